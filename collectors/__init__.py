@@ -1,0 +1,1 @@
+"""The world in: files and runs become objects and events."""

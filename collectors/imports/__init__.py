@@ -1,0 +1,1 @@
+"""Evidence that was gathered and laid out elsewhere."""

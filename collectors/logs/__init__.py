@@ -1,0 +1,1 @@
+"""Parsers for the logs of inference engines."""

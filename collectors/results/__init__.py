@@ -1,0 +1,1 @@
+"""Parsers for what benchmark and evaluation harnesses write."""

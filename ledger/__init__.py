@@ -1,0 +1,1 @@
+"""The record: events, the plan, signed logs and their verification."""

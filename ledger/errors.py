@@ -1,0 +1,27 @@
+"""What can go wrong, parted by whose fault it is. Every message is one line that a user can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LedgerError(Exception):
+    """Anything the product refuses or fails to do."""
+
+
+class InputError(LedgerError):
+    """The request or a file it names is bad. Nothing was written."""
+
+
+class StorageError(LedgerError):
+    """The disk refused a read or a write."""
+
+
+class DamageError(LedgerError):
+    """The ledger's bytes are not what was signed."""
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the closest valid one, however far off it is."""
+    choices = {choice.lower(): choice for choice in valid}
+    close = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0)
+    return f"the nearest is '{choices[close[0]]}'" if close else "there is none"

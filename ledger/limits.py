@@ -1,0 +1,16 @@
+"""Every stated limit. docs/sources.md and docs/format.md give the same figures."""
+
+MIB = 2**20
+
+BODY_BYTES = MIB
+HEADER_BYTES = 65_535  # the largest entry of a C2SP tiled log
+CHECKPOINT_BYTES = 65_536
+EVENTS_PER_SEGMENT = 4096
+
+PLAN_BYTES = MIB // 2
+TEXT_BYTES = 4096 * MIB  # a log, a CSV file
+JSON_BYTES = 256 * MIB  # a document that is parsed whole
+LINE_CHARACTERS = 8 * MIB
+NESTING = 100
+
+CITATIONS_PER_FACT = 64

@@ -1,0 +1,27 @@
+"""The base of every model that is stored in an event, and the digest of a value."""
+
+import hashlib
+from typing import Annotated, Any
+
+import rfc8785
+from pydantic import BaseModel, ConfigDict, JsonValue, StringConstraints
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
+
+Name = Annotated[str, StringConstraints(pattern=f"^{NAME_PATTERN}$")]
+Digest = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
+
+
+class Model(BaseModel):
+    """Closed and strict: a key we do not know might change a verdict, so it is never passed over."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    def stored(self) -> dict[str, Any]:
+        """The JSON form. Defaults are left out, so that a new optional key changes no digest."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def digest_of(value: JsonValue) -> str:
+    """Hex SHA-256 of a value's RFC 8785 form."""
+    return hashlib.sha256(rfc8785.dumps(value)).hexdigest()

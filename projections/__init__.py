@@ -1,0 +1,1 @@
+"""Claims out: pure functions from verified events to documents and their traces."""

@@ -1,0 +1,1 @@
+"""Bytes: durable file primitives and the content-addressed object store."""
