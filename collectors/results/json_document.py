@@ -1,0 +1,27 @@
+"""Any JSON document, read through the plan's selectors."""
+
+import re
+from typing import BinaryIO
+
+from collectors.reading import Format, Reading
+from collectors.results import json_lines, json_values
+from collectors.results.findings import Findings, check_selectors
+from ledger.sources import Source
+
+# Stricter than a bracket, which also starts many a log line: "[2026-01-05 ...", "[rank0]", "[1/4]".
+_OPENING = re.compile(
+    r'\s*+(?:\[\s*+)*+(?:\{\s*+["}]|(?<=[\[\s])(?:["\]]|(?:[-+.\deE]++|true|false|null)\s*+(?:,|\]\s*+\Z)))'
+)
+
+
+def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+    findings = Findings(json_values.read(stream))
+    findings.select(source.facts)
+    return [findings.reading()]
+
+
+def recognises(head: str) -> bool:
+    return head.lstrip().startswith(("{", "[")) and bool(_OPENING.match(head)) and not json_lines.recognises(head)
+
+
+FORMAT = Format("json", 1, parse, recognises, options=frozenset({"facts"}), check=check_selectors)
