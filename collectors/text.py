@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import webencodings
 
@@ -13,7 +13,7 @@ from ledger.errors import InputError
 def decode(stream: BinaryIO) -> Iterator[str]:
     """Text in pieces: UTF-8, or what a byte-order mark says. A bad byte becomes U+FFFD."""
     pieces, _ = webencodings.iter_decode(iter(partial(stream.read, limits.MIB), b""), "utf-8")
-    return iter(pieces)
+    return cast(Iterator[str], pieces)
 
 
 def lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:

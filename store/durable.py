@@ -1,0 +1,124 @@
+"""The only code that writes files. When a function here returns, its effect survives a power cut.
+
+A failed sync is never tried again: the kernel may have dropped the pages, and would then report success.
+"""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+STAGED_PREFIX = ".staged-"
+
+
+def make_folder(path: Path, mode: int = 0o777) -> None:
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode, exist_ok=True)
+        _sync_folder(path.parent)
+
+
+def stage(folder: Path, chunks: Iterable[bytes], mode: int = 0o666) -> Path:
+    """Write a file under a temporary name, for `install` to move into place."""
+    make_folder(folder)
+    path = folder / f"{STAGED_PREFIX}{secrets.token_hex(8)}"
+    try:
+        with _opened(path, os.O_CREAT | os.O_EXCL, mode) as descriptor:
+            for chunk in chunks:
+                _write(descriptor, chunk)
+    except BaseException:
+        discard(path)
+        raise
+    return path
+
+
+def install(staged: Path, target: Path) -> None:
+    """Replace `target` in one step: a reader sees the old file or the new one."""
+    make_folder(target.parent)
+    staged.replace(target)
+    _sync_folder(target.parent)
+
+
+def write(path: Path, data: bytes, mode: int = 0o666) -> None:
+    staged = stage(path.parent, [data], mode)
+    try:
+        install(staged, path)
+    finally:
+        discard(staged)
+
+
+def append(path: Path, data: bytes) -> None:
+    new = not path.exists()
+    with _opened(path, os.O_CREAT | os.O_APPEND) as descriptor:
+        _write(descriptor, data)
+    if new:
+        _sync_folder(path.parent)
+
+
+def truncate(path: Path, size: int) -> None:
+    with _opened(path, 0) as descriptor:
+        os.ftruncate(descriptor, size)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, or a folder that is empty."""
+    if path.is_dir():
+        path.rmdir()
+    else:
+        path.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def discard(path: Path) -> None:
+    """Remove a file that nothing depends on, if that can be done."""
+    with suppress(OSError):
+        path.unlink()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for an exclusive lock, which the system gives up if the process dies."""
+    from filelock import FileLock
+
+    make_folder(path.parent)
+    with FileLock(path, mode=0o600):
+        yield
+
+
+@contextmanager
+def _opened(path: Path, flags: int, mode: int = 0o666) -> Iterator[int]:
+    descriptor = os.open(path, os.O_WRONLY | getattr(os, "O_BINARY", 0) | flags, mode)
+    try:
+        yield descriptor
+        _sync(descriptor)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # fsync there stops at the drive's cache
+        import fcntl
+
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    else:
+        os.fsync(descriptor)
+
+
+def _sync_folder(path: Path) -> None:
+    if sys.platform != "win32":  # Windows cannot open a folder
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)

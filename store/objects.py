@@ -1,0 +1,66 @@
+"""Files named by the BLAKE3 of their bytes."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from blake3 import blake3
+
+from store import durable
+
+_CHUNK_BYTES = 2**20
+
+
+class Digests(NamedTuple):
+    blake3: str
+    sha256: str
+    size: int
+
+
+class _Meter:
+    def __init__(self) -> None:
+        self._blake3, self._sha256, self._size = blake3(), hashlib.sha256(), 0
+
+    def take(self, chunk: bytes) -> bytes:
+        self._blake3.update(chunk)
+        self._sha256.update(chunk)
+        self._size += len(chunk)
+        return chunk
+
+    def digests(self) -> Digests:
+        return Digests(self._blake3.hexdigest(), self._sha256.hexdigest(), self._size)
+
+
+def chunks_of(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(partial(stream.read, _CHUNK_BYTES), b"")
+
+
+class ObjectStore:
+    def __init__(self, folder: Path, staging: Path) -> None:
+        self._folder = folder
+        self._staging = staging
+
+    def path(self, name: str) -> Path:
+        return self._folder / name[:2] / name[2:]
+
+    def stage(self, chunks: Iterable[bytes]) -> tuple[Digests, Path]:
+        """Copy bytes in, out of sight. The digests are of the copy, so a source that changes meanwhile does no harm."""
+        meter = _Meter()
+        staged = durable.stage(self._staging, map(meter.take, chunks))
+        return meter.digests(), staged
+
+    def measure(self, name: str) -> Digests | None:
+        """What the stored bytes hash to now, or None if there are none."""
+        if not self.path(name).is_file():
+            return None
+        meter = _Meter()
+        with self.path(name).open("rb") as stream:
+            for chunk in chunks_of(stream):
+                meter.take(chunk)
+        return meter.digests()
+
+    def starting_with(self, prefix: str) -> list[str]:
+        """The names of the stored objects that begin with these hex digits."""
+        return sorted(path.parent.name + path.name for path in self._folder.glob(f"{prefix[:2]}*/{prefix[2:]}*"))
