@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from store.durable import STAGED_PREFIX
+
 
 class LedgerError(Exception):
     """Anything the product refuses or fails to do."""
@@ -18,6 +20,12 @@ class StorageError(LedgerError):
 
 class DamageError(LedgerError):
     """The ledger's bytes are not what was signed."""
+
+
+def storage_error(error: OSError) -> StorageError:
+    """The system's complaint, with the place. A temporary name would mean nothing, so its folder stands in."""
+    place = str(error.filename or "").partition(STAGED_PREFIX)[0]
+    return StorageError(f"{place}: {error.strerror}" if place and error.strerror else str(error.strerror or error))
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

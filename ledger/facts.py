@@ -28,9 +28,3 @@ class Fact(Model):
     name: str
     value: JsonValue
     citations: list[Citation] = Field(min_length=1)
-
-
-def role_of(fact: str) -> str:
-    """The role of the source that a fact's name belongs to."""
-    prefix = fact.partition(".")[0]
-    return "log" if prefix in ("engine", "requested") else prefix

@@ -1,0 +1,68 @@
+"""Events and objects that will enter a log together, or not at all."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from ledger import event
+from ledger.bodies import Body, ObjectRef
+from ledger.errors import InputError
+from ledger.log import segment_of
+from ledger.merkle import Frontier
+from store import durable
+from store.objects import ObjectStore, chunks_of
+
+
+class Commit:
+    def __init__(self, origin: str, frontier: Frontier, boundary: Frontier, objects: ObjectStore) -> None:
+        self.frontier = frontier.copy()
+        self.boundary = boundary
+        self.lines: dict[int, list[bytes]] = {}
+        """By the index that names their segment."""
+        self.referenced: dict[ObjectRef, Path] = {}
+        self._origin = origin
+        self._objects = objects
+        self._staged: dict[ObjectRef, Path] = {}
+        self._time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    def store(self, chunks: Iterable[bytes]) -> ObjectRef:
+        """Take in an object. It is kept only if an event of this commit refers to it."""
+        digests, staged = self._objects.stage(chunks)
+        ref = ObjectRef(**digests._asdict())
+        if self._staged.setdefault(ref, staged) != staged:
+            durable.discard(staged)
+        return ref
+
+    def store_file(self, path: Path) -> ObjectRef:
+        with path.open("rb") as stream:
+            return self.store(chunks_of(stream))
+
+    def open(self, ref: ObjectRef) -> BinaryIO:
+        """Read back an object that `store` took in."""
+        return self._staged[ref].open("rb")
+
+    def add(self, body: Body) -> str:
+        """Returns the event's id, so that a later event of the same commit can name it."""
+        self.referenced |= {ref: self._staged[ref] for ref in body.objects() if ref in self._staged}
+        return self.add_content(body.kind, body.subjects(), body.version, body.stored())
+
+    def add_users(self, kind: str, content: Mapping[str, object]) -> str:
+        """An event of a user's own kind. Its content lies one level down, where `v` and `salt` are free as keys."""
+        if not isinstance(kind, str) or not event.USER_KIND.fullmatch(kind):
+            raise InputError(f"the kind {kind!r} is not `x.` and then 1 to 62 of a-z, 0-9, `.`, `_` and `-`")
+        if not isinstance(content, Mapping):
+            raise InputError(f"the body of a {kind} event must be a JSON object")
+        return self.add_content(kind, (), 1, {"data": dict(content)})
+
+    def add_content(self, kind: str, subjects: Sequence[str], version: int, content: Mapping[str, object]) -> str:
+        index = self.frontier.size
+        try:
+            leaf, line = event.encode(self._origin, index, self._time, kind, subjects, version, content)
+        except ValueError as error:
+            raise InputError(f"cannot record a {kind} event: {error}") from None
+        if index == segment_of(index):
+            self.boundary = self.frontier.copy()
+        self.lines.setdefault(segment_of(index), []).append(line)
+        self.frontier.append(leaf)
+        return leaf.hex()

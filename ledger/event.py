@@ -1,0 +1,124 @@
+"""One line of a log: a header, a tab and a body. The stored bytes are what is hashed; a model is a view of them."""
+
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from ledger import limits, strict_json
+from ledger.bodies import KINDS, Body
+from ledger.merkle import leaf_hash
+
+USER_KIND = re.compile(r"x\.[a-z0-9._-]{1,62}")
+
+_HEADER = re.compile(
+    rb'\{"body":"([0-9a-f]{64})","index":(0|[1-9][0-9]{0,17}),"kind":"([a-z][a-z0-9._-]{0,63})",'
+    rb'"log":"([a-z0-9-]{1,64})","subjects":\[((?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?)\],'
+    rb'"time":"([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}Z)"\}'
+)
+_SALT = re.compile(r"(?:[0-9a-f]{2}){16,}")
+
+B = TypeVar("B", bound=Body, covariant=True)
+
+
+class Event(NamedTuple):
+    id: str
+    log: str
+    number: int
+    """The header's `index`."""
+    kind: str
+    subjects: Sequence[str]
+    time: str
+    content: dict[str, Any] | None
+    """The body's keys other than its version and salt. None where the body is erased."""
+    body: Body | None
+    """The content's model, for a kind and version that this release knows."""
+
+    @property
+    def is_users(self) -> bool:
+        return self.kind.startswith("x.")
+
+    @property
+    def shown(self) -> dict[str, Any] | None:
+        """The content as a user knows it: of their own event, what they appended."""
+        data = self.content.get("data") if self.content and self.is_users else None
+        return data if isinstance(data, dict) else self.content
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it may bear on a verdict in a way that we cannot read."""
+        if self.body is not None or self.is_users:
+            return False
+        erased_and_about_nobody = self.content is None and self.kind in KINDS and not self.subjects
+        return not erased_and_about_nobody
+
+
+@dataclass(frozen=True)
+class Signed(Generic[B]):
+    """An event whose body is known to be of one kind."""
+
+    event: Event
+    body: B
+
+    @property
+    def id(self) -> str:
+        return self.event.id
+
+
+def encode(
+    log: str, index: int, time: str, kind: str, subjects: Sequence[str], version: int, content: Mapping[str, object]
+) -> tuple[bytes, bytes]:
+    """An event's leaf hash and its line. Raises ValueError for what a verifier would refuse."""
+    body = strict_json.dumps({"v": version, "salt": secrets.token_hex(16), **content})
+    if len(body) > limits.BODY_BYTES:
+        raise ValueError(f"its body has {len(body):,} bytes, and the limit is {limits.BODY_BYTES:,}")
+    listed = ",".join(f'"{subject}"' for subject in subjects)
+    header = (
+        f'{{"body":"{sha256(body).hexdigest()}","index":{index},"kind":"{kind}",'
+        f'"log":"{log}","subjects":[{listed}],"time":"{time}"}}'
+    ).encode()
+    if len(header) > limits.HEADER_BYTES:
+        raise ValueError(f"it concerns {len(subjects):,} candidates, more than a header can list")
+    return leaf_hash(header), b"%s\t%s\n" % (header, body)
+
+
+def decode(line: bytes) -> Event:
+    """Check all that one line can show by itself. Raises ValueError."""
+    if not line.endswith(b"\n"):
+        raise ValueError("the line is cut off or too long")
+    header, tab, raw = line[:-1].partition(b"\t")
+    match = _HEADER.fullmatch(header) if len(header) <= limits.HEADER_BYTES else None
+    if not match:
+        raise ValueError("the header is malformed")
+    digest, index, kind, log, listed, time = map(bytes.decode, match.groups())
+    subjects = listed.replace('"', "").split(",") if listed else []
+    content = body = None
+    if tab:
+        if sha256(raw).hexdigest() != digest:
+            cause = " (its line ends were converted to CRLF)" if raw.endswith(b"\r") else ""
+            raise ValueError(f"the body does not match the digest in its header{cause}")
+        content, body = _read_body(kind, raw)
+        if body is not None and list(body.subjects()) != subjects:
+            raise ValueError("the header's subjects are not the body's")
+    return Event(leaf_hash(header).hex(), log, int(index), kind, subjects, time, content, body)
+
+
+def _read_body(kind: str, raw: bytes) -> tuple[dict[str, Any], Body | None]:
+    content = strict_json.loads(raw.decode()) if len(raw) <= limits.BODY_BYTES else None
+    if not isinstance(content, dict):
+        raise ValueError("the body is not a JSON object within the size limit")
+    version, salt = content.pop("v", None), content.pop("salt", None)
+    if type(version) is not int or not isinstance(salt, str) or not _SALT.fullmatch(salt):
+        raise ValueError("the body lacks its version or its salt")
+    model = KINDS.get(kind)
+    if model is None or model.version != version:
+        return content, None
+    try:
+        return content, model.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise ValueError(f"the body is no {kind}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None

@@ -1,0 +1,91 @@
+"""What belongs to this user on this machine and never to a ledger: the key, what it last signed, and indexes."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from ledger.errors import InputError
+from ledger.merkle import Frontier
+from ledger.note import Checkpoint, VerifierKey
+from store import durable
+
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700
+
+
+@dataclass(frozen=True)
+class LastSigned:
+    """A checkpoint, and the frontier at the start of its last segment, from where the log can be checked quickly."""
+
+    checkpoint: Checkpoint
+    boundary: Frontier
+
+    def encode(self) -> bytes:
+        kept = {
+            "checkpoint": self.checkpoint.note.decode(),
+            "from": self.boundary.size,
+            "nodes": self.boundary.packed(),
+        }
+        return json.dumps(kept).encode()
+
+
+class Home:
+    def __init__(self, path: Path | None = None) -> None:
+        if path is None and not os.environ.get("EVIDENCE_HOME"):
+            from platformdirs import user_config_path
+
+            path = user_config_path("evidence-ledger", appauthor=False)
+        self.path = (path or Path(os.environ["EVIDENCE_HOME"])).expanduser().absolute()
+        self.key_path = self.path / "signing-key.pem"
+
+    def key(self) -> Ed25519PrivateKey | None:
+        if not self.key_path.exists():
+            return None
+        try:
+            key = serialization.load_pem_private_key(self.key_path.read_bytes(), password=None)
+        except (ValueError, TypeError):
+            key = None
+        if not isinstance(key, Ed25519PrivateKey):
+            raise InputError(f"{self.key_path} is not an unencrypted Ed25519 key: restore it from your backup")
+        return key
+
+    def make_key(self) -> Ed25519PrivateKey:
+        """This home's key, made now if there is none."""
+        durable.make_folder(self.path, PRIVATE_FOLDER)
+        with durable.locked(self.lock_path("key")):
+            if key := self.key():
+                return key
+            key = Ed25519PrivateKey.generate()
+            pem = key.private_bytes(
+                serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+            )
+            durable.write(self.key_path, pem, PRIVATE_FILE)
+            return key
+
+    def holds(self, verifier: VerifierKey) -> bool:
+        key = self.key()
+        return key is not None and VerifierKey.of(verifier.name, key) == verifier
+
+    def lock_path(self, name: str) -> Path:
+        return self.path / "locks" / name
+
+    def last_signed_path(self, origin: str) -> Path:
+        return self.path / "signed" / f"{origin}.json"
+
+    def last_signed(self, key: VerifierKey) -> LastSigned | None:
+        path = self.last_signed_path(key.name)
+        if not path.exists():
+            return None
+        try:
+            kept = json.loads(path.read_bytes())
+            checkpoint = Checkpoint.open(kept["checkpoint"].encode(), key)
+            return LastSigned(checkpoint, Frontier.unpack(kept["from"], kept["nodes"]))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise InputError(
+                f"{path}, the record of what this key last signed, is damaged: "
+                "make sure that this is the newest copy of the ledger, then remove that file"
+            ) from None

@@ -1,0 +1,116 @@
+"""Reading one writer's log, and checking it against its checkpoint on the way."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger import event, limits
+from ledger.errors import DamageError
+from ledger.event import Event
+from ledger.merkle import Frontier
+from ledger.note import Checkpoint, VerifierKey
+
+_SEGMENT = re.compile(r"([0-9]{12})\.events")
+_LINE_BYTES = limits.HEADER_BYTES + limits.BODY_BYTES + 2
+
+
+def segment_of(index: int) -> int:
+    """The index of the first event in the file that holds this one."""
+    return index - index % limits.EVENTS_PER_SEGMENT
+
+
+class Located(NamedTuple):
+    """An event, and its bytes' place in its segment."""
+
+    event: Event
+    start: int
+    end: int
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.origin = folder.name
+        self.checkpoint_path = folder / "checkpoint"
+
+    def segment(self, index: int) -> Path:
+        return self.folder / f"{segment_of(index):012}.events"
+
+    def place(self, index: int) -> str:
+        return f"{self.name_of(self.segment(index))} line {index - segment_of(index) + 1}"
+
+    def stamp(self, index: int) -> tuple[int, ...]:
+        """Changes when anything touches the segment that holds this event."""
+        status = self._present(self.segment(index)).stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def name_of(self, path: Path) -> str:
+        return f"logs/{self.origin}/{path.name}"
+
+    def checkpoint(self, key: VerifierKey) -> Checkpoint:
+        """Read this before the events: all that it covers is then on disk, whatever a writer is doing."""
+        with self._present(self.checkpoint_path).open("rb") as stream:
+            note = stream.read(limits.CHECKPOINT_BYTES)
+        try:
+            checkpoint = Checkpoint.open(note, key)
+            if not checkpoint.size:
+                raise ValueError("it covers no event")
+        except ValueError as error:
+            raise DamageError(f"{self.name_of(self.checkpoint_path)}: {error}") from None
+        return checkpoint
+
+    def read(self, checkpoint: Checkpoint, frontier: Frontier) -> Iterator[Located]:
+        """The events from the start of a segment, where `frontier` stands, which is advanced past each of them.
+
+        They are known to be the signed ones only once the iterator has ended without a DamageError.
+        """
+        while frontier.size < checkpoint.size:
+            path = self._present(self.segment(frontier.size))
+            stop = min(checkpoint.size, frontier.size + limits.EVENTS_PER_SEGMENT)
+            with path.open("rb") as stream:
+                end = 0
+                while frontier.size < stop:
+                    line = stream.readline(_LINE_BYTES)
+                    found = self._decode(line, frontier.size)
+                    frontier.append(bytes.fromhex(found.id))
+                    start, end = end, end + len(line)
+                    yield Located(found, start, end)
+                if stop < checkpoint.size and stream.read(1):
+                    raise DamageError(f"{self.name_of(path)}: it holds more than {limits.EVENTS_PER_SEGMENT} events")
+        if frontier.size != checkpoint.size or frontier.root() != checkpoint.root:
+            last = f" to {self.segment(checkpoint.size - 1).name}" if segment_of(checkpoint.size - 1) else ""
+            raise DamageError(
+                f"{self.name_of(self.segment(0))}{last}: a header was changed, "
+                "because the events do not hash to the root that the checkpoint signs"
+            )
+
+    def read_at(self, index: int, offset: int) -> Event:
+        """One event, which the caller must tie to a checkpoint."""
+        with self._present(self.segment(index)).open("rb") as stream:
+            stream.seek(offset)
+            return self._decode(stream.readline(_LINE_BYTES), index)
+
+    def uncommitted(self, size: int, end: int) -> list[tuple[Path, int]]:
+        """Each file with bytes past the last committed event, which stops at `end`, and where they begin."""
+        last = self.segment(size - 1)
+        later = sorted(path for path in self.folder.iterdir() if _SEGMENT.fullmatch(path.name) and path > last)
+        return [(last, end)] * (last.stat().st_size > end) + [(path, 0) for path in later]
+
+    def _decode(self, line: bytes, index: int) -> Event:
+        try:
+            if not line:
+                raise ValueError("the file ends before this event")
+            found = event.decode(line)
+            if found.log != self.origin:
+                raise ValueError("the event is another log's")
+            if found.number != index:
+                raise ValueError(f"event {found.number} stands where event {index} belongs")
+        except ValueError as error:
+            raise DamageError(f"{self.place(index)}: {error}") from None
+        return found
+
+    def _present(self, path: Path) -> Path:
+        if not path.is_file():
+            raise DamageError(f"{self.name_of(path)}: the file is absent")
+        return path

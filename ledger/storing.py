@@ -1,0 +1,21 @@
+"""Storing files as they are, with no facts read from them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ledger.bodies import File, ObjectRef, ObjectStored
+from ledger.writer import Writer
+
+
+def name_of(path: Path) -> str:
+    """What an event keeps of a path: its last part alone, which tells nothing of the machine."""
+    return os.fsencode(path.name).decode(errors="replace")
+
+
+def put(writer: Writer, paths: Sequence[Path]) -> list[ObjectRef]:
+    with writer.commit() as commit:
+        files = [File(name=name_of(path), object=commit.store_file(path)) for path in paths]
+        for file in files:
+            commit.add(ObjectStored(file=file))
+    return [file.object for file in files]

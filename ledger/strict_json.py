@@ -1,0 +1,53 @@
+"""JSON that every reader takes the same way: no repeated key, NaN, infinity or lone surrogate."""
+
+import json
+import math
+from typing import Any
+
+from ledger import limits
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) != len(pairs):
+        raise ValueError("a key is repeated")
+    return value
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    return number
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_TOO_DEEP = f"it is nested more than {limits.NESTING} deep"
+
+
+def loads(text: str) -> Any:
+    """Raises ValueError."""
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+
+
+def dumps(value: object) -> bytes:
+    """Compact UTF-8 that `loads` reads back as the same value. Raises ValueError."""
+    _check(value, limits.NESTING)
+    return _ENCODER.encode(value).encode()
+
+
+def _check(value: object, depth_left: int) -> None:
+    if depth_left < 0:
+        raise ValueError(_TOO_DEEP)
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):
+            raise ValueError("a key is not a string")
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            _check(item, depth_left - 1)
+    elif value is not None and not isinstance(value, str | int | float):
+        raise ValueError(f"JSON has no value of type {type(value).__name__}")
