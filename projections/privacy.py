@@ -1,0 +1,51 @@
+"""What a published document may repeat of the text found in evidence.
+
+No pattern can tell a host name or a prompt from harmless text, so text is shown only where it is known to be
+harmless, and is withheld otherwise. The trace still leads to it, for whoever has the ledger.
+"""
+
+import re
+
+from pydantic import JsonValue
+
+from ledger.history import Observed
+from projections.identity import hub_identity
+
+WITHHELD = "[withheld]"
+
+_PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}")
+_NAME_PRODUCTS = {
+    "engine.version",
+    "engine.revision",
+    "engine.dtype",
+    "engine.quantization",
+    "engine.kv_cache_dtype",
+    "engine.attention_backend",
+    "engine.outcome",
+    "engine.failure",
+    "requested.revision",
+    "gpu.model",
+    "gpu.driver",
+}
+
+
+def in_full(observed: Observed, declared: JsonValue = None) -> JsonValue:
+    """For the terminal of someone who has the ledger anyway."""
+    return observed.value
+
+
+def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
+    """Numbers, what the plan itself says, a model's public name, and the engine's and driver's own words."""
+    name, value = observed.fact.name, observed.value
+    if not _has_text(value) or value == declared:
+        return value
+    if name == "engine.model":
+        model, revision = hub_identity(value)
+        if model and revision:
+            return f"{model}@{revision}"
+        return WITHHELD  # `team/model` is also what a relative path looks like
+    return value if name in _NAME_PRODUCTS and _PRODUCT_WORDS.fullmatch(str(value)) else WITHHELD
+
+
+def _has_text(value: JsonValue) -> bool:
+    return any(map(_has_text, value)) if isinstance(value, list) else isinstance(value, str | dict)

@@ -1,0 +1,82 @@
+"""A gate's state in words, with the values that decided it."""
+
+import json
+from collections.abc import Callable, Sequence
+
+from pydantic import JsonValue
+
+from ledger.comparison import is_number
+from ledger.history import Observed
+from ledger.plan import IDENTITY
+from projections.evidence import Check
+from projections.gates import GateState, Judgement
+
+Disclosure = Callable[[Observed, JsonValue], JsonValue]
+
+
+def spell(value: JsonValue) -> str:
+    if is_number(value):
+        return f"{value:,}"
+    return f"'{value}'" if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def requirement(check: Check) -> str:
+    return f"{check.fact} {check.operator} {check.other_fact or json.dumps(check.required, ensure_ascii=False)}"
+
+
+def samples_behind(check: Check, judgement: Judgement) -> Observed | None:
+    """How many samples a summary of telemetry rests on."""
+    prefix = check.fact.rpartition(".")[0].rpartition(".")[0] or check.fact.partition(".")[0]
+    return judgement.view.fact(f"{prefix}.samples") if prefix.partition(".")[0] in ("gpu", "host") else None
+
+
+def reason(name: str, gate: GateState, disclose: Disclosure) -> str:
+    if gate.obstacle:
+        return gate.obstacle
+    broken = [judgement for judgement in gate.judgements if judgement.broke]
+    if gate.state == "failed":
+        parts = [
+            f"runs differ in {a.fact.name}: {spell(disclose(a, None))} and {spell(disclose(b, None))}"
+            for a, b in gate.disagreements
+        ]
+        if broken:
+            checks = [check for check in broken[0].checks if check.holds is False]
+            others = f" and {len(broken) - 1} more" if len(broken) > 1 else ""
+            where = f" (run {broken[0].view.run.id[:8]}{others})" if len(gate.judgements) > 1 else ""
+            parts.append(_comparisons(checks, broken[0], disclose) + where)
+        return "; ".join(parts)
+
+    passes = [judgement for judgement in gate.judgements if judgement.counts]
+    if name == IDENTITY:
+        return _confirmation(passes)
+    allowed = f"; allowed to fail in {len(broken)} of {len(gate.judgements)} runs" if broken else ""
+    return _comparisons(passes[-1].checks, passes[-1], disclose) + allowed
+
+
+def unconfirmed(judgements: Sequence[Judgement]) -> list[str]:
+    """What the plan declares and some of these runs neither show nor contradict."""
+    return list(dict.fromkeys(check.fact for j in judgements for check in j.checks if check.holds is None))
+
+
+def _confirmation(passes: Sequence[Judgement]) -> str:
+    confirmed = {check.fact for judgement in passes for check in judgement.checks if check.holds}
+    unseen = [fact for fact in unconfirmed(passes) if fact not in confirmed]
+    return "nothing contradicts the plan" + (f"; not seen in the evidence: {', '.join(unseen)}" if unseen else "")
+
+
+def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclosure) -> str:
+    return "; ".join(dict.fromkeys(describe(check, judgement, disclose) for check in checks))
+
+
+def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
+    if check.absent or not check.left:
+        return f"no evidence of {', '.join(check.absent)}"
+    wanted = f"{check.other_fact} ({spell(disclose(check.right, None))})" if check.right else spell(check.required)
+    text = f"{check.left.fact.name} is {spell(disclose(check.left, check.required))}"
+    if check.fact == "engine.outcome" and (cause := judgement.view.fact("engine.failure")):
+        text += f" ({disclose(cause, None)})"
+    if (samples := samples_behind(check, judgement)) and samples != check.left:
+        text += " in 1 sample" if samples.value == 1 else f" over {spell(samples.value)} samples"
+    if check.operator == "==" and check.holds and not check.right:
+        return text
+    return f"{text}, needs {wanted}" if check.operator == "==" else f"{text}, needs {check.operator} {wanted}"

@@ -1,0 +1,76 @@
+"""Documents whose every value says where it came from."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ledger.event import Event
+from ledger.history import Observed
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A value, or a whole branch, and what it rests on. A Traced within the branch speaks for its own part."""
+
+    value: Any
+    events: Sequence[Event] = ()
+    facts: Sequence[Observed] = ()
+
+
+def constant(value: Any) -> Traced:
+    """A fixed word of the document's format."""
+    return Traced(value)
+
+
+def citations(facts: Iterable[Observed]) -> list[dict[str, Any]]:
+    cited = {
+        (observed.evidence.body.file.object, citation): None
+        for observed in facts
+        for citation in observed.fact.citations
+    }
+    return [{"object": str(ref), **citation.stored()} for ref, citation in cited]
+
+
+def pointer_to(parent: str, key: str | int) -> str:
+    return f"{parent}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def unfold(document: Traced) -> tuple[Any, dict[str, Traced]]:
+    """The plain JSON, and by its pointer each leaf with what it rests on. An empty list or object is a leaf."""
+    leaves: dict[str, Traced] = {}
+
+    def plain(node: Any, pointer: str, source: Traced) -> Any:
+        if isinstance(node, Traced):
+            return plain(node.value, pointer, node)
+        if node and isinstance(node, dict):
+            return {key: plain(value, pointer_to(pointer, key), source) for key, value in node.items()}
+        if node and isinstance(node, list):
+            return [plain(value, pointer_to(pointer, at), source) for at, value in enumerate(node)]
+        leaves[pointer] = Traced(node, source.events, source.facts)
+        return node
+
+    return plain(document, "", document), leaves
+
+
+def events_behind(leaf: Traced) -> list[Event]:
+    return list({event.id: event for event in (*leaf.events, *(fact.evidence.event for fact in leaf.facts))}.values())
+
+
+def files_of(path: str, document: Traced) -> dict[str, bytes]:
+    """`X.json` and `X.trace.json`."""
+    value, leaves = unfold(document)
+    entries = (f"  {_compact(pointer)}: {_compact(_trace_entry(leaf))}" for pointer, leaf in leaves.items())
+    return {
+        path: (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(),
+        f"{path.removesuffix('.json')}.trace.json": ("{\n" + ",\n".join(entries) + "\n}\n").encode(),
+    }
+
+
+def _trace_entry(leaf: Traced) -> dict[str, Any]:
+    events = [event.id for event in events_behind(leaf)]
+    return {"events": events, "citations": citations(leaf.facts)} if events else {"constant": True}
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,100 @@
+"""A candidate's verdict, and all that must be shown beside it."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from typing import Literal
+
+from ledger.bodies import ObjectRef
+from ledger.history import Doubt, Entry, History, Run
+from projections.evidence import RunView
+from projections.gates import GateState, judge
+
+Verdict = Literal["qualified", "rejected", "pruned", "incomplete"]
+RunStatus = Literal["completed", "interrupted", "unfinished"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    entry: Entry
+    verdict: Verdict
+    gates: dict[str, GateState]
+    views: Sequence[RunView]
+    """Retracted runs too."""
+    doubts: Sequence[Doubt]
+
+    @property
+    def retracted(self) -> list[Run]:
+        return [view.run for view in self.views if view.run.retracted]
+
+
+def run_status(view: RunView) -> RunStatus:
+    """A log that stops before its outcome leaves a run as unfinished as a crash does: the rest might be a failure."""
+    if view.run.finished is None:
+        return "unfinished"
+    status = view.run.finished.body.status
+    return "unfinished" if status == "completed" and view.is_cut_off else status
+
+
+def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozenset()) -> Standing:
+    views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
+    counted = [view for view in views if not view.run.retracted]
+    gates = judge(entry, counted)
+    doubts = history.doubts_about(entry.candidate.id)
+    binding = {gate.state for gate in gates.values() if not gate.advisory}
+
+    verdict: Verdict
+    if "failed" in binding:
+        verdict = "rejected"
+    elif binding == {"passed"} and not doubts and all(run_status(view) == "completed" for view in counted):
+        verdict = "qualified"
+    else:
+        verdict = "incomplete"
+    return Standing(entry, verdict, gates, views, doubts)
+
+
+def _latest_entries(history: History, plan: str) -> Iterator[Entry]:
+    """Each pairing of a name and a recipe that the plan ever had, in the last revision that had it."""
+    latest = {
+        (name, candidate.id): Entry(revision, name)
+        for revision in history.plans[plan]
+        for name, candidate in revision.body.plan.candidates.items()
+    }
+    return iter(latest.values())
+
+
+def earlier_recipes(history: History, entry: Entry) -> list[Entry]:
+    return [
+        other
+        for other in _latest_entries(history, entry.plan.name)
+        if other.name == entry.name and other.candidate.id != entry.candidate.id
+    ]
+
+
+def in_other_plans(history: History, entry: Entry) -> list[Entry]:
+    return [
+        other
+        for plan in sorted(history.plans)
+        if plan != entry.plan.name
+        for other in _latest_entries(history, plan)
+        if other.candidate.id == entry.candidate.id
+    ]
+
+
+def withdrawn(history: History, plan: str) -> list[Entry]:
+    """The candidates that amendments took out of a plan, name and recipe both."""
+    current = history.plans[plan][-1].body.plan
+    return [
+        entry
+        for entry in _latest_entries(history, plan)
+        if entry.name not in current.candidates and entry.candidate.id not in current.candidate_ids
+    ]
+
+
+def ids_needed(history: History, entries: Sequence[Entry]) -> set[str]:
+    """The candidates whose events it takes to show these ones. `history` need hold only the plans.
+
+    Whether a plan is amended depends on every run under its earlier revisions.
+    """
+    plans = {entry.plan.name for entry in entries}
+    earlier = (revision for plan in plans for revision in history.plans[plan][:-1])
+    return {entry.candidate.id for entry in entries}.union(*(revision.body.plan.candidate_ids for revision in earlier))
