@@ -1,0 +1,164 @@
+"""The table that describes one engine's log.
+
+Patterns are matched at the start of a message, behind its prefixes, so text quoted inside a message matches nothing.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+INTEGER = r"\d[\d,]{0,14}"
+NUMBER = r"-?\d{1,12}(?:\.\d{1,20})?"
+VERSION = r"\w[\w.+!-]{0,99}"
+NEVER = "(?!)"
+
+FACT_TYPES: Mapping[str, type] = {
+    "version": str,
+    "model": str,
+    "revision": str,
+    "dtype": str,
+    "quantization": str,
+    "kv_cache_dtype": str,
+    "max_model_len": int,
+    "tensor_parallel": int,
+    "attention_backend": str,
+    "weights_gib": float,
+    "kv_cache_gib": float,
+    "kv_cache_tokens": int,
+    "gpu_blocks": int,
+    "max_concurrency": float,
+    "attention_block_tokens": int,
+    "offloaded_gib": float,
+}
+
+
+class Keep(Enum):
+    """Which value stands when ranks, or a model and its draft, each print one."""
+
+    FIRST = auto()
+    LAST = auto()
+    LEAST = auto()
+    MOST = auto()
+
+
+class Authority(Enum):
+    """A value from a later stage of the start replaces one from an earlier stage."""
+
+    BANNER = auto()
+    CONFIG = auto()
+    IN_DOUBT = auto()
+    RUNNING = auto()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A message that states facts. Each named group of `values` is one."""
+
+    lead: str
+    """The words before the first value. With these and no value, the line was cut or wrapped. May be empty."""
+    values: str
+    keep: Keep = Keep.FIRST
+    authority: Authority = Authority.RUNNING
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(self.lead + self.values)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A message that goes on with a list of settings."""
+
+    lead: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """The fact that each of these settings states."""
+    requested: bool = False
+    """Whether every setting is also a `requested.` fact."""
+
+
+@dataclass(frozen=True)
+class Total:
+    """A size that is printed in parts, one for each device or cache. Each group of `part` is a term of the sum."""
+
+    fact: str
+    part: str
+    end: str
+    """Shows that no part is missing, and that any further one is a draft model's."""
+    per_gib: int = 1
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A message after which the configured value of a fact may not be the effective one."""
+
+    fact: str
+    pattern: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    name: str
+    title: str
+
+    openers: Sequence[str]
+    """What a start prints once, in this order. One that repeats, or comes out of order, opens the next start."""
+    refusal: str
+    """A complaint about the command line, which is the whole of a failed start."""
+    signs: str = NEVER
+    """Other messages that only this engine prints."""
+    cues: Sequence[str]
+    """Once a start is ready or dead, only lines with one of these words are read: every opener, refusal, stop,
+    death and error must hold one."""
+
+    rules: Sequence[Rule]
+    listings: Sequence[Listing] = ()
+    totals: Sequence[Total] = ()
+    doubts: Sequence[Doubt] = ()
+
+    ready: str
+    stop: str
+    """Someone asked for the end. What fails afterwards is no failure."""
+    death: str
+    """The engine is gone, whatever follows."""
+    last_words: str = NEVER
+    """Deaths that are followed by their cause."""
+    errors: str = NEVER
+    """Messages other than Python exceptions that may be the cause of a death."""
+    symptoms: str = NEVER
+    """Found anywhere in an error that only reports an earlier one."""
+    failures: Mapping[str, str]
+    """For each class of failure, what is found anywhere in its error."""
+    own_frames: str = NEVER
+    """Found in a traceback's frame that only this engine has."""
+    fatal_frames: str = NEVER
+    """Found in the frame of a main loop: an exception that gets so far ends the process."""
+
+    @property
+    def facts(self) -> list[str]:
+        stated = {name for rule in self.rules for name in rule.pattern.groupindex}
+        stated |= {name for listing in self.listings for name in listing.facts.values()}
+        stated |= {total.fact for total in self.totals}
+        names = [
+            f"engine.{name}" for name in (*FACT_TYPES, "outcome", "failure") if name not in set(FACT_TYPES) - stated
+        ]
+        return names + ["requested.*"] * any(listing.requested for listing in self.listings)
+
+    @cached_property
+    def of_interest(self) -> re.Pattern[str]:
+        """One match that spares most messages a match against each pattern of the table."""
+        patterns = [
+            *self.openers,
+            *(self.refusal, self.signs, self.ready, self.stop, self.death, self.last_words),
+            *(rule.lead or rule.values for rule in self.rules),
+            *(listing.lead for listing in self.listings),
+            *(pattern for total in self.totals for pattern in (total.part, total.end)),
+            *(doubt.pattern for doubt in self.doubts),
+        ]
+        return re.compile(re.sub(r"\(\?P<\w+>", "(?:", any_of(*patterns)))
+
+
+def any_of(*patterns: str) -> str:
+    return "(?:" + "|".join(patterns) + ")"

@@ -1,0 +1,156 @@
+"""The forms that logs are saved in: from a file's lines to the messages that an engine wrote."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+Record = tuple[int, str]
+"""A line's number in the file, and its text with the line end."""
+
+
+class Line(NamedTuple):
+    number: int
+    message: str
+    origin: str
+    """The container, pod or service, in a file that may mix several."""
+    process: str
+    """As the engine or Ray labels it: `EngineCore_DP1 pid=7`, `TP0`, `rank3`."""
+    level: str
+    """The first letter of the logger's level. Empty for what was printed past the logger."""
+    time: str
+    """By the engine's own clock, so that it is the same in every saved form."""
+    whole: bool
+    """False where the file ends in this line, or a terminal has carried its last token over to the next."""
+
+
+_LEVEL = r"(?:DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL|FATAL)"
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_DATE = r"\d{4}[-/]\d\d[-/]\d\d"
+_ISO_TIME = rf"{_DATE}T{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
+_LABEL = r"[\w.:-]{1,80}(?:\ [\w.:-]{1,40})?\ pid=\d{1,10}"
+_VLLM_HEADER = rf"{_LEVEL}\ \d\d-\d\d\ {_CLOCK}\ "
+_SGLANG_TIME = rf"(?:{_DATE}\ )?{_CLOCK}"
+_LOGGER = r"\[?(?:(?:vllm|sglang|uvicorn|root)[a-z0-9_.]{0,100}|\w{1,60}\.py)(?::\w{1,60}){0,2}\]?"
+_GAP = r"(?:\ {0,8}[-|:]\ |\ {1,8}|:)"
+
+# Each prefix takes one space with it, so that a traceback keeps its indentation.
+_PREFIXES = re.compile(
+    rf"""
+    (?:(?:
+        (?:[A-Za-z]{{3}}\ [ \d]\d\ {_CLOCK}|{_ISO_TIME})\ [\w.-]{{1,255}}
+            \ (?P<unit>[\w.@/-]{{1,100}})\[\d{{1,10}}\]:                                # journald, syslog
+      | {_ISO_TIME}(?:\ std(?:out|err)\ [FP])?                                          # Docker, Kubernetes, CI
+      | (?!{_LEVEL})(?P<service>[A-Za-z][\w.-]{{0,99}})\ {{1,60}}\|                     # Compose
+      | \[(?P<pod>pod/[\w./-]{{1,400}}|\ ?\d{{4,5}})\]                                  # kubectl, llama.cpp's router
+      | \((?P<label>{_LABEL})(?:,\ ip=[\w.:]{{1,45}})?\)                                # vLLM, Ray
+      | \[(?P<rank>(?:rank|default)\d{{1,5}})\]:                                        # PyTorch
+      | \[(?P<sglang_time>{_SGLANG_TIME})(?:\ (?P<sglang_rank>[A-Z][\w ]{{0,60}}))?\]
+      | (?P<wrapper_time>{_DATE}\ {_CLOCK})(?:\ [-|])?
+      | (?!\[{_LEVEL}\]|\[Errno)[\[(][\w .:=/+-]{{1,80}}[\])](?=\ )                     # a wrapper's tag
+    )\ ?){{0,12}}
+    (?:
+        (?P<vllm>{_LEVEL})\ (?P<vllm_time>\d\d-\d\d\ {_CLOCK})\ (?:\[?[\w./-]{{1,200}}:\d{{1,6}}\]\ ?)?
+      | (?P<glog>[IWEF])\d{{4}}\ {_CLOCK}\ [^\]]{{1,200}}\]\ ?
+      | (?P<llama_time>\d{{1,8}}\.\d\d\.\d{{3}}\.\d{{3}})\ (?P<llama>[DIWE])\ ?
+      | (?:{_LOGGER}{_GAP})?\[?(?P<custom>{_LEVEL})\]?(?::\ {{1,8}}|{_GAP})
+            (?:(?P<custom_time>{_DATE}\ {_CLOCK}){_GAP})?(?:{_LOGGER}{_GAP}){{0,2}}     # uvicorn, a logging config
+    )?
+    """,
+    re.VERBOSE,
+)
+# Behind a progress bar or a prefix of unknown form. Never behind a quotation mark, where a client's words may stand.
+_LATE_PREFIX = re.compile(
+    rf"""[^'"`]{{1,400}}?(?=\({_LABEL}[,)]|{_VLLM_HEADER}|\[{_DATE}\ {_CLOCK}[\] ]|(?<=\ )INFO:\ {{5}})""", re.VERBOSE
+)
+_ESCAPE = re.compile(r"(?:\x1b|#033|\^\[)\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,200}\x07|[\x00\x08\ufeff]")
+_RAY_FOLD = re.compile(r" ?\[repeated \d+x across cluster\]")
+_TOKEN_TAIL = re.compile(r"[.+/\\-]*+\w[\w.+/\\-]*+\s*+")
+_CRI_PIECE = re.compile(rf"{_ISO_TIME} (?P<stream>std(?:out|err)) (?P<tag>[FP]) ")
+_MOST_PIECES = 64
+
+
+def records(numbered: Iterable[Record]) -> Iterator[Record]:
+    """Takes lines out of their JSON, and joins those that a container runtime stored in pieces of 16 KiB."""
+    pieces: dict[str, list[Record]] = {}
+    for number, text in numbered:
+        if text[0] == "{":
+            stream, text = _from_json(text)
+        elif (pieces or " P " in text[:48]) and (piece := _CRI_PIECE.match(text)):
+            stream, text = piece["stream"], text[piece.end() :]
+            text = text.rstrip("\r\n") if piece["tag"] == "P" else text
+        else:
+            yield number, text
+            continue
+        held = pieces.setdefault(stream, [])
+        held.append((number, text))
+        if text.endswith("\n") or len(held) == _MOST_PIECES:
+            yield _joined(pieces.pop(stream))
+    yield from map(_joined, pieces.values())
+
+
+def _joined(pieces: list[Record]) -> Record:
+    return pieces[0][0], "".join(text for _, text in pieces)
+
+
+def _from_json(text: str) -> tuple[str, str]:
+    try:
+        entry = json.loads(text)
+    except (ValueError, RecursionError):
+        return "", text
+    match entry:
+        case {"log": str(piece), "stream": str(stream)} if stream in ("stdout", "stderr"):
+            return stream, piece
+        case {"log": str(message)} | {"MESSAGE": str(message)} | {"message": str(message)}:
+            return "", message.removesuffix("\n") + "\n"
+    return "", text
+
+
+def messages(number: int, text: str, following: str) -> Iterator[Line]:
+    """What one record holds. A progress bar's carriage returns put several messages on one line."""
+    *ended, last = _ESCAPE.sub("", text).replace("\n", "\r").split("\r")
+    wrapped = _TOKEN_TAIL.fullmatch(following) is not None
+    origin = ""
+    for index, part in enumerate((*ended, last)):
+        if part:
+            line = _line(number, part, origin, whole=index < len(ended) and not wrapped)
+            origin = line.origin
+            if line.message:
+                yield line
+
+
+def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
+    found, text = _prefixes(text)
+    if not _level(found) and "sglang_time" not in found and (late := _LATE_PREFIX.match(text)):
+        more, text = _prefixes(text[late.end() :])
+        found |= more
+    if "[repeated " in text:
+        text = _RAY_FOLD.split(text, maxsplit=1)[0]
+    level = _level(found)
+    return Line(
+        number,
+        text.rstrip(),
+        _first(found, "pod", "service", "unit") or origin,
+        _first(found, "label", "sglang_rank", "rank"),
+        level,
+        _first(found, "vllm_time", "llama_time", "custom_time", "sglang_time")
+        or (found.get("wrapper_time", "") if level else ""),
+        whole,
+    )
+
+
+def _prefixes(text: str) -> tuple[dict[str, str], str]:
+    match = _PREFIXES.match(text)
+    assert match, "every part of the pattern is optional"
+    return {name: value for name, value in match.groupdict().items() if value}, text[match.end() :]
+
+
+def _level(found: dict[str, str]) -> str:
+    return _first(found, "vllm", "custom", "llama", "glog")[:1]
+
+
+def _first(found: dict[str, str], *names: str) -> str:
+    for name in names:
+        if name in found:
+            return found[name]
+    return ""
