@@ -8,7 +8,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ledger.comparison import Comparison
 from ledger.errors import nearest
@@ -17,7 +17,10 @@ from ledger.probes import Probe
 from ledger.sources import Source
 
 IDENTITY = "identity"
-RECIPE_KEYS = ("engine", "model", "revision", "image", "command", "env", "settings", "hardware")
+RECIPE_KEYS = (
+    *("engine", "model", "revision", "settings", "hardware", "command", "env"),
+    *("image", "entrypoint", "gpus", "volumes", "shm_size", "memory_limit"),
+)
 
 Mode = Literal["launched", "attached", "asserted"]
 Text = Annotated[str, Field(min_length=1)]
@@ -38,7 +41,17 @@ class Candidate(Model):
     command: list[str] = []
     env: dict[str, str] = {}
     image: Text | None = None
+    entrypoint: list[str] = []
+    gpus: list[NonNegativeInt | Text] | Literal["all"] = []
+    volumes: list[Text] = []
+    ports: list[Text] = []
+    network: Text | None = None
+    shm_size: Text | None = None
+    memory_limit: Text | None = None
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    startup_timeout_s: PositiveFloat = 1800
     url: Text | None = None
+    api_key_env: Text | None = None
     expect: dict[str, JsonValue] = {}
     machine_class: Text | None = None
     pins: list[Text] = []

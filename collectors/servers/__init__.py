@@ -1,0 +1,1 @@
+"""The three ways to a server: a process, a container, or an address that already answers."""
