@@ -32,7 +32,8 @@ _NAME_ENDS = [
         "token",
         "keys?",
         "secrets?",
-        "p(?:ass(?:word|wd|phrase)?|wd)",
+        "pass(?:word|wd|phrase)?",
+        "pwd",
         "credentials?",
         "authorization",
         "cookie",
@@ -60,6 +61,7 @@ _NEXT_ELEMENT = re.compile(rf"{_GAP},{_GAP}")
 _NEXT_YAML_ITEM = re.compile(_YAML_ITEM)
 _ELEMENT_END = re.compile(rf"{_GAP}[,\])]")
 _MOST_VALUES = 256
+_REREAD = 256  # a longer bare value is not searched for names again, which keeps the time linear
 
 _TRIPLE_QUOTED = re.compile(r"""(\"\"\"|''')([^"']{0,4096}+)\1""")
 _OPENING = re.compile(rf"(?:[bfru]|SecretStr\()?({_QUOTE})")
@@ -72,10 +74,10 @@ _BARE = re.compile(
        |\\++(?!u00(?:26|3[ce]))(?:u[0-9a-f]{4}|[^\s"'nrtu]))++""",
     re.VERBOSE,
 )
-_BARE_ELEMENT = re.compile(r"""(?!--|[\[{(|>#])(?:\$\{\w+\}|[^\s"'\\,\]})])++""")
+_BARE_ELEMENT = re.compile(r"""(?!--|[(|>#])(?:\$\{\w+\}|(?!\$\{)[^\s"'\\,:=\[\]{})])++=*+""")
 _BARE_PARAMETER = re.compile(r"""(?![\[{])(?:[^\s"'\\&#<>]|\\/)++""")
 _NUMBER = re.compile(r"[+-]?[0-9][0-9_]*+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
-_ANOTHER_WORD = re.compile(r" [A-Za-z(|=]")
+_ANOTHER_WORD = re.compile(r" [A-Za-z(|=\[]")
 _CODE = re.compile(r"(?:\w+\.)*+\w+[(\[].*|(?:self|args|config|os|settings|envs)\.[\w.]+|str|bool")
 _PROSE = re.compile(
     r"an|and|are|arg|argument|as|at|but|by|can|flag|for|from|has|if|in|instead|is|may|must|not|on|option|or|requires?"
@@ -100,14 +102,19 @@ class _Value(NamedTuple):
 def find_assignments(text: str, lowered: str) -> Iterator[Span]:
     read_to = 0
     for end in sorted(match.end() for pattern in _NAME_ENDS for match in pattern.finditer(lowered)):
-        if end > read_to and (name := _secret_name(text, end)):
-            for kind, pattern in _SEPARATORS.items():
-                if separator := pattern.match(text, end):
-                    for value in islice(_values(text, name, kind, separator), _MOST_VALUES):
-                        if _is_credential(text, name, kind, value):
-                            read_to = value.end
-                            yield Span(value.start, value.end, _mask(text, name, kind, separator["quote"], value))
-                    break
+        if end <= read_to or not (name := _secret_name(text, end)) or not (found := _separator(text, end)):
+            continue
+        kind, separator = found
+        for value in islice(_values(text, name, kind, separator), _MOST_VALUES):
+            if _is_credential(text, name, kind, value):
+                read_to = value.end
+                yield Span(value.start, value.end, _mask(text, name, kind, separator["quote"], value))
+            elif not value.quoted and value.end - value.start > _REREAD:
+                read_to = value.end
+
+
+def _separator(text: str, at: int) -> tuple[str, re.Match[str]] | None:
+    return next(((kind, match) for kind, pattern in _SEPARATORS.items() if (match := pattern.match(text, at))), None)
 
 
 def _secret_name(text: str, end: int) -> _Name | None:
@@ -167,7 +174,7 @@ def _value(text: str, at: int, name_quote: str, bare: re.Pattern[str] | None) ->
         quote, at = opening[1], opening.end()
         if quote != name_quote and _AFTER_A_STRING.match(text, at):
             return None  # the name ended a string, as in ["HF_TOKEN=", "PATH=/bin"]
-        if (end := _closing(text, at, quote)) is not None:
+        if (end := _closing(text, at, quote, outermost=quote == name_quote == '"')) is not None:
             return _Value(at, end, end + len(quote), quoted=True)
         bare = _BARE  # the line was cut off inside the value
     if bare and (match := bare.match(text, at)):
@@ -176,7 +183,7 @@ def _value(text: str, at: int, name_quote: str, bare: re.Pattern[str] | None) ->
     return None
 
 
-def _closing(text: str, start: int, quote: str) -> int | None:
+def _closing(text: str, start: int, quote: str, outermost: bool) -> int | None:
     """Where the string that `quote` opened is closed. Each level of nesting doubles the backslashes and adds one."""
     for match in _QUOTE_OR_LINE_END.finditer(text, start):
         if match[2] == "\n":
@@ -187,14 +194,14 @@ def _closing(text: str, start: int, quote: str) -> int | None:
                 break  # this quote belongs to a string further out
             if width // len(quote) % 2:
                 return match.end() - len(quote)
-        elif match[2] == '"' and len(match[1]) % 2 == 0 and _AFTER_A_STRING.match(text, match.end()):
+        elif match[2] and not outermost and len(match[1]) % 2 == 0 and _AFTER_A_STRING.match(text, match.end()):
             break
     return None
 
 
 def _is_credential(text: str, name: _Name, kind: str, value: _Value) -> bool:
     content = text[value.start : value.end]
-    if is_placeholder(content):
+    if is_placeholder(content) or (not value.quoted and MASK.rstrip("]") in content):
         return False
     if name.in_query:
         return name.text != "key" or looks_generated(content)

@@ -184,7 +184,7 @@ def test_a_generated_value_settles_an_ambiguous_name(form):
     assert mask_text(form.replace("§", FILLER)) == form.replace("§", MASK)
 
 
-@pytest.mark.parametrize("secret", ['a"b', "a'b", "a'b\"c", "a\\", "two words", "é☃", ",x", "a]b"])
+@pytest.mark.parametrize("secret", ['a"b', "a'b", "a'b\"c", "a\\", "two words", "é☃", ",x", "a]b", "a',b"])
 def test_a_quoted_value_is_masked_whole(secret):
     assert json.loads(mask_text(json.dumps({"api_key": secret, "n": 1}))) == {"api_key": MASK, "n": 1}
     assert ast.literal_eval(mask_text(repr({"api_key": [secret], "n": 1}))) == {"api_key": [MASK], "n": 1}
@@ -285,6 +285,12 @@ def test_memory_does_not_grow_with_the_stream():
     assert peak < 16 * limits.MIB
 
 
+@pytest.mark.parametrize("unit", ["\\", "eyJ", "://a:", "token=a/", "?key=a", "api_key=[", "token=[a,", "--token=***"])
+def test_a_hostile_line_is_read_to_its_end(unit):
+    line = unit * (100_000 // len(unit))
+    assert mask_text(f"{line} HF_TOKEN=x") == f"{line} HF_TOKEN={MASK}"
+
+
 def test_the_line_limit():
     longest = b"first\n" + b"." * limits.LINE_CHARACTERS
     assert stored(longest + b"\n") == (longest + b"\n", [])
@@ -339,7 +345,7 @@ FRAGMENTS = [
         "\x1b[0m",
         "-----BEGIN PRIVATE KEY-----",
         "-----END",
-        TOKENS[0],
+        f" {TOKENS[0]} ",
         base64.b64encode(bytes(48)).decode(),
     ),
 ]
