@@ -13,6 +13,10 @@ INTEGER = r"\d[\d,]{0,14}"
 NUMBER = r"-?\d{1,12}(?:\.\d{1,20})?"
 VERSION = r"\w[\w.+!-]{0,99}"
 NEVER = "(?!)"
+OUT_OF_MEMORY = (
+    "OutOf(?:Device)?Memory|[Oo]ut of memory|OUT_OF_(?:DEVICE_)?MEMORY|RESOURCE_EXHAUSTED|^MemoryError|bad_alloc"
+    "|can't allocate memory|CUBLAS_STATUS_ALLOC_FAILED"
+)
 
 FACT_TYPES: Mapping[str, type] = {
     "version": str,
@@ -80,10 +84,12 @@ class Listing:
 
 @dataclass(frozen=True)
 class Total:
-    """A size that is printed in parts, one for each device or cache. Each group of `part` is a term of the sum."""
+    """A size that is printed in parts, one for each cache."""
 
     fact: str
-    part: str
+    lead: str
+    terms: str
+    """What follows the lead. Each group is a term of the sum."""
     end: str
     """Shows that no part is missing, and that any further one is a draft model's."""
     per_gib: int = 1
@@ -117,10 +123,16 @@ class Engine:
     listings: Sequence[Listing] = ()
     totals: Sequence[Total] = ()
     doubts: Sequence[Doubt] = ()
+    aside: tuple[str, str] = (NEVER, NEVER)
+    """The first and last message of a stretch whose figures are not the served model's."""
+    debug_is_verbatim: bool = False
+    """Debug messages hold prompts and answers with their line breaks, so none of their lines states anything."""
 
     ready: str
     stop: str
     """Someone asked for the end. What fails afterwards is no failure."""
+    farewell: str = NEVER
+    """A stop if the engine was ready. A start that fails prints it too."""
     death: str
     """The engine is gone, whatever follows."""
     last_words: str = NEVER
@@ -141,9 +153,7 @@ class Engine:
         stated = {name for rule in self.rules for name in rule.pattern.groupindex}
         stated |= {name for listing in self.listings for name in listing.facts.values()}
         stated |= {total.fact for total in self.totals}
-        names = [
-            f"engine.{name}" for name in (*FACT_TYPES, "outcome", "failure") if name not in set(FACT_TYPES) - stated
-        ]
+        names = [f"engine.{name}" for name in FACT_TYPES if name in stated] + ["engine.outcome", "engine.failure"]
         return names + ["requested.*"] * any(listing.requested for listing in self.listings)
 
     @cached_property
@@ -151,13 +161,14 @@ class Engine:
         """One match that spares most messages a match against each pattern of the table."""
         patterns = [
             *self.openers,
-            *(self.refusal, self.signs, self.ready, self.stop, self.death, self.last_words),
+            *(self.refusal, self.signs, self.ready, self.stop, self.farewell, self.death, self.last_words),
+            *self.aside,
             *(rule.lead or rule.values for rule in self.rules),
             *(listing.lead for listing in self.listings),
-            *(pattern for total in self.totals for pattern in (total.part, total.end)),
+            *(pattern for total in self.totals for pattern in (total.lead, total.end)),
             *(doubt.pattern for doubt in self.doubts),
         ]
-        return re.compile(re.sub(r"\(\?P<\w+>", "(?:", any_of(*patterns)))
+        return re.compile(re.sub(r"\(\?P<\w+>", "(?:", re.sub(r"\(\?P=\w+\)", ".*?", any_of(*patterns))))
 
 
 def any_of(*patterns: str) -> str:

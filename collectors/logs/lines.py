@@ -22,6 +22,8 @@ class Line(NamedTuple):
     """By the engine's own clock, so that it is the same in every saved form."""
     whole: bool
     """False where the file ends in this line, or a terminal has carried its last token over to the next."""
+    folded: bool
+    """Ray printed this line in place of several, whose numbers may differ."""
 
 
 _LEVEL = r"(?:DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL|FATAL)"
@@ -64,22 +66,29 @@ _LATE_PREFIX = re.compile(
     rf"""[^'"`]{{1,400}}?(?=\({_LABEL}[,)]|{_VLLM_HEADER}|\[{_DATE}\ {_CLOCK}[\] ]|(?<=\ )INFO:\ {{5}})""", re.VERBOSE
 )
 _ESCAPE = re.compile(r"(?:\x1b|#033|\^\[)\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,200}\x07|[\x00\x08\ufeff]")
-_RAY_FOLD = re.compile(r" ?\[repeated \d+x across cluster\]")
-_TOKEN_TAIL = re.compile(r"[.+/\\-]*+\w[\w.+/\\-]*+\s*+")
+_RAY_FOLD = re.compile(r"\[repeated \d+x across cluster\]")
+# No line of a log looks like this, so it is the rest of the one before: one token, a token and a comma, or a few words.
+_REST_OF_A_LINE = re.compile(r"(?=\W{0,9}\w)(?:[\w.+/\\@~-]++(?:,|\s*+$)|[\w() -]{1,24}+\s*+$)")
 _CRI_PIECE = re.compile(rf"{_ISO_TIME} (?P<stream>std(?:out|err)) (?P<tag>[FP]) ")
 _MOST_PIECES = 64
 
 
 def records(numbered: Iterable[Record]) -> Iterator[Record]:
-    """Takes lines out of their JSON, and joins those that a container runtime stored in pieces of 16 KiB."""
+    """Takes lines out of their JSON, and joins those that a container runtime stored in pieces."""
     pieces: dict[str, list[Record]] = {}
+    keeps_line_ends = False  # Docker does, and marks a piece by leaving it out. Log shippers drop them all.
     for number, text in numbered:
         if text[0] == "{":
             stream, text = _from_json(text)
+            keeps_line_ends |= bool(stream) and text.endswith("\n")
+            if stream is not None and not text.endswith("\n") and not (stream and keeps_line_ends):
+                text += "\n"
         elif (pieces or " P " in text[:48]) and (piece := _CRI_PIECE.match(text)):
             stream, text = piece["stream"], text[piece.end() :]
             text = text.rstrip("\r\n") if piece["tag"] == "P" else text
         else:
+            stream = None
+        if not stream:
             yield number, text
             continue
         held = pieces.setdefault(stream, [])
@@ -93,23 +102,24 @@ def _joined(pieces: list[Record]) -> Record:
     return pieces[0][0], "".join(text for _, text in pieces)
 
 
-def _from_json(text: str) -> tuple[str, str]:
+def _from_json(text: str) -> tuple[str | None, str]:
+    """The stream that an entry names, and its text. None for a line that is no entry."""
     try:
         entry = json.loads(text)
     except (ValueError, RecursionError):
-        return "", text
+        return None, text
     match entry:
-        case {"log": str(piece), "stream": str(stream)} if stream in ("stdout", "stderr"):
+        case {"log": str(piece), "stream": "stdout" | "stderr" as stream}:
             return stream, piece
         case {"log": str(message)} | {"MESSAGE": str(message)} | {"message": str(message)}:
-            return "", message.removesuffix("\n") + "\n"
-    return "", text
+            return "", message
+    return None, text
 
 
 def messages(number: int, text: str, following: str) -> Iterator[Line]:
     """What one record holds. A progress bar's carriage returns put several messages on one line."""
     *ended, last = _ESCAPE.sub("", text).replace("\n", "\r").split("\r")
-    wrapped = _TOKEN_TAIL.fullmatch(following) is not None
+    wrapped = _REST_OF_A_LINE.match(following) is not None
     origin = ""
     for index, part in enumerate((*ended, last)):
         if part:
@@ -124,8 +134,7 @@ def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
     if not _level(found) and "sglang_time" not in found and (late := _LATE_PREFIX.match(text)):
         more, text = _prefixes(text[late.end() :])
         found |= more
-    if "[repeated " in text:
-        text = _RAY_FOLD.split(text, maxsplit=1)[0]
+    text, *folded = _RAY_FOLD.split(text, maxsplit=1)
     level = _level(found)
     return Line(
         number,
@@ -136,6 +145,7 @@ def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
         _first(found, "vllm_time", "llama_time", "custom_time", "sglang_time")
         or (found.get("wrapper_time", "") if level else ""),
         whole,
+        bool(folded),
     )
 
 

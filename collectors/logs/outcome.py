@@ -12,13 +12,14 @@ from collectors.logs.tracebacks import Traceback
 # These come from a check that refuses to start. Running out of memory can be caught and survived.
 _REFUSALS = ("device_fraction", "kv_capacity")
 _MAY_HAVE_A_CLASS = re.compile(r"(?:ValueError|RuntimeError|torch\.|.{0,80}(?:alloc|error)).{0,120}$")
+_FRONT_END = ("APIServer", "ApiServer")
 _READ_OF_AN_ERROR = 2000
 _LINES_OF_AN_ERROR = 6
 _LINES_FROM_CAUSE_TO_DEATH = 2000
 _MOST_ERRORS = 64
 
 
-@dataclass
+@dataclass(eq=False)
 class _Error:
     line: Line
     fingerprint: str
@@ -58,6 +59,15 @@ class Outcome:
     def failed(self) -> bool:
         return bool(self._death or (not self._ready and any(error.grave for error in self._errors)))
 
+    @property
+    def failure_has_a_class(self) -> bool:
+        return any(error.failure for error in self._errors)
+
+    @property
+    def refused(self) -> bool:
+        """By one of the engine's own checks, in words that nothing else prints."""
+        return any(error.failure in _REFUSALS for error in self._errors)
+
     def went_on(self, line: Line) -> None:
         """The line's process is at work, so it has survived its errors."""
         if not self._death and not self._stop:
@@ -85,7 +95,9 @@ class Outcome:
         if line.message.startswith("KeyboardInterrupt"):
             self.stop(line)
         self.exited |= traceback.outermost and traceback.own
-        if self._stop or traceback.harmless:
+        fatal = traceback.fatal or bool(self._ready and traceback.outermost and traceback.own)
+        of_one_request = self._ready and not fatal and not self._death and line.process.startswith(_FRONT_END)
+        if self._stop or traceback.harmless or of_one_request:
             return
         self._forget_survived(line)
         text = line.message[:_READ_OF_AN_ERROR]
@@ -93,7 +105,7 @@ class Outcome:
             line._replace(message=text),
             fingerprint,
             text,
-            decisive=bool(self._death) or traceback.fatal or traceback.outermost,
+            decisive=bool(self._death) or fatal or traceback.outermost,
             grave=not traceback.logged,
             symptom=re.search(self._engine.symptoms, text) is not None,
             chained_to=self._errors[-1] if traceback.chained and self._errors else None,
@@ -102,7 +114,7 @@ class Outcome:
             self._errors.remove(max(reversed(self._errors), key=lambda held: held.doubt))
         self._errors.append(error)
         self._classify(error)
-        if traceback.fatal:
+        if fatal:
             self.died(line, fingerprint)
 
     def continued(self, line: Line) -> None:

@@ -16,8 +16,9 @@ from collectors.reading import Format, Reading
 from ledger.errors import InputError
 from ledger.sources import Source
 
-_PYTHON_CUES = ("Traceback", "Error", "Exception", "KeyboardInterrupt")
+_COMMON_CUES = ("Traceback", "Error", "Exception", "KeyboardInterrupt", "^C")
 _LINES_READ_AFTER_AN_ERROR = 20
+_MOST_ORIGINS = 1000
 _COMPOSE_EXIT = re.compile(r"([\w.-]{1,100}) exited with code ")
 
 
@@ -61,10 +62,11 @@ class _Scan:
         self._unsettled: set[str] = set()
         self._any_settled = False
         self._alert_until = 0
+        self._in_debug = False
 
     def worth_reading(self, numbered: Iterable[Record]) -> Iterator[Line]:
         """Nearly all of a long log follows ready. There, a search for a few words decides which lines to clean."""
-        cues = (*self._engine.cues, *_PYTHON_CUES, *KILLED_CUES)
+        cues = (*self._engine.cues, *_COMMON_CUES, *KILLED_CUES)
         records = prompts.without_prompts(lines.records(numbered))
         for (number, record), (_, following) in pairwise(chain(records, [(0, "")])):
             if self._any_settled and not self._unsettled and number > self._alert_until:
@@ -78,11 +80,12 @@ class _Scan:
     def read(self, line: Line) -> Start:
         origin = self._origin_of(line)
         if origin not in self._current:
+            self._make_room()
             self._current[origin] = Start(self._engine, line.number), Tracebacks(self._engine)
         start, tracebacks = self._current[origin]
 
         traceback = tracebacks.read(line)
-        known = self._engine.of_interest.match(line.message) is not None and not prompts.ends_a_prompt(line.message)
+        known = self._is_known(line)
         stage = self._stage_of(line) if known else None
         if stage is not None:
             if start.is_over_at_opener(stage, line):
@@ -113,6 +116,15 @@ class _Scan:
         self._readings += [start.reading() for start in (real if real or self._readings else starts)]
         return sorted(self._readings, key=lambda reading: reading.first_line)
 
+    def _is_known(self, line: Line) -> bool:
+        """Whether the engine's table has a pattern for the line, and the words are the engine's own."""
+        if self._engine.debug_is_verbatim:
+            self._in_debug = line.level == "D" if line.level else self._in_debug
+            if self._in_debug:
+                self._alert_until = line.number + 1
+                return not line.level and re.match(self._engine.death, line.message) is not None
+        return self._engine.of_interest.match(line.message) is not None and not prompts.ends_a_prompt(line.message)
+
     def _origin_of(self, line: Line) -> str:
         """What Compose or systemd says of a service, and the rest of a wrapped line, lack the service's prefix."""
         if line.origin not in ("", "systemd"):
@@ -129,12 +141,23 @@ class _Scan:
         return next((stage for stage, opener in enumerate(self._openers) if opener.match(line.message)), None)
 
     def _next_start(self, origin: str, first_line: int) -> Start:
-        previous, _ = self._current[origin]
-        if previous.under_way:
-            self._readings.append(previous.reading())
+        self._retire(origin)
         start = Start(self._engine, first_line)
         self._current[origin] = start, Tracebacks(self._engine)
         return start
+
+    def _make_room(self) -> None:
+        """Text that only looks like a prefix could otherwise open an origin on every line."""
+        if len(self._current) == _MOST_ORIGINS:
+            idle = (origin for origin, (start, _) in self._current.items() if not start.under_way)
+            origin = next(idle, next(iter(self._current)))
+            self._retire(origin)
+            self._unsettled.discard(origin)
+
+    def _retire(self, origin: str) -> None:
+        start, _ = self._current.pop(origin)
+        if start.under_way:
+            self._readings.append(start.reading())
 
     def _keep_track(self, origin: str, start: Start) -> None:
         if not start.is_engines:

@@ -23,7 +23,8 @@ KILLED = re.compile(
         rf"(?:\S{{1,200}}: line \d+: +\d+ |\[\d+\][+-]? +(?:\d+ )?)?{_SIGNAL}(?: \(core dumped\))?(?:$|  )",
         r"Fatal Python error: |!+ Segfault encountered|terminate called ",
         r"(?:[\w.-]{1,100} )?exited with code (?!0|130|143)\d+(?: \(restarting\))?$",
-        r"(?=\S{0,100}(?:vllm|sglang|llama))\S{1,100}\.service: Main process exited, code=\w+, status=(?!0|2/INT|15/|143)",
+        r"(?=\S{0,100}(?:vllm|sglang|llama))\S{1,100}\.service: Main process exited, "
+        r"code=\w+, status=(?!0|2/INT|15/|143)",
     )
 )
 KILLED_CUES = ("Killed", "fault", "Illegal", "Bus e", "Aborted", "Floating", "Fatal", "terminate c", "exited")
@@ -32,7 +33,6 @@ _NUMBERED_PROCESS = re.compile(r"\w*_(?:DP)?\d+(?= pid=)|DP\w* pid=\d+")
 _ENGINES_PROCESS = re.compile(r"(?:APIServer|ApiServer|EngineCore|Worker|VllmWorker)\w* |[A-Z]P\d")
 _PROGRESS_BAR = re.compile(r"\d%(?:\|| Completed)|it/s|s/it")
 _WORDS = re.compile(r"[A-Za-z0-9]")
-_IMPORT_ERROR = ("ImportError", "ModuleNotFoundError")
 
 
 class Start:
@@ -46,8 +46,6 @@ class Start:
         """The fingerprint at the last line that meant something, since what follows may precede the next start."""
         self._opened_by: dict[int, set[str]] = defaultdict(set)
         self._last_opener = ""
-        self._main_process = ""
-        self._last_exception = ""
         self._has_facts = False
         self.is_engines = False
         """Whether any line so far is unmistakably this engine's."""
@@ -56,7 +54,8 @@ class Start:
     def under_way(self) -> bool:
         """False while there is nothing but the chatter of imports, which also precedes every banner."""
         outcome = self.outcome
-        return self.is_engines and bool(self._opened_by or self._has_facts or outcome.settled or outcome.exited)
+        begun = bool(self._opened_by) or self._has_facts
+        return self.is_engines and (begun or outcome.settled or outcome.exited or outcome.failure_has_a_class)
 
     def is_over_at_opener(self, stage: int, line: Line) -> bool:
         if not self.under_way:
@@ -77,13 +76,10 @@ class Start:
             return False
         if not self.under_way:
             return not self.outcome.failed
-        if self._main_process.startswith("APIServer"):
-            return not line.process.startswith(("APIServer", "rank"))
-        is_news = line.message != self._last_exception
-        return self.outcome.exited or (self.outcome.settled and is_news and line.message.startswith(_IMPORT_ERROR))
+        is_labelled = _ENGINES_PROCESS.match(line.process) or line.process.startswith("rank")
+        return not is_labelled and (self.outcome.exited or traceback.precedes_a_banner(line))
 
     def open(self, stage: int, line: Line) -> None:
-        self._main_process = self._main_process if self._opened_by else line.process
         self._opened_by[stage].add(_peer(line))
         self.is_engines = True
 
@@ -109,7 +105,7 @@ class Start:
             outcome.died(line, fingerprint, cause_to_follow=True)
         elif line.level in ("E", "C", "F"):
             return  # an error's text can quote a request
-        elif re.match(engine.stop, message):
+        elif re.match(engine.stop, message) or (outcome.settled and re.match(engine.farewell, message)):
             if self.under_way:
                 outcome.stop(line)
         elif not outcome.settled and self._stated.read(line):
@@ -124,8 +120,9 @@ class Start:
 
     def read_error(self, line: Line, traceback: Traceback) -> None:
         self.is_engines |= traceback.own
-        self._last_exception, self._last_opener = line.message, ""
+        self._last_opener = ""
         self.outcome.error(line, self._digest.hexdigest(), traceback)
+        self.is_engines |= self.outcome.refused
 
     def read_other(self, line: Line) -> None:
         if self.is_engines and not line.level and KILLED.match(line.message):

@@ -35,12 +35,17 @@ class Stated:
         self._summed: set[tuple[str, str]] = set()
         self._why_absent: dict[str, str] = {}
         self._notes: dict[tuple[str, str], str] = {}
+        self._aside = False
 
     def read(self, line: Line) -> bool:
         """Whether the line states anything."""
-        found = [self._apply(rule, line) for rule in self._engine.rules]
+        enter, leave = self._engine.aside
+        self._aside = bool(not re.match(leave, line.message) if self._aside else re.match(enter, line.message))
+        if self._aside:
+            return False
+        found = [self._add(total, line) for total in self._engine.totals]
+        found += [self._apply(rule, line) for rule in self._engine.rules]
         found += [self._list(listing, line) for listing in self._engine.listings]
-        found += [self._add(total, line) for total in self._engine.totals]
         for doubt in self._engine.doubts:
             if re.match(doubt.pattern, line.message):
                 self._offer(doubt.fact, _Value(None, [], Authority.IN_DOUBT), Keep.FIRST)
@@ -66,8 +71,13 @@ class Stated:
         for name in rule.pattern.groupindex:
             if not match or (match.end(name) == len(line.message) and not line.whole):
                 self._why_absent[name] = f"line {line.number} is cut off, wrapped or in an unknown form"
-            elif match[name]:
+            else:
                 self._state(name, match[name], line, rule.keep, rule.authority)
+                if line.folded and rule.keep in (Keep.LEAST, Keep.MOST):
+                    self._notes["folded", name] = (
+                        f"engine.{name} is over the ranks shown: Ray folded others into line {line.number}, "
+                        "which RAY_DEDUP_LOGS=0 prevents"
+                    )
         return match is not None
 
     def _list(self, listing: Listing, line: Line) -> bool:
@@ -111,18 +121,23 @@ class Stated:
         key = total.fact, line.process
         if key in self._summed:
             return False
-        if part := re.match(total.part, line.message):
-            self._parts[key].append((sum(Decimal(term) for term in part.groups("0")) or Decimal(), line.number))
-            self._why_absent[total.fact] = f"it is printed in parts, and some may be missing after line {line.number}"
-            if len(self._parts[key]) > limits.CITATIONS_PER_FACT:
+        if lead := re.match(total.lead, line.message):
+            self._why_absent[total.fact] = (
+                f"it is printed in parts, and those around line {line.number} are not all there"
+            )
+            terms = re.match(total.terms, line.message[lead.end() :])
+            head_is_cut_off = not self._values
+            if not terms or head_is_cut_off or len(self._parts[key]) == limits.CITATIONS_PER_FACT:
                 self._summed.add(key)
+            else:
+                self._parts[key].append((sum(map(Decimal, terms.groups("0")), Decimal()), line.number))
         elif key in self._parts and re.match(total.end, line.message):
             sizes, lines = zip(*self._parts.pop(key), strict=True)
-            if any(sizes):  # a dry run allocates nothing
-                self._summed.add(key)
-                gib = float(sum(sizes) / total.per_gib)
-                self._offer(total.fact, _Value(gib, list(lines), Authority.RUNNING), Keep.LEAST)
-        return part is not None
+            self._summed.add(key)
+            self._offer(
+                total.fact, _Value(float(sum(sizes) / total.per_gib), list(lines), Authority.RUNNING), Keep.LEAST
+            )
+        return lead is not None
 
     def _state(self, name: str, printed: str, line: Line, keep: Keep, authority: Authority) -> None:
         value: str | int | float

@@ -13,10 +13,14 @@ _EXCEPTION = re.compile(
     r"(?: *+\| )?(?:\w++\.)*+(?=[A-Z_])\w*(?:Error|Exception|KeyboardInterrupt)(?:\(\w++\))?(?::|$)"
 )
 _EXCEPTION_OF_ANY_NAME = re.compile(r"(?:\w++\.)++[A-Z]\w*+(?::|$)|[A-Z][a-z]++[A-Z]\w*+:|socket\.\w++:")
+_END_OF_A_NAME = re.compile(r"[A-Za-z]{1,40}:")
 _SURVIVED = re.compile(r"Exception (?:ignored|in thread|in callback)|--- Logging error|Error in sitecustomize")
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
+# Importing the engine and building its command line come before the banner; its event loop and its engine after.
+_BEFORE_THE_BANNER = re.compile(r", in (?:<module>|add_cli_args|make_arg_parser|subparser_init|parse_args)$")
+_AFTER_THE_BANNER = re.compile(r"/uvloop/|/asyncio/|, in (?:run_server|launch_server|from_engine_args)$")
 _LONGEST = 1000
-_MOST_OPEN = 256
+_MOST_OPEN = 64
 
 
 @dataclass
@@ -34,23 +38,32 @@ class Traceback:
     own: bool = False
     """It passes through the engine's code."""
 
+    def precedes_a_banner(self, exception: Line) -> bool:
+        frames = [line.message for line in self.lines]
+        inner = frames[1 + next((i for i, frame in enumerate(frames) if frame.endswith("<module>")), 0) :]
+        early = exception.message.startswith(("ImportError", "ModuleNotFoundError"))
+        return (early or any(map(_BEFORE_THE_BANNER.search, inner))) and not any(map(_AFTER_THE_BANNER.search, frames))
+
 
 class Tracebacks:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._open: dict[tuple[str, bool], Traceback] = {}
-        self._previous = ""
+        self._previous: Line | None = None
         self.last_seen = 0
         """The number of the last line that belonged to a traceback."""
 
     def read(self, line: Line) -> Traceback | None:
         """The traceback that ends in this line, if the line names an exception."""
-        message, previous = line.message, self._previous
-        self._previous = message
+        previous, self._previous = self._previous or line, line
+        message = line.message
+        name_is_wrapped = _END_OF_A_NAME.match(message) and not line.level and previous.message.isalpha()
+        if name_is_wrapped and _EXCEPTION.match(previous.message + message):
+            line, message = previous, previous.message + message
         key = line.process, bool(line.level)
         traceback = self._open.get(key)
         if message.endswith(_HEAD):
-            self._begin(line, previous)
+            self._begin(line, previous.message)
         elif _FRAME.match(message):
             if traceback is None:
                 traceback = self._open[key] = Traceback(logged=True)

@@ -1,11 +1,23 @@
 """vLLM's log, from 0.4 on: V0 and V1, the server and offline `LLM()`."""
 
-from collectors.logs.engine import INTEGER, NUMBER, VERSION, Authority, Doubt, Engine, Keep, Listing, Rule, any_of
+from collectors.logs.engine import (
+    INTEGER,
+    NUMBER,
+    OUT_OF_MEMORY,
+    VERSION,
+    Authority,
+    Doubt,
+    Engine,
+    Keep,
+    Listing,
+    Rule,
+    any_of,
+)
 from collectors.logs.scan import log_format
 
 # The logo's blocks, also as a Windows console garbles them.
-_LOGO = r"[^\w\s]?(?:[^\x21-\x7e]|\?){8,120}+"
-_BANNER = any_of(r"vLLM (?:API |batch processing API )?(?:server )?version ", rf"{_LOGO}version ")
+_LOGO = r"[ ?\x80-\U0010ffff]{8,120}+"
+_BANNER = any_of(r"vLLM (?:API |gRPC |batch processing API )?(?:server )?version ", rf"{_LOGO}version ")
 _NON_DEFAULT_ARGUMENTS = r"non-default args: \{"
 _ALL_ARGUMENTS = r"args: Namespace\("
 _CONFIG = r"Initializing an? (?:V\d )?LLM engine \(v?"
@@ -31,14 +43,32 @@ VLLM = Engine(
         any_of(_NON_DEFAULT_ARGUMENTS, _ALL_ARGUMENTS + r"(?=.*\btensor_parallel_size=|.{0,400}$)"),
         _CONFIG,
     ],
-    refusal=r"(?:vllm(?: serve[^:]{0,40})?|api_server\.py|\S{1,40} -m vllm[\w.]{0,80}): error: ",
+    refusal=any_of(
+        r"(?:vllm(?: serve[^:]{0,40})?|api_server\.py|\S{1,40} -m vllm[\w.]{0,80}): error: ",
+        r"\S{1,200}: (?:No module named |Error while finding module specification for ')vllm",
+    ),
     signs=any_of(
         _THROUGHPUT,
         _GENERATING_OFFLINE,
         r"Automatically detected platform |Starting vLLM |Using max model len \d|Resolved architecture: ",
         r"init engine \(profile|Route: /",
     ),
-    cues=["version ", "args: ", "LLM engine", "error", "hut", "died", "dead", "ailed", "exception", "what()", "^C"],
+    cues=[
+        "version ",
+        "args: ",
+        "LLM engine",
+        "error",
+        "hutdown",
+        "hutting",
+        "Gracefully",
+        "timed out",
+        "module",
+        "died",
+        "dead",
+        "ailed",
+        "exception",
+        "what()",
+    ],
     rules=[
         Rule(_BANNER, rf"v?(?P<version>{VERSION})(?:$|,)", authority=Authority.BANNER),
         Rule(_LOGO + "model   ", r"(?P<model>.{1,4096})$", authority=Authority.BANNER),
@@ -107,12 +137,15 @@ VLLM = Engine(
         _GENERATING_OFFLINE,
     ),
     stop=any_of(
-        r"Shutting down FastAPI HTTP server|Shutdown initiated|Gracefully stopping http server|\^C",
-        _SHUTDOWN + r"(?:API server: shutdown triggered|EngineCore: trigger received signal)",
+        r"Shutting down FastAPI HTTP server|Gracefully stopping http server|\^C",
+        _SHUTDOWN + "API server: shutdown triggered",
         r"(?:Received KeyboardInterrupt|DPSupervisor received \w+), shutting down",
     ),
+    # An API server that fails stops its engine first, and prints its traceback afterwards.
+    farewell=_SHUTDOWN + "(?:EngineCore: trigger received signal|Shutdown initiated)",
     death=any_of(
-        r"(?:Engine core proc|Worker proc|RayWorkerProc) \S+ died unexpectedly|Worker \S+ pid \d+ died, exit code: (?!-15)",
+        r"(?:Engine core proc|Worker proc|RayWorkerProc) \S+ died unexpectedly",
+        r"Worker \S+ pid \d+ died, exit code: (?!-15)",
         _SHUTDOWN + "MPClient: engine core exited unexpectedly",
         r"(?:MQ|Async)LLMEngine (?:is already dead|has failed)|Engine iteration timed out",
         r"RuntimeError: Engine (?:core initialization failed|process (?:failed to start|\(pid \d+\) died))",
@@ -139,10 +172,7 @@ VLLM = Engine(
             r"is larger than the maximum number of tokens that can be stored|exceeds available Mamba cache blocks",
             r"on kv cache allocation is less than|leaving none for the KV cache",
         ),
-        "out_of_memory": any_of(
-            r"OutOfMemoryError|[Oo]ut of memory|OUT_OF_(?:DEVICE_)?MEMORY|RESOURCE_EXHAUSTED|^MemoryError|bad_alloc",
-            r"can't allocate memory|CUBLAS_STATUS_ALLOC_FAILED",
-        ),
+        "out_of_memory": OUT_OF_MEMORY,
     },
     own_frames=r'[/\\]vllm(?:"|[/\\](?:entrypoints|engine|executor|worker|v1|scripts|__init__)\b)',
     fatal_frames=any_of(
