@@ -121,7 +121,8 @@ class Findings:
         if selector.take == "count" and trail.query.singular_query() and isinstance(matches[0].value, list):
             raise AbsentError("the path matches one array; end it with [*] to count the array's items")
         if gap := trail.gap():
-            if selector.take == "all" and taken.value:
+            # Each of these says "nothing went wrong", which an item without the key does not show.
+            if (selector.take, taken.value) in (("all", True), ("count", 0)):
                 raise AbsentError(f"{gap}; to judge only the others, choose them with a filter")
             self.notes.append(f"{name} covers only some items: {gap}")
         return taken

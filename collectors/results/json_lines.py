@@ -49,10 +49,12 @@ def _read(stream: BinaryIO) -> tuple[dict[int, Any], int | None]:
             continue
         try:
             rows[number] = json_values.load(row, _ONE_A_LINE, number)
-        except json_values.BrokenJsonError as error:
-            if not rows:
-                raise InputError(f'{error}; if one value spans the lines, use the format "json"') from None
-            if line.endswith("\n"):
+        except json_values.BrokenJsonError:
+            if not rows and row.endswith(("{", "[", ",")):
+                raise InputError(
+                    f'line {number} is not a whole JSON value; for one document use the format "json"'
+                ) from None
+            if not rows or line.endswith("\n"):
                 raise
             return rows, number
     if not rows:

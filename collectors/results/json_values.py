@@ -76,6 +76,10 @@ def _fault(error: json.JSONDecodeError, several: str) -> str:
         return f"a second JSON value starts here; {several}"
     if not rest or error.msg.startswith("Unterminated"):
         return "the JSON is cut off; give the whole file"
+    if rest.startswith(("//", "/*", "#", "```")):
+        return "JSON has no comments or Markdown fences; remove this one"
+    if "trailing comma" in error.msg or (rest[0] in "]}" and error.doc[: error.pos].rstrip().endswith(",")):
+        return "JSON has no comma before a closing bracket; remove it"
     return f"not valid JSON ({error.msg.removesuffix(' at').lower()})"
 
 

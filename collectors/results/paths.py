@@ -10,10 +10,8 @@ from jsonpath_rfc9535.segments import JSONPathChildSegment, JSONPathSegment
 from jsonpath_rfc9535.selectors import FilterSelector, IndexSelector, NameSelector, WildcardSelector
 
 from collectors.results.json_values import brief
-from collectors.results.takes import AbsentError, Location, Match, pointer
+from collectors.results.takes import AbsentError, Location, Match, is_number, pointer
 from ledger.errors import InputError, nearest
-
-_KINDS: dict[type, str] = {bool: "true or false", int: "a number", float: "a number", str: "text"}
 
 
 def compile_path(path: str) -> jsonpath.JSONPathQuery:
@@ -77,11 +75,13 @@ class Trail:
         items = list(type(segment)(env=segment.env, token=segment.token, selectors=(everything,)).resolve(parents))
         if len(tests) < len(segment.selectors) or not items or not all(map(_is_single, later)):
             raise AbsentError(f"{self.why_no_match()}; a count is 0 only where the last filter had items to reject")
+        if odd := [node for node in parents if not isinstance(node.value, dict | list)]:
+            raise AbsentError(f"the value at {brief(pointer(odd[0].location))} is not an array or an object")
         values = [item.value for item in items]
         for test in tests:
             for query, other in _operands(test):
                 self._check_operand(query, other, values)
-        return [node.location for node in parents if isinstance(node.value, dict | list) and node.value]
+        return [node.location for node in parents if node.value]
 
     def _check_operand(self, operand: filters.FilterQuery, other: filters.Expression | None, items: list[Any]) -> None:
         """A misspelt key, or "false" for false, makes a filter reject everything whatever happened."""
@@ -90,15 +90,23 @@ class Trail:
             if not operand.query.empty() and not any(isinstance(item, dict | list) and item for item in subjects):
                 raise AbsentError(f"no item has members, so the test for {operand} says nothing")
             return
-        found = {type(node.value) for subject in subjects for node in operand.query.finditer(subject)}
+        found = [node.value for subject in subjects for node in operand.query.finditer(subject)]
         if not found:
             raise AbsentError(f"no item has {operand}; correct the key or, if it is optional, test for it alone")
-        wanted = _KINDS.get(type(other.value)) if isinstance(other, filters.FilterExpressionLiteral) else None
-        if wanted and found != {type(None)} and wanted not in map(_KINDS.get, found):
-            raise AbsentError(f"the filter compares {operand} with {wanted}, which it is in no item")
+        wanted = _kind(other.value) if isinstance(other, filters.FilterExpressionLiteral) else None
+        if wanted and any(value is not None and _kind(value) != wanted for value in found):
+            raise AbsentError(f"the filter compares {operand} with {wanted}, and in some item it is something else")
 
     def _dead_end(self) -> tuple[JSONPathSegment, Sequence[jsonpath.JSONPathNode]]:
         return self.query.segments[len(self.stages) - 2], self.stages[-2]
+
+
+def _kind(value: object) -> str | None:
+    if isinstance(value, bool):
+        return "true or false"
+    if isinstance(value, str):
+        return "text"
+    return "a number" if is_number(value) else None
 
 
 def _is_single(segment: JSONPathSegment) -> bool:

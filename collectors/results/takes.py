@@ -57,6 +57,13 @@ def plain(number: Fraction) -> int | float:
         raise AbsentError("the result is too large for a JSON number") from None
 
 
+def agrees(stated: float, recomputed: float) -> bool:
+    """Allows for another order of summing, and for a figure that was rounded and hardly changed by it."""
+    places = -int(decimal.Decimal(repr(stated)).as_tuple().exponent)
+    tolerance = 2e-3 if round(recomputed, places) == stated else 1e-9
+    return math.isclose(stated, recomputed, rel_tol=tolerance, abs_tol=1e-9)
+
+
 def pointer(location: Location) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in location)
 

@@ -61,7 +61,7 @@ class Coverage:
         if len({tuple(map(bool, series.first.device)) for series in every}) == 1 and any(every[0].first.device):
             facts.append(Fact(name="gpu.count", value=len(every), citations=[_span(every[0].first, every[-1].first)]))
         else:
-            notes.append("gpu.count is absent: not every row names its device; add index to the query")
+            notes.append("gpu.count is absent: rows that name no device pass for one GPU's; add index to the query")
 
         least = min(every, key=lambda series: series.count)
         if self._crowded:

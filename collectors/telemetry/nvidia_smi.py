@@ -65,14 +65,15 @@ class Label:
         self._lines: dict[str | None, int] = {}
 
     def add(self, sample: Sample) -> None:
-        self._lines.setdefault(sample.labels.get(self._field), sample.line)
+        if len(self._lines) < 2:  # a second text settles it
+            self._lines.setdefault(sample.labels.get(self._field), sample.line)
 
     def report(self, facts: list[Fact], notes: list[str]) -> None:
         name = _LABEL_FACTS[self._field]
         if None in self._lines:
             notes.append(f"{name} is absent: line {self._lines[None]} gives no {self._field}")
         elif len(self._lines) > 1:
-            lines = " and ".join(map(str, list(self._lines.values())[:2]))
+            lines = " and ".join(map(str, self._lines.values()))
             notes.append(f"{name} is absent: lines {lines} differ in it; choose the run's GPUs with --device")
         else:
             [(value, line)] = self._lines.items()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ledger.errors import InputError
@@ -37,9 +38,9 @@ _STAND_INS = {
     "time": "timestamp",
 }
 _HEADING = re.compile(r"([^\[(]*+)(?:[\[(]([^\])]*+)[\])])?")
-_QUANTITY = re.compile(r"([0-9][0-9.,]{0,24}+)\s*+°?([a-z%]*+)")
+_QUANTITY = re.compile(r"([0-9][0-9.,]{0,24}+(?:e[-+][0-9]{1,2})?)\s*+°?([a-z%]*+)")
 _GROUP_SPACE = re.compile(r"(?<=[0-9])[\s'\u2019](?=[0-9]{3})")
-_PLAIN = re.compile(r"([0-9]+)(?:[.,]([0-9]+))?")
+_PLAIN = re.compile(r"([0-9]+)(?:[.,]([0-9]+(?:e.+)?))?")
 _GROUPED = re.compile(r"([1-9][0-9]{0,2}([.,])[0-9]{3})(?:(?!\2)[.,]([0-9]+))?")
 
 
@@ -55,12 +56,13 @@ class Column(NamedTuple):
     unit: str
 
 
+@lru_cache(maxsize=256)
 def heading(cell: str) -> tuple[str | None, str]:
     """The name that a header cell spells, in whatever case and punctuation, and the unit that it states."""
     parts = _HEADING.fullmatch(cell.strip())
     if not parts:
         return None, ""
-    return _SPELLINGS.get(_letters(parts[1])), (parts[2] or "").strip(" °").lower()
+    return _SPELLINGS.get(_letters(parts[1])), re.sub(r"[\s°]", "", parts[2] or "").lower()
 
 
 def columns_of(header: Sequence[str]) -> dict[str, Column]:
@@ -76,6 +78,7 @@ def columns_of(header: Sequence[str]) -> dict[str, Column]:
     return named
 
 
+@lru_cache(maxsize=256)
 def quantity(cell: str, counter: Counter, decimal: str | None) -> int | float | None:
     """None for [N/A], an error's text, or a number in another unit."""
     parts = _QUANTITY.fullmatch(_GROUP_SPACE.sub("", cell.lower()))

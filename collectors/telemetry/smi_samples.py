@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import BinaryIO
 
 from collectors.telemetry.smi_fields import COUNTERS, IDENTIFIERS, quantity
@@ -21,6 +22,7 @@ _LABELS = {
     "name": re.compile(r"(?!GPU-|MIG-|N/A|ERR!)(?!.*[0-9a-f]{8}-[0-9a-f]{4}-)[a-z][ -9;-~]{1,99}", re.IGNORECASE),
     "driver_version": re.compile(r"[0-9]{3,4}(\.[0-9]{1,3}){1,2}"),
 }
+_LABELS_REMEMBERED = 10_000
 _WHOLE_FRACTION = re.compile(r"[.,][0-9]{2}\Z")
 
 
@@ -52,7 +54,8 @@ def samples(stream: BinaryIO, table: Table, window: Window, source: Source) -> I
         time = moment(row.cells.get("timestamp", ""))
         first, last = first or time, time or last
         labels = {field: _label(field, row.cells[field]) for field in _LABELS if field in row.cells}
-        seen_labels.update(labels.items())
+        if len(seen_labels) < _LABELS_REMEMBERED:
+            seen_labels.update(labels.items())
         try:
             if not window.holds(time):
                 continue
@@ -80,6 +83,7 @@ def _sample(row: Row, time: datetime | None, labels: dict[str, str | None], deci
     return Sample(row.line, time, labels, counters, row.open_field if _may_go_on(row, counters) else None)
 
 
+@lru_cache(maxsize=256)
 def _label(field: str, cell: str) -> str | None:
     cell = " ".join(cell.split())
     if field == "driver_version":

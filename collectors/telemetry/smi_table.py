@@ -17,6 +17,8 @@ NAME_THE_COLUMNS = "name the fields in order with columns = [...] in the plan's 
 _DELIMITERS = "\t;|,"
 _MEASURED = re.compile(r"-?[0-9][0-9\s.,:/'TZ+-]*+(?P<unit>MiB|W|%)?|\[[a-z /]{3,}(?<!MiB)\]|N/A|ERR!", re.IGNORECASE)
 _BARE_ROW = re.compile(r"(?:^|[,;\t] ?)[0-9]++ MiB(?:[,;\t]|$)|^[0-9/]{10} [0-9:]{8}\.[0-9]{3}[,;\t]")
+_COMMENT = re.compile(r'"?(?:#(?!N/A|[A-Z/0]{3,5}[!?])|//)')  # #N/A and #VALUE! are a spreadsheet's cells
+_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|average|avg|mean|median|min|max|minimum|maximum):?", re.IGNORECASE)
 
 
@@ -41,34 +43,37 @@ class Table:
     _delimiter: str | None = None
     _previous: Sequence[str] = ()
     _after_comment: bool = False
-    _unnamed: int | None = None
+    _unnamed: dict[int, int] = field(default_factory=dict)
+    """For each width, the first line before any header that looks like a row."""
 
     def rows(self, stream: BinaryIO) -> Iterator[Row]:
         self._adopt(self.declared)
-        for (number, line, ended), following in pairwise(chain(_records(stream), [(0, "", True)])):
+        for (number, line, ended), (_, following, _) in pairwise(chain(_records(stream), [(0, "", True)])):
             try:
-                if row := self._row(number, line, ended=ended, last=not following[0]):
+                if row := self._row(number, line, following, ended=ended):
                     yield row
             except InputError as error:
                 raise InputError(f"line {number}: {error}") from None
         if not self._header:
             raise InputError(f"no header names nvidia-smi's fields, such as memory.used; {NAME_THE_COLUMNS}")
 
-    def _row(self, number: int, line: str, *, ended: bool, last: bool) -> Row | None:
-        if not line[0].isdigit() and (found := find_header(line)):
-            if self._unnamed:
-                raise InputError(f"this first header comes after the row on line {self._unnamed}; {NAME_THE_COLUMNS}")
+    def _row(self, number: int, line: str, following: str, *, ended: bool) -> Row | None:
+        comment = _COMMENT.match(line)
+        if not (comment and self._header) and (found := find_header(line)):
             self._delimiter, header = found
+            if unnamed := self._unnamed.get(len(header)):
+                raise InputError(f"this first header comes after the row on line {unnamed}; {NAME_THE_COLUMNS}")
             self._adopt(header)
             return None
-        if line.startswith(("#", '"#', "//")):
+        if comment:
             self._after_comment = True
             return None
         delimiter = self._delimiter or self._likely_delimiter(line)
         cells = _split(line, delimiter, len(self._header))
         if not self._header:
-            self._unnamed = self._unnamed or (number if _is_unnamed_row(cells) else None)
-        elif self._previous and self._is_cut(cells, ended=ended, last=last):
+            if _is_unnamed_row(cells):
+                self._unnamed.setdefault(len(cells), number)
+        elif self._previous and self._is_cut(cells, following, ended=ended):
             self.cut_off.append(number)
         elif self._is_aside(cells):
             self.passed_over.append(number)
@@ -93,13 +98,13 @@ class Table:
         fitting = (each for each in _DELIMITERS if len(_split(line, each, len(self._header))) == len(self._header))
         return next(fitting, None) or next((each for each in _DELIMITERS if each in line), ",")
 
-    def _is_cut(self, cells: Sequence[str], *, ended: bool, last: bool) -> bool:
+    def _is_cut(self, cells: Sequence[str], following: str, *, ended: bool) -> bool:
         """A sampler that is killed stops in mid-row. Started again, it appends its header to that fragment."""
         width = len(self._header)
         if width > 1 and cells[1 - width :] == self._header[1:]:
             return True
         if len(cells) < width:
-            return last and (not ended or not self._is_aside(cells))
+            return not ended or ((not following or bool(find_header(following))) and not self._is_aside(cells))
         if ended or len(cells) > width:
             return False
         final, before = cells[-1], self._previous[-1]
@@ -112,11 +117,14 @@ class Table:
         filled = [cell for cell in cells if cell]
         if not filled or _SUMMARY.fullmatch(filled[0]):
             return True
+        fits = len(cells) == len(self._header)
         if not any(map(_MEASURED.fullmatch, filled)):
-            return len(cells) != len(self._header) or len(filled) == 1 or not self._previous
-        if len(cells) == len(self._header) or not self._previous or _shape(cells[0]) == _shape(self._previous[0]):
+            padded_remark = len(cells) > 1 and len(filled) == 1 and filled[0] not in self._previous
+            return not fits or padded_remark or not self._previous
+        if fits or (self._previous and _shape(cells[0]) == _shape(self._previous[0])):
             return False
-        return self._after_comment or not (any(map(_has_unit, filled)) or _MEASURED.fullmatch(filled[0]))
+        labelled = not _MEASURED.fullmatch(filled[0]) and not any(map(_has_unit, filled))
+        return labelled or (self._after_comment and bool(self._previous))
 
     def _damaged(self, number: int, cells: Sequence[str]) -> Row:
         damage = (
@@ -138,7 +146,7 @@ class Table:
 
 def find_header(line: str) -> tuple[str, list[str]] | None:
     """The delimiter and the cells of a header. A pasted command names fields too, and is not one."""
-    if "--" in line or len(line) > ROW_CHARACTERS:
+    if line[:1].isdigit() or "--" in line or len(line) > ROW_CHARACTERS:
         return None
     best, found = 0, None
     for delimiter in _DELIMITERS:
@@ -159,7 +167,7 @@ def is_bare_row(line: str) -> bool:
 def _records(stream: BinaryIO) -> Iterator[tuple[int, str, bool]]:
     """Each line that is not blank, and whether something ends it."""
     for number, line in text.lines(stream):
-        pieces = line.split("\r")
+        pieces = _COLOUR.sub("", line).split("\r")
         for count, piece in enumerate(pieces, 1):
             if len(piece) > ROW_CHARACTERS:
                 raise InputError(f"line {number} is longer than the limit of {ROW_CHARACTERS:,} characters for a row")

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from importlib import resources
 from typing import Self
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from ledger.errors import InputError, nearest
 from ledger.sources import Scope
@@ -104,10 +105,12 @@ def _zone(name: str | None) -> tzinfo | None:
     if offset := _OFFSET.fullmatch(spelling.removeprefix("utc")):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-size if offset[1] == "-" else size)
-    # Some systems list their own setting among the zones.
-    zones = {zone.lower(): zone for zone in sorted(available_timezones() - {"localtime"})}
+    # The packaged rules, because systems differ in theirs and some list their own setting as a zone.
+    rules = resources.files("tzdata")
+    zones = {zone.lower(): zone for zone in (rules / "zones").read_text(encoding="ascii").split()}
     if spelling not in zones:
         raise InputError(
             f"zone: {name[:60]!r} is neither an offset like +01:00 nor a zone; {nearest(name[:60], zones.values())}"
         )
-    return ZoneInfo(zones[spelling])
+    with (rules / "zoneinfo" / zones[spelling]).open("rb") as file:
+        return ZoneInfo.from_file(file)
