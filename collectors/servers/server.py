@@ -7,6 +7,9 @@ from typing import Any, Literal, Protocol
 
 from pydantic import JsonValue
 
+STOP_GRACE_S = 20
+"""How long a server has to shut down before it is killed."""
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -28,7 +31,10 @@ class Server(Protocol):
         """What would be started, for a dry run. It may hold credentials."""
 
     def prepare(self) -> str | None:
-        """Raise InputError if it cannot be started, or its port is taken. Returns an image's digest, where it has one."""
+        """Raise InputError if it cannot be started, or its port is taken. Returns an image's digest."""
+
+    def trace(self) -> dict[str, str]:
+        """Known before the launch, and enough for `leftovers` to find the server by. It is not for the ledger."""
 
     def start(self, run: str, log: Path) -> None:
         """Start it, with both its outputs appended to `log` as they come. Raises LedgerError if it does not start."""

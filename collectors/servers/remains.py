@@ -1,0 +1,51 @@
+"""What is still there of a launch, found again from its trace and its log, perhaps by another `evidence`."""
+
+import shlex
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+
+from collectors.servers.process_tree import ProcessTree
+from ledger.errors import LedgerError
+
+ASK_TIMEOUT_S = 5
+
+
+def note_leader(log: Path, pid: int) -> None:
+    """For a server that sheds both its environment and its output. Any other is found without this."""
+    with suppress(psutil.Error, OSError):
+        log.with_suffix(".pid").write_text(f"{pid} {psutil.Process(pid).create_time()!r}")
+
+
+def remains(trace: dict[str, str], log: Path) -> str | None:
+    """The end of a sentence that says what was left and how to be rid of it, or None if nothing was."""
+    if trace["kind"] == "process":
+        return _processes(log.resolve())
+    if trace["kind"] == "container":
+        return _containers(trace, log.parent)
+    return None
+
+
+def _processes(log: Path) -> str | None:
+    known = []
+    with suppress(psutil.Error, OSError, ValueError):
+        pid, started = log.with_suffix(".pid").read_text().split()
+        leader = psutil.Process(int(pid))
+        if leader.create_time() == float(started):
+            known.append(leader)
+    pids = [str(process.pid) for process in ProcessTree(mark=log, known=known).members()]
+    return f"left its server running as process {pids[0]}; stop it with: kill {' '.join(pids)}" if pids else None
+
+
+def _containers(trace: dict[str, str], folder: Path) -> str | None:
+    from collectors.servers.docker_client import connect, engine_errors, launched_as
+
+    try:
+        with engine_errors("Docker cannot be asked"), closing(connect(trace, ASK_TIMEOUT_S)) as client:
+            ids = " ".join(container[:12] for container in launched_as(client, trace["launch"]))
+    except LedgerError:
+        forget = f"rm -r {shlex.quote(str(folder))}"
+        return f"may have left a container, but Docker does not answer; start Docker, or forget it with: {forget}"
+    host = f" -H {shlex.quote(trace['DOCKER_HOST'])}" if trace.get("DOCKER_HOST") else ""
+    return f"left its server in container {ids}; remove it with: docker{host} rm -f {ids}" if ids else None
