@@ -51,7 +51,7 @@ class Extremes:
         else:
             for end, (value, sample) in (("min", self.least), ("max", self.greatest)):
                 if sample.doubtful == self.field:
-                    reason = f"line {sample.line} has no line end, so its last number may be cut off"
+                    reason = f"line {sample.line} lacks its line end or unit, so its last number may be cut off"
                     notes.append(f"{name}.{end} is absent: {reason}")
                 else:
                     facts.append(Fact(name=f"{name}.{end}", value=value, citations=[Citation(line=sample.line)]))

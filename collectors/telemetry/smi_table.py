@@ -28,7 +28,7 @@ class Row:
     cells: dict[str, str]
     """By field. A counter whose header states another unit is blank."""
     open_field: str | None = None
-    """The field that the file ends in, with no line end to show that it is whole."""
+    """The last field, where neither a line end nor a unit shows that it is whole."""
     damage: str | None = None
     """Why the cells cannot be matched with the columns. Only a timestamp that leads the row is then given."""
 
@@ -80,8 +80,9 @@ class Table:
         elif len(cells) != len(self._header):
             return self._damaged(number, cells)
         else:
+            row = self._whole(number, cells, ended=ended and not self._lost_its_unit(cells))
             self._delimiter, self._previous, self._after_comment = delimiter, cells, False
-            return self._whole(number, cells, ended=ended)
+            return row
         return None
 
     def _adopt(self, header: Sequence[str]) -> None:
@@ -107,10 +108,13 @@ class Table:
             return not ended or ((not following or bool(find_header(following))) and not self._is_aside(cells))
         if ended or len(cells) > width:
             return False
-        final, before = cells[-1], self._previous[-1]
-        lost_its_unit = _has_unit(before) and not _has_unit(final) and final[:1].isdigit()
-        short_time = self._field_at(width - 1) == "timestamp" and len(final) < len(before)
-        return not final or lost_its_unit or short_time
+        short_time = self._field_at(width - 1) == "timestamp" and len(cells[-1]) < len(self._previous[-1])
+        return not cells[-1] or short_time or self._lost_its_unit(cells)
+
+    def _lost_its_unit(self, cells: Sequence[str]) -> bool:
+        """The sign of a cut that remains after an editor has added a line end."""
+        had_one = bool(self._previous) and _has_unit(self._previous[-1])
+        return had_one and cells[-1][:1].isdigit() and not _has_unit(cells[-1])
 
     def _is_aside(self, cells: Sequence[str]) -> bool:
         """Prose, a spreadsheet's totals, or another query's output under a comment of its own."""

@@ -137,6 +137,10 @@ def test_wherever_the_last_row_is_cut_no_fragment_becomes_a_value(whole):
         assert "gpu.free_mib.min" in found or "may be cut off" in notes(whole[:length])
 
 
+def test_a_line_end_added_after_the_cut_does_not_make_the_number_whole():
+    assert "gpu.free_mib.min is absent: line 7" in notes(CLEAN.replace("21350 MiB", "21"))
+
+
 def test_a_cut_name_or_time_is_no_new_device_or_moment():
     assert values("memory.used, uuid\n5, GPU-aaaa1111\n6, GPU-aaaa")["gpu.count"] == 1
     assert values("memory.used, timestamp\n5, 2026/03/04 10:00:00.100\n6, 2026/03/04 10:00:0")["gpu.samples"] == 1
