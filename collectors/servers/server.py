@@ -24,8 +24,10 @@ class Server(Protocol):
     """Making one has no side effect, so that a dry run can describe it."""
 
     mode: Literal["launched", "attached"]
-    url: str
-    """Without a trailing `/` or `/v1`."""
+
+    @property
+    def url(self) -> str:
+        """Without a trailing `/` or `/v1`. It is settled once `prepare` has returned."""
 
     def describe(self) -> dict[str, JsonValue]:
         """What would be started, for a dry run. It may hold credentials."""
