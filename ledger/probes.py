@@ -49,6 +49,7 @@ class Needle(_Asking):
     kind: Literal["needle"]
     depths: Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=1)] = [0.1, 0.5, 0.9]
     context_tokens: PositiveInt | None = None
+    repeat: PositiveInt = 1
     output_reserve: PositiveInt = 4096
     margin: NonNegativeInt = 1024
 

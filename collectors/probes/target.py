@@ -23,3 +23,7 @@ class Target:
     plan_folder: Path
     inputs: Mapping[str, bytes]
     """The files that the probe names, as they were frozen with the plan."""
+
+    @property
+    def credentials(self) -> list[str]:
+        return [*self.secrets, *filter(None, [self.api_key])]

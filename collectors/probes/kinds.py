@@ -1,0 +1,55 @@
+"""The kinds of probe. A new one is a model in ledger/probes.py, one module, and one line here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from collectors.probes import boundary, chat, figures, harness, needle, task
+from collectors.probes.attempt import Record
+from collectors.probes.cases import Read
+from collectors.probes.harness import harness_records, output_of
+from collectors.probes.target import Target
+from ledger.errors import InputError
+from ledger.probes import Probe, Task
+
+__all__ = ["KINDS", "cold_records", "facts_of", "harness_records", "inputs", "output_of", "records"]
+
+LONGEST_TIMEOUT_S = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Kind:
+    inputs: Callable[[Any, Read], None]
+    records: Callable[[Any, Target], Iterator[Record]]
+    figures: figures.Figures
+
+
+KINDS = {
+    "chat": Kind(chat.inputs, chat.records, figures.OF_ANSWERS),
+    "needle": Kind(needle.inputs, needle.records, figures.OF_ANSWERS),
+    "boundary": Kind(boundary.inputs, boundary.records, figures.OF_REQUESTS),
+    "task": Kind(task.inputs, task.records, figures.OF_REPETITIONS),
+    "command": Kind(harness.inputs, harness.records, figures.OF_A_PROGRAM),
+}
+
+
+def inputs(probe: Probe, read: Read) -> None:
+    """Checks a probe, and calls `read` once with each file that it needs. Raises InputError, starting with the key."""
+    if probe.timeout_s > LONGEST_TIMEOUT_S:
+        raise InputError(f"timeout_s: the limit is {LONGEST_TIMEOUT_S:,} seconds, which is a week")
+    KINDS[probe.kind].inputs(probe, read)
+
+
+def records(probe: Probe, target: Target) -> Iterator[Record]:
+    """The head, before any work, and then each attempt as it ends. What the server does wrong is a failed attempt."""
+    return KINDS[probe.kind].records(probe, target)
+
+
+def cold_records(probe: Probe, target: Target) -> int:
+    """How many records, the head included, must be taken before another probe warms the server."""
+    return 2 if isinstance(probe, Task) and task.has_cold(probe, target) else 0
+
+
+def facts_of(probe: Probe) -> Sequence[str]:
+    never = {"cold_ms": not probe.cold, "warm_ms": not probe.warm} if isinstance(probe, Task) else {}
+    return [name for name in KINDS[probe.kind].figures if not never.get(name)]
