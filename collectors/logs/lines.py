@@ -30,10 +30,10 @@ _LEVEL = r"(?:DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL|FATAL)"
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d"
 _ISO_TIME = rf"{_DATE}T{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
-_LABEL = r"[\w.:-]{1,80}(?:\ [\w.:-]{1,40})?\ pid=\d{1,10}"
+_LABEL = r"[\w.:-]{1,80}(?:\ [\w.:=-]{1,40})?\ pid=\d{1,10}"
 _VLLM_HEADER = rf"{_LEVEL}\ \d\d-\d\d\ {_CLOCK}\ "
 _SGLANG_TIME = rf"(?:{_DATE}\ )?{_CLOCK}"
-_LOGGER = r"\[?(?:(?:vllm|sglang|uvicorn|root)[a-z0-9_.]{0,100}|\w{1,60}\.py)(?::\w{1,60}){0,2}\]?"
+_LOGGER = r"\[?(?:(?:vllm|sglang|uvicorn|root)[a-z0-9_.]{0,100}|\w{1,60}\.py)(?:(?::\w{1,60})?:\d{1,6})?\]?"
 _GAP = r"(?:\ {0,8}[-|:]\ |\ {1,8}|:)"
 
 # Each prefix takes one space with it, so that a traceback keeps its indentation.
@@ -55,8 +55,9 @@ _PREFIXES = re.compile(
         (?P<vllm>{_LEVEL})\ (?P<vllm_time>\d\d-\d\d\ {_CLOCK})\ (?:\[?[\w./-]{{1,200}}:\d{{1,6}}\]\ ?)?
       | (?P<glog>[IWEF])\d{{4}}\ {_CLOCK}\ [^\]]{{1,200}}\]\ ?
       | (?P<llama_time>\d{{1,8}}\.\d\d\.\d{{3}}\.\d{{3}})\ (?P<llama>[DIWE])\ ?
-      | (?:{_LOGGER}{_GAP})?\[?(?P<custom>{_LEVEL})\]?(?::\ {{1,8}}|{_GAP})
-            (?:(?P<custom_time>{_DATE}\ {_CLOCK}){_GAP})?(?:{_LOGGER}{_GAP}){{0,2}}     # uvicorn, a logging config
+      | (?P<uvicorn>{_LEVEL}):\ {{1,8}}
+      | (?:{_LOGGER}{_GAP})?\[?(?P<custom>{_LEVEL})\]?{_GAP}
+            (?:(?P<custom_time>{_DATE}\ {_CLOCK}){_GAP})?(?:{_LOGGER}{_GAP}){{0,2}}     # a logging config
     )?
     """,
     re.VERBOSE,
@@ -130,37 +131,28 @@ def messages(number: int, text: str, following: str) -> Iterator[Line]:
 
 
 def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
-    found, text = _prefixes(text)
-    if not _level(found) and "sglang_time" not in found and (late := _LATE_PREFIX.match(text)):
-        more, text = _prefixes(text[late.end() :])
-        found |= more
-    text, *folded = _RAY_FOLD.split(text, maxsplit=1)
-    level = _level(found)
+    line = _behind_prefixes(Line(number, text, origin, "", "", "", whole, folded=False))
+    if not line.level and not line.time and (late := _LATE_PREFIX.match(line.message)):
+        line = _behind_prefixes(line._replace(message=line.message[late.end() :]))
+    if fold := _RAY_FOLD.search(line.message):
+        line = line._replace(message=line.message[: fold.start()].rstrip(), folded=True)
+    return line
+
+
+def _behind_prefixes(line: Line) -> Line:
+    found = _PREFIXES.match(line.message)
+    assert found, "every part of the pattern is optional"
     return Line(
-        number,
-        text.rstrip(),
-        _first(found, "pod", "service", "unit") or origin,
-        _first(found, "label", "sglang_rank", "rank"),
-        level,
-        _first(found, "vllm_time", "llama_time", "custom_time", "sglang_time")
-        or (found.get("wrapper_time", "") if level else ""),
-        whole,
-        bool(folded),
+        line.number,
+        line.message[found.end() :].rstrip(),
+        found["pod"] or found["service"] or found["unit"] or line.origin,
+        found["sglang_rank"] or found["label"] or found["rank"] or line.process,
+        (found["vllm"] or found["uvicorn"] or found["custom"] or found["llama"] or found["glog"] or "")[:1],
+        found["vllm_time"]
+        or found["llama_time"]
+        or found["sglang_time"]
+        or (found["custom"] and (found["custom_time"] or found["wrapper_time"]))
+        or "",
+        line.whole,
+        line.folded,
     )
-
-
-def _prefixes(text: str) -> tuple[dict[str, str], str]:
-    match = _PREFIXES.match(text)
-    assert match, "every part of the pattern is optional"
-    return {name: value for name, value in match.groupdict().items() if value}, text[match.end() :]
-
-
-def _level(found: dict[str, str]) -> str:
-    return _first(found, "vllm", "custom", "llama", "glog")[:1]
-
-
-def _first(found: dict[str, str], *names: str) -> str:
-    for name in names:
-        if name in found:
-            return found[name]
-    return ""

@@ -48,6 +48,8 @@ class Outcome:
         self._death: _Error | None = None
         self._cause_to_follow = False
         self._stop: int | None = None
+        self.has_its_head = False
+        """Without it, the cause that a generic error points to may lie before the file's first line."""
         self.exited = False
         """The main program has ended in a traceback."""
 
@@ -171,6 +173,8 @@ class Outcome:
     def _class_is_cut_off(self, cause: _Error) -> bool:
         if cause is self._death:
             return self._cause_to_follow and not self._errors
+        if cause.symptom and not cause.failure and not self.has_its_head:
+            return True
         return not cause.failure and not cause.line.whole and _MAY_HAVE_A_CLASS.match(cause.text) is not None
 
     def fingerprint(self) -> str | None:
@@ -195,7 +199,7 @@ class Outcome:
             if self._ready:
                 yield f"the engine was ready at line {self._ready[0]} and died later"
             if self._class_is_cut_off(self._cause()):
-                yield "engine.failure is left out: the log breaks off before it names the cause"
+                yield "engine.failure is left out: the lines that name the cause are cut off"
         elif not self._ready and self._stop:
             yield f"the start was stopped at line {self._stop}, before it was ready"
         elif not self._ready:

@@ -70,7 +70,7 @@ SGLANG = Engine(
     ready="The server is fired up and ready to roll!",
     stop=r"(?:Signal )?SIGTERM received|\^C",
     death=any_of(
-        r"SIGQUIT received|Received sigquit from a child|Child process unexpectedly failed",
+        r"SIGQUIT received|Received sigquit from a child",
         r"(?:RuntimeError: )?(?:Rank \d+ scheduler is dead|Initialization failed\. Please see)",
         r"Subprocess \S+ \(pid=\d+\) crashed|(?:Watchdog|\w+ watchdog) timeout \((?!.{0,100}soft=True)",
         r"\[Errno \d+\] error while attempting to bind",

@@ -27,7 +27,7 @@ KILLED = re.compile(
         r"code=\w+, status=(?!0|2/INT|15/|143)",
     )
 )
-KILLED_CUES = ("Killed", "fault", "Illegal", "Bus e", "Aborted", "Floating", "Fatal", "terminate c", "exited")
+KILLED_CUES = ("Killed", "Segm", "Segf", "Illegal", "Bus e", "Aborted", "Floating", "Fatal", "terminate c", "exited")
 
 _NUMBERED_PROCESS = re.compile(r"\w*_(?:DP)?\d+(?= pid=)|DP\w* pid=\d+")
 _ENGINES_PROCESS = re.compile(r"(?:APIServer|ApiServer|EngineCore|Worker|VllmWorker)\w* |[A-Z]P\d")
@@ -67,8 +67,9 @@ class Start:
             return not peer or peer in peers
         if self.outcome.settled or self.outcome.exited or any(seen > stage for seen in self._opened_by):
             return True
-        # The head is cut off. Only the last opener can come after a line with a fact.
-        return not self._opened_by and stage < len(self._engine.openers) - 1
+        # Where the head is cut off, the facts so far must be ones that can precede this opener.
+        can_follow = stage == len(self._engine.openers) - 1 or (stage > 0 and self._stated.only_a_banner)
+        return not self._opened_by and not can_follow
 
     def is_over_at_exception(self, line: Line, traceback: Traceback) -> bool:
         """Whether this is another process, which died before its banner."""
@@ -81,14 +82,16 @@ class Start:
 
     def open(self, stage: int, line: Line) -> None:
         self._opened_by[stage].add(_peer(line))
-        self.is_engines = True
+        self.is_engines = self.outcome.has_its_head = True
 
     def note(self, line: Line) -> None:
         """Adds a line to the fingerprint, but for what differs between saved forms: bars, logos and spacing."""
         if self.outcome.settled and not self.outcome.failed:
             return
-        self._last_line = line.number if _WORDS.search(line.message) else self._last_line
-        if self._last_line == line.number and not _PROGRESS_BAR.search(line.message):
+        if not _WORDS.search(line.message):
+            return
+        self._last_line = line.number
+        if not _PROGRESS_BAR.search(line.message):
             process = line.process if _ENGINES_PROCESS.match(line.process) else ""
             words = f"{process}{line.time}{line.message}".encode("ascii", "ignore")
             self._digest.update(words.translate(None, b" \t") + b"\n")

@@ -37,6 +37,10 @@ class Stated:
         self._notes: dict[tuple[str, str], str] = {}
         self._aside = False
 
+    @property
+    def only_a_banner(self) -> bool:
+        return all(held.authority is Authority.BANNER for held in self._values.values())
+
     def read(self, line: Line) -> bool:
         """Whether the line states anything."""
         enter, leave = self._engine.aside

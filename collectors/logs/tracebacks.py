@@ -13,7 +13,7 @@ _EXCEPTION = re.compile(
     r"(?: *+\| )?(?:\w++\.)*+(?=[A-Z_])\w*(?:Error|Exception|KeyboardInterrupt)(?:\(\w++\))?(?::|$)"
 )
 _EXCEPTION_OF_ANY_NAME = re.compile(r"(?:\w++\.)++[A-Z]\w*+(?::|$)|[A-Z][a-z]++[A-Z]\w*+:|socket\.\w++:")
-_END_OF_A_NAME = re.compile(r"[A-Za-z]{1,40}:")
+_END_OF_A_NAME = re.compile(r"[A-Za-z.]{1,40}:")
 _SURVIVED = re.compile(r"Exception (?:ignored|in thread|in callback)|--- Logging error|Error in sitecustomize")
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 # Importing the engine and building its command line come before the banner; its event loop and its engine after.
@@ -50,6 +50,7 @@ class Tracebacks:
         self._engine = engine
         self._open: dict[tuple[str, bool], Traceback] = {}
         self._previous: Line | None = None
+        self._last_exception = 0
         self.last_seen = 0
         """The number of the last line that belonged to a traceback."""
 
@@ -57,8 +58,9 @@ class Tracebacks:
         """The traceback that ends in this line, if the line names an exception."""
         previous, self._previous = self._previous or line, line
         message = line.message
-        name_is_wrapped = _END_OF_A_NAME.match(message) and not line.level and previous.message.isalpha()
-        if name_is_wrapped and _EXCEPTION.match(previous.message + message):
+        if previous is not line and _wraps_a_name(previous, line):
+            if previous.number == self._last_exception:
+                return None
             line, message = previous, previous.message + message
         key = line.process, bool(line.level)
         traceback = self._open.get(key)
@@ -69,7 +71,7 @@ class Tracebacks:
                 traceback = self._open[key] = Traceback(logged=True)
             self._descend(traceback, line)
         elif _EXCEPTION.match(message) or (traceback and _EXCEPTION_OF_ANY_NAME.match(message)):
-            self.last_seen = line.number
+            self.last_seen = self._last_exception = line.number
             traceback = self._open.pop(key, None) or Traceback()
             traceback.harmless |= line.level in ("D", "I", "W")
             return traceback
@@ -97,3 +99,10 @@ class Tracebacks:
         traceback.fatal |= re.search(self._engine.fatal_frames, line.message) is not None
         if len(traceback.lines) < _LONGEST and len(line.message) < _LONGEST:
             traceback.lines.append(line)
+
+
+def _wraps_a_name(first: Line, second: Line) -> bool:
+    """Whether a terminal broke an exception's name between two lines."""
+    if second.level or second.process or not first.message.replace(".", "").isalpha():
+        return False
+    return bool(_END_OF_A_NAME.match(second.message) and _EXCEPTION.match(first.message + second.message))

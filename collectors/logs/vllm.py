@@ -29,10 +29,10 @@ _SHUTDOWN = r"(?:\[shutdown\] )?"
 
 # MoE kernels, Mamba layers, MLA prefill and vision encoders have backends too, announced in nearly the same words.
 _BACKEND = (
-    r"Using (?![^.]{0,60}\b(?:Mo[Ee]|MOE|prefill|SSU|ReplaySSM|GDN|KV|custom|all2all|[Mm][Xx][Ff][Pp]\d)\b)"
+    r"Using (?!(?:(?!backend).){0,80}\b(?:Mo[Ee]|MOE|SSU|ReplaySSM|GDN|[Mm][Xx][Ff][Pp]\d)\b)"
     r"(?=[\w./ ]{0,40}?(?:Attention|attention|Attn|ATTN|Flash|FLASH|XFormers|MLA|SDPA|Pallas|Triton)|[A-Z_]+ )"
     r"(?P<attention_backend>[A-Z_][\w./]{0,60}(?: [A-Z]\w{0,30}){0,3}) (?:attention )?backend"
-    r"(?:\.$| on V1 engine| out of potential| \(selected via| with HND| on XPU| for \S{1,60} on V1 engine)"
+    r"(?:\.$|(?<=MLA backend)$| out of potential| \(selected via| on XPU| (?:with HND .{1,30}|for \S{1,60} )?on V1)"
 )
 
 VLLM = Engine(
@@ -148,7 +148,7 @@ VLLM = Engine(
         r"Worker \S+ pid \d+ died, exit code: (?!-15)",
         _SHUTDOWN + "MPClient: engine core exited unexpectedly",
         r"(?:MQ|Async)LLMEngine (?:is already dead|has failed)|Engine iteration timed out",
-        r"RuntimeError: Engine (?:core initialization failed|process (?:failed to start|\(pid \d+\) died))",
+        r"RuntimeError(?:: |\(')Engine (?:core initialization failed|loop has died|process (?:failed to start|\(pid))",
         r"vllm[\w.]{1,80}EngineDeadError\b",
         r"\[Errno \d+\] error while attempting to bind",
     ),
@@ -160,7 +160,7 @@ VLLM = Engine(
     symptoms=any_of(
         r"See (?:root cause|stack trace)|stack trace (?:above|for the root)|EngineDeadError|CancelledError",
         r"initialization failed due to an exception in a background|died with exit code|RuntimeError: cancelled",
-        r"Connection (?:closed|reset) by peer|BrokenPipeError|EOFError",
+        r"Connection (?:closed|reset) by peer|BrokenPipeError|EOFError|RayTaskError|Engine loop has died",
     ),
     failures={
         "device_fraction": any_of(
