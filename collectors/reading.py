@@ -1,9 +1,10 @@
 """What a parser is, and what it gives back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from ledger import limits
 from ledger.facts import Fact
 from ledger.sources import Source
 
@@ -20,6 +21,9 @@ class Reading:
     """Why a fact that the reader might expect is absent, and what was passed over."""
     discrepancies: Sequence[str] = ()
     """Where the file contradicts itself. The facts in dispute are left out."""
+
+    def renamed(self, name_for: Callable[[str], str]) -> "Reading":
+        return replace(self, facts=[fact.model_copy(update={"name": name_for(fact.name)}) for fact in self.facts])
 
 
 def _accept(source: Source) -> None:
@@ -41,5 +45,6 @@ class Format:
     """The one role that it serves; its facts then have full names. With None, the role is put in front of them."""
     options: frozenset[str] = frozenset()
     """The keys of a source, other than `format`, that it takes."""
+    most_bytes: int = limits.TEXT_BYTES
     check: Callable[[Source], None] = _accept
     """Raises InputError, starting with the key, for options that cannot work. Called when a plan is frozen."""

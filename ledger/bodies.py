@@ -1,7 +1,7 @@
 """What each kind of event says. The kinds and their keys are part of the format: see docs/format.md."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
@@ -64,6 +64,8 @@ class PlanFrozen(Body):
 
     plan: Plan
     file: File
+    inputs: dict[Name, dict[str, File]] = {}
+    """By probe, the files that it names."""
     amends: Digest | None = None
     withdraws: list[Digest] = []
     """Candidates of the amended plan that this one lacks. They are subjects, so that their auditor sees this event."""
@@ -72,7 +74,14 @@ class PlanFrozen(Body):
         return sorted(self.plan.candidate_ids.union(self.withdraws))
 
     def objects(self) -> Sequence[ObjectRef]:
-        return (self.file.object,)
+        return (self.file.object, *(file.object for files in self.inputs.values() for file in files.values()))
+
+    def terms(self) -> dict[str, Any]:
+        """The plan, with each probe's files by their digests, so that a change to a file is a change to the plan."""
+        terms = self.plan.stored()
+        for probe in self.inputs.keys() & self.plan.probes.keys():
+            terms["probes"][probe]["files"] = {path: str(file.object) for path, file in self.inputs[probe].items()}
+        return terms
 
 
 class AboutCandidate(Body):
@@ -89,10 +98,24 @@ class RunStarted(AboutCandidate):
 
     plan: Digest
     mode: Mode
+    tool: str | None = None
+    """Of a live run, the version of evidence-ledger that conducted it."""
 
 
 class AboutRun(AboutCandidate):
     run: Digest
+
+
+class RunPiece(AboutRun):
+    """The next stretch of something that a live run is still writing."""
+
+    kind = "run.piece"
+
+    role: Name
+    file: File
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return (self.file.object,)
 
 
 class Parser(Model):
@@ -127,6 +150,7 @@ class RunFinished(AboutRun):
     kind = "run.finished"
 
     status: Literal["completed", "interrupted"]
+    notes: list[str] = []
 
 
 class RunRetracted(AboutRun):
@@ -135,7 +159,42 @@ class RunRetracted(AboutRun):
     reason: Text
 
 
+class FolderImported(Body):
+    """An evidence folder made elsewhere. Its entries follow."""
+
+    kind = "folder.imported"
+
+    name: Name
+    fingerprint: Digest
+
+
+class Claim(Model):
+    """A line of a checksum file."""
+
+    path: str
+    line: PositiveInt
+
+
+class FolderEntry(Body):
+    """A file of an imported folder, or a path that its checksum files list in vain."""
+
+    kind = "folder.entry"
+
+    folder: Digest
+    path: str
+    file: File | None = None
+    state: Literal["holds", "line_endings", "changed", "missing", "unlisted"] | None = None
+    """None for a checksum file that no other lists."""
+    claims: list[Claim] = []
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return (self.file.object,) if self.file else ()
+
+
 KINDS: dict[str, type[Body]] = {
     body.kind: body
-    for body in (LedgerCreated, ObjectStored, PlanFrozen, RunStarted, FactsObserved, RunFinished, RunRetracted)
+    for body in (
+        *(LedgerCreated, ObjectStored, PlanFrozen, FolderImported, FolderEntry),
+        *(RunStarted, RunPiece, FactsObserved, RunFinished, RunRetracted),
+    )
 }

@@ -14,6 +14,10 @@ class InputError(LedgerError):
     """The request or a file it names is bad. Nothing was written."""
 
 
+class LimitError(InputError):
+    """A file is past a limit on its size or on the length of a line."""
+
+
 class StorageError(LedgerError):
     """The disk refused a read or a write."""
 

@@ -25,6 +25,16 @@ def named_ledger(given: Path | None) -> Path | None:
     return given or (Path(named).expanduser() if named else None)
 
 
+def locate(given: Path | None) -> Path:
+    """The given folder, else the one in EVIDENCE_LEDGER, else the nearest `evidence/` upward."""
+    if named := named_ledger(given):
+        return named
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / FOLDER_NAME / MARKER).exists():
+            return folder / FOLDER_NAME
+    raise InputError(f"no {FOLDER_NAME}/{MARKER} here or above: run `evidence init`, or give --ledger DIR")
+
+
 def hex_prefix(text: str, of: str) -> str:
     """A digest or id as a user may give it."""
     prefix = text.strip().lower().removeprefix("blake3:")
@@ -42,13 +52,7 @@ class LedgerFolder:
 
     @classmethod
     def find(cls, given: Path | None = None) -> "LedgerFolder":
-        """The given folder, else the one in EVIDENCE_LEDGER, else the nearest `evidence/` upward."""
-        if named := named_ledger(given):
-            return cls(named)
-        for folder in (Path.cwd(), *Path.cwd().parents):
-            if (folder / FOLDER_NAME / MARKER).exists():
-                return cls(folder / FOLDER_NAME)
-        raise InputError(f"no {FOLDER_NAME}/{MARKER} here or above: run `evidence init`, or give --ledger DIR")
+        return cls(locate(given))
 
     def _read_id(self) -> str:
         marker = self.path / MARKER

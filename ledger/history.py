@@ -7,11 +7,23 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.bodies import AboutRun, FactsObserved, ObjectRef, PlanFrozen, RunFinished, RunRetracted, RunStarted
+from ledger.bodies import (
+    AboutRun,
+    FactsObserved,
+    FolderEntry,
+    ObjectRef,
+    PlanFrozen,
+    RunFinished,
+    RunPiece,
+    RunRetracted,
+    RunStarted,
+)
 from ledger.errors import InputError, nearest
 from ledger.event import Event, Signed
 from ledger.facts import Fact
-from ledger.plan import Candidate, Plan
+from ledger.model import digest_of
+from ledger.plan import LIVE_FORMATS, Candidate, Mode, Plan
+from ledger.sources import Source
 
 Revision = Signed[PlanFrozen]
 Evidence = Signed[FactsObserved]
@@ -31,15 +43,22 @@ class Observed(NamedTuple):
 @dataclass
 class Run:
     started: Signed[RunStarted]
+    entry: "Entry"
+    """The candidate as the plan had it when the run began."""
     evidence: dict[str, Evidence] = field(default_factory=dict)
     """By role, the facts that nothing has superseded."""
     superseded: list[Evidence] = field(default_factory=list)
+    pieces: dict[str, list[Signed[RunPiece]]] = field(default_factory=dict)
     finished: Signed[RunFinished] | None = None
     retracted: Signed[RunRetracted] | None = None
 
     @property
     def id(self) -> str:
         return self.started.id
+
+    @property
+    def mode(self) -> Mode:
+        return self.started.body.mode
 
     def observed(self, role: str, name: str) -> Observed | None:
         evidence = self.evidence.get(role)
@@ -56,6 +75,15 @@ class Entry(NamedTuple):
     revision: Revision
     name: str
 
+    @classmethod
+    def of(cls, revision: Revision, candidate: str) -> "Entry | None":
+        named = revision.body.plan.candidates.items()
+        return next((cls(revision, name) for name, each in named if each.id == candidate), None)
+
+    @property
+    def label(self) -> str:
+        return f"{self.plan.name}/{self.name}"
+
     @property
     def plan(self) -> Plan:
         return self.revision.body.plan
@@ -63,6 +91,16 @@ class Entry(NamedTuple):
     @property
     def candidate(self) -> Candidate:
         return self.plan.candidates[self.name]
+
+    def sources(self, mode: Mode) -> dict[str, Source]:
+        return (self.plan.sources_for if mode == "asserted" else self.plan.live_sources_for)(self.candidate)
+
+    def definition(self, role: str, mode: Mode) -> str | None:
+        """The digest of how this revision has a role's facts derived. Facts derived in another way pass nothing."""
+        source = self.sources(mode).get(role)
+        if source and role in self.plan.probes:
+            return digest_of(self.revision.body.terms()["probes"][role])
+        return digest_of(source.stored()) if source else None
 
 
 class Doubt(NamedTuple):
@@ -79,6 +117,7 @@ class History:
         self.revisions: dict[str, Revision] = {}
         self.used_revisions: set[str] = set()
         self.runs: dict[str, Run] = {}
+        self.folders: dict[str, list[Signed[FolderEntry]]] = {}
         self._runs_of: dict[tuple[str, str], list[Run]] = defaultdict(list)
         self._doubts: dict[str | None, list[Doubt]] = defaultdict(list)
         for event in sorted(events, key=lambda event: (event.log, event.number)):
@@ -97,16 +136,19 @@ class History:
                 return None if follows else "it does not amend the plan's latest revision"
             case RunStarted() as started:
                 revision = self.revisions.get(started.plan)
-                if not revision or started.candidate not in revision.body.plan.candidate_ids:
+                entry = Entry.of(revision, started.candidate) if revision else None
+                if not entry:
                     return "its plan does not have its candidate"
-                self.used_revisions.add(revision.id)
-                self.runs[event.id] = Run(Signed(event, started))
-                self._runs_of[revision.body.plan.name, started.candidate].append(self.runs[event.id])
+                self.used_revisions.add(started.plan)
+                self.runs[event.id] = Run(Signed(event, started), entry)
+                self._runs_of[entry.plan.name, started.candidate].append(self.runs[event.id])
             case AboutRun() as body:
                 run = self.runs.get(body.run)
                 if not run or run.started.body.candidate != body.candidate:
                     return "its run is not one of its candidate's"
                 return _add_to(run, event, body)
+            case FolderEntry() as listed:
+                self.folders.setdefault(listed.folder, []).append(Signed(event, listed))
             case None if event.is_opaque:
                 return (
                     "its body is absent" if event.content is None else "this release does not know its kind or version"
@@ -116,6 +158,9 @@ class History:
     def runs_of(self, entry: Entry) -> list[Run]:
         """Oldest first, retracted ones included."""
         return self._runs_of.get((entry.plan.name, entry.candidate.id), [])
+
+    def doubts(self) -> list[Doubt]:
+        return list({doubt.event.id: doubt for doubts in self._doubts.values() for doubt in doubts}.values())
 
     def doubts_about(self, candidate: str) -> list[Doubt]:
         return [*self._doubts.get(candidate, ()), *self._doubts.get(None, ())]
@@ -133,9 +178,7 @@ class History:
             for name in revisions[-1].body.plan.candidates:
                 by_name[name].append(Entry(revisions[-1], name))
         return {
-            name if len(entries) == 1 else f"{entry.plan.name}/{name}": entry
-            for name, entries in by_name.items()
-            for entry in entries
+            name if len(entries) == 1 else entry.label: entry for name, entries in by_name.items() for entry in entries
         }
 
     def select(self, labels: Iterable[str]) -> dict[str, Entry]:
@@ -154,9 +197,15 @@ def _add_to(run: Run, event: Event, body: AboutRun) -> str | None:
             if body.supersedes != (earlier.id if earlier else None):
                 return f"it is a rival account of the run's {body.role}"
             if earlier and (earlier.body.file, earlier.body.scope) != (body.file, body.scope):
-                return "it supersedes facts that were read from other bytes"
+                still_growing = run.mode != "asserted" and not run.finished and body.role in ("log", *LIVE_FORMATS)
+                if not still_growing:
+                    return "it supersedes facts that were read from other bytes"
+            if not earlier and run.mode != "asserted" and run.finished:
+                return "it adds to a live run that had finished"
             run.superseded += [earlier] if earlier else []
             run.evidence[body.role] = Signed(event, body)
+        case RunPiece():
+            run.pieces.setdefault(body.role, []).append(Signed(event, body))
         case RunFinished():
             if run.finished:
                 return "its run had already finished"
@@ -169,7 +218,7 @@ def _add_to(run: Run, event: Event, body: AboutRun) -> str | None:
 def _resolve(label: str, entries: dict[str, Entry]) -> tuple[str, Entry]:
     if not entries:
         raise InputError(f"unknown candidate '{label}': the ledger has no plan yet; run `evidence plan FILE`")
-    found = {key: entry for key, entry in entries.items() if label in (entry.name, f"{entry.plan.name}/{entry.name}")}
+    found = {key: entry for key, entry in entries.items() if label in (entry.name, entry.label)}
     if not found and len(label) >= 4:
         found = {key: entry for key, entry in entries.items() if entry.candidate.id.startswith(label)}
     if not found:

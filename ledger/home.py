@@ -33,13 +33,17 @@ class LastSigned:
         return json.dumps(kept).encode()
 
 
+def default_path() -> Path:
+    if named := os.environ.get("EVIDENCE_HOME"):
+        return Path(named).expanduser().absolute()
+    from platformdirs import user_config_path
+
+    return user_config_path("evidence-ledger", appauthor=False)
+
+
 class Home:
     def __init__(self, path: Path | None = None) -> None:
-        if path is None and not os.environ.get("EVIDENCE_HOME"):
-            from platformdirs import user_config_path
-
-            path = user_config_path("evidence-ledger", appauthor=False)
-        self.path = (path or Path(os.environ["EVIDENCE_HOME"])).expanduser().absolute()
+        self.path = path or default_path()
         self.key_path = self.path / "signing-key.pem"
 
     def key(self) -> Ed25519PrivateKey | None:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from sqlite_utils import Database
 
 from ledger import limits
-from ledger.bodies import KINDS, FactsObserved, PlanFrozen
+from ledger.bodies import KINDS, FactsObserved, FolderImported, PlanFrozen
 from ledger.errors import DamageError, InputError
 from ledger.event import Event
 from ledger.folder import LedgerFolder, hex_prefix
@@ -45,6 +45,8 @@ def _topics(event: Event) -> set[str]:
         topics.add(_EVERYONE)
     if isinstance(event.body, FactsObserved):
         topics |= {event.body.fingerprint, event.body.file.object.blake3}
+    if isinstance(event.body, FolderImported):
+        topics.add(event.body.fingerprint)
     return topics
 
 

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveF
 from ledger.comparison import Comparison
 from ledger.errors import nearest
 from ledger.model import Model, Name, digest_of
-from ledger.probes import Probe
+from ledger.probes import Harness, Probe
 from ledger.sources import Source
 
 IDENTITY = "identity"
@@ -21,6 +21,8 @@ RECIPE_KEYS = (
     *("engine", "model", "revision", "settings", "hardware", "command", "env"),
     *("image", "entrypoint", "gpus", "volumes", "shm_size", "memory_limit"),
 )
+
+LIVE_FORMATS = {"server": "server-record", "host": "host-samples", "gpu": "nvidia-smi", "gpu.workload": "nvidia-smi"}
 
 Mode = Literal["launched", "attached", "asserted"]
 Text = Annotated[str, Field(min_length=1)]
@@ -57,6 +59,11 @@ class Candidate(Model):
     pins: list[Text] = []
     rollback: Name | None = None
     license: Text | None = None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the plan says how to start it or where to find it."""
+        return bool(self.command or self.image or self.url)
 
     @cached_property
     def id(self) -> str:
@@ -124,15 +131,22 @@ class Plan(Model):
         prefix = fact.partition(".")[0]
         if prefix in ("engine", "requested"):
             return "log"
-        return max(
-            (role for role in (*self.sources, *self.probes) if fact.startswith(f"{role}.")), key=len, default=prefix
-        )
+        roles = (role for role in (*self.sources, *self.probes, *LIVE_FORMATS) if fact.startswith(f"{role}."))
+        return max(roles, key=len, default=prefix)
 
     def sources_for(self, candidate: Candidate) -> dict[str, Source]:
         """By role, the files that a run of this candidate may bring."""
         return {"log": Source(format=candidate.engine), "gpu": Source(format="nvidia-smi"), **self.sources}
 
-    def definition(self, candidate: Candidate, role: str) -> str | None:
-        """The digest of how the plan has a role's facts derived. Facts derived in another way pass nothing."""
-        source = self.sources_for(candidate).get(role)
-        return digest_of(source.stored()) if source else None
+    def live_sources_for(self, candidate: Candidate) -> dict[str, Source]:
+        """By role, what a live run records. Its own samples need none of the options that a brought file may."""
+        harnessed = {probe.source for probe in self.probes.values() if isinstance(probe, Harness)}
+        formats = {"log": candidate.engine, **LIVE_FORMATS, **dict.fromkeys(self.probes, "probe")}
+        return {
+            **{role: source for role, source in self.sources.items() if role in harnessed},
+            **{role: Source(format=format) for role, format in formats.items()},
+        }
+
+    def harness_of(self, role: str) -> str | None:
+        """The probe whose command writes this source in a live run."""
+        return next((name for name, p in self.probes.items() if isinstance(p, Harness) and p.source == role), None)

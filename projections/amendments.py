@@ -1,15 +1,17 @@
 """What changed in a plan after evidence had arrived."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from ledger.bodies import PlanFrozen
 from ledger.comparison import same
+from ledger.facts import Fact
 from ledger.history import History, Revision
-from ledger.plan import Plan
 
 
 class Change(NamedTuple):
@@ -19,6 +21,19 @@ class Change(NamedTuple):
     before: JsonValue
     after: JsonValue
 
+    @property
+    def name(self) -> str:
+        return ".".join(self.key)
+
+    def stored(self) -> dict[str, JsonValue]:
+        return {"key": self.name, "before": self.before, "after": self.after}
+
+    def in_words(self) -> str:
+        before, after = (json.dumps(value, ensure_ascii=False) for value in (self.before, self.after))
+        if self.before is None or self.after is None:
+            return f"added: {after}" if self.before is None else f"removed: {before}"
+        return f"{before} -> {after}"
+
 
 @dataclass(frozen=True)
 class Amendment:
@@ -27,11 +42,15 @@ class Amendment:
 
     @property
     def changes(self) -> list[Change]:
-        return changes(self.earlier.body.plan, self.revision.body.plan)
+        return changes(self.earlier.body, self.revision.body)
 
 
-def changes(before: Plan, after: Plan) -> list[Change]:
-    return list(_differences((), before.stored(), after.stored()))
+def changes(before: PlanFrozen, after: PlanFrozen) -> list[Change]:
+    return list(_differences((), before.terms(), after.terms()))
+
+
+def fact_changes(before: Sequence[Fact], after: Sequence[Fact]) -> list[Change]:
+    return list(_differences((), *({fact.name: fact.value for fact in facts} for facts in (before, after))))
 
 
 def _differences(key: tuple[str, ...], before: JsonValue, after: JsonValue) -> Iterator[Change]:

@@ -38,34 +38,52 @@ class RunView:
 
     def fact(self, name: str) -> Observed | None:
         """An outcome of `incomplete` is no evidence, so it is absent here."""
-        return None if name == "engine.outcome" and self.is_cut_off else self._stated(name)
+        if name == "engine.outcome":
+            return None if self.is_cut_off else self._outcome
+        return next(iter(self.stated(name)), None)
 
-    def _stated(self, name: str) -> Observed | None:
-        return self.run.observed(self.entry.plan.role_of(name), name)
+    def stated(self, name: str) -> list[Observed]:
+        """The log's word first, then that of the live server itself."""
+        return [observed for role in self._roles(name) if (observed := self.run.observed(role, name))]
+
+    def _roles(self, fact: str) -> tuple[str, ...]:
+        return ("log", "server") if fact.startswith("engine.") else (self.entry.plan.role_of(fact),)
+
+    @property
+    def _outcome(self) -> Observed | None:
+        """A failure that either source saw stands. Otherwise the live server knows better than its log."""
+        stated = self.stated("engine.outcome")
+        return next((outcome for outcome in stated if outcome.value == "failed"), stated[-1] if stated else None)
 
     @property
     def is_cut_off(self) -> bool:
-        outcome = self._stated("engine.outcome")
-        return outcome is not None and outcome.value == "incomplete"
+        return self._outcome is not None and self._outcome.value == "incomplete"
 
     def brought(self, facts: Iterable[str]) -> list[str]:
-        """The roles that these facts belong to, of those that the run has."""
-        return [role for role in dict.fromkeys(map(self.entry.plan.role_of, facts)) if role in self.run.evidence]
+        """The roles that these facts rest on, of those that the run has. A harness stands behind its output."""
+        roles = [role for fact in facts for role in self._roles(fact)]
+        harnesses = map(self.entry.plan.harness_of, roles)
+        return [role for role in dict.fromkeys((*roles, *harnesses)) if role and role in self.run.evidence]
 
     def outdated(self, facts: Iterable[str]) -> list[str]:
-        """The roles that were read in another way than the plan now asks."""
-        plan, candidate = self.entry.plan, self.entry.candidate
+        """The roles that were derived in another way than the plan now asks."""
         return [
             role
             for role in self.brought(facts)
-            if self.run.evidence[role].body.definition != plan.definition(candidate, role)
+            if self.run.evidence[role].body.definition != self.entry.definition(role, self.run.mode)
         ]
 
     def flaw(self, facts: Iterable[str]) -> str | None:
         """Why these facts can pass nothing, though they can still fail."""
         names = list(facts)
         for role in self.outdated(names):
+            if role in self.run.entry.plan.probes or role not in self.entry.sources(self.run.mode):
+                return f"its {role} was recorded under an earlier definition, so it takes a new run"
             return f"its {role} was read under an earlier definition; `evidence reparse` reads it again"
+        for name in names:
+            probe = self.run.entry.plan.harness_of(role := self.entry.plan.role_of(name))
+            if self.run.mode != "asserted" and probe != self.entry.plan.harness_of(role):
+                return f"its {role} was written by another command than the plan now has, so it takes a new run"
         for role in self.brought(names):
             if not self.unreadable.isdisjoint(self.run.evidence[role].body.objects()):
                 return f"the stored bytes of its {role} are absent or changed; `evidence verify` names them"

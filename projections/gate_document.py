@@ -6,8 +6,8 @@ from typing import Any
 
 from ledger.bodies import ObjectRef
 from ledger.event import Event
-from ledger.history import Entry, History, Observed, Run
-from projections import reasons, verdicts
+from ledger.history import Entry, Evidence, History, Run
+from projections import ceilings, reasons, verdicts
 from projections.amendments import Amendment, Change, amendments
 from projections.evidence import Check, RunView
 from projections.gates import GateState, Judgement
@@ -49,7 +49,7 @@ class GateDocument:
         candidate = {
             "id": entry.candidate.id,
             "plan": entry.plan.name,
-            "verdict": _verdict(standing),
+            "verdict": verdicts.traced(standing),
             "amended": Traced(bool(amended), [entry.revision.event, *(each.earlier.event for each in amended)]),
             "retracted": [_retraction(run) for run in standing.retracted],
             "promoted": False,
@@ -73,7 +73,7 @@ class GateDocument:
                     "plan": standing.entry.plan.name,
                     "name": standing.entry.name,
                     "id": standing.entry.candidate.id,
-                    "verdict": _verdict(standing),
+                    "verdict": verdicts.traced(standing),
                     "runs": [Traced(view.run.id, [view.run.started.event]) for view in standing.views],
                     "retracted": [_retraction(run) for run in standing.retracted],
                 },
@@ -91,7 +91,7 @@ class GateDocument:
             "reason": reasons.reason(name, gate, self.disclose),
             "runs": [self._judgement(plan, judgement) for judgement in gate.judgements],
         }
-        return Traced(state, [plan, *_events(j.view.run for j in gate.judgements)], facts_behind(gate))
+        return Traced(state, [plan, *(event for j in gate.judgements for event in j.view.run.events())], gate.facts)
 
     def _judgement(self, plan: Event, judgement: Judgement) -> Traced:
         run = judgement.view.run
@@ -107,29 +107,13 @@ class GateDocument:
         compared: dict[str, Any] = {
             "require": Traced(reasons.requirement(check), [plan]),
             "holds": check.holds,
-            "values": {
-                seen.fact.name: Traced(self.disclose(seen, check.required), facts=[seen]) for seen in check.observed
-            },
         }
+        for key, seen in (("value", check.left), ("other_value", check.right)):
+            if seen:
+                compared[key] = Traced(self.disclose(seen, check.required), facts=[seen])
         if samples := reasons.samples_behind(check, judgement):
             compared["samples"] = Traced(samples.value, facts=[samples])
         return Traced(compared, [plan, judgement.view.run.started.event], check.observed)
-
-
-def facts_behind(gate: GateState) -> list[Observed]:
-    checked = (seen for judgement in gate.judgements for check in judgement.checks for seen in check.observed)
-    every = (*checked, *(seen for pair in gate.disagreements for seen in pair))
-    return list({(seen.evidence.id, seen.fact.name): seen for seen in every}.values())
-
-
-def _events(runs: Iterable[Run]) -> list[Event]:
-    return [event for run in runs for event in run.events()]
-
-
-def _verdict(standing: verdicts.Standing) -> Traced:
-    events = [standing.entry.revision.event, *_events(view.run for view in standing.views)]
-    facts = [seen for gate in standing.gates.values() if not gate.advisory for seen in facts_behind(gate)]
-    return Traced(standing.verdict, [*events, *(doubt.event for doubt in standing.doubts)], facts)
 
 
 def _retraction(run: Run) -> Traced:
@@ -147,7 +131,11 @@ def _run(view: RunView) -> Traced:
                 "parser": f"{evidence.body.parser.name} {evidence.body.parser.version}",
                 "shared": evidence.body.shared,
                 "discrepancies": len(evidence.body.discrepancies),
-                "superseded": [Traced(old.id, [old.event]) for old in run.superseded if old.body.role == role],
+                "reparsed": [
+                    Traced(old.id, [old.event])
+                    for old in run.superseded
+                    if old.body.role == role and _was_reparsed(old, run)
+                ],
             },
             [evidence.event],
         )
@@ -155,13 +143,20 @@ def _run(view: RunView) -> Traced:
     }
     described = {
         "id": run.id,
-        "mode": run.started.body.mode,
+        "mode": run.mode,
         "time": run.started.event.time,
         "status": Traced(verdicts.run_status(view), run.events()),
         "retracted": Traced(bool(run.retracted), run.events()),
         "sources": sources,
+        "warnings": [Traced(text, [view.entry.revision.event], [seen]) for text, seen in ceilings.cannot_fail(view)],
     }
     return Traced(described, [run.started.event])
+
+
+def _was_reparsed(old: Evidence, run: Run) -> bool:
+    """As against facts that a live run replaced as its files grew."""
+    new = run.evidence[old.body.role].body
+    return (old.body.parser, old.body.definition) != (new.parser, new.definition)
 
 
 def _amendment(amendment: Amendment) -> Traced:
@@ -174,4 +169,4 @@ def _change(change: Change) -> dict[str, Any]:
     """How a server is launched or reached names paths and hosts, so only the fact of such a change is told."""
     private = not _LAUNCH_KEYS.isdisjoint(change.key[2:])
     before, after = (WITHHELD if private and value is not None else value for value in (change.before, change.after))
-    return {"key": ".".join(change.key), "before": before, "after": after}
+    return Change(change.key, before, after).stored()

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ledger.comparison import Comparison
-from ledger.history import Entry, Observed
+from ledger.history import Entry, Observed, Run
 from ledger.plan import IDENTITY, Gate
 from projections.evidence import Check, RunView
 from projections.identity import Identity, disagreements, identify
@@ -51,6 +51,13 @@ class GateState:
     """Why a gate that did not fail has not passed."""
     disagreements: Sequence[tuple[Observed, Observed]] = ()
 
+    @property
+    def facts(self) -> list[Observed]:
+        """Every fact that was compared, once."""
+        checked = (seen for judgement in self.judgements for check in judgement.checks for seen in check.observed)
+        every = (*checked, *(seen for pair in self.disagreements for seen in pair))
+        return list({(seen.evidence.id, seen.fact.name): seen for seen in every}.values())
+
 
 def judge(entry: Entry, views: Sequence[RunView]) -> dict[str, GateState]:
     """`identity`, then the plan's gates in the plan's order."""
@@ -64,6 +71,12 @@ def judge(entry: Entry, views: Sequence[RunView]) -> dict[str, GateState]:
         ]
         states[name] = _state(gate, judgements, [e for e in gate.after if states[e].state != "passed"])
     return {name: states[name] for name in (IDENTITY, *entry.plan.gates)}
+
+
+def settled(entry: Entry, run: Run) -> dict[str, bool | None]:
+    """For a run under way: whether it has met each gate, broken it, or neither yet."""
+    judged = {name: gate.judgements[0] for name, gate in judge(entry, [RunView(run, entry, frozenset())]).items()}
+    return {name: False if judgement.broke else judgement.met or None for name, judgement in judged.items()}
 
 
 def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str]) -> GateState:
@@ -86,7 +99,7 @@ def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str
 def _judge_run(gate: Gate, identity: Identity, got_past: bool) -> Judgement:
     view = identity.view
     checks = [_compare(view, comparison) for comparison in gate.comparisons]
-    demanded, mode = view.entry.plan.run_mode, view.run.started.body.mode
+    demanded, mode = view.entry.plan.run_mode, view.run.mode
     if not identity.passed:
         discounted: str | None = "its identity has not passed"
     elif demanded not in (None, mode):
@@ -97,9 +110,10 @@ def _judge_run(gate: Gate, identity: Identity, got_past: bool) -> Judgement:
     silence = None
     if got_past and not any(check.holds is False for check in checks):
         unanswered = [fact for check in checks for fact in check.absent if view.brought([fact])]
-        if view.outdated(gate.facts):
+        outdated = view.outdated(gate.facts)
+        if outdated and view.run.entry.plan.probes.keys().isdisjoint(outdated):  # an old probe asked something else
             silence = view.flaw(gate.facts)
-        elif unanswered:
+        elif unanswered and not outdated:
             silence = f"its {view.brought(unanswered)[0]} does not give {unanswered[0]}"
     return Judgement(view, checks, all(check.holds for check in checks), discounted, silence)
 
@@ -115,8 +129,12 @@ def _compare(view: RunView, comparison: Comparison) -> Check:
 
 def _different_results(gate: Gate, passes: Sequence[Judgement]) -> int:
     """Copies of one result count once. Where a gate reads several sources, the least varied one sets the count."""
-    roles = passes[0].view.brought(gate.facts) if passes else []
-    return min((len({j.view.run.evidence[role].body.fingerprint for j in passes}) for role in roles), default=0)
+
+    def result(view: RunView, fact: str) -> str:
+        observed = view.fact(fact)
+        return observed.evidence.body.fingerprint if observed and view.run.mode != "launched" else view.run.id
+
+    return min(len({result(judgement.view, fact) for judgement in passes}) for fact in gate.facts)
 
 
 def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> str:
@@ -131,7 +149,7 @@ def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> str:
 
 
 def _identity_state(identities: Sequence[Identity]) -> GateState:
-    judgements = [Judgement(each.view, each.checks, each.passed, each.obstacle) for each in identities]
+    judgements = [Judgement(each.view, each.checks, each.recognised, each.obstacle) for each in identities]
     differing = list(disagreements([identity.view for identity in identities]))
     if differing or any(identity.contradicted for identity in identities):
         return GateState("failed", judgements, disagreements=differing)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations, islice
 
 from pydantic import JsonValue
 
@@ -10,7 +11,8 @@ from ledger.comparison import same
 from ledger.history import Observed
 from projections.evidence import Check, RunView
 
-SAME_IN_EVERY_RUN = ("engine.version", "gpu.model")
+SAME_IN_EVERY_RUN = ("engine.version", "gpu.model", "server.image_digest")
+TOLD_TWICE = ("engine.version", "engine.max_model_len", "engine.kv_cache_tokens")
 
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?")
 _CACHE_PATH = re.compile(r"[/\\]models--([\w.-]+)[/\\]snapshots[/\\]([0-9a-f]{40})(?:[/\\]|$)")
@@ -22,12 +24,18 @@ _NAMES_A_MODEL = re.compile(r"\.(model|model_id|model_name|model_tag|model_path|
 class Identity:
     view: RunView
     checks: list[Check]
+    model_known: bool
     obstacle: str | None
     """Why it does not pass although nothing may be contradicted."""
 
     @property
     def contradicted(self) -> bool:
         return any(check.holds is False for check in self.checks)
+
+    @property
+    def recognised(self) -> bool:
+        """Whether it is the candidate as far as can be seen. The gates after `identity` are then tried."""
+        return self.model_known and not self.contradicted
 
     @property
     def passed(self) -> bool:
@@ -44,25 +52,56 @@ def hub_identity(model: JsonValue) -> tuple[str | None, str | None]:
 
 
 def identify(view: RunView) -> Identity:
-    model = view.fact("engine.model")
-    named = _model_check(view.entry.candidate.model, model)
+    models = _models(view)
+    declared = view.entry.candidate.model
+    named = [_model_check(declared, model) for model in models] or [_model_check(declared, None)]
     expected = [_check(view, fact, value) for fact, value in view.entry.candidate.expect.items()]
-    checks = [named, *_revision_checks(view, model), *_recipe_checks(view), *expected]
-    if model is None:
+    checks = [*named, *_revision_checks(view, models), *_recipe_checks(view), *expected, *_server_checks(view)]
+    known = any(check.holds and _NAMES_A_MODEL.search(check.fact) for check in (*named, *expected)) and bool(models)
+    if not models:
         obstacle: str | None = "it does not show which model was served"
-    elif not named.holds and not any(check.holds and _NAMES_A_MODEL.search(check.fact) for check in expected):
+    elif not known:
         obstacle = 'its model is a local path; identify it in the plan with expect = { "engine.model" = PATH }'
+    elif view.run.mode != "asserted" and not view.fact("server.unchanged") and not _never_served(view):
+        obstacle = "its server was not seen again after the probes"
     else:
         obstacle = view.flaw(check.fact for check in checks)
-    return Identity(view, checks, obstacle)
+    return Identity(view, checks, known, obstacle)
+
+
+def _models(view: RunView) -> list[Observed]:
+    """The log's and the server's, unless the server gives only the alias that its log says it was to go by."""
+    models, alias = view.stated("engine.model"), view.fact("requested.served_model_name")
+    return models[:1] if alias and models[1:] and _same_setting(alias.value, models[1].value) else models
+
+
+def _never_served(view: RunView) -> bool:
+    ready = view.fact("server.ready")
+    return ready is not None and ready.value is False
+
+
+def _server_checks(view: RunView) -> Iterator[Check]:
+    """A live run's server must be the one that was started, stay the same, and agree with its own log."""
+    for fact in ("server.owns_port", "server.unchanged"):
+        if view.fact(fact):
+            yield _check(view, fact, True)
+    for fact in TOLD_TWICE:
+        if len(stated := view.stated(fact)) == 2:
+            yield Check(fact, "==", None, _same_told(*stated), stated[0], fact, stated[1])
+
+
+def _same_told(first: Observed, second: Observed) -> bool:
+    """One of the two may leave out the local part of a version, such as `+cpu`."""
+    one, other = (str(observed.value).partition("+") for observed in (first, second))
+    return one[0] == other[0] and (one[2] == other[2] or not one[2] or not other[2])
 
 
 def disagreements(views: Sequence[RunView]) -> Iterator[tuple[Observed, Observed]]:
     """Pairs of facts that show two runs not to be of one setup."""
     for name in SAME_IN_EVERY_RUN:
         seen = [observed for view in views if (observed := view.fact(name))]
-        if other := next((observed for observed in seen if not same(observed.value, seen[0].value)), None):
-            yield seen[0], other
+        distinct = {str(observed.value): observed for observed in seen}.values()
+        yield from islice((pair for pair in combinations(distinct, 2) if not _same_told(*pair)), 1)
 
 
 def _check(
@@ -83,14 +122,15 @@ def _model_check(declared: str, observed: Observed | None) -> Check:
     return Check("engine.model", "==", declared, holds, observed)
 
 
-def _revision_checks(view: RunView, model: Observed | None) -> list[Check]:
+def _revision_checks(view: RunView, models: Sequence[Observed]) -> list[Check]:
     """One for each place where the run names a revision. With none, the revision stands as not confirmed."""
     declared = view.entry.candidate.revision or hub_identity(view.entry.candidate.model)[1]
     if not declared:
         return []
     checks = [_check(view, fact, declared, _same_revision) for fact in ("engine.revision", "requested.revision")]
-    if model and (cached := hub_identity(model.value)[1]):
-        checks.append(Check("engine.revision", "==", declared, _same_revision(cached, declared), model))
+    for model in models:
+        if cached := hub_identity(model.value)[1]:
+            checks.append(Check("engine.revision", "==", declared, _same_revision(cached, declared), model))
     return [check for check in checks if check.holds is not None] or checks[:1]
 
 

@@ -13,7 +13,7 @@ from projections.identity import hub_identity
 
 WITHHELD = "[withheld]"
 
-_PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}")
+_PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
 _NAME_PRODUCTS = {
     "engine.version",
     "engine.revision",
@@ -24,6 +24,10 @@ _NAME_PRODUCTS = {
     "engine.outcome",
     "engine.failure",
     "requested.revision",
+    "server.image_digest",
+    "server.os",
+    "server.arch",
+    "server.cpu",
     "gpu.model",
     "gpu.driver",
 }

@@ -71,7 +71,10 @@ def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclo
 def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
     if check.absent or not check.left:
         return f"no evidence of {', '.join(check.absent)}"
-    wanted = f"{check.other_fact} ({spell(disclose(check.right, None))})" if check.right else spell(check.required)
+    wanted = spell(check.required)
+    if check.right:
+        other = "what the server says" if check.other_fact == check.fact else check.other_fact
+        wanted = f"{other} ({spell(disclose(check.right, None))})"
     text = f"{check.left.fact.name} is {spell(disclose(check.left, check.required))}"
     if check.fact == "engine.outcome" and (cause := judgement.view.fact("engine.failure")):
         text += f" ({disclose(cause, None)})"

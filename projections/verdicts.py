@@ -8,6 +8,7 @@ from ledger.bodies import ObjectRef
 from ledger.history import Doubt, Entry, History, Run
 from projections.evidence import RunView
 from projections.gates import GateState, judge
+from projections.trace import Traced
 
 Verdict = Literal["qualified", "rejected", "pruned", "incomplete"]
 RunStatus = Literal["completed", "interrupted", "unfinished"]
@@ -37,9 +38,12 @@ def run_status(view: RunView) -> RunStatus:
 
 def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozenset()) -> Standing:
     views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
+    return judged(entry, views, history.doubts_about(entry.candidate.id))
+
+
+def judged(entry: Entry, views: Sequence[RunView], doubts: Sequence[Doubt]) -> Standing:
     counted = [view for view in views if not view.run.retracted]
     gates = judge(entry, counted)
-    doubts = history.doubts_about(entry.candidate.id)
     binding = {gate.state for gate in gates.values() if not gate.advisory}
 
     verdict: Verdict
@@ -50,6 +54,13 @@ def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozen
     else:
         verdict = "incomplete"
     return Standing(entry, verdict, gates, views, doubts)
+
+
+def traced(standing: Standing) -> Traced:
+    """The verdict rests on the plan, on every run, and on the facts of the binding gates."""
+    runs = [event for view in standing.views for event in view.run.events()]
+    facts = [seen for gate in standing.gates.values() if not gate.advisory for seen in gate.facts]
+    return Traced(standing.verdict, [standing.entry.revision.event, *runs, *(d.event for d in standing.doubts)], facts)
 
 
 def _latest_entries(history: History, plan: str) -> Iterator[Entry]:

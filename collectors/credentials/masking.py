@@ -14,7 +14,7 @@ from collectors.credentials.assignments import find_assignments
 from collectors.credentials.shapes import find_shapes
 from collectors.credentials.vocabulary import MASK, Span, is_placeholder
 from ledger import limits
-from ledger.errors import InputError
+from ledger.errors import LimitError
 
 _COLOURS = (re.compile(r"\x1b\[[0-9;]{0,40}m"), re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"))
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
@@ -147,7 +147,7 @@ def _windows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
     for piece in pieces:
         first, newline, _ = piece.partition("\n")
         if len(rest) + len(first) > limits.LINE_CHARACTERS:
-            raise InputError(f"line {number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters")
+            raise LimitError(f"line {number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters")
         if not newline:
             rest += piece
             continue

@@ -16,7 +16,6 @@ from ledger.errors import InputError
 State = Literal["holds", "line_endings", "changed", "missing", "unlisted"]
 Opener = Callable[[str], BinaryIO]
 
-MOST_CLAIMS = 500_000
 _BAD_LINES_NAMED = 20  # for each checksum file, which may turn out to be something else altogether
 
 _CHECKSUM_FILE = re.compile(
@@ -89,8 +88,8 @@ def _read_claims(files: list[str], present: set[str], open_file: Opener) -> tupl
             path = _locate(name, posixpath.dirname(file), present, composed)
             if path != file:  # `sha256sum * > SHA256SUMS` lists the half-written file itself
                 claims.setdefault(path, []).append(_Claim(file, number, digest))
-            if (count := count + 1) > MOST_CLAIMS:
-                raise InputError(f"the checksum files hold more than the limit of {MOST_CLAIMS:,} digests")
+            if (count := count + 1) > limits.CHECKSUM_LINES:
+                raise InputError(f"the checksum files hold more than the limit of {limits.CHECKSUM_LINES:,} digests")
         if bad_lines > _BAD_LINES_NAMED:
             unreadable.append(f"{_shown(file)} has {bad_lines - _BAD_LINES_NAMED:,} more lines that cannot be read")
     return dict(sorted(claims.items())), unreadable

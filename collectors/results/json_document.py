@@ -6,6 +6,7 @@ from typing import BinaryIO
 from collectors.reading import Format, Reading
 from collectors.results import json_lines, json_values
 from collectors.results.findings import Findings, check_selectors
+from ledger import limits
 from ledger.sources import Source
 
 # Stricter than a bracket, which also starts many a log line: "[2026-01-05 ...", "[rank0]", "[1/4]".
@@ -24,4 +25,6 @@ def recognises(head: str) -> bool:
     return head.lstrip().startswith(("{", "[")) and bool(_OPENING.match(head)) and not json_lines.recognises(head)
 
 
-FORMAT = Format("json", 1, parse, recognises, options=frozenset({"facts"}), check=check_selectors)
+FORMAT = Format(
+    "json", 1, parse, recognises, options=frozenset({"facts"}), most_bytes=limits.JSON_BYTES, check=check_selectors
+)

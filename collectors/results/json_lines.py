@@ -79,4 +79,6 @@ def _cite(lines: Sequence[int], locations: Sequence[Location]) -> list[Citation]
     return [Citation(line=lines[int(row)], pointer=storable_pointer(tuple(within))) for row, *within in locations]
 
 
-FORMAT = Format("jsonl", 1, parse, recognises, options=frozenset({"facts"}), check=check_selectors)
+FORMAT = Format(
+    "jsonl", 1, parse, recognises, options=frozenset({"facts"}), most_bytes=limits.JSON_BYTES, check=check_selectors
+)

@@ -11,6 +11,7 @@ from collectors.results import json_values
 from collectors.results.findings import Findings, check_selectors
 from collectors.results.json_values import brief
 from collectors.results.takes import Location, agrees, is_number
+from ledger import limits
 from ledger.errors import InputError
 from ledger.sources import Source
 
@@ -137,5 +138,12 @@ def _items(value: Any) -> list[Any]:
 
 
 FORMAT = Format(
-    "lm-eval", 1, parse, recognises, ("model", *_TEXTS, "*.*"), options=frozenset({"facts"}), check=check_selectors
+    "lm-eval",
+    1,
+    parse,
+    recognises,
+    ("model", *_TEXTS, "*.*"),
+    options=frozenset({"facts"}),
+    most_bytes=limits.JSON_BYTES,
+    check=check_selectors,
 )

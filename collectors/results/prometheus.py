@@ -9,6 +9,7 @@ from collectors.reading import Format, Reading
 from collectors.results.findings import Findings, check_selectors
 from collectors.results.scrape import Scrape
 from collectors.results.takes import AbsentError, Match, Taken, is_number, plain, take
+from ledger import limits
 from ledger.sources import Source
 
 # A metric's names, the newest first, and how its series combine over engines.
@@ -188,5 +189,12 @@ def _typed(label: str | None) -> Any:
 
 
 FORMAT = Format(
-    "prometheus", 1, parse, recognises, tuple(_RECIPES), options=frozenset({"facts"}), check=check_selectors
+    "prometheus",
+    1,
+    parse,
+    recognises,
+    tuple(_RECIPES),
+    options=frozenset({"facts"}),
+    most_bytes=limits.JSON_BYTES,
+    check=check_selectors,
 )

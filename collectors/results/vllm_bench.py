@@ -9,6 +9,7 @@ from collectors.results import bench_rows, json_values
 from collectors.results.bench_rows import STATISTIC, TOTALS, is_amount
 from collectors.results.findings import Findings, check_selectors
 from collectors.results.takes import agrees
+from ledger import limits
 from ledger.errors import InputError
 from ledger.sources import Source
 
@@ -116,5 +117,6 @@ FORMAT = Format(
         *(f"{name}_{latency}_ms" for name in ("mean", "median", "std", "p*") for latency in bench_rows.LATENCIES),
     ),
     options=frozenset({"facts"}),
+    most_bytes=limits.JSON_BYTES,
     check=check_selectors,
 )

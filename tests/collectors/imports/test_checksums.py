@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collectors.imports import checksums
 from collectors.imports.checksums import audit
-from collectors.imports.folder import list_folder
+from collectors.imports.listing import list_folder
 from ledger import limits
 from ledger.errors import InputError
 from tests.shared_data import SHARED, needs_shared
@@ -183,7 +182,7 @@ def test_many_unreadable_lines_are_counted():
 def test_input_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(InputError, match="cannot read SHA256SUMS: line 1 is longer"):
         audit_of({"SHA256SUMS": "." * (limits.LINE_CHARACTERS + 1)})
-    monkeypatch.setattr(checksums, "MOST_CLAIMS", 2)
+    monkeypatch.setattr(limits, "CHECKSUM_LINES", 2)
     with pytest.raises(InputError, match="limit of 2 digests"):
         audit_of({"SHA256SUMS": f"{DIGEST}  a\n" * 3})
 

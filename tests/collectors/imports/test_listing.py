@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from collectors.imports import folder
-from collectors.imports.folder import list_folder
+from collectors.imports.listing import list_folder
+from ledger import limits
 from ledger.errors import InputError
 
 
@@ -109,7 +109,7 @@ def test_what_is_no_folder_is_refused(root, name):
 
 
 def test_the_limit_on_files(root, monkeypatch):
-    monkeypatch.setattr(folder, "MOST_FILES", 3)
+    monkeypatch.setattr(limits, "FOLDER_FILES", 3)
     assert list(list_folder(root).files) == ORDINARY
     (root / "fourth").touch()
     with pytest.raises(InputError, match="more than 3 files"):

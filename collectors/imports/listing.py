@@ -4,9 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ledger import limits
 from ledger.errors import InputError
-
-MOST_FILES = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,10 @@ def list_folder(folder: Path) -> Listing:
                         pending.append(path)
                     else:
                         files[_name(root, path)] = target
-                    if len(files) + len(skipped) > MOST_FILES:
-                        raise InputError(f"{folder} holds more than {MOST_FILES:,} files; import its folders singly")
+                    if len(files) + len(skipped) > limits.FOLDER_FILES:
+                        raise InputError(
+                            f"{folder} holds more than {limits.FOLDER_FILES:,} files; import its folders singly"
+                        )
         except OSError as error:
             if current == root:
                 raise InputError(f"cannot list the folder {folder}: {error.strerror}") from error

@@ -1,0 +1,70 @@
+"""retract and reparse."""
+
+from pathlib import Path
+
+import click
+
+from cli.options import json_option, ledger_option
+from cli.terminal import print_json, say, table
+from collectors import reparsing
+from collectors.credentials import mask_text
+from ledger import retraction
+from ledger.folder import LedgerFolder
+from ledger.home import Home
+from ledger.writer import Writer
+from projections.amendments import fact_changes
+
+
+@click.command()
+@click.argument("run")
+@click.option("--reason", required=True, help="Why. Every output shows it.")
+@ledger_option
+@json_option
+def retract(run: str, reason: str, ledger: Path | None, as_json: bool) -> None:
+    """Withdraw a run. It stops counting, and stays in every output with your reason.
+
+    \b
+    Example:
+      evidence retract 3f9a12c4 --reason "another job held the GPU"
+    """
+    before, event = retraction.retract(Writer(LedgerFolder.find(ledger), Home()), run, mask_text(reason))
+    if as_json:
+        print_json({"run": before.id, "event": event, "changed": not before.retracted})
+    elif before.retracted:
+        say(f"Nothing changed: run {before.id[:8]} is already retracted: {before.retracted.body.reason}")
+    else:
+        say(f"Retracted run {before.id[:8]} of {before.entry.name}.")
+
+
+@click.command()
+@click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
+@ledger_option
+@json_option
+def reparse(candidates: tuple[str, ...], ledger: Path | None, as_json: bool) -> None:
+    """Read stored files again where a parser is newer, or the plan defines their source anew.
+
+    The new facts supersede the old, which stay in the ledger. No upgrade changes a verdict until you do this.
+
+    \b
+    Example:
+      evidence reparse
+    """
+    done = reparsing.reparse(Writer(LedgerFolder.find(ledger), Home()), candidates)
+    changed = [(each, fact_changes(each.before.facts if each.before else [], each.after.facts)) for each in done]
+    if as_json:
+        reparsed = [
+            {
+                "candidate": each.entry.name,
+                "run": each.after.run,
+                "role": each.after.role,
+                "changes": [change.stored() for change in changes],
+            }
+            for each, changes in changed
+        ]
+        print_json({"reparsed": reparsed})
+        return
+    for each, changes in changed:
+        say(f"Read the {each.after.role} of {each.entry.name}'s run {each.after.run[:8]} again:")
+        table([(change.name, change.in_words()) for change in changes] or [("no value changed",)], indent=2)
+    if not done:
+        say("Nothing changed: every fact comes from the present parsers and definitions.")

@@ -1,0 +1,53 @@
+"""gates."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from cli import gate_table
+from cli.options import Exit, json_option, ledger_option
+from cli.terminal import print_json, warn
+from ledger.folder import LedgerFolder
+from ledger.history import Entry, History
+from ledger.home import Home
+from ledger.index import open_index
+from projections import privacy, trace, verdicts
+from projections.gate_document import GateDocument
+
+
+def look_up(folder: LedgerFolder, labels: Sequence[str]) -> tuple[History, dict[str, Entry]]:
+    """The named candidates, or all, with the events that it takes to show them."""
+    with open_index(folder, Home()) as index:
+        plans = index.history()
+        entries = plans.select(labels)
+        return index.history(verdicts.ids_needed(plans, list(entries.values()))), entries
+
+
+def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool) -> Exit:
+    history, entries = look_up(folder, labels)
+    document, _ = trace.unfold(GateDocument(history, privacy.in_full, folder.unreadable(history.objects())).of(entries))
+    if as_json:
+        print_json(document)
+    else:
+        gate_table.show(document)
+    if not entries:
+        warn("the ledger has no plan yet: `evidence plan FILE` freezes one", label="note")
+    reached = {candidate["verdict"] for candidate in document["candidates"].values()}
+    return Exit.FAILED if "rejected" in reached else Exit.HOLDS if reached == {"qualified"} else Exit.INCONCLUSIVE
+
+
+@click.command()
+@click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
+@ledger_option
+@json_option
+def gates(candidates: tuple[str, ...], ledger: Path | None, as_json: bool) -> Exit:
+    """Show each candidate's gates and verdict.
+
+    Exits 0 if all are qualified, 1 if any is rejected, and 3 otherwise.
+
+    \b
+    Example:
+      evidence gates fp8-128k
+    """
+    return show_gates(LedgerFolder.find(ledger), candidates, as_json)

@@ -1,0 +1,132 @@
+"""append, put, cat and log."""
+
+import json
+import shutil
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+
+from cli.options import PATH, json_option, ledger_option
+from cli.terminal import count, print_json, say
+from collectors import appending
+from ledger import bodies, storing
+from ledger.event import Event
+from ledger.folder import LedgerFolder
+from ledger.home import Home
+from ledger.index import listing, open_index
+from ledger.writer import Writer
+
+
+@click.command()
+@click.argument("file", type=PATH, default="-")
+@ledger_option
+@json_option
+def append(file: Path, ledger: Path | None, as_json: bool) -> None:
+    """Commit events of your own kinds from JSON Lines, all or none. With no FILE, read standard input.
+
+    \b
+    Example:
+      echo '{"kind": "x.note", "body": {"text": "fans at full speed"}}' | evidence append
+    """
+    writer, piped = Writer(LedgerFolder.find(ledger), Home()), str(file) == "-"
+    with nullcontext(sys.stdin.buffer) if piped else file.open("rb") as stream:
+        events = appending.append(writer, stream, "standard input" if piped else str(file))
+    if as_json:
+        print_json({"events": events})
+    else:
+        say(f"Committed {count(events, 'event')}.")
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", type=PATH, nargs=-1, required=True)
+@ledger_option
+@json_option
+def put(files: tuple[Path, ...], ledger: Path | None, as_json: bool) -> None:
+    """Store and record files exactly as they are. Nothing is masked, and no fact is read.
+
+    \b
+    Example:
+      evidence put profile.nsys-rep
+    """
+    stored = storing.put(Writer(LedgerFolder.find(ledger), Home()), files)
+    if as_json:
+        print_json({"objects": [str(ref) for ref in stored]})
+    else:
+        for ref, file in zip(stored, files, strict=True):
+            say(f"{ref}  {file}")
+
+
+@click.command()
+@click.argument("digest", metavar="OBJECT")
+@ledger_option
+def cat(digest: str, ledger: Path | None) -> None:
+    """Print an object's bytes, after checking them against its digest. A unique prefix will do.
+
+    \b
+    Example:
+      evidence cat blake3:5d41c0aa | less
+    """
+    folder = LedgerFolder.find(ledger)
+    with folder.objects.path(folder.object_named(digest).blake3).open("rb") as stream:
+        shutil.copyfileobj(stream, sys.stdout.buffer)
+
+
+@click.command()
+@click.argument("candidate", required=False)
+@click.option("--kind", default="*", metavar="PATTERN", help="Only these kinds, such as 'run.*'.")
+@ledger_option
+@json_option
+def log(candidate: str | None, kind: str, ledger: Path | None, as_json: bool) -> None:
+    """List the events, oldest first: all of them, or those about one candidate.
+
+    \b
+    Example:
+      evidence log fp8-128k --kind 'run.*'
+    """
+    folder, home = LedgerFolder.find(ledger), Home()
+    with open_index(folder, home) as index:
+        plans = index.history()  # also brings damage to light before anything is printed
+        subject = plans.entry(candidate).candidate.id if candidate else None
+    events = listing(folder, home, kind, subject)
+    if not as_json:
+        for event in events:
+            say(f"{event.number:>5}  {event.id[:8]}  {event.time[:19]}Z  {event.kind:15}  {_summary(event)}".rstrip())
+        return
+    sys.stdout.write('{"events": [')
+    for at, event in enumerate(events):
+        header = {"id": event.id, "log": event.log, "index": event.number, "kind": event.kind, "time": event.time}
+        sys.stdout.write(
+            (",\n" if at else "\n") + json.dumps({**header, "subjects": event.subjects, "body": event.shown})
+        )
+    sys.stdout.write("\n]}\n")
+
+
+def _summary(event: Event) -> str:
+    match body := event.body:
+        case bodies.LedgerCreated():
+            return f"owner {body.owner}"
+        case bodies.PlanFrozen():
+            return body.plan.name + (f", amending {body.amends[:8]}" if body.amends else "")
+        case bodies.RunStarted():
+            return f"{body.mode}, candidate {body.candidate[:8]}"
+        case bodies.FactsObserved():
+            return f"run {body.run[:8]}, {body.role}: {count(len(body.facts), 'fact')} from {_file(body.file)}"
+        case bodies.RunFinished():
+            return f"run {body.run[:8]}, {body.status}"
+        case bodies.RunRetracted():
+            return f"run {body.run[:8]}: {body.reason}"
+        case bodies.RunPiece():
+            return f"run {body.run[:8]}, {body.role}: {_file(body.file)}"
+        case bodies.FolderImported():
+            return body.name
+        case bodies.FolderEntry():
+            return " ".join(filter(None, [body.path, body.state, str(body.file.object)[:19] if body.file else ""]))
+        case bodies.ObjectStored():
+            return _file(body.file)
+    return "(no body)" if event.content is None else json.dumps(event.shown, ensure_ascii=False)[:100]
+
+
+def _file(file: bodies.File) -> str:
+    return f"{file.name} ({str(file.object)[:19]})"

@@ -1,0 +1,52 @@
+"""project."""
+
+from pathlib import Path
+
+import click
+
+from cli.options import PATH, Exit, json_option, ledger_option
+from cli.terminal import count, print_json, say
+from ledger import outputs
+from ledger.folder import LedgerFolder
+from ledger.verification import verified_history
+from projections import documents
+
+
+@click.command()
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder of documents.")
+@click.option("--check", is_flag=True, help="Write nothing, and exit 1 with a diff where the folder has drifted.")
+@ledger_option
+@json_option
+def project(out: Path, check: bool, ledger: Path | None, as_json: bool) -> Exit:
+    """Write each plan's documents, with a trace beside each, from verified events.
+
+    The same events give the same bytes on every machine.
+
+    \b
+    Examples:
+      evidence project --out results
+      evidence project --out results --check
+    """
+    projection = documents.project(verified_history(LedgerFolder.find(ledger)))
+    files = projection.files()
+    if check:
+        drift = outputs.drift(out, files, documents.FILE_NAMES)
+        if as_json:
+            print_json({"files": list(files), "drift": drift})
+        else:
+            for line in "".join(drift.values()).split("\n")[:-1]:
+                say(line)
+            say(f"Drift in {count(len(drift), 'file')}." if drift else f"No drift in {count(len(files), 'file')}.")
+        return Exit.FAILED if drift else Exit.HOLDS
+    removed = outputs.write(out, files, documents.FILE_NAMES)
+    if as_json:
+        print_json({"files": list(files), "removed": removed, "left_out": projection.left_out})
+    else:
+        for line in (*(f"wrote {out / name}" for name in files), *(f"removed {out / name}" for name in removed)):
+            say(line)
+        for name, reasons in projection.left_out.items():
+            for reason in reasons:
+                say(f"left out{' of' if name in files else ''} {name}: {reason}")
+        if not files:
+            say("Nothing to write: the ledger has no plan yet.")
+    return Exit.HOLDS

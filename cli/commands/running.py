@@ -1,0 +1,139 @@
+"""run."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from pydantic import JsonValue
+
+from cli.commands.judging import show_gates
+from cli.options import PATH, Exit, json_option, ledger_option
+from cli.progress import Progress
+from cli.terminal import print_json, say, table, warn
+from collectors.credentials import mask_text
+from collectors.plans import checks, freezing, reading
+from collectors.runs import environment, schedule
+from collectors.runs.interruption import Interruption
+from collectors.runs.live import Campaign, conduct
+from collectors.servers.choice import server_for
+from collectors.servers.server import Server
+from ledger.errors import InputError, nearest
+from ledger.folder import LedgerFolder
+from ledger.history import Entry
+from ledger.home import Home
+from ledger.index import open_index
+from ledger.plan import Plan
+from ledger.writer import Writer
+from projections.gates import settled
+
+
+@click.command()
+@click.argument("plan", type=PATH)
+@click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
+@click.option("--dry-run", is_flag=True, help="Print what would be started, and write nothing.")
+@ledger_option
+@json_option
+def run(plan: Path, candidates: tuple[str, ...], dry_run: bool, ledger: Path | None, as_json: bool) -> Exit:
+    """Freeze a plan, then launch, sample, probe and stop each candidate in turn.
+
+    It ends by printing the gates, and exits as `gates` does.
+
+    \b
+    Examples:
+      evidence run plan.toml --dry-run
+      evidence run plan.toml fp8-128k
+    """
+    loaded = reading.load(plan)
+    names = _chosen(loaded.plan, candidates)
+    if dry_run:
+        _describe(loaded, names, as_json)
+        return Exit.HOLDS
+    writer = Writer(LedgerFolder.find(ledger), Home())
+    for name in names:  # what can be seen to fail is refused before anything is written
+        with _about(name):
+            _server(loaded, name).prepare()
+    freezing.freeze(writer, loaded)
+    for warning in checks.warnings(loaded.plan):
+        warn(warning)
+
+    labels = [f"{loaded.plan.name}/{name}" for name in names]
+    all_ran = _run_each(
+        Campaign(writer, loaded, Interruption(), lambda entry, run: _settled(writer, entry, run)), labels
+    )
+    code = show_gates(writer.folder, labels, as_json)
+    return Exit.INCONCLUSIVE if code == Exit.HOLDS and not all_ran else code
+
+
+def _chosen(plan: Plan, labels: Sequence[str]) -> list[str]:
+    names = [label.removeprefix(f"{plan.name}/") for label in labels]
+    for name in names:
+        if name not in plan.candidates:
+            raise InputError(f"unknown candidate '{name}'; {nearest(name, plan.candidates)}")
+    live = [name for name, candidate in plan.candidates.items() if candidate.is_live]
+    return list(dict.fromkeys(names or live or plan.candidates))
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"cannot run {name}: {error}") from None
+
+
+def _server(loaded: reading.PlanFile, name: str) -> Server:
+    candidate = loaded.as_written.candidates[name]
+    environment.api_key(candidate)
+    return server_for(candidate, loaded.path.absolute().parent)
+
+
+def _settled(writer: Writer, entry: Entry, run: str) -> schedule.Settled:
+    with open_index(writer.folder, writer.home) as index:
+        return settled(entry, index.history([entry.candidate.id]).runs[run])
+
+
+def _run_each(campaign: Campaign, labels: Sequence[str]) -> bool:
+    """Returns whether each candidate had its run, to the end."""
+    with open_index(campaign.writer.folder, campaign.writer.home) as index:
+        entries = index.history().select(labels).values()
+    completed = 0
+    with campaign.interruption.caught():
+        for entry in entries:
+            if campaign.interruption.requested:
+                break
+            progress, server = Progress(entry.name), _server(campaign.loaded, entry.name)
+            try:
+                image_digest = server.prepare()
+            except InputError as error:  # as when its port was taken while another candidate ran
+                warn(f"cannot run {entry.name}: {error}", label="error")
+                continue
+            with progress.shown():
+                conducted = conduct(campaign, entry, server, image_digest, progress)
+            for note in conducted.notes:
+                warn(f"{entry.name}: {note}", label="note")
+            completed += conducted.status == "completed"
+    return completed == len(entries)
+
+
+def _describe(loaded: reading.PlanFile, names: Sequence[str], as_json: bool) -> None:
+    described = {}
+    for name in names:
+        with _about(name):
+            server, plan = _server(loaded, name), loaded.as_written
+            told = json.dumps({"mode": server.mode, **server.describe(), "probes": schedule.in_order(plan)})
+            described[name] = json.loads(mask_text(told, environment.secrets(plan, plan.candidates[name])))
+    if as_json:
+        print_json({"candidates": described})
+        return
+    for name, parts in described.items():
+        say(name, bold=True)
+        table([(key, _in_words(value)) for key, value in parts.items() if value], indent=2)
+
+
+def _in_words(value: JsonValue) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    return shlex.join(map(str, value)) if isinstance(value, list) else str(value)

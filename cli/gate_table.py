@@ -1,0 +1,77 @@
+"""The gate document as a table for a person."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from cli.terminal import coloured, count, say, table
+from projections.amendments import Change
+
+Json = dict[str, Any]
+
+
+def show(document: Json) -> None:
+    for at, (label, candidate) in enumerate(document["candidates"].items()):
+        if at:
+            say()
+        flags = ["plan amended"] * candidate["amended"] + [f"{len(candidate['retracted'])} retracted"] * bool(
+            candidate["retracted"]
+        )
+        summary = ", ".join([count(len(candidate["runs"]), "run"), *flags])
+        click.echo(f"{click.style(label, bold=True)}: {coloured(candidate['verdict'])}  ({summary})")
+        gates = candidate["gates"].items()
+        table(
+            [(name + " (advisory)" * gate["advisory"], gate["state"], gate["reason"]) for name, gate in gates], indent=2
+        )
+        table(list(_footnotes(candidate)), indent=2)
+    for name, plan in document["plans"].items():
+        if plan["amendments"]:
+            say()
+            say(f"The plan {name} was amended after evidence arrived:", bold=True)
+            table(list(_changes(plan["amendments"])), indent=2)
+        if plan["withdrawn"]:
+            say()
+            say(f"Taken out of the plan {name}:", bold=True)
+            table([(other["name"], _other(other)) for other in plan["withdrawn"]], indent=2)
+
+
+def _footnotes(candidate: Json) -> Iterator[tuple[str, str]]:
+    reasons = {retraction["run"]: retraction["reason"] for retraction in candidate["retracted"]}
+    for run in candidate["runs"]:
+        parts = [run["mode"], "from " + ", ".join(_source(*source) for source in run["sources"].items())]
+        text = " ".join(parts) if run["sources"] else run["mode"]
+        if run["retracted"]:
+            text += f"; RETRACTED: {reasons[run['id']]}"
+        elif run["status"] != "completed":
+            text += f"; {run['status'].upper()}, which keeps the candidate from qualifying until it is retracted"
+        yield f"run {run['id'][:8]}", text
+    for warning in dict.fromkeys(text for run in candidate["runs"] if not run["retracted"] for text in run["warnings"]):
+        yield "warning", warning
+    for doubt in candidate["doubts"]:
+        yield f"event {doubt['event'][:8]}", f"{doubt['kind']} keeps the candidate from qualifying: {doubt['reason']}"
+    for other in candidate["earlier_recipes"]:
+        yield "earlier recipe", f"{other['id'][:8]} {_other(other)}"
+    for other in candidate["other_plans"]:
+        yield "same recipe", f"{other['plan']}/{other['name']} {_other(other)}"
+
+
+def _source(role: str, source: Json) -> str:
+    marks = {
+        "shared": source["shared"],
+        "contradicts itself": source["discrepancies"],
+        "reparsed": source["reparsed"],
+    }
+    shown = ", ".join(mark for mark, applies in marks.items() if applies)
+    return f"{role} ({shown})" if shown else role
+
+
+def _other(other: Json) -> str:
+    retracted = "".join(f"; retracted: {retraction['reason']}" for retraction in other["retracted"])
+    return f"{other['verdict']} on {count(len(other['runs']), 'run')}{retracted}"
+
+
+def _changes(amendments: list[Json]) -> Iterator[tuple[str, str, str]]:
+    for amendment in amendments:
+        for change in amendment["changes"]:
+            yield amendment["time"][:10], change["key"], Change((), change["before"], change["after"]).in_words()

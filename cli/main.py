@@ -1,0 +1,118 @@
+"""The `evidence` command: which module serves each verb, and how an error becomes one line and an exit code."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from cli.options import LEDGER_HELP, Exit
+
+# A command's module is imported only when it runs, so that `--help` and plumbing start quickly.
+COMMANDS = {
+    "Record": {
+        "init": ("recording", "Make a ledger, and a key if you have none"),
+        "plan": ("recording", "Freeze a plan, or amend it"),
+        "collect": ("recording", "Record a run from files"),
+        "run": ("running", "Launch, watch and probe a server, and record the run"),
+        "import": ("importing", "Store an evidence folder and audit its checksums"),
+    },
+    "Judge": {
+        "gates": ("judging", "Show each candidate's gates and verdict"),
+        "explain": ("explaining", "Show the events and bytes behind a claim"),
+        "parse": ("parsing", "Print a file's facts, with no ledger"),
+    },
+    "Correct": {
+        "retract": ("correcting", "Withdraw a run, with a reason"),
+        "reparse": ("correcting", "Read stored files again after a parser or source changed"),
+    },
+    "Publish and audit": {
+        "project": ("publishing", "Write the documents, or check them for drift"),
+        "verify": ("auditing", "Check signatures, objects and facts"),
+    },
+    "Plumbing": {
+        "append": ("plumbing", "Commit events of your own kinds"),
+        "put": ("plumbing", "Store files as they are"),
+        "cat": ("plumbing", "Print an object"),
+        "log": ("plumbing", "List events"),
+    },
+}
+_MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"cli.commands.{_MODULES[cmd_name]}")
+        return next(c for c in vars(module).values() if isinstance(c, click.Command) and c.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:8}", summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--ledger", type=click.Path(path_type=Path), metavar="DIR", help=LEDGER_HELP)
+@click.version_option(package_name="evidence-ledger")
+@click.pass_context
+def evidence(context: click.Context, ledger: Path | None) -> None:
+    """Qualify an LLM serving setup, with every claim traced to signed, hashed evidence.
+
+    Exit codes: 0 done or holds; 1 a gate or check failed; 2 bad usage or input, nothing written; 3 inconclusive.
+    """
+    from cli.terminal import warn
+    from collectors.servers.leftovers import leftovers
+    from ledger.home import Home
+
+    context.obj = ledger
+    for leftover in leftovers(Home().path):
+        warn(leftover)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    try:
+        code = evidence.main(arguments, "evidence", standalone_mode=False)
+        sys.stdout.flush()
+        return int(code or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return Exit.BAD_INPUT
+    except click.Abort:
+        return Exit.INTERRUPTED
+    except Exception as error:
+        message, code = _diagnose(error)
+        if code == Exit.BUG and os.environ.get("EVIDENCE_DEBUG"):
+            raise
+        from cli.terminal import warn
+
+        warn(message, label="error")
+        return code
+
+
+def _diagnose(error: Exception) -> tuple[str, Exit]:
+    from ledger.errors import DamageError, LedgerError, storage_error
+
+    match error:
+        case click.UsageError(ctx=context):
+            command = context.command_path if context else "evidence"
+            return f"{error.format_message()} See `{command} --help`.", Exit.BAD_INPUT
+        case DamageError():
+            return f"the ledger does not verify: {error}", Exit.FAILED
+        case LedgerError():
+            return str(error), Exit.BAD_INPUT
+        case OSError():
+            return str(storage_error(error)), Exit.BAD_INPUT
+    return f"a fault in evidence-ledger: {error!r}; please report it, with the output under EVIDENCE_DEBUG=1", Exit.BUG
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run())

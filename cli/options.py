@@ -1,0 +1,47 @@
+"""Options and exit codes that commands share."""
+
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+import click
+
+LEDGER_HELP = "The ledger. Default: $EVIDENCE_LEDGER, else the nearest evidence/ upward."
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Exit(IntEnum):
+    HOLDS = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    BUG = 70
+    INTERRUPTED = 130
+
+
+def _or_the_groups(context: click.Context, parameter: click.Parameter, value: Path | None) -> Path | None:
+    """`--ledger` may stand before the command or after it."""
+    return value or context.find_object(Path)
+
+
+ledger_option = click.option("--ledger", type=PATH, metavar="DIR", callback=_or_the_groups, help=LEDGER_HELP)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _devices(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int | str]:
+    names = [name.strip() for value in values for name in value.split(",")]
+    return [int(name) if name.isdecimal() else name for name in names]
+
+
+def scope_options(command: Any) -> Any:
+    """Which rows of a telemetry file belong to the run."""
+    for option in (
+        click.option(
+            "--device", "devices", multiple=True, callback=_devices, help="Read only this GPU. May be repeated."
+        ),
+        click.option("--zone", help="The time zone of the file's clock, such as Europe/Paris."),
+        click.option("--until", metavar="TIME", help="Read no GPU sample after this time."),
+        click.option("--since", metavar="TIME", help="Read no GPU sample before this time."),
+    ):
+        command = option(command)
+    return command

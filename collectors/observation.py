@@ -1,0 +1,76 @@
+"""A reading of a stored file, on its way to becoming a `facts.observed` event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+from collectors import formats
+from collectors.reading import Reading
+from ledger.bodies import FactsObserved, File, Parser, RunFinished, RunStarted
+from ledger.commit import Commit
+from ledger.comparison import same
+from ledger.facts import Fact
+from ledger.history import Entry, Run
+from ledger.plan import Mode
+from ledger.sources import Scope
+
+
+@dataclass(frozen=True)
+class Observation:
+    entry: Entry
+    mode: Mode
+    role: str
+    file: File
+    scope: Scope
+    reading: Reading
+    shared: bool = False
+
+    def body(self, run: str, supersedes: str | None = None) -> FactsObserved:
+        format = formats.format_named(self.entry.sources(self.mode)[self.role].format)
+        return FactsObserved(
+            candidate=self.entry.candidate.id,
+            run=run,
+            role=self.role,
+            file=self.file,
+            parser=Parser(name=format.name, version=format.version),
+            plan=self.entry.revision.id,
+            definition=self.entry.definition(self.role, self.mode) or "",
+            scope=self.scope,
+            first_line=self.reading.first_line,
+            fingerprint=self.reading.fingerprint,
+            facts=list(self.reading.facts),
+            notes=list(self.reading.notes),
+            discrepancies=list(self.reading.discrepancies),
+            shared=self.shared,
+            supersedes=supersedes,
+        )
+
+    def is_in(self, run: Run) -> bool:
+        """Whether the run has these very bytes, or another copy of the same result that tells nothing new."""
+        if self.role not in run.evidence:
+            return False
+        held = run.evidence[self.role].body
+        if (held.file.object, held.scope, held.first_line) == (self.file.object, self.scope, self.reading.first_line):
+            return True
+        return held.fingerprint == self.reading.fingerprint and _same_values(held.facts, self.reading.facts)
+
+
+def _same_values(one: Sequence[Fact], other: Sequence[Fact]) -> bool:
+    return same({fact.name: fact.value for fact in one}, {fact.name: fact.value for fact in other})
+
+
+def observe(
+    entry: Entry, mode: Mode, role: str, file: File, scope: Scope, stream: BinaryIO, name: str
+) -> list[Observation]:
+    """One for each start in a log, and one for any other file."""
+    readings = formats.read(stream, entry.sources(mode)[role].within(scope), role, name)
+    return [Observation(entry, mode, role, file, scope, reading) for reading in readings]
+
+
+def add_asserted_run(commit: Commit, entry: Entry, observations: Sequence[Observation]) -> str:
+    candidate = entry.candidate.id
+    run = commit.add(RunStarted(candidate=candidate, plan=entry.revision.id, mode="asserted"))
+    for observation in observations:
+        commit.add(replace(observation, mode="asserted").body(run))
+    commit.add(RunFinished(candidate=candidate, run=run, status="completed"))
+    return run

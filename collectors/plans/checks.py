@@ -1,0 +1,125 @@
+"""Whether a new plan can work: what is refused, and what is only warned of."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import combinations
+
+from collectors import formats
+from collectors.probes import kinds
+from collectors.servers import choice
+from ledger.comparison import Comparison
+from ledger.errors import InputError, nearest
+from ledger.plan import Candidate, Plan
+from ledger.probes import Harness, Task
+
+_RESERVED = ("engine", "requested", "log", "gpu", "host", "server", "identity")
+_WORDS = {
+    "engine.outcome": ("ready", "failed"),
+    "engine.failure": ("device_fraction", "kv_capacity", "out_of_memory", "other"),
+}
+
+
+def check(plan: Plan) -> None:
+    """Raises InputError, starting with the key."""
+    for problem in (*_name_problems(plan), *_source_problems(plan), *_candidate_problems(plan), *_probe_problems(plan)):
+        raise InputError(problem)
+    patterns = sorted({pattern for candidate in plan.candidates.values() for pattern in producible(plan, candidate)})
+    for name, gate in plan.gates.items():
+        for comparison in gate.comparisons:
+            if wrong := _comparison_problem(comparison, patterns):
+                raise InputError(f"gates.{name}.require: {wrong}")
+    for name, candidate in plan.candidates.items():
+        for fact in candidate.expect:
+            if wrong := _fact_problem(fact, list(producible(plan, candidate))):
+                raise InputError(f"candidates.{name}.expect: {wrong}")
+
+
+def producible(plan: Plan, candidate: Candidate) -> Iterator[str]:
+    """The names of the facts that a run of this candidate could have. `*` stands for any text."""
+    live = plan.live_sources_for(candidate) if candidate.is_live else {}
+    for role, source in (live | plan.sources_for(candidate)).items():
+        format = formats.format_named(source.format)
+        names = kinds.facts_of(plan.probes[role]) if role in plan.probes else (*source.facts, *format.facts)
+        yield from (formats.named_for(role, format, name) for name in names)
+
+
+def warnings(plan: Plan) -> Iterator[str]:
+    if not any("engine.outcome" in gate.facts for gate in plan.gates.values() if not gate.advisory):
+        yield "no binding gate requires engine.outcome == 'ready', so a server that crashed could be qualified"
+    for (first, one), (second, other) in combinations(plan.candidates.items(), 2):
+        if one.id == other.id:
+            yield f"{first} and {second} are one recipe, so they share their runs: give what differs in `settings`"
+
+
+def _name_problems(plan: Plan) -> Iterator[str]:
+    for table, names in (("sources", plan.sources.keys() - {"log", "gpu"}), ("probes", plan.probes.keys())):
+        for name in sorted(names):
+            if name.partition(".")[0] in _RESERVED:
+                yield f"{table}.{name}: that name is taken by built-in facts; choose another"
+    for name in sorted(plan.sources.keys() & plan.probes.keys()):
+        yield f"probes.{name}: a source has the same name; choose another"
+    folders: dict[str, str] = {}
+    for name in plan.candidates:
+        if (other := folders.setdefault(name.lower(), name)) != name:
+            yield f"candidates.{name}: it differs from {other} only in letter case, which some file systems ignore"
+
+
+def _source_problems(plan: Plan) -> Iterator[str]:
+    for role, source in plan.sources.items():
+        if source.format not in formats.FORMATS:
+            yield f"sources.{role}.format: unknown format '{source.format}'; {nearest(source.format, formats.FORMATS)}"
+            continue
+        format = formats.FORMATS[source.format]
+        if format.role != (role if role in ("log", "gpu") else None):
+            serves = f"serves only the role '{format.role}'" if format.role else f"cannot serve the role '{role}'"
+            yield f"sources.{role}.format: '{format.name}' {serves}"
+        try:
+            formats.check_options(source)
+        except InputError as error:
+            yield f"sources.{role}.{error}"
+
+
+def _candidate_problems(plan: Plan) -> Iterator[str]:
+    engines = [name for name, format in formats.FORMATS.items() if format.role == "log"]
+    for name, candidate in plan.candidates.items():
+        if candidate.engine not in engines:
+            yield f"candidates.{name}.engine: unknown engine '{candidate.engine}'; {nearest(candidate.engine, engines)}"
+        if (log := plan.sources.get("log")) and log.format != candidate.engine:
+            yield f"sources.log.format: it is '{log.format}', and the engine of {name} is '{candidate.engine}'"
+        if candidate.rollback and candidate.rollback not in (others := plan.candidates.keys() - {name}):
+            yield f"candidates.{name}.rollback: it must name another candidate; {nearest(candidate.rollback, others)}"
+        try:
+            choice.check(candidate)
+        except InputError as error:
+            yield f"candidates.{name}.{error}"
+
+
+def _probe_problems(plan: Plan) -> Iterator[str]:
+    if plan.probes and not any(candidate.is_live for candidate in plan.candidates.values()):
+        yield "probes: they need a server, and no candidate has a `command`, an `image` or a `url`"
+    cold = [name for name, probe in plan.probes.items() if isinstance(probe, Task) and probe.cold]
+    for name in cold[1:]:
+        yield f"probes.{name}.cold: only one task can be the first after the launch, and {cold[0]} is; set cold = 0"
+    results = plan.sources.keys() - {"log", "gpu"}
+    for name, probe in plan.probes.items():
+        if isinstance(probe, Harness) and probe.source not in results:
+            yield f"probes.{name}.source: it must name one of the plan's sources; {nearest(probe.source, results)}"
+        elif isinstance(probe, Harness) and plan.harness_of(probe.source) != name:
+            yield f"probes.{name}.source: {plan.harness_of(probe.source)} already writes {probe.source}"
+
+
+def _comparison_problem(comparison: Comparison, patterns: list[str]) -> str | None:
+    words = _WORDS.get(comparison.fact)
+    if words and not comparison.other_fact and comparison.value not in words:
+        return f"{comparison.fact} can be compared with {', '.join(map(repr, words))}, not {comparison.value!r}"
+    if comparison.other_fact == comparison.fact:
+        return f"{comparison.fact} is compared with itself, which tests nothing"
+    if comparison.other_fact and comparison.other_fact[0].isdigit() and _fact_problem(comparison.other_fact, patterns):
+        return f"{comparison.other_fact} is no number and no fact; if it is text, put it in quotes"
+    return next((problem for fact in comparison.facts if (problem := _fact_problem(fact, patterns))), None)
+
+
+def _fact_problem(fact: str, patterns: list[str]) -> str | None:
+    if any(fnmatchcase(fact, pattern) for pattern in patterns):
+        return None
+    return f"nothing in the plan produces '{fact}'; {nearest(fact, patterns)}"

@@ -1,0 +1,57 @@
+"""Committing a plan, or an amendment to one."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+from collectors import intake
+from collectors.credentials import mask_stream
+from collectors.plans.reading import PlanFile
+from ledger.bodies import File, PlanFrozen
+from ledger.commit import Commit
+from ledger.comparison import same
+from ledger.errors import InputError
+from ledger.index import open_index
+from ledger.probes import Chat, Probe
+from ledger.storing import name_of
+from ledger.writer import Writer
+
+
+@dataclass(frozen=True)
+class Frozen:
+    event: str
+    body: PlanFrozen
+    earlier: PlanFrozen | None
+    changed: bool
+
+
+def freeze(writer: Writer, loaded: PlanFile) -> Frozen:
+    """A file that differs from the frozen plan only in comments, order or layout changes nothing."""
+    plan = loaded.plan
+    with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
+        plans = index.history().plans
+        for other in plans.keys() - {plan.name}:
+            if other.lower() == plan.name.lower():
+                raise InputError(f"{loaded.path}: name: it differs from the plan '{other}' only in letter case")
+        latest = plans[plan.name][-1] if plan.name in plans else None
+        body = PlanFrozen(
+            plan=plan,
+            file=intake.record(commit, name_of(loaded.path), [loaded.data], loaded.masked_lines),
+            inputs={name: _store(commit, plan.probes[name], files) for name, files in loaded.inputs.items() if files},
+            amends=latest.id if latest else None,
+            withdraws=sorted(latest.body.plan.candidate_ids - plan.candidate_ids) if latest else [],
+        )
+        if latest and same(latest.body.terms(), body.terms()):
+            return Frozen(latest.id, body, latest.body, changed=False)
+        return Frozen(commit.add(body), body, latest.body if latest else None, changed=True)
+
+
+def _store(commit: Commit, probe: Probe, files: dict[str, bytes]) -> dict[str, File]:
+    """A file of cases is text, and is masked. An image is kept as it is."""
+    stored = {}
+    for path, data in files.items():
+        lines: list[int] = []
+        is_text = isinstance(probe, Chat) and path == probe.cases_file
+        chunks = mask_stream(io.BytesIO(data), lines) if is_text else [data]
+        stored[path] = intake.record(commit, name_of(Path(path)), chunks, lines)
+    return stored

@@ -1,0 +1,80 @@
+"""What pydantic found wrong with a plan, in the plan's own terms."""
+
+import typing
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ledger.errors import nearest
+from ledger.plan import Plan
+
+_PATTERNS = {
+    "take": "it must be one, count, min, max, sum, mean, all, or a percentile such as p95",
+    "name": "a name is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit",
+}
+
+
+def describe(error: ValidationError) -> str:
+    # A misspelt key also shows as a missing one, and is the better thing to be told.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    path, keys = _follow(problem["loc"])
+    key = ".".join(path)
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"{key}: unknown key; {nearest(path[-1], keys)}"
+        case "missing":
+            return f"{key}: this key is required"
+        case "string_pattern_mismatch":
+            return f"{key}: {_PATTERNS.get(path[-1], _PATTERNS['name'])}"
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return f"{key}: it must be a table"
+        case "union_tag_invalid" | "union_tag_not_found":
+            return f"{key}.kind: it must be chat, needle, boundary, task or command"
+        case "value_error":
+            message = problem["msg"].removeprefix("Value error, ")
+        case _:
+            message = problem["msg"].replace("Input should", "it must")
+    return f"{key}: {message}" if key else message
+
+
+def _follow(location: Sequence[int | str]) -> tuple[list[str], list[str]]:
+    """The keys of the TOML that an error's location stands for, and the keys that its last table may have."""
+    annotation: Any = Plan
+    path: list[str] = []
+    keys: list[str] = []
+    for step in location:
+        choices = list(_choices(annotation))
+        kinds = {kind: model for model in choices for kind in _kinds(model)}
+        if step in kinds:
+            annotation = kinds[step]
+            continue
+        if step == "[key]" or len(choices) != 1:
+            break
+        path.append(str(step))
+        if fields := _fields(choices[0]):
+            keys = list(fields)
+            annotation = fields[step].annotation if step in fields else None
+        else:
+            annotation = (typing.get_args(choices[0]) or [None])[-1]
+    return path, keys
+
+
+def _choices(annotation: Any) -> Iterator[Any]:
+    """The types that a field may have, without None and without constraints."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        yield from _choices(arguments[0])
+    elif origin in (typing.Union, type(int | str)):
+        yield from (choice for argument in arguments for choice in _choices(argument))
+    elif annotation not in (None, type(None)):
+        yield annotation
+
+
+def _fields(annotation: Any) -> dict[Any, Any]:
+    return annotation.model_fields if isinstance(annotation, type) and issubclass(annotation, BaseModel) else {}
+
+
+def _kinds(annotation: Any) -> tuple[Any, ...]:
+    kind = _fields(annotation).get("kind")
+    return typing.get_args(kind.annotation) if kind else ()

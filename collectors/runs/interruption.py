@@ -1,0 +1,45 @@
+"""Ctrl-C, SIGTERM and a closed terminal stop a run only while it waits, never while it commits or cleans up."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+
+class Interrupted(KeyboardInterrupt):
+    pass
+
+
+class Interruption:
+    def __init__(self) -> None:
+        self.requested = False
+        self._waiting = False
+
+    @contextmanager
+    def caught(self) -> Iterator[None]:
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            numbers.append(signal.SIGHUP)
+        before = {number: signal.signal(number, self._request) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    @contextmanager
+    def allowed(self) -> Iterator[None]:
+        """Raises Interrupted, at once if a signal came earlier."""
+        try:
+            self._waiting = True
+            if self.requested:
+                raise Interrupted
+            yield
+        finally:
+            self._waiting = False
+
+    def _request(self, number: int, frame: FrameType | None) -> None:
+        self.requested = True
+        if self._waiting:
+            self._waiting = False
+            raise Interrupted

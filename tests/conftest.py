@@ -1,0 +1,39 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.desk import Desk
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """No test may find the user's key or ledger."""
+    monkeypatch.setenv("EVIDENCE_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("EVIDENCE_DEBUG", "1")
+    monkeypatch.delenv("EVIDENCE_LEDGER", raising=False)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """An operator's folder with a new ledger in it."""
+    desk = Desk(tmp_path)
+    monkeypatch.setenv("EVIDENCE_HOME", str(desk.home))
+    desk.run("init")
+    return desk
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Where every outside program has been installed, a test that finds none has failed."""
+    report = yield
+    if report.skipped and item.get_closest_marker("service") and os.environ.get("EVIDENCE_TEST_SERVICES"):
+        reason = str(report.longrepr)
+        if "../shared" not in reason:
+            report.outcome, report.longrepr = "failed", f"a service is absent: {reason}"
+    return report

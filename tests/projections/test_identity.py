@@ -1,0 +1,104 @@
+import pytest
+
+from tests.desk import CANDIDATE, MODEL, REVISION, SNAPSHOT, good_log
+
+GPU = "index, name, driver_version, memory.free [MiB]\n0, NVIDIA GeForce RTX 4090, 580.1, 900 MiB\n"
+
+
+def served_from(path):
+    return good_log().replace(MODEL, path).replace(SNAPSHOT, path)
+
+
+def identity(desk, candidate, **files):
+    desk.plan(candidate=candidate)
+    desk.collect(**{"log": good_log(), **files})
+    return desk.states()["identity"]
+
+
+@pytest.mark.parametrize(
+    ("candidate", "fact"),
+    [
+        ('model = "HuggingFaceTB/SmolLM2-135M"', "engine.model"),
+        ('model = "/models/smol"', "engine.model"),
+        (CANDIDATE + f'revision = "{"0" * 40}"', "engine.revision"),
+        (CANDIDATE + "settings.max_num_seqs = 8", "requested.max_num_seqs"),
+        (CANDIDATE + "settings.enforce_eager = 1", "requested.enforce_eager"),
+        (CANDIDATE + 'hardware = "RTX 4090 D"', "gpu.model"),
+        (CANDIDATE + "hardware.gpu_count = 2", "gpu.count"),
+        (CANDIDATE + 'hardware.driver = "570.0"', "gpu.driver"),
+        (CANDIDATE + 'expect = { "engine.max_model_len" = 1024 }', "engine.max_model_len"),
+        (CANDIDATE + 'expect = { "score.model" = "another" }', "score.model"),
+    ],
+)
+def test_a_contradiction_fails_and_is_named(desk, candidate, fact):
+    assert identity(desk, candidate, gpu=GPU, score={"value": 12, "model": "smol"}) == "failed"
+    held = desk.candidate()
+    assert fact in held["gates"]["identity"]["reason"] or fact == "engine.revision"
+    assert (held["verdict"], held["gates"]["good"]["state"]) == ("rejected", "missing")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        f'revision = "{REVISION}"',
+        f'revision = "{REVISION[:8]}"',
+        'revision = "main"',
+        "settings = { --max-num-seqs = 4.0, enforce_eager = true, override_generation_config.temperature = 0 }",
+        'hardware = { gpu = "rtx-4090", gpu_count = 1, driver = "580.1" }',
+        "expect.engine.max_model_len = 512",
+    ],
+)
+def test_a_run_that_agrees_passes(desk, more):
+    assert identity(desk, CANDIDATE + more, gpu=GPU) == "passed"
+
+
+def test_what_is_not_seen_is_not_contradicted_and_is_said(desk):
+    assert identity(desk, CANDIDATE + 'settings.cpu_offload_gb = 1\nhardware = "L4"') == "passed"
+    assert "not seen in the evidence: requested.cpu_offload_gb, gpu.model" in desk.run("gates", code=3).out
+
+
+@pytest.mark.parametrize(
+    "second",
+    [{"log": good_log(1).replace("0.32.0", "0.32.1")}, {"log": good_log(1), "gpu": GPU.replace("4090", "5090")}],
+)
+def test_runs_that_differ_in_engine_version_or_gpu_model_fail(desk, second):
+    assert identity(desk, CANDIDATE, gpu=GPU) == "passed"
+    run = desk.collect(**second)
+    assert desk.states()["identity"] == "failed"
+    assert "runs differ in" in desk.run("gates", code=1).out
+    desk.retract(run)
+    assert desk.states()["identity"] == "passed"
+
+
+def test_a_run_whose_model_was_not_observed_does_not_pass(desk):
+    desk.plan(candidate=CANDIDATE + 'expect = { "score.model" = "smol" }')
+    desk.collect(score={"value": 12, "model": "smol"})
+    assert desk.states()["identity"] == "missing"
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "state"),
+    [
+        (SNAPSHOT, "passed"),
+        (SNAPSHOT + "/", "passed"),
+        (SNAPSHOT.replace(REVISION, "0" * 40), "failed"),
+        (SNAPSHOT.replace("135M", "360M"), "failed"),
+    ],
+)
+def test_a_hub_cache_path_names_its_model_and_revision(desk, snapshot, state):
+    log = good_log().replace(f"'revision': '{REVISION}', ", "").replace(f"revision={REVISION}", "revision=None")
+    assert identity(desk, CANDIDATE + f'revision = "{REVISION}"', log=log.replace(SNAPSHOT, snapshot)) == state
+
+
+@pytest.mark.parametrize(
+    ("candidate", "state"),
+    [
+        (CANDIDATE, "missing"),
+        (CANDIDATE + 'expect = { "engine.max_model_len" = 512 }', "missing"),
+        (CANDIDATE + f'expect = {{ "engine.model" = "/models/{MODEL}" }}', "passed"),
+        (CANDIDATE + 'expect = { "engine.model" = "/models/other" }', "failed"),
+        (f'model = "/models/{MODEL}"', "passed"),
+    ],
+)
+def test_any_other_local_path_names_nothing_until_the_plan_identifies_it(desk, candidate, state):
+    assert identity(desk, candidate, log=served_from(f"/models/{MODEL}")) == state

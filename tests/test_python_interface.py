@@ -1,0 +1,73 @@
+import re
+
+import pytest
+
+import evidence_ledger
+from evidence_ledger import Ledger, LedgerError
+from tests.desk import files_under
+from tests.shared_data import REPOSITORY
+
+
+def test_what_is_appended_is_read_back_and_verifies(desk):
+    ledger = Ledger(desk.ledger)
+    body = {"v": 2, "salt": "mine", "text": "é\u2028\t\n", "clock_ns": 2**62}
+    first = ledger.append("x.note", body)
+    more = ledger.extend(("x.metric", {"step": step}) for step in range(3))
+    assert [(event.id, event.body) for event in ledger.events("x.note")] == [(first, body)]
+    assert [event.id for event in ledger.events("x.m*")] == more
+    assert [event.index for event in ledger.events()] == [0, 1, 2, 3, 4]
+    desk.run("verify", "--trust", ledger.owner)
+
+
+def test_objects_come_back_exactly(desk):
+    ledger, data = Ledger(desk.ledger), bytes(range(256))
+    digest = ledger.put(desk.folder / desk.write(data))
+    assert ledger.read(digest) == ledger.read(digest[:15]) == data
+    desk.object_path(digest).write_bytes(b"other")
+    with pytest.raises(LedgerError, match="do not hash"):
+        ledger.read(digest)
+
+
+def test_reading_while_appending_ends(desk):
+    ledger = Ledger(desk.ledger)
+    for event in ledger.events():
+        ledger.append("x.seen", {"id": event.id})
+    assert len(list(ledger.events())) == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("run.retracted", {}),
+        ("x.Upper", {}),
+        ("x.note\n", {}),
+        ("x.note", []),
+        ("x.note", {"a": float("nan")}),
+        ("x.note", {1: "a", "1": "b"}),
+        ("x.note", {"a": b"bytes"}),
+        ("x.note", {"a": "\ud800"}),
+        ("x.note", {"a": "x" * 2**20}),
+    ],
+    ids=range(9),
+)
+def test_a_bad_event_raises_and_takes_its_batch_with_it(desk, kind, body):
+    before = files_under(desk.ledger)
+    with pytest.raises(LedgerError):
+        Ledger(desk.ledger).extend([("x.fine", {}), (kind, body)])
+    assert files_under(desk.ledger) == before
+
+
+def test_every_failure_is_a_ledger_error(desk):
+    with pytest.raises(LedgerError, match="not a ledger"):
+        Ledger(desk.folder)
+    with pytest.raises(LedgerError, match="No such file"):
+        Ledger(desk.ledger).put(desk.folder / "absent")
+
+
+def test_the_manuals_example_runs_and_the_manual_names_everything_public(tmp_path, monkeypatch, capsys):
+    page = (REPOSITORY / "docs" / "python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert "x.ambient {'celsius': 21.5}" in capsys.readouterr().out
+    public = [*evidence_ledger.__all__, *(name for name in vars(Ledger) if not name.startswith("_"))]
+    assert [name for name in public if name not in page] == []

@@ -1,0 +1,36 @@
+"""Walks projected documents back to the ledger, the way an outside auditor would."""
+
+import json
+
+from blake3 import blake3
+
+
+def leaves(node, pointer=""):
+    pairs = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    children = [(f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}", value) for key, value in pairs]
+    for place, child in children:
+        yield from leaves(child, place)
+    if not children:
+        yield pointer, node
+
+
+def check_traces(desk, folder):
+    """Returns the pointers of the values that are called constant."""
+    events, constants = {event["id"]: event for event in desk.events()}, []
+    paths = [path for path in folder.rglob("*.json") if not path.name.endswith(".trace.json")]
+    assert paths
+    for path in paths:
+        trace = json.loads(path.with_suffix(".trace.json").read_bytes())
+        assert list(trace) == [pointer for pointer, _ in leaves(json.loads(path.read_bytes()))]
+        for pointer, entry in trace.items():
+            if entry == {"constant": True}:
+                constants.append(pointer)
+                continue
+            stated = json.dumps([events[event]["body"] for event in entry["events"]])
+            assert entry["events"]
+            for citation in entry["citations"]:
+                data = desk.object_path(citation["object"]).read_bytes()
+                assert citation["object"] == f"blake3:{blake3(data).hexdigest()}"
+                assert blake3(data).hexdigest() in stated
+                assert "pointer" in citation or 1 <= citation["line"] <= data.count(b"\n") + 1
+    return constants
