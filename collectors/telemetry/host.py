@@ -9,7 +9,7 @@ import psutil
 from collectors.servers.server import Server
 from collectors.telemetry import container_stats
 from collectors.telemetry.host_series import COLUMNS
-from collectors.telemetry.process_tree import ProcessTree
+from collectors.telemetry.processes import ServerProcesses
 from collectors.telemetry.sampler import NOT_READ, Sample, Say, Unmeasurable, is_local, mib_cell
 from ledger.limits import MIB
 
@@ -26,7 +26,7 @@ class HostSampler:
         if not self._local:
             say("available RAM is not sampled: the container's processes were not found on this machine")
         self._server_bytes = (
-            ProcessTree(server.root_pid()).resident_bytes
+            ServerProcesses(server.root_pid()).resident_bytes
             if container is None
             else partial(container_stats.memory_bytes, container)
         )

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pynvml
 
 from collectors.servers.server import Server
-from collectors.telemetry.process_tree import ProcessTree
+from collectors.telemetry.processes import ServerProcesses
 from collectors.telemetry.sampler import NOT_READ, Sample, Say, Unmeasurable, is_local, mib_cell
 from ledger.limits import MIB
 
@@ -36,9 +36,10 @@ class GpuSampler:
     def __init__(self, server: Server, say: Say) -> None:
         if not is_local(server):
             raise _no_gpu("the server's processes were not found on this machine")
-        self._say, self._tree = say, ProcessTree(server.root_pid())
+        self._say, self._server = say, ServerProcesses(server.root_pid())
         self._used: frozenset[int] = frozenset()
         self._unlisted: frozenset[int] = frozenset()
+        self._listed: set[tuple[int, int]] = set()
         try:
             pynvml.nvmlInit()
         except pynvml.NVMLError as error:
@@ -97,11 +98,13 @@ class GpuSampler:
 
     def _find_server(self) -> None:
         """GPUs that it was not given are looked at too, because CUDA may number them otherwise than NVML."""
-        listed = {index: self._processes_on(index) for index in self._present if index not in self._used}
-        self._unlisted |= {index for index, pids in listed.items() if pids is None and index in self._chosen}
-        if listed:
-            ours = {process.pid for process in self._tree.members()}
-            self._used |= {index for index, pids in listed.items() if pids and pids & ours}
+        lists = {index: self._processes_on(index) for index in self._present if index not in self._used}
+        self._unlisted |= {index for index, pids in lists.items() if pids is None and index in self._chosen}
+        listed = {(index, pid) for index, pids in lists.items() for pid in pids or ()}
+        if listed - self._listed:
+            ours = {process.pid for process in self._server.members(sweep=True)}
+            self._used |= {index for index, pid in listed if pid in ours}
+        self._listed = listed
 
     def _processes_on(self, index: int) -> set[int] | None:
         return self._ask(index, "process list", _compute_pids, quiet=index not in self._chosen)
@@ -139,7 +142,8 @@ def _is_partitioned(gpu: Any) -> bool:
 
 
 def _compute_pids(gpu: Any) -> set[int]:
-    return {process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses(gpu)}
+    # On an older driver the unversioned name raises something that is no NVMLError.
+    return {process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses_v3(gpu)}
 
 
 def _no_gpu(why: str) -> Unmeasurable:

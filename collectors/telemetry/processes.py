@@ -6,10 +6,10 @@ from contextlib import suppress
 import psutil
 
 # An outsider's id may pass to a new member between two looks, so outsiders are forgotten now and then.
-_LOOKS_BETWEEN_SWEEPS = 60
+_LOOKS_BETWEEN_SWEEPS = 120
 
 
-class ProcessTree:
+class ServerProcesses:
     """A process, its descendants and the session that it leads. A member stays one after its parent has ended."""
 
     def __init__(self, root: int | None) -> None:
@@ -21,12 +21,13 @@ class ProcessTree:
                 self._members[root] = psutil.Process(root)
         self._root = root
 
-    def members(self) -> list[psutil.Process]:
+    def members(self, *, sweep: bool = False) -> list[psutil.Process]:
+        """Only a sweep reads the processes that were already there at the last look."""
         self._members = {pid: process for pid, process in self._members.items() if process.is_running()}
         if self._members:
             self._looks += 1
             present = set(psutil.pids())
-            self._adopt(present - self._examined if self._looks % _LOOKS_BETWEEN_SWEEPS else present)
+            self._adopt(present if sweep or self._looks % _LOOKS_BETWEEN_SWEEPS == 0 else present - self._examined)
             self._examined = present
         return list(self._members.values())
 
