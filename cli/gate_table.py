@@ -24,7 +24,9 @@ def show(document: Json) -> None:
         table(
             [(name + " (advisory)" * gate["advisory"], gate["state"], gate["reason"]) for name, gate in gates], indent=2
         )
-        table(list(_footnotes(candidate)), indent=2)
+        if footnotes := list(_footnotes(candidate)):
+            say("  --")
+            table(footnotes, indent=2)
     for name, plan in document["plans"].items():
         if plan["amendments"]:
             say()

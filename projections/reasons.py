@@ -16,7 +16,7 @@ Disclosure = Callable[[Observed, JsonValue], JsonValue]
 
 def spell(value: JsonValue) -> str:
     if is_number(value):
-        return f"{value:,}"
+        return f"{value:,.13g}" if isinstance(value, float) else f"{value:,}"  # without a float's noise
     return f"'{value}'" if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
