@@ -4,6 +4,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -29,6 +30,7 @@ from ledger.model import digest_of
 from ledger.plan import Candidate
 
 ENGINE_TIMEOUT_S = 60
+KILLED = 137
 
 
 class ContainerServer:
@@ -154,7 +156,10 @@ class ContainerServer:
             if self._container and self._log:
                 with suppress(*FAILURES):
                     self._container.stop(timeout=self._grace_s)
-                    self._ending = self.ended()
+                    self._ending = ending = self.ended()
+                    if ending and ending.exit_code == KILLED and not ending.oom_killed:
+                        oom_killed = docker_client.had_oom_event(self._client, self._launch)
+                        self._ending = replace(ending, oom_killed=oom_killed)
                 with suppress(*FAILURES):
                     self._log.finish()
         finally:

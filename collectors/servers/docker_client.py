@@ -1,9 +1,11 @@
 """Reaching the Docker engine, and putting its complaints into one line."""
 
+import math
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import docker
@@ -19,6 +21,7 @@ LAUNCH_LABEL = "evidence-ledger.launch"
 """Random, so that a container is ours for certain, even if we never learnt its id."""
 
 SETTINGS = ("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH")
+LATE_EVENT_S = 0.5
 FAILURES = (DockerException, HTTPError, OSError)
 ADVICE = {
     "could not select device driver": "install the NVIDIA Container Toolkit and restart Docker, or remove `gpus`",
@@ -79,6 +82,13 @@ def resolve_image(client: docker.DockerClient, name: str) -> tuple[str, str]:
 def launched_as(client: docker.DockerClient, launch: str) -> list[str]:
     """The ids of that launch's containers, running or not."""
     return [each["Id"] for each in client.api.containers(all=True, filters={"label": f"{LAUNCH_LABEL}={launch}"})]
+
+
+def had_oom_event(client: docker.DockerClient, launch: str) -> bool:
+    """A busy engine can hear of an OOM kill just after the exit that it caused, and then leaves `OOMKilled` false."""
+    filters = {"label": f"{LAUNCH_LABEL}={launch}", "event": "oom"}
+    with closing(client.api.events(since=1, until=math.ceil(time.time() + LATE_EVENT_S), filters=filters)) as events:
+        return any(events)
 
 
 def _reason(error: Exception) -> str:
