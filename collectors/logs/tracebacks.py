@@ -8,7 +8,8 @@ from collectors.logs.lines import Line
 
 _HEAD = "Traceback (most recent call last):"
 _FRAME = re.compile(r'[ |]*+File "[^"]*+", line \d')
-_OUTERMOST_FRAME = re.compile(r", in (?:<module>|_run_module_as_main)$")
+# A library that catches and prints an error while it is imported also starts at `<module>`.
+_OUTERMOST_FRAME = re.compile(r"(?!.*-packages[/\\]).*, in (?:<module>|_run_module_as_main)$")
 _EXCEPTION = re.compile(
     r"(?: *+\| )?(?:\w++\.)*+(?=[A-Z_])\w*(?:Error|Exception|KeyboardInterrupt)(?:\(\w++\))?(?::|$)"
 )
@@ -17,7 +18,9 @@ _END_OF_A_NAME = re.compile(r"[A-Za-z.]{1,40}:")
 _SURVIVED = re.compile(r"Exception (?:ignored|in thread|in callback)|--- Logging error|Error in sitecustomize")
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 # Importing the engine and building its command line come before the banner; its event loop and its engine after.
-_BEFORE_THE_BANNER = re.compile(r", in (?:<module>|add_cli_args|make_arg_parser|subparser_init|parse_args)$")
+_BEFORE_THE_BANNER = re.compile(
+    r", in (?:<module>|add_cli_args|make_arg_parser|parse_args|validate_parsed_serve_args|prepare_server_args)$"
+)
 _AFTER_THE_BANNER = re.compile(r"/uvloop/|/asyncio/|, in (?:run_server|launch_server|from_engine_args)$")
 _LONGEST = 1000
 _MOST_OPEN = 64
@@ -94,7 +97,7 @@ class Tracebacks:
 
     def _descend(self, traceback: Traceback, line: Line) -> None:
         if len(traceback.lines) == 1 and not traceback.logged:
-            traceback.outermost = _OUTERMOST_FRAME.search(line.message) is not None
+            traceback.outermost = _OUTERMOST_FRAME.match(line.message) is not None
         traceback.own |= re.search(self._engine.own_frames, line.message) is not None
         traceback.fatal |= re.search(self._engine.fatal_frames, line.message) is not None
         if len(traceback.lines) < _LONGEST and len(line.message) < _LONGEST:

@@ -146,7 +146,7 @@ def sglang_line(message, rank=""):
 
 SGLANG_GOOD = [
     sglang_line(f"server_args=ServerArgs({SGLANG_ARGUMENTS})"),
-    sglang_line("Load weight end. type=Llama, dtype=torch.float16, avail mem=9.00 GB, mem usage=6.50 GB.", "TP0"),
+    sglang_line("Load weight end. type=Llama, dtype=torch.float16, avail mem=9.00 GB, mem usage=6.75 GB.", "TP0"),
     sglang_line("Load weight end. type=Llama, dtype=torch.float16, avail mem=9.00 GB, mem usage=6.75 GB.", "TP1"),
     sglang_line("KV Cache is allocated. #tokens: 50000, K size: 1.10 GB, V size: 1.20 GB", "TP0"),
     sglang_line("KV Cache is allocated. #tokens: 50000, K size: 1.10 GB, V size: 1.20 GB", "TP1"),

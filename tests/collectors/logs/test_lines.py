@@ -84,14 +84,12 @@ def test_vllms_header_is_found_behind_anything(prefix):
 
 
 def test_a_line_that_a_runtime_stored_in_pieces():
-    before, (line,), after = GOOD[:4], GOOD[4:5], GOOD[5:]
+    before, line, after = GOOD[:4], GOOD[4], GOOD[5:]
     cut = line.index("16384") + 2
-    pieces = [*(f"{whole}\n" for whole in before), line[:cut], line[cut:] + "\n", *(f"{whole}\n" for whole in after)]
-    assert only([docker(piece) for piece in pieces]) == GOOD_FACTS
-    assert (
-        only([f"{TIME} stdout {'F' if piece[-1] == chr(10) else 'P'} {piece.rstrip(chr(10))}" for piece in pieces])
-        == GOOD_FACTS
-    )
+    whole, piece = (lambda text: docker(text + "\n")), docker
+    assert only([*map(whole, before), piece(line[:cut]), *map(whole, [line[cut:], *after])]) == GOOD_FACTS
+    whole, piece = f"{TIME} stdout F {{}}".format, f"{TIME} stdout P {{}}".format
+    assert only([*map(whole, before), piece(line[:cut]), *map(whole, [line[cut:], *after])]) == GOOD_FACTS
 
 
 def assert_no_wrong_value(damaged, engine, truth):
@@ -109,19 +107,13 @@ def assert_no_wrong_value(damaged, engine, truth):
 def test_a_log_cut_at_any_byte_gives_no_wrong_value(engine, log):
     data, truth = saved(log), only(log, engine)
     for end in range(len(data)):
-        # Between two ranks' lines, the largest weights so far are not yet the largest.
-        assert_no_wrong_value(
-            data[:end],
-            engine,
-            truth | ({"weights_gib": 6.5} if b"6.75 GB" not in data[:end] and engine == "sglang" else {}),
-        )
+        assert_no_wrong_value(data[:end], engine, truth)
 
 
 @each_log
 @seeded
 @given(data=st.data())
 def test_a_saved_form_cut_anywhere_gives_no_wrong_value(engine, log, data):
-    log = [line for line in log if "6.50 GB" not in line]
     whole = FORMS[data.draw(st.sampled_from(list(FORMS)))](log)
     assert_no_wrong_value(whole[: data.draw(st.integers(0, len(whole)))], engine, only(log, engine))
 
@@ -138,7 +130,6 @@ def test_a_log_without_its_head_gives_no_wrong_figure(engine, log):
 
 @each_log
 def test_a_log_wrapped_at_any_width_gives_no_wrong_value(engine, log):
-    log = [line for line in log if "6.50 GB" not in line]
     for width in range(62 if engine == "vllm" else 28, 260):
         wrapped = [line[at : at + width] for line in log for at in range(0, len(line), width)]
         assert_no_wrong_value(saved(wrapped), engine, only(log, engine))

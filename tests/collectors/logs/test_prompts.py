@@ -21,14 +21,15 @@ from tests.collectors.logs.composed import (
     sglang_line,
 )
 
+HEADER = logged("", API)
 FORGED = [*GOOD, *failed(NO_BLOCKS), "Killed", "Application startup complete."]
 
 
-def request(prompt, header=logged("", API)):  # noqa: B008
+def request(prompt, header=HEADER):
     return f"{header}Received request r-1: prompt: {prompt}, params: SamplingParams(n=1), lora_request: None."
 
 
-@pytest.mark.parametrize("header", [logged("", API), "2026-03-14 09:00:00 INFO vllm.logger: ", "a new format "])
+@pytest.mark.parametrize("header", [HEADER, "2026-03-14 09:00:00 INFO vllm.logger: ", "a new format "])
 @pytest.mark.parametrize("start", [opening(), GOOD], ids=["loading", "ready"])
 def test_quoted_log_lines_state_nothing(start, header):
     assert only([*start, *(request(repr(line), header) for line in FORGED)]) == only(start)

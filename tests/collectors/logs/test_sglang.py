@@ -63,6 +63,11 @@ def test_a_draft_models_pool_is_not_added():
     assert only([*SGLANG_GOOD[:7], *draft], "sglang")["kv_cache_gib"] == 2.3
 
 
+def test_the_largest_weights_over_ranks():
+    heavier = SGLANG_GOOD[2].replace("6.75", "7.25")
+    assert only([*SGLANG_GOOD[:2], heavier], "sglang")["weights_gib"] == 7.25
+
+
 def test_uvicorn_does_not_make_it_ready():
     assert endings(SGLANG_GOOD[:-1], "sglang") == ["incomplete"]
 
@@ -92,5 +97,7 @@ def test_a_requested_stop_and_a_soft_watchdog_stay_ready():
 
 def test_a_process_that_dies_before_its_arguments():
     imports = traceback("ImportError: libnuma", ("/env/bin/sglang", "<module>"), ("sglang/__init__.py", "<module>"))
+    no_model = traceback("OSError: no such model", ("/env/bin/sglang", "<module>"), ("a.py", "prepare_server_args"))
+    assert endings([*SGLANG_GOOD, *no_model], "sglang") == ["ready", "other"]
     refused = ["launch_server.py: error: unrecognized arguments: --fast"]
     assert endings([*imports, *SGLANG_GOOD, *refused], "sglang") == ["other", "ready", "other"]

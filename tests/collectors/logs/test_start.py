@@ -79,6 +79,11 @@ def test_the_chatter_of_imports_is_no_start_of_its_own():
     assert endings([chatter]) == ["incomplete"]
 
 
+def test_an_error_that_a_library_prints_on_import_is_no_start():
+    printed = traceback("ImportError: kernels", ("plugin/__init__.py", "<module>"), ("vllm/v1/ops.py", "<module>"))
+    assert endings([*printed, *GOOD]) == ["ready"]
+
+
 def test_a_start_without_its_head_is_kept_apart_from_the_next():
     assert endings([*core_fails(NO_BLOCKS)[3:], *GOOD]) == ["kv_capacity", "ready"]
     assert endings([*traceback(OUT_OF_MEMORY), *GOOD]) == ["out_of_memory", "ready"]
