@@ -15,8 +15,9 @@ TAIL_CHARACTERS = 1000
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _FILE_TYPE = r"(?:c|cc|cpp|csv|cu|go|h|html|java|js|jsonl?|lock|log|md|py|rs|sh|so|toml|ts|txt|xml|ya?ml)(?![\w-]|\.\w)"
 _NOT_CODE = r"(?!\.\w|\()(?<!Error)(?<!Exception)(?<!Warning)"
+_NOT_A_MARK = r"(?!(?<=\[)(?:address|host|masked|path|url|uuid)\])"
 _IN_PATH = r"""[^\s"'<>()=,]"""
-_NOT_A_RATIO = r"(?![\d.]++/[\d.]++(?![\w/])|[\d.]*+(?:it|[KMG]i?B|tokens)/s\b)"
+_NOT_A_RATIO = r"(?![\d.]++/[\d.]++(?![\w/])|[\d.?]*+(?:(?:it|[KMG]i?B|tokens)/s|s/it)(?![\w/]))"
 
 # In this order. Each pattern starts only where a word does, or is of bounded length, which keeps the time linear.
 _PRIVATE = [
@@ -49,7 +50,7 @@ def clean_tail(text: str, target: Target, secrets: Iterable[str] = ()) -> str:
     for pattern, mark in _PRIVATE:
         text = pattern.sub(mark, text)
     for host in filter(None, (urlsplit(target.url).hostname, socket.gethostname().partition(".")[0])):
-        text = re.sub(rf"(?i)(?<![a-z0-9])(?!(?<=\[)\w+\]){re.escape(host)}(?![a-z0-9])", "[host]", text)
+        text = re.sub(rf"(?i)(?<![a-z0-9]){_NOT_A_MARK}{re.escape(host)}(?![a-z0-9])", "[host]", text)
     return text.strip()[-TAIL_CHARACTERS:]
 
 

@@ -96,7 +96,9 @@ class Reply:
                 raise AttemptError("broke_off", "the stream ended before its last event")
         if self.finish_reason not in _FINISHED:
             raise AttemptError("broke_off", "the server ended the answer before the model did")
-        if self.finish_reason == "length":
+        # A server may say "tool_calls" of any answer with a call in it, even one that it cut off.
+        spent = self.usage is not None and self.usage.completion_tokens == body["max_tokens"]
+        if self.finish_reason == "length" or (self.finish_reason == "tool_calls" and spent):
             raise AttemptError("out_of_tokens", "the answer was cut off at the token limit")
 
     def _take(self, choice: _Choice) -> bool:

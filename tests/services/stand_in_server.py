@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -30,6 +31,7 @@ FAULTS = {
     "break-off": "end the stream before it says that it has finished",
     "stream-error": "put an error in the stream after the answer's text",
     "abort": "finish with the reason 'abort'",
+    "hide-length": "say 'tool_calls' of a call that was cut off",
     "garbage": "answer with what is not JSON",
     "error": "answer 500",
     "redirect": "answer 307, pointing at /health",
@@ -80,7 +82,7 @@ def reply_to(prompt):
     """The reasoning and the answer. `Think: X. Say: Y` sets them; with tools on offer, Y is a call's arguments."""
     thought = re.search(r"Think: (.*?)(?:Say: |</>)", prompt, re.DOTALL)
     said = re.search(r"Say: (.*?)</>", prompt, re.DOTALL) or re.search(r"secret number is (\d+)", prompt)
-    known = {"capital of France": "The capital of France is Paris.", "17 times 23": "371"}
+    known = {"capital of France": "The capital of France is Paris.", "17 times 23": "17 times 23 is 371."}
     answer = said[1] if said else next((known[key] for key in known if key in prompt), "I do not know.")
     return thought[1] if thought else "", answer
 
@@ -255,7 +257,8 @@ class Handler(BaseHTTPRequestHandler):
         finish = "length" if len(deltas) > room else "tool_calls" if tools else "stop"
         deltas = deltas[:room]
         if self.body.get("stream"):
-            events = self.events(deltas, "abort" if self.fault == "abort" else finish, self.usage(prompt, deltas))
+            finish = {"abort": "abort", "hide-length": "tool_calls"}.get(self.fault, finish)
+            events = self.events(deltas, finish, self.usage(prompt, deltas))
             self.stream(f"data: {event}\n\n".encode() for event in events)
         else:
             message = {"role": "assistant", "content": "".join(delta.get("content", "") for delta in deltas)}
@@ -266,7 +269,9 @@ class Handler(BaseHTTPRequestHandler):
         def chunk(**members):
             return json.dumps({"object": "chat.completion.chunk", "model": self.name, **members}, ensure_ascii=False)
 
-        for delta in [{"role": "assistant", "content": ""}, *deltas]:
+        deltas = [{"role": "assistant", "content": ""}, *deltas]
+        last = deltas.pop() if finish == "length" else {"content": ""}  # in place of the model's own end token
+        for delta in deltas:
             yield chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
         if self.fault == "die":
             os._exit(1)
@@ -275,7 +280,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.fault == "stream-error":
             yield json.dumps(RefusalError(500, "InternalServerError", "The engine died.").body)
         else:
-            yield chunk(choices=[{"index": 0, "delta": {"content": ""}, "finish_reason": finish}])
+            yield chunk(choices=[{"index": 0, "delta": last, "finish_reason": finish}])
             if usage and self.body.get("stream_options", {}).get("include_usage"):
                 yield chunk(choices=[], usage=usage)
         yield "[DONE]"
@@ -308,6 +313,7 @@ def main():
         print(*lines, sep="\n")
         sys.exit(1)
     with ThreadingHTTPServer((options.host, options.port), Handler) as server:
+        signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
         server.options, server.started, server.generated = options, started, 0
         print(f"stand-in port: {server.server_port}", *lines, sep="\n")
         server.serve_forever()
