@@ -15,8 +15,10 @@ def show(document: Json) -> None:
     for at, (label, candidate) in enumerate(document["candidates"].items()):
         if at:
             say()
-        flags = ["plan amended"] * candidate["amended"] + [f"{len(candidate['retracted'])} retracted"] * bool(
-            candidate["retracted"]
+        flags = (
+            ["PROMOTED"] * candidate["promoted"]
+            + ["plan amended"] * candidate["amended"]
+            + [f"{len(candidate['retracted'])} retracted"] * bool(candidate["retracted"])
         )
         summary = ", ".join([count(len(candidate["runs"]), "run"), *flags])
         click.echo(f"{click.style(label, bold=True)}: {coloured(candidate['verdict'])}  ({summary})")
@@ -50,6 +52,12 @@ def _footnotes(candidate: Json) -> Iterator[tuple[str, str]]:
         yield f"run {run['id'][:8]}", text
     for warning in dict.fromkeys(text for run in candidate["runs"] if not run["retracted"] for text in run["warnings"]):
         yield "warning", warning
+    for pruning in candidate["pruned"]:
+        undone = f"; RETRACTED: {pruning['retracted']}" if pruning["retracted"] else ""
+        yield f"pruning {pruning['event'][:8]}", pruning["reason"] + undone
+    for promotion in candidate["promotions"]:
+        stale = "; STALE: the gate state has changed since" * promotion["stale"]
+        yield f"promotion {promotion['event'][:8]}", f"on {promotion['time'][:10]} by {promotion['log'][:12]}{stale}"
     for doubt in candidate["doubts"]:
         yield f"event {doubt['event'][:8]}", f"{doubt['kind']} keeps the candidate from qualifying: {doubt['reason']}"
     for other in candidate["earlier_recipes"]:

@@ -17,15 +17,20 @@ COMMANDS = {
         "plan": ("recording", "Freeze a plan, or amend it"),
         "collect": ("recording", "Record a run from files"),
         "run": ("running", "Launch, watch and probe a server, and record the run"),
-        "import": ("importing", "Store an evidence folder and audit its checksums"),
+        "pin": ("pinning", "Pin an upstream source or a model folder"),
+        "import": ("importing", "Take in a document or an evidence folder, and audit it"),
     },
     "Judge": {
         "gates": ("judging", "Show each candidate's gates and verdict"),
         "explain": ("explaining", "Show the events and bytes behind a claim"),
+        "fit": ("fitting", "Work out whether a context fits the KV cache"),
         "parse": ("parsing", "Print a file's facts, with no ledger"),
     },
-    "Correct": {
-        "retract": ("correcting", "Withdraw a run, with a reason"),
+    "Decide and correct": {
+        "review": ("reviewing", "Record a reviewer's findings and breakage probes"),
+        "prune": ("deciding", "Rule a candidate out, with a reason"),
+        "promote": ("deciding", "Approve a qualified candidate in its present gate state"),
+        "retract": ("correcting", "Withdraw a run or a pruning, with a reason"),
         "reparse": ("correcting", "Read stored files again after a parser or source changed"),
     },
     "Publish and audit": {
@@ -37,6 +42,7 @@ COMMANDS = {
         "put": ("plumbing", "Store files as they are"),
         "cat": ("plumbing", "Print an object"),
         "log": ("plumbing", "List events"),
+        "digest": ("digesting", "Print a document's canonical digest"),
     },
 }
 _MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from collectors import formats, intake
 from collectors.observation import Observation, add_asserted_run, observe
-from ledger.bodies import FactsObserved
+from ledger.bodies.runs import FactsObserved
 from ledger.commit import Commit
 from ledger.errors import InputError, nearest
 from ledger.history import Entry, Run

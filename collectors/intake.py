@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from collectors.credentials import mask_stream, mask_text
 from ledger import limits
-from ledger.bodies import File
+from ledger.bodies.base import File
 from ledger.commit import Commit
 from ledger.errors import LimitError
 from ledger.storing import name_of

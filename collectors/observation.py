@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 from collectors import formats
 from collectors.reading import Reading
-from ledger.bodies import FactsObserved, File, Parser, RunFinished, RunStarted
+from ledger.bodies.base import File
+from ledger.bodies.runs import FactsObserved, Parser, RunFinished, RunStarted
 from ledger.commit import Commit
 from ledger.comparison import same
 from ledger.facts import Fact

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from collectors import formats
 from collectors.observation import Observation, add_asserted_run, observe
-from ledger.bodies import FactsObserved
+from ledger.bodies.runs import FactsObserved
 from ledger.commit import Commit
 from ledger.folder import LedgerFolder
 from ledger.history import Entry, Evidence, Run

@@ -13,13 +13,16 @@ from ledger.folder import LedgerFolder
 from ledger.history import Entry, Evidence, History, Revision, Run
 from ledger.verification import Answer
 
+# Each gives what is wrong, and what it cannot settle.
+_OTHER_CHECKS = (folders.check_support,)
+
 
 def check_support(folder: LedgerFolder, history: History) -> Answer:
     problems = [problem for revision in history.revisions.values() for problem in _plan_problems(folder, revision)]
     unsettled, remarks, facts = [], [], 0
     for run in history.runs.values():
         for evidence in (*run.superseded, *run.evidence.values()):
-            place, parser = folder.log.place(evidence.event.number), evidence.body.parser
+            place, parser = evidence.event.place, evidence.body.parser
             format = formats.ALL_FORMATS.get(parser.name)
             if format and format.version == parser.version:
                 problems += [f"{place}: {problem}" for problem in _fact_problems(folder, history, run, evidence)]
@@ -28,15 +31,15 @@ def check_support(folder: LedgerFolder, history: History) -> Answer:
                 remarks.append(f"{place}: not settled, and no longer counted: read by {parser.name} {parser.version}")
             else:
                 unsettled.append(f"{place}: read by {parser.name} {parser.version}, which this release does not have")
-    for entries in history.folders.values():
-        wrong, masked = folders.audit_again(folder, entries)
+    for check in _OTHER_CHECKS:
+        wrong, open_questions = check(folder, history)
         problems += wrong
-        remarks += masked
+        remarks += open_questions
     for run in history.runs.values():
         if probes := run.entry.plan.probes.keys() & run.evidence.keys():
             listed = ", ".join(sorted(probes))
             remarks.append(f"run {run.id[:8]}: not settled: whether each answer was judged rightly in {listed}")
-    unsettled += [f"{folder.log.place(event.number)}: {reason}" for event, reason in history.doubts()]
+    unsettled += [f"{event.place}: {reason}" for event, reason in history.doubts()]
 
     counts = f"facts derived again from their bytes: {facts:,}; not settled: {len(unsettled) + len(remarks):,}"
     if unsettled and not problems:
@@ -45,7 +48,7 @@ def check_support(folder: LedgerFolder, history: History) -> Answer:
 
 
 def _plan_problems(folder: LedgerFolder, revision: Revision) -> Iterator[str]:
-    place, file = folder.log.place(revision.event.number), revision.body.file
+    place, file = revision.event.place, revision.body.file
     with folder.open_object(file.object) as stream:
         try:
             if not same(reading.parse(stream.read()).stored(), revision.body.plan.stored()):

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import event
-from ledger.bodies import Body, ObjectRef
+from ledger.bodies.base import Body, ObjectRef
 from ledger.errors import InputError
-from ledger.log import segment_of
+from ledger.event import segment_of
 from ledger.merkle import Frontier
 from store import durable
 from store.objects import ObjectStore, chunks_of

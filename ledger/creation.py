@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from ledger.bodies import LedgerCreated
+from ledger.bodies.trust import LedgerCreated
 from ledger.commit import Commit
 from ledger.errors import InputError
 from ledger.folder import FORMAT, MARKER, LedgerFolder

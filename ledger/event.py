@@ -10,7 +10,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from ledger import limits, strict_json
-from ledger.bodies import KINDS, Body
+from ledger.bodies import KINDS
+from ledger.bodies.base import Body
 from ledger.merkle import leaf_hash
 
 USER_KIND = re.compile(r"x\.[a-z0-9._-]{1,62}")
@@ -25,6 +26,19 @@ _SALT = re.compile(r"(?:[0-9a-f]{2}){16,}")
 B = TypeVar("B", bound=Body, covariant=True)
 
 
+def segment_of(index: int) -> int:
+    """The index of the first event in the file that holds this one."""
+    return index - index % limits.EVENTS_PER_SEGMENT
+
+
+def segment_name(index: int) -> str:
+    return f"{segment_of(index):012}.events"
+
+
+def place_of(log: str, index: int) -> str:
+    return f"logs/{log}/{segment_name(index)} line {index - segment_of(index) + 1}"
+
+
 class Event(NamedTuple):
     id: str
     log: str
@@ -37,6 +51,10 @@ class Event(NamedTuple):
     """The body's keys other than its version and salt. None where the body is erased."""
     body: Body | None
     """The content's model, for a kind and version that this release knows."""
+
+    @property
+    def place(self) -> str:
+        return place_of(self.log, self.number)
 
     @property
     def is_users(self) -> bool:

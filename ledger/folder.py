@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import limits, strict_json
-from ledger.bodies import LedgerCreated, ObjectRef
+from ledger.bodies.base import ObjectRef
+from ledger.bodies.trust import LedgerCreated
 from ledger.errors import DamageError, InputError
 from ledger.log import Log
 from ledger.note import VerifierKey

@@ -3,28 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
-from ledger.bodies import (
-    AboutRun,
-    FactsObserved,
-    FolderEntry,
-    ObjectRef,
-    PlanFrozen,
-    RunFinished,
-    RunPiece,
-    RunRetracted,
-    RunStarted,
-)
+from ledger.bodies.base import Body, File, Head, ObjectRef
+from ledger.bodies.decisions import Decision
+from ledger.bodies.plans import PlanFrozen
+from ledger.bodies.runs import AboutRun, FactsObserved, RunFinished, RunPiece, RunRetracted, RunStarted
 from ledger.errors import InputError, nearest
 from ledger.event import Event, Signed
 from ledger.facts import Fact
 from ledger.model import digest_of
+from ledger.note import Checkpoint
 from ledger.plan import LIVE_FORMATS, Candidate, Mode, Plan
 from ledger.sources import Source
 
+B = TypeVar("B", bound=Body)
+D = TypeVar("D", bound=Decision)
 Revision = Signed[PlanFrozen]
 Evidence = Signed[FactsObserved]
 
@@ -38,6 +34,18 @@ class Observed(NamedTuple):
     @property
     def value(self) -> JsonValue:
         return self.fact.value
+
+    @property
+    def basis(self) -> str:
+        return "observed"
+
+    @property
+    def event(self) -> Event:
+        return self.evidence.event
+
+    @property
+    def file(self) -> File:
+        return self.evidence.body.file
 
 
 @dataclass
@@ -111,13 +119,14 @@ class Doubt(NamedTuple):
 
 
 class History:
-    def __init__(self, events: Iterable[Event]) -> None:
+    def __init__(self, events: Iterable[Event], checkpoints: Iterable[Checkpoint] = ()) -> None:
         """Takes every plan and every event about the candidates that will be asked for, in any order."""
+        self.heads = {each.origin: Head(size=each.size, root=each.root.hex()) for each in checkpoints}
         self.plans: dict[str, list[Revision]] = {}
         self.revisions: dict[str, Revision] = {}
         self.used_revisions: set[str] = set()
         self.runs: dict[str, Run] = {}
-        self.folders: dict[str, list[Signed[FolderEntry]]] = {}
+        self._others: dict[type[Body], list[Signed[Any]]] = defaultdict(list)
         self._runs_of: dict[tuple[str, str], list[Run]] = defaultdict(list)
         self._doubts: dict[str | None, list[Doubt]] = defaultdict(list)
         for event in sorted(events, key=lambda event: (event.log, event.number)):
@@ -147,13 +156,24 @@ class History:
                 if not run or run.started.body.candidate != body.candidate:
                     return "its run is not one of its candidate's"
                 return _add_to(run, event, body)
-            case FolderEntry() as listed:
-                self.folders.setdefault(listed.folder, []).append(Signed(event, listed))
+            case Body() as other:
+                self._others[type(other)].append(Signed(event, other))
             case None if event.is_opaque:
                 return (
                     "its body is absent" if event.content is None else "this release does not know its kind or version"
                 )
         return None
+
+    def of(self, kind: type[B]) -> list[Signed[B]]:
+        """The events of a kind that belongs to no run and is no plan, oldest first."""
+        return self._others.get(kind, [])
+
+    def decisions(self, kind: type[D], entry: Entry) -> list[Signed[D]]:
+        """Those about a candidate under any revision of its plan."""
+        revisions = {revision.id for revision in self.plans[entry.plan.name]}
+        return [
+            each for each in self.of(kind) if each.body.candidate == entry.candidate.id and each.body.plan in revisions
+        ]
 
     def runs_of(self, entry: Entry) -> list[Run]:
         """Oldest first, retracted ones included."""

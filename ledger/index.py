@@ -16,7 +16,8 @@ from typing import Any, TypeVar
 from sqlite_utils import Database
 
 from ledger import limits
-from ledger.bodies import KINDS, FactsObserved, FolderImported, PlanFrozen
+from ledger.bodies import KINDS
+from ledger.bodies.base import EVERYONE
 from ledger.errors import DamageError, InputError
 from ledger.event import Event
 from ledger.folder import LedgerFolder, hex_prefix
@@ -33,21 +34,15 @@ create index if not exists events_by_id on events (id);
 create table if not exists topics (topic text, number integer, primary key (topic, number)) without rowid;
 create table if not exists tallies (topic text, number integer, rows integer, primary key (topic, number));
 """
-_EVERYONE = "*"
 
 T = TypeVar("T")
 Row = tuple[int, str, int]
 
 
 def _topics(event: Event) -> set[str]:
-    topics = set(event.subjects)
-    if isinstance(event.body, PlanFrozen) or (event.is_opaque and not event.subjects):
-        topics.add(_EVERYONE)
-    if isinstance(event.body, FactsObserved):
-        topics |= {event.body.fingerprint, event.body.file.object.blake3}
-    if isinstance(event.body, FolderImported):
-        topics.add(event.body.fingerprint)
-    return topics
+    if event.is_opaque and not event.subjects:
+        return {EVERYONE}
+    return {*event.subjects, *(event.body.topics() if event.body else ())}
 
 
 @contextmanager
@@ -90,10 +85,10 @@ class Index:
 
     def history(self, candidates: Iterable[str] = ()) -> History:
         """Every plan, and all about these candidate ids."""
-        return History(self.about({_EVERYONE, *candidates}))
+        return History(self.about({EVERYONE, *candidates}), [self.checkpoint])
 
     def about(self, topics: Iterable[str]) -> list[Event]:
-        """The events that concern these candidate ids, or state facts from these objects or fingerprints."""
+        """The events that have one of these among their subjects or topics."""
         wanted = set(topics)
         return self._ask(lambda: self._read(sorted({row for topic in wanted for row in self._rows_about(topic)})))
 

@@ -7,17 +7,12 @@ from typing import NamedTuple
 
 from ledger import event, limits
 from ledger.errors import DamageError
-from ledger.event import Event
+from ledger.event import Event, place_of, segment_name, segment_of
 from ledger.merkle import Frontier
 from ledger.note import Checkpoint, VerifierKey
 
 _SEGMENT = re.compile(r"([0-9]{12})\.events")
 _LINE_BYTES = limits.HEADER_BYTES + limits.BODY_BYTES + 2
-
-
-def segment_of(index: int) -> int:
-    """The index of the first event in the file that holds this one."""
-    return index - index % limits.EVENTS_PER_SEGMENT
 
 
 class Located(NamedTuple):
@@ -35,10 +30,10 @@ class Log:
         self.checkpoint_path = folder / "checkpoint"
 
     def segment(self, index: int) -> Path:
-        return self.folder / f"{segment_of(index):012}.events"
+        return self.folder / segment_name(index)
 
     def place(self, index: int) -> str:
-        return f"{self.name_of(self.segment(index))} line {index - segment_of(index) + 1}"
+        return place_of(self.origin, index)
 
     def stamp(self, index: int) -> tuple[int, ...]:
         """Changes when anything touches the segment that holds this event."""

@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from ledger.capsule import Capsule
 from ledger.comparison import Comparison
 from ledger.errors import nearest
 from ledger.model import Model, Name, digest_of
@@ -59,6 +60,7 @@ class Candidate(Model):
     pins: list[Text] = []
     rollback: Name | None = None
     license: Text | None = None
+    capsule: Capsule = Capsule()
 
     @property
     def is_live(self) -> bool:

@@ -1,10 +1,22 @@
-"""Withdrawing a run. It stops counting, and stays in every output with the reason."""
+"""Withdrawing a run or a pruning. It stops counting, and stays in every output with the reason."""
 
-from ledger.bodies import RunRetracted, RunStarted
+from typing import NamedTuple
+
+from ledger.bodies.decisions import CandidatePruned, PruningRetracted
+from ledger.bodies.runs import RunRetracted, RunStarted
 from ledger.errors import InputError
+from ledger.event import Signed
 from ledger.history import Run
 from ledger.index import Index, open_index
 from ledger.writer import Writer
+
+
+class Retraction(NamedTuple):
+    what: str
+    target: str
+    event: str
+    reason: str
+    changed: bool
 
 
 def find_run(index: Index, text: str) -> Run:
@@ -15,12 +27,27 @@ def find_run(index: Index, text: str) -> Run:
     return run
 
 
-def retract(writer: Writer, text: str, reason: str) -> tuple[Run, str]:
-    """The run as it was, and the id of the event that retracts it. To retract it again changes nothing."""
+def required_reason(reason: str) -> str:
     if not reason.strip():
-        raise InputError("a retraction needs a reason, which every output will show")
+        raise InputError("this needs a reason, which every output will show")
+    return reason.strip()
+
+
+def retract(writer: Writer, text: str, reason: str) -> Retraction:
+    """To retract something again changes nothing."""
+    reason = required_reason(reason)
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
-        run = find_run(index, text)
-        if run.retracted:
-            return run, run.retracted.id
-        return run, commit.add(RunRetracted(candidate=run.started.body.candidate, run=run.id, reason=reason.strip()))
+        event = index.event(text, of="a run")
+        body: RunRetracted | PruningRetracted
+        earlier: Signed[RunRetracted | PruningRetracted] | None
+        if isinstance(event.body, CandidatePruned):
+            body = PruningRetracted(candidate=event.body.candidate, pruning=event.id, reason=reason)
+            undone = index.history(event.subjects).of(PruningRetracted)
+            what, earlier = "pruning", next((each for each in undone if each.body.pruning == event.id), None)
+        else:
+            run = find_run(index, text)
+            body = RunRetracted(candidate=run.started.body.candidate, run=run.id, reason=reason)
+            what, earlier = "run", run.retracted
+        if earlier:
+            return Retraction(what, event.id, earlier.id, earlier.body.reason, changed=False)
+        return Retraction(what, event.id, commit.add(body), reason, changed=True)

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ledger.bodies import File, ObjectRef, ObjectStored
+from ledger.bodies.base import File, ObjectRef
+from ledger.bodies.files import ObjectStored
 from ledger.writer import Writer
 
 

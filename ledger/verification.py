@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ledger.bodies import ObjectRef, ObjectStored
+from ledger.bodies.base import ObjectRef
+from ledger.bodies.files import ObjectStored
 from ledger.errors import DamageError
 from ledger.event import Event
 from ledger.folder import LedgerFolder
@@ -74,7 +75,7 @@ def _walk(folder: LedgerFolder, root_at: int | None, keep_events: bool) -> _Walk
         if event.body is not None:
             walk.objects.update(dict.fromkeys(event.body.objects()))
         elif event.content is None:
-            walk.bodiless.append(f"{log.place(event.number)}: the body is absent, and no tombstone accounts for it")
+            walk.bodiless.append(f"{event.place}: the body is absent, and no tombstone accounts for it")
         elif not event.is_users:
             walk.unknown_kinds.add(event.kind)
         if keep_events and not event.is_users and not isinstance(event.body, ObjectStored):
@@ -91,7 +92,7 @@ def verified_history(folder: LedgerFolder) -> History:
     walk = _walk(folder, None, keep_events=True)
     if problems := walk.bodiless or _object_problems(folder, walk):
         raise DamageError(problems[0])
-    return History(walk.events)
+    return History(walk.events, [walk.checkpoint])
 
 
 def verify(

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ledger.commit import Commit
 from ledger.errors import InputError, StorageError
+from ledger.event import segment_of
 from ledger.folder import LedgerFolder
 from ledger.home import PRIVATE_FILE, Home, LastSigned
-from ledger.log import segment_of
 from ledger.merkle import Frontier
 from ledger.note import Checkpoint
 from store import durable

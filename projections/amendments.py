@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.bodies import PlanFrozen
+from ledger.bodies.plans import PlanFrozen
 from ledger.comparison import same
 from ledger.facts import Fact
 from ledger.history import History, Revision

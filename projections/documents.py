@@ -1,35 +1,27 @@
-"""Every document that a ledger gives, by its path under the output folder."""
-
-from dataclasses import dataclass, field
+"""Every document that a ledger gives."""
 
 from ledger.history import Entry, History
 from projections import privacy
+from projections.capsule import capsule
 from projections.gate_document import GateDocument
+from projections.imported import imported
+from projections.packet import packet
+from projections.projection import Projection
 from projections.qualification import qualification
-from projections.trace import Traced, files_of
 
-FILE_NAMES = [f"{name}{ending}" for name in ("gates", "qualification") for ending in (".json", ".trace.json")]
-
-
-@dataclass(frozen=True)
-class Projection:
-    documents: dict[str, Traced] = field(default_factory=dict)
-    left_out: dict[str, list[str]] = field(default_factory=dict)
-    """By path, why a document or a part of it cannot be written truthfully."""
-
-    def files(self) -> dict[str, bytes]:
-        """The documents and their traces."""
-        return {name: data for path, each in self.documents.items() for name, data in files_of(path, each).items()}
+_STEMS = ("gates", "packet", "qualification", "release", "profile", "evaluation")
+FILE_NAMES = [stem + ending for stem in _STEMS for ending in (".json", ".trace.json")]
 
 
-def project(history: History) -> Projection:
+def project(history: History, strict: bool = False) -> Projection:
+    """`strict` chooses the dialect of the workflow packets that are derived."""
     projection, gates = Projection(), GateDocument(history, privacy.published)
+    projection.include(imported(history))
     for plan, (*_, revision) in sorted(history.plans.items()):
         entries = {name: Entry(revision, name) for name in revision.body.plan.candidates}
         projection.documents[f"{plan}/gates.json"] = gates.of(entries)
-        rows, reasons = qualification(history, plan)
-        if rows:
-            projection.documents[f"{plan}/qualification.json"] = rows
-        if reasons:
-            projection.left_out[f"{plan}/qualification.json"] = reasons
+        projection.include(packet(history, plan, strict), f"{plan}/")
+        projection.include(qualification(history, plan), f"{plan}/")
+        for name, entry in entries.items():
+            projection.include(capsule(history, entry), f"{plan}/{name}/")
     return projection

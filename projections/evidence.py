@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from ledger.bodies import ObjectRef
+from ledger.bodies.base import ObjectRef
 from ledger.history import Entry, Observed, Run
 
 

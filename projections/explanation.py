@@ -1,5 +1,6 @@
 """From a claim back to the facts and events behind it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from projections.verdicts import Standing
 
 @dataclass(frozen=True)
 class Explanation:
-    facts: list[Observed]
+    facts: Sequence[Observed | trace.Cited]
     gate: GateState | None = None
 
 
@@ -42,7 +43,7 @@ def names_in(standing: Standing) -> list[str]:
 class Leaf:
     value: Any
     events: list[Event]
-    facts: list[Observed]
+    facts: Sequence[Observed | trace.Cited]
 
 
 def leaf_of(history: History, path: str, stated: Any, pointer: str) -> tuple[Leaf, bool]:

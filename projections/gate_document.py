@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.bodies import ObjectRef
+from ledger.bodies.base import ObjectRef
 from ledger.event import Event
 from ledger.history import Entry, Evidence, History, Run
 from projections import ceilings, reasons, verdicts
@@ -46,13 +46,20 @@ class GateDocument:
     def _candidate(self, entry: Entry) -> Traced:
         standing = verdicts.standing(self.history, entry, self.unreadable)
         amended = amendments(self.history, entry.plan.name)
+        verdict, promotions = verdicts.traced(standing), verdicts.promotions(self.history, standing)
         candidate = {
             "id": entry.candidate.id,
             "plan": entry.plan.name,
-            "verdict": verdicts.traced(standing),
+            "verdict": verdict,
             "amended": Traced(bool(amended), [entry.revision.event, *(each.earlier.event for each in amended)]),
             "retracted": [_retraction(run) for run in standing.retracted],
-            "promoted": False,
+            "pruned": [_pruning(pruning) for pruning in standing.prunings],
+            "promoted": Traced(
+                any(not each.stale for each in promotions),
+                [*verdict.events, *(each.promoted.event for each in promotions)],
+            ),
+            "promotions": [_promotion(each, verdict) for each in promotions],
+            "gate_state": Traced(standing.digest, verdict.events),
             "gates": {name: self._gate(entry, name, gate) for name, gate in standing.gates.items()},
             "runs": [_run(view) for view in standing.views],
             "doubts": [
@@ -80,7 +87,7 @@ class GateDocument:
                 [standing.entry.revision.event],
             )
             for standing in standings
-            if standing.views
+            if standing.views or standing.prunings
         ]
 
     def _gate(self, entry: Entry, name: str, gate: GateState) -> Traced:
@@ -120,6 +127,30 @@ def _retraction(run: Run) -> Traced:
     assert run.retracted
     event = run.retracted.event
     return Traced({"run": run.id, "reason": run.retracted.body.reason, "event": event.id, "time": event.time}, [event])
+
+
+def _pruning(pruning: verdicts.Pruning) -> Traced:
+    pruned, retracted = pruning
+    described = {
+        "event": pruned.id,
+        "time": pruned.event.time,
+        "reason": pruned.body.reason,
+        "retracted": Traced(retracted.body.reason, [retracted.event]) if retracted else None,
+    }
+    return Traced(described, [pruned.event])
+
+
+def _promotion(promotion: verdicts.Promotion, verdict: Traced) -> Traced:
+    event, body = promotion.promoted.event, promotion.promoted.body
+    described = {
+        "event": event.id,
+        "time": event.time,
+        "log": event.log,
+        "reason": body.reason,
+        "gate_state": body.gate_state,
+        "stale": Traced(promotion.stale, [event, *verdict.events]),
+    }
+    return Traced(described, [event])
 
 
 def _run(view: RunView) -> Traced:

@@ -13,19 +13,20 @@ from projections import privacy, verdicts
 from projections.amendments import amendments
 from projections.evidence import RunView
 from projections.identity import hub_identity
+from projections.projection import Projection
 from projections.repetitions import TaskProtocol, figures_of, records_of, result_of, thresholds_of
 from projections.trace import Traced, constant
 
+_FILE = "qualification.json"
 _CLEANUP = "each repetition ran in a fresh folder that was then removed; a server that was launched was stopped"
 
 
-def qualification(history: History, plan_name: str) -> tuple[Traced | None, list[str]]:
-    """The document, if it has a row, and why anything is left out of it."""
+def qualification(history: History, plan_name: str) -> Projection:
     revision = history.plans[plan_name][-1]
     plan = revision.body.plan
     tasks = [(name, probe) for name, probe in plan.probes.items() if isinstance(probe, Task)]
     if not tasks:
-        return None, ["the plan has no task probe"]
+        return Projection(left_out={_FILE: ["the plan has no task probe"]})
     name, task = min(tasks, key=lambda each: not each[1].cold)
     standings = [verdicts.standing(history, Entry(revision, candidate)) for candidate in plan.candidates]
     protocol = TaskProtocol(history, name, task, thresholds_of(plan, name, standings))
@@ -53,7 +54,7 @@ def qualification(history: History, plan_name: str) -> tuple[Traced | None, list
         "logs": [log for row in rows for log in row.value["detail"]["logs"]],
         "cleanup": constant(_CLEANUP),
     }
-    return (Traced(document, [revision.event]) if rows else None), left_out
+    return Projection({_FILE: Traced(document, [revision.event])} if rows else {}, {_FILE: left_out})
 
 
 def _machine_class(view: RunView) -> str:

@@ -3,10 +3,21 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from ledger.bodies.base import File
 from ledger.event import Event
+from ledger.facts import Fact
 from ledger.history import Observed
+
+
+class Cited(NamedTuple):
+    """A fact that is no run's evidence, such as one that an imported document declares, and the file it cites."""
+
+    fact: Fact
+    basis: Literal["declared", "observed", "modeled"]
+    event: Event
+    file: File
 
 
 @dataclass(frozen=True)
@@ -15,7 +26,7 @@ class Traced:
 
     value: Any
     events: Sequence[Event] = ()
-    facts: Sequence[Observed] = ()
+    facts: Sequence[Observed | Cited] = ()
 
 
 def constant(value: Any) -> Traced:
@@ -23,12 +34,8 @@ def constant(value: Any) -> Traced:
     return Traced(value)
 
 
-def citations(facts: Iterable[Observed]) -> list[dict[str, Any]]:
-    cited = {
-        (observed.evidence.body.file.object, citation): None
-        for observed in facts
-        for citation in observed.fact.citations
-    }
+def citations(facts: Iterable[Observed | Cited]) -> list[dict[str, Any]]:
+    cited = {(observed.file.object, citation): None for observed in facts for citation in observed.fact.citations}
     return [{"object": str(ref), **citation.stored()} for ref, citation in cited]
 
 
@@ -54,7 +61,7 @@ def unfold(document: Traced) -> tuple[Any, dict[str, Traced]]:
 
 
 def events_behind(leaf: Traced) -> list[Event]:
-    return list({event.id: event for event in (*leaf.events, *(fact.evidence.event for fact in leaf.facts))}.values())
+    return list({event.id: event for event in (*leaf.events, *(fact.event for fact in leaf.facts))}.values())
 
 
 def files_of(path: str, document: Traced) -> dict[str, bytes]:

@@ -2,16 +2,32 @@
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from ledger.bodies import ObjectRef
+from pydantic import JsonValue
+
+from ledger.bodies.base import ObjectRef
+from ledger.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
+from ledger.event import Signed
 from ledger.history import Doubt, Entry, History, Run
+from ledger.model import digest_of
 from projections.evidence import RunView
 from projections.gates import GateState, judge
 from projections.trace import Traced
 
 Verdict = Literal["qualified", "rejected", "pruned", "incomplete"]
 RunStatus = Literal["completed", "interrupted", "unfinished"]
+
+
+class Pruning(NamedTuple):
+    pruned: Signed[CandidatePruned]
+    retracted: Signed[PruningRetracted] | None
+
+
+class Promotion(NamedTuple):
+    promoted: Signed[CandidatePromoted]
+    stale: bool
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,23 @@ class Standing:
     views: Sequence[RunView]
     """Retracted runs too."""
     doubts: Sequence[Doubt]
+    prunings: Sequence[Pruning] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the gate state, as a promotion binds it. Any new evidence, retraction or amendment changes it."""
+        state: dict[str, JsonValue] = {
+            "candidate": self.entry.candidate.id,
+            "verdict": self.verdict,
+            "gates": {name: gate.state for name, gate in self.gates.items()},
+            "events": [*sorted({event.id for event in traced(self).events})],
+        }
+        return digest_of(state)
+
+    @property
+    def is_pruned(self) -> bool:
+        """Whether or not a failure has rejected it besides."""
+        return any(pruning.retracted is None for pruning in self.prunings)
 
     @property
     def retracted(self) -> list[Run]:
@@ -38,10 +71,16 @@ def run_status(view: RunView) -> RunStatus:
 
 def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozenset()) -> Standing:
     views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
-    return judged(entry, views, history.doubts_about(entry.candidate.id))
+    undone = {
+        each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == entry.candidate.id
+    }
+    prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
+    return judged(entry, views, history.doubts_about(entry.candidate.id), prunings)
 
 
-def judged(entry: Entry, views: Sequence[RunView], doubts: Sequence[Doubt]) -> Standing:
+def judged(
+    entry: Entry, views: Sequence[RunView], doubts: Sequence[Doubt], prunings: Sequence[Pruning] = ()
+) -> Standing:
     counted = [view for view in views if not view.run.retracted]
     gates = judge(entry, counted)
     binding = {gate.state for gate in gates.values() if not gate.advisory}
@@ -49,18 +88,35 @@ def judged(entry: Entry, views: Sequence[RunView], doubts: Sequence[Doubt]) -> S
     verdict: Verdict
     if "failed" in binding:
         verdict = "rejected"
+    elif any(pruning.retracted is None for pruning in prunings):
+        verdict = "pruned"
     elif binding == {"passed"} and not doubts and all(run_status(view) == "completed" for view in counted):
         verdict = "qualified"
     else:
         verdict = "incomplete"
-    return Standing(entry, verdict, gates, views, doubts)
+    return Standing(entry, verdict, gates, views, doubts, prunings)
+
+
+def promotions(history: History, standing: Standing) -> list[Promotion]:
+    """One holds only while the candidate is qualified in the very gate state that the approver saw."""
+    return [
+        Promotion(each, stale=each.body.gate_state != standing.digest or standing.verdict != "qualified")
+        for each in history.decisions(CandidatePromoted, standing.entry)
+    ]
+
+
+def is_promoted(history: History, standing: Standing) -> bool:
+    return any(not promotion.stale for promotion in promotions(history, standing))
 
 
 def traced(standing: Standing) -> Traced:
     """The verdict rests on the plan, on every run, and on the facts of the binding gates."""
     runs = [event for view in standing.views for event in view.run.events()]
+    decisions = [each.event for pruning in standing.prunings for each in pruning if each]
     facts = [seen for gate in standing.gates.values() if not gate.advisory for seen in gate.facts]
-    return Traced(standing.verdict, [standing.entry.revision.event, *runs, *(d.event for d in standing.doubts)], facts)
+    return Traced(
+        standing.verdict, [standing.entry.revision.event, *runs, *decisions, *(d.event for d in standing.doubts)], facts
+    )
 
 
 def _latest_entries(history: History, plan: str) -> Iterator[Entry]:

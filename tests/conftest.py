@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.desk import Desk
+from tests.services.docker_engine import bridged_docker_engine, docker_engine  # noqa: F401
+from tests.services.nvml_stand_in import nvml_stand_in  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -21,19 +21,19 @@ from projections.amendments import fact_changes
 @ledger_option
 @json_option
 def retract(run: str, reason: str, ledger: Path | None, as_json: bool) -> None:
-    """Withdraw a run. It stops counting, and stays in every output with your reason.
+    """Withdraw a run, or a pruning by its id. It stops counting, and stays in every output with your reason.
 
     \b
     Example:
       evidence retract 3f9a12c4 --reason "another job held the GPU"
     """
-    before, event = retraction.retract(Writer(LedgerFolder.find(ledger), Home()), run, mask_text(reason))
+    done = retraction.retract(Writer(LedgerFolder.find(ledger), Home()), run, mask_text(reason))
     if as_json:
-        print_json({"run": before.id, "event": event, "changed": not before.retracted})
-    elif before.retracted:
-        say(f"Nothing changed: run {before.id[:8]} is already retracted: {before.retracted.body.reason}")
+        print_json({done.what: done.target, "event": done.event, "changed": done.changed})
+    elif done.changed:
+        say(f"Retracted {done.what} {done.target[:8]}.")
     else:
-        say(f"Retracted run {before.id[:8]} of {before.entry.name}.")
+        say(f"Nothing changed: {done.what} {done.target[:8]} is already retracted: {done.reason}")
 
 
 @click.command()

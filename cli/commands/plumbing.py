@@ -11,7 +11,7 @@ import click
 from cli.options import PATH, json_option, ledger_option
 from cli.terminal import count, print_json, say
 from collectors import appending
-from ledger import bodies, storing
+from ledger import storing
 from ledger.event import Event
 from ledger.folder import LedgerFolder
 from ledger.home import Home
@@ -92,7 +92,7 @@ def log(candidate: str | None, kind: str, ledger: Path | None, as_json: bool) ->
     events = listing(folder, home, kind, subject)
     if not as_json:
         for event in events:
-            say(f"{event.number:>5}  {event.id[:8]}  {event.time[:19]}Z  {event.kind:15}  {_summary(event)}".rstrip())
+            say(f"{event.number:>5}  {event.id[:8]}  {event.time[:19]}Z  {event.kind:18}  {_summary(event)}".rstrip())
         return
     sys.stdout.write('{"events": [')
     for at, event in enumerate(events):
@@ -104,29 +104,6 @@ def log(candidate: str | None, kind: str, ledger: Path | None, as_json: bool) ->
 
 
 def _summary(event: Event) -> str:
-    match body := event.body:
-        case bodies.LedgerCreated():
-            return f"owner {body.owner}"
-        case bodies.PlanFrozen():
-            return body.plan.name + (f", amending {body.amends[:8]}" if body.amends else "")
-        case bodies.RunStarted():
-            return f"{body.mode}, candidate {body.candidate[:8]}"
-        case bodies.FactsObserved():
-            return f"run {body.run[:8]}, {body.role}: {count(len(body.facts), 'fact')} from {_file(body.file)}"
-        case bodies.RunFinished():
-            return f"run {body.run[:8]}, {body.status}"
-        case bodies.RunRetracted():
-            return f"run {body.run[:8]}: {body.reason}"
-        case bodies.RunPiece():
-            return f"run {body.run[:8]}, {body.role}: {_file(body.file)}"
-        case bodies.FolderImported():
-            return body.name
-        case bodies.FolderEntry():
-            return " ".join(filter(None, [body.path, body.state, str(body.file.object)[:19] if body.file else ""]))
-        case bodies.ObjectStored():
-            return _file(body.file)
+    if event.body:
+        return event.body.summary()
     return "(no body)" if event.content is None else json.dumps(event.shown, ensure_ascii=False)[:100]
-
-
-def _file(file: bodies.File) -> str:
-    return f"{file.name} ({str(file.object)[:19]})"

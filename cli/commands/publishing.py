@@ -15,9 +15,10 @@ from projections import documents
 @click.command()
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder of documents.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 with a diff where the folder has drifted.")
+@click.option("--strict", is_flag=True, help="Write workflow packets in the strict dialect.")
 @ledger_option
 @json_option
-def project(out: Path, check: bool, ledger: Path | None, as_json: bool) -> Exit:
+def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: bool) -> Exit:
     """Write each plan's documents, with a trace beside each, from verified events.
 
     The same events give the same bytes on every machine.
@@ -27,7 +28,7 @@ def project(out: Path, check: bool, ledger: Path | None, as_json: bool) -> Exit:
       evidence project --out results
       evidence project --out results --check
     """
-    projection = documents.project(verified_history(LedgerFolder.find(ledger)))
+    projection = documents.project(verified_history(LedgerFolder.find(ledger)), strict)
     files = projection.files()
     if check:
         drift = outputs.drift(out, files, documents.FILE_NAMES)

@@ -27,6 +27,7 @@ from ledger.home import Home
 from ledger.index import open_index
 from ledger.plan import Plan
 from ledger.writer import Writer
+from projections import verdicts
 from projections.gates import settled
 
 
@@ -34,9 +35,12 @@ from projections.gates import settled
 @click.argument("plan", type=PATH)
 @click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Print what would be started, and write nothing.")
+@click.option("--pruned", "pruned_too", is_flag=True, help="Run candidates that were pruned too.")
 @ledger_option
 @json_option
-def run(plan: Path, candidates: tuple[str, ...], dry_run: bool, ledger: Path | None, as_json: bool) -> Exit:
+def run(
+    plan: Path, candidates: tuple[str, ...], dry_run: bool, pruned_too: bool, ledger: Path | None, as_json: bool
+) -> Exit:
     """Freeze a plan, then launch, sample, probe and stop each candidate in turn.
 
     It ends by printing the gates, and exits as `gates` does.
@@ -52,18 +56,20 @@ def run(plan: Path, candidates: tuple[str, ...], dry_run: bool, ledger: Path | N
         _describe(loaded, names, as_json)
         return Exit.HOLDS
     writer = Writer(LedgerFolder.find(ledger), Home())
-    for name in names:  # what can be seen to fail is refused before anything is written
+    skipped = set() if pruned_too else _pruned(writer, loaded.plan, names)
+    for name in sorted(skipped):
+        warn(f"{name} is pruned, and is not run without --pruned", label="note")
+    due = [name for name in names if name not in skipped]
+    for name in due:  # what can be seen to fail is refused before anything is written
         with _about(name):
             _server(loaded, name).prepare()
     freezing.freeze(writer, loaded)
     for warning in checks.warnings(loaded.plan):
         warn(warning)
 
-    labels = [f"{loaded.plan.name}/{name}" for name in names]
-    all_ran = _run_each(
-        Campaign(writer, loaded, Interruption(), lambda entry, run: _settled(writer, entry, run)), labels
-    )
-    code = show_gates(writer.folder, labels, as_json)
+    campaign = Campaign(writer, loaded, Interruption(), lambda entry, run: _settled(writer, entry, run))
+    all_ran = _run_each(campaign, due)
+    code = show_gates(writer.folder, [f"{loaded.plan.name}/{name}" for name in names], as_json)
     return Exit.INCONCLUSIVE if code == Exit.HOLDS and not all_ran else code
 
 
@@ -74,6 +80,14 @@ def _chosen(plan: Plan, labels: Sequence[str]) -> list[str]:
             raise InputError(f"unknown candidate '{name}'; {nearest(name, plan.candidates)}")
     live = [name for name, candidate in plan.candidates.items() if candidate.is_live]
     return list(dict.fromkeys(names or live or plan.candidates))
+
+
+def _pruned(writer: Writer, plan: Plan, names: Sequence[str]) -> set[str]:
+    with open_index(writer.folder, writer.home) as index:
+        history = index.history(plan.candidate_ids)
+    entries = (entry for entry in history.entries().values() if entry.plan.name == plan.name)
+    ids = {entry.candidate.id for entry in entries if verdicts.standing(history, entry).is_pruned}
+    return {name for name in names if plan.candidates[name].id in ids}
 
 
 @contextmanager
@@ -95,10 +109,10 @@ def _settled(writer: Writer, entry: Entry, run: str) -> schedule.Settled:
         return settled(entry, index.history([entry.candidate.id]).runs[run])
 
 
-def _run_each(campaign: Campaign, labels: Sequence[str]) -> bool:
+def _run_each(campaign: Campaign, names: Sequence[str]) -> bool:
     """Returns whether each candidate had its run, to the end."""
     with open_index(campaign.writer.folder, campaign.writer.home) as index:
-        entries = index.history().select(labels).values()
+        entries = [Entry(index.history().plans[campaign.loaded.plan.name][-1], name) for name in names]
     completed = 0
     with campaign.interruption.caught():
         for entry in entries:

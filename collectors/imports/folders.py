@@ -10,11 +10,13 @@ from collectors import intake
 from collectors.imports.checksums import Audit, audit
 from collectors.imports.listing import list_folder
 from ledger import limits
-from ledger.bodies import Claim, File, FolderEntry, FolderImported
+from ledger.bodies.base import File
+from ledger.bodies.files import Claim, FolderEntry, FolderImported
 from ledger.commit import Commit
 from ledger.errors import InputError, LimitError
 from ledger.event import Signed
 from ledger.folder import LedgerFolder
+from ledger.history import History
 from ledger.index import open_index
 from ledger.model import NAME_PATTERN, digest_of
 from ledger.storing import name_of
@@ -79,16 +81,24 @@ def _store(commit: Commit, relative: str, path: Path, notes: list[str]) -> File:
     return file
 
 
-def audit_again(folder: LedgerFolder, entries: Sequence[Signed[FolderEntry]]) -> tuple[list[str], list[str]]:
+def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
     """The recorded states that the stored bytes do not give, and those that masking keeps from being settled."""
+    imports: dict[str, list[Signed[FolderEntry]]] = {}
+    for entry in history.of(FolderEntry):
+        imports.setdefault(entry.body.folder, []).append(entry)
+    audits = [_audit_again(folder, entries) for entries in imports.values()]
+    return [line for wrong, _ in audits for line in wrong], [line for _, unsettled in audits for line in unsettled]
+
+
+def _audit_again(folder: LedgerFolder, entries: Sequence[Signed[FolderEntry]]) -> tuple[list[str], list[str]]:
     files = {entry.body.path: entry.body.file for entry in entries if entry.body.file}
     derived = dict(audit(files, lambda relative: folder.open_object(files[relative].object)).entries)
     wrong, unsettled = [], []
     for entry in entries:
-        place, body, state = folder.log.place(entry.event.number), entry.body, derived.pop(entry.body.path, None)
+        place, body, state = entry.event.place, entry.body, derived.pop(entry.body.path, None)
         if body.file and body.file.masked_lines:
             unsettled.append(f"{place}: not settled: {body.path} was masked after its checksum was audited")
         elif state != body.state:
             wrong.append(f"{place}: {body.path} is recorded as {body.state}, and its bytes give {state}")
-    place = folder.log.place(entries[-1].event.number)
+    place = entries[-1].event.place
     return [*wrong, *(f"{place}: the folder's entry for {path} is left out" for path in derived)], unsettled

@@ -7,7 +7,8 @@ from pathlib import Path
 from collectors import intake
 from collectors.credentials import mask_stream
 from collectors.plans.reading import PlanFile
-from ledger.bodies import File, PlanFrozen
+from ledger.bodies.base import File
+from ledger.bodies.plans import PlanFrozen
 from ledger.commit import Commit
 from ledger.comparison import same
 from ledger.errors import InputError

@@ -21,7 +21,7 @@ def validate(case: Case) -> None:
     if case.pattern == "":
         raise InputError("pattern: it is empty, so any answer would pass; give a regular expression")
     if case.pattern:
-        import regex  # type: ignore[import-untyped]
+        import regex
 
         try:
             regex.compile(case.pattern)

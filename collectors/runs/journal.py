@@ -12,7 +12,8 @@ from collectors import formats, intake
 from collectors.credentials import mask_stream
 from collectors.observation import add_asserted_run, observe
 from ledger import limits
-from ledger.bodies import Body, FactsObserved, File, RunPiece
+from ledger.bodies.base import Body, File
+from ledger.bodies.runs import FactsObserved, RunPiece
 from ledger.commit import Commit
 from ledger.errors import InputError
 from ledger.history import Entry

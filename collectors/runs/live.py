@@ -22,7 +22,7 @@ from collectors.runs.snapshot import Asker
 from collectors.servers.leftovers import watching
 from collectors.servers.server import Server
 from collectors.telemetry.recorder import Recorder
-from ledger.bodies import RunFinished, RunStarted
+from ledger.bodies.runs import RunFinished, RunStarted
 from ledger.errors import LedgerError
 from ledger.history import Entry
 from ledger.sources import Scope

@@ -15,7 +15,7 @@ from collectors.plans.reading import PlanFile
 from collectors.probes import kinds
 from collectors.probes.target import Target
 from collectors.runs import schedule
-from collectors.runs.interruption import Interruption
+from collectors.runs.interruption import Interrupted, Interruption
 from collectors.runs.journal import Journal
 from ledger.probes import Harness
 
@@ -33,7 +33,7 @@ class Probing:
     stage: Callable[[str], None]
 
     def run(self) -> None:
-        """A probe that is skipped or interrupted has no facts, though what it had recorded stays in the ledger."""
+        """A probe that is skipped has no facts, though a cold repetition that it had made stays in the ledger."""
         plan = self.loaded.as_written
         waiting, begun = schedule.in_order(plan), {}
         with ExitStack() as cleanup:
@@ -73,8 +73,12 @@ class Probing:
 
     def _write(self, name: str, records: Records) -> None:
         while True:
-            with self.interruption.allowed():
-                record = next(records, None)
+            try:
+                with self.interruption.allowed():
+                    record = next(records, None)
+            except Interrupted:
+                self.journal.observe_series(name)  # an attempt that had already failed still counts
+                raise
             if record is None:
                 return
             self.journal.write(name, json.dumps(record).encode() + b"\n")

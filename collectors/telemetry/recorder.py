@@ -59,6 +59,11 @@ class Recorder:
             peaks[role] = peak if answered else None
         return Peaks(min(counts, default=0), peaks.get("host"), peaks.get("gpu"))
 
+    def latest(self) -> Peaks:
+        """The memory in the last samples, for showing progress. It takes none itself."""
+        held = {role: track.latest() for role, track in list(self._tracks.items())}
+        return Peaks(1, held.get("host"), held.get("gpu"))
+
     def devices(self) -> list[int]:
         """The NVML indexes on which the server's processes were seen. With none, all that it may use count."""
         return self._tracks["gpu"].sampler.devices() if "gpu" in self._tracks else []

@@ -55,6 +55,10 @@ class Track:
         samples = sum(bool(taken.held_mib) for taken in stretch)
         return samples, peak_gib(max(read)) if read and len(read) == len(totals) else None
 
+    def latest(self) -> float | None:
+        total = _total(self._taken[-1].held_mib, self.sampler.devices()) if self._taken else None
+        return None if total is None else peak_gib(total)
+
     def stop(self) -> None:
         with self._changed:
             if not self._open:

@@ -6,7 +6,7 @@ import pytest
 
 from collectors import formats
 from collectors.plans import reading
-from ledger.bodies import FactsObserved
+from ledger.bodies.runs import FactsObserved
 from ledger.facts import Citation, Fact
 from tests.desk import failed_log, good_log, plan_text
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.bodies import LedgerCreated
+from ledger.bodies.trust import LedgerCreated
 from tests.desk import Desk, failed_log, files_under, good_log
 
 

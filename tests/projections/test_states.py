@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.bodies import RunFinished, RunStarted
+from ledger.bodies.runs import RunFinished, RunStarted
 from tests.desk import GOOD_SCORE, STARTED, Desk, cut_log, failed_log, good_log
 
 CONTEXT = """

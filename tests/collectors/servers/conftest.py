@@ -4,7 +4,6 @@ import pytest
 
 from collectors.servers.choice import server_for
 from ledger.plan import Candidate
-from tests.services.docker_engine import bridged_docker_engine, docker_engine  # noqa: F401
 
 
 @pytest.fixture

@@ -1,0 +1,72 @@
+"""prune and promote."""
+
+from pathlib import Path
+
+import click
+
+from cli.options import Exit, json_option, ledger_option
+from cli.terminal import print_json, say, warn
+from collectors.credentials import mask_text
+from ledger.bodies.decisions import CandidatePromoted, CandidatePruned
+from ledger.folder import LedgerFolder
+from ledger.home import Home
+from ledger.index import open_index
+from ledger.retraction import required_reason
+from ledger.verification import verified_history
+from ledger.writer import Writer
+from projections import verdicts
+
+
+@click.command()
+@click.argument("candidate")
+@click.option("--reason", required=True, help="Why. Every output shows it.")
+@ledger_option
+@json_option
+def prune(candidate: str, reason: str, ledger: Path | None, as_json: bool) -> None:
+    """Rule a candidate out without running it. `run` then skips it, and `retract` undoes this.
+
+    \b
+    Example:
+      evidence prune bf16-256k --reason "the weights alone exceed the card"
+    """
+    writer, reason = Writer(LedgerFolder.find(ledger), Home()), required_reason(mask_text(reason))
+    with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
+        entry = index.history().entry(candidate)
+        event = commit.add(CandidatePruned(candidate=entry.candidate.id, plan=entry.revision.id, reason=reason))
+    if as_json:
+        print_json({"event": event})
+    else:
+        say(f"Pruned {entry.name}. `evidence retract {event[:8]}` undoes that.")
+
+
+@click.command()
+@click.argument("candidate")
+@click.option("--reason", help="A remark to keep with the decision.")
+@ledger_option
+@json_option
+def promote(candidate: str, reason: str | None, ledger: Path | None, as_json: bool) -> Exit:
+    """Approve a qualified candidate. The promotion goes stale when later evidence or an amendment changes its state.
+
+    For any other candidate it writes nothing, and exits as `gates` does.
+
+    \b
+    Example:
+      evidence promote fp8-128k
+    """
+    writer, remark = Writer(LedgerFolder.find(ledger), Home()), mask_text(reason or "").strip() or None
+    with writer.commit() as commit:
+        history = verified_history(writer.folder)
+        entry = history.entry(candidate)
+        standing = verdicts.standing(history, entry)
+        if standing.verdict != "qualified":
+            warn(f"cannot promote {entry.name}: it is {standing.verdict}; `evidence gates` shows why", label="error")
+            return Exit.FAILED if standing.verdict == "rejected" else Exit.INCONCLUSIVE
+        earlier = next((each.promoted.id for each in verdicts.promotions(history, standing) if not each.stale), None)
+        decision = {"candidate": entry.candidate.id, "plan": entry.revision.id, "gate_state": standing.digest}
+        event = earlier or commit.add(CandidatePromoted(**decision, logs=history.heads, reason=remark))
+    if as_json:
+        print_json({"event": event, "gate_state": standing.digest, "changed": not earlier})
+    else:
+        done = "Nothing changed: already promoted" if earlier else "Promoted"
+        say(f"{done} {entry.name} at gate state {standing.digest[:8]}.")
+    return Exit.HOLDS

@@ -1,0 +1,42 @@
+"""What an approver decides about a candidate."""
+
+from ledger.bodies.base import AboutCandidate, Head
+from ledger.model import Digest
+from ledger.plan import Text
+
+
+class Decision(AboutCandidate):
+    plan: Digest
+
+
+class CandidatePruned(Decision):
+    kind = "candidate.pruned"
+
+    reason: Text
+    forecast: Digest | None = None
+    """The event with the arithmetic that ruled it out, where it was not a person's decision."""
+
+    def summary(self) -> str:
+        return f"candidate {self.candidate[:8]}: {self.reason}"
+
+
+class PruningRetracted(AboutCandidate):
+    kind = "pruning.retracted"
+
+    pruning: Digest
+    reason: Text
+
+    def summary(self) -> str:
+        return f"pruning {self.pruning[:8]}: {self.reason}"
+
+
+class CandidatePromoted(Decision):
+    kind = "candidate.promoted"
+
+    gate_state: Digest
+    logs: dict[str, Head]
+    """Every log as the approver saw it, by origin."""
+    reason: Text | None = None
+
+    def summary(self) -> str:
+        return f"candidate {self.candidate[:8]} at gate state {self.gate_state[:8]}"

@@ -1,0 +1,1 @@
+"""Facts that were computed, which can rule a candidate out and never pass a gate."""

@@ -1,0 +1,98 @@
+"""A run, from its start to its retraction."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from ledger.bodies.base import AboutCandidate, File, ObjectRef
+from ledger.facts import Fact
+from ledger.model import Digest, Model, Name
+from ledger.plan import Mode, Text
+from ledger.sources import Scope
+
+
+class RunStarted(AboutCandidate):
+    """This event's id is the run's."""
+
+    kind = "run.started"
+
+    plan: Digest
+    mode: Mode
+    tool: str | None = None
+    """Of a live run, the version of evidence-ledger that conducted it."""
+
+    def summary(self) -> str:
+        return f"{self.mode}, candidate {self.candidate[:8]}"
+
+
+class AboutRun(AboutCandidate):
+    run: Digest
+
+
+class RunPiece(AboutRun):
+    """The next stretch of something that a live run is still writing."""
+
+    kind = "run.piece"
+
+    role: Name
+    file: File
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return (self.file.object,)
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}, {self.role}: {self.file}"
+
+
+class Parser(Model):
+    name: str
+    version: int
+
+
+class FactsObserved(AboutRun):
+    """All that one file says about one run."""
+
+    kind = "facts.observed"
+
+    role: Name
+    file: File
+    parser: Parser
+    plan: Digest
+    definition: Digest
+    scope: Scope = Scope()
+    first_line: PositiveInt = 1
+    fingerprint: Digest
+    facts: list[Fact]
+    notes: list[str] = []
+    discrepancies: list[str] = []
+    shared: bool = False
+    supersedes: Digest | None = None
+
+    def topics(self) -> Sequence[str]:
+        return self.fingerprint, self.file.object.blake3
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return (self.file.object,)
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}, {self.role}: {len(self.facts)} from {self.file}"
+
+
+class RunFinished(AboutRun):
+    kind = "run.finished"
+
+    status: Literal["completed", "interrupted"]
+    notes: list[str] = []
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}, {self.status}"
+
+
+class RunRetracted(AboutRun):
+    kind = "run.retracted"
+
+    reason: Text
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}: {self.reason}"

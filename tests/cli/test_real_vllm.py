@@ -1,0 +1,57 @@
+"""The public live campaign, against vLLM itself on a CPU."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.live import servers_of
+from tests.shared_data import SHARED, needs_shared
+from tests.traces import check_traces
+
+CASE = SHARED / "cases" / "live-cpu"
+# The first three keep vLLM from reporting its use and from probing the network for its own address.
+ENVIRONMENT = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "OMP_NUM_THREADS": "2",
+    "PYTHONDONTWRITEBYTECODE": "",
+}
+
+
+@needs_shared
+@pytest.mark.service
+def test_the_live_cpu_campaign(desk, monkeypatch):
+    if not (installed := os.environ.get("EVIDENCE_TEST_VLLM")):
+        pytest.skip("needs EVIDENCE_TEST_VLLM, a virtual environment with a CPU build of vLLM, as .ci/run makes")
+    for name, value in {**ENVIRONMENT, "PATH": f"{os.environ['PATH']}:{Path(installed) / 'bin'}"}.items():
+        monkeypatch.setenv(name, value)
+    plan = desk.write((CASE / "plan.toml").read_bytes(), "plan.toml")
+
+    candidates = desk.run("run", plan, "--json", code=1).json["candidates"]
+    for name, expected in json.loads((CASE / "expected.json").read_bytes()).items():
+        states = {gate: candidates[name]["gates"][gate]["state"] for gate in expected["gates"]}
+        assert {"verdict": candidates[name]["verdict"], "gates": states} == expected, desk.run("gates", code=1).out
+    assert servers_of(desk) == []
+
+    def values(candidate, fact):
+        return [each["value"] for each in desk.run("explain", candidate, fact, "--json").json["facts"]]
+
+    assert values("cache-256m", "engine.kv_cache_tokens") == [5760, 5760]  # the log's, and that of /metrics
+    assert values("cache-256m", "arithmetic.wrong_answers") == [1]
+    assert 1 < values("cache-256m", "host.peak_ram_gib")[0] < 4
+    assert values("cache-8m", "engine.failure")[0] == "kv_capacity"
+    desk.run("verify", "--deep")
+    desk.run("project", "--out", "out")
+    check_traces(desk, desk.folder / "out")
+    [row] = json.loads((desk.folder / "out/live-cpu/qualification.json").read_bytes())["qualifications"]
+    assert (row["result"], [each["kind"] for each in row["measured"]["repetitions"]]) == (
+        "pass",
+        ["cold", "warm", "warm"],
+    )
