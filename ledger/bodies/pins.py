@@ -1,1 +1,226 @@
-"""Upstream sources, pinned."""
+"""An upstream source as it was when we looked, and the locators by which people ask for one."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+from urllib.parse import unquote
+
+from pydantic import NonNegativeInt, PositiveInt, StringConstraints
+
+from ledger.bodies.base import Body, File, ObjectRef
+from ledger.model import Digest, Model, digest_of
+
+PINS = "pins"
+"""The topic under which the index files every pin."""
+HUB_HOST = "huggingface.co"
+GITHUB_HOST = "github.com"
+DOCKER_HUB = "docker.io"
+
+Source = Literal["git", "hub", "image", "web", "folder"]
+Timestamp = Annotated[str, StringConstraints(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$")]
+
+
+class Lines(Model):
+    first: PositiveInt
+    last: PositiveInt
+
+    def __str__(self) -> str:
+        return f"#L{self.first}" + (f"-L{self.last}" if self.last != self.first else "")
+
+
+class ModelFile(Model):
+    path: str
+    size: NonNegativeInt
+    sha256: Digest | None = None
+    """Computed by us, from the bytes."""
+    claimed_sha256: Digest | None = None
+    """As the hub, or its cache, states it."""
+    file: File | None = None
+    """Only config.json is kept."""
+
+
+class ModelClaims(Model):
+    """What the publisher says, on the hub or in config.json. None of it was measured."""
+
+    license: str | None = None
+    architecture: str | None = None
+    model_type: str | None = None
+    dtype: str | None = None
+    quantization: str | None = None
+    context_tokens: PositiveInt | None = None
+    experts: PositiveInt | None = None
+    """Where there are any, fewer parameters are active than there are in all."""
+    parameters: PositiveInt | None = None
+    task: str | None = None
+    base_models: list[str] = []
+    created_at: Timestamp | None = None
+    """Of the repository."""
+    committed_at: Timestamp | None = None
+    """Of this revision."""
+    gated: bool = False
+
+
+class SourcePinned(Body):
+    kind = "source.pinned"
+
+    source: Source
+    name: str
+    """Whatever the revision: HOST/OWNER/REPO, ORG/MODEL, REGISTRY/NAME, an address, or a local folder's last part."""
+    path: str | None = None
+    """Of a file in a git repository."""
+    lines: Lines | None = None
+    locator: str
+    """The address of what was read, at its revision; a `urn:` for what has none."""
+    asked: str | None = None
+    """The branch or tag, where one was resolved."""
+    revision: str | None = None
+    """A commit, or the `sha256:` digest that an image's reference names. A web page and a plain folder have none."""
+    retrieved_at: Timestamp
+    mutability: Literal["immutable", "mutable"]
+    assertor: str
+    media_type: str | None = None
+    sha256: Digest | None = None
+    """Computed by us: of the whole file, the platform's manifest, or a model's list of files in sha256sum's form."""
+    size: NonNegativeInt | None = None
+    """Of the same bytes. An image known only from the Docker engine has no digest of ours, size or media type."""
+    claimed_sha256: Digest | None = None
+    file: File | None = None
+    """Those bytes, with any credential masked."""
+    platform: str | None = None
+    index: File | None = None
+    """The image index, where `revision` names one and the platform's manifest was chosen from it."""
+    image_id: str | None = None
+    pulled: bool = False
+    """Whether this is the image that the Docker engine held for a run."""
+    files: list[ModelFile] = []
+    claims: ModelClaims = ModelClaims()
+    spellings: list[Digest] = []
+    """Digests of the ways to write a local source's path, by which a plan finds it. The path itself is not kept."""
+    compared_with: Digest | None = None
+    """The hub's pin that a folder was compared with."""
+    discrepancies: list[str] = []
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return [file.object for file in (self.file, self.index, *(each.file for each in self.files)) if file]
+
+    def topics(self) -> Sequence[str]:
+        return (PINS,)
+
+    @property
+    def substance(self) -> tuple[str | None, ...]:
+        """What two pins of one source differ in when it has drifted."""
+        return self.revision, self.sha256, self.image_id
+
+    @property
+    def label(self) -> str:
+        asked = f"{':' if self.source == 'image' else '@'}{self.asked}" if self.asked else ""
+        return "/".join(filter(None, [self.name, self.path])) + asked + str(self.lines or "")
+
+    def summary(self) -> str:
+        at = (self.revision or self.sha256 or "").removeprefix("sha256:")[:12]
+        return f"{self.label} at {at}" + (f" for {self.platform}" if self.platform else "")
+
+
+COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_SHORT_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_LINES = re.compile(r"#L([1-9][0-9]{0,8})(?:C[0-9]{1,8})?(?:-L?([1-9][0-9]{0,8})(?:C[0-9]{1,8})?)?$")
+_ADDRESS = re.compile(r"(?i:(https?)://)(?:[^/?#]*@)?([^/?#@\s]+)((?:/[^?#]*)?)(\?[^#]*)?(?:#.*)?")
+_KNOWN_HOST = re.compile(r"(?:www\.)?(?:github\.com|raw\.githubusercontent\.com|huggingface\.co|hf\.co)/")
+_WORD = r"\w[\w.-]{0,99}"
+_HUB = rf"(?:huggingface\.co|hf\.co)/(?!(?:api|blog|collections|datasets|docs|learn|papers|spaces)/)({_WORD}/{_WORD})"
+_AT_FILE = r"(?:refs/(?:heads|tags)/)?(refs/pr/[0-9]+|[^/]+)/(.*[^/])"
+_HOSTED_FILES = {
+    re.compile(rf"github\.com/({_WORD}/[\w.-]{{1,100}})/(?:blob|raw)/{_AT_FILE}"): GITHUB_HOST,
+    re.compile(rf"raw\.githubusercontent\.com/({_WORD}/[\w.-]{{1,100}})/{_AT_FILE}"): GITHUB_HOST,
+    re.compile(rf"{_HUB}/(?:blob|raw|resolve)/{_AT_FILE}"): HUB_HOST,
+}
+_HUB_PAGE = re.compile(rf"{_HUB}(?:/(?:tree|commit)/(refs/pr/[0-9]+|[^/]+))?/?")
+_MODEL = re.compile(rf"(?:hf://(?:models/)?)?({_WORD}(?:/{_WORD})?)/?(?:@([^\s:#?]+))?", re.ASCII)
+_IMAGE = re.compile(
+    r"(?:([A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+(?::[0-9]{1,5})?|[A-Za-z0-9-]+:[0-9]{1,5}|localhost)/)?"
+    r"([a-z0-9][a-z0-9._-]*(?:/[a-z0-9][a-z0-9._-]*)*)(?::(\w[\w.-]{0,127}))?(?:@(sha256:[0-9a-f]{64}))?",
+    re.ASCII,
+)
+
+
+def spelling(path: str) -> str:
+    return digest_of(posixpath.normpath(path))
+
+
+@dataclass(frozen=True)
+class Locator:
+    """What a text asks for, told from its spelling alone, so that a plan and a pin meet however each was written."""
+
+    source: Source | Literal["local"]
+    name: str
+    asked: str | None = None
+    path: str | None = None
+    lines: Lines | None = None
+
+    @classmethod
+    def remote(cls, text: str) -> "Locator | None":
+        if address := _ADDRESS.fullmatch(f"https://{text}" if _KNOWN_HOST.match(text) else text):
+            scheme, host, path, query = address.groups("")
+            place = host.lower().removeprefix("www.") + unquote(path)
+            for pattern, home in _HOSTED_FILES.items():
+                if found := pattern.fullmatch(place):
+                    return cls("git", f"{home}/{found[1]}", found[2], found[3], _lines(text)[1])
+            if found := _HUB_PAGE.fullmatch(place):
+                return cls.model(found[1], found[2])
+            return cls("web", f"{scheme.lower()}://{host.lower()}{path or '/'}{query}", lines=_lines(text)[1])
+        if text.startswith(("oci://", "docker://")):
+            return cls.image(text.partition("://")[2])
+        if found := _MODEL.fullmatch(text):
+            return cls.model(found[1], found[2])
+        return cls.image(text) if ":" in text.rpartition("/")[2] else None
+
+    @classmethod
+    def local(cls, text: str) -> list["Locator"]:
+        """A path may have an `@` of its own, so a text with one has two readings."""
+        whole, lines = _lines(text)
+        path, _, asked = whole.rpartition("@")
+        at_revision = [cls("local", path, asked, lines=lines)] if path and asked else []
+        return [cls("local", whole, lines=lines), *at_revision]
+
+    @classmethod
+    def model(cls, name: str, revision: str | None) -> "Locator":
+        return cls("hub", name, revision or "main")
+
+    @classmethod
+    def image(cls, reference: str) -> "Locator | None":
+        """Read as Docker reads it: a digest outweighs a tag."""
+        if not (found := _IMAGE.fullmatch(reference)):
+            return None
+        host, name, tag, digest = found.groups()
+        if host in (None, DOCKER_HUB, f"index.{DOCKER_HUB}", f"registry-1.{DOCKER_HUB}"):
+            host, name = DOCKER_HUB, name if "/" in name else f"library/{name}"
+        return cls("image", f"{host.lower()}/{name}", digest or tag or "latest")
+
+    def finds(self, pin: SourcePinned) -> bool:
+        """Whether the pin is an answer to this locator. A hub model is also found by a snapshot of it."""
+        if self.lines != pin.lines:
+            return False
+        if self.source == "local":
+            return spelling(self.name) in pin.spellings and (pin.source == "folder" or self._at(pin, "HEAD"))
+        if self.source == "web":
+            return (pin.source, pin.name) == ("web", self.name)
+        source = "hub" if pin.source == "folder" and pin.revision else pin.source
+        if (source, pin.name.casefold()) != (self.source, self.name.casefold()):
+            return False
+        # An address does not show where a branch's name ends and the file's path begins.
+        is_split_otherwise = pin.asked and pin.path and f"{pin.asked}/{pin.path}" == f"{self.asked}/{self.path}"
+        return bool(is_split_otherwise) or (self.path == pin.path and self._at(pin, ""))
+
+    def _at(self, pin: SourcePinned, default: str) -> bool:
+        asked, revision = self.asked or default, pin.revision or ""
+        is_prefix = self.source != "image" and _SHORT_COMMIT.fullmatch(asked.lower())
+        return asked in (pin.asked, pin.revision) or bool(is_prefix and revision.startswith(asked.lower()))
+
+
+def _lines(text: str) -> tuple[str, Lines | None]:
+    if not (found := _LINES.search(text)):
+        return text, None
+    first, last = sorted((int(found[1]), int(found[2] or found[1])))
+    return text[: found.start()], Lines(first=first, last=last)
