@@ -1,0 +1,1 @@
+"""Models and rules of documents whose formats others have published."""
