@@ -1,0 +1,140 @@
+"""A candidate's latest forecast, and what its real starts measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from ledger.bodies.forecasts import Condition, FactsModeled, Feasibility, Forecast
+from ledger.comparison import is_number
+from ledger.event import Signed
+from ledger.facts import Fact
+from ledger.history import Entry, History, Observed
+from projections import verdicts
+from projections.evidence import RunView
+from projections.fit.feasibility import INFEASIBLE, classify
+from projections.identity import identify
+from projections.trace import Cited
+
+# What is forecast, the fact that has the forecast's bounds, and the fact that measures it.
+_MEASURED_BY = (
+    ("kv_cache_gib", "kv_cache_gib.range", "engine.kv_cache_gib"),
+    ("block_tokens", "block_tokens", "engine.attention_block_tokens"),
+    ("tokens", "tokens", "engine.kv_cache_tokens"),
+    ("gpu.free_mib.min", "gpu.free_mib.min", "gpu.free_mib.min"),
+    ("gpu.workload.free_mib.min", "gpu.workload.free_mib.min", "gpu.workload.free_mib.min"),
+    ("fits", "fits", "engine.outcome"),
+)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    """Of the modeled fact."""
+    forecast: JsonValue
+    observed: Observed
+    agrees: bool | None
+    """Whether the measurement lies within the forecast's bounds. None where the forecast did not commit itself."""
+    independent: bool
+    """False where the forecast could draw on this very run, and so foretold nothing."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    modeled: Signed[FactsModeled]
+    feasibility: Feasibility
+    """The class in the light of the candidate's runs. `forecast.feasibility` is that of the arithmetic alone."""
+    measurements: Sequence[Measurement]
+    """Of the latest start."""
+    has_served: bool
+
+    @property
+    def forecast(self) -> Forecast:
+        return self.modeled.body.forecast
+
+    @property
+    def rules_out(self) -> bool:
+        return self.forecast.feasibility in INFEASIBLE and not self.has_served
+
+
+def forecast_of(history: History, entry: Entry) -> Recorded | None:
+    if not (made := history.decisions(FactsModeled, entry)):
+        return None
+    modeled, standing = made[-1], verdicts.standing(history, entry)
+    starts = [view for view in standing.views if outcome_of(view) and not identify(view).contradicted]
+    measurements = _beside(modeled.body, starts[-1]) if starts else []
+    return Recorded(modeled, _class(modeled.body.forecast, standing, starts), measurements, has_served(history, entry))
+
+
+def modeled_facts(history: History, entry: Entry) -> list[Cited]:
+    """The latest forecast's facts, each once for every file that it cites."""
+    return [
+        Cited(Fact(name=fact.name, value=fact.value, citations=place.citations), "modeled", modeled.event, file)
+        for modeled in history.decisions(FactsModeled, entry)[-1:]
+        for fact in modeled.body.forecast.facts
+        for place in fact.places
+        if (file := place.file or modeled.body.config)
+    ]
+
+
+def outcome_of(view: RunView) -> JsonValue:
+    outcome = view.fact("engine.outcome")
+    return outcome.value if outcome and not view.run.retracted else None
+
+
+def has_served(history: History, entry: Entry) -> bool:
+    """Whether this recipe came up under any plan, even if it died later."""
+    runs = (run for run in history.runs.values() if run.started.body.candidate == entry.candidate.id)
+    views = (RunView(run, run.entry, frozenset()) for run in runs if not run.retracted)
+    return any(outcome_of(view) == "ready" or _answered(view) for view in views)
+
+
+def _answered(view: RunView) -> bool:
+    ready = view.fact("server.ready")
+    return ready is not None and ready.value is True
+
+
+def _class(forecast: Forecast, standing: verdicts.Standing, starts: Sequence[RunView]) -> Feasibility:
+    if not starts:
+        return forecast.feasibility
+    served = any(outcome_of(view) == "ready" for view in starts)
+    conditions = [_as_measured(condition, standing) for condition in forecast.conditions]
+    return classify(
+        conditions,
+        [] if forecast.conditions else forecast.unresolved,
+        broke=not served or any(each.name == "tokens" and each.holds is False for each in conditions),
+        rejected=standing.verdict == "rejected",
+        qualified=standing.verdict == "qualified",
+    )
+
+
+def _as_measured(condition: Condition, standing: verdicts.Standing) -> Condition:
+    """A server that came up has settled all but the plan's floors, and the runs may have settled those."""
+    if condition.gate is None or condition.gate not in standing.gates:
+        return condition.model_copy(update={"holds": True})
+    ending = ".kv_cache_tokens" if condition.name == "tokens" else ".free_mib.min"
+    seen = [
+        comparison.holds(observed.value, comparison.value)
+        for comparison in standing.entry.plan.gates[condition.gate].comparisons
+        if comparison.fact.endswith(ending) and not comparison.other_fact
+        for view in standing.views
+        if not view.run.retracted and (observed := view.fact(comparison.fact))
+    ]
+    unmeasured = condition.holds if condition.name == "headroom" else None
+    return condition.model_copy(update={"holds": all(seen) if seen else unmeasured})
+
+
+def _beside(body: FactsModeled, view: RunView) -> list[Measurement]:
+    forecast, independent = body.forecast, view.run.id not in body.starts
+    return [
+        Measurement(f"fit.{name}", forecast.value(name), seen, _agrees(forecast.value(bounds), seen.value), independent)
+        for name, bounds, measure in _MEASURED_BY
+        if (seen := view.fact(measure)) and (forecast.value(name) is not None or measure.startswith("engine."))
+    ]
+
+
+def _agrees(bounds: JsonValue, measured: JsonValue) -> bool | None:
+    if isinstance(bounds, bool):
+        return bounds == (measured == "ready")
+    low, high = bounds if isinstance(bounds, list) and len(bounds) == 2 else (bounds, bounds)
+    return low <= measured <= high if is_number(low) and is_number(high) and is_number(measured) else None
