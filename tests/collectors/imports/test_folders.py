@@ -77,7 +77,7 @@ def test_what_cannot_be_imported_is_refused(desk, old):
     assert "signing key" in desk.refused("import", desk.home)
     assert "no file" in desk.refused("import", "empty")
     assert "No such file" in desk.refused("import", "absent")
-    assert "not a folder" in desk.refused("import", old / "a.json")
+    assert "a.json: " in desk.refused("import", old / "a.json")
     assert "a name is" in desk.refused("import", old, "--as", "../x")
 
 

@@ -1,0 +1,94 @@
+"""A review as it is written, in TOML or JSON, with errors that name the key."""
+
+import io
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from pydantic import AfterValidator, StringConstraints, ValidationError
+
+from collectors import text
+from collectors.credentials import mask_text
+from collectors.results import json_values
+from ledger import limits
+from ledger.bodies.reviews import Classification, Severity
+from ledger.errors import InputError, LimitError, nearest
+from ledger.model import Model, Name
+
+MOST_BYTES = limits.BODY_BYTES // 2
+
+Given = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Prose = Annotated[Given, AfterValidator(lambda prose: mask_text(prose))]
+
+
+class WrittenFinding(Model):
+    id: Name | None = None
+    severity: Severity
+    classification: Classification
+    finding: Prose
+    concrete_input_or_state: Prose | None = None
+    wrong_result_if_ignored: Prose | None = None
+    references: list[Given] = []
+    disposition: Prose | None = None
+
+
+class WrittenProbe(Model):
+    axis: Prose
+    concrete_input_or_state: Prose
+    wrong_result: Prose | None = None
+    classification: Classification
+    result: Prose | None = None
+    references: list[Given] = []
+
+
+class WrittenReview(Model):
+    plan: Given | None = None
+    candidates: list[Given] = []
+    implementer: Prose
+    reviewer: Prose
+    scope: Prose | None = None
+    supersedes: Given | None = None
+    findings: list[WrittenFinding] = []
+    breakage_probes: list[WrittenProbe] = []
+
+
+_TABLES: dict[Any, type[Model]] = {"findings": WrittenFinding, "breakage_probes": WrittenProbe}
+_CHOICES: dict[Any, tuple[str, ...]] = {"severity": get_args(Severity), "classification": get_args(Classification)}
+_MESSAGES = {
+    "missing": "this key is required",
+    "model_type": "it must be a table",
+    "string_too_short": "it must not be blank",
+    "string_pattern_mismatch": "an id is letters, digits, `.`, `_` and `-`, and starts with a letter or digit",
+}
+
+
+def load(path: Path) -> WrittenReview:
+    with path.open("rb") as stream:
+        data = stream.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise LimitError(f"it is larger than the limit of {MOST_BYTES // 1024:,} KiB: make several reviews of it")
+    content = "".join(text.decode(io.BytesIO(data)))
+    is_json = path.suffix.lower() == ".json" or content.lstrip().startswith("{")
+    try:
+        document = json_values.load(content, "a file holds one review") if is_json else tomllib.loads(content)
+        return WrittenReview.model_validate(document)
+    except ValidationError as error:
+        raise InputError(_describe(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}") from None
+
+
+def _describe(error: ValidationError) -> str:
+    # A misspelt key also shows as a missing one, and is the better thing to be told.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    location = problem["loc"]
+    match problem["type"]:
+        case "extra_forbidden":
+            table = _TABLES[location[0]] if location[1:] else WrittenReview
+            message = f"unknown key; {nearest(str(location[-1]), table.model_fields)}"
+        case "literal_error":
+            choices = _CHOICES[location[-1]]
+            message = f"it must be one of {', '.join(choices)}; {nearest(str(problem['input'])[:100], choices)}"
+        case other:
+            message = _MESSAGES.get(other) or problem["msg"].replace("Input should", "it must")
+    return f"{'.'.join(map(str, location))}: {message}" if location else message

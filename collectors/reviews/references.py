@@ -1,0 +1,93 @@
+"""Fixing `file:line` to bytes, so that a later edit of the file cannot change what a reviewer meant."""
+
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+from collectors import intake, text
+from collectors.credentials import mask_text
+from ledger.bodies.base import File
+from ledger.bodies.reviews import Reference, ReviewRecorded
+from ledger.commit import Commit
+from ledger.errors import InputError
+from ledger.folder import LedgerFolder
+from ledger.history import History
+from ledger.storing import name_of
+from ledger.writer import Writer
+
+_LINES = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")
+_OBJECT = re.compile(r"(?:blake3:)?[0-9a-f]{4,64}")
+
+
+class Resolver:
+    """Stores each file once, however often it is cited."""
+
+    def __init__(self, writer: Writer, commit: Commit, folder: Path) -> None:
+        self._writer = writer
+        self._commit = commit
+        self._folder = folder
+        self._files: dict[str, tuple[File, int]] = {}
+
+    def resolve(self, written: str) -> Reference:
+        if "://" in written:
+            raise InputError("an address can change: `evidence pin` it, and cite the stored object as blake3:HEX:LINE")
+        target, _, place = written.rpartition(":")
+        if not target or not (lines := _LINES.fullmatch(place.strip())):
+            raise InputError("it names no line: write FILE:LINE or FILE:FIRST-LAST")
+        first, last = int(lines[1]), int(lines[2] or lines[1])
+        if not 1 <= first <= last:
+            raise InputError("lines count from 1, and a range gives its first line first")
+        if target not in self._files:
+            self._files[target] = self._take(target)
+        file, length = self._files[target]
+        if last > length:
+            raise InputError(
+                f"{file.name} has no line {last}: " + (f"its last is {length}" if length else "it is empty")
+            )
+        return Reference(file=file, line=first, last_line=last if last > first else None)
+
+    def _take(self, target: str) -> tuple[File, int]:
+        path = self._folder / os.path.expanduser(target.replace("\\", "/"))  # noqa: PTH111 - Path's raises for `~nobody`
+        if not os.path.isfile(path):  # noqa: PTH113 - Path's raises for a name that is too long
+            if not _OBJECT.fullmatch(target):
+                raise InputError("there is no such file; a path starts from the review file's folder")
+            ref = self._writer.folder.object_named(target)
+            with self._writer.folder.open_object(ref) as stream:
+                return File(name=str(ref)[:19], object=ref), _length(stream)
+        if path.resolve().is_relative_to(self._writer.home.path.resolve()):
+            raise InputError("it lies with your signing key, which must never enter a ledger")
+        file = intake.take_in(self._commit, path).model_copy(update={"name": self._name(path)})
+        with self._commit.open(file.object) as stream:
+            return file, _length(stream)
+
+    def _name(self, path: Path) -> str:
+        """A path that leaves the review's folder tells of the machine, so only its last part is kept."""
+        folder, whole = self._folder.resolve(), path.parent.resolve() / path.name
+        is_telling = not whole.is_relative_to(folder) or folder in Path.home().resolve().parents
+        parts = [whole.name] if is_telling else whole.relative_to(folder).parts
+        return mask_text("/".join(name_of(Path(part)) for part in parts))
+
+
+def _length(stream: BinaryIO) -> int:
+    return sum(1 for _ in text.lines(stream))
+
+
+def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
+    """The references to lines that the stored bytes do not have, and those into bytes that cannot be read."""
+    wrong, unsettled = [], []
+    for review in history.of(ReviewRecorded):
+        needed = dict.fromkeys(review.body.objects(), 0)
+        for each in review.body.references:
+            needed[each.file.object] = max(needed[each.file.object], each.line, each.last_line or 0)
+        for ref, line in needed.items():
+            if problem := folder.object_problem(ref):
+                unsettled.append(f"{review.event.place}: not settled: {problem}")
+                continue
+            with folder.open_object(ref) as stream:
+                try:
+                    if _length(stream) < line:
+                        raise InputError(f"it has no line {line}")
+                except InputError as error:
+                    wrong.append(f"{review.event.place}: it cites {ref}, and {error}")
+    return wrong, unsettled
