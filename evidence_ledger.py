@@ -12,7 +12,7 @@ from ledger import creation, storing
 from ledger.errors import LedgerError, storage_error
 from ledger.folder import LedgerFolder
 from ledger.home import Home
-from ledger.index import listing
+from ledger.index import listing, owner_of
 from ledger.writer import Writer
 
 __all__ = ["Event", "Ledger", "LedgerError"]
@@ -57,7 +57,7 @@ class Ledger:
     def owner(self) -> str:
         """The verifier key that an auditor gives to `evidence verify --trust`."""
         with _as_ledger_errors():
-            return str(self._folder.owner)
+            return str(owner_of(self._folder, self._home))
 
     def append(self, kind: str, body: Mapping[str, Any]) -> str:
         """Commit one event of your own kind (`x.…`) and return its id. It is durable and signed on return."""
@@ -80,9 +80,10 @@ class Ledger:
             return self._folder.objects.path(self._folder.object_named(digest).blake3).read_bytes()
 
     def events(self, kind: str = "*") -> Iterator[Event]:
-        """The events committed so far, oldest first. `kind` may hold the wildcards `*` and `?`."""
+        """The events that count, log by log and oldest first. `kind` may hold the wildcards `*` and `?`."""
         with _as_ledger_errors():
-            for event in listing(self._folder, self._home, kind):
+            counted = (event for event, objection in listing(self._folder, self._home, kind) if not objection)
+            for event in counted:
                 yield Event(
                     event.id, event.log, event.number, event.kind, tuple(event.subjects), event.time, event.shown
                 )

@@ -59,7 +59,14 @@ def _footnotes(candidate: Json) -> Iterator[tuple[str, str]]:
         stale = "; STALE: the gate state has changed since" * promotion["stale"]
         yield f"promotion {promotion['event'][:8]}", f"on {promotion['time'][:10]} by {promotion['log'][:12]}{stale}"
     for doubt in candidate["doubts"]:
-        yield f"event {doubt['event'][:8]}", f"{doubt['kind']} keeps the candidate from qualifying: {doubt['reason']}"
+        yield f"event {doubt['event'][:8]}", f"{doubt['reason']}; that keeps the candidate from qualifying"
+    for remark in candidate["disregarded"]:
+        yield f"event {remark['event'][:8]}", f"{remark['kind']} counts for nothing: {remark['reason']}"
+    for redaction in candidate["redactions"]:
+        yield f"redaction {redaction['event'][:8]}", redaction["reason"]
+    for verdict in dict.fromkeys(each["verdict"] for each in candidate["before_amendments"]):
+        if verdict != candidate["verdict"]:
+            yield "before amendment", f"these runs leave it {verdict} under the plan as it was"
     for other in candidate["earlier_recipes"]:
         yield "earlier recipe", f"{other['id'][:8]} {_other(other)}"
     for other in candidate["other_plans"]:
@@ -71,6 +78,8 @@ def _source(role: str, source: Json) -> str:
         "shared": source["shared"],
         "contradicts itself": source["discrepancies"],
         "reparsed": source["reparsed"],
+        **{f"also in retracted run {run[:8]}": True for run in source["also_in_retracted"]},
+        **{f"{key} {value}": role != "gpu.workload" for key, value in source["scope"].items()},
     }
     shown = ", ".join(mark for mark, applies in marks.items() if applies)
     return f"{role} ({shown})" if shown else role

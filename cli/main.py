@@ -1,5 +1,6 @@
 """The `evidence` command: which module serves each verb, and how an error becomes one line and an exit code."""
 
+import errno
 import io
 import os
 import sys
@@ -31,11 +32,22 @@ COMMANDS = {
         "prune": ("deciding", "Rule a candidate out, with a reason"),
         "promote": ("deciding", "Approve a qualified candidate in its present gate state"),
         "retract": ("correcting", "Withdraw a run or a pruning, with a reason"),
+        "redact": ("redacting", "Erase an object or an event's body, and keep the record"),
         "reparse": ("correcting", "Read stored files again after a parser or source changed"),
     },
     "Publish and audit": {
         "project": ("publishing", "Write the documents, or check them for drift"),
+        "report": ("reporting", "Write one HTML page in which every value opens its evidence"),
+        "bundle": ("bundling", "Pack candidates' evidence for an auditor"),
+        "proof": ("proving", "Prove that one event is in its log"),
+        "attest": ("attesting", "Sign a verdict as an in-toto statement"),
         "verify": ("auditing", "Check signatures, objects and facts"),
+    },
+    "Share": {
+        "writer": ("writers", "Make, add, list and revoke the keys that may write"),
+        "owner": ("writers", "Hand the ledger to a new key"),
+        "push": ("syncing", "Send what is new to a folder or to S3"),
+        "pull": ("syncing", "Fetch and verify what is new there"),
     },
     "Plumbing": {
         "append": ("plumbing", "Commit events of your own kinds"),
@@ -92,6 +104,10 @@ def run(arguments: list[str] | None = None) -> int:
         return Exit.BAD_INPUT
     except click.Abort:
         return Exit.INTERRUPTED
+    except SystemExit as exiting:  # click itself ends so: with 0 for shell completion, and with 1 for a closed pipe
+        return Exit.CLOSED_PIPE if exiting.code else Exit.HOLDS
+    except BrokenPipeError:
+        return Exit.CLOSED_PIPE
     except Exception as error:
         message, code = _diagnose(error)
         if code == Exit.BUG and os.environ.get("EVIDENCE_DEBUG"):
@@ -103,7 +119,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _diagnose(error: Exception) -> tuple[str, Exit]:
-    from ledger.errors import DamageError, LedgerError, storage_error
+    from ledger.errors import DamageError, LedgerError, UncertainError, storage_error
 
     match error:
         case click.UsageError(ctx=context):
@@ -111,6 +127,14 @@ def _diagnose(error: Exception) -> tuple[str, Exit]:
             return f"{error.format_message()} See `{command} --help`.", Exit.BAD_INPUT
         case DamageError():
             return f"the ledger does not verify: {error}", Exit.FAILED
+        case UncertainError():
+            return str(error), Exit.UNCERTAIN
+        case OSError(errno=errno.ENOSPC, filename=None):  # the ledger's own writes all name their file
+            return "no space is left for the output; whatever the command recorded stands", Exit.UNCERTAIN
+        case UnicodeEncodeError():
+            return "an argument is not valid UTF-8", Exit.BAD_INPUT
+        case RecursionError():
+            return "the input is nested too deeply", Exit.BAD_INPUT
         case LedgerError():
             return str(error), Exit.BAD_INPUT
         case OSError():
@@ -121,4 +145,7 @@ def _diagnose(error: Exception) -> tuple[str, Exit]:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run())
+    code = run()
+    if code in (Exit.CLOSED_PIPE, Exit.UNCERTAIN):  # or Python would try the same output again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(code)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-LEDGER_HELP = "The ledger. Default: $EVIDENCE_LEDGER, else the nearest evidence/ upward."
+LEDGER_HELP = "The ledger, or a bundle. Default: $EVIDENCE_LEDGER, else the nearest evidence/ upward."
 PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -16,7 +16,9 @@ class Exit(IntEnum):
     BAD_INPUT = 2
     INCONCLUSIVE = 3
     BUG = 70
+    UNCERTAIN = 74
     INTERRUPTED = 130
+    CLOSED_PIPE = 141
 
 
 def _or_the_groups(context: click.Context, parameter: click.Parameter, value: Path | None) -> Path | None:
@@ -30,7 +32,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 def _devices(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int | str]:
     names = [name.strip() for value in values for name in value.split(",")]
-    return [int(name) if name.isdecimal() else name for name in names]
+    return [int(name) if name.isdecimal() and len(name) < 10 else name for name in names]
 
 
 def scope_options(command: Any) -> Any:

@@ -1,6 +1,7 @@
 """Recording a run from files that someone brings."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,12 +29,15 @@ class Collected:
 def collect(
     writer: Writer, label: str, files: Mapping[str, Path], scope: Scope, into: str | None = None, shared: bool = False
 ) -> Collected:
-    with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
+    with open_index(writer.folder, writer.home) as index:
         entry = index.history().entry(label)
+    with writer.commit() as commit, ExitStack() as later:
+        read = [_read(commit, entry, role, files[role], part) for role, part in _scopes(entry, files, scope).items()]
+        index = later.enter_context(open_index(writer.folder, writer.home))  # only now, for a pipe may be slow
         runs = index.history([entry.candidate.id]).runs_of(entry)
         target = _named_run(index, into, runs, label) if into else None
-        read = [_read(commit, entry, role, files[role], part) for role, part in _scopes(entry, files, scope).items()]
         earlier_starts = [start for starts in read for start in starts[:-1] if not any(map(start.is_in, runs))]
+        earlier_starts = [_claim(index, start, files[start.role], shared) for start in earlier_starts]
         latest = [starts[-1] for starts in read]
 
         target = target or _run_already_holding(latest, runs)
@@ -63,6 +67,8 @@ def _scopes(entry: Entry, files: Mapping[str, Path], scope: Scope) -> dict[str, 
         if role not in sources:
             raise InputError(f"the plan '{entry.plan.name}' has no source '{role}'; {nearest(role, sources)}")
         options = formats.format_named(sources[role].format).options
+        for key in sorted(asked.keys() & sources[role].stored().keys()):
+            raise InputError(f"the plan sets sources.{role}.{key}, and an option cannot override it: amend the plan")
         scopes[role] = Scope.model_validate({key: value for key, value in asked.items() if key in options})
     if asked and all(part == Scope() for part in scopes.values()):
         raise InputError("--since, --until, --zone and --device choose rows of a gpu file, and none is given")

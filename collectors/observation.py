@@ -68,6 +68,11 @@ def observe(
     return [Observation(entry, mode, role, file, scope, reading) for reading in readings]
 
 
+def start_at(starts: Sequence[Observation], line: int) -> Observation:
+    """A newer parser, or a cleaned copy, may have the borders between starts in slightly other places."""
+    return min(starts, key=lambda start: abs(start.reading.first_line - line))
+
+
 def add_asserted_run(commit: Commit, entry: Entry, observations: Sequence[Observation]) -> str:
     candidate = entry.candidate.id
     run = commit.add(RunStarted(candidate=candidate, plan=entry.revision.id, mode="asserted"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from collectors import formats
-from collectors.observation import Observation, add_asserted_run, observe
+from collectors.observation import add_asserted_run, observe, start_at
 from ledger.bodies.runs import FactsObserved
 from ledger.commit import Commit
 from ledger.folder import LedgerFolder
@@ -25,6 +25,7 @@ class Reparsed:
 
 def reparse(writer: Writer, labels: Sequence[str]) -> list[Reparsed]:
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
+        commit.require("approver", "have files read again")
         entries = {(e.plan.name, e.candidate.id): e for e in index.history().select(labels).values()}.values()
         history = index.history(entry.candidate.id for entry in entries)
         return [done for entry in entries for done in _reparse(writer.folder, commit, entry, history.runs_of(entry))]
@@ -43,7 +44,11 @@ def _reparse(folder: LedgerFolder, commit: Commit, entry: Entry, runs: Sequence[
     by_file: dict[tuple[Mode, str], list[Evidence]] = {}
     for run in runs:
         for role, evidence in run.evidence.items():
-            if not run.retracted and _is_outdated(entry, run, evidence.body):
+            if (
+                not run.retracted
+                and evidence.body.file.object not in run.erased
+                and _is_outdated(entry, run, evidence.body)
+            ):
                 key = f"{role} {evidence.body.file.object} {evidence.body.scope}"
                 by_file.setdefault((run.mode, key), []).append(evidence)
 
@@ -55,15 +60,10 @@ def _reparse(folder: LedgerFolder, commit: Commit, entry: Entry, runs: Sequence[
         unclaimed = {start.reading.first_line: start for start in starts if not any(map(start.is_in, runs))}
         for evidence in held:
             old = evidence.body
-            start = _start_at(starts, old.first_line)
+            start = start_at(starts, old.first_line)
             unclaimed.pop(start.reading.first_line, None)
             new = replace(start, file=old.file, shared=old.shared).body(old.run, supersedes=evidence.id)
             commit.add(new)
             yield Reparsed(entry, old, new)
         for start in unclaimed.values():
             yield Reparsed(entry, None, start.body(add_asserted_run(commit, entry, [start])))
-
-
-def _start_at(starts: Sequence[Observation], line: int) -> Observation:
-    """A newer parser may draw the borders between starts a little differently."""
-    return min(starts, key=lambda start: abs(start.reading.first_line - line))

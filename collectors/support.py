@@ -7,6 +7,7 @@ from collectors import formats
 from collectors.imports import folders
 from collectors.observation import Observation, observe
 from collectors.plans import reading
+from ledger.bodies.runs import FactsReplaced
 from ledger.comparison import same
 from ledger.errors import InputError
 from ledger.folder import LedgerFolder
@@ -18,10 +19,19 @@ _OTHER_CHECKS = (folders.check_support,)
 
 
 def check_support(folder: LedgerFolder, history: History) -> Answer:
-    problems = [problem for revision in history.revisions.values() for problem in _plan_problems(folder, revision)]
-    unsettled, remarks, facts = [], [], 0
+    erased = history.survey.erased_objects
+    plans = [revision for revision in history.revisions.values() if revision.body.file.object not in erased]
+    problems = [
+        problem
+        for revision in plans
+        if not history.survey.trust.is_late(revision.event)
+        for problem in _plan_problems(folder, revision)
+    ]
+    unsettled, remarks, facts = [], [f"{ref}: not settled: it was redacted" for ref in sorted(erased, key=str)], 0
     for run in history.runs.values():
-        for evidence in (*run.superseded, *run.evidence.values()):
+        for evidence in (*run.superseded, *run.evidence.values(), *run.replacements.values()):
+            if evidence.body.file.object in erased:
+                continue
             place, parser = evidence.event.place, evidence.body.parser
             format = formats.ALL_FORMATS.get(parser.name)
             if format and format.version == parser.version:
@@ -39,7 +49,8 @@ def check_support(folder: LedgerFolder, history: History) -> Answer:
         if probes := run.entry.plan.probes.keys() & run.evidence.keys():
             listed = ", ".join(sorted(probes))
             remarks.append(f"run {run.id[:8]}: not settled: whether each answer was judged rightly in {listed}")
-    unsettled += [f"{event.place}: {reason}" for event, reason in history.doubts()]
+    # An absent body states no fact, and it is for `complete` to answer for it.
+    unsettled += [f"{event.place}: {reason}" for event, reason, _ in history.doubts() if event.content is not None]
 
     counts = f"facts derived again from their bytes: {facts:,}; not settled: {len(unsettled) + len(remarks):,}"
     if unsettled and not problems:
@@ -75,9 +86,13 @@ def _fact_problems(folder: LedgerFolder, history: History, run: Run, evidence: E
         yield f"no start begins at line {body.first_line} of {body.file.object}"
         return
     yield from _differences(evidence, start)
+    if isinstance(body, FactsReplaced):
+        return
     if run.mode != "asserted" and not _is_made_of_pieces(folder, run, evidence):
         yield f"{body.file.object} is not what the run committed piece by piece"
     runs = history.runs_of(entry)
+    if history.lacks_bodies_about(body.candidate):
+        return  # a start may be in a run whose facts are erased
     for other in starts:
         if other is not start and not any(map(other.is_in, runs)):
             yield f"the start at line {other.reading.first_line} of {body.file.object} is in no run"
@@ -89,6 +104,8 @@ def _is_made_of_pieces(folder: LedgerFolder, run: Run, evidence: Evidence) -> bo
     if run.entry.plan.harness_of(body.role) or body.role == "server":
         return True
     for piece in run.pieces.get("gpu" if body.role == "gpu.workload" else body.role, []):
+        if piece.body.file.object in run.erased:
+            return True
         with folder.open_object(piece.body.file.object) as stream:
             digest.update(stream.read())
         if digest.hexdigest() == body.file.object.sha256:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import event
-from ledger.bodies.base import Body, ObjectRef
+from ledger.bodies.base import ROLES, Body, ObjectRef, Role
 from ledger.errors import InputError
 from ledger.event import segment_of
 from ledger.merkle import Frontier
@@ -15,13 +15,13 @@ from store.objects import ObjectStore, chunks_of
 
 
 class Commit:
-    def __init__(self, origin: str, frontier: Frontier, boundary: Frontier, objects: ObjectStore) -> None:
+    def __init__(self, origin: str, role: Role, frontier: Frontier, boundary: Frontier, objects: ObjectStore) -> None:
         self.frontier = frontier.copy()
         self.boundary = boundary
         self.lines: dict[int, list[bytes]] = {}
         """By the index that names their segment."""
         self.referenced: dict[ObjectRef, Path] = {}
-        self._origin = origin
+        self.origin, self.role = origin, role
         self._objects = objects
         self._staged: dict[ObjectRef, Path] = {}
         self._time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -42,8 +42,15 @@ class Commit:
         """Read back an object that `store` took in."""
         return self._staged[ref].open("rb")
 
+    def require(self, role: Role, action: str) -> None:
+        if ROLES.index(self.role) < ROLES.index(role):
+            raise InputError(
+                f"only {'the' if role == 'owner' else 'an'} {role} may {action}, and your key's role is {self.role}"
+            )
+
     def add(self, body: Body) -> str:
         """Returns the event's id, so that a later event of the same commit can name it."""
+        self.require(body.needs, f"record a {body.kind} event")
         self.referenced |= {ref: self._staged[ref] for ref in body.objects() if ref in self._staged}
         return self.add_content(body.kind, body.subjects(), body.version, body.stored())
 
@@ -58,7 +65,7 @@ class Commit:
     def add_content(self, kind: str, subjects: Sequence[str], version: int, content: Mapping[str, object]) -> str:
         index = self.frontier.size
         try:
-            leaf, line = event.encode(self._origin, index, self._time, kind, subjects, version, content)
+            leaf, line = event.encode(self.origin, index, self._time, kind, subjects, version, content)
         except ValueError as error:
             raise InputError(f"cannot record a {kind} event: {error}") from None
         if index == segment_of(index):

@@ -1,14 +1,16 @@
-"""Making a ledger, and the owner's key if there is none yet."""
+"""Making a ledger, or another writer's log in one."""
 
-import json
 import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from ledger.bodies.trust import LedgerCreated
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from ledger.bodies.base import Body
+from ledger.bodies.trust import LedgerCreated, LogOpened
 from ledger.commit import Commit
 from ledger.errors import InputError
-from ledger.folder import FORMAT, MARKER, LedgerFolder
+from ledger.folder import FORMAT, MARKER, LedgerFolder, marker_of
 from ledger.home import PRIVATE_FILE, Home, LastSigned
 from ledger.log import Log
 from ledger.merkle import Frontier
@@ -30,24 +32,47 @@ def create(path: Path, home: Home) -> LedgerFolder:
     if home.path.resolve().is_relative_to(path.resolve()):
         raise InputError(f"the key would lie inside the ledger: set EVIDENCE_HOME to a folder outside {path}")
     _check_vacant(path)
-    key = home.make_key()
+    key = home.founding_key()
     with durable.locked(path / "tmp" / "lock"):
         if exists(path):
             return LedgerFolder(path)
-        ledger_id, origin = secrets.token_hex(16), f"log-{secrets.token_hex(16)}"
-        commit = Commit(origin, Frontier(), Frontier(), ObjectStore(path / "objects", path / "tmp"))
-        commit.add(LedgerCreated(id=ledger_id, format=FORMAT, owner=str(VerifierKey.of(origin, key))))
-        checkpoint = Checkpoint.sign(origin, 1, commit.frontier.root(), key)
-
-        draft = Log(path / "tmp" / ledger_id / origin)
-        durable.write(draft.segment(0), commit.lines[0][0])
-        durable.write(draft.checkpoint_path, checkpoint.note)
-        durable.write(home.last_signed_path(origin), LastSigned(checkpoint, Frontier()).encode(), PRIVATE_FILE)
+        ledger_id, origin = secrets.token_hex(16), _new_origin()
+        created = LedgerCreated(id=ledger_id, format=FORMAT, owner=str(VerifierKey.of(origin, key)))
+        draft = _draft_log(path, home, origin, key, created)
         for name, content in _GIT_FILES.items():
             durable.write(path / name, content)
-        durable.write(path / MARKER, json.dumps({"format": FORMAT, "id": ledger_id}).encode() + b"\n")
+        durable.write(path / MARKER, marker_of(ledger_id))
         durable.install(draft.folder.parent, path / "logs")
     return LedgerFolder(path)
+
+
+def open_log(folder: LedgerFolder, home: Home) -> VerifierKey:
+    """A new key, and a log for it. Its events count once the owner has listed that key."""
+    if folder.bundle:
+        raise InputError(f"{folder.path} is a bundle, which cannot be written to")
+    origin = _new_origin()
+    key = home.new_key(origin)
+    verifier = VerifierKey.of(origin, key)
+    draft = _draft_log(folder.root, home, origin, key, LogOpened(ledger=folder.id, key=str(verifier)))
+    durable.install(draft.folder, folder.log(origin).folder)
+    durable.remove(draft.folder.parent)
+    return verifier
+
+
+def _new_origin() -> str:
+    return f"log-{secrets.token_hex(16)}"
+
+
+def _draft_log(path: Path, home: Home, origin: str, key: Ed25519PrivateKey, first: Body) -> Log:
+    """A log of one event, alone in a folder under tmp/."""
+    commit = Commit(origin, "owner", Frontier(), Frontier(), ObjectStore(path / "objects", path / "tmp"))
+    commit.add(first)
+    checkpoint = Checkpoint.sign(origin, 1, commit.frontier.root(), key)
+    draft = Log(path / "tmp" / f"new-{origin}" / origin)
+    durable.write(draft.segment(0), commit.lines[0][0])
+    durable.write(draft.checkpoint_path, checkpoint.note)
+    durable.write(home.last_signed_path(origin), LastSigned(checkpoint, Frontier()).encode(), PRIVATE_FILE)
+    return draft
 
 
 def _check_vacant(path: Path) -> None:

@@ -22,6 +22,10 @@ class StorageError(LedgerError):
     """The disk refused a read or a write."""
 
 
+class UncertainError(StorageError):
+    """The disk failed so late in a commit that it may have been kept."""
+
+
 class DamageError(LedgerError):
     """The ledger's bytes are not what was signed."""
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ledger import limits, strict_json
 from ledger.bodies import KINDS
-from ledger.bodies.base import Body
+from ledger.bodies.base import EVERYONE, Body
 from ledger.merkle import leaf_hash
 
 USER_KIND = re.compile(r"x\.[a-z0-9._-]{1,62}")
@@ -58,7 +58,7 @@ class Event(NamedTuple):
 
     @property
     def is_users(self) -> bool:
-        return self.kind.startswith("x.")
+        return USER_KIND.fullmatch(self.kind) is not None
 
     @property
     def shown(self) -> dict[str, Any] | None:
@@ -71,8 +71,20 @@ class Event(NamedTuple):
         """Whether it may bear on a verdict in a way that we cannot read."""
         if self.body is not None or self.is_users:
             return False
-        erased_and_about_nobody = self.content is None and self.kind in KINDS and not self.subjects
-        return not erased_and_about_nobody
+        return bool(self.content is not None or self.subjects or not self.is_erasable)
+
+    @property
+    def is_erasable(self) -> bool:
+        return self.is_users or (self.kind in KINDS and KINDS[self.kind].erasable)
+
+    def erased(self) -> "Event":
+        return self._replace(content=None, body=None)
+
+    def topics(self) -> set[str]:
+        """What it is to be found by: its subjects, what its body names, and EVERYONE where it bears on all."""
+        if self.is_opaque and not self.subjects:
+            return {EVERYONE}
+        return {*self.subjects, *(self.body.topics() if self.body else ())}
 
 
 @dataclass(frozen=True)

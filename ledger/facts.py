@@ -6,6 +6,9 @@ from pydantic import Field, JsonValue, PositiveInt, model_validator
 
 from ledger.model import Model
 
+MASK = "[masked]"
+"""What stands in a stored file where a credential stood."""
+
 
 class Citation(Model):
     """A line, a range of lines, a JSON pointer, or a pointer into the JSON value on one line.

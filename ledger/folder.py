@@ -1,5 +1,6 @@
 """A ledger on disk: where its parts lie, whose it is, and which of its logs count."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -9,7 +10,8 @@ from typing import BinaryIO
 
 from ledger import limits, strict_json
 from ledger.bodies.base import ObjectRef
-from ledger.bodies.trust import LedgerCreated
+from ledger.bodies.trust import LedgerCreated, LogOpened
+from ledger.comparison import same
 from ledger.errors import DamageError, InputError
 from ledger.log import Log
 from ledger.note import VerifierKey
@@ -20,10 +22,19 @@ FOLDER_NAME = "evidence"
 MARKER = "ledger.json"
 
 
+def home_expanded(text: str) -> Path:
+    """Unlike Path's own method, this leaves `~stranger` as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def named_ledger(given: Path | None) -> Path | None:
     """The folder that an option or the environment names."""
     named = os.environ.get("EVIDENCE_LEDGER")
-    return given or (Path(named).expanduser() if named else None)
+    return given or (home_expanded(named) if named else None)
+
+
+def marker_of(ledger_id: str, bundle: str | None = None) -> bytes:
+    return json.dumps({"format": FORMAT, "id": ledger_id, **({"bundle": bundle} if bundle else {})}).encode() + b"\n"
 
 
 def locate(given: Path | None) -> Path:
@@ -46,17 +57,28 @@ def hex_prefix(text: str, of: str) -> str:
 
 class LedgerFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
-        self.tmp = self.path / "tmp"
-        self.objects = ObjectStore(self.path / "objects", self.tmp)
-        self.id = self._read_id()
+        self.path = self.root = path.absolute()
+        """`root` is where the files lie. For a bundle's archive, that is a temporary folder."""
+        if self.path.is_file():
+            from ledger.archive import unpack
+
+            self._unpacked = unpack(self.path)
+            self.root = Path(self._unpacked.name)
+        self.tmp = self.root / "tmp"
+        self.objects = ObjectStore(self.root / "objects", self.tmp)
+        self.id, self.bundle = self._read_marker()
+        """`bundle` is the id of the event that says what a bundle holds."""
+        if self.root != self.path and not self.bundle:
+            raise DamageError(f"{MARKER}: it does not name the event that signs this bundle")
 
     @classmethod
     def find(cls, given: Path | None = None) -> "LedgerFolder":
         return cls(locate(given))
 
-    def _read_id(self) -> str:
-        marker = self.path / MARKER
+    def _read_marker(self) -> tuple[str, str | None]:
+        marker = self.root / MARKER
+        if not marker.is_file() and any(self.root.glob("logs/*/checkpoint")):
+            raise DamageError(f"{MARKER}: the file is absent")
         if not marker.is_file():
             raise InputError(f"{self.path} is not a ledger, as it has no {MARKER}: `evidence init` makes one")
         try:
@@ -69,21 +91,27 @@ class LedgerFolder:
                 raise InputError(
                     f"{self.path} is in format {newer}, and this release reads format {FORMAT}: upgrade evidence-ledger"
                 )
-            case {"format": 1, "id": str(ledger_id)}:
-                return ledger_id
+            case {"format": number, "id": str(ledger_id)} if same(number, FORMAT):
+                return ledger_id, str(stated["bundle"]) if "bundle" in stated else None
         raise DamageError(f"{MARKER}: it does not state a format and an id")
 
     def logs(self) -> list[Log]:
         """Every log that is there, whether or not it counts."""
-        return [Log(path) for path in sorted((self.path / "logs").glob("*")) if path.is_dir()]
+        return [log for path in sorted((self.root / "logs").glob("*")) if (log := Log(path)).is_there()]
+
+    def log(self, origin: str) -> Log:
+        return Log(self.root / "logs" / origin)
+
+    def rival_checkpoints(self, origin: str) -> list[Path]:
+        return sorted(path for path in (self.root / "forks" / origin).glob("*") if path.is_file())
 
     @cached_property
-    def owner(self) -> VerifierKey:
-        """The key in the first event of the owner's log. Whether it is the right owner is for `verify` to say."""
+    def founder(self) -> VerifierKey:
+        """The first owner's key, from the first event of their log. Whether to trust it is for `verify` to say."""
         claims, problems = [], []
         for log in self.logs():
             try:
-                claims.append(self._owner_claimed_by(log))
+                claims += self._founder_claimed_by(log)
             except DamageError as problem:
                 problems.append(problem)
         if len(claims) > 1:
@@ -92,24 +120,17 @@ class LedgerFolder:
             raise problems[0] if problems else DamageError("logs/: the owner's log is absent")
         return claims[0]
 
-    def _owner_claimed_by(self, log: Log) -> VerifierKey:
+    def _founder_claimed_by(self, log: Log) -> list[VerifierKey]:
         first = log.read_at(0, 0).body
+        if isinstance(first, LogOpened):
+            return []
         if not isinstance(first, LedgerCreated):
             raise DamageError(f"{log.place(0)}: it does not name the ledger's owner")
         if (first.id, first.format) != (self.id, FORMAT):
             raise DamageError(f"{MARKER}: its id and format are not those signed in {log.place(0)}")
-        try:
-            key = VerifierKey.parse(first.owner)
-        except ValueError as error:
-            raise DamageError(f"{log.place(0)}: the owner's key is malformed: {error}") from None
-        if key.name != log.origin:
+        if (key := VerifierKey.parse(first.owner)).name != log.origin:
             raise DamageError(f"{log.place(0)}: the owner's key is named for another log")
-        return key
-
-    @property
-    def log(self) -> Log:
-        """The owner's log. Events in any other count for nothing."""
-        return Log(self.path / "logs" / self.owner.name)
+        return [key]
 
     def object_problem(self, ref: ObjectRef) -> str | None:
         """What is wrong with an object, found by reading all of it."""

@@ -1,202 +1,212 @@
 """Verified events put in their places: the revisions of each plan, and the runs of each candidate."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from pydantic import JsonValue
-
-from ledger.bodies.base import Body, File, Head, ObjectRef
+from ledger.bodies.base import Body, Head, ObjectRef
 from ledger.bodies.decisions import Decision
 from ledger.bodies.plans import PlanFrozen
-from ledger.bodies.runs import AboutRun, FactsObserved, RunFinished, RunPiece, RunRetracted, RunStarted
+from ledger.bodies.runs import AboutRun, RunStarted
+from ledger.bodies.trust import Redacted
 from ledger.errors import InputError, nearest
 from ledger.event import Event, Signed
-from ledger.facts import Fact
-from ledger.model import digest_of
-from ledger.note import Checkpoint
-from ledger.plan import LIVE_FORMATS, Candidate, Mode, Plan
-from ledger.sources import Source
+from ledger.revisions import Lineage, Revision, lineage
+from ledger.run import Entry, Evidence, Observed, Run
+from ledger.survey import Survey
+
+__all__ = ["Doubt", "Entry", "Evidence", "History", "Observed", "Revision", "Run"]
 
 B = TypeVar("B", bound=Body)
 D = TypeVar("D", bound=Decision)
-Revision = Signed[PlanFrozen]
-Evidence = Signed[FactsObserved]
 
-
-class Observed(NamedTuple):
-    """A fact, with the event that states it."""
-
-    fact: Fact
-    evidence: Evidence
-
-    @property
-    def value(self) -> JsonValue:
-        return self.fact.value
-
-    @property
-    def basis(self) -> str:
-        return "observed"
-
-    @property
-    def event(self) -> Event:
-        return self.evidence.event
-
-    @property
-    def file(self) -> File:
-        return self.evidence.body.file
-
-
-@dataclass
-class Run:
-    started: Signed[RunStarted]
-    entry: "Entry"
-    """The candidate as the plan had it when the run began."""
-    evidence: dict[str, Evidence] = field(default_factory=dict)
-    """By role, the facts that nothing has superseded."""
-    superseded: list[Evidence] = field(default_factory=list)
-    pieces: dict[str, list[Signed[RunPiece]]] = field(default_factory=dict)
-    finished: Signed[RunFinished] | None = None
-    retracted: Signed[RunRetracted] | None = None
-
-    @property
-    def id(self) -> str:
-        return self.started.id
-
-    @property
-    def mode(self) -> Mode:
-        return self.started.body.mode
-
-    def observed(self, role: str, name: str) -> Observed | None:
-        evidence = self.evidence.get(role)
-        return next((Observed(f, evidence) for f in evidence.body.facts if f.name == name), None) if evidence else None
-
-    def events(self) -> list[Event]:
-        parts = (self.started, *self.evidence.values(), self.finished, self.retracted)
-        return [part.event for part in parts if part]
-
-
-class Entry(NamedTuple):
-    """A candidate as one revision of a plan has it."""
-
-    revision: Revision
-    name: str
-
-    @classmethod
-    def of(cls, revision: Revision, candidate: str) -> "Entry | None":
-        named = revision.body.plan.candidates.items()
-        return next((cls(revision, name) for name, each in named if each.id == candidate), None)
-
-    @property
-    def label(self) -> str:
-        return f"{self.plan.name}/{self.name}"
-
-    @property
-    def plan(self) -> Plan:
-        return self.revision.body.plan
-
-    @property
-    def candidate(self) -> Candidate:
-        return self.plan.candidates[self.name]
-
-    def sources(self, mode: Mode) -> dict[str, Source]:
-        return (self.plan.sources_for if mode == "asserted" else self.plan.live_sources_for)(self.candidate)
-
-    def definition(self, role: str, mode: Mode) -> str | None:
-        """The digest of how this revision has a role's facts derived. Facts derived in another way pass nothing."""
-        source = self.sources(mode).get(role)
-        if source and role in self.plan.probes:
-            return digest_of(self.revision.body.terms()["probes"][role])
-        return digest_of(source.stored()) if source else None
+# Past a closing these count for nothing, and are still read for a failure.
+_READ_WHEN_LATE = ("plan.frozen", "run.started", "run.piece", "facts.observed", "run.finished")
 
 
 class Doubt(NamedTuple):
-    """An event that could bear on a verdict and cannot be taken into account. Nobody it concerns can be qualified."""
+    """Something that could bear on a verdict and cannot be taken into account. Nobody it concerns can be qualified."""
 
     event: Event
     reason: str
+    run: str | None = None
+    """Retracting this run lifts it."""
 
 
 class History:
-    def __init__(self, events: Iterable[Event], checkpoints: Iterable[Checkpoint] = ()) -> None:
-        """Takes every plan and every event about the candidates that will be asked for, in any order."""
-        self.heads = {each.origin: Head(size=each.size, root=each.root.hex()) for each in checkpoints}
+    def __init__(self, events: Iterable[Event], survey: Survey) -> None:
+        """Takes the events for everyone, and those about the candidates that will be asked for, in any order."""
+        self.survey = survey
         self.plans: dict[str, list[Revision]] = {}
+        """By name, the revisions that count, with the present one last."""
+        self.rivals: dict[str, list[Revision]] = {}
         self.revisions: dict[str, Revision] = {}
-        self.used_revisions: set[str] = set()
         self.runs: dict[str, Run] = {}
-        self._others: dict[type[Body], list[Signed[Any]]] = defaultdict(list)
+        self.erased_kinds: set[str] = set()
+        """Those of which some event has no body."""
+        self._lineages: dict[str, Lineage] = {}
+        self._used: set[str] = set()
         self._runs_of: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._others: dict[type[Body], list[Signed[Any]]] = defaultdict(list)
+        self._about_runs: list[Signed[AboutRun]] = []
+        self._disregarded: dict[str, list[tuple[Event, str]]] = defaultdict(list)
         self._doubts: dict[str | None, list[Doubt]] = defaultdict(list)
-        for event in sorted(events, key=lambda event: (event.log, event.number)):
-            if reason := self._place(event):
-                for subject in event.subjects or (None,):
-                    self._doubts[subject].append(Doubt(event, reason))
+        self._doubts[None] += [Doubt(*gap) for gap in (*survey.gaps, *survey.forks)]
 
-    def _place(self, event: Event) -> str | None:
-        """Returns why the event has no place, if that matters."""
-        match event.body:
-            case PlanFrozen() as frozen:
-                revisions = self.plans.setdefault(frozen.plan.name, [])
-                follows = frozen.amends == (revisions[-1].id if revisions else None)
-                self.revisions[event.id] = Signed(event, frozen)
-                revisions.append(self.revisions[event.id])
-                return None if follows else "it does not amend the plan's latest revision"
-            case RunStarted() as started:
-                revision = self.revisions.get(started.plan)
-                entry = Entry.of(revision, started.candidate) if revision else None
-                if not entry:
-                    return "its plan does not have its candidate"
-                self.used_revisions.add(started.plan)
-                self.runs[event.id] = Run(Signed(event, started), entry)
-                self._runs_of[entry.plan.name, started.candidate].append(self.runs[event.id])
-            case AboutRun() as body:
-                run = self.runs.get(body.run)
-                if not run or run.started.body.candidate != body.candidate:
-                    return "its run is not one of its candidate's"
-                return _add_to(run, event, body)
-            case Body() as other:
-                self._others[type(other)].append(Signed(event, other))
-            case None if event.is_opaque:
-                return (
-                    "its body is absent" if event.content is None else "this release does not know its kind or version"
-                )
-        return None
+        for event in _in_order(map(survey.honoured, events)):
+            self._sort(event)
+        self._place_runs()
+        self._place_plans()
+
+    @property
+    def heads(self) -> dict[str, Head]:
+        return self.survey.heads
+
+    def signer(self, event: Event) -> str:
+        return str(self.survey.trust.logs[event.log].key)
+
+    def _sort(self, event: Event) -> None:
+        trust = self.survey.trust
+        if event.content is None:
+            self.erased_kinds.add(event.kind)
+        if objection := trust.objection(event):
+            for subject in event.subjects:
+                self._disregarded[subject].append((event, objection))
+            if trust.oversteps(event) or event.kind not in _READ_WHEN_LATE:
+                return
+        tombstone = self.survey.erased_events.get(event.id)
+        if isinstance(event.body, AboutRun):
+            self._about_runs.append(Signed(event, event.body))
+        elif event.body is not None:
+            self._others[type(event.body)].append(Signed(event, event.body))
+        elif event.is_opaque and tombstone:
+            self._doubt(event, f"the body of a {event.kind} event was redacted", tombstone.body.run)
+        elif event.is_opaque:
+            why = "is absent" if event.content is None else "is of a kind or version that this release does not know"
+            self._doubt(event, f"the body of a {event.kind} event {why}")
+
+    def _doubt(self, event: Event, reason: str, run: str | None = None) -> None:
+        for subject in event.subjects or (None,):
+            self._doubts[subject].append(Doubt(event, reason, run))
+
+    def _place_runs(self) -> None:
+        trust = self.survey.trust
+        self.revisions = {revision.id: revision for revision in self.of(PlanFrozen)}
+        for started in self.of(RunStarted):
+            revision, late = self.revisions.get(started.body.plan), trust.is_late(started.event)
+            if entry := Entry.of(revision, started.body.candidate) if revision else None:
+                self.runs[started.id] = Run(started, entry, self.survey.erased_objects, late)
+                self._runs_of[entry.plan.name, entry.candidate.id].append(self.runs[started.id])
+                self._used.update([] if late else [started.body.plan])
+            else:
+                self._doubt(started.event, "a run names a plan that is not to be had, or that lacks its candidate")
+        about: dict[str, list[Event]] = defaultdict(list)
+        for each in self._about_runs:
+            run = self.runs.get(each.body.run)
+            if run and run.started.body.candidate == each.body.candidate:
+                about[run.id].append(each.event)
+            else:
+                self._doubt(each.event, f"a {each.event.kind} event names a run that is not one of its candidate's")
+        for run_id, events in about.items():
+            for event, reason in self.runs[run_id].fill(events, trust):
+                self._doubt(event, f"a {event.kind} event has no place in run {run_id[:8]}: {reason}", run_id)
+
+    def _place_plans(self) -> None:
+        trust, by_name = self.survey.trust, defaultdict(list)
+        for revision in self.revisions.values():
+            if not trust.is_late(revision.event):
+                by_name[revision.body.plan.name].append(revision)
+        for name, revisions in by_name.items():
+            found = lineage(revisions, self._used, lambda event: trust.may(event.log, "approver"))
+            self._lineages[name], self.plans[name], self.rivals[name] = found, found.revisions, found.rivals
+            for revision in found.rivals:
+                self._doubt(revision.event, f"the plan {name} has rival revisions, until an approver freezes it again")
+            for revision in found.orphans:
+                self._doubt(revision.event, f"the plan {name} amends a revision that is not to be had")
+            for revision in found.overreaching:
+                for subject in revision.event.subjects:
+                    self._disregarded[subject].append(
+                        (revision.event, "only an approver may amend a plan that has evidence")
+                    )
+
+    def has_runs(self, revision: Revision) -> bool:
+        return not self._used.isdisjoint(self._lineages[revision.body.plan.name].copies[revision.id])
 
     def of(self, kind: type[B]) -> list[Signed[B]]:
-        """The events of a kind that belongs to no run and is no plan, oldest first."""
+        """The events of a kind that is not about a run, oldest first."""
         return self._others.get(kind, [])
 
     def decisions(self, kind: type[D], entry: Entry) -> list[Signed[D]]:
         """Those about a candidate under any revision of its plan."""
-        revisions = {revision.id for revision in self.plans[entry.plan.name]}
+        about = (each for each in self.of(kind) if each.body.candidate == entry.candidate.id)
         return [
-            each for each in self.of(kind) if each.body.candidate == entry.candidate.id and each.body.plan in revisions
+            each for each in about if (r := self.revisions.get(each.body.plan)) and r.body.plan.name == entry.plan.name
         ]
 
     def runs_of(self, entry: Entry) -> list[Run]:
         """Oldest first, retracted ones included."""
-        return self._runs_of.get((entry.plan.name, entry.candidate.id), [])
+        return [run for run in self._runs_of.get((entry.plan.name, entry.candidate.id), []) if not run.late]
+
+    def late_runs_of(self, entry: Entry) -> list[Run]:
+        """The runs with anything past a log's closing, as they would be if that counted."""
+        runs = self._runs_of.get((entry.plan.name, entry.candidate.id), [])
+        return [
+            replace(run, evidence=run.evidence | run.late_evidence) for run in runs if run.late or run.late_evidence
+        ]
 
     def doubts(self) -> list[Doubt]:
-        return list({doubt.event.id: doubt for doubts in self._doubts.values() for doubt in doubts}.values())
+        return list(
+            {
+                (each.event.id, each.reason): each for subject in self._doubts for each in self._standing(subject)
+            }.values()
+        )
 
     def doubts_about(self, candidate: str) -> list[Doubt]:
-        return [*self._doubts.get(candidate, ()), *self._doubts.get(None, ())]
+        return [*self._standing(candidate), *self._standing(None)]
+
+    def lacks_bodies_about(self, candidate: str) -> bool:
+        return any(doubt.event.content is None for doubt in self._doubts.get(candidate, ()))
+
+    def _standing(self, subject: str | None) -> list[Doubt]:
+        runs = ((doubt, self.runs.get(doubt.run or "")) for doubt in self._doubts.get(subject, ()))
+        return [doubt for doubt, run in runs if not (run and run.retracted and run.started.body.candidate == subject)]
+
+    def disregarded(self) -> list[tuple[Event, str]]:
+        return list({event.id: (event, why) for each in self._disregarded.values() for event, why in each}.values())
+
+    def disregarded_about(self, candidate: str) -> list[tuple[Event, str]]:
+        """The events that count for nothing, with the reason. A late run stands for all of its events."""
+        listed = self._disregarded.get(candidate, [])
+        late = {event.id for event, _ in listed}
+        return [(event, why) for event, why in listed if getattr(event.body, "run", None) not in late]
+
+    def redactions_about(self, entry: Entry) -> list[Signed[Redacted]]:
+        if not self.survey.tombstones:
+            return []
+        objects = {*entry.revision.body.objects(), *(ref for run in self.runs_of(entry) for ref in run.objects())}
+        bodies = {doubt.event.id for doubt in self._doubts.get(entry.candidate.id, ())}
+        return [
+            each for each in self.of(Redacted) if each.body.event in bodies or objects.intersection(each.body.erased)
+        ]
 
     def objects(self) -> Iterator[ObjectRef]:
         """Those that the facts still standing were read from."""
         for run in self.runs.values():
-            for evidence in run.evidence.values():
+            for evidence in (*run.evidence.values(), *run.replacements.values()):
                 yield from evidence.body.objects()
+
+    def holds(self, candidate: str) -> bool:
+        """A bundle holds only the candidates that it was made for."""
+        return self.survey.bundle is None or candidate in self.survey.bundle.body.candidates
 
     def entries(self) -> dict[str, Entry]:
         """The candidates of each plan as it now stands: by NAME, or by PLAN/NAME where plans share a name."""
         by_name: dict[str, list[Entry]] = defaultdict(list)
         for _, revisions in sorted(self.plans.items()):
-            for name in revisions[-1].body.plan.candidates:
-                by_name[name].append(Entry(revisions[-1], name))
+            for name, candidate in revisions[-1].body.plan.candidates.items():
+                by_name[name] += [Entry(revisions[-1], name)] * self.holds(candidate.id)
         return {
             name if len(entries) == 1 else entry.label: entry for name, entries in by_name.items() for entry in entries
         }
@@ -210,29 +220,12 @@ class History:
         return _resolve(label, self.entries())[1]
 
 
-def _add_to(run: Run, event: Event, body: AboutRun) -> str | None:
-    match body:
-        case FactsObserved():
-            earlier = run.evidence.get(body.role)
-            if body.supersedes != (earlier.id if earlier else None):
-                return f"it is a rival account of the run's {body.role}"
-            if earlier and (earlier.body.file, earlier.body.scope) != (body.file, body.scope):
-                still_growing = run.mode != "asserted" and not run.finished and body.role in ("log", *LIVE_FORMATS)
-                if not still_growing:
-                    return "it supersedes facts that were read from other bytes"
-            if not earlier and run.mode != "asserted" and run.finished:
-                return "it adds to a live run that had finished"
-            run.superseded += [earlier] if earlier else []
-            run.evidence[body.role] = Signed(event, body)
-        case RunPiece():
-            run.pieces.setdefault(body.role, []).append(Signed(event, body))
-        case RunFinished():
-            if run.finished:
-                return "its run had already finished"
-            run.finished = Signed(event, body)
-        case RunRetracted():
-            run.retracted = run.retracted or Signed(event, body)
-    return None
+def _in_order(events: Iterable[Event]) -> list[Event]:
+    """Each log in its own order, and the logs interleaved by their clocks. That orders what is shown, and no more."""
+    logs: dict[str, list[Event]] = defaultdict(list)
+    for event in sorted({event.id: event for event in events}.values(), key=lambda event: (event.log, event.number)):
+        logs[event.log].append(event)
+    return list(heapq.merge(*logs.values(), key=lambda event: event.time))
 
 
 def _resolve(label: str, entries: dict[str, Entry]) -> tuple[str, Entry]:

@@ -35,10 +35,27 @@ class LastSigned:
 
 def default_path() -> Path:
     if named := os.environ.get("EVIDENCE_HOME"):
-        return Path(named).expanduser().absolute()
+        return Path(os.path.expanduser(named)).absolute()  # noqa: PTH111
     from platformdirs import user_config_path
 
     return user_config_path("evidence-ledger", appauthor=False)
+
+
+def _load(pem: bytes, place: str) -> Ed25519PrivateKey:
+    try:
+        key = serialization.load_pem_private_key(pem, password=None)
+    except (ValueError, TypeError):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise InputError(f"{place} is not an unencrypted Ed25519 key in PEM form")
+    return key
+
+
+def _make(path: Path) -> Ed25519PrivateKey:
+    key = Ed25519PrivateKey.generate()
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    durable.write(path, pem, PRIVATE_FILE)
+    return key
 
 
 class Home:
@@ -46,33 +63,28 @@ class Home:
         self.path = path or default_path()
         self.key_path = self.path / "signing-key.pem"
 
-    def key(self) -> Ed25519PrivateKey | None:
-        if not self.key_path.exists():
-            return None
-        try:
-            key = serialization.load_pem_private_key(self.key_path.read_bytes(), password=None)
-        except (ValueError, TypeError):
-            key = None
-        if not isinstance(key, Ed25519PrivateKey):
-            raise InputError(f"{self.key_path} is not an unencrypted Ed25519 key: restore it from your backup")
-        return key
+    def keys(self) -> list[Ed25519PrivateKey]:
+        """The one in EVIDENCE_KEY, this home's own, and those made for single logs."""
+        paths = [path for path in (self.key_path, *sorted(self.path.glob("keys/*.pem"))) if path.exists()]
+        given = [_load(text.encode(), "EVIDENCE_KEY")] if (text := os.environ.get("EVIDENCE_KEY")) else []
+        return [*given, *(_load(path.read_bytes(), str(path)) for path in paths)]
 
-    def make_key(self) -> Ed25519PrivateKey:
-        """This home's key, made now if there is none."""
+    def founding_key(self) -> Ed25519PrivateKey:
+        """The key for a new ledger, made now if there is none."""
         durable.make_folder(self.path, PRIVATE_FOLDER)
         with durable.locked(self.lock_path("key")):
-            if key := self.key():
-                return key
-            key = Ed25519PrivateKey.generate()
-            pem = key.private_bytes(
-                serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-            )
-            durable.write(self.key_path, pem, PRIVATE_FILE)
-            return key
+            return self.keys()[0] if os.environ.get("EVIDENCE_KEY") or self.key_path.exists() else _make(self.key_path)
 
-    def holds(self, verifier: VerifierKey) -> bool:
-        key = self.key()
-        return key is not None and VerifierKey.of(verifier.name, key) == verifier
+    def new_key(self, origin: str) -> Ed25519PrivateKey:
+        durable.make_folder(self.path, PRIVATE_FOLDER)
+        durable.make_folder(self.key_path_of(origin).parent, PRIVATE_FOLDER)
+        return _make(self.key_path_of(origin))
+
+    def key_path_of(self, origin: str) -> Path:
+        return self.path / "keys" / f"{origin}.pem"
+
+    def private_key(self, verifier: VerifierKey) -> Ed25519PrivateKey | None:
+        return next((key for key in self.keys() if VerifierKey.of(verifier.name, key) == verifier), None)
 
     def lock_path(self, name: str) -> Path:
         return self.path / "locks" / name

@@ -1,62 +1,44 @@
-"""A disposable SQLite index that says where verified events lie, so that a question about one candidate is quick.
-
-It holds no event's content. Each event is read from its log again and must hash to the id that was verified, and each
-topic's rows are counted twice over, so a damaged index is rebuilt and cannot hide a failure.
-"""
+"""A disposable SQLite index of the verified logs, so that a question about one candidate is quick."""
 
 import sqlite3
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sqlite_utils import Database
 
 from ledger import limits
 from ledger.bodies import KINDS
-from ledger.bodies.base import EVERYONE
+from ledger.bodies.plans import PlanFrozen
 from ledger.errors import DamageError, InputError
 from ledger.event import Event
 from ledger.folder import LedgerFolder, hex_prefix
 from ledger.history import History
 from ledger.home import PRIVATE_FOLDER, Home
-from ledger.log import Located
-from ledger.merkle import Frontier
+from ledger.index_tables import SCHEMA, IndexedLog
+from ledger.log import Log
+from ledger.note import VerifierKey
+from ledger.survey import Survey, survey
 from store import durable
 
-_SCHEMA = """
-create table if not exists segments (first integer primary key, stamp text, size integer, nodes text);
-create table if not exists events (number integer primary key, id text, kind text, offset integer);
-create index if not exists events_by_id on events (id);
-create table if not exists topics (topic text, number integer, primary key (topic, number)) without rowid;
-create table if not exists tallies (topic text, number integer, rows integer, primary key (topic, number));
-"""
-
 T = TypeVar("T")
-Row = tuple[int, str, int]
-
-
-def _topics(event: Event) -> set[str]:
-    if event.is_opaque and not event.subjects:
-        return {EVERYONE}
-    return {*event.subjects, *(event.body.topics() if event.body else ())}
 
 
 @contextmanager
 def open_index(folder: LedgerFolder, home: Home) -> Iterator["Index"]:
-    """The index as of the log's present checkpoint. Where the home cannot be written, it is built in memory."""
+    """As of the logs' present checkpoints. For a bundle, or where the home cannot be written, it is kept in memory."""
     # What is filed under a topic depends on which kinds a release can read.
-    identity = [str(folder.path.resolve()), str(folder.owner), _SCHEMA, [(k, b.version) for k, b in KINDS.items()]]
+    identity = [str(folder.path.resolve()), str(folder.founder), SCHEMA, [(k, b.version) for k, b in KINDS.items()]]
     name = sha256(ascii(identity).encode()).hexdigest()[:32]
-    path: Path | None = home.path / "index" / f"{name}.sqlite"
+    path = None if folder.bundle else home.path / "index" / f"{name}.sqlite"
     with ExitStack() as stack:
         try:
-            durable.make_folder(home.path, PRIVATE_FOLDER)
-            durable.make_folder(home.path / "index", PRIVATE_FOLDER)
-            stack.enter_context(durable.locked(home.lock_path(name)))
+            if path:
+                durable.make_folder(home.path, PRIVATE_FOLDER)
+                durable.make_folder(path.parent, PRIVATE_FOLDER)
+                stack.enter_context(durable.locked(home.lock_path(name)))
         except OSError:
             path = None
         index = Index(folder, path)
@@ -64,122 +46,103 @@ def open_index(folder: LedgerFolder, home: Home) -> Iterator["Index"]:
         yield index
 
 
-def listing(folder: LedgerFolder, home: Home, kind: str = "*", candidate: str | None = None) -> Iterator[Event]:
-    """The events committed so far. No lock is held while the caller has one, however long that takes."""
-    after, size = -1, folder.log.checkpoint(folder.owner).size
-    while True:
-        with open_index(folder, home) as index:
-            page = [event for event in index.page(after, kind, candidate) if event.number < size]
-        if not page:
-            return
-        yield from page
-        after = page[-1].number
+def owner_of(folder: LedgerFolder, home: Home) -> VerifierKey:
+    if len(folder.logs()) == 1:
+        return folder.founder
+    with open_index(folder, home) as index:
+        return index.survey().trust.owner
+
+
+def listing(folder: LedgerFolder, home: Home, kind: str = "*") -> Iterator[tuple[Event, str | None]]:
+    """The events committed so far, log by log, each with the reason if it counts for nothing.
+
+    No lock is held while the caller has one, however long that takes.
+    """
+    with open_index(folder, home) as index:
+        found = index.survey()
+    for origin, head in found.heads.items():
+        for first in range(0, head.size, limits.EVENTS_PER_SEGMENT):
+            with open_index(folder, home) as index:
+                page = [event for event in index.page(origin, first, kind) if event.number < head.size]
+            yield from ((found.honoured(event), found.trust.objection(event)) for event in page)
 
 
 class Index:
     def __init__(self, folder: LedgerFolder, path: Path | None) -> None:
-        self._log = folder.log
-        self.checkpoint = self._log.checkpoint(folder.owner)
-        self._path = path
+        self._folder, self._path = folder, path
         self._database: Database | None = None
+        self._logs: dict[str, IndexedLog] = {}
+        self._survey: Survey | None = None
+
+    def survey(self) -> Survey:
+        return self._ask(lambda found: found)
 
     def history(self, candidates: Iterable[str] = ()) -> History:
         """Every plan, and all about these candidate ids."""
-        return History(self.about({EVERYONE, *candidates}), [self.checkpoint])
+        wanted = set(candidates)
+
+        def gather(found: Survey) -> History:
+            shared = [event for log in self._logs.values() for event in log.for_everyone()]
+            plans = [(event.log, event.body) for event in shared if isinstance(event.body, PlanFrozen)]
+            # Whether an operator's amendment counts depends on the runs under the revisions before it.
+            doubtful = {body.plan.name for log, body in plans if body.amends and not found.trust.may(log, "approver")}
+            amended = {body.amends for _, body in plans if body.amends and body.plan.name in doubtful}
+            return History([*shared, *self._about(wanted | amended)], found)
+
+        return self._ask(gather)
 
     def about(self, topics: Iterable[str]) -> list[Event]:
-        """The events that have one of these among their subjects or topics."""
+        """The events that count and have one of these among their subjects or topics."""
         wanted = set(topics)
-        return self._ask(lambda: self._read(sorted({row for topic in wanted for row in self._rows_about(topic)})))
+        return self._ask(lambda found: [found.honoured(e) for e in self._about(wanted) if not found.trust.objection(e)])
 
     def event(self, text: str, of: str = "an event") -> Event:
         """The one with this id or unique prefix."""
-        prefix = hex_prefix(text, of)
-        query = "select number, id, offset from events where id between ? and ? limit 2"
-        found = self._ask(lambda: self._read(self._query(query, prefix, f"{prefix}g")))
+        found = self.events_starting_with(hex_prefix(text, of))
         if len(found) != 1:
             raise InputError(
                 f"several ids start with {text}: give more digits" if found else f"no event has the id {text}"
             )
         return found[0]
 
-    def page(self, after: int, kind: str, candidate: str | None) -> list[Event]:
-        """The next events past an index, of the kinds that match a glob pattern."""
-        query = (
-            "select number, id, offset from events where number > ? and kind glob ? and "
-            "(? is null or number in (select number from topics where topic = ?)) order by number limit 1000"
-        )
-        return self._ask(lambda: self._read(self._query(query, after, kind, candidate, candidate)))
+    def events_starting_with(self, prefix: str) -> list[Event]:
+        """At most two from each log, as they lie there: a body that is yet to be cut out is still in them."""
+        return self._ask(lambda _: [event for log in self._logs.values() for event in log.starting_with(prefix)])
+
+    def page(self, origin: str, first: int, kind: str) -> list[Event]:
+        return self._ask(lambda _: self._logs[origin].page(first, kind))
 
     def close(self) -> None:
         if self._database:
             self._database.close()
-        self._database = None
+        self._database, self._survey, self._logs = None, None, {}
 
-    def _ask(self, question: Callable[[], T]) -> T:
+    def _about(self, topics: set[str]) -> list[Event]:
+        return [event for log in self._logs.values() for event in log.about(topics)]
+
+    def _ask(self, question: Callable[[Survey], T]) -> T:
         """On any fault the index is suspected first. A fault that an index built afresh shows too is the log's."""
         try:
-            return question()
-        except (sqlite3.Error, DamageError, ValueError, TypeError, OSError):
+            return question(self._opened())
+        except (sqlite3.Error, DamageError, ValueError, TypeError, LookupError, OSError):
             self.close()
             if self._path:
                 durable.discard(self._path)
         try:
-            return question()
+            return question(self._opened())
         except sqlite3.Error:
             self.close()
             self._path = None
-        return question()
+        return question(self._opened())
 
-    def _query(self, query: str, *values: object) -> list[Any]:
-        if self._database is None:
-            self._database = Database(sqlite3.connect(self._path or ":memory:"), execute_plugins=False)
-            self._database.executescript(f"pragma synchronous = off; {_SCHEMA}")
-            with self._database.conn:
-                self._catch_up(self._database.conn)
-        return self._database.execute(query, values).fetchall()
+    def _opened(self) -> Survey:
+        if self._survey is None:
+            database = self._database = Database(sqlite3.connect(self._path or ":memory:"), execute_plugins=False)
+            database.executescript(f"pragma synchronous = off; {SCHEMA}")
 
-    def _rows_about(self, topic: str) -> list[Row]:
-        rows = self._query("select number, id, offset from topics join events using (number) where topic = ?", topic)
-        [(tally,)] = self._query("select total(rows) from tallies where topic = ?", topic)
-        if len(rows) != tally:
-            raise sqlite3.IntegrityError("rows are lost")
-        return rows
+            def scan(log: Log, key: VerifierKey) -> IndexedLog:
+                self._logs[log.origin] = IndexedLog(database.conn, log, key)
+                return self._logs[log.origin]
 
-    def _read(self, rows: Sequence[Row]) -> list[Event]:
-        events = [self._log.read_at(number, offset) for number, _, offset in rows]
-        for event, (number, verified, _) in zip(events, rows, strict=True):
-            if event.id != verified:
-                raise DamageError(f"{self._log.place(number)}: it changed while it was being read")
-        return events
-
-    def _catch_up(self, connection: sqlite3.Connection) -> None:
-        """Keep the segments that are untouched, and verify the log from the first that is not."""
-        size, step = self.checkpoint.size, limits.EVENTS_PER_SEGMENT
-        stamps = {first: f"{min(size, first + step)} {self._log.stamp(first)}" for first in range(0, size, step)}
-        frontier = Frontier()
-        for first, stamp, end, nodes in connection.execute("select * from segments order by first").fetchall():
-            if first != frontier.size or stamp != stamps.get(first):
-                break
-            frontier = Frontier.unpack(end, nodes)
-        if connection.execute("select 1 from events where number >= ? limit 1", [frontier.size]).fetchone():
-            connection.execute("delete from segments where first >= ?", [frontier.size])
-            for table in ("events", "topics", "tallies"):
-                connection.execute(f"delete from {table} where number >= ?", [frontier.size])
-        events = self._log.read(self.checkpoint, frontier)
-        while segment := list(islice(events, step)):
-            first = segment[0].event.number
-            _file(connection, first, segment)
-            connection.execute(
-                "insert into segments values (?, ?, ?, ?)", [first, stamps[first], frontier.size, frontier.packed()]
-            )
-
-
-def _file(connection: sqlite3.Connection, first: int, segment: list[Located]) -> None:
-    topics = [(topic, event.number) for event, _, _ in segment for topic in _topics(event)]
-    tallies = Counter(topic for topic, _ in topics)
-    connection.executemany(
-        "insert into events values (?, ?, ?, ?)", ((e.number, e.id, e.kind, at) for e, at, _ in segment)
-    )
-    connection.executemany("insert into topics values (?, ?)", topics)
-    connection.executemany("insert into tallies values (?, ?, ?)", ((t, first, rows) for t, rows in tallies.items()))
+            self._survey = survey(self._folder, scan)
+        return self._survey

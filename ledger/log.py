@@ -43,6 +43,9 @@ class Log:
     def name_of(self, path: Path) -> str:
         return f"logs/{self.origin}/{path.name}"
 
+    def is_there(self) -> bool:
+        return self.folder.is_dir() and any(self.folder.iterdir())
+
     def checkpoint(self, key: VerifierKey) -> Checkpoint:
         """Read this before the events: all that it covers is then on disk, whatever a writer is doing."""
         with self._present(self.checkpoint_path).open("rb") as stream:
@@ -55,16 +58,16 @@ class Log:
             raise DamageError(f"{self.name_of(self.checkpoint_path)}: {error}") from None
         return checkpoint
 
-    def read(self, checkpoint: Checkpoint, frontier: Frontier) -> Iterator[Located]:
-        """The events from the start of a segment, where `frontier` stands, which is advanced past each of them.
+    def read(self, checkpoint: Checkpoint, frontier: Frontier, offset: int = 0) -> Iterator[Located]:
+        """The events from where `frontier` stands, at `offset` in its segment. It is advanced past each of them.
 
         They are known to be the signed ones only once the iterator has ended without a DamageError.
         """
         while frontier.size < checkpoint.size:
             path = self._present(self.segment(frontier.size))
-            stop = min(checkpoint.size, frontier.size + limits.EVENTS_PER_SEGMENT)
+            stop = min(checkpoint.size, segment_of(frontier.size) + limits.EVENTS_PER_SEGMENT)
             with path.open("rb") as stream:
-                end = 0
+                end, offset = stream.seek(offset), 0
                 while frontier.size < stop:
                     line = stream.readline(_LINE_BYTES)
                     found = self._decode(line, frontier.size)

@@ -26,7 +26,9 @@ def write(folder: Path, files: Mapping[str, bytes], names: Collection[str]) -> l
 
 def drift(folder: Path, files: Mapping[str, bytes], names: Collection[str]) -> dict[str, str]:
     """By file, what is wrong with it. A checkout that converts line ends is no drift."""
-    found = {name: f"{name}: the ledger gives no such document\n" for name in _strays(folder, files, names)}
+    found = {
+        name: f"{name}: the ledger gives no such document, so remove it\n" for name in _strays(folder, files, names)
+    }
     for name, data in files.items():
         if not (folder / name).is_file():
             found[name] = f"{name}: absent\n"

@@ -13,13 +13,13 @@ _NOTE = re.compile("([^\n]+)\n[0-9]+\n[^\n]+\n\n(?:— [^\n]+\n)+")
 
 
 def read_pins(path: Path) -> dict[str, bytes]:
-    """Each pinned note by its log's origin, not yet checked. A file that is absent or empty pins nothing."""
+    """Each pinned note by its log's origin, not yet checked. A file that is absent pins nothing yet."""
     if not path.exists():
         return {}
     with path.open(encoding="utf-8-sig", errors="replace") as stream:  # text mode undoes a checkout's CRLF
         text = stream.read(limits.MIB)
-    pins, at = {}, 0
-    while at < len(text):
+    pins, at = dict[str, bytes](), 0
+    while at < len(text) or not pins:
         match = _NOTE.match(text, at)
         if not match or match[1] in pins:
             raise InputError(f"{path} is not a pin file: give one that `verify --pin` wrote, or a name not yet in use")

@@ -30,7 +30,7 @@ def find_run(index: Index, text: str) -> Run:
 def required_reason(reason: str) -> str:
     if not reason.strip():
         raise InputError("this needs a reason, which every output will show")
-    return reason.strip()
+    return reason.strip().encode().decode()
 
 
 def retract(writer: Writer, text: str, reason: str) -> Retraction:

@@ -1,27 +1,26 @@
 """What an auditor asks of a ledger. Nothing here writes, and nothing is taken from an index.
 
-1. authentic: the owner's log hashes to its signed checkpoint, and each body to its header.
-2. objects: each object that an event refers to is there, with both digests and its size.
-3. trusted: the owner's key is one that the auditor got from elsewhere.
-4. consistent: the log extends the checkpoint that the auditor pinned.
-5. complete: no body is absent.
+1. authentic: each listed log hashes to its checkpoint and each body to its header, and no event exceeds its role.
+2. objects: each object that an event refers to is there, with both digests and its size, or has a tombstone.
+3. trusted: an owner's key is one that the auditor got from elsewhere.
+4. consistent: each log extends the checkpoint that the auditor pinned, and none has forked.
+5. complete: no listed log is absent or shorter than was signed, and no body in scope is absent without a tombstone.
 6. supported: the facts are what their bytes give. The parsers are passed in.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ledger.bodies.base import ObjectRef
-from ledger.bodies.files import ObjectStored
 from ledger.errors import DamageError
-from ledger.event import Event
 from ledger.folder import LedgerFolder
 from ledger.history import History
 from ledger.home import Home
-from ledger.merkle import Frontier
 from ledger.note import Checkpoint, VerifierKey
+from ledger.scope import BundleScope
+from ledger.survey import Survey
+from ledger.walk import Walk, walk
 
 QUESTIONS = ("authentic", "objects", "trusted", "consistent", "complete", "supported")
 
@@ -52,47 +51,16 @@ class Verification:
         return "no" if "no" in words else "inconclusive" if "inconclusive" in words else "yes"
 
 
-@dataclass
-class _Walk:
-    """What one pass over the owner's log leaves to be looked at."""
-
-    checkpoint: Checkpoint
-    end: int = 0
-    roots: dict[int, bytes] = field(default_factory=dict)
-    objects: dict[ObjectRef, None] = field(default_factory=dict)
-    bodiless: list[str] = field(default_factory=list)
-    unknown_kinds: set[str] = field(default_factory=set)
-    events: list[Event] = field(default_factory=list)
-
-
-def _walk(folder: LedgerFolder, root_at: int | None, keep_events: bool) -> _Walk:
-    log, frontier = folder.log, Frontier()
-    walk = _Walk(log.checkpoint(folder.owner))
-    for event, _, end in log.read(walk.checkpoint, frontier):
-        walk.end = end
-        if frontier.size == root_at:
-            walk.roots[frontier.size] = frontier.root()
-        if event.body is not None:
-            walk.objects.update(dict.fromkeys(event.body.objects()))
-        elif event.content is None:
-            walk.bodiless.append(f"{event.place}: the body is absent, and no tombstone accounts for it")
-        elif not event.is_users:
-            walk.unknown_kinds.add(event.kind)
-        if keep_events and not event.is_users and not isinstance(event.body, ObjectStored):
-            walk.events.append(event)
-    return walk
-
-
-def _object_problems(folder: LedgerFolder, walk: _Walk) -> list[str]:
-    return [problem for ref in walk.objects if (problem := folder.object_problem(ref))]
+def verified_walk(folder: LedgerFolder) -> Walk:
+    """For whatever signs or publishes: a ledger whose logs are authentic and complete, and that has all its objects."""
+    walked = walk(folder)
+    if problems := _lacking(walked) or _object_problems(folder, walked):
+        raise DamageError(problems[0])
+    return walked
 
 
 def verified_history(folder: LedgerFolder) -> History:
-    """For whatever publishes: the events of a ledger that is authentic and complete, and has all its objects."""
-    walk = _walk(folder, None, keep_events=True)
-    if problems := walk.bodiless or _object_problems(folder, walk):
-        raise DamageError(problems[0])
-    return History(walk.events, [walk.checkpoint])
+    return verified_walk(folder).history
 
 
 def verify(
@@ -102,84 +70,118 @@ def verify(
     pins: Mapping[str, bytes] | None = None,
     deep: DeepCheck | None = None,
 ) -> Verification:
-    answers = dict.fromkeys(QUESTIONS, Answer("inconclusive", ["not checked, because the log is not authentic"]))
-    if pins is None:
-        answers["consistent"] = Answer("not_asked", ["--pin FILE detects a ledger that was rolled back or rewritten"])
+    answers = dict.fromkeys(QUESTIONS, Answer("inconclusive", ["not checked, because a log is not authentic"]))
     if deep is None:
         answers["supported"] = Answer("not_asked", ["--deep derives every fact again from its bytes"])
     try:
         folder = LedgerFolder(path)
-        answers["trusted"] = _trusted(folder.owner, trust, home)
-        pinned, strangers = _open_pins(folder.owner, pins or {})
-        walk = _walk(folder, pinned.size if pinned else None, keep_events=deep is not None)
+        walked = walk(folder)
     except DamageError as damage:
         return Verification(answers | {"authentic": Answer("no", [str(damage)])})
 
-    size = walk.checkpoint.size
-    answers["authentic"] = Answer("yes", [f"events under the owner's signature: {size:,}"])
-    answers["objects"] = Answer.unless(_object_problems(folder, walk), f"matching both digests: {len(walk.objects):,}")
-    answers["complete"] = Answer.unless(walk.bodiless, "every event has its body")
-    if pins is not None:
-        answers["consistent"] = Answer("no", strangers) if strangers else _consistent(pinned, walk)
+    found, checkpoints = walked.survey, [log.checkpoint for log in walked.logs.values()]
+    overstepping = [f"{e.place}: {found.trust.objection(e)}" for e in walked.events if found.trust.oversteps(e)]
+    events = sum(checkpoint.size for checkpoint in checkpoints)
+    answers["authentic"] = Answer.unless(overstepping, f"signed events: {events:,}; logs: {len(checkpoints)}")
+    redacted = f"; redacted: {len(found.erased_objects):,}" * bool(found.erased_objects)
+    intact = f"matching both digests: {len(walked.objects()):,}{redacted}"
+    answers["objects"] = Answer.unless(_object_problems(folder, walked), intact)
+    answers["trusted"] = trusted(found.trust.vouching(), trust, home, [each.key for each in found.trust.logs.values()])
+    answers["consistent"] = _consistent(found, pins)
+    answers["complete"] = Answer.unless(_lacking(walked), _extent(walked))
     if deep is not None and answers["objects"].word == "yes":
-        answers["supported"] = deep(folder, History(walk.events))
+        answers["supported"] = deep(folder, walked.history)
     elif deep is not None:
         answers["supported"] = Answer("inconclusive", ["not checked, because objects are absent or changed"])
-    return Verification(answers, folder.owner, [walk.checkpoint], _notes(folder, walk))
+    notes = [*found.notes, *_notes(folder, walked), *behind_own_key(found, home)]
+    return Verification(answers, found.trust.owner, checkpoints, notes)
 
 
-def _trusted(owner: VerifierKey, trust: Sequence[VerifierKey], home: Home) -> Answer:
-    if trust:
-        wrong = [] if owner in trust else [f"the owner's key is {owner}, not the one given"]
-        return Answer.unless(wrong, "the owner's key is the one given")
-    if home.key() is None:
+def trusted(
+    owners: Sequence[VerifierKey], given: Sequence[VerifierKey], home: Home, writers: Sequence[VerifierKey] = ()
+) -> Answer:
+    """A writer's own key shows nothing, for anyone can list it; but neither does it show a forgery."""
+    if given:
+        wrong = [] if set(owners) & set(given) else [f"the owner's key is {owners[-1]}, not the one given"]
+        return Answer.unless(wrong, "the key given is the owner's" + " or a former owner's" * (len(owners) > 1))
+    if any(map(home.private_key, owners)):
+        return Answer("yes", ["the owner's key is your own"])
+    if not home.keys() or any(map(home.private_key, writers)):
         return Answer("inconclusive", ["no key to compare with: get the owner's key from them, and give --trust KEY"])
-    wrong = (
-        [] if home.holds(owner) else [f"the owner's key is not the one in {home.path}; for another's, give --trust KEY"]
-    )
-    return Answer.unless(wrong, "the owner's key is your own")
+    return Answer("no", [f"the owner's key is not one in {home.path}; for another's ledger, give --trust KEY"])
 
 
-def _open_pins(owner: VerifierKey, pins: Mapping[str, bytes]) -> tuple[Checkpoint | None, list[str]]:
-    """The pin on the owner's log, and what is wrong with any other."""
-    pinned, problems = None, []
-    for origin, note in pins.items():
-        if origin != owner.name:
+def behind_own_key(found: Survey, home: Home) -> Iterator[str]:
+    """An old copy verifies like any other, but this machine may know better."""
+    for origin, scan in found.scans.items():
+        last = home.last_signed(found.trust.logs[origin].key) if not found.bundle else None
+        if last and last.checkpoint.size > scan.checkpoint.size:
+            yield (
+                f"logs/{origin}: this is an old copy, with {scan.checkpoint.size:,} events "
+                f"where your key has signed {last.checkpoint.size:,}"
+            )
+
+
+def _object_problems(folder: LedgerFolder, walked: Walk) -> list[str]:
+    return [problem for ref in walked.objects() if (problem := folder.object_problem(ref))]
+
+
+def _lacking(walked: Walk) -> list[str]:
+    found = walked.survey
+    scope = BundleScope.of(walked.history, found.bundle.body.candidates) if found.bundle else None
+    bodiless = (event for event in walked.events if event.content is None and (scope is None or scope.needs(event)))
+    return [
+        *(gap.problem for gap in found.gaps),
+        *(
+            f"{event.place}: the body is absent, and no tombstone accounts for it"
+            for event in bodiless
+            if not (event.id in found.erased_events and event.is_erasable)
+        ),
+    ]
+
+
+def _extent(walked: Walk) -> str:
+    if not (bundle := walked.survey.bundle):
+        return "every listed log is there, and every event has its body or a tombstone"
+    names = ", ".join(walked.history.entries())
+    return f"for {names} only, as of the logs that {bundle.event.log} signed for at {bundle.event.time}"
+
+
+def _consistent(found: Survey, pins: Mapping[str, bytes] | None) -> Answer:
+    problems, past = [gap.problem for gap in found.forks], {o: scan.checkpoint.size for o, scan in found.scans.items()}
+    for origin, note in (pins or {}).items():
+        if origin not in found.trust.logs:
             problems.append(f"logs/{origin}: it was pinned, and is not a log of this ledger")
             continue
         try:
-            pinned = Checkpoint.open(note, owner)
+            pinned = Checkpoint.open(note, found.trust.logs[origin].key)
         except ValueError as error:
             problems.append(f"logs/{origin}: the pinned checkpoint is not this log's key's: {error}")
-    return pinned, problems
+            continue
+        if wrong := found.disagreement(origin, pinned.size, pinned.root):
+            problems.append(f"logs/{origin}: rolled back or rewritten since it was pinned: it {wrong}")
+        past[origin] = past.get(origin, 0) - pinned.size
+    if pins is None and not problems:
+        return Answer("not_asked", ["--pin FILE detects a ledger that was rolled back or rewritten"])
+    if not pins and not problems:
+        return Answer("not_asked", [f"nothing was pinned yet; events past the pin: {sum(past.values()):,}"])
+    return Answer.unless(
+        problems, f"each log extends its pinned checkpoint; events past the pin: {sum(past.values()):,}"
+    )
 
 
-def _consistent(pinned: Checkpoint | None, walk: _Walk) -> Answer:
-    now = walk.checkpoint
-    if pinned is None:
-        return Answer("not_asked", [f"nothing was pinned yet; events past the pin: {now.size:,}"])
-    if now.size < pinned.size:
-        return Answer("no", [f"logs/{now.origin}: rolled back to {now.size:,} events from the pinned {pinned.size:,}"])
-    if walk.roots.get(pinned.size) != pinned.root:
-        return Answer("no", [f"logs/{now.origin}: its first {pinned.size:,} events are not the pinned ones"])
-    return Answer("yes", [f"the log extends the pinned checkpoint; events past the pin: {now.size - pinned.size:,}"])
-
-
-def _notes(folder: LedgerFolder, walk: _Walk) -> list[str]:
-    log = folder.log
-    return [
-        *(
-            f"{log.name_of(path)}: the bytes from offset {start:,} lie past the checkpoint; "
-            "they were never committed, and are ignored"
-            for path, start in log.uncommitted(walk.checkpoint.size, walk.end)
-        ),
-        *(
-            f"logs/{other.origin}: the owner has not listed this log, so its events count for nothing"
-            for other in folder.logs()
-            if other.origin != log.origin
-        ),
-        *(
-            f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: upgrade"
-            for kind in sorted(walk.unknown_kinds)
-        ),
-    ]
+def _notes(folder: LedgerFolder, walked: Walk) -> Iterator[str]:
+    found = walked.survey
+    for origin, each in walked.logs.items():
+        for path, start in each.log.uncommitted(each.checkpoint.size, each.end):
+            yield f"{each.log.name_of(path)}: the bytes from offset {start:,} lie past the checkpoint, and are ignored"
+        if (counted := found.trust.logs[origin].counted) is not None and counted < each.checkpoint.size:
+            yield f"logs/{origin}: {each.checkpoint.size - counted:,} events past its closing count for nothing"
+    for event, reason in walked.history.disregarded():
+        if not found.trust.objection(event):
+            yield f"{event.place}: it counts for nothing: {reason}"
+    for kind in sorted({event.kind for event in walked.events if event.content is not None and event.is_opaque}):
+        yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: upgrade"
+    for ref in sorted(found.erased_objects, key=str):
+        if folder.objects.path(ref.blake3).exists():
+            yield f"{ref} was redacted and is still on disk; `evidence redact` erases it again"

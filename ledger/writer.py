@@ -1,45 +1,57 @@
-"""Appending to a log: the locks, the guard against signing an old copy, and the order of a commit's writes."""
+"""Appending to a log: which log is ours, the locks, and the order of a commit's writes."""
 
+import logging
 import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from ledger.bodies.base import ROLES, Role
+from ledger.bodies.trust import OwnerAccepted
 from ledger.commit import Commit
-from ledger.errors import InputError, StorageError
-from ledger.event import segment_of
+from ledger.erasure import sweep
+from ledger.errors import InputError, UncertainError
 from ledger.folder import LedgerFolder
 from ledger.home import PRIVATE_FILE, Home, LastSigned
-from ledger.merkle import Frontier
-from ledger.note import Checkpoint
+from ledger.index import open_index
+from ledger.log import Log
+from ledger.note import Checkpoint, VerifierKey
+from ledger.survey import Survey
+from ledger.tip import Tip, checked_tip
 from store import durable
 from store.objects import chunks_of
 
 
 @dataclass(frozen=True)
-class _Tip:
-    """The end of the log, checked against its checkpoint. `end` is the offset in the last segment."""
+class _Seat:
+    """The log that this machine writes, and what it may write there."""
 
-    signed: LastSigned
-    frontier: Frontier
-    end: int
-    stamp: tuple[int, ...]
+    log: Log
+    key: VerifierKey
+    private: Ed25519PrivateKey
+    role: Role
 
 
 class Writer:
     def __init__(self, folder: LedgerFolder, home: Home) -> None:
-        key = home.key()
-        if key is None or not home.holds(folder.owner):
-            raise InputError(
-                f"cannot write to {folder.path}: its owner's key is not in {home.path}; "
-                "set EVIDENCE_HOME to the folder that holds it"
-            )
+        if folder.bundle:
+            raise InputError(f"{folder.path} is a bundle, which cannot be written to")
         self.folder = folder
         self.home = home
-        self._key = key
-        self._log = folder.log
-        self._tip: _Tip | None = None
+        self._keys = home.keys()
+        self._tip: Tip | None = None
+        self._seat(self._survey())
+
+    def require(self, role: Role, action: str) -> None:
+        """Refuse early what a commit would refuse later."""
+        with self.commit() as commit:
+            commit.require(role, action)
+
+    def locked(self) -> AbstractContextManager[None]:
+        return durable.locked(self.folder.tmp / "lock")
 
     @contextmanager
     def commit(self) -> Iterator[Commit]:
@@ -47,56 +59,70 @@ class Writer:
 
         No other writer acts during the block, so what it reads from the ledger still holds when it commits.
         """
-        # The second lock is for copies of one ledger, which share the key's record and nothing else.
-        with durable.locked(self.folder.tmp / "lock"), durable.locked(self.home.lock_path(self._log.origin)):
-            tip = self._checked_tip()
-            commit = Commit(self._log.origin, tip.frontier, tip.signed.boundary, self.folder.objects)
-            try:
-                yield commit
-                if commit.lines:
-                    self._tip = None
-                    self._tip = self._write(tip, commit)
-            finally:
-                for staged in self.folder.tmp.glob(f"{durable.STAGED_PREFIX}*"):
-                    durable.discard(staged)
+        with self.locked():
+            found = self._survey()
+            seat = self._seat(found)
+            # This lock is for copies of one ledger, which share the key's record and nothing else.
+            with durable.locked(self.home.lock_path(seat.log.origin)):
+                tip = checked_tip(seat.log, seat.key, self.home, self._tip)
+                commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.signed.boundary, self.folder.objects)
+                if found and seat.role == "owner" and not found.trust.logs[seat.log.origin].accepted:
+                    commit.add(OwnerAccepted(logs=found.heads))
+                try:
+                    yield commit
+                    self._refuse_redacted(commit, found)
+                    if commit.lines:
+                        self._tip = None
+                        self._tip = self._write(seat, tip, commit)
+                finally:
+                    for staged in self.folder.tmp.glob(f"{durable.STAGED_PREFIX}*"):
+                        durable.discard(staged)
+            if commit.lines and found and found.tombstones:
+                with suppress(OSError), open_index(self.folder, self.home) as index:  # else it is left for the next one
+                    sweep(self.folder, index, seat.log.origin)
 
-    def _checked_tip(self) -> _Tip:
-        checkpoint = self._log.checkpoint(self.folder.owner)
-        last = self.home.last_signed(self.folder.owner)
-        stamp = self._log.stamp(checkpoint.size - 1)
-        if (tip := self._tip) and (checkpoint, last, stamp) == (tip.signed.checkpoint, tip.signed, tip.stamp):
-            return tip
-        if last and checkpoint.size < last.checkpoint.size:
-            raise self._old_copy(f"it has {checkpoint.size} events, and this key has signed {last.checkpoint.size}")
-        differs = "it differs from what this key last signed"
-        if last and checkpoint.size == last.checkpoint.size and checkpoint.root != last.checkpoint.root:
-            raise self._old_copy(differs)
+    def _survey(self) -> Survey | None:
+        """None where there is only the founder's log, so that a lone writer needs no index to append."""
+        if len(self.folder.logs()) == 1:
+            return None
+        with open_index(self.folder, self.home) as index:
+            return index.survey()
 
-        # Only a log that is exactly the one last signed can be picked up at its last segment.
-        frontier = last.boundary.copy() if last and checkpoint == last.checkpoint else Frontier()
-        boundary, end = frontier.copy(), 0
-        for located in self._log.read(checkpoint, frontier):
-            end = located.end
-            if frontier.size == segment_of(checkpoint.size - 1):
-                boundary = frontier.copy()
-            if (
-                last
-                and frontier.size == last.checkpoint.size < checkpoint.size
-                and frontier.root() != last.checkpoint.root
-            ):
-                raise self._old_copy(differs)
-        return _Tip(LastSigned(checkpoint, boundary), frontier, end, stamp)
-
-    def _old_copy(self, why: str) -> InputError:
-        return InputError(
-            f"refusing to sign {self.folder.path}, an old copy: {why}. Bring in the newer copy (git pull, or copy it "
-            f"back). Only if that is lost for good, remove {self.home.last_signed_path(self._log.origin)}; "
-            "whoever has seen the lost events will then see a fork"
+    def _seat(self, found: Survey | None) -> _Seat:
+        """Of the open logs whose keys are here, the one with the highest role, and of those the latest."""
+        listed = (
+            [(each.key, each.role) for each in found.trust.logs.values()]
+            if found
+            else [(self.folder.founder, ROLES[-1])]
         )
+        held = [
+            _Seat(self.folder.log(key.name), key, private, role)
+            for key, role in listed
+            for private in self._keys
+            if VerifierKey.of(key.name, private) == key
+        ]
+        forked = {fork.event.id for fork in found.forks} if found else set()
+        for seat in sorted(held, key=lambda seat: ROLES.index(seat.role))[::-1]:
+            listing = found.trust.logs[seat.log.origin] if found else None
+            if not listing or not (listing.closed_by or (listing.listed_by.id in forked and seat.role != "owner")):
+                return seat
+        why = (
+            "your log has been closed or has forked; `evidence writer new` makes another"
+            if held
+            else f"no key in {self.home.path} is listed in it; `evidence writer new` makes one for the owner to add"
+        )
+        raise InputError(f"cannot write to {self.folder.path}: {why}")
 
-    def _write(self, tip: _Tip, commit: Commit) -> _Tip:
-        log, size = self._log, tip.frontier.size
-        self._set_aside(size, tip.end)
+    def _refuse_redacted(self, commit: Commit, found: Survey | None) -> None:
+        """Only an object that is not there can be one that was erased."""
+        if new := [ref for ref in commit.referenced if not self.folder.objects.path(ref.blake3).exists()]:
+            with open_index(self.folder, self.home) as index:
+                for ref in (found or index.survey()).erased_objects.intersection(new):
+                    raise InputError(f"{ref} was redacted from this ledger, and cannot be stored in it again")
+
+    def _write(self, seat: _Seat, tip: Tip, commit: Commit) -> Tip:
+        log, size = seat.log, tip.frontier.size
+        self._set_aside(log, size, tip.end)
         with ExitStack() as undo:
             for ref, staged in commit.referenced.items():
                 target = self.folder.objects.path(ref.blake3)
@@ -104,11 +130,11 @@ class Writer:
                     if not new.exists():
                         undo.callback(_remove_quietly, new)
                 durable.install(staged, target)
-            undo.callback(self._cut_back, size, tip.end)
+            undo.callback(_cut_back, log, size, tip.end)
             for segment, lines in commit.lines.items():
                 durable.append(log.segment(segment), b"".join(lines))
 
-            checkpoint = Checkpoint.sign(log.origin, commit.frontier.size, commit.frontier.root(), self._key)
+            checkpoint = Checkpoint.sign(log.origin, commit.frontier.size, commit.frontier.root(), seat.private)
             signed = LastSigned(checkpoint, commit.boundary)
             # Both are written before either is moved, so that a full disk stops the commit while it can be undone.
             record = self.home.last_signed_path(log.origin)
@@ -125,24 +151,29 @@ class Writer:
                 rollback.close()
                 raise
             durable.discard(staged_record)
-            raise StorageError(
+            raise UncertainError(
                 f"the disk failed at the end of a commit ({error.strerror}): `evidence log` shows whether it was kept"
             ) from error
-        return _Tip(signed, commit.frontier, end, stamp)
+        return Tip(signed, commit.frontier, end, stamp)
 
-    def _set_aside(self, size: int, end: int) -> None:
+    def _set_aside(self, log: Log, size: int, end: int) -> None:
         """Move what a dead writer left past the checkpoint into tmp/. It is never signed."""
-        leftovers = self._log.uncommitted(size, end)
+        leftovers = log.uncommitted(size, end)
         for path, start in leftovers:
             with path.open("rb") as stream:
                 stream.seek(start)
                 staged = durable.stage(self.folder.tmp, chunks_of(stream))
-            durable.install(staged, self.folder.tmp / f"uncommitted-{secrets.token_hex(4)}-{path.name}")
+            aside = self.folder.tmp / f"uncommitted-{secrets.token_hex(4)}-{path.name}"
+            durable.install(staged, aside)
+            logging.getLogger("evidence_ledger").warning(
+                "note: bytes that lay past the checkpoint are now in %s", aside
+            )
         _cut(leftovers)
 
-    def _cut_back(self, size: int, end: int) -> None:
-        with suppress(OSError):  # readers ignore these bytes, and the next writer sets them aside
-            _cut(self._log.uncommitted(size, end))
+
+def _cut_back(log: Log, size: int, end: int) -> None:
+    with suppress(OSError):  # readers ignore these bytes, and the next writer sets them aside
+        _cut(log.uncommitted(size, end))
 
 
 def _cut(leftovers: list[tuple[Path, int]]) -> None:

@@ -65,5 +65,5 @@ def _differences(key: tuple[str, ...], before: JsonValue, after: JsonValue) -> I
 def amendments(history: History, plan: str) -> list[Amendment]:
     """Every revision since the first one that has a run. A run names its revision, so no clock decides this."""
     revisions = history.plans[plan]
-    first = next((at for at, revision in enumerate(revisions) if revision.id in history.used_revisions), len(revisions))
+    first = next((at for at, revision in enumerate(revisions) if history.has_runs(revision)), len(revisions))
     return [Amendment(*pair) for pair in pairwise(revisions[first:])]

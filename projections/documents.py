@@ -1,5 +1,6 @@
 """Every document that a ledger gives."""
 
+from ledger.event import Event
 from ledger.history import Entry, History
 from projections import privacy
 from projections.capsule import capsule
@@ -8,6 +9,7 @@ from projections.imported import imported
 from projections.packet import packet
 from projections.projection import Projection
 from projections.qualification import qualification
+from projections.trace import events_behind, unfold
 
 _STEMS = ("gates", "packet", "qualification", "release", "profile", "evaluation")
 FILE_NAMES = [stem + ending for stem in _STEMS for ending in (".json", ".trace.json")]
@@ -18,10 +20,24 @@ def project(history: History, strict: bool = False) -> Projection:
     projection, gates = Projection(), GateDocument(history, privacy.published)
     projection.include(imported(history))
     for plan, (*_, revision) in sorted(history.plans.items()):
-        entries = {name: Entry(revision, name) for name in revision.body.plan.candidates}
+        entries = {
+            name: Entry(revision, name)
+            for name, each in revision.body.plan.candidates.items()
+            if history.holds(each.id)
+        }
         projection.documents[f"{plan}/gates.json"] = gates.of(entries)
         projection.include(packet(history, plan, strict), f"{plan}/")
         projection.include(qualification(history, plan), f"{plan}/")
         for name, entry in entries.items():
             projection.include(capsule(history, entry), f"{plan}/{name}/")
     return projection
+
+
+def events_without_subjects(history: History, entry: Entry) -> list[Event]:
+    """Those that a candidate's documents rest on, such as its pins. No header says whom they concern."""
+    documents = [
+        *capsule(history, entry).documents.values(),
+        *packet(history, entry.plan.name, False).documents.values(),
+    ]
+    leaves = (leaf for document in documents for leaf in unfold(document)[1].values())
+    return list({event.id: event for leaf in leaves for event in events_behind(leaf) if not event.subjects}.values())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from ledger.bodies.base import ObjectRef
+from ledger.facts import MASK
 from ledger.history import Entry, Observed, Run
 
 
@@ -37,10 +38,10 @@ class RunView:
     unreadable: Set[ObjectRef]
 
     def fact(self, name: str) -> Observed | None:
-        """An outcome of `incomplete` is no evidence, so it is absent here."""
+        """An outcome of `incomplete` is no evidence, and nor is a value that was masked, so they are absent here."""
         if name == "engine.outcome":
             return None if self.is_cut_off else self._outcome
-        return next(iter(self.stated(name)), None)
+        return next((observed for observed in self.stated(name) if MASK not in str(observed.value)), None)
 
     def stated(self, name: str) -> list[Observed]:
         """The log's word first, then that of the live server itself."""
@@ -58,6 +59,11 @@ class RunView:
     @property
     def is_cut_off(self) -> bool:
         return self._outcome is not None and self._outcome.value == "incomplete"
+
+    def fingerprint(self, name: str) -> str | None:
+        """Of the file that gave a fact, as it first came in: a cleaned copy is no new result."""
+        observed = self.fact(name)
+        return self.run.evidence[observed.evidence.body.role].body.fingerprint if observed else None
 
     def brought(self, facts: Iterable[str]) -> list[str]:
         """The roles that these facts rest on, of those that the run has. A harness stands behind its output."""
@@ -80,11 +86,19 @@ class RunView:
             if role in self.run.entry.plan.probes or role not in self.entry.sources(self.run.mode):
                 return f"its {role} was recorded under an earlier definition, so it takes a new run"
             return f"its {role} was read under an earlier definition; `evidence reparse` reads it again"
-        for name in names:
-            probe = self.run.entry.plan.harness_of(role := self.entry.plan.role_of(name))
-            if self.run.mode != "asserted" and probe != self.entry.plan.harness_of(role):
-                return f"its {role} was written by another command than the plan now has, so it takes a new run"
-        for role in self.brought(names):
-            if not self.unreadable.isdisjoint(self.run.evidence[role].body.objects()):
+        return next((flaw for name in names if (flaw := self._flaw_of(name))), None)
+
+    def _flaw_of(self, name: str) -> str | None:
+        role = self.entry.plan.role_of(name)
+        harness = self.run.entry.plan.harness_of(role) if self.run.mode != "asserted" else None
+        if harness and harness != self.entry.plan.harness_of(role):
+            return f"its {role} was written by another command than the plan now has, so it takes a new run"
+        if harness and not ((ran := self.fact(f"{harness}.passed")) and ran.value):
+            return f"the command that wrote its {role} did not end well"
+        for observed in self.stated(name):
+            role = observed.evidence.body.role
+            if observed.file.object in self.run.erased:
+                return f"its {role} was redacted"
+            if observed.file.object in self.unreadable:
                 return f"the stored bytes of its {role} are absent or changed; `evidence verify` names them"
         return None

@@ -7,7 +7,7 @@ from typing import Any
 from ledger.errors import InputError, nearest
 from ledger.event import Event
 from ledger.history import History, Observed
-from projections import documents, trace
+from projections import documents, trace, verdicts
 from projections.gates import GateState
 from projections.verdicts import Standing
 
@@ -37,6 +37,20 @@ def names_in(standing: Standing) -> list[str]:
     """Every gate, and every fact that some run has."""
     evidence = (each for view in standing.views for each in view.run.evidence.values())
     return [*standing.gates, *dict.fromkeys(fact.name for each in evidence for fact in each.body.facts)]
+
+
+def gates_resting_on(history: History, events: Sequence[Event]) -> dict[str, list[str]]:
+    """By candidate, the gates that were judged on facts in these events. One that they concern may have none."""
+    ids, subjects = {event.id for event in events}, {subject for event in events for subject in event.subjects}
+    return {
+        label: [
+            name
+            for name, gate in verdicts.standing(history, entry).gates.items()
+            if any(seen.event.id in ids for seen in gate.facts)
+        ]
+        for label, entry in history.entries().items()
+        if entry.candidate.id in subjects
+    }
 
 
 @dataclass(frozen=True)

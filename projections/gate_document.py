@@ -1,13 +1,14 @@
 """Gate states as JSON: `PLAN/gates.json`, and what `evidence gates --json` prints."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
 from ledger.bodies.base import ObjectRef
-from ledger.event import Event
+from ledger.bodies.trust import Redacted
+from ledger.event import Event, Signed
 from ledger.history import Entry, Evidence, History, Run
-from projections import ceilings, reasons, verdicts
+from projections import ceilings, privacy, reasons, verdicts
 from projections.amendments import Amendment, Change, amendments
 from projections.evidence import Check, RunView
 from projections.gates import GateState, Judgement
@@ -16,7 +17,33 @@ from projections.trace import Traced, constant
 
 SCHEMA = "evidence-ledger/gates/v1"
 
-_LAUNCH_KEYS = {"command", "oracle", "env", "url", "devices", "volumes"}
+# Of a candidate or a probe, the other keys name paths, hosts, devices or prompts, or may come to.
+_PUBLIC_KEYS = {
+    "candidates": {
+        "engine",
+        "model",
+        "revision",
+        "settings",
+        "hardware",
+        "expect",
+        "machine_class",
+        "rollback",
+        "license",
+    },
+    "probes": {
+        "kind",
+        "repeat",
+        "max_tokens",
+        "timeout_s",
+        "depths",
+        "context_tokens",
+        "output_reserve",
+        "margin",
+        "cold",
+        "warm",
+        "files",
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -34,17 +61,26 @@ class GateDocument:
         }
         return Traced(document, [revision.event for revision in revisions.values()])
 
+    def _standing(self, entry: Entry) -> verdicts.Standing:
+        return verdicts.standing(self.history, entry, self.unreadable)
+
     def _plan(self, name: str) -> Traced:
         revision = self.history.plans[name][-1]
         plan = {
             "revision": revision.id,
-            "amendments": [_amendment(amendment) for amendment in amendments(self.history, name)],
+            "amendments": [self._amendment(amendment) for amendment in amendments(self.history, name)],
             "withdrawn": self._beside(verdicts.withdrawn(self.history, name)),
         }
         return Traced(plan, [revision.event])
 
+    def _amendment(self, amendment: Amendment) -> Traced:
+        event, changes = amendment.revision.event, amendment.changes
+        shown = changes if self.disclose is privacy.in_full else map(_public, changes)
+        described = {"event": event.id, "time": event.time, "changes": [change.stored() for change in shown]}
+        return Traced(described, [amendment.earlier.event, event])
+
     def _candidate(self, entry: Entry) -> Traced:
-        standing = verdicts.standing(self.history, entry, self.unreadable)
+        standing = self._standing(entry)
         amended = amendments(self.history, entry.plan.name)
         verdict, promotions = verdicts.traced(standing), verdicts.promotions(self.history, standing)
         candidate = {
@@ -61,11 +97,18 @@ class GateDocument:
             "promotions": [_promotion(each, verdict) for each in promotions],
             "gate_state": Traced(standing.digest, verdict.events),
             "gates": {name: self._gate(entry, name, gate) for name, gate in standing.gates.items()},
-            "runs": [_run(view) for view in standing.views],
-            "doubts": [
-                Traced({"event": event.id, "kind": event.kind, "reason": why}, [event])
-                for event, why in standing.doubts
+            "runs": [_run(view, standing.retracted) for view in standing.views],
+            "doubts": [_remark(doubt.event, doubt.reason) for doubt in standing.doubts],
+            "before_amendments": [
+                Traced(
+                    {"revision": earlier.revision.id, "verdict": verdicts.traced(self._standing(earlier))},
+                    [earlier.revision.event],
+                )
+                for amendment in amended
+                if (earlier := Entry.of(amendment.earlier, entry.candidate.id))
             ],
+            "redactions": [_redaction(each) for each in self.history.redactions_about(entry)],
+            "disregarded": [_remark(*each) for each in self.history.disregarded_about(entry.candidate.id)],
             "earlier_recipes": self._beside(verdicts.earlier_recipes(self.history, entry)),
             "other_plans": self._beside(verdicts.in_other_plans(self.history, entry)),
         }
@@ -73,7 +116,7 @@ class GateDocument:
 
     def _beside(self, entries: Iterable[Entry]) -> list[Traced]:
         """Candidates that have runs and are not being asked about, so that their failures stay in sight."""
-        standings = (verdicts.standing(self.history, entry, self.unreadable) for entry in entries)
+        standings = (self._standing(entry) for entry in entries)
         return [
             Traced(
                 {
@@ -123,6 +166,22 @@ class GateDocument:
         return Traced(compared, [plan, judgement.view.run.started.event], check.observed)
 
 
+def _remark(event: Event, reason: str) -> Traced:
+    return Traced({"event": event.id, "kind": event.kind, "reason": reason}, [event])
+
+
+def _redaction(tombstone: Signed[Redacted]) -> Traced:
+    body = tombstone.body
+    described = {
+        "event": tombstone.id,
+        "time": tombstone.event.time,
+        "reason": body.reason,
+        "erased": [*map(str, body.erased), *filter(None, [body.event])],
+        "replacement": str(body.replacement.object) if body.replacement else None,
+    }
+    return Traced(described, [tombstone.event])
+
+
 def _retraction(run: Run) -> Traced:
     assert run.retracted
     event = run.retracted.event
@@ -153,7 +212,7 @@ def _promotion(promotion: verdicts.Promotion, verdict: Traced) -> Traced:
     return Traced(described, [event])
 
 
-def _run(view: RunView) -> Traced:
+def _run(view: RunView, retracted: Sequence[Run]) -> Traced:
     run = view.run
     sources = {
         role: Traced(
@@ -161,6 +220,10 @@ def _run(view: RunView) -> Traced:
                 "object": str(evidence.body.file.object),
                 "parser": f"{evidence.body.parser.name} {evidence.body.parser.version}",
                 "shared": evidence.body.shared,
+                "scope": _scope(evidence),
+                "also_in_retracted": [
+                    Traced(other.id, other.events()) for other in retracted if _shares(run, other, role)
+                ],
                 "discrepancies": len(evidence.body.discrepancies),
                 "reparsed": [
                     Traced(old.id, [old.event])
@@ -175,6 +238,7 @@ def _run(view: RunView) -> Traced:
     described = {
         "id": run.id,
         "mode": run.mode,
+        "log": run.started.event.log,
         "time": run.started.event.time,
         "status": Traced(verdicts.run_status(view), run.events()),
         "retracted": Traced(bool(run.retracted), run.events()),
@@ -184,20 +248,27 @@ def _run(view: RunView) -> Traced:
     return Traced(described, [run.started.event])
 
 
+def _scope(evidence: Evidence) -> dict[str, Any]:
+    """The rows that were chosen. A device that is not named by its index may be named by its UUID."""
+    scope = evidence.body.scope
+    devices = [device if isinstance(device, int) else WITHHELD for device in scope.devices]
+    return scope.stored() | ({"devices": devices} if devices else {})
+
+
+def _shares(run: Run, retracted: Run, role: str) -> bool:
+    other = retracted.evidence.get(role)
+    return not run.retracted and other is not None and other.body.fingerprint == run.evidence[role].body.fingerprint
+
+
 def _was_reparsed(old: Evidence, run: Run) -> bool:
     """As against facts that a live run replaced as its files grew."""
     new = run.evidence[old.body.role].body
     return (old.body.parser, old.body.definition) != (new.parser, new.definition)
 
 
-def _amendment(amendment: Amendment) -> Traced:
-    event = amendment.revision.event
-    described = {"event": event.id, "time": event.time, "changes": [_change(change) for change in amendment.changes]}
-    return Traced(described, [amendment.earlier.event, event])
-
-
-def _change(change: Change) -> dict[str, Any]:
-    """How a server is launched or reached names paths and hosts, so only the fact of such a change is told."""
-    private = not _LAUNCH_KEYS.isdisjoint(change.key[2:])
-    before, after = (WITHHELD if private and value is not None else value for value in (change.before, change.after))
-    return Change(change.key, before, after).stored()
+def _public(change: Change) -> Change:
+    """Where the values are private, only the fact of the change is told."""
+    table, key = change.key[0], change.key[2] if change.key[2:] else None
+    if key is None or (key in _PUBLIC_KEYS[table] if table in _PUBLIC_KEYS else key != "devices"):
+        return change
+    return Change(change.key, *(None if value is None else WITHHELD for value in (change.before, change.after)))

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ledger.comparison import Comparison
+from ledger.facts import MASK
 from ledger.history import Entry, Observed, Run
 from ledger.plan import IDENTITY, Gate
 from projections.evidence import Check, RunView
@@ -115,6 +116,9 @@ def _judge_run(gate: Gate, identity: Identity, got_past: bool) -> Judgement:
             silence = view.flaw(gate.facts)
         elif unanswered and not outdated:
             silence = f"its {view.brought(unanswered)[0]} does not give {unanswered[0]}"
+            silence += ", which was masked as a credential" * (
+                MASK in str([o.value for o in view.stated(unanswered[0])])
+            )
     return Judgement(view, checks, all(check.holds for check in checks), discounted, silence)
 
 
@@ -130,11 +134,13 @@ def _compare(view: RunView, comparison: Comparison) -> Check:
 def _different_results(gate: Gate, passes: Sequence[Judgement]) -> int:
     """Copies of one result count once. Where a gate reads several sources, the least varied one sets the count."""
 
-    def result(view: RunView, fact: str) -> str:
-        observed = view.fact(fact)
-        return observed.evidence.body.fingerprint if observed and view.run.mode != "launched" else view.run.id
+    def count(fact: str) -> int:
+        views = [judgement.view for judgement in passes]
+        launched = [view for view in views if view.run.mode == "launched"]  # each is a start of its own
+        held = {evidence.body.fingerprint for view in launched for evidence in view.run.evidence.values()}
+        return len(launched) + len({view.fingerprint(fact) for view in views} - held)
 
-    return min(len({result(judgement.view, fact) for judgement in passes}) for fact in gate.facts)
+    return min(map(count, gate.facts))
 
 
 def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> str:

@@ -16,7 +16,7 @@ TOLD_TWICE = ("engine.version", "engine.max_model_len", "engine.kv_cache_tokens"
 
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?")
 _CACHE_PATH = re.compile(r"[/\\]models--([\w.-]+)[/\\]snapshots[/\\]([0-9a-f]{40})(?:[/\\]|$)")
-_COMMIT = re.compile(r"[0-9a-f]{7,40}")
+_COMMIT = re.compile(r"[0-9a-f]{4,40}")
 _NAMES_A_MODEL = re.compile(r"\.(model|model_id|model_name|model_tag|model_path|served_model_name)$")
 
 

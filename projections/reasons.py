@@ -75,7 +75,10 @@ def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
     if check.right:
         other = "what the server says" if check.other_fact == check.fact else check.other_fact
         wanted = f"{other} ({spell(disclose(check.right, None))})"
-    text = f"{check.left.fact.name} is {spell(disclose(check.left, check.required))}"
+    found = spell(disclose(check.left, check.required))
+    if found == wanted and not check.holds and is_number(check.left.value):  # rounding must not hide the cause
+        found = f"{check.left.value:,}"
+    text = f"{check.left.fact.name} is {found}"
     if check.fact == "engine.outcome" and (cause := judgement.view.fact("engine.failure")):
         text += f" ({disclose(cause, None)})"
     if (samples := samples_behind(check, judgement)) and samples != check.left:

@@ -1,7 +1,7 @@
 """A candidate's verdict, and all that must be shown beside it."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -39,6 +39,8 @@ class Standing:
     """Retracted runs too."""
     doubts: Sequence[Doubt]
     prunings: Sequence[Pruning] = ()
+    late: Sequence[Run] = ()
+    """Runs that began past their log's closing. They count for nothing."""
 
     @cached_property
     def digest(self) -> str:
@@ -58,7 +60,7 @@ class Standing:
 
     @property
     def retracted(self) -> list[Run]:
-        return [view.run for view in self.views if view.run.retracted]
+        return [run for run in (*(view.run for view in self.views), *self.late) if run.retracted]
 
 
 def run_status(view: RunView) -> RunStatus:
@@ -70,12 +72,31 @@ def run_status(view: RunView) -> RunStatus:
 
 
 def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozenset()) -> Standing:
+    candidate = entry.candidate.id
     views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
-    undone = {
-        each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == entry.candidate.id
-    }
+    undone = {each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == candidate}
     prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
-    return judged(entry, views, history.doubts_about(entry.candidate.id), prunings)
+    late = history.late_runs_of(entry)
+    late_failures = [
+        Doubt(run.started.event, f"run {run.id[:8]} has a failure past its log's closing, and is not retracted")
+        for run in late
+        if not run.retracted and _breaks_a_binding_gate(entry, run)
+    ]
+    found = judged(entry, views, [*history.doubts_about(candidate), *late_failures], prunings)
+    rivals = (Entry.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))
+    # While revisions of the plan are in conflict, none of them can excuse what another rejects.
+    if any(
+        judged(rival, [replace(view, entry=rival) for view in views], ()).verdict == "rejected"
+        for rival in rivals
+        if rival
+    ):
+        found = replace(found, verdict="rejected")
+    return replace(found, late=[run for run in late if run.late])
+
+
+def _breaks_a_binding_gate(entry: Entry, run: Run) -> bool:
+    gates = judge(entry, [RunView(run, entry, frozenset())])
+    return any(gate.judgements[0].broke for gate in gates.values() if not gate.advisory)
 
 
 def judged(
@@ -138,13 +159,13 @@ def earlier_recipes(history: History, entry: Entry) -> list[Entry]:
 
 
 def in_other_plans(history: History, entry: Entry) -> list[Entry]:
-    return [
-        other
-        for plan in sorted(history.plans)
+    """The same recipe in each other plan, in the last revision that had it."""
+    others = (
+        [found for revision in revisions if (found := Entry.of(revision, entry.candidate.id))]
+        for plan, revisions in sorted(history.plans.items())
         if plan != entry.plan.name
-        for other in _latest_entries(history, plan)
-        if other.candidate.id == entry.candidate.id
-    ]
+    )
+    return [found[-1] for found in others if found]
 
 
 def withdrawn(history: History, plan: str) -> list[Entry]:

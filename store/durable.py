@@ -120,5 +120,8 @@ def _sync_folder(path: Path) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             _sync(descriptor)
+        except OSError as error:
+            error.filename = str(path)
+            raise
         finally:
             os.close(descriptor)

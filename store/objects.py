@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import IO, NamedTuple
 
 from blake3 import blake3
 
@@ -33,7 +33,7 @@ class _Meter:
         return Digests(self._blake3.hexdigest(), self._sha256.hexdigest(), self._size)
 
 
-def chunks_of(stream: BinaryIO) -> Iterator[bytes]:
+def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, _CHUNK_BYTES), b"")
 
 

@@ -19,6 +19,7 @@ def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("EVIDENCE_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("EVIDENCE_DEBUG", "1")
     monkeypatch.delenv("EVIDENCE_LEDGER", raising=False)
+    monkeypatch.delenv("EVIDENCE_KEY", raising=False)
 
 
 @pytest.fixture

@@ -162,11 +162,11 @@ class Desk:
 
     @property
     def owner(self):
-        return str(LedgerFolder(self.ledger).owner)
+        return str(LedgerFolder(self.ledger).founder)
 
     @property
     def log_folder(self):
-        return LedgerFolder(self.ledger).log.folder
+        return self.ledger / "logs" / LedgerFolder(self.ledger).founder.name
 
     @property
     def segment(self):

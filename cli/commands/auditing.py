@@ -7,10 +7,9 @@ import click
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.terminal import print_json, say, table
 from ledger import pins, verification
-from ledger.errors import InputError
 from ledger.folder import locate
 from ledger.home import Home
-from ledger.note import VerifierKey
+from ledger.writers import parse_key
 
 _DETAILS_SHOWN = 20
 _EXITS = {"yes": Exit.HOLDS, "no": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
@@ -27,7 +26,7 @@ _WORDS = {"no": "NO", "not_asked": "not asked"}
 def verify(
     path: Path | None, trust: tuple[str, ...], pin: Path | None, deep: bool, ledger: Path | None, as_json: bool
 ) -> Exit:
-    """Check a ledger offline, writing nothing into it.
+    """Check a ledger or a bundle offline, writing nothing into it.
 
     Exits 0 if every answer is yes, 1 if any is no, and 3 if one is inconclusive, as without a key to trust.
 
@@ -35,7 +34,7 @@ def verify(
     Example:
       evidence verify --trust "$OWNER_KEY" --pin seen.pin --deep
     """
-    keys, pinned = [_key(text) for text in trust], pins.read_pins(pin) if pin else None
+    keys, pinned = [parse_key(text) for text in trust], pins.read_pins(pin) if pin else None
     found = verification.verify(locate(path or ledger), Home(), keys, pinned, _deep_check() if deep else None)
     if pin and found.result == "yes":
         pins.write_pins(pin, found.checkpoints)
@@ -52,13 +51,6 @@ def verify(
         for note in found.notes:
             say(f"note: {note}")
     return _EXITS[found.result]
-
-
-def _key(text: str) -> VerifierKey:
-    try:
-        return VerifierKey.parse(text.strip())
-    except ValueError as error:
-        raise InputError(f"--trust needs the owner's verifier key, as `evidence init` prints it: {error}") from None
 
 
 def _deep_check() -> verification.DeepCheck:

@@ -55,6 +55,7 @@ def promote(candidate: str, reason: str | None, ledger: Path | None, as_json: bo
     """
     writer, remark = Writer(LedgerFolder.find(ledger), Home()), mask_text(reason or "").strip() or None
     with writer.commit() as commit:
+        commit.require("approver", "promote a candidate")
         history = verified_history(writer.folder)
         entry = history.entry(candidate)
         standing = verdicts.standing(history, entry)

@@ -79,7 +79,7 @@ def _explain_document(folder: LedgerFolder, path: Path, pointer: str, as_json: b
     history = verified_history(folder)
     leaf, agrees = explanation.leaf_of(history, path.absolute().as_posix(), stated, pointer)
     if as_json:
-        events = [{"id": event.id, "kind": event.kind, "signer": str(folder.owner)} for event in leaf.events]
+        events = [{"id": event.id, "kind": event.kind, "signer": history.signer(event)} for event in leaf.events]
         facts = _facts(folder, history, leaf.facts)
         print_json({"pointer": pointer, "value": leaf.value, "agrees": agrees, "events": events, "facts": facts})
     else:
@@ -106,7 +106,7 @@ def _facts(folder: LedgerFolder, history: History, facts: Sequence[Observed | tr
             "mode": run.mode if run else None,
             "retracted": bool(run and run.retracted),
             "event": seen.event.id,
-            "signer": str(folder.owner),
+            "signer": history.signer(seen.event),
             "parser": seen.evidence.body.parser.stored() if isinstance(seen, Observed) else None,
             "citations": trace.citations([seen]),
             "readable": not folder.unreadable([seen.file.object]),

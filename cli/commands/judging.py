@@ -12,6 +12,7 @@ from ledger.folder import LedgerFolder
 from ledger.history import Entry, History
 from ledger.home import Home
 from ledger.index import open_index
+from ledger.verification import behind_own_key
 from projections import privacy, trace, verdicts
 from projections.gate_document import GateDocument
 
@@ -31,6 +32,8 @@ def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool) -> Ex
         print_json(document)
     else:
         gate_table.show(document)
+    for note in (*history.survey.notes, *behind_own_key(history.survey, Home())):
+        warn(note)
     if not entries:
         warn("the ledger has no plan yet: `evidence plan FILE` freezes one", label="note")
     reached = {candidate["verdict"] for candidate in document["candidates"].values()}

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from contextlib import nullcontext
+from itertools import groupby
 from pathlib import Path
 
 import click
@@ -86,21 +87,24 @@ def log(candidate: str | None, kind: str, ledger: Path | None, as_json: bool) ->
       evidence log fp8-128k --kind 'run.*'
     """
     folder, home = LedgerFolder.find(ledger), Home()
-    with open_index(folder, home) as index:
-        plans = index.history()  # also brings damage to light before anything is printed
-        subject = plans.entry(candidate).candidate.id if candidate else None
-    events = listing(folder, home, kind, subject)
-    if not as_json:
-        for event in events:
-            say(f"{event.number:>5}  {event.id[:8]}  {event.time[:19]}Z  {event.kind:18}  {_summary(event)}".rstrip())
+    with open_index(folder, home) as index:  # this also brings damage to light before anything is printed
+        found = index.survey()
+        subject = index.history().entry(candidate).candidate.id if candidate else None
+    events = (each for each in listing(folder, home, kind) if subject is None or subject in each[0].subjects)
+    if as_json:
+        sys.stdout.write('{"events": [')
+        for at, (event, objection) in enumerate(events):
+            header = {"id": event.id, "log": event.log, "index": event.number, "kind": event.kind, "time": event.time}
+            described = {**header, "subjects": event.subjects, "body": event.shown, "counts": not objection}
+            sys.stdout.write((",\n" if at else "\n") + json.dumps(described))
+        sys.stdout.write("\n]}\n")
         return
-    sys.stdout.write('{"events": [')
-    for at, event in enumerate(events):
-        header = {"id": event.id, "log": event.log, "index": event.number, "kind": event.kind, "time": event.time}
-        sys.stdout.write(
-            (",\n" if at else "\n") + json.dumps({**header, "subjects": event.subjects, "body": event.shown})
-        )
-    sys.stdout.write("\n]}\n")
+    for origin, group in groupby(events, key=lambda each: each[0].log):
+        if len(found.scans) > 1:
+            say(f"{origin}, {found.trust.logs[origin].role}", bold=True)
+        for event, objection in group:
+            summary = _summary(event) + (f" (counts for nothing: {objection})" if objection else "")
+            say(f"{event.number:>5}  {event.id[:8]}  {event.time[:19]}Z  {event.kind:18}  {summary}".rstrip())
 
 
 def _summary(event: Event) -> str:

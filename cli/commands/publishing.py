@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.terminal import count, print_json, say
+from cli.terminal import count, print_json, say, warn
 from ledger import outputs
 from ledger.folder import LedgerFolder
-from ledger.verification import verified_history
+from ledger.home import Home
+from ledger.verification import behind_own_key, verified_history
 from projections import documents
 
 
@@ -28,7 +29,10 @@ def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: 
       evidence project --out results
       evidence project --out results --check
     """
-    projection = documents.project(verified_history(LedgerFolder.find(ledger)), strict)
+    history = verified_history(LedgerFolder.find(ledger))
+    for note in behind_own_key(history.survey, Home()):
+        warn(note)
+    projection = documents.project(history, strict)
     files = projection.files()
     if check:
         drift = outputs.drift(out, files, documents.FILE_NAMES)

@@ -12,8 +12,9 @@ from collectors.observation import Observation
 from collectors.plans import checks, freezing, reading
 from ledger import creation
 from ledger.errors import InputError
-from ledger.folder import FOLDER_NAME, LedgerFolder, named_ledger
+from ledger.folder import FOLDER_NAME, LedgerFolder, home_expanded, named_ledger
 from ledger.home import Home
+from ledger.index import owner_of
 from ledger.sources import Scope
 from ledger.writer import Writer
 from projections.amendments import changes
@@ -34,14 +35,15 @@ def init(ledger: Path | None, as_json: bool) -> None:
     path, home = named_ledger(ledger) or Path(FOLDER_NAME), Home()
     existed = creation.exists(path)
     folder = creation.create(path, home)
+    owner = owner_of(folder, home)
     if as_json:
-        print_json({"ledger": str(folder.path), "id": folder.id, "owner": str(folder.owner), "created": not existed})
+        print_json({"ledger": str(folder.path), "id": folder.id, "owner": str(owner), "created": not existed})
         return
     say(f"{path} is already a ledger." if existed else f"Made the ledger {path}.")
-    if home.holds(folder.owner):
+    if not existed and home.key_path.exists():
         say(f"It is signed with {home.key_path}: back that up, and keep it private.")
     say("An auditor needs only the owner's verifier key:")
-    say(f"  {folder.owner}")
+    say(f"  {owner}")
 
 
 @click.command()
@@ -145,7 +147,7 @@ def _by_role(arguments: tuple[str, ...]) -> dict[str, Path]:
             raise InputError(f"'{argument}' is not ROLE=FILE, as in log=vllm.log")
         if role in paths:
             raise InputError(f"the role '{role}' is given twice, and a run has one file for each role")
-        paths[role] = Path(path).expanduser()
+        paths[role] = home_expanded(path)
     return paths
 
 
@@ -170,7 +172,7 @@ def _notes(observation: Observation) -> list[str]:
     if observation.file.masked_lines:
         notes.append(f"credentials were masked on {_lines(observation.file.masked_lines)}")
     if observation.shared:
-        notes.append("it is another candidate's evidence too, and every output will say so")
+        notes.append("it is another candidate's evidence too, and this run is marked as sharing it")
     return [f"{observation.file.name}: {note}" for note in notes]
 
 

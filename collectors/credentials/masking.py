@@ -12,9 +12,10 @@ from urllib.parse import quote
 
 from collectors.credentials.assignments import find_assignments
 from collectors.credentials.shapes import find_shapes
-from collectors.credentials.vocabulary import MASK, Span, is_placeholder
+from collectors.credentials.vocabulary import Span, is_placeholder
 from ledger import limits
 from ledger.errors import LimitError
+from ledger.facts import MASK
 
 _COLOURS = (re.compile(r"\x1b\[[0-9;]{0,40}m"), re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"))
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")

@@ -86,7 +86,12 @@ def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], li
     imports: dict[str, list[Signed[FolderEntry]]] = {}
     for entry in history.of(FolderEntry):
         imports.setdefault(entry.body.folder, []).append(entry)
-    audits = [_audit_again(folder, entries) for entries in imports.values()]
+    erased = history.survey.erased_objects
+    whole = [
+        entries for entries in imports.values() if not any(erased.intersection(each.body.objects()) for each in entries)
+    ]
+    # With an entry's body redacted, the rest of its folder would seem to have been audited wrongly.
+    audits = [] if FolderEntry.kind in history.erased_kinds else [_audit_again(folder, entries) for entries in whole]
     return [line for wrong, _ in audits for line in wrong], [line for _, unsettled in audits for line in unsettled]
 
 

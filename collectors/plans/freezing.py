@@ -30,7 +30,9 @@ def freeze(writer: Writer, loaded: PlanFile) -> Frozen:
     """A file that differs from the frozen plan only in comments, order or layout changes nothing."""
     plan = loaded.plan
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
-        plans = index.history().plans
+        revisions = index.history().plans.get(plan.name, [])
+        history = index.history(candidate for each in revisions for candidate in each.body.plan.candidate_ids)
+        plans, rivals = history.plans, history.rivals.get(plan.name, [])
         for other in plans.keys() - {plan.name}:
             if other.lower() == plan.name.lower():
                 raise InputError(f"{loaded.path}: name: it differs from the plan '{other}' only in letter case")
@@ -40,10 +42,17 @@ def freeze(writer: Writer, loaded: PlanFile) -> Frozen:
             file=intake.record(commit, name_of(loaded.path), [loaded.data], loaded.masked_lines),
             inputs={name: _store(commit, plan.probes[name], files) for name, files in loaded.inputs.items() if files},
             amends=latest.id if latest else None,
-            withdraws=sorted(latest.body.plan.candidate_ids - plan.candidate_ids) if latest else [],
+            settles=[rival.id for rival in rivals if rival != latest],
+            withdraws=sorted(
+                {each for r in (latest, *rivals) if r for each in r.body.plan.candidate_ids} - plan.candidate_ids
+            ),
         )
-        if latest and same(latest.body.terms(), body.terms()):
+        if latest and not rivals and same(latest.body.terms(), body.terms()):
             return Frozen(latest.id, body, latest.body, changed=False)
+        if rivals or any(map(history.has_runs, revisions)):
+            commit.require(
+                "approver", "settle a plan's rival revisions" if rivals else "amend a plan that has evidence"
+            )
         return Frozen(commit.add(body), body, latest.body if latest else None, changed=True)
 
 

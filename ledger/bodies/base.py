@@ -1,12 +1,16 @@
 """What every body has, and how one refers to an object."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
 from ledger.model import Digest, Model
+
+Role = Literal["operator", "approver", "owner"]
+ROLES: tuple[Role, ...] = ("operator", "approver", "owner")
+"""Each may do all that those before it may."""
 
 EVERYONE = "*"
 """The topic of the events that are read whichever candidate is asked about."""
@@ -44,6 +48,9 @@ class Head(Model):
 class Body(Model):
     kind: ClassVar[str]
     version: ClassVar[int] = 1
+    needs: ClassVar[Role] = "operator"
+    """The least role whose log may hold it."""
+    erasable: ClassVar[bool] = True
 
     def subjects(self) -> Sequence[str]:
         """The ids of the candidates concerned, sorted, as the header must list them."""
@@ -51,6 +58,10 @@ class Body(Model):
 
     def objects(self) -> Sequence[ObjectRef]:
         return ()
+
+    def heads(self) -> Mapping[str, Head]:
+        """By origin, the logs that its signer vouches to have seen. A ledger that lacks them is not complete."""
+        return {}
 
     def topics(self) -> Sequence[str]:
         """What else the index should find it by, besides its subjects."""

@@ -1,11 +1,15 @@
 """What an approver decides about a candidate."""
 
-from ledger.bodies.base import AboutCandidate, Head
+from collections.abc import Mapping, Sequence
+
+from ledger.bodies.base import EVERYONE, AboutCandidate, Head
 from ledger.model import Digest
 from ledger.plan import Text
 
 
 class Decision(AboutCandidate):
+    needs = "approver"
+
     plan: Digest
 
 
@@ -22,6 +26,7 @@ class CandidatePruned(Decision):
 
 class PruningRetracted(AboutCandidate):
     kind = "pruning.retracted"
+    needs = "approver"
 
     pruning: Digest
     reason: Text
@@ -37,6 +42,12 @@ class CandidatePromoted(Decision):
     logs: dict[str, Head]
     """Every log as the approver saw it, by origin."""
     reason: Text | None = None
+
+    def heads(self) -> Mapping[str, Head]:
+        return self.logs
+
+    def topics(self) -> Sequence[str]:
+        return (EVERYONE,)
 
     def summary(self) -> str:
         return f"candidate {self.candidate[:8]} at gate state {self.gate_state[:8]}"

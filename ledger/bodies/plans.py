@@ -16,6 +16,8 @@ class PlanFrozen(Body):
     inputs: dict[Name, dict[str, File]] = {}
     """By probe, the files that it names."""
     amends: Digest | None = None
+    settles: list[Digest] = []
+    """Rival revisions, from other logs, that this one replaces besides the one it amends."""
     withdraws: list[Digest] = []
     """Candidates of the amended plan that this one lacks. They are subjects, so that their auditor sees this event."""
 

@@ -16,11 +16,15 @@ class RunStarted(AboutCandidate):
     """This event's id is the run's."""
 
     kind = "run.started"
+    erasable = False  # it holds only ids, and without it the run could be neither judged nor retracted
 
     plan: Digest
     mode: Mode
     tool: str | None = None
     """Of a live run, the version of evidence-ledger that conducted it."""
+
+    def topics(self) -> Sequence[str]:
+        return (self.plan,)
 
     def summary(self) -> str:
         return f"{self.mode}, candidate {self.candidate[:8]}"
@@ -79,6 +83,15 @@ class FactsObserved(AboutRun):
         return f"run {self.run[:8]}, {self.role}: {len(self.facts)} from {self.file}"
 
 
+class FactsReplaced(FactsObserved):
+    """What the cleaned copy of a redacted file says. It upholds the facts that it repeats, and adds none."""
+
+    kind = "facts.replaced"
+    needs = "approver"
+
+    tombstone: Digest
+
+
 class RunFinished(AboutRun):
     kind = "run.finished"
 
@@ -91,6 +104,7 @@ class RunFinished(AboutRun):
 
 class RunRetracted(AboutRun):
     kind = "run.retracted"
+    needs = "approver"
 
     reason: Text
 

@@ -1,6 +1,7 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import click
 import pytest
@@ -47,6 +48,9 @@ def test_each_command_has_help_with_an_example_and_all_its_options_in_the_manual
         (["retract", "abcdef12", "--reason", "why"], "no event has the id"),
         (["retract", "a run", "--reason", "why"], "does not name a run"),
         (["retract", "ab", "--reason", " "], "needs a reason"),
+        (["retract", "ab", "--reason", "caf\udce9"], "not valid UTF-8"),
+        (["log", "--kind", "\udce9"], "not valid UTF-8"),
+        (["collect", "a", "log=~nobody-at-all/f"], "No such file"),
         (["put", "good.log", "absent"], "absent: No such file"),
         (["cat", "blake3:" + "0" * 64], "there is no object"),
         (["cat", "../ledger.json"], "does not name an object"),
@@ -56,7 +60,7 @@ def test_each_command_has_help_with_an_example_and_all_its_options_in_the_manual
         (["verify", "good.log"], "is not a ledger"),
         (["gate"], "No such command"),
     ],
-    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+    ids=lambda value: ascii(" ".join(value)) if isinstance(value, list) else "",
 )
 def test_bad_input_gets_one_line_and_changes_nothing(desk, arguments, message):
     desk.plan()
@@ -108,6 +112,13 @@ def test_output_into_a_closed_pipe_ends_quietly(desk):
         assert "ledger.created" in process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == ""
+    assert process.returncode == 141
+
+
+def test_output_that_cannot_be_written_is_not_called_a_refusal(desk):
+    with Path("/dev/full").open("w") as full, desk.start("put", desk.write("x"), stdout=full) as process:
+        assert process.stderr.read() == "error: no space is left for the output; whatever the command recorded stands\n"
+    assert (process.returncode, len(desk.events())) == (74, 2)
 
 
 def test_the_ledger_is_the_option_else_the_variable_else_the_nearest(desk, monkeypatch):

@@ -365,3 +365,35 @@ def test_a_container_on_a_real_engine(desk, docker_engine, monkeypatch):
     desk.run("run", desk.write(f'name = "hungry"\n[candidates.b]\n{hungry}\n{STARTED}'), code=1)
     assert "(out_of_memory)" in desk.candidate("b")["gates"]["started"]["reason"]
     assert [each for each in docker_engine.client.containers.list(all=True) if each.labels] == []
+
+
+def test_a_launched_start_counts_once_though_its_log_is_brought_again(desk):
+    run(desk, STARTED + "runs = 2\n", code=3)
+    log = desk.run("cat", desk.candidate()["runs"][0]["sources"]["log"]["object"]).raw
+    desk.collect(log=log, gpu="index, memory.free [MiB]\n0, 9 MiB\n")
+    assert (len(desk.candidate()["runs"]), desk.states()["started"]) == (2, "missing")
+
+
+def test_the_output_of_a_harness_that_failed_passes_nothing(desk):
+    harness = """
+        [probes.load]
+        kind = "command"
+        command = ["sh", "-c", "echo '[1]' > out.json; exit 1"]
+        output = "out.json"
+        source = "result"
+        [sources.result]
+        format = "json"
+        facts.n.path = "$[0]"
+        [gates.load]
+        require = "result.n == 1"
+    """
+    assert "did not end well" in run(desk, STARTED + harness, code=3).out
+
+
+def test_a_pruned_candidate_is_skipped_unless_it_is_asked_for(desk):
+    desk.run("plan", live_plan(desk))
+    desk.run("prune", "a", "--reason", "too small")
+    assert "a is pruned" in run(desk, code=3).err
+    assert desk.candidate()["runs"] == []
+    desk.run("run", "plan.toml", "--pruned", code=3)
+    assert (desk.states()["smoke"], desk.verdict()) == ("passed", "pruned")

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.desk import CANDIDATE, GOOD_SCORE, STARTED, failed_log, files_under, good_log, plan_text
@@ -130,3 +132,29 @@ def test_a_file_that_contradicts_itself_is_recorded_and_passes_nothing(desk):
     assert "completed is 9, but the rows give 8" in result.err
     assert desk.states()["all"] == "missing"
     assert "bench (contradicts itself)" in desk.run("gates", code=3).out
+
+
+def test_an_option_cannot_override_the_plan_and_a_scope_is_shown(desk):
+    desk.plan(STARTED + '[sources.gpu]\nformat = "nvidia-smi"\ndevices = [0]')
+    assert "the plan sets sources.gpu.devices" in desk.refused(
+        "collect", "a", f"gpu={desk.write(SAMPLES)}", "--device", "1"
+    )
+    desk.collect("--since", "2026-01-01 10:01", log=good_log(), gpu=SAMPLES)
+    assert "gpu (since 2026-01-01 10:01)" in desk.run("gates").out
+
+
+def test_evidence_that_comes_back_from_a_retracted_run_is_marked(desk):
+    run = desk.collect(log=good_log(), score={"value": 12}, gpu=SAMPLES)
+    desk.retract(run)
+    desk.collect(log=good_log(), score={"value": 12})
+    assert f"score (also in retracted run {run[:8]})" in desk.run("gates", "a").out
+
+
+def test_a_reader_does_not_wait_for_a_collect_that_waits_for_its_pipe(desk):
+    os.mkfifo(desk.folder / "pipe")
+    with desk.start("collect", "a", "score=pipe") as process:
+        with (desk.folder / "pipe").open("w") as pipe:
+            assert desk.verdict() == "incomplete"
+            pipe.write('{"value": 1}')
+        process.communicate()
+    assert (process.returncode, desk.verdict()) == (0, "rejected")

@@ -33,6 +33,7 @@ def test_it_lies_outside_the_ledger_and_is_rebuilt_when_absent(rejected):
         "update events set id = 'ab' where number = 3",
         "update segments set nodes = 'ab'",
         "delete from segments",
+        "update topics set number = 0 where number = 3",
         "drop table topics",
         "alter table events drop column offset",
     ],
@@ -40,6 +41,9 @@ def test_it_lies_outside_the_ledger_and_is_rebuilt_when_absent(rejected):
 def test_changed_rows_cannot_hide_a_failure(rejected, statement):
     with closing(sqlite3.connect(rejected.index)) as connection, connection:
         connection.execute(statement)
+    damaged = rejected.index.read_bytes()
+    assert len(rejected.events()) == 9
+    rejected.index.write_bytes(damaged)
     assert rejected.run("gates", "--json", code=1).json == rejected.expected
 
 

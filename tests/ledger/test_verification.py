@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ledger.bodies.trust import LedgerCreated
 from tests.desk import Desk, failed_log, files_under, good_log
+from tests.team import answers
 
 
 def campaign(desk):
@@ -17,10 +18,6 @@ def campaign(desk):
     desk.collect(log=good_log(), score={"value": 12})
     desk.run("put", desk.write("one\ntwo\nthree\n"))
     desk.run("append", stdin='{"kind": "x.note", "body": {}}')
-
-
-def answers(result):
-    return {key: value["answer"] for key, value in result.json.items() if isinstance(value, dict) and "answer" in value}
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +98,11 @@ def test_a_changed_marker_is_named(desk, marker):
     assert "ledger.json" in desk.run("verify", code=1).out
 
 
+def test_a_marker_that_is_absent_is_damage(desk):
+    (desk.ledger / "ledger.json").unlink()
+    assert "ledger.json: the file is absent" in desk.run("verify", "evidence", code=1).out
+
+
 def test_a_newer_format_is_refused_clearly(desk):
     (desk.ledger / "ledger.json").write_text('{"format": 2, "id": "x"}')
     for command in ("verify", "gates", "log"):
@@ -110,7 +112,7 @@ def test_a_newer_format_is_refused_clearly(desk):
 def test_without_a_key_to_trust_the_answer_is_inconclusive(recorded, tmp_path):
     found = answers(recorded.run("verify", "--json", home=tmp_path, code=3))
     assert (found["authentic"], found["trusted"]) == ("yes", "inconclusive")
-    assert "--trust needs" in recorded.refused("verify", "--trust", "not-a-key")
+    assert "no verifier key" in recorded.refused("verify", "--trust", "not-a-key")
 
 
 def test_a_ledger_signed_afresh_by_another_key_is_not_trusted(recorded, tmp_path):
@@ -129,8 +131,9 @@ def test_a_ledger_rolled_back_fails_under_a_pin_which_then_stays(desk):
     desk.run("verify", "--pin", "pin")
     pinned = (desk.folder / "pin").read_bytes()
     assert pinned == (desk.log_folder / "checkpoint").read_bytes()
-    desk.run("verify", "earlier")
-    assert "rolled back to 2 events from the pinned 5" in desk.run("verify", "earlier", "--pin", "pin", code=1).out
+    assert "this is an old copy" in desk.run("verify", "earlier").out
+    assert "this is an old copy" in desk.run("gates", "--ledger", "earlier", code=3).err
+    assert "it has 2 events, and once had 5" in desk.run("verify", "earlier", "--pin", "pin", code=1).out
     assert (desk.folder / "pin").read_bytes() == pinned
 
 
@@ -143,7 +146,7 @@ def test_a_history_rewritten_by_its_owner_fails_under_a_pin(desk):
     shutil.rmtree(desk.home / "signed")
     (desk.folder / "earlier").rename(desk.ledger)
     desk.collect(log=good_log(), score={"value": 12})
-    assert "are not the pinned ones" in desk.run("verify", "--pin", "pin", code=1).out
+    assert "other events than it once had among its first 5" in desk.run("verify", "--pin", "pin", code=1).out
 
 
 def test_a_pin_advances_only_on_success_and_counts_the_events_past_it(desk, tmp_path):
@@ -160,7 +163,8 @@ def test_a_pin_of_another_ledger_fails_and_another_file_is_not_overwritten(desk)
     desk.run("init", "--ledger", "second")
     desk.run("verify", "second", "--pin", "pin")
     assert "is not a log of this ledger" in desk.run("verify", "--pin", "pin", code=1).out
-    assert "not a pin file" in desk.refused("verify", "--pin", desk.write("my notes\n"))
+    for content in ("my notes\n", ""):
+        assert "not a pin file" in desk.refused("verify", "--pin", desk.write(content))
 
 
 def test_a_body_taken_out_is_incomplete_and_hides_no_failure(desk):

@@ -35,7 +35,7 @@ def test_another_key_cannot_write(desk, tmp_path):
     stranger = Desk(tmp_path / "stranger")
     stranger.run("init")
     for home in (stranger.home, tmp_path / "empty"):
-        assert "owner's key is not in" in desk.refused("append", stdin=notes(1), home=home)
+        assert "is listed in it" in desk.refused("append", stdin=notes(1), home=home)
 
 
 def test_init_again_changes_nothing_and_spares_a_folder_in_use(desk):
@@ -107,7 +107,7 @@ def test_a_fault_at_any_write_leaves_the_ledger_as_it_was_or_says_otherwise(desk
 
         def faulty(*arguments, calls=calls, failing=failing, **options):
             if next(calls) == failing:
-                raise OSError(number, os.strerror(number))
+                raise OSError(number, os.strerror(number), *([arguments[0]] if call in ("replace", "mkdir") else []))
             return real(*arguments, **options)
 
         with monkeypatch.context() as patch:

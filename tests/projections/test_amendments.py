@@ -82,3 +82,31 @@ def test_a_credential_is_no_part_of_a_candidates_id(desk):
     assert ids[0] == ids[1]
     assert not any(b"secret-value" in data for data in files_under(desk.ledger).values())
     desk.run("verify", "--deep")
+
+
+def test_a_failure_that_an_amendment_does_away_with_is_still_told(desk):
+    desk.plan()
+    desk.collect(log=good_log(0), score={"value": 1})
+    desk.run("plan", desk.write(plan_text().replace("score", "bench")))
+    desk.collect(log=good_log(1), bench={"value": 11})
+    assert [each["verdict"] for each in desk.candidate()["before_amendments"]] == ["rejected"]
+    assert "these runs leave it rejected under the plan as it was" in desk.run("gates").out
+
+
+def test_another_plans_verdict_is_the_one_it_gives_now(desk):
+    desk.plan()
+    desk.collect(log=good_log(), score={"value": 12})
+    desk.run("plan", desk.write(plan_text().replace("[candidates.a]", "[candidates.z]").replace(">= 10", ">= 99")))
+    desk.plan(name="other")
+    assert [(each["name"], each["verdict"]) for each in desk.candidate()["other_plans"]] == [("z", "rejected")]
+
+
+def test_how_a_server_is_launched_is_amended_without_being_published(desk):
+    desk.plan()
+    desk.collect(log=good_log())
+    desk.plan(
+        candidate=CANDIDATE + 'image = "private.example/x"\nentrypoint = ["/private/start"]\ngpus = ["GPU-private"]'
+    )
+    desk.run("project", "--out", "out")
+    assert b"private" not in (desk.folder / "out/trial/gates.json").read_bytes()
+    assert "/private/start" in desk.run("gates", code=3).out

@@ -21,6 +21,7 @@ def identity(desk, candidate, **files):
         ('model = "HuggingFaceTB/SmolLM2-135M"', "engine.model"),
         ('model = "/models/smol"', "engine.model"),
         (CANDIDATE + f'revision = "{"0" * 40}"', "engine.revision"),
+        (CANDIDATE + 'revision = "abcdef"', "engine.revision"),
         (CANDIDATE + "settings.max_num_seqs = 8", "requested.max_num_seqs"),
         (CANDIDATE + "settings.enforce_eager = 1", "requested.enforce_eager"),
         (CANDIDATE + 'hardware = "RTX 4090 D"', "gpu.model"),

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.bodies.runs import RunFinished, RunStarted
-from tests.desk import GOOD_SCORE, STARTED, Desk, cut_log, failed_log, good_log
+from tests.desk import GOOD_SCORE, STARTED, Desk, cut_log, failed_log, good_log, plan_text
 
 CONTEXT = """
 [gates.context]
@@ -309,3 +309,22 @@ def test_taking_away_the_only_evidence_never_leaves_a_gate_passed(roles, keys, o
             desk.plan(gates, candidate='model = "HuggingFaceTB/SmolLM2-135M-Instruct"\nsettings.max_num_seqs = 4')
         assert desk.states()["good"] != "passed"
         assert desk.verdict() != "qualified"
+
+
+@pytest.mark.parametrize("require", ["score.value == score.model", "score.value != 'violet-7421'"])
+def test_a_value_that_was_masked_is_no_evidence(desk, require):
+    desk.run(
+        "plan",
+        desk.write(
+            plan_text(gate([require])).replace('$.value"', '$.value.secret"').replace('$.model"', '$.model.secret"')
+        ),
+    )
+    desk.collect(log=good_log(), score={"value": {"secret": "violet-7421"}, "model": {"secret": "banana-0000"}})
+    assert desk.states()["good"] == "missing"
+    assert "masked as a credential" in desk.candidate()["gates"]["good"]["reason"]
+
+
+def test_rounding_does_not_hide_why_a_comparison_broke(desk):
+    desk.plan()
+    desk.collect(log=good_log(), score={"value": 9.99999999999999})
+    assert "is 9.99999999999999, needs >= 10" in desk.run("gates", code=1).out

@@ -1,0 +1,62 @@
+"""bundle."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from cli.options import PATH, json_option, ledger_option
+from cli.terminal import count, print_json, say, warn
+from collectors.identifiers import identifiers
+from ledger import bundling
+from ledger.bodies.base import ObjectRef
+from ledger.folder import LedgerFolder
+from ledger.home import Home
+from ledger.verification import verified_walk
+from ledger.writer import Writer
+from projections.documents import events_without_subjects
+
+_SHOWN = 20
+
+
+@click.command()
+@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True)
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="The zip file to write.")
+@click.option("--dry-run", is_flag=True, help="Only list what it would give away.")
+@ledger_option
+@json_option
+def bundle(candidates: tuple[str, ...], out: Path, dry_run: bool, ledger: Path | None, as_json: bool) -> None:
+    """Pack all that an auditor needs for some candidates, with proof that no run of theirs was left out.
+
+    First it lists the host names, addresses, home paths and device UUIDs that the files in it hold.
+
+    \b
+    Example:
+      evidence bundle fp8-128k --out fp8-128k.zip
+      evidence verify fp8-128k.zip --trust "$OWNER_KEY" --deep
+    """
+    folder = LedgerFolder.find(ledger)
+    writer = None if dry_run else Writer(folder, Home())
+    bundling.check_destination(folder, out)
+    held = bundling.contents(verified_walk(folder), candidates, events_without_subjects)
+    found = identifiers(_opened(folder, held.objects))
+    for kind, values in found.items():
+        if values:
+            more = f" and {len(values) - _SHOWN:,} more" if values[_SHOWN:] else ""
+            warn(", ".join(values[:_SHOWN]) + more, label=f"{kind} in it")
+    event = bundling.bundle(writer, candidates, events_without_subjects, out) if writer else None
+    if as_json:
+        told = {kind.lower().replace(" ", "_"): values for kind, values in found.items()}
+        print_json(
+            {"event": event, "candidates": list(held.entries), "objects": len(held.objects), "identifiers": told}
+        )
+    else:
+        what = f"{', '.join(held.entries)}, with {count(len(held.objects), 'object')}"
+        say(f"Wrote {out}: {what}." if event else f"{out} would hold {what}.")
+
+
+def _opened(folder: LedgerFolder, objects: Iterable[ObjectRef]) -> Iterator[BinaryIO]:
+    for ref in objects:
+        with folder.objects.path(ref.blake3).open("rb") as stream:
+            yield stream

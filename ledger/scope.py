@@ -1,0 +1,39 @@
+"""Which bodies it takes to judge some candidates. A bundle's maker includes them, and its verifier demands them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ledger.bodies.runs import RunStarted
+from ledger.event import Event
+from ledger.history import History, Revision
+
+
+@dataclass(frozen=True)
+class BundleScope:
+    candidates: frozenset[str]
+    """Those chosen, and the earlier recipes of their names."""
+    revisions: frozenset[str]
+    """Every revision of their plans."""
+    neighbours: frozenset[str]
+    """Those whose runs decide whether a plan was amended. Only the starts of those runs are needed."""
+
+    @classmethod
+    def of(cls, history: History, chosen: Collection[str]) -> "BundleScope":
+        plans: dict[str, list[Revision]] = {}
+        for revision in history.revisions.values():
+            plans.setdefault(revision.body.plan.name, []).append(revision)
+        candidates, revisions, neighbours = set(chosen), set[str](), set[str]()
+        for each in plans.values():
+            named = [(name, candidate.id) for r in each for name, candidate in r.body.plan.candidates.items()]
+            if names := {name for name, candidate in named if candidate in chosen}:
+                candidates.update(candidate for name, candidate in named if name in names)
+                revisions.update(revision.id for revision in each)
+                neighbours.update(candidate for _, candidate in named if len(each) > 1)
+        return cls(frozenset(candidates), frozenset(revisions), frozenset(neighbours))
+
+    def needs(self, event: Event) -> bool:
+        """Told from the header alone, since that is all that the verifier may have."""
+        if not event.subjects:
+            return not event.is_erasable
+        wanted = self.candidates | self.neighbours if event.kind == RunStarted.kind else self.candidates
+        return event.id in self.revisions or not wanted.isdisjoint(event.subjects)
