@@ -56,6 +56,11 @@ class Recorded:
     def rules_out(self) -> bool:
         return self.forecast.feasibility in INFEASIBLE and not self.has_served
 
+    @property
+    def is_tested(self) -> bool:
+        """Whether a later start has borne it out or refuted it. A forecast made afterwards would prove less."""
+        return any(each.independent and each.agrees is not None for each in self.measurements)
+
 
 def forecast_of(history: History, entry: Entry) -> Recorded | None:
     if not (made := history.decisions(FactsModeled, entry)):
@@ -75,6 +80,16 @@ def modeled_facts(history: History, entry: Entry) -> list[Cited]:
         for place in fact.places
         if (file := place.file or modeled.body.config)
     ]
+
+
+def reprieve(history: History, entry: Entry, forecast: str) -> str | None:
+    """Why a candidate is not to be pruned on this forecast, though the forecast finds it infeasible."""
+    if has_served(history, entry):
+        return "a real start of it came up"
+    prunings = verdicts.standing(history, entry).prunings
+    if any(pruning.retracted and pruning.pruned.body.forecast == forecast for pruning in prunings):
+        return "its pruning on this forecast was retracted"
+    return None
 
 
 def outcome_of(view: RunView) -> JsonValue:
@@ -101,7 +116,7 @@ def _class(forecast: Forecast, standing: verdicts.Standing, starts: Sequence[Run
     conditions = [_as_measured(condition, standing) for condition in forecast.conditions]
     return classify(
         conditions,
-        [] if forecast.conditions else forecast.unresolved,
+        forecast.unresolved if forecast.value("demand_bytes") is None else [],
         broke=not served or any(each.name == "tokens" and each.holds is False for each in conditions),
         rejected=standing.verdict == "rejected",
         qualified=standing.verdict == "qualified",

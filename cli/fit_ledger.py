@@ -1,0 +1,152 @@
+"""`fit` in a ledger: the collectors' inputs handed to the arithmetic, and its results handed back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from cli.terminal import warn
+from collectors import forecasting, model_config
+from collectors.forecasting import has_accelerator
+from collectors.model_config import ModelConfig, is_stored_as
+from ledger.bodies.forecasts import FactsModeled, Forecast
+from ledger.bodies.pins import PINS, SourcePinned
+from ledger.errors import InputError
+from ledger.folder import LedgerFolder
+from ledger.history import Entry, History, Run
+from ledger.home import Home
+from ledger.index import open_index
+from ledger.writer import Writer
+from projections import verdicts
+from projections.fit import Recorded, forecast_of
+from projections.fit.candidates import METHOD, Inputs, forecast
+from projections.fit.feasibility import INFEASIBLE
+from projections.fit.recorded import reprieve
+from projections.fit.starts import Start, check_chosen, comparable_runs, model_of
+from projections.identity import hub_identity
+from projections.pins import pins_for
+
+
+@dataclass(frozen=True)
+class Fitted:
+    recorded: Recorded
+    changed: bool
+    pruning: str | None
+    """The event that rules the candidate out, whoever decided so."""
+
+
+def read_history(folder: LedgerFolder) -> History:
+    """A start of any candidate, past or present, may calibrate another."""
+    with open_index(folder, Home()) as index:
+        revisions = index.history().revisions.values()
+        return index.history({PINS}.union(*(revision.body.plan.candidate_ids for revision in revisions)))
+
+
+def named_config(text: str, folder: LedgerFolder | None) -> ModelConfig:
+    pins = []
+    if folder:
+        with open_index(folder, Home()) as index:
+            pins = [(pin.id, pin.body) for pin in index.history([PINS]).of(SourcePinned)]
+    return model_config.named(text, folder, pins)
+
+
+def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
+    """For `verify --deep`: what is wrong with the recorded forecasts, and what cannot be settled."""
+
+    def derive(entry: Entry, config: Mapping[str, JsonValue] | None, runs: Sequence[Run], of: FactsModeled) -> Forecast:
+        return forecast(Inputs(entry, config, _starts(folder, runs), of.chosen, of.without_accelerator))
+
+    return forecasting.check_support(folder, history, METHOD, derive)
+
+
+def fit_candidates(
+    writer: Writer, labels: Sequence[str], source: str | None, config: str | None, prune: bool
+) -> dict[str, Fitted]:
+    folder, history = writer.folder, read_history(writer.folder)
+    entries = history.select(labels)
+    if not entries:
+        raise InputError("the ledger has no plan yet: run `evidence plan FILE`, or give --context and --kv-gib")
+    chosen = history.entry(source) if source else None
+    if chosen:
+        check_chosen(history, chosen, entries.values())
+    if config and len({model_of(entry.candidate)[0] for entry in entries.values()}) > 1:
+        raise InputError("--config is of one model, and these candidates have several: name those that it is for")
+    given, fetch = named_config(config, folder) if config else None, cache(_fetched)
+    drafts = [
+        _draft(folder, history, entry, given or _stored_config(folder, history, entry) or fetch(*_model(entry)), chosen)
+        for entry in {(entry.plan.name, entry.candidate.id): entry for entry in entries.values()}.values()
+    ]
+
+    new = set()
+    with writer.commit() as commit:
+        history = read_history(folder)
+        for entry, found, body in drafts:
+            event, is_new = forecasting.record(commit, history, entry, body, found)
+            new |= {event} if is_new else set()
+            if prune and body.forecast.feasibility in INFEASIBLE and not _pruning(history, entry):
+                if reason := reprieve(history, entry, event):
+                    warn(f"{entry.name} is not pruned, because {reason}", label="note")
+                else:
+                    forecasting.prune(commit, entry, event, body.forecast)
+
+    history = read_history(folder)
+    return {
+        name: Fitted(recorded, recorded.modeled.id in new, _pruning(history, entry))
+        for name, entry in entries.items()
+        if (recorded := forecast_of(history, entry))
+    }
+
+
+def _draft(
+    folder: LedgerFolder, history: History, entry: Entry, config: ModelConfig | None, chosen: Entry | None
+) -> tuple[Entry, ModelConfig | None, FactsModeled]:
+    """The event to record, but for its config, which is stored only under the writer's lock."""
+    earlier = forecast_of(history, entry)
+    if earlier and earlier.is_tested and not chosen and is_stored_as(config, earlier.modeled.body.config):
+        return entry, config, earlier.modeled.body
+    runs, source = comparable_runs(history, entry), chosen.candidate.id if chosen else None
+    inputs = Inputs(entry, config.values if config else None, _starts(folder, runs), source, not has_accelerator())
+    body = FactsModeled(
+        candidate=entry.candidate.id,
+        plan=entry.revision.id,
+        method=METHOD,
+        starts=forecasting.evidence_of(runs),
+        chosen=source,
+        without_accelerator=inputs.without_accelerator,
+        forecast=forecast(inputs),
+    )
+    return entry, config, body
+
+
+def _starts(folder: LedgerFolder, runs: Sequence[Run]) -> list[Start]:
+    return [Start(run, forecasting.device_memory(folder, run)) for run in runs]
+
+
+def _pruning(history: History, entry: Entry) -> str | None:
+    return next((each.pruned.id for each in verdicts.standing(history, entry).prunings if not each.retracted), None)
+
+
+def _stored_config(folder: LedgerFolder, history: History, entry: Entry) -> ModelConfig | None:
+    """That of its last forecast, which may have been given by hand, else that of its pin."""
+    earlier, pins = forecast_of(history, entry), pins_for(history, entry)
+    files = [earlier.modeled.body.config] if earlier else []
+    files += [model_config.of_pin(pin.body) for pin in (pins.folder, pins.model) if pin]
+    file = next((file for file in files if file and not folder.object_problem(file.object)), None)
+    return ModelConfig.stored(folder, file) if file else None
+
+
+def _model(entry: Entry) -> tuple[str | None, str | None]:
+    return (entry.candidate.model, entry.candidate.revision) if entry.candidate.engine == "vllm" else (None, None)
+
+
+def _fetched(model: str | None, revision: str | None) -> ModelConfig | None:
+    name, cached = hub_identity(model)
+    try:
+        if model and (Path(model) / model_config.NAME).is_file():
+            return ModelConfig.read(Path(model))
+        return ModelConfig.from_hub(name, cached or revision) if name else None
+    except InputError as error:
+        warn(error)
+        return None

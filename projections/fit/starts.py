@@ -1,0 +1,123 @@
+"""Real starts of a model, as a forecast can draw on them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ledger.comparison import is_number
+from ledger.errors import InputError
+from ledger.history import Entry, History, Observed, Run
+from ledger.plan import Candidate
+from projections.evidence import RunView
+from projections.fit.allocator import DEFAULT_BLOCKS, Layout
+from projections.fit.architecture import Architecture
+from projections.fit.arguments import Arguments, as_started, declared
+from projections.fit.capacity import given_block_size
+from projections.fit.intervals import GIB, Interval, UnresolvedError, sources_of
+from projections.fit.options import options_of
+from projections.fit.recorded import outcome_of
+from projections.identity import hub_identity, identify
+
+_NVML_SURPLUS = 0.03
+"""NVML counts memory that the driver keeps, so CUDA's total is lower by up to about this share."""
+
+
+@dataclass(frozen=True)
+class Start:
+    run: Run
+    device: Sequence[Observed]
+    """`device.free_gib` and `device.total_gib`, where its log has them."""
+
+    @cached_property
+    def view(self) -> RunView:
+        return RunView(self.run, self.run.entry, frozenset())
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.run.entry.candidate
+
+    @property
+    def label(self) -> str:
+        return f"run {self.run.id[:8]} of {self.run.entry.name}"
+
+    @property
+    def is_ready(self) -> bool:
+        return outcome_of(self.view) == "ready"
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        log = self.run.evidence.get("log")
+        requested = [Observed(f, log) for f in log.body.facts if f.name.startswith("requested.")] if log else []
+        return as_started(declared(self.candidate), requested, self.run.id)
+
+    def measured(self, name: str) -> Interval | None:
+        observed = next((each for each in self.device if each.fact.name == name), None) or self.view.fact(name)
+        if observed is None or not is_number(observed.value) or abs(observed.value) > 2**40:
+            return None
+        if name.endswith("_gib"):
+            return Interval.logged(observed.value, sources_of(observed))
+        return Interval.exactly(observed.value, "measured", sources_of(observed))
+
+    @property
+    def total(self) -> Interval | None:
+        """The device's memory in GiB, as the engine sees it."""
+        if logged := self.measured("device.total_gib"):
+            return logged
+        sampled = self.measured("gpu.total_mib.min")
+        return sampled.scaled(1 / 1024) * Interval(1 - _NVML_SURPLUS, 1, "estimated") if sampled else None
+
+    @property
+    def cache(self) -> Interval | None:
+        """In GiB."""
+        given = self.arguments.count("kv_cache_memory_bytes", least=0)
+        return given.scaled(1 / GIB) if given and given.low else self.measured("engine.kv_cache_gib")
+
+    def block_sizes(self, model: Architecture) -> list[int] | None:
+        """Those at which the arithmetic gives what this start logged. None where the log is no test of it."""
+        tokens, context = self.measured("engine.kv_cache_tokens"), self.measured("engine.max_model_len")
+        block = self.measured("engine.attention_block_tokens")
+        try:
+            cache, given, options = self.cache, given_block_size(self.arguments), options_of(model, self.arguments)
+            sizes = given.possible if given else DEFAULT_BLOCKS
+            layouts = {size: Layout.of(model, options.cache, size) for size in sizes}
+        except UnresolvedError:
+            return None
+        if not (tokens and cache and context and context.low >= 1 and self.arguments.complete):
+            return None
+        length = int(context.low)
+        return [
+            size
+            for size, layout in layouts.items()
+            if layout.tokens(cache.low * GIB, length) <= tokens.low <= layout.tokens(cache.high * GIB, length)
+            and (block is None or block.low == layout.block_tokens)
+        ]
+
+
+def comparable_runs(history: History, entry: Entry) -> list[Run]:
+    """Starts of the same model by the same engine on the same kind of machine, oldest first."""
+    runs = (run for run in history.runs.values() if _setup(run.entry.candidate) == _setup(entry.candidate))
+    views = (RunView(run, run.entry, frozenset()) for run in runs)
+    counted = [view.run for view in views if outcome_of(view) and identify(view).recognised]
+    return sorted(counted, key=lambda run: run.started.event.time)
+
+
+def check_chosen(history: History, source: Entry, entries: Iterable[Entry]) -> None:
+    """Refuses a candidate to calibrate from that has nothing to say about these."""
+    runs = (run for run in comparable_runs(history, source) if run.entry.candidate.id == source.candidate.id)
+    if not any(Start(run, ()).is_ready for run in runs):
+        raise InputError(f"cannot calibrate from {source.name}: it has no start that came up and shows its model")
+    for entry in entries:
+        if _setup(entry.candidate) != _setup(source.candidate):
+            raise InputError(
+                f"cannot calibrate {entry.name} from {source.name}: their model, revision, engine, image or hardware "
+                "differs; name the candidates to forecast"
+            )
+
+
+def model_of(candidate: Candidate) -> tuple[str, str | None]:
+    name, cached = hub_identity(candidate.model)
+    return name.casefold() if name else candidate.model, cached or candidate.revision
+
+
+def _setup(candidate: Candidate) -> tuple[object, ...]:
+    return *model_of(candidate), candidate.engine, candidate.image, candidate.hardware, candidate.machine_class
