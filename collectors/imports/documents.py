@@ -44,7 +44,7 @@ def import_document(writer: Writer, path: Path, given_name: str | None) -> Impor
         parts, fingerprint = _parts(stored.value), fingerprint_of(stored.value)
         with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
             names.check_free(index, name)
-            earlier = History(index.about([DOCUMENTS])).of(DocumentImported)
+            earlier = index.history([DOCUMENTS]).of(DocumentImported)
             here = [each for each in earlier if each.body.name == name]
             copy = next((each for each in here if each.body.fingerprint == fingerprint), None)
             beside = companions.records_beside(writer.folder, document, [e.body for e in here if e is not copy])

@@ -9,7 +9,6 @@ from collectors.credentials import mask_text
 from collectors.reviews import reading
 from collectors.reviews.reading import WrittenFinding, WrittenProbe, WrittenReview
 from collectors.reviews.references import Resolver
-from ledger.bodies.base import EVERYONE
 from ledger.bodies.reviews import REVIEWS, BreakageProbe, Finding, ReviewRecorded
 from ledger.errors import InputError, nearest
 from ledger.history import Entry, History
@@ -29,8 +28,10 @@ def record(writer: Writer, path: Path) -> Recorded:
     """The same review of the same bytes changes nothing, as long as the earlier one stands."""
     try:
         written = reading.load(path)
+        if written.supersedes:
+            writer.require("approver", "supersede a review")
         with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
-            history = History(index.about([EVERYONE, REVIEWS]))
+            history = index.history([REVIEWS])
             entries = _subjects(history, written)
             body = _body(written, entries, Resolver(writer, commit, path.parent))
             if written.supersedes:
@@ -94,8 +95,8 @@ def _body(written: WrittenReview, entries: Sequence[Entry], resolver: Resolver) 
 def _superseding(body: ReviewRecorded, given: str, history: History, index: Index) -> ReviewRecorded:
     try:
         earlier = index.event(given, of="a review")
-        revisions = {each.id for each in history.plans[history.revisions[body.plan].body.plan.name]}
-        if not isinstance(earlier.body, ReviewRecorded) or earlier.body.plan not in revisions:
+        plans = {event: revision.body.plan.name for event, revision in history.revisions.items()}
+        if not isinstance(earlier.body, ReviewRecorded) or plans.get(earlier.body.plan) != plans[body.plan]:
             raise InputError(f"{given} is no review of this plan; `evidence log --kind 'review.*'` lists them")
         if not body.may_supersede(earlier.body):
             raise InputError("an independent review can be superseded only by another independent one")

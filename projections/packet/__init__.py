@@ -8,5 +8,7 @@ from projections.projection import Projection
 
 
 def packet(history: History, plan: str, strict: bool) -> Projection:
-    dialect = strict_packet if strict else review_packet
-    return Projection({"packet.json": dialect(Campaign.of(history, plan))})
+    campaign, dialect = Campaign.of(history, plan), strict_packet if strict else review_packet
+    if not campaign.targets:
+        return Projection(left_out={"packet.json": ["the bundle holds none of the plan's present candidates"]})
+    return Projection({"packet.json": dialect(campaign)})

@@ -41,20 +41,11 @@ class Target:
     pins: Pins
     reviews: Sequence[Review]
     """Those that bear on it, superseded or not."""
+    blockers: Sequence[Blocker]
 
     @property
     def name(self) -> str:
         return self.standing.entry.name
-
-    @property
-    def blockers(self) -> list[Blocker]:
-        return [
-            Blocker(review, finding)
-            for review in self.reviews
-            if not superseding(review, self.reviews)
-            for finding in review.body.findings
-            if finding.blocks
-        ]
 
     @property
     def is_promoted(self) -> bool:
@@ -85,15 +76,11 @@ class Campaign:
 
     @classmethod
     def of(cls, history: History, plan: str) -> "Campaign":
-        latest, revisions = history.plans[plan][-1], {revision.id for revision in history.plans[plan]}
+        latest = history.plans[plan][-1]
+        revisions = {event for event, revision in history.revisions.items() if revision.body.plan.name == plan}
         reviews = [review for review in history.of(ReviewRecorded) if review.body.plan in revisions]
-        targets = []
-        for name, candidate in latest.body.plan.candidates.items():
-            standing = verdicts.standing(history, Entry(latest, name))
-            about = [review for review in reviews if review.body.bears_on(candidate.id)]
-            promotions = verdicts.promotions(history, standing)
-            targets.append(Target(standing, promotions, pins_for(history, standing.entry), about))
-        return cls(history, latest, targets, reviews)
+        held = [name for name, candidate in latest.body.plan.candidates.items() if history.holds(candidate.id)]
+        return cls(history, latest, [_target(history, Entry(latest, name), reviews) for name in held], reviews)
 
     @property
     def name(self) -> str:
@@ -120,5 +107,20 @@ class Campaign:
         return Traced(value, [event for target in self.targets for event in target.events])
 
 
-def superseding(review: Review, reviews: Sequence[Review]) -> list[Review]:
-    return [later for later in reviews if later.body.supersedes == review.id and later.body.may_supersede(review.body)]
+def _target(history: History, entry: Entry, reviews: Sequence[Review]) -> Target:
+    standing = verdicts.standing(history, entry)
+    about = [review for review in reviews if review.body.bears_on(entry.candidate.id)]
+    in_force = (review for review in about if not superseding(history, review, about))
+    blockers = [Blocker(review, finding) for review in in_force for finding in review.body.findings if finding.blocks]
+    return Target(standing, verdicts.promotions(history, standing), pins_for(history, entry), about, blockers)
+
+
+def superseding(history: History, review: Review, reviews: Sequence[Review]) -> list[Review]:
+    """To supersede a review can lift a blocking finding, so it takes an approver."""
+    return [
+        later
+        for later in reviews
+        if later.body.supersedes == review.id
+        and later.body.may_supersede(review.body)
+        and history.survey.trust.may(later.event.log, "approver")
+    ]

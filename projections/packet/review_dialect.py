@@ -46,7 +46,7 @@ def review_packet(campaign: Campaign) -> Traced:
 
 
 def _request(campaign: Campaign) -> dict[str, object]:
-    standing = [review for review in campaign.reviews if not superseding(review, campaign.reviews)]
+    standing = [review for review in campaign.reviews if not superseding(campaign.history, review, campaign.reviews)]
     events = [campaign.revision.event, *(review.event for review in campaign.reviews)]
 
     def of_reviews(say: Callable[[ReviewRecorded], str | None]) -> Traced:

@@ -14,8 +14,7 @@ from projections.pins import Pin
 from projections.trace import Cited, Traced, constant
 from projections.verdicts import Promotion
 
-_OF_A_CANDIDATE = ("verdict", "amended", "retracted", "pruned", "promoted", "promotions", "gate_state")
-_BESIDE_A_CANDIDATE = ("doubts", "earlier_recipes", "other_plans")
+_TOLD_ELSEWHERE = ("id", "plan", "gates", "runs")
 
 
 class Sections:
@@ -44,7 +43,7 @@ class Sections:
             "candidate": held["id"],
             "recommendation": Traced(target.recommendation, target.events),
             "blocked_by": Traced([str(blocker) for blocker in target.blockers], target.events),
-            **{key: held[key] for key in (*_OF_A_CANDIDATE, *_BESIDE_A_CANDIDATE)},
+            **{key: value for key, value in held.items() if key not in _TOLD_ELSEWHERE},
             "pins": [_pin(pin) for pin in target.pins.all()],
         }
 
@@ -61,6 +60,7 @@ class Sections:
         campaign, body = self._campaign, review.body
         reviewed = campaign.history.revisions[body.plan]
         names = [name for name, candidate in reviewed.body.plan.candidates.items() if body.bears_on(candidate.id)]
+        later = superseding(campaign.history, review, campaign.reviews)
         described = {
             "event": review.id,
             "time": review.event.time,
@@ -72,7 +72,7 @@ class Sections:
             "whole_plan": body.whole_plan,
             "candidates": Traced(names, [review.event, reviewed.event]),
             "plan_changed_since": Traced(body.plan != campaign.revision.id, [review.event, campaign.revision.event]),
-            "superseded_by": [Traced(each.id, [each.event]) for each in superseding(review, campaign.reviews)],
+            "superseded_by": [Traced(each.id, [each.event]) for each in later],
         }
         return Traced(described, [review.event])
 

@@ -1,11 +1,15 @@
 import json
+import shutil
 
 import pytest
 
+from ledger.bodies.reviews import ReviewRecorded
 from ledger.formats import workflow
+from ledger.verification import verified_history
 from tests.desk import CANDIDATE, GOOD_SCORE, MODEL, SNAPSHOT, STARTED, failed_log, good_log
-from tests.reviews import BLOCKER, review
+from tests.reviews import BLOCKER, review, review_file
 from tests.shared_data import SHARED, needs_shared
+from tests.team import join
 from tests.traces import check_traces
 
 TWO = f'{CANDIDATE}[candidates.b]\nmodel = "org/other"\n'
@@ -96,6 +100,28 @@ def test_a_blocker_stands_until_a_review_of_that_candidate_supersedes_it(qualifi
     _, strict = packets(qualified)
     assert (strict["recommendation"], strict["recommended"]) == ("promote", ["a"])
     assert (strict["findings"][0]["finding"], strict["reviews"][0]["superseded_by"][-1]) == (BLOCKER["finding"], last)
+
+
+def test_an_operator_can_block_and_cannot_lift_a_block(qualified):
+    operator = join(qualified, "operator")
+    first = review(operator, BLOCKER)["event"]
+    assert "approver" in operator.refused("review", review_file(operator, supersedes=first))
+    writer = operator.writer()
+    [earlier] = verified_history(writer.folder).of(ReviewRecorded)
+    with writer.commit() as commit:
+        commit.add(earlier.body.model_copy(update={"findings": [], "supersedes": first}))
+    assert state(operator)[0] == "blocked"
+
+
+def test_a_bundle_gives_the_packet_of_its_own_candidates(qualified):
+    qualified.plan(candidate=TWO)
+    qualified.plan(name="second", candidate='model = "org/third"\n')
+    review(qualified, BLOCKER, plan="trial")
+    qualified.run("bundle", "trial/a", "--out", "a.zip")
+    shutil.unpack_archive(qualified.folder / "a.zip", qualified.folder / "unpacked")
+    qualified.run("project", "--ledger", "unpacked", "--out", "out", "--strict")
+    strict = json.loads((qualified.folder / "out/trial/packet.json").read_bytes())
+    assert (list(strict["targets"]), strict["recommendation"]) == (["a"], "blocked")
 
 
 @pytest.mark.parametrize(("candidates", "blocked"), [([], True), (["a"], False)])

@@ -9,11 +9,9 @@ from collectors.imports import documents, names
 from ledger.bodies.documents import Declared, DocumentImported, FactsDeclared
 from ledger.declarations import put_together, take_apart
 from ledger.formats import kingdom
-from ledger.history import History
 from ledger.index import open_index
 from ledger.verification import verified_history
 from projections.imported import FILE_NAMES, imported
-from projections.trace import unfold
 from tests.desk import STARTED, files_under
 from tests.documents import QUALIFICATION, REVIEW_PACKET, STRICT_PACKET, changed
 from tests.live import TASK, TASK_GATE, live_plan
@@ -82,11 +80,18 @@ def test_a_large_document_takes_several_events_and_needs_them_all(desk):
     packet = {**REVIEW_PACKET, "notes": [f"{number} " + "é" * 100_000 for number in range(12)]}
     take_in(desk, packet)
     history = history_of(desk)
-    events = [each.event for kind in (DocumentImported, FactsDeclared) for each in history.of(kind)]
-    assert len(events) == 4
-    assert unfold(imported(History(events)).documents["old/packet.json"])[0] == packet
-    partial = imported(History(events[:-1]))
+    assert (len(history.of(FactsDeclared)), projected(desk, "old/packet.json")) == (3, packet)
+    desk.run("redact", history.of(FactsDeclared)[1].id, "--reason", "private", "--yes")
+    partial = imported(history_of(desk))
     assert (partial.documents, "absent" in partial.left_out["old/packet.json"][0]) == ({}, True)
+    wrong, [unsettled] = support(desk)
+    assert (wrong, "absent" in unsettled) == ([], True)
+
+
+def test_a_document_whose_bytes_were_redacted_is_not_published(desk):
+    desk.run("redact", take_in(desk, STRICT_PACKET)["object"], "--reason", "private", "--yes")
+    projection = imported(history_of(desk))
+    assert (projection.documents, "redacted" in projection.left_out["old/packet.json"][0]) == ({}, True)
 
 
 def test_a_contradiction_is_recorded_and_reported_each_time_and_nothing_is_run_or_passed(desk):
