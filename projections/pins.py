@@ -1,17 +1,14 @@
 """Which pins are a candidate's. A pin of another revision never is, nor one that merely might be the right one."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ledger.bodies.pins import COMMIT, Locator, SourcePinned, spelling
+from ledger.bodies.pins import COMMIT, SHORT_COMMIT, Locator, SourcePinned, declared_revision, spelling
 from ledger.event import Signed
 from ledger.history import Entry, History, Run
 from projections.identity import hub_identity
 
 Pin = Signed[SourcePinned]
-
-_SHORT_COMMIT = re.compile(r"[0-9a-f]{7,39}")
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,15 @@ def pins_for(history: History, entry: Entry) -> Pins:
 
 def _settled(pins: Sequence[Pin], runs: Sequence[Run]) -> Pin | None:
     """The latest. Where pins differ and there are runs, nothing says which of them the runs used."""
-    return pins[-1] if pins and not (runs and len({pin.body.substance for pin in pins}) > 1) else None
+    return pins[-1] if pins and not (runs and any(_differ(pin.body, pins[-1].body) for pin in pins)) else None
+
+
+def _differ(one: SourcePinned, other: SourcePinned) -> bool:
+    """A snapshot that has gained files of its commit is the same model still."""
+    if one.source != "folder" or not one.revision:
+        return one.substance != other.substance
+    digests = {file.path: file.sha256 for file in other.files}
+    return any(digests.get(file.path) != file.sha256 for file in one.files)
 
 
 def _of_model(pins: Sequence[Pin], entry: Entry, runs: Sequence[Run]) -> list[Pin]:
@@ -65,18 +70,22 @@ def _of_model(pins: Sequence[Pin], entry: Entry, runs: Sequence[Run]) -> list[Pi
     name, cached = hub_identity(candidate.model)
     by_path = [pin for pin in pins if pin.body.source == "folder" and spelling(candidate.model) in pin.body.spellings]
     if not name or (by_path and not cached):
-        return by_path
-    asked = (cached or candidate.revision or "main").strip()
-    served = {revision for run in runs for revision in _served_commits(run)}
-    is_exact = COMMIT.fullmatch(asked.lower()) or _SHORT_COMMIT.fullmatch(asked.lower())
-    locators = [Locator.model(name, revision) for revision in (served | {asked} if is_exact or not served else served)]
-    return [pin for pin in pins if all(locator.finds(pin.body) for locator in locators)]
+        declared = (candidate.revision or "").lower()
+        commit = declared if SHORT_COMMIT.fullmatch(declared) else ""
+        by_path = [pin for pin in by_path if (pin.body.revision or commit).startswith(commit)]
+        as_run = [pin for pin in by_path if pin.body.in_run]
+        return as_run if as_run and runs and all(run.mode != "asserted" for run in runs) else by_path
+    asked = cached or declared_revision(candidate) or "main"
+    served = {revision for run in runs for revision in _served_revisions(run)}
+    revisions = served | {asked} if SHORT_COMMIT.fullmatch(asked.lower()) or not served else served
+    return [pin for pin in pins if all(Locator.model(name, each).finds(pin.body) for each in revisions)]
 
 
-def _served_commits(run: Run) -> Iterable[str]:
-    for value in _values(run, "engine.model", "engine.revision", "requested.revision"):
-        if commit := hub_identity(value)[1] or (value if COMMIT.fullmatch(value) else None):
-            yield commit
+def _served_revisions(run: Run) -> set[str]:
+    """The commits that it shows, else the branches."""
+    cached = filter(None, (hub_identity(model)[1] for model in _values(run, "engine.model")))
+    named = {*cached, *_values(run, "engine.revision", "requested.revision")}
+    return set(filter(COMMIT.fullmatch, named)) or named
 
 
 def _of_image(pins: Sequence[Pin], image: str, runs: Sequence[Run]) -> list[Pin]:
@@ -88,7 +97,7 @@ def _of_image(pins: Sequence[Pin], image: str, runs: Sequence[Run]) -> list[Pin]
     else:
         locator = Locator.image(image)
         found = [pin for pin in images if locator and locator.finds(pin.body)]
-    if started and (pulled := {pin.body.image_id for pin in found if pin.body.pulled}):
+    if started and (pulled := {pin.body.image_id for pin in found if pin.body.in_run} - {None}):
         found = [pin for pin in found if pin.body.image_id in pulled]
     from_registry = {pin.body.image_id for pin in found if pin.body.sha256}
     return [pin for pin in found if pin.body.sha256 or pin.body.image_id not in from_registry]
@@ -97,7 +106,7 @@ def _of_image(pins: Sequence[Pin], image: str, runs: Sequence[Run]) -> list[Pin]
 def _listed(pins: Sequence[Pin], text: str) -> Pin | None:
     for locator in filter(None, (*Locator.local(text.strip()), Locator.remote(text.strip()))):
         if found := [pin for pin in pins if locator.finds(pin.body)]:
-            return found[-1]
+            return ([pin for pin in found if pin.body.source == locator.source] or found)[-1]
     return None
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Literal
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt, StringConstraints
 
 from ledger.bodies.base import Body, File, ObjectRef
 from ledger.model import Digest, Model, digest_of
+from ledger.plan import Candidate
 
 PINS = "pins"
 """The topic under which the index files every pin."""
@@ -92,12 +94,14 @@ class SourcePinned(Body):
     index: File | None = None
     """The image index, where `revision` names one and the platform's manifest was chosen from it."""
     image_id: str | None = None
-    pulled: bool = False
-    """Whether this is the image that the Docker engine held for a run."""
+    in_run: bool = False
+    """Whether this is the image or the folder as a live run found it."""
     files: list[ModelFile] = []
     claims: ModelClaims = ModelClaims()
     spellings: list[Digest] = []
     """Digests of the ways to write a local source's path, by which a plan finds it. The path itself is not kept."""
+    stamp: Digest | None = None
+    """Of a folder's names, sizes and times. While it holds, a run does not hash the folder again."""
     compared_with: Digest | None = None
     """The hub's pin that a folder was compared with."""
     discrepancies: list[str] = []
@@ -124,9 +128,13 @@ class SourcePinned(Body):
 
 
 COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_SHORT_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+SHORT_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _LINES = re.compile(r"#L([1-9][0-9]{0,8})(?:C[0-9]{1,8})?(?:-L?([1-9][0-9]{0,8})(?:C[0-9]{1,8})?)?$")
 _ADDRESS = re.compile(r"(?i:(https?)://)(?:[^/?#]*@)?([^/?#@\s]+)((?:/[^?#]*)?)(\?[^#]*)?(?:#.*)?")
+_PARAMETER = re.compile(r"(?<=[?&])([^?&=]*)=[^&]*")
+_SECRET_PARAMETER = re.compile(
+    r"auth(?!or$)|code|credential|jwt|key|pass|secret|session|sig|ticket|token", re.IGNORECASE
+)
 _KNOWN_HOST = re.compile(r"(?:www\.)?(?:github\.com|raw\.githubusercontent\.com|huggingface\.co|hf\.co)/")
 _WORD = r"\w[\w.-]{0,99}"
 _HUB = rf"(?:huggingface\.co|hf\.co)/(?!(?:api|blog|collections|datasets|docs|learn|papers|spaces)/)({_WORD}/{_WORD})"
@@ -143,6 +151,13 @@ _IMAGE = re.compile(
     r"([a-z0-9][a-z0-9._-]*(?:/[a-z0-9][a-z0-9._-]*)*)(?::(\w[\w.-]{0,127}))?(?:@(sha256:[0-9a-f]{64}))?",
     re.ASCII,
 )
+
+
+def declared_revision(candidate: Candidate) -> str | None:
+    """A plan may name it only among the server's own options."""
+    words = [part for word in candidate.command for part in word.split("=", 1)]
+    named = [candidate.revision, candidate.settings.get("revision"), dict(pairwise(words)).get("--revision")]
+    return next((each for each in named if each and isinstance(each, str)), None)
 
 
 def spelling(path: str) -> str:
@@ -169,6 +184,7 @@ class Locator:
                     return cls("git", f"{home}/{found[1]}", found[2], found[3], _lines(text)[1])
             if found := _HUB_PAGE.fullmatch(place):
                 return cls.model(found[1], found[2])
+            query = _PARAMETER.sub(lambda p: f"{p[1]}=[masked]" if _SECRET_PARAMETER.search(p[1]) else p[0], query)
             return cls("web", f"{scheme.lower()}://{host.lower()}{path or '/'}{query}", lines=_lines(text)[1])
         if text.startswith(("oci://", "docker://")):
             return cls.image(text.partition("://")[2])
@@ -215,7 +231,7 @@ class Locator:
 
     def _at(self, pin: SourcePinned, default: str) -> bool:
         asked, revision = self.asked or default, pin.revision or ""
-        is_prefix = self.source != "image" and _SHORT_COMMIT.fullmatch(asked.lower())
+        is_prefix = self.source != "image" and SHORT_COMMIT.fullmatch(asked.lower())
         return asked in (pin.asked, pin.revision) or bool(is_prefix and revision.startswith(asked.lower()))
 
 
