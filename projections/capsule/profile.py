@@ -96,7 +96,7 @@ def _engine(setup: Setup, sheet: Sheet) -> dict[str, Any]:
 
 
 def _refer(setup: Setup, sheet: Sheet, evidence: EvidenceList) -> list[Traced]:
-    """The plan, the image, the newest of the files that values were read from, and as many pins as there is room for."""
+    """The plan, the image and the newest files that values were read from. Other pins are listed as room allows."""
     facts = (seen for fields in sheet.filled.values() for known in fields.values() for seen in known.facts)
     files = {seen.evidence.id: seen.evidence for seen in facts if isinstance(seen, Observed)}
     refs = [evidence.plan(setup.entry.revision), *([evidence.pin(setup.pins.image)] if setup.pins.image else [])]
