@@ -39,7 +39,7 @@ COMMANDS = {
         "project": ("publishing", "Write the documents, or check them for drift"),
         "report": ("reporting", "Write one HTML page in which every value opens its evidence"),
         "bundle": ("bundling", "Pack candidates' evidence for an auditor"),
-        "proof": ("proving", "Prove that one event is in its log"),
+        "proof": ("attesting", "Prove that one event is in its log"),
         "attest": ("attesting", "Sign a verdict as an in-toto statement"),
         "verify": ("auditing", "Check signatures, objects and facts"),
     },

@@ -16,6 +16,7 @@ NESTING = 100
 FOLDER_FILES = 100_000
 CHECKSUM_LINES = 500_000
 
+PROOF_BYTES = 16 * MIB
 BUNDLE_FILES = 500_000
 BUNDLE_BYTES = 64 * 1024 * MIB  # unpacked
 BUNDLE_RATIO = 200  # of unpacked to packed size; logs come to about 10

@@ -8,6 +8,10 @@ from pathlib import Path
 from store import durable
 
 
+def write_file(path: Path, data: bytes) -> None:
+    durable.write(path, data)
+
+
 def write(folder: Path, files: Mapping[str, bytes], names: Collection[str]) -> list[str]:
     """Returns the documents removed because the ledger no longer gives them. Only files with our `names` are."""
     with ExitStack() as cleanup:

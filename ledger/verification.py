@@ -27,7 +27,7 @@ QUESTIONS = ("authentic", "objects", "trusted", "consistent", "complete", "suppo
 
 @dataclass(frozen=True)
 class Answer:
-    word: Literal["yes", "no", "inconclusive", "not_asked"]
+    word: Literal["yes", "no", "inconclusive", "not_asked", "excerpt"]
     details: Sequence[str]
 
     @classmethod

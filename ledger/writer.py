@@ -50,6 +50,13 @@ class Writer:
         with self.commit() as commit:
             commit.require(role, action)
 
+    @contextmanager
+    def signing(self) -> Iterator[tuple[VerifierKey, Ed25519PrivateKey]]:
+        """The key, for a statement about the ledger. An old copy is refused, as for a commit."""
+        with self.commit():
+            seat = self._seat(self._survey())
+            yield seat.key, seat.private
+
     def locked(self) -> AbstractContextManager[None]:
         return durable.locked(self.folder.tmp / "lock")
 

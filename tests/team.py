@@ -1,7 +1,10 @@
 """Several machines that share one ledger through git."""
 
 import subprocess
+from contextlib import contextmanager
+from unittest import mock
 
+from ledger.commit import Commit
 from tests.desk import Desk, files_under
 
 
@@ -50,3 +53,10 @@ def projected(desk, *options):
 
 def answers(result):
     return {key: value["answer"] for key, value in result.json.items() if isinstance(value, dict) and "answer" in value}
+
+
+@contextmanager
+def unscrupulous():
+    """A program that signs whatever it is asked to."""
+    with mock.patch.object(Commit, "require", lambda *given: None):
+        yield

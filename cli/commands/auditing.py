@@ -6,7 +6,8 @@ import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.terminal import print_json, say, table
-from ledger import pins, verification
+from ledger import pins, proofs, verification
+from ledger.errors import InputError
 from ledger.folder import locate
 from ledger.home import Home
 from ledger.writers import parse_key
@@ -26,7 +27,7 @@ _WORDS = {"no": "NO", "not_asked": "not asked"}
 def verify(
     path: Path | None, trust: tuple[str, ...], pin: Path | None, deep: bool, ledger: Path | None, as_json: bool
 ) -> Exit:
-    """Check a ledger or a bundle offline, writing nothing into it.
+    """Check a ledger, a bundle or a proof offline, writing nothing into it.
 
     Exits 0 if every answer is yes, 1 if any is no, and 3 if one is inconclusive, as without a key to trust.
 
@@ -35,7 +36,13 @@ def verify(
       evidence verify --trust "$OWNER_KEY" --pin seen.pin --deep
     """
     keys, pinned = [parse_key(text) for text in trust], pins.read_pins(pin) if pin else None
-    found = verification.verify(locate(path or ledger), Home(), keys, pinned, _deep_check() if deep else None)
+    place = locate(path or ledger)
+    if not proofs.is_proof(place):
+        found = verification.verify(place, Home(), keys, pinned, _deep_check() if deep else None)
+    elif pin or deep:
+        raise InputError(f"{place} is the proof of one event, and --pin and --deep need a ledger or a bundle")
+    else:
+        found = proofs.verify_proof(place, Home(), keys)
     if pin and found.result == "yes":
         pins.write_pins(pin, found.checkpoints)
     if as_json:

@@ -1,5 +1,4 @@
 import shutil
-from contextlib import contextmanager
 from itertools import permutations
 from unittest import mock
 
@@ -7,20 +6,12 @@ import pytest
 
 from ledger.bodies.runs import RunFinished, RunStarted
 from ledger.bodies.trust import OwnerRotated
-from ledger.commit import Commit
 from tests.desk import GOOD_SCORE, STARTED, Desk, failed_log, good_log
-from tests.team import answers, clone, join, merge, projected
+from tests.team import answers, clone, join, merge, projected, unscrupulous
 
 LOWERED = STARTED + GOOD_SCORE.replace(">= 10", ">= 1")
 PASSING = {"log": good_log(), "score": {"value": 12}}
 NOTE = '{"kind": "x.note", "body": {}}'
-
-
-@contextmanager
-def unscrupulous():
-    """A program that signs whatever it is asked to."""
-    with mock.patch.object(Commit, "require", lambda *given: None):
-        yield
 
 
 @pytest.fixture
