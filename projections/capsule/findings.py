@@ -81,8 +81,8 @@ def failures(setup: Setup) -> Iterator[Traced]:
     for view in standing.views:
         if not view.run.retracted and (status := verdicts.run_status(view)) != "completed":
             yield Traced(f"Run {view.run.id[:8]} is {status}.", view.run.events())
-    for event, why in standing.doubts:
-        yield Traced(f"Event {event.id[:8]} cannot be taken into account: {why}.", [event])
+    for doubt in standing.doubts:
+        yield Traced(f"Event {doubt.event.id[:8]} cannot be taken into account: {doubt.reason}.", [doubt.event])
 
 
 def exclusions(setup: Setup) -> Iterator[Traced]:

@@ -388,3 +388,29 @@ def test_the_recorded_campaigns_give_what_their_logs_show(desk):
         "TRITON_ATTN",
         "incomplete",
     )
+
+
+def test_an_event_that_cannot_be_read_keeps_the_evaluation_from_passing(desk):
+    desk.plan()
+    desk.collect(log=good_log(), score={"value": 12})
+    candidate = desk.candidate()["id"]
+    with desk.writer().commit() as commit:
+        commit.add_content("run.foretold", [candidate], 1, {})
+    made = capsule(desk)
+    assert made.results["verdict"] == "incomplete"
+    assert "cannot be taken into account" in made.told("failures")
+
+
+def test_a_pinned_snapshot_confirms_the_hubs_digests_or_is_said_to_differ(desk):
+    snapshot = desk.folder / SNAPSHOT.lstrip("/")
+    snapshot.mkdir(parents=True)
+    (snapshot / "model-0.safetensors").write_bytes(WEIGHTS)
+    (snapshot / "model-1.safetensors").write_bytes(WEIGHTS.upper())
+    desk.plan(candidate=EXACT)
+    pin_model(desk, shards=2)
+    desk.run("pin", snapshot, code=1)
+    desk.collect(log=good_log())
+    made = capsule(desk)
+    weights = [each["identity_status"] for each in made.release["artifacts"] if each["role"] == "weights"]
+    assert weights == ["descriptor-asserted", "publisher-claimed"]
+    assert "differs from what was published" in made.told("exclusions")
