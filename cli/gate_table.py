@@ -87,7 +87,8 @@ def _source(role: str, source: Json) -> str:
 
 def _other(other: Json) -> str:
     retracted = "".join(f"; retracted: {retraction['reason']}" for retraction in other["retracted"])
-    return f"{other['verdict']} on {count(len(other['runs']), 'run')}{retracted}"
+    promoted = "".join("; a promotion that is STALE" if each["stale"] else "; promoted" for each in other["promotions"])
+    return f"{other['verdict']} on {count(len(other['runs']), 'run')}{retracted}{promoted}"
 
 
 def _changes(amendments: list[Json]) -> Iterator[tuple[str, str, str]]:

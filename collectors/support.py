@@ -1,11 +1,12 @@
 """`verify --deep`: derive every recorded plan and fact again from the bytes that it cites."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from collectors import formats
-from collectors.imports import folders
+from collectors import formats, reviews
+from collectors.imports import documents, folders
 from collectors.observation import Observation, observe
+from collectors.pins import support as pins
 from collectors.plans import reading
 from ledger.bodies.runs import FactsReplaced
 from ledger.comparison import same
@@ -14,11 +15,13 @@ from ledger.folder import LedgerFolder
 from ledger.history import Entry, Evidence, History, Revision, Run
 from ledger.verification import Answer
 
-# Each gives what is wrong, and what it cannot settle.
-_OTHER_CHECKS = (folders.check_support,)
+Check = Callable[[LedgerFolder, History], tuple[list[str], list[str]]]
+"""Gives what is wrong, and what it cannot settle."""
+
+_OTHER_CHECKS = (folders.check_support, documents.check_support, pins.check_support, reviews.check_support)
 
 
-def check_support(folder: LedgerFolder, history: History) -> Answer:
+def check_support(folder: LedgerFolder, history: History, forecasts: Check) -> Answer:
     erased = history.survey.erased_objects
     plans = [revision for revision in history.revisions.values() if revision.body.file.object not in erased]
     problems = [
@@ -41,7 +44,7 @@ def check_support(folder: LedgerFolder, history: History) -> Answer:
                 remarks.append(f"{place}: not settled, and no longer counted: read by {parser.name} {parser.version}")
             else:
                 unsettled.append(f"{place}: read by {parser.name} {parser.version}, which this release does not have")
-    for check in _OTHER_CHECKS:
+    for check in (*_OTHER_CHECKS, forecasts):
         wrong, open_questions = check(folder, history)
         problems += wrong
         remarks += open_questions

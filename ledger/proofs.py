@@ -26,7 +26,8 @@ from ledger.walk import Walk
 MAGIC = "c2sp.org/tlog-proof@v1"
 
 _PROOF = re.compile(
-    rf"{re.escape(MAGIC)}\nextra ([A-Za-z0-9+/=]+)\nindex (0|[1-9][0-9]{{0,17}})\n((?:[A-Za-z0-9+/]{{43}}=\n){{0,64}})\n(.+)",
+    rf"{re.escape(MAGIC)}\nextra ([A-Za-z0-9+/=]+)\nindex (0|[1-9][0-9]{{0,17}})\n"
+    r"((?:[A-Za-z0-9+/]{43}=\n){0,64})\n(.+)",
     re.DOTALL,
 )
 

@@ -5,6 +5,7 @@ from ledger.history import Entry, History
 from projections import privacy
 from projections.capsule import capsule
 from projections.gate_document import GateDocument
+from projections.imported import FILE_NAMES as IMPORTED_NAMES
 from projections.imported import imported
 from projections.packet import packet
 from projections.projection import Projection
@@ -12,7 +13,7 @@ from projections.qualification import qualification
 from projections.trace import events_behind, unfold
 
 _STEMS = ("gates", "packet", "qualification", "release", "profile", "evaluation")
-FILE_NAMES = [stem + ending for stem in _STEMS for ending in (".json", ".trace.json")]
+FILE_NAMES = {*IMPORTED_NAMES, *(stem + ending for stem in _STEMS for ending in (".json", ".trace.json"))}
 
 
 def project(history: History, strict: bool = False) -> Projection:

@@ -18,7 +18,7 @@ class Explanation:
     gate: GateState | None = None
 
 
-def explain(standing: Standing, name: str) -> Explanation:
+def explain(standing: Standing, name: str, modeled: Sequence[trace.Cited]) -> Explanation:
     """A gate's facts come from the runs that count. A fact comes from every run, those that count first."""
     if name in standing.gates:
         gate = standing.gates[name]
@@ -30,7 +30,9 @@ def explain(standing: Standing, name: str) -> Explanation:
         ]
         return Explanation(gate.facts + [cause for cause in causes if cause not in gate.facts], gate)
     views = sorted(standing.views, key=lambda view: bool(view.run.retracted))
-    return Explanation([seen for view in views for seen in view.stated(name)])
+    return Explanation(
+        [seen for view in views for seen in view.stated(name)] or [each for each in modeled if each.fact.name == name]
+    )
 
 
 def names_in(standing: Standing) -> list[str]:

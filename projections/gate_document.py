@@ -126,6 +126,10 @@ class GateDocument:
                     "verdict": verdicts.traced(standing),
                     "runs": [Traced(view.run.id, [view.run.started.event]) for view in standing.views],
                     "retracted": [_retraction(run) for run in standing.retracted],
+                    "promotions": [
+                        _promotion(each, verdicts.traced(standing))
+                        for each in verdicts.promotions(self.history, standing)
+                    ],
                 },
                 [standing.entry.revision.event],
             )

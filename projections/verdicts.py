@@ -120,8 +120,9 @@ def judged(
 
 def promotions(history: History, standing: Standing) -> list[Promotion]:
     """One holds only while the candidate is qualified in the very gate state that the approver saw."""
+    holds = standing.verdict == "qualified" and standing.entry.revision == history.plans[standing.entry.plan.name][-1]
     return [
-        Promotion(each, stale=each.body.gate_state != standing.digest or standing.verdict != "qualified")
+        Promotion(each, stale=not holds or each.body.gate_state != standing.digest)
         for each in history.decisions(CandidatePromoted, standing.entry)
     ]
 

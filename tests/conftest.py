@@ -15,9 +15,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
-    """No test may find the user's key or ledger."""
+    """No test may find the user's key, ledger or models, or ask the hub unless it means to."""
     monkeypatch.setenv("EVIDENCE_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("EVIDENCE_DEBUG", "1")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
     monkeypatch.delenv("EVIDENCE_LEDGER", raising=False)
     monkeypatch.delenv("EVIDENCE_KEY", raising=False)
 

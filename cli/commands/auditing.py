@@ -6,7 +6,7 @@ import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.terminal import print_json, say, table
-from ledger import pins, proofs, verification
+from ledger import pin_file, proofs, verification
 from ledger.errors import InputError
 from ledger.folder import locate
 from ledger.home import Home
@@ -35,7 +35,7 @@ def verify(
     Example:
       evidence verify --trust "$OWNER_KEY" --pin seen.pin --deep
     """
-    keys, pinned = [parse_key(text) for text in trust], pins.read_pins(pin) if pin else None
+    keys, pinned = [parse_key(text) for text in trust], pin_file.read_pins(pin) if pin else None
     place = locate(path or ledger)
     if not proofs.is_proof(place):
         found = verification.verify(place, Home(), keys, pinned, _deep_check() if deep else None)
@@ -44,7 +44,7 @@ def verify(
     else:
         found = proofs.verify_proof(place, Home(), keys)
     if pin and found.result == "yes":
-        pins.write_pins(pin, found.checkpoints)
+        pin_file.write_pins(pin, found.checkpoints)
     if as_json:
         answers = {question: {"answer": a.word, "details": a.details} for question, a in found.answers.items()}
         logs = {
@@ -61,9 +61,10 @@ def verify(
 
 
 def _deep_check() -> verification.DeepCheck:
+    from cli import fit_ledger
     from collectors.support import check_support
 
-    return check_support
+    return lambda folder, history: check_support(folder, history, fit_ledger.check_support)
 
 
 def _rows(question: str, answer: verification.Answer) -> list[tuple[str, str, str]]:

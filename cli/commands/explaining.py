@@ -18,6 +18,7 @@ from ledger.folder import LedgerFolder
 from ledger.history import History, Observed
 from ledger.verification import verified_history
 from projections import explanation, privacy, reasons, trace, verdicts
+from projections.fit import modeled_facts
 
 
 @click.command()
@@ -42,10 +43,15 @@ def explain(subject: str, claim: str, ledger: Path | None, as_json: bool) -> Exi
     history, entries = look_up(folder, [subject])
     [(label, entry)] = entries.items()
     standing = verdicts.standing(history, entry, folder.unreadable(history.objects()))
-    names = [*explanation.names_in(standing), *producible(entry.plan, entry.candidate)]
+    modeled = modeled_facts(history, entry)
+    names = [
+        *(each.fact.name for each in modeled),
+        *explanation.names_in(standing),
+        *producible(entry.plan, entry.candidate),
+    ]
     if not any(fnmatchcase(claim, name) for name in names):
         raise InputError(f"{label} has no gate or fact '{claim}'; {nearest(claim, names)}")
-    found = explanation.explain(standing, claim)
+    found = explanation.explain(standing, claim, modeled)
     gate = (
         {"state": found.gate.state, "reason": reasons.reason(claim, found.gate, privacy.in_full)}
         if found.gate

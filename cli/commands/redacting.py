@@ -61,6 +61,8 @@ def redact(what: str, reason: str, cleaned: Path | None, yes: bool, ledger: Path
     for event, facts in done.lost.items():
         names = ", ".join(facts)
         warn(f"the cleaned copy does not repeat {names}, so these pass nothing; event {event[:8]} still holds them")
+    if target.objects and target.dependants:
+        warn("values that were read from it stay in their events, which `evidence log` lists", label="note")
     for waiting in done.waiting:
         warn(f"{waiting.place}: it counts as erased, and its own writer's next commit cuts it out", label="note")
     if as_json:

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -14,9 +14,10 @@ from cli.options import PATH, Exit, json_option, ledger_option
 from cli.progress import Progress
 from cli.terminal import print_json, say, table, warn
 from collectors.credentials import mask_text
+from collectors.pins.planned import pin_for_run
 from collectors.plans import checks, freezing, reading
 from collectors.runs import environment, schedule
-from collectors.runs.interruption import Interruption
+from collectors.runs.interruption import Interrupted, Interruption
 from collectors.runs.live import Campaign, conduct
 from collectors.servers.choice import server_for
 from collectors.servers.server import Server
@@ -126,10 +127,17 @@ def _run_each(campaign: Campaign, names: Sequence[str]) -> bool:
                 continue
             with progress.shown():
                 conducted = conduct(campaign, entry, server, image_digest, progress)
-            for note in conducted.notes:
+            for note in (*conducted.notes, *_pin(campaign, entry, image_digest)):
                 warn(f"{entry.name}: {note}", label="note")
             completed += conducted.status == "completed"
     return completed == len(entries)
+
+
+def _pin(campaign: Campaign, entry: Entry, image_digest: str | None) -> list[str]:
+    """Only once the server has stopped, so that hashing a model disturbs no measurement."""
+    with suppress(Interrupted), campaign.interruption.allowed():
+        return pin_for_run(campaign.writer, entry.candidate, campaign.loaded.path.absolute().parent, image_digest)
+    return []
 
 
 def _describe(loaded: reading.PlanFile, names: Sequence[str], as_json: bool) -> None:

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from itertools import combinations
 
 from collectors import formats
+from collectors.pins.locators import check_locator
 from collectors.probes import kinds
 from collectors.servers import choice
 from ledger.comparison import Comparison
@@ -12,7 +13,7 @@ from ledger.errors import InputError, nearest
 from ledger.plan import Candidate, Plan
 from ledger.probes import Harness, Task
 
-_RESERVED = ("engine", "requested", "log", "gpu", "host", "server", "identity")
+_RESERVED = ("engine", "requested", "log", "gpu", "host", "server", "fit", "identity")
 _WORDS = {
     "engine.outcome": ("ready", "failed"),
     "engine.failure": ("device_fraction", "kv_capacity", "out_of_memory", "other"),
@@ -92,6 +93,11 @@ def _candidate_problems(plan: Plan) -> Iterator[str]:
             choice.check(candidate)
         except InputError as error:
             yield f"candidates.{name}.{error}"
+        try:
+            for locator in candidate.pins:
+                check_locator(locator)
+        except InputError as error:
+            yield f"candidates.{name}.pins: {error}"
 
 
 def _probe_problems(plan: Plan) -> Iterator[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from collectors import intake
 from collectors.credentials import mask_stream
+from collectors.imports.names import import_named
 from collectors.plans.reading import PlanFile
 from ledger.bodies.base import File
 from ledger.bodies.plans import PlanFrozen
@@ -36,6 +37,8 @@ def freeze(writer: Writer, loaded: PlanFile) -> Frozen:
         for other in plans.keys() - {plan.name}:
             if other.lower() == plan.name.lower():
                 raise InputError(f"{loaded.path}: name: it differs from the plan '{other}' only in letter case")
+        if plan.name not in plans and (taken := import_named(index, plan.name)):
+            raise InputError(f"{loaded.path}: name: the import '{taken}' has it; choose another")
         latest = plans[plan.name][-1] if plan.name in plans else None
         body = PlanFrozen(
             plan=plan,

@@ -75,6 +75,7 @@ class FactsModeled(Decision):
     """A forecast, with all that it takes to compute it again."""
 
     kind = "facts.modeled"
+    needs = "operator"
 
     method: int
     """The version of the arithmetic."""

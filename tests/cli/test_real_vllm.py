@@ -32,6 +32,7 @@ def test_the_live_cpu_campaign(desk, monkeypatch):
         pytest.skip("needs EVIDENCE_TEST_VLLM, a virtual environment with a CPU build of vLLM, as .ci/run makes")
     for name, value in {**ENVIRONMENT, "PATH": f"{os.environ['PATH']}:{Path(installed) / 'bin'}"}.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.delenv("HF_HUB_CACHE")
     plan = desk.write((CASE / "plan.toml").read_bytes(), "plan.toml")
 
     candidates = desk.run("run", plan, "--json", code=1).json["candidates"]

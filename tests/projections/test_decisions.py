@@ -1,6 +1,6 @@
 import pytest
 
-from tests.desk import GOOD_SCORE, STARTED, failed_log, files_under, good_log
+from tests.desk import CANDIDATE, GOOD_SCORE, STARTED, failed_log, files_under, good_log
 from tests.team import join, merge
 
 
@@ -68,3 +68,10 @@ def test_a_promotion_that_meets_a_rivals_pruning_is_stale(qualified):
     merge(qualified, approver)
     held = qualified.candidate()
     assert (held["verdict"], held["promoted"], len(held["promotions"])) == ("pruned", False, 1)
+
+
+def test_a_new_recipe_leaves_the_old_ones_promotion_stale(qualified):
+    qualified.run("promote", "a")
+    qualified.plan(candidate=CANDIDATE + 'env.A = "1"')
+    assert qualified.candidate()["promoted"] is False
+    assert "a promotion that is STALE" in qualified.run("gates", code=3).out

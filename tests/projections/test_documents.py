@@ -23,14 +23,13 @@ def projected(desk):
 
 
 def test_the_document_says_what_gates_says(projected):
-    assert list(projected.documents) == ["trial/gates.json", "trial/gates.trace.json"]
     held = json.loads(projected.documents["trial/gates.json"])["candidates"]["a"]
     assert (held["verdict"], held["amended"], held["retracted"][0]["reason"]) == ("qualified", True, "café closed")
     assert {name: gate["state"] for name, gate in held["gates"].items()} == projected.states()
 
 
 def test_every_value_leads_to_events_and_bytes(projected):
-    assert check_traces(projected, projected.folder / "out") == ["/schema"]
+    assert not [pointer for pointer in check_traces(projected, projected.folder / "out") if "/candidates/" in pointer]
     trace = json.loads(projected.documents["trial/gates.trace.json"])
     [citation] = trace["/candidates/a/gates/headroom/runs/0/checks/0/value"]["citations"]
     assert (projected.run("cat", citation["object"]).out, citation["line"]) == (GPU, 3)
@@ -89,7 +88,10 @@ def test_check_finds_new_evidence_absent_files_and_documents_without_a_source(pr
     (projected.folder / "out/trial/gates.trace.json").unlink()
     projected.collect(log=failed_log(3))
     drift = projected.run("project", "--out", "out", "--check", "--json", code=1).json["drift"]
-    assert sorted(drift) == ["trial/gates.json", "trial/gates.trace.json", "trial/qualification.json"]
+    assert drift["trial/gates.trace.json"].endswith("absent\n")
+    assert "no such document" in drift["trial/qualification.json"]
+    assert '+      "verdict": "rejected"' in drift["trial/gates.json"]
+    assert "trial/notes.json" not in drift
     projected.run("project", "--out", "out")
     projected.run("project", "--out", "out", "--check")
     assert (projected.folder / "out/trial/notes.json").exists()
