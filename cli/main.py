@@ -85,11 +85,14 @@ def evidence(context: click.Context, ledger: Path | None) -> None:
 
     Exit codes: 0 done or holds; 1 a gate or check failed; 2 bad usage or input, nothing written; 3 inconclusive.
     """
+    from cli import activity
     from cli.terminal import warn
     from collectors.servers.leftovers import leftovers
     from ledger.home import Home
 
     context.obj = ledger
+    if context.invoked_subcommand != "run":  # which has a line of its own
+        context.with_resource(activity.shown())
     for leftover in leftovers(Home().path):
         warn(leftover)
 

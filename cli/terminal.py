@@ -10,12 +10,19 @@ from typing import Any
 
 import click
 
+from cli import activity
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {
     **dict.fromkeys(("passed", "qualified", "yes", "holds"), "green"),
     **dict.fromkeys(("failed", "rejected", "NO", "changed"), "red"),
     **dict.fromkeys(("missing", "incomplete", "inconclusive", "line_endings"), "yellow"),
 }
+
+
+def _echo(text: str, err: bool = False) -> None:
+    activity.clear()
+    click.echo(text, err=err)
 
 
 def plain(text: object) -> str:
@@ -29,15 +36,15 @@ def coloured(word: str) -> str:
 
 
 def say(text: object = "", bold: bool = False) -> None:
-    click.echo(click.style(plain(text), bold=True) if bold else plain(text))
+    _echo(click.style(plain(text), bold=True) if bold else plain(text))
 
 
 def warn(text: object, label: str = "warning") -> None:
-    click.echo(f"{label}: {plain(text)}", err=True)
+    _echo(f"{label}: {plain(text)}", err=True)
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2))
+    _echo(json.dumps(value, indent=2))
 
 
 def count(number: int, noun: str) -> str:
@@ -53,4 +60,4 @@ def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
     for *first, last in cells:
         padded = "".join(coloured(cell.ljust(width)) + "  " for cell, width in zip(first, widths, strict=True))
         wrapped = ("\n" + " " * margin).join(textwrap.wrap(last, room, break_on_hyphens=False))
-        click.echo((" " * indent + padded + wrapped).rstrip())
+        _echo((" " * indent + padded + wrapped).rstrip())

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
@@ -15,7 +15,7 @@ from ledger.comparison import same
 from ledger.errors import DamageError, InputError
 from ledger.log import Log
 from ledger.note import VerifierKey
-from store.objects import ObjectStore
+from store.objects import ObjectStore, on_every_core
 
 FORMAT = 1
 FOLDER_NAME = "evidence"
@@ -140,8 +140,14 @@ class LedgerFolder:
         problem = "its bytes are not the ones recorded" if measured else "the file is absent"
         return f"objects/{ref.blake3[:2]}/{ref.blake3[2:]}: {problem}"
 
+    def object_problems(self, refs: Sequence[ObjectRef]) -> dict[ObjectRef, str]:
+        """Threads only slow the hashing of small files."""
+        large = [ref for ref in refs if ref.size > limits.MIB]
+        found = dict(zip(large, on_every_core(self.object_problem, large), strict=True))
+        return {ref: problem for ref in refs if (problem := found[ref] if ref in found else self.object_problem(ref))}
+
     def unreadable(self, refs: Iterable[ObjectRef]) -> frozenset[ObjectRef]:
-        return frozenset(ref for ref in set(refs) if self.object_problem(ref))
+        return frozenset(self.object_problems(list(set(refs))))
 
     def open_object(self, ref: ObjectRef) -> BinaryIO:
         if problem := self.object_problem(ref):

@@ -7,7 +7,6 @@ topic's rows are tallied apart, so that damage to the index is noticed and canno
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 
 from blake3 import blake3
 
@@ -15,7 +14,7 @@ from ledger import limits
 from ledger.bodies.base import EVERYONE
 from ledger.errors import DamageError
 from ledger.event import Event, segment_of
-from ledger.log import Located, Log
+from ledger.log import Batch, Log
 from ledger.merkle import Frontier
 from ledger.note import VerifierKey
 
@@ -114,27 +113,19 @@ class IndexedLog:
                 break
             frontier, offset = Frontier.unpack(reached, nodes), end * (reached != segment_of(reached))
         self._forget_from(frontier.size)
-        stamps = {
-            first: self._stamp(first) for first in range(segment_of(frontier.size), size, limits.EVENTS_PER_SEGMENT)
-        }
-        reached_by: dict[int, str] = {}
-        read = self._log.read(self.checkpoint, frontier, offset)
-        for first, group in groupby(read, key=lambda located: segment_of(located.event.number)):
-            segment = []
-            for located in group:
-                segment.append(located)
-                if frontier.size in (size, first + limits.EVENTS_PER_SEGMENT):
-                    reached_by[first] = frontier.packed()
-            self._file(segment)
-            last = segment[-1]
+        firsts = range(segment_of(frontier.size), size, limits.EVENTS_PER_SEGMENT)
+        stamps = {first: self._stamp(first) for first in firsts}  # taken first, so that a later change shows
+        for batch in self._log.batches(self.checkpoint, frontier, offset):
+            self._file(batch)
+            first = segment_of(batch.first)
             row = [
                 self._name,
                 first,
                 stamps[first],
-                last.event.number + 1,
-                reached_by[first],
-                last.end,
-                self._digest(first, last.end),
+                batch.stop,
+                frontier.packed(),
+                batch.end,
+                self._digest(first, batch.end),
             ]
             self._connection.execute("insert or replace into segments values (?, ?, ?, ?, ?, ?, ?)", row)
 
@@ -145,14 +136,19 @@ class IndexedLog:
             for table in ("events", "topics", "tallies"):
                 self._connection.execute(f"delete from {table} where log = ? and number >= ?", at)
 
-    def _file(self, batch: list[Located]) -> None:
+    def _file(self, batch: Batch) -> None:
         name, tallies = self._name, Counter[str]()
-        topics = [(topic, event) for event, _, _ in batch for topic in event.topics()]
+        topics = [(topic, event) for event in batch.events for topic in event.topics()]
         for topic, event in topics:
             tallies[topic] += _weight(event.id)
+        ids, kinds = batch.skimmed.leaves.hex(), {event.number: event.kind for event in batch.events}
+        rows = (
+            (name, batch.first + at, ids[64 * at : 64 * at + 64], kind.decode() or kinds[batch.first + at], offset)
+            for at, (kind, offset) in enumerate(zip(batch.skimmed.kinds, batch.skimmed.offsets, strict=False))
+        )
         insert = self._connection.executemany
-        insert("insert into events values (?, ?, ?, ?, ?)", ((name, e.number, e.id, e.kind, at) for e, at, _ in batch))
+        insert("insert into events values (?, ?, ?, ?, ?)", rows)
         insert("insert into topics values (?, ?, ?)", ((topic, name, event.number) for topic, event in topics))
         insert(
-            "insert into tallies values (?, ?, ?, ?)", ((t, name, batch[0].event.number, n) for t, n in tallies.items())
+            "insert into tallies values (?, ?, ?, ?)", ((topic, name, batch.first, n) for topic, n in tallies.items())
         )

@@ -10,9 +10,10 @@ from ledger.errors import DamageError
 from ledger.event import Event, place_of, segment_name, segment_of
 from ledger.merkle import Frontier
 from ledger.note import Checkpoint, VerifierKey
+from ledger.segment import LINE_BYTES, Skimmed, Stretch, skim_all
+from store import progress
 
 _SEGMENT = re.compile(r"([0-9]{12})\.events")
-_LINE_BYTES = limits.HEADER_BYTES + limits.BODY_BYTES + 2
 
 
 class Located(NamedTuple):
@@ -21,6 +22,24 @@ class Located(NamedTuple):
     event: Event
     start: int
     end: int
+
+
+class Batch(NamedTuple):
+    """Events that lie together in one segment."""
+
+    first: int
+    skimmed: Skimmed
+    events: list[Event]
+    """All but users' own, which are checked and bear on nothing."""
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.skimmed.kinds)
+
+    @property
+    def end(self) -> int:
+        """The offset past its last line."""
+        return self.skimmed.offsets[-1]
 
 
 class Log:
@@ -69,7 +88,7 @@ class Log:
             with path.open("rb") as stream:
                 end, offset = stream.seek(offset), 0
                 while frontier.size < stop:
-                    line = stream.readline(_LINE_BYTES)
+                    line = stream.readline(LINE_BYTES)
                     found = self._decode(line, frontier.size)
                     frontier.append(bytes.fromhex(found.id))
                     start, end = end, end + len(line)
@@ -83,11 +102,55 @@ class Log:
                 "because the events do not hash to the root that the checkpoint signs"
             )
 
+    def batches(self, checkpoint: Checkpoint, frontier: Frontier, offset: int = 0) -> Iterator[Batch]:
+        """The events from where `frontier` stands, at `offset` in its segment. It is advanced past each batch.
+
+        They are known to be the signed ones only once the iterator has ended without a DamageError.
+        """
+        for stretch, skimmed in skim_all(self._stretches(frontier.size, checkpoint.size, offset)):
+            first, stop = stretch.first, stretch.first + stretch.length
+            events = self._settle(stretch, skimmed)
+            if stop < checkpoint.size and skimmed.has_more:
+                raise DamageError(
+                    f"{self.name_of(stretch.path)}: it holds more than {limits.EVENTS_PER_SEGMENT} events"
+                )
+            if skimmed.root:
+                frontier.append(skimmed.root, stretch.length)
+            else:
+                frontier.extend(skimmed.leaves)
+            progress.advance("events", stretch.length)
+            yield Batch(first, skimmed, events)
+        if frontier.size != checkpoint.size or frontier.root() != checkpoint.root:
+            last = f" to {self.segment(checkpoint.size - 1).name}" if segment_of(checkpoint.size - 1) else ""
+            raise DamageError(
+                f"{self.name_of(self.segment(0))}{last}: a header was changed, "
+                "because the events do not hash to the root that the checkpoint signs"
+            )
+
+    def _stretches(self, first: int, size: int, offset: int) -> list[Stretch]:
+        stretches = []
+        while first < size:
+            stop = min(size, segment_of(first) + limits.EVENTS_PER_SEGMENT)
+            stretches.append(Stretch(self._present(self.segment(first)), self.origin, first, stop - first, offset))
+            first, offset = stop, 0
+        return stretches
+
+    def _settle(self, stretch: Stretch, skimmed: Skimmed) -> list[Event]:
+        events = []
+        with stretch.path.open("rb") as stream:
+            for index in skimmed.unsettled:
+                at = index - stretch.first
+                stream.seek(skimmed.offsets[at])
+                events.append(self._decode(stream.readline(LINE_BYTES), index))
+                if events[-1].id != skimmed.leaves[32 * at : 32 * at + 32].hex():
+                    raise DamageError(f"{self.place(index)}: it changed while it was being read")
+        return events
+
     def read_at(self, index: int, offset: int) -> Event:
         """One event, which the caller must tie to a checkpoint."""
         with self._present(self.segment(index)).open("rb") as stream:
             stream.seek(offset)
-            return self._decode(stream.readline(_LINE_BYTES), index)
+            return self._decode(stream.readline(LINE_BYTES), index)
 
     def uncommitted(self, size: int, end: int) -> list[tuple[Path, int]]:
         """Each file with bytes past the last committed event, which stops at `end`, and where they begin."""

@@ -23,13 +23,19 @@ class Frontier:
     size: int = 0
     nodes: list[bytes] = field(default_factory=list)
 
-    def append(self, leaf: bytes) -> None:
-        carry = self.size
+    def append(self, node: bytes, leaves: int = 1) -> None:
+        """A leaf, or the root of a full subtree whose number of leaves divides the size."""
+        carry = self.size // leaves
         while carry & 1:
-            leaf = _parent(self.nodes.pop(), leaf)
+            node = _parent(self.nodes.pop(), node)
             carry >>= 1
-        self.nodes.append(leaf)
-        self.size += 1
+        self.nodes.append(node)
+        self.size += leaves
+
+    def extend(self, leaves: bytes) -> None:
+        """Leaf hashes, one after another."""
+        for at in range(0, len(leaves), 32):
+            self.append(leaves[at : at + 32])
 
     def root(self) -> bytes:
         if not self.nodes:
@@ -58,6 +64,13 @@ def root_of(leaves: Iterable[bytes]) -> bytes:
     for leaf in leaves:
         frontier.append(leaf)
     return frontier.root()
+
+
+def subtree_root(level: list[bytes]) -> bytes:
+    """`root_of` for a power of two of leaves, a level at a time, which is twice as quick."""
+    while len(level) > 1:
+        level = [sha256(b"\1" + left + right).digest() for left, right in zip(level[::2], level[1::2], strict=True)]
+    return level[0]
 
 
 def _split(size: int) -> int:

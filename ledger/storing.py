@@ -7,6 +7,7 @@ from pathlib import Path
 from ledger.bodies.base import File, ObjectRef
 from ledger.bodies.files import ObjectStored
 from ledger.writer import Writer
+from store.objects import on_every_core
 
 
 def name_of(path: Path) -> str:
@@ -16,7 +17,10 @@ def name_of(path: Path) -> str:
 
 def put(writer: Writer, paths: Sequence[Path]) -> list[ObjectRef]:
     with writer.commit() as commit:
-        files = [File(name=name_of(path), object=commit.store_file(path)) for path in paths]
+        files = [
+            File(name=name_of(path), object=ref)
+            for path, ref in zip(paths, on_every_core(commit.store_file, paths), strict=True)
+        ]
         for file in files:
             commit.add(ObjectStored(file=file))
     return [file.object for file in files]

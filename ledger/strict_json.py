@@ -33,6 +33,15 @@ def loads(text: str) -> Any:
         raise ValueError(_TOO_DEEP) from None
 
 
+def is_one_value(data: bytes) -> bool:
+    """Whether `loads` would take it, and it has no space around it."""
+    try:
+        text = data.decode()
+        return _DECODER.raw_decode(text)[1] == len(text)
+    except (ValueError, RecursionError):
+        return False
+
+
 def dumps(value: object) -> bytes:
     """Compact UTF-8 that `loads` reads back as the same value. Raises ValueError."""
     _check(value, limits.NESTING)

@@ -123,7 +123,7 @@ def behind_own_key(found: Survey, home: Home) -> Iterator[str]:
 
 
 def _object_problems(folder: LedgerFolder, walked: Walk) -> list[str]:
-    return [problem for ref in walked.objects() if (problem := folder.object_problem(ref))]
+    return list(folder.object_problems(walked.objects()).values())
 
 
 def _lacking(walked: Walk) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ledger import limits
 from ledger.bodies.base import EVERYONE, ObjectRef
 from ledger.bodies.files import ObjectStored
 from ledger.event import Event
@@ -13,8 +14,6 @@ from ledger.log import Log
 from ledger.merkle import Frontier
 from ledger.note import VerifierKey
 from ledger.survey import Survey, survey
-
-_STRIDE = 4096
 
 
 class WalkedLog:
@@ -27,26 +26,25 @@ class WalkedLog:
         """With the index of the first event that refers to each."""
         self._leaves, self._frontiers = bytearray(), [Frontier()]
         frontier = Frontier()
-        for event, _, end in log.read(self.checkpoint, frontier):
-            self.end = end
-            self._leaves += bytes.fromhex(event.id)
-            if not frontier.size % _STRIDE:
-                self._frontiers.append(frontier.copy())
-            for ref in event.body.objects() if event.body else ():
-                self.objects.setdefault(ref, event.number)
-            if event.content is None or not (event.is_users or isinstance(event.body, ObjectStored)):
-                self.events.append(event)
+        for batch in log.batches(self.checkpoint, frontier):
+            self.end = batch.end
+            self._leaves += batch.skimmed.leaves
+            self._frontiers.append(frontier.copy())
+            for event in batch.events:
+                for ref in event.body.objects() if event.body else ():
+                    self.objects.setdefault(ref, event.number)
+                if event.content is None or not (event.is_users or isinstance(event.body, ObjectStored)):
+                    self.events.append(event)
 
     def for_everyone(self) -> Sequence[Event]:
         return [event for event in self.events if EVERYONE in event.topics()]
 
-    def leaves(self, first: int = 0, stop: int | None = None) -> list[bytes]:
-        return [bytes(self._leaves[32 * at : 32 * at + 32]) for at in range(first, stop or self.checkpoint.size)]
+    def leaves(self) -> list[bytes]:
+        return [bytes(self._leaves[at : at + 32]) for at in range(0, len(self._leaves), 32)]
 
     def root_at(self, size: int) -> bytes:
-        frontier = self._frontiers[size // _STRIDE].copy()
-        for leaf in self.leaves(frontier.size, size) if size else ():
-            frontier.append(leaf)
+        frontier = self._frontiers[size // limits.EVENTS_PER_SEGMENT].copy()
+        frontier.extend(bytes(self._leaves[32 * frontier.size : 32 * size]))
         return frontier.root()
 
 

@@ -23,7 +23,10 @@ _NAME_PRODUCTS = {
     "engine.attention_backend",
     "engine.outcome",
     "engine.failure",
-    "requested.revision",
+    *(
+        f"requested.{name}"
+        for name in ("revision", "dtype", "quantization", "kv_cache_dtype", "load_format", "attention_backend")
+    ),
     "server.image_digest",
     "server.os",
     "server.arch",

@@ -1,16 +1,19 @@
 """Files named by the BLAKE3 of their bytes."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 from blake3 import blake3
 
-from store import durable
+from store import durable, progress
 
 _CHUNK_BYTES = 2**20
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Digests(NamedTuple):
@@ -27,6 +30,7 @@ class _Meter:
         self._blake3.update(chunk)
         self._sha256.update(chunk)
         self._size += len(chunk)
+        progress.advance("bytes", len(chunk))
         return chunk
 
     def digests(self) -> Digests:
@@ -35,6 +39,19 @@ class _Meter:
 
 def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, _CHUNK_BYTES), b"")
+
+
+def on_every_core(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """For hashing and copying files, which leave the interpreter free. The results are in the items' order."""
+    if len(items) < 2:
+        return list(map(work, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor()
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class ObjectStore:

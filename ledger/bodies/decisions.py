@@ -1,14 +1,15 @@
 """What an approver decides about a candidate."""
 
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
-from ledger.bodies.base import EVERYONE, AboutCandidate, Head
+from ledger.bodies.base import EVERYONE, AboutCandidate, Head, Role
 from ledger.model import Digest
 from ledger.plan import Text
 
 
 class Decision(AboutCandidate):
-    needs = "approver"
+    needs: ClassVar[Role] = "approver"
 
     plan: Digest
 
