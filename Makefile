@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint audit
 
 demo: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh .demo
@@ -14,6 +14,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+audit: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" OWNER_KEY="$$(cat fixtures/live-run.key)" \
+	  sh examples/audit.sh fixtures/live-run fixtures/live-run-documents fixtures/live-run.pin
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

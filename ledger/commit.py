@@ -58,7 +58,7 @@ class Commit:
         """An event of a user's own kind. Its content lies one level down, where `v` and `salt` are free as keys."""
         if not isinstance(kind, str) or not event.USER_KIND.fullmatch(kind):
             raise InputError(f"the kind {kind!r} is not `x.` and then 1 to 62 of a-z, 0-9, `.`, `_` and `-`")
-        if not isinstance(content, Mapping):
+        if not isinstance(content, (dict, Mapping)):
             raise InputError(f"the body of a {kind} event must be a JSON object")
         return self.add_content(kind, (), 1, {"data": dict(content)})
 
@@ -68,8 +68,8 @@ class Commit:
             leaf, line = event.encode(self.origin, index, self._time, kind, subjects, version, content)
         except ValueError as error:
             raise InputError(f"cannot record a {kind} event: {error}") from None
-        if index == segment_of(index):
+        if index == (segment := segment_of(index)):
             self.boundary = self.frontier.copy()
-        self.lines.setdefault(segment_of(index), []).append(line)
+        self.lines.setdefault(segment, []).append(line)
         self.frontier.append(leaf)
         return leaf.hex()

@@ -11,7 +11,8 @@ from ledger.bodies.trust import LedgerCreated, LogOpened
 from ledger.commit import Commit
 from ledger.errors import InputError
 from ledger.folder import FORMAT, MARKER, LedgerFolder, marker_of
-from ledger.home import PRIVATE_FILE, Home, LastSigned
+from ledger.home import Home
+from ledger.last_signed import LastSigned
 from ledger.log import Log
 from ledger.merkle import Frontier
 from ledger.note import Checkpoint, VerifierKey
@@ -71,7 +72,7 @@ def _draft_log(path: Path, home: Home, origin: str, key: Ed25519PrivateKey, firs
     draft = Log(path / "tmp" / f"new-{origin}" / origin)
     durable.write(draft.segment(0), commit.lines[0][0])
     durable.write(draft.checkpoint_path, checkpoint.note)
-    durable.write(home.last_signed_path(origin), LastSigned(checkpoint, Frontier()).encode(), PRIVATE_FILE)
+    LastSigned(checkpoint, Frontier()).create(home)
     return draft
 
 

@@ -1,7 +1,7 @@
 """One line of a log: a header, a tab and a body. The stored bytes are what is hashed; a model is a view of them."""
 
+import os
 import re
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
@@ -105,10 +105,10 @@ def encode(
     log: str, index: int, time: str, kind: str, subjects: Sequence[str], version: int, content: Mapping[str, object]
 ) -> tuple[bytes, bytes]:
     """An event's leaf hash and its line. Raises ValueError for what a verifier would refuse."""
-    body = strict_json.dumps({"v": version, "salt": secrets.token_hex(16), **content})
+    body = strict_json.dumps({"v": version, "salt": os.urandom(16).hex(), **content})
     if len(body) > limits.BODY_BYTES:
         raise ValueError(f"its body has {len(body):,} bytes, and the limit is {limits.BODY_BYTES:,}")
-    listed = ",".join(f'"{subject}"' for subject in subjects)
+    listed = ",".join([f'"{subject}"' for subject in subjects]) if subjects else ""
     header = (
         f'{{"body":"{sha256(body).hexdigest()}","index":{index},"kind":"{kind}",'
         f'"log":"{log}","subjects":[{listed}],"time":"{time}"}}'

@@ -99,6 +99,9 @@ class LedgerFolder:
         """Every log that is there, whether or not it counts."""
         return [log for path in sorted((self.root / "logs").glob("*")) if (log := Log(path)).is_there()]
 
+    def has_one_log(self) -> bool:
+        return [self.founder.name] == [path.name for path in (self.root / "logs").iterdir()]
+
     def log(self, origin: str) -> Log:
         return Log(self.root / "logs" / origin)
 

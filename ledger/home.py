@@ -1,36 +1,17 @@
 """What belongs to this user on this machine and never to a ledger: the key, what it last signed, and indexes."""
 
-import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger.errors import InputError
-from ledger.merkle import Frontier
-from ledger.note import Checkpoint, VerifierKey
+from ledger.note import VerifierKey
 from store import durable
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
-
-
-@dataclass(frozen=True)
-class LastSigned:
-    """A checkpoint, and the frontier at the start of its last segment, from where the log can be checked quickly."""
-
-    checkpoint: Checkpoint
-    boundary: Frontier
-
-    def encode(self) -> bytes:
-        kept = {
-            "checkpoint": self.checkpoint.note.decode(),
-            "from": self.boundary.size,
-            "nodes": self.boundary.packed(),
-        }
-        return json.dumps(kept).encode()
 
 
 def default_path() -> Path:
@@ -90,18 +71,4 @@ class Home:
         return self.path / "locks" / name
 
     def last_signed_path(self, origin: str) -> Path:
-        return self.path / "signed" / f"{origin}.json"
-
-    def last_signed(self, key: VerifierKey) -> LastSigned | None:
-        path = self.last_signed_path(key.name)
-        if not path.exists():
-            return None
-        try:
-            kept = json.loads(path.read_bytes())
-            checkpoint = Checkpoint.open(kept["checkpoint"].encode(), key)
-            return LastSigned(checkpoint, Frontier.unpack(kept["from"], kept["nodes"]))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise InputError(
-                f"{path}, the record of what this key last signed, is damaged: "
-                "make sure that this is the newest copy of the ledger, then remove that file"
-            ) from None
+        return self.path / "signed" / origin

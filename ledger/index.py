@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import TypeVar
-
-from sqlite_utils import Database
+from typing import TYPE_CHECKING, TypeVar
 
 from ledger import limits
 from ledger.bodies import KINDS
@@ -22,6 +20,9 @@ from ledger.log import Log
 from ledger.note import VerifierKey
 from ledger.survey import Survey, survey
 from store import durable
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ def open_index(folder: LedgerFolder, home: Home) -> Iterator["Index"]:
 
 
 def owner_of(folder: LedgerFolder, home: Home) -> VerifierKey:
-    if len(folder.logs()) == 1:
+    if folder.has_one_log():
         return folder.founder
     with open_index(folder, home) as index:
         return index.survey().trust.owner
@@ -137,6 +138,8 @@ class Index:
 
     def _opened(self) -> Survey:
         if self._survey is None:
+            from sqlite_utils import Database
+
             database = self._database = Database(sqlite3.connect(self._path or ":memory:"), execute_plugins=False)
             database.executescript(f"pragma synchronous = off; {SCHEMA}")
 

@@ -1,5 +1,6 @@
 """Reading one writer's log, and checking it against its checkpoint on the way."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -155,7 +156,8 @@ class Log:
     def uncommitted(self, size: int, end: int) -> list[tuple[Path, int]]:
         """Each file with bytes past the last committed event, which stops at `end`, and where they begin."""
         last = self.segment(size - 1)
-        later = sorted(path for path in self.folder.iterdir() if _SEGMENT.fullmatch(path.name) and path > last)
+        names = os.listdir(self.folder)  # noqa: PTH208 (every commit asks, and paths are slow to make)
+        later = [self.folder / name for name in sorted(names) if name > last.name and _SEGMENT.fullmatch(name)]
         return [(last, end)] * (last.stat().st_size > end) + [(path, 0) for path in later]
 
     def _decode(self, line: bytes, index: int) -> Event:

@@ -21,7 +21,8 @@ def _finite(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
+_SCALARS = (str, int, float, type(None))
 _TOO_DEEP = f"it is nested more than {limits.NESTING} deep"
 
 
@@ -52,11 +53,14 @@ def _check(value: object, depth_left: int) -> None:
     if depth_left < 0:
         raise ValueError(_TOO_DEEP)
     if isinstance(value, dict):
-        if not all(isinstance(key, str) for key in value):
-            raise ValueError("a key is not a string")
-        value = list(value.values())
-    if isinstance(value, list | tuple):
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise ValueError("a key is not a string")
+            if not isinstance(item, _SCALARS):
+                _check(item, depth_left - 1)
+    elif isinstance(value, (list, tuple)):
         for item in value:
-            _check(item, depth_left - 1)
-    elif value is not None and not isinstance(value, str | int | float):
+            if not isinstance(item, _SCALARS):
+                _check(item, depth_left - 1)
+    elif not isinstance(value, _SCALARS):
         raise ValueError(f"JSON has no value of type {type(value).__name__}")

@@ -4,28 +4,42 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ledger.errors import DamageError, InputError
-from ledger.home import Home, LastSigned
+from ledger.home import Home
+from ledger.last_signed import LastSigned, last_signed
 from ledger.log import Log
 from ledger.merkle import Frontier
-from ledger.note import VerifierKey
+from ledger.note import Checkpoint, VerifierKey
+
+Stamp = tuple[bytes, bytes, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Tip:
-    """`end` is the offset in the last segment, and `stamp` that file's when it was checked."""
-
-    signed: LastSigned
+    checkpoint: Checkpoint
     frontier: Frontier
+    boundary: Frontier
+    """The frontier at the start of the last segment."""
     end: int
-    stamp: tuple[int, ...]
+    """The offset in that segment."""
+    recorded: LastSigned | None
+    stamp: Stamp
+
+
+def stamp_of(log: Log, size: int, home: Home) -> Stamp:
+    """Stays the same while nobody touches the end of the log or the key's record of it."""
+    try:
+        record = home.last_signed_path(log.origin).read_bytes()
+    except FileNotFoundError:
+        record = b""
+    return log.checkpoint_path.read_bytes(), record, log.stamp(size - 1)
 
 
 def checked_tip(log: Log, key: VerifierKey, home: Home, known: Tip | None) -> Tip:
     """Refuses a log that is behind what its key last signed, or differs from it: to sign that would be a fork."""
-    if known and _still_holds(known, log, home):
-        return known
-    checkpoint, last = log.checkpoint(key), home.last_signed(key)
-    stamp = log.stamp(checkpoint.size - 1)
+    with suppress(OSError, DamageError):
+        if known and known.stamp == stamp_of(log, known.checkpoint.size, home):
+            return known
+    checkpoint, last = log.checkpoint(key), last_signed(home, key)
     signed = last.checkpoint if last else checkpoint
     if checkpoint.size < signed.size:
         raise _old_copy(log, home, f"it has {checkpoint.size} events, and this key has signed {signed.size}")
@@ -41,18 +55,7 @@ def checked_tip(log: Log, key: VerifierKey, home: Home, known: Tip | None) -> Ti
             root = partway.root()
     if root != signed.root:
         raise _old_copy(log, home, "it differs from what this key last signed")
-    return Tip(LastSigned(checkpoint, boundary), frontier, end, stamp)
-
-
-def _still_holds(tip: Tip, log: Log, home: Home) -> bool:
-    """Whether all is as this writer left it. Bytes that it signed itself need no signature checked."""
-    with suppress(OSError, DamageError):
-        return (
-            log.checkpoint_path.read_bytes() == tip.signed.checkpoint.note
-            and home.last_signed_path(log.origin).read_bytes() == tip.signed.encode()
-            and log.stamp(tip.frontier.size - 1) == tip.stamp
-        )
-    return False
+    return Tip(checkpoint, frontier, boundary, end, last, stamp_of(log, checkpoint.size, home))
 
 
 def _old_copy(log: Log, home: Home, why: str) -> InputError:

@@ -17,6 +17,7 @@ from ledger.errors import DamageError
 from ledger.folder import LedgerFolder
 from ledger.history import History
 from ledger.home import Home
+from ledger.last_signed import last_signed
 from ledger.note import Checkpoint, VerifierKey
 from ledger.scope import BundleScope
 from ledger.survey import Survey
@@ -114,7 +115,7 @@ def trusted(
 def behind_own_key(found: Survey, home: Home) -> Iterator[str]:
     """An old copy verifies like any other, but this machine may know better."""
     for origin, scan in found.scans.items():
-        last = home.last_signed(found.trust.logs[origin].key) if not found.bundle else None
+        last = last_signed(home, found.trust.logs[origin].key) if not found.bundle else None
         if last and last.checkpoint.size > scan.checkpoint.size:
             yield (
                 f"logs/{origin}: this is an old copy, with {scan.checkpoint.size:,} events "

@@ -15,12 +15,13 @@ from ledger.commit import Commit
 from ledger.erasure import sweep
 from ledger.errors import InputError, UncertainError
 from ledger.folder import LedgerFolder
-from ledger.home import PRIVATE_FILE, Home, LastSigned
+from ledger.home import Home
 from ledger.index import open_index
+from ledger.last_signed import LastSigned
 from ledger.log import Log
 from ledger.note import Checkpoint, VerifierKey
 from ledger.survey import Survey
-from ledger.tip import Tip, checked_tip
+from ledger.tip import Tip, checked_tip, stamp_of
 from store import durable
 from store.objects import chunks_of
 
@@ -72,7 +73,7 @@ class Writer:
             # This lock is for copies of one ledger, which share the key's record and nothing else.
             with durable.locked(self.home.lock_path(seat.log.origin)):
                 tip = checked_tip(seat.log, seat.key, self.home, self._tip)
-                commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.signed.boundary, self.folder.objects)
+                commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.boundary, self.folder.objects)
                 if found and seat.role == "owner" and not found.trust.logs[seat.log.origin].accepted:
                     commit.add(OwnerAccepted(logs=found.heads))
                 try:
@@ -82,15 +83,14 @@ class Writer:
                         self._tip = None
                         self._tip = self._write(seat, tip, commit)
                 finally:
-                    for staged in self.folder.tmp.glob(f"{durable.STAGED_PREFIX}*"):
-                        durable.discard(staged)
+                    durable.discard_staged(self.folder.tmp)
             if commit.lines and found and found.tombstones:
                 with suppress(OSError), open_index(self.folder, self.home) as index:  # else it is left for the next one
                     sweep(self.folder, index, seat.log.origin)
 
     def _survey(self) -> Survey | None:
         """None where there is only the founder's log, so that a lone writer needs no index to append."""
-        if len(self.folder.logs()) == 1:
+        if self.folder.has_one_log():
             return None
         with open_index(self.folder, self.home) as index:
             return index.survey()
@@ -129,6 +129,7 @@ class Writer:
 
     def _write(self, seat: _Seat, tip: Tip, commit: Commit) -> Tip:
         log, size = seat.log, tip.frontier.size
+        recorded = tip.recorded or LastSigned(tip.checkpoint, tip.boundary).create(self.home)
         self._set_aside(log, size, tip.end)
         with ExitStack() as undo:
             for ref, staged in commit.referenced.items():
@@ -142,26 +143,22 @@ class Writer:
                 durable.append(log.segment(segment), b"".join(lines))
 
             checkpoint = Checkpoint.sign(log.origin, commit.frontier.size, commit.frontier.root(), seat.private)
-            signed = LastSigned(checkpoint, commit.boundary)
-            # Both are written before either is moved, so that a full disk stops the commit while it can be undone.
-            record = self.home.last_signed_path(log.origin)
-            staged_record = durable.stage(record.parent, [signed.encode()], PRIVATE_FILE)
-            undo.callback(durable.discard, staged_record)
-            staged_checkpoint = durable.stage(self.folder.tmp, [checkpoint.note])
-            end, stamp = log.segment(checkpoint.size - 1).stat().st_size, log.stamp(checkpoint.size - 1)
+            staged = durable.stage(self.folder.tmp, [checkpoint.note])
+            undo.callback(durable.discard, staged)
+            end = log.segment(checkpoint.size - 1).stat().st_size
             rollback = undo.pop_all()
         try:
-            durable.install(staged_checkpoint, log.checkpoint_path)
-            durable.install(staged_record, record)
+            durable.install(staged, log.checkpoint_path)
+            recorded = recorded.advance(self.home, checkpoint, commit.boundary)
+            stamp = stamp_of(log, checkpoint.size, self.home)
         except OSError as error:
-            if staged_checkpoint.exists():
+            if staged.exists():
                 rollback.close()
                 raise
-            durable.discard(staged_record)
             raise UncertainError(
                 f"the disk failed at the end of a commit ({error.strerror}): `evidence log` shows whether it was kept"
             ) from error
-        return Tip(signed, commit.frontier, end, stamp)
+        return Tip(checkpoint, commit.frontier, commit.boundary, end, recorded, stamp)
 
     def _set_aside(self, log: Log, size: int, end: int) -> None:
         """Move what a dead writer left past the checkpoint into tmp/. It is never signed."""

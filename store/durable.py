@@ -3,6 +3,7 @@
 A failed sync is never tried again: the kernel may have dropped the pages, and would then report success.
 """
 
+import errno
 import os
 import secrets
 import sys
@@ -11,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 STAGED_PREFIX = ".staged-"
+
+_FLUSH_BYTES = 16 * 2**20
 
 
 def make_folder(path: Path, mode: int = 0o777) -> None:
@@ -26,8 +29,14 @@ def stage(folder: Path, chunks: Iterable[bytes], mode: int = 0o666) -> Path:
     path = folder / f"{STAGED_PREFIX}{secrets.token_hex(8)}"
     try:
         with _opened(path, os.O_CREAT | os.O_EXCL, mode) as descriptor:
+            flushed = written = 0
             for chunk in chunks:
                 _write(descriptor, chunk)
+                written += len(chunk)
+                if written - flushed >= _FLUSH_BYTES and sys.platform == "linux":
+                    # This sets the disk to work now, beside the hashing, and leaves the sync little to wait for.
+                    os.posix_fadvise(descriptor, flushed, written - flushed, os.POSIX_FADV_DONTNEED)
+                    flushed = written
     except BaseException:
         discard(path)
         raise
@@ -57,6 +66,13 @@ def append(path: Path, data: bytes) -> None:
         _sync_folder(path.parent)
 
 
+def overwrite(path: Path, offset: int, data: bytes) -> None:
+    """In place, which takes one sync and no new space. A power cut may garble these bytes, and no others."""
+    with _opened(path, 0) as descriptor:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        _write(descriptor, data)
+
+
 def truncate(path: Path, size: int) -> None:
     with _opened(path, 0) as descriptor:
         os.ftruncate(descriptor, size)
@@ -77,14 +93,27 @@ def discard(path: Path) -> None:
         path.unlink()
 
 
+def discard_staged(folder: Path) -> None:
+    """Only for a folder in which no one else is staging."""
+    for path in folder.iterdir():
+        if path.name.startswith(STAGED_PREFIX):
+            discard(path)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Wait for an exclusive lock, which the system gives up if the process dies."""
-    from filelock import FileLock
+    if sys.platform == "win32":
+        raise OSError(errno.ENOTSUP, "writing needs Linux, WSL or macOS", str(path))
+    import fcntl
 
     make_folder(path.parent)
-    with FileLock(path, mode=0o600):
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -79,10 +79,8 @@ def test_a_commit_syncs_objects_then_events_then_the_checkpoint(desk, monkeypatc
     monkeypatch.setattr(Path, "replace", lambda old, new: (steps.append(("move", old, new)), real_replace(old, new)))
     desk.collect(log=good_log())
 
-    [(_, staged_object, stored), (_, staged_checkpoint, checkpoint), (_, _, record)] = [
-        s for s in steps if s[0] == "move"
-    ]
-    assert (stored.parent.parent.name, checkpoint.name, record.parent.name) == ("objects", "checkpoint", "signed")
+    [(_, staged_object, stored), (_, staged_checkpoint, checkpoint)] = [s for s in steps if s[0] == "move"]
+    assert (stored.parent.parent.name, checkpoint.name) == ("objects", "checkpoint")
     expected = [
         ("sync", staged_object),
         ("move", staged_object, stored),
@@ -91,7 +89,7 @@ def test_a_commit_syncs_objects_then_events_then_the_checkpoint(desk, monkeypatc
         ("sync", staged_checkpoint),
         ("move", staged_checkpoint, checkpoint),
         ("sync", desk.log_folder),
-        ("sync", record.parent),
+        ("sync", desk.home / "signed" / desk.log_folder.name),
     ]
     assert [step for step in steps if step in expected] == expected
 
@@ -151,15 +149,11 @@ def test_a_failed_sync_is_not_tried_again(desk, monkeypatch):
 
 
 def test_a_fault_after_the_checkpoint_has_moved_is_not_called_a_refusal(desk, monkeypatch):
-    real = Path.replace
-
-    def failing(old, new):
-        if new.parent.name == "signed":
-            raise OSError(errno.EIO, "Input/output error")
-        return real(old, new)
+    def failing(*arguments):
+        raise OSError(errno.EIO, "Input/output error")
 
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="whether it was kept"):
-        patch.setattr(Path, "replace", failing)
+        patch.setattr(os, "lseek", failing)
         with desk.writer().commit() as commit:
             commit.add_users("x.note", {"n": 0})
     desk.run("append", stdin=notes(1, 1))
@@ -245,3 +239,16 @@ def test_processes_that_share_a_log_lose_nothing(desk):
         list(pool.map(append_some, range(4)))
     assert sorted(numbers(desk)) == list(range(24))
     desk.run("verify")
+
+
+def test_a_record_with_one_slot_torn_still_guards_and_with_both_is_named(desk):
+    shutil.copytree(desk.ledger, desk.folder / "backup")
+    for first in (0, 1):
+        desk.run("append", stdin=notes(1, first))
+    [record] = desk.home.glob("signed/*")
+    whole = record.read_bytes()
+    for torn in (b"torn" + whole[4:], whole[:4100]):
+        record.write_bytes(torn)
+        assert "old copy" in desk.refused("append", "--ledger", "backup", stdin=notes(1))
+    record.write_bytes(b"")
+    assert "is damaged" in desk.refused("append", stdin=notes(1))
