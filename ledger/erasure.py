@@ -16,7 +16,7 @@ def without_bodies(lines: Iterable[bytes], ids: Collection[str]) -> Iterator[byt
         yield header + b"\n" if tab and leaf_hash(header).hex() in ids else line
 
 
-def sweep(folder: LedgerFolder, index: Index, own: str | None) -> list[Event]:
+def sweep(folder: LedgerFolder, index: Index, own: str | None, everywhere: bool = False) -> list[Event]:
     """Call it with the ledger locked. Returns the events whose bodies must wait for their own writer.
 
     Only a log's writer changes its last file, so that git can merge every other change with what that writer appends.
@@ -29,7 +29,7 @@ def sweep(folder: LedgerFolder, index: Index, own: str | None) -> list[Event]:
     uncut = [e for target in found.erased_events for e in index.events_starting_with(target) if e.content is not None]
     for event in filter(lambda event: event.is_erasable, uncut):
         is_last = segment_of(event.number) == segment_of(found.heads[event.log].size - 1)
-        if is_last and event.log != own and not found.trust.logs[event.log].closed_by:
+        if is_last and not everywhere and event.log != own and not found.trust.logs[event.log].closed_by:
             waiting.append(event)
             continue
         segment = folder.log(event.log).segment(event.number)
@@ -46,5 +46,5 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
     for path in folder.tmp.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
-        elif path.name != "lock":
+        elif path.name not in ("lock", "sync.lock"):
             durable.remove(path)

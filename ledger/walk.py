@@ -18,7 +18,7 @@ from ledger.survey import Survey, survey
 
 class WalkedLog:
     def __init__(self, log: Log, key: VerifierKey) -> None:
-        self.log, self.checkpoint = log, log.checkpoint(key)
+        self.log, self.key, self.checkpoint = log, key, log.checkpoint(key)
         self.end = 0
         self.events: list[Event] = []
         """All but those that come in bulk and bear on no verdict: users' own, and stored files."""
@@ -41,6 +41,10 @@ class WalkedLog:
 
     def leaves(self) -> list[bytes]:
         return [bytes(self._leaves[at : at + 32]) for at in range(0, len(self._leaves), 32)]
+
+    def index_of(self, event_id: str) -> int | None:
+        at = self._leaves.find(bytes.fromhex(event_id))
+        return at // 32 if at % 32 == 0 else None
 
     def root_at(self, size: int) -> bytes:
         frontier = self._frontiers[size // limits.EVENTS_PER_SEGMENT].copy()

@@ -1,0 +1,153 @@
+"""A prefix in S3-compatible storage as a remote. obstore reads the AWS_* variables; they are checked here first."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import timedelta
+from ipaddress import ip_address
+from pathlib import Path
+
+from obstore import exceptions
+from obstore.store import S3Store
+
+from store.remote import ConflictError, Download, Entry, RemoteError
+
+_CONNECT = timedelta(seconds=10)
+_SILENCE = timedelta(seconds=60)
+_REQUEST = timedelta(hours=1)
+_RETRIES = 4
+_CHUNK_BYTES = 2**20
+_ONE_REQUEST_BYTES = 32 * 2**20
+
+_PLACE = re.compile(r"([A-Za-z0-9][A-Za-z0-9._-]{1,254})(?:/([^?#\x00-\x1f\x7f]*))?")
+_ENDPOINT = re.compile(r"(https?)://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(?::([0-9]{1,5}))?(?:/[A-Za-z0-9._~/-]*)?")
+_ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+_IN_HEADERS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION")
+# With none of these whole, obstore would ask the instance metadata service.
+_CREDENTIALS = (
+    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+)
+# A server's own words may quote a key or a token, so they only choose among ours.
+_CAUSES = (
+    (r"NoSuchBucket", "there is no such bucket"),
+    (r"InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|InvalidToken", "it does not accept the credentials"),
+    (r"AccessDenied|403 Forbidden|401 Unauthorized", "access is denied"),
+    (r"PermanentRedirect|AuthorizationHeaderMalformed|redirect", "the bucket is in another region: set AWS_REGION"),
+    (r"NotImplemented", "the server lacks conditional writes"),
+    (r"(?i)certificate", "its TLS certificate is not trusted"),
+    (r"(?i)timed ?out", "it did not answer in time"),
+    (r"(?i)connect|dns|error sending request", "no connection could be made"),
+    (r"status code: 5", "the server reports a fault of its own"),
+)
+
+
+class Bucket:
+    folder: Path | None = None
+
+    def __init__(self, place: str) -> None:
+        match = _PLACE.fullmatch(place)
+        prefix = (match[2] or "").strip("/") if match else ""
+        if not match or (prefix and {"", ".", ".."} & set(prefix.split("/"))):
+            raise RemoteError("that is not of the form s3://BUCKET/PREFIX; credentials go in the AWS_* variables")
+        self.url = f"s3://{match[1]}/{prefix}".rstrip("/")
+        allow_http = _allows_http()
+        _check_credentials()
+        try:
+            self._store = S3Store(
+                match[1],
+                prefix=prefix or None,
+                client_options={
+                    "allow_http": allow_http,
+                    "connect_timeout": _CONNECT,
+                    "read_timeout": _SILENCE,
+                    "timeout": _REQUEST,
+                },
+                retry_config={"max_retries": _RETRIES, "retry_timeout": _SILENCE},
+            )
+        except (exceptions.BaseError, ValueError):
+            raise RemoteError(f"cannot use {self.url}: an AWS_* variable has a value that is not valid") from None
+
+    def writing(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def entries(self, under: str = "") -> Iterator[Entry]:
+        with self._trying("list"):
+            for page in self._store.list(under or None):
+                yield from (Entry(each["path"], each["size"], each["e_tag"] or "") for each in page)
+
+    def get(self, name: str) -> Download | None:
+        with self._trying(f"read {name} from"):
+            try:
+                found = self._store.get(name)
+            except (FileNotFoundError, exceptions.NotFoundError):
+                return None
+
+        def chunks() -> Iterator[bytes]:
+            with self._trying(f"read {name} from"):
+                yield from map(bytes, found.stream(_CHUNK_BYTES))
+
+        return Download(chunks(), found.meta["e_tag"] or "")
+
+    def put(self, name: str, source: Path, replacing: str | None) -> None:
+        # An upload in parts takes no condition. An object needs none: whoever wins wrote the same bytes.
+        in_parts = name.startswith("objects/") and source.stat().st_size > _ONE_REQUEST_BYTES
+        with source.open("rb") as stream, self._trying(f"write {name} to"):
+            try:
+                if in_parts:
+                    self._store.put(name, stream, use_multipart=True, max_concurrency=2)
+                else:
+                    self._store.put(name, stream, mode="create" if replacing is None else {"e_tag": replacing})
+            except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
+                raise ConflictError(name) from None
+
+    def delete(self, name: str) -> None:
+        with self._trying(f"erase {name} from"):
+            self._store.delete(name)
+
+    @contextmanager
+    def _trying(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.BaseError, OSError, ValueError) as error:
+            said = str(error).replace(self.url.removeprefix("s3://"), "")
+            cause = next((words for sign, words in _CAUSES if re.search(sign, said)), "its answer was not S3's")
+            raise RemoteError(f"cannot {action} {self.url}: {cause}") from None
+
+
+def _says(variable: str, word: str) -> bool:
+    return os.environ.get(variable, "").lower() == word
+
+
+def _allows_http() -> bool:
+    allowed = False
+    for variable in filter(os.environ.__contains__, _ENDPOINTS):
+        match = _ENDPOINT.fullmatch(os.environ[variable])
+        if not match or int(match[3] or 0) > 65535:
+            raise RemoteError(f"{variable} is not of the form https://HOST[:PORT]: correct it or unset it")
+        if match[1] == "http" and not (_is_loopback(match[2]) or _says("AWS_ALLOW_HTTP", "true")):
+            raise RemoteError(f"{variable} is plain http to another machine: use https, or set AWS_ALLOW_HTTP=true")
+        allowed |= match[1] == "http"
+    return allowed
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _check_credentials() -> None:
+    for variable in _IN_HEADERS:
+        if not re.fullmatch(r"[!-~]*", os.environ.get(variable, "")):
+            raise RemoteError(f"{variable} holds a space, a line end or a character outside ASCII")
+    given = any(all(map(os.environ.get, variables)) for variables in _CREDENTIALS)
+    if not (given or _says("AWS_SKIP_SIGNATURE", "true") or _says("AWS_EC2_METADATA_DISABLED", "false")):
+        raise RemoteError(
+            "no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_SKIP_SIGNATURE=true for a "
+            "public bucket, or AWS_EC2_METADATA_DISABLED=false to use this instance's role"
+        )
