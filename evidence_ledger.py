@@ -77,7 +77,7 @@ class Ledger:
     def read(self, digest: str) -> bytes:
         """An object's bytes, checked against its digest. A unique prefix will do."""
         with _as_ledger_errors():
-            return self._folder.objects.path(self._folder.object_named(digest).blake3).read_bytes()
+            return storing.stored_path(self._folder, self._home, digest).read_bytes()
 
     def events(self, kind: str = "*") -> Iterator[Event]:
         """The events that count, log by log and oldest first. `kind` may hold the wildcards `*` and `?`."""

@@ -8,12 +8,13 @@ from typing import Any
 from collectors import intake
 from collectors.observation import observe, start_at
 from ledger.bodies.base import File, ObjectRef
+from ledger.bodies.files import ObjectStored
 from ledger.bodies.runs import AboutRun, FactsReplaced
 from ledger.bodies.trust import Redacted
 from ledger.commit import Commit
 from ledger.comparison import same
-from ledger.erasure import clear_temporary_files, sweep
-from ledger.errors import InputError
+from ledger.erasure import clear_temporary_files, settle, sweep
+from ledger.errors import InputError, UncertainError, storage_error
 from ledger.event import Event
 from ledger.folder import LedgerFolder, hex_prefix
 from ledger.history import Entry, Evidence, History, Run
@@ -72,6 +73,11 @@ def _kin(run: Run, ref: ObjectRef) -> Iterator[ObjectRef]:
             each.body.file for each in pieces
         ]
         family = [file.object for file in files if file.name == pieces[0].body.file.name]
+        if ref in family and not (run.finished or run.retracted or run.late):
+            raise InputError(
+                f"run {run.id[:8]} is unfinished, and would join these bytes into a new file: "
+                "wait for it to end, or retract it"
+            )
         if ref in family:
             yield from family
 
@@ -92,10 +98,19 @@ def redact(writer: Writer, target: Target, reason: str, cleaned: Path | None) ->
             tombstone = commit.add(
                 Redacted(erased=target.objects, event=event, run=run, replacement=replacement, reason=reason)
             )
-            lost = dict(_read_again(commit, target, replacement, tombstone)) if replacement else {}
-    with writer.locked(), open_index(writer.folder, writer.home) as index:
-        clear_temporary_files(writer.folder)
-        return Redaction(tombstone, lost, sweep(writer.folder, index, commit.origin))
+            if replacement:
+                commit.add(ObjectStored(file=replacement))
+                lost = dict(_read_again(commit, target, replacement, tombstone))
+    try:
+        with writer.locked(), open_index(writer.folder, writer.home) as index:
+            clear_temporary_files(writer.folder)
+            waiting = sweep(writer.folder, index, commit.origin)
+            settle(writer.folder, target.objects)
+    except OSError as error:
+        raise UncertainError(
+            f"the tombstone is committed, but the erasing failed ({storage_error(error)}): run `evidence redact` again"
+        ) from error
+    return Redaction(tombstone, lost, waiting)
 
 
 def _read_again(commit: Commit, target: Target, cleaned: File, tombstone: str) -> Iterator[tuple[str, list[str]]]:

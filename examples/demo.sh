@@ -26,14 +26,27 @@ show 1 evidence gates
 show 0 evidence explain cache-8m started
 show 0 evidence verify --deep
 
-printf '\nA live run, as "evidence run" recorded it on another machine and an auditor receives it:\n'
+show 0 evidence report --out report.html
+
+printf '\nNow a live run, as "evidence run" recorded it on another machine and an auditor receives it.\n'
 show 0 evidence verify live-run --trust "$(cat live-run.key)"
 show 0 evidence gates --ledger live-run
 show 0 evidence project --ledger live-run --out results
-printf '\nIts qualification row, from %s/results:\n' "$PWD"
-python - results/*/qualification.json <<'END'
+
+# Shows some keys of a document, or of its first qualification row.
+part() {
+  printf '\nFrom %s:\n' "$1"
+  python - "$@" <<'END'
 import json, sys
 
-row = json.load(open(sys.argv[1]))["qualifications"][0]
-print(json.dumps({key: row[key] for key in ("machineClass", "result", "pins", "measured")}, indent=2))
+document = json.load(open(sys.argv[1], encoding="utf-8"))
+document = document.get("qualifications", [document])[0]
+print(json.dumps({key: document[key] for key in sys.argv[2:]}, indent=2))
 END
+}
+
+part results/cpu/smollm/profile.json resolved
+part results/cpu/packet.json recommendation promoted
+part results/cpu/qualification.json machineClass result measured
+
+printf '\nThe report of the first campaign:\n%s\n' "$PWD/report.html"

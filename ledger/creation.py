@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from ledger.bodies.base import Body
 from ledger.bodies.trust import LedgerCreated, LogOpened
 from ledger.commit import Commit
-from ledger.errors import InputError
+from ledger.errors import InputError, UncertainError
 from ledger.folder import FORMAT, MARKER, LedgerFolder, marker_of
 from ledger.home import Home
 from ledger.last_signed import LastSigned
@@ -19,7 +19,7 @@ from ledger.note import Checkpoint, VerifierKey
 from store import durable
 from store.objects import ObjectStore
 
-_GIT_FILES = {".gitattributes": b"* -text\n", ".gitignore": b"/tmp/\n"}
+GIT_FILES = {".gitattributes": b"* -text\n", ".gitignore": b"/tmp/\n"}
 
 
 def exists(path: Path) -> bool:
@@ -29,6 +29,8 @@ def exists(path: Path) -> bool:
 def create(path: Path, home: Home) -> LedgerFolder:
     """The ledger at `path`, made now unless it is there. It comes to exist in one step, when logs/ is moved in."""
     if exists(path):
+        with suppress(OSError):  # the attempt that made it may have died before this sync; a read-only one needs none
+            durable._sync_folder(path)
         return LedgerFolder(path)
     if home.path.resolve().is_relative_to(path.resolve()):
         raise InputError(f"the key would lie inside the ledger: set EVIDENCE_HOME to a folder outside {path}")
@@ -40,10 +42,17 @@ def create(path: Path, home: Home) -> LedgerFolder:
         ledger_id, origin = secrets.token_hex(16), _new_origin()
         created = LedgerCreated(id=ledger_id, format=FORMAT, owner=str(VerifierKey.of(origin, key)))
         draft = _draft_log(path, home, origin, key, created)
-        for name, content in _GIT_FILES.items():
+        for name, content in GIT_FILES.items():
             durable.write(path / name, content)
         durable.write(path / MARKER, marker_of(ledger_id))
-        durable.install(draft.folder.parent, path / "logs")
+        try:
+            durable.install(draft.folder.parent, path / "logs")
+        except OSError as error:
+            if not exists(path):
+                raise
+            raise UncertainError(
+                f"the disk failed as {path} came to exist ({error.strerror}): run `evidence init` again"
+            ) from error
     return LedgerFolder(path)
 
 
@@ -54,7 +63,9 @@ def open_log(folder: LedgerFolder, home: Home) -> VerifierKey:
     origin = _new_origin()
     key = home.new_key(origin)
     verifier = VerifierKey.of(origin, key)
-    draft = _draft_log(folder.root, home, origin, key, LogOpened(ledger=folder.id, key=str(verifier)))
+    draft = _draft_log(
+        folder.root, home, origin, key, LogOpened(ledger=folder.id, founder=str(folder.founder), key=str(verifier))
+    )
     durable.install(draft.folder, folder.log(origin).folder)
     durable.remove(draft.folder.parent)
     return verifier
@@ -80,6 +91,8 @@ def _check_vacant(path: Path) -> None:
     """Nothing may be there but a git repository's own folder, and what an attempt that was cut short has left."""
     with suppress(FileNotFoundError):
         names = {entry.name for entry in path.iterdir() if not entry.name.startswith(durable.STAGED_PREFIX)}
-        ours = {"tmp", MARKER, *_GIT_FILES} if (path / "tmp" / "lock").exists() else set()
+        ours = {"tmp", MARKER, *GIT_FILES} if (path / "tmp" / "lock").exists() else set()
+        if (path / "tmp").is_dir() and all(entry.match("new-log-*") for entry in (path / "tmp").iterdir()):
+            ours.add("tmp")  # the attempt ended before its lock was on the disk
         if names - ours - {".git"}:
             raise InputError(f"{path} holds files and is not a ledger: choose another folder with --ledger DIR")

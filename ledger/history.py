@@ -3,7 +3,6 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from ledger.bodies.base import Body, Head, ObjectRef
@@ -100,14 +99,14 @@ class History:
                 self.runs[started.id] = Run(started, entry, self.survey.erased_objects, late)
                 self._runs_of[entry.plan.name, entry.candidate.id].append(self.runs[started.id])
                 self._used.update([] if late else [started.body.plan])
-            else:
+            elif not late:
                 self._doubt(started.event, "a run names a plan that is not to be had, or that lacks its candidate")
         about: dict[str, list[Event]] = defaultdict(list)
         for each in self._about_runs:
             run = self.runs.get(each.body.run)
             if run and run.started.body.candidate == each.body.candidate:
                 about[run.id].append(each.event)
-            else:
+            elif not trust.is_late(each.event):
                 self._doubt(each.event, f"a {each.event.kind} event names a run that is not one of its candidate's")
         for run_id, events in about.items():
             for event, reason in self.runs[run_id].fill(events, trust):
@@ -119,10 +118,11 @@ class History:
             if not trust.is_late(revision.event):
                 by_name[revision.body.plan.name].append(revision)
         for name, revisions in by_name.items():
-            found = lineage(revisions, self._used, lambda event: trust.may(event.log, "approver"))
+            found = lineage(revisions, self._used, lambda event: trust.may(event, "approver"))
             self._lineages[name], self.plans[name], self.rivals[name] = found, found.revisions, found.rivals
-            for revision in found.rivals:
-                self._doubt(revision.event, f"the plan {name} has rival revisions, until an approver freezes it again")
+            for candidate, revision in found.disputed.items():
+                reason = f"the plan {name} has rival revisions, until an approver freezes it again"
+                self._doubts[candidate].append(Doubt(revision.event, reason))
             for revision in found.orphans:
                 self._doubt(revision.event, f"the plan {name} amends a revision that is not to be had")
             for revision in found.overreaching:
@@ -150,10 +150,9 @@ class History:
         return [run for run in self._runs_of.get((entry.plan.name, entry.candidate.id), []) if not run.late]
 
     def late_runs_of(self, entry: Entry) -> list[Run]:
-        """The runs with anything past a log's closing, as they would be if that counted."""
-        runs = self._runs_of.get((entry.plan.name, entry.candidate.id), [])
+        """The runs with anything past a log's closing."""
         return [
-            replace(run, evidence=run.evidence | run.late_evidence) for run in runs if run.late or run.late_evidence
+            run for run in self._runs_of.get((entry.plan.name, entry.candidate.id), []) if run.late or run.late_evidence
         ]
 
     def doubts(self) -> list[Doubt]:

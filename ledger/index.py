@@ -1,6 +1,7 @@
 """A disposable SQLite index of the verified logs, so that a question about one candidate is quick."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
@@ -84,11 +85,11 @@ class Index:
 
         def gather(found: Survey) -> History:
             shared = [event for log in self._logs.values() for event in log.for_everyone()]
-            plans = [(event.log, event.body) for event in shared if isinstance(event.body, PlanFrozen)]
-            # Whether an operator's amendment counts depends on the runs under the revisions before it.
-            doubtful = {body.plan.name for log, body in plans if body.amends and not found.trust.may(log, "approver")}
-            amended = {body.amends for _, body in plans if body.amends and body.plan.name in doubtful}
-            return History([*shared, *self._about(wanted | amended)], found)
+            plans = [(event, event.body.plan.name) for event in shared if isinstance(event.body, PlanFrozen)]
+            # Whether an operator's revision counts depends on the runs under the others, whichever candidate's.
+            revised = Counter(name for _, name in plans)
+            doubtful = {name for event, name in plans if revised[name] > 1 and not found.trust.may(event, "approver")}
+            return History([*shared, *self._about(wanted | {e.id for e, name in plans if name in doubtful})], found)
 
         return self._ask(gather)
 

@@ -17,14 +17,6 @@ from store import progress
 _SEGMENT = re.compile(r"([0-9]{12})\.events")
 
 
-class Located(NamedTuple):
-    """An event, and its bytes' place in its segment."""
-
-    event: Event
-    start: int
-    end: int
-
-
 class Batch(NamedTuple):
     """Events that lie together in one segment."""
 
@@ -77,31 +69,6 @@ class Log:
         except ValueError as error:
             raise DamageError(f"{self.name_of(self.checkpoint_path)}: {error}") from None
         return checkpoint
-
-    def read(self, checkpoint: Checkpoint, frontier: Frontier, offset: int = 0) -> Iterator[Located]:
-        """The events from where `frontier` stands, at `offset` in its segment. It is advanced past each of them.
-
-        They are known to be the signed ones only once the iterator has ended without a DamageError.
-        """
-        while frontier.size < checkpoint.size:
-            path = self._present(self.segment(frontier.size))
-            stop = min(checkpoint.size, segment_of(frontier.size) + limits.EVENTS_PER_SEGMENT)
-            with path.open("rb") as stream:
-                end, offset = stream.seek(offset), 0
-                while frontier.size < stop:
-                    line = stream.readline(LINE_BYTES)
-                    found = self._decode(line, frontier.size)
-                    frontier.append(bytes.fromhex(found.id))
-                    start, end = end, end + len(line)
-                    yield Located(found, start, end)
-                if stop < checkpoint.size and stream.read(1):
-                    raise DamageError(f"{self.name_of(path)}: it holds more than {limits.EVENTS_PER_SEGMENT} events")
-        if frontier.size != checkpoint.size or frontier.root() != checkpoint.root:
-            last = f" to {self.segment(checkpoint.size - 1).name}" if segment_of(checkpoint.size - 1) else ""
-            raise DamageError(
-                f"{self.name_of(self.segment(0))}{last}: a header was changed, "
-                "because the events do not hash to the root that the checkpoint signs"
-            )
 
     def batches(self, checkpoint: Checkpoint, frontier: Frontier, offset: int = 0) -> Iterator[Batch]:
         """The events from where `frontier` stands, at `offset` in its segment. It is advanced past each batch.

@@ -117,6 +117,10 @@ class Plan(Model):
         except CycleError as error:
             circle = error.args[1]
             raise ValueError(f"gates.{circle[0]}.after: gates wait for each other: {' -> '.join(circle)}") from None
+        try:
+            digest_of(self.stored())
+        except ValueError as error:
+            raise ValueError(f"a number cannot be kept exactly; write it as text: {error}") from None
         return self
 
     @cached_property

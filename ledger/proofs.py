@@ -39,6 +39,7 @@ def prove(walked: Walk, target: Event) -> str:
     # The founding, each change of owner, and the listing of the event's log. The verifier replays them in this order.
     owners = [trust.logs[key.name] for key in trust.owners]
     handovers = [each.closed_by for each in owners if each.closed_by]
+    handovers += [e for e in walked.events if e.number == trust.logs[e.log].owner_from]
     links = {each.id: each for each in (owners[0].listed_by, *handovers, trust.logs[target.log].listed_by)}.values()
     ordered = sorted(links, key=lambda link: ([key.name for key in trust.owners].index(link.log), link.number))
     return _proof_of(walked, target, [_proof_of(walked, link, []) for link in ordered])

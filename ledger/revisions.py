@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from ledger.bodies.plans import PlanFrozen
 from ledger.event import Event, Signed
@@ -26,6 +27,8 @@ class Lineage:
     """By the id of each of them, its own id and those of the same change in other logs."""
     rivals: list[Revision]
     """Where the plan ends in several revisions, all of them."""
+    disputed: dict[str, Revision]
+    """By the id of a candidate that more than one of those lines of revisions speaks of, one that does."""
     orphans: list[Revision]
     """They amend a revision that is not to be had."""
     overreaching: list[Revision]
@@ -34,7 +37,7 @@ class Lineage:
 
 def lineage(revisions: Sequence[Revision], used: Collection[str], approves: Callable[[Event], bool]) -> Lineage:
     """`used` are the ids of the revisions that have runs."""
-    steps, orphans = _steps(revisions)
+    steps, orphans = _steps(sorted(revisions, key=lambda revision: revision.id))  # no clock breaks a tie
 
     def is_approved(step: _Step) -> bool:
         return any(approves(copy.event) for copy in step.copies)
@@ -52,9 +55,25 @@ def lineage(revisions: Sequence[Revision], used: Collection[str], approves: Call
         revisions=[step.copies[0] for step in ordered],
         copies={step.copies[0].id: [copy.id for copy in step.copies] for step in ordered},
         rivals=[step.copies[0] for step in tips] if tips[1:] else [],
+        disputed=_disputed(tips),
         orphans=orphans,
         overreaching=[copy for step in steps if step not in counted for copy in step.copies],
     )
+
+
+def _disputed(tips: Sequence[_Step]) -> dict[str, Revision]:
+    """Only revisions about a candidate bear on it, since only those are known by their headers to concern it."""
+
+    def spoken_of(tip: _Step, other: _Step) -> set[str]:
+        return {
+            subject for step in {tip, *tip.ancestors} - other.ancestors for subject in step.copies[0].event.subjects
+        }
+
+    return {
+        candidate: one.copies[0]
+        for one, other in combinations(tips, 2)
+        for candidate in sorted(spoken_of(one, other) & spoken_of(other, one))
+    }
 
 
 def _steps(revisions: Sequence[Revision]) -> tuple[list[_Step], list[Revision]]:

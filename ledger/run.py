@@ -1,7 +1,7 @@
 """A run as its events tell it, and the candidate that it is a run of."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pydantic import JsonValue
@@ -90,7 +90,7 @@ class Run:
     superseded: list[Evidence] = field(default_factory=list)
     replacements: dict[str, Evidence] = field(default_factory=dict)
     """By role, the facts of the cleaned copy of a file that was redacted."""
-    late_evidence: dict[str, Evidence] = field(default_factory=dict)
+    late_evidence: list[Evidence] = field(default_factory=list)
     pieces: dict[str, list[Signed[RunPiece]]] = field(default_factory=dict)
     finished: Signed[RunFinished] | None = None
     retracted: Signed[RunRetracted] | None = None
@@ -112,6 +112,11 @@ class Run:
         parts = (self.started, *self.evidence.values(), *self.replacements.values(), self.finished, self.retracted)
         return [part.event for part in parts if part]
 
+    def as_if_counted(self) -> list["Run"]:
+        """The run with each account from past a closing in turn, for a later one must not cancel an earlier."""
+        latest = self.evidence | {each.body.role: each for each in self.late_evidence}
+        return [replace(self, evidence=latest | {each.body.role: each}) for each in self.late_evidence]
+
     def objects(self) -> list[ObjectRef]:
         """All that any of its events refers to."""
         pieces = [piece.body.file.object for each in self.pieces.values() for piece in each]
@@ -131,12 +136,12 @@ class Run:
                     if body.file.object not in self.erased:
                         self.replacements[body.role] = Signed(event, body)
                 case FactsObserved() if trust.is_late(event):
-                    self.late_evidence[body.role] = Signed(event, body)
+                    self.late_evidence.append(Signed(event, body))
                 case FactsObserved():
                     facts.setdefault(body.role, []).append(Signed(event, body))
                 case RunPiece() if own:
                     self.pieces.setdefault(body.role, []).append(Signed(event, body))
-                case RunFinished() if trust.is_late(event):
+                case _ if trust.is_late(event):
                     pass
                 case RunFinished() if own and not self.finished:
                     self.finished = Signed(event, body)
@@ -170,10 +175,12 @@ class Run:
         if standing is None:
             return None if growing or self.mode == "asserted" else "it adds to a live run from outside it"
         if growing and new.body.role in ("log", *LIVE_FORMATS):
-            return None
+            shrinks = new.body.role != "server" and new.body.file.object.size < standing.body.file.object.size
+            unsays = _has_failed(standing) and not _has_failed(new)
+            return "it takes back what the run had already shown" if shrinks or unsays else None
         if (standing.body.file, standing.body.scope) != (new.body.file, new.body.scope):
             return "it supersedes facts that were read from other bytes"
-        return None if trust.may(new.event.log, "approver") else "only an approver may have a file read again"
+        return None if trust.may(new.event, "approver") else "only an approver may have a file read again"
 
 
 def _fact_in(evidence: Evidence | None, name: str) -> Observed | None:
@@ -182,6 +189,11 @@ def _fact_in(evidence: Evidence | None, name: str) -> Observed | None:
         if evidence
         else None
     )
+
+
+def _has_failed(evidence: Evidence) -> bool:
+    outcome = _fact_in(evidence, "engine.outcome")
+    return outcome is not None and outcome.value == "failed"
 
 
 def _says_the_same(one: FactsObserved, other: FactsObserved) -> bool:

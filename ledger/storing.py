@@ -1,4 +1,4 @@
-"""Storing files as they are, with no facts read from them."""
+"""Storing files as they are, with no facts read from them, and getting them back."""
 
 import os
 from collections.abc import Sequence
@@ -6,6 +6,10 @@ from pathlib import Path
 
 from ledger.bodies.base import File, ObjectRef
 from ledger.bodies.files import ObjectStored
+from ledger.errors import InputError
+from ledger.folder import LedgerFolder
+from ledger.home import Home
+from ledger.index import open_index
 from ledger.writer import Writer
 from store.objects import on_every_core
 
@@ -13,6 +17,15 @@ from store.objects import on_every_core
 def name_of(path: Path) -> str:
     """What an event keeps of a path: its last part alone, which tells nothing of the machine."""
     return os.fsencode(path.name).decode(errors="replace")
+
+
+def stored_path(folder: LedgerFolder, home: Home, text: str) -> Path:
+    """Of an object that hashes to its name. A merge can bring back one that was redacted, which is not given out."""
+    ref = folder.object_named(text)
+    with open_index(folder, home) as index:
+        if ref in index.survey().erased_objects:
+            raise InputError(f"{ref} was redacted; `evidence redact` erases it again")
+    return folder.objects.path(ref.blake3)
 
 
 def put(writer: Writer, paths: Sequence[Path]) -> list[ObjectRef]:

@@ -29,17 +29,22 @@ _TOO_DEEP = f"it is nested more than {limits.NESTING} deep"
 def loads(text: str) -> Any:
     """Raises ValueError."""
     try:
-        return _DECODER.decode(text)
+        value = _DECODER.decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+    if text.count("[") + text.count("{") > limits.NESTING:
+        _check(value, limits.NESTING)
+    return value
 
 
 def is_one_value(data: bytes) -> bool:
-    """Whether `loads` would take it, and it has no space around it."""
+    """True only if `loads` would take it, even one level down. False may also mean that it takes a closer look."""
+    if data.count(b"[") + data.count(b"{") >= limits.NESTING:
+        return False
     try:
         text = data.decode()
         return _DECODER.raw_decode(text)[1] == len(text)
-    except (ValueError, RecursionError):
+    except ValueError:
         return False
 
 

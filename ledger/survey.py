@@ -44,6 +44,8 @@ class Survey:
     scans: dict[str, Scan]
     gaps: list[Gap] = field(default_factory=list)
     forks: list[Gap] = field(default_factory=list)
+    settled_forks: dict[str, str] = field(default_factory=dict)
+    """By the origin of a writer's log that forked, the id of its closing."""
     notes: list[str] = field(default_factory=list)
     tombstones: list[Signed[Redacted]] = field(default_factory=list)
     bundle: Signed[BundleMade] | None = None
@@ -90,7 +92,7 @@ def survey(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -> Su
     for listing in found.trust.logs.values():
         if _scanned(folder, found, listing, scan):
             _note_forks(folder, found, listing)
-        elif listing.counted != 0:
+        elif not listing.closed_by:  # of a closed log, its closing says what must be there
             found.gaps.append(
                 Gap(listing.listed_by, f"logs/{listing.key.name}: the owner listed this log, and it is absent")
             )
@@ -108,16 +110,15 @@ def _scanned(folder: LedgerFolder, found: Survey, listing: Listing, scan: Callab
     if log.origin not in found.scans and log.is_there():
         scanned = found.scans[log.origin] = scan(log, listing.key)
         opening = [event.body for event in scanned.for_everyone()[:1] if event.number == 0]
-        if opening != [LogOpened(ledger=folder.id, key=str(listing.key))]:
+        if opening != [LogOpened(ledger=folder.id, founder=str(folder.founder), key=str(listing.key))]:
             raise DamageError(f"{log.place(0)}: it does not open a log of this ledger")
     return log.origin in found.scans
 
 
 def _take(folder: LedgerFolder, found: Survey, event: Event) -> None:
     for origin, head in event.body.heads().items() if event.body else ():
-        listing = found.trust.logs.get(origin)
-        # Past a closing, the owner has chosen what stands, even against what others saw.
-        if listing and listing.counted is not None and event != listing.closed_by and listing.role != "owner":
+        # In closing a log that had forked, the owner chose one history, even against what others had seen.
+        if origin in found.settled_forks and event.id not in (found.settled_forks[origin], folder.bundle):
             continue
         if wrong := found.disagreement(origin, head.size, bytes.fromhex(head.root)):
             found.gaps.append(Gap(event, f"logs/{origin}: it {wrong}, as {event.place} shows"))
@@ -141,6 +142,8 @@ def _note_forks(folder: LedgerFolder, found: Survey, listing: Listing) -> None:
             continue
         fork = f"{place}: this log's key has also signed another history, of {rival.size:,} events"
         if listing.closed_by:
+            if listing.role != "owner":
+                found.settled_forks[origin] = listing.closed_by.id
             found.notes.append(f"{fork}; the owner has closed the log on this one")
         else:
             found.forks.append(Gap(listing.listed_by, fork))

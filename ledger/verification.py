@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ledger.bodies.trust import Redacted
 from ledger.errors import DamageError
 from ledger.folder import LedgerFolder
 from ledger.history import History
@@ -183,6 +184,9 @@ def _notes(folder: LedgerFolder, walked: Walk) -> Iterator[str]:
             yield f"{event.place}: it counts for nothing: {reason}"
     for kind in sorted({event.kind for event in walked.events if event.content is not None and event.is_opaque}):
         yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: upgrade"
+    for event in walked.events:
+        if isinstance(event.body, Redacted) and found.trust.objection(event):
+            yield f"{event.place}: this tombstone counts for nothing: restore what it erased, or redact that again"
     for ref in sorted(found.erased_objects, key=str):
         if folder.objects.path(ref.blake3).exists():
             yield f"{ref} was redacted and is still on disk; `evidence redact` erases it again"

@@ -74,7 +74,7 @@ class Writer:
             with durable.locked(self.home.lock_path(seat.log.origin)):
                 tip = checked_tip(seat.log, seat.key, self.home, self._tip)
                 commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.boundary, self.folder.objects)
-                if found and seat.role == "owner" and not found.trust.logs[seat.log.origin].accepted:
+                if found and found.trust.logs[seat.log.origin].must_accept:
                     commit.add(OwnerAccepted(logs=found.heads))
                 try:
                     yield commit

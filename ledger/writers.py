@@ -4,7 +4,6 @@ import re
 from typing import Literal
 
 from ledger import creation
-from ledger.bodies.base import Head
 from ledger.bodies.trust import ORIGIN_PATTERN, LogClosed, OwnerRotated, WriterAdded
 from ledger.errors import InputError, nearest
 from ledger.index import open_index
@@ -70,8 +69,7 @@ def revoke(writer: Writer, text: str, reason: str, size: int | None) -> Listing:
         held = scan.checkpoint.size if scan else 0
         if (size := held if size is None else size) > held:
             raise InputError(f"--at {size}: this copy of the log has only {held} events")
-        head = Head(size=size, root=scan.root_at(size).hex()) if scan and size else None
-        commit.add(LogClosed(log=listing.key.name, head=head, reason=reason))
+        commit.add(LogClosed(log=listing.key.name, size=size, head=found.heads.get(listing.key.name), reason=reason))
     return listing
 
 

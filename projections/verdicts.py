@@ -47,9 +47,10 @@ class Standing:
         """Of the gate state, as a promotion binds it. Any new evidence, retraction or amendment changes it."""
         state: dict[str, JsonValue] = {
             "candidate": self.entry.candidate.id,
+            "plan": digest_of([self.entry.revision.body.amends, self.entry.revision.body.terms()]),
             "verdict": self.verdict,
             "gates": {name: gate.state for name, gate in self.gates.items()},
-            "events": [*sorted({event.id for event in traced(self).events})],
+            "events": [*sorted({event.id for event in traced(self).events} - {self.entry.revision.id})],
         }
         return digest_of(state)
 
@@ -80,7 +81,8 @@ def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozen
     late_failures = [
         Doubt(run.started.event, f"run {run.id[:8]} has a failure past its log's closing, and is not retracted")
         for run in late
-        if not run.retracted and _breaks_a_binding_gate(entry, run)
+        if not run.retracted
+        and any(_breaks_a_binding_gate(under, each) for under in (entry, run.entry) for each in run.as_if_counted())
     ]
     found = judged(entry, views, [*history.doubts_about(candidate), *late_failures], prunings)
     rivals = (Entry.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))

@@ -70,7 +70,7 @@ def cat(digest: str, ledger: Path | None) -> None:
       evidence cat blake3:5d41c0aa | less
     """
     folder = LedgerFolder.find(ledger)
-    with folder.objects.path(folder.object_named(digest).blake3).open("rb") as stream:
+    with storing.stored_path(folder, Home(), digest).open("rb") as stream:
         shutil.copyfileobj(stream, sys.stdout.buffer)
 
 

@@ -52,7 +52,8 @@ def redact(what: str, reason: str, cleaned: Path | None, yes: bool, ledger: Path
     )
     warn(named + others, label="to be erased")
     warn(
-        ", ".join(f"{label} ({', '.join(names)})" for label, names in gates.items()) or "no gate", label="resting on it"
+        ", ".join(f"{label} ({', '.join(names) or 'no gate'})" for label, names in gates.items()) or "no gate",
+        label="resting on it",
     )
     if not yes and not (sys.stdin.isatty() and click.confirm("Erase it for good?", err=True)):
         raise InputError("nothing was erased; --yes goes ahead without asking")

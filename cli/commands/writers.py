@@ -138,7 +138,7 @@ def owner() -> None:
 @ledger_option
 @json_option
 def rotate(heir: str | None, ledger: Path | None, as_json: bool) -> None:
-    """Hand the ledger to a new key made here, or to a listed writer. The old key can add nothing after that."""
+    """Hand the ledger to a new key made here, or to a listed writer. The old owner's log ends there."""
     home = Home()
     key = writers.rotate(Writer(LedgerFolder.find(ledger), home), heir)
     if as_json:
@@ -146,5 +146,5 @@ def rotate(heir: str | None, ledger: Path | None, as_json: bool) -> None:
         return
     if not heir:
         say(f"The new key is {home.key_path_of(key.name)}: back that up, and keep it private.")
-    say(f"Auditors can go on trusting the old key, or{' after its next commit' * bool(heir)} take the new one:")
+    say(f"Give auditors the new key{', once it has made a commit' * bool(heir)}:")
     say(f"  {key}")

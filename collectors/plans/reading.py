@@ -16,7 +16,6 @@ from collectors.plans.spelling import usual_spelling
 from collectors.probes import kinds
 from ledger import limits
 from ledger.errors import InputError
-from ledger.model import digest_of
 from ledger.plan import Plan
 from ledger.probes import Probe
 
@@ -84,7 +83,6 @@ def parse(data: bytes) -> Plan:
     try:
         document = tomllib.loads("".join(text.decode(io.BytesIO(data))))
         plan = Plan.model_validate(usual_spelling(document))
-        digest_of(plan.stored())
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}") from None
     except RecursionError:
@@ -92,5 +90,5 @@ def parse(data: bytes) -> Plan:
     except ValidationError as error:
         raise InputError(describe(error)) from None
     except ValueError as error:
-        raise InputError(f"a number cannot be kept exactly; write it as text: {error}") from None
+        raise InputError(f"not valid TOML: {error}") from None
     return plan

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, NonNegativeInt, StringConstraints
 
 from ledger.bodies.base import EVERYONE, Body, File, Head, ObjectRef
 from ledger.model import Digest
@@ -43,6 +43,8 @@ class LogOpened(Business):
     kind = "log.opened"
 
     ledger: str
+    founder: Key
+    """An id can be copied into a forgery. This ties the log to the one ledger that its writer meant."""
     key: Key
 
     def summary(self) -> str:
@@ -66,15 +68,17 @@ class LogClosed(Business):
     needs = "owner"
 
     log: Origin
+    size: NonNegativeInt
+    """How many of its events count."""
     head: Head | None = None
-    """None where no event of it is to count."""
+    """All that the owner saw of it, so that a failure past the closing cannot be dropped either."""
     reason: Text
 
     def heads(self) -> Mapping[str, Head]:
         return {self.log: self.head} if self.head else {}
 
     def summary(self) -> str:
-        return f"{self.log} at {self.head.size if self.head else 0}: {self.reason}"
+        return f"{self.log} at {self.size}: {self.reason}"
 
 
 class OwnerRotated(Business):
@@ -126,10 +130,8 @@ class Redacted(Business):
     run: Digest | None = None
     """The run that the erased event was about. Retracting it lets its candidate qualify again."""
     replacement: File | None = None
+    """Other events refer to its bytes, so that they do not travel in every bundle as this event does."""
     reason: Text
-
-    def objects(self) -> Sequence[ObjectRef]:
-        return (self.replacement.object,) if self.replacement else ()
 
     def summary(self) -> str:
         what = f"event {self.event[:8]}" if self.event else ", ".join(str(ref)[:19] for ref in self.erased[:1])

@@ -98,4 +98,6 @@ def _listing(view: RunView, names: Sequence[str]) -> Observed | None:
     log = view.run.evidence.get("log")
     if not log or any(loss in note for note in log.body.notes for loss in losses):
         return None
-    return next((Observed(fact, log) for fact in log.body.facts if fact.name.startswith("requested.")), None)
+    return next(
+        (view.run.observed("log", fact.name) for fact in log.body.facts if fact.name.startswith("requested.")), None
+    )

@@ -122,5 +122,5 @@ def superseding(history: History, review: Review, reviews: Sequence[Review]) -> 
         for later in reviews
         if later.body.supersedes == review.id
         and later.body.may_supersede(review.body)
-        and history.survey.trust.may(later.event.log, "approver")
+        and history.survey.trust.may(later.event, "approver")
     ]

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from tests.live import servers_of
@@ -35,7 +36,11 @@ def test_the_live_cpu_campaign(desk, monkeypatch):
     monkeypatch.delenv("HF_HUB_CACHE")
     plan = desk.write((CASE / "plan.toml").read_bytes(), "plan.toml")
 
-    candidates = desk.run("run", plan, "--json", code=1).json["candidates"]
+    desk.run("plan", plan)
+    forecasts = desk.run("fit", "--prune", "--json", code=1).json["candidates"]
+    assert (desk.verdict("cache-8m"), forecasts["cache-256m"]["tokens"][0]) == ("pruned", 5760)
+
+    candidates = desk.run("run", plan, "--pruned", "--json", code=1).json["candidates"]
     for name, expected in json.loads((CASE / "expected.json").read_bytes()).items():
         states = {gate: candidates[name]["gates"][gate]["state"] for gate in expected["gates"]}
         assert {"verdict": candidates[name]["verdict"], "gates": states} == expected, desk.run("gates", code=1).out
@@ -51,6 +56,11 @@ def test_the_live_cpu_campaign(desk, monkeypatch):
     desk.run("verify", "--deep")
     desk.run("project", "--out", "out")
     check_traces(desk, desk.folder / "out")
+    schema = json.loads((SHARED / "data/documents/kingdom/schema.json").read_bytes())
+    for name in ("release", "profile", "evaluation"):
+        jsonschema.validate(json.loads((desk.folder / f"out/live-cpu/cache-256m/{name}.json").read_bytes()), schema)
+    assert json.loads((desk.folder / "out/live-cpu/packet.json").read_bytes())["promoted"] is False
+    assert desk.events("source.pinned")
     [row] = json.loads((desk.folder / "out/live-cpu/qualification.json").read_bytes())["qualifications"]
     assert (row["result"], [each["kind"] for each in row["measured"]["repetitions"]]) == (
         "pass",

@@ -57,6 +57,7 @@ def test_the_bytes_cannot_be_brought_back(leaked):
     assert "cannot be stored in it again" in leaked.refused("put", leaked.write(data))
     leaked.object_path(digest).write_bytes(data)
     assert leaked.verdict() == "incomplete"
+    assert "was redacted" in leaked.refused("cat", digest)
     assert "is still on disk" in leaked.run("verify").out
 
 
@@ -143,3 +144,15 @@ def test_a_live_runs_pieces_go_with_its_log(desk):
     redact(desk, source(desk, "log"), "--replace", desk.write(cleaned))
     assert (holding_the_marker(desk), desk.verdict()) == ([], "qualified")
     desk.run("verify", "--deep")
+
+
+def test_a_cleaned_copy_travels_only_in_its_own_candidates_bundle(leaked):
+    leaked.plan(name="other", candidate='model = "b/b"')
+    redact(
+        leaked,
+        leaked.candidate("trial/a")["runs"][0]["sources"]["score"]["object"],
+        "--replace",
+        leaked.write({"value": 12, "x": 0}),
+    )
+    assert leaked.run("bundle", "other/a", "--out", "b.zip", "--json").json["objects"] == 1
+    leaked.run("verify", "b.zip", "--deep")

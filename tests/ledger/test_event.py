@@ -5,6 +5,7 @@ import pytest
 from blake3 import blake3
 
 from ledger import event, limits
+from ledger.segment import Stretch, skim
 from tests.desk import good_log
 
 SALT = '"salt":"' + "ab" * 16 + '"'
@@ -82,8 +83,9 @@ def test_a_header_has_one_spelling(spell):
         (f'{{"v":1,{SALT},"a":"{"x" * limits.BODY_BYTES}"}}', "size limit"),
         (b'{"a":"\xff"}', "decode"),
         ("[" * 100_000, "nested"),
+        (f'{{"v":1,{SALT},"data":{"[" * 101}{"]" * 101}}}', "nested"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_body_that_readers_could_disagree_on_is_refused(body, complaint):
     with pytest.raises(ValueError, match=complaint):
@@ -101,3 +103,13 @@ def test_subjects_must_agree_with_the_body():
 def test_a_known_kind_with_a_body_of_another_shape_is_refused():
     with pytest.raises(ValueError, match=r"no run\.retracted: candidate"):
         event.decode(line(f'{{"v":1,{SALT}}}', "run.retracted"))
+
+
+@pytest.mark.parametrize(
+    "data",
+    ['{"a":1,"a":2}', "[NaN]", "[1e999]", '{},"v":2', "{} ", "[" * 101 + "]" * 101, '"\\x"', "", "{}"],
+    ids=range(9),
+)
+def test_the_quick_pass_settles_no_line_that_the_decoder_refuses(tmp_path, data):
+    (tmp_path / "events").write_bytes(line(f'{{"v":1,{SALT},"data":{data}}}'))
+    assert skim(Stretch(tmp_path / "events", "log-one", 3, 1, 0)).unsettled == ([] if data == "{}" else [3])

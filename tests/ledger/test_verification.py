@@ -196,3 +196,22 @@ def test_two_logs_that_claim_the_ledger_are_not_authentic(desk, tmp_path, monkey
     shutil.copytree(usurper.ledger / "logs", desk.ledger / "logs", dirs_exist_ok=True)
     assert "both claim" in desk.run("verify", code=1).out
     assert "both claim" in desk.run("gates", code=1).err
+
+
+def test_a_long_log_is_checked_on_several_cores_with_the_same_care(desk):
+    desk.run("append", stdin='{"kind": "x.note", "body": {"n": 0}}\n' * 70_000)
+
+    def verified():
+        with desk.start("verify") as process:
+            return process.communicate()[0], process.returncode
+
+    assert "signed events: 70,001" in verified()[0]
+    segment = desk.log_folder / "000000040960.events"
+    whole = segment.read_bytes()
+    for old, new, place in (
+        (b'"n":0', b'"n":1', f"{segment.name} line 1"),
+        (b'"time":"2', b'"time":"1', "do not hash"),
+    ):
+        segment.write_bytes(whole.replace(old, new, 1))
+        out, code = verified()
+        assert (code, place in out) == (1, True)

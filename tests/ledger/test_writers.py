@@ -1,12 +1,13 @@
 import shutil
-from itertools import permutations
+from itertools import chain, count, permutations
 from unittest import mock
 
 import pytest
 
-from ledger.bodies.runs import RunFinished, RunStarted
+from ledger.bodies.plans import PlanFrozen
+from ledger.bodies.runs import FactsObserved, RunFinished, RunStarted
 from ledger.bodies.trust import OwnerRotated
-from tests.desk import GOOD_SCORE, STARTED, Desk, failed_log, good_log
+from tests.desk import GOOD_SCORE, STARTED, Desk, failed_log, good_log, plan_text
 from tests.team import answers, clone, join, merge, projected, unscrupulous
 
 LOWERED = STARTED + GOOD_SCORE.replace(">= 10", ">= 1")
@@ -286,3 +287,137 @@ def test_a_forgery_cannot_be_handed_to_a_key_that_the_auditor_trusts(owner, tmp_
     assert answers(forger.run("verify", "--trust", trusted, "--json", code=1))["trusted"] == "no"
     shutil.copytree(owner.ledger / "logs" / origin, forger.ledger / "logs" / origin)
     assert "does not open a log of this ledger" in forger.run("verify", "--trust", trusted, code=1).out
+
+
+def test_an_operator_cannot_amend_a_copy_of_a_plan_that_has_evidence(desk):
+    operator = join(desk, "operator")
+    for each in (desk, operator):
+        each.plan()
+    desk.collect(log=good_log(), score={"value": 5})
+    operator.plan(LOWERED)
+    merge(desk, operator)
+    assert desk.verdict() == "rejected"
+    assert b'"verdict": "qualified"' not in projected(desk)["trial/gates.json"]
+
+
+def test_an_operator_cannot_lower_a_threshold_by_settling_the_plan(owner):
+    operator = join(owner, "operator")
+    operator.collect(log=good_log(), score={"value": 5})
+    [first] = operator.events("plan.*")
+    lowered = first["body"]["plan"] | {"gates": {"good": {"require": ["score.value >= 1"]}}}
+    with operator.writer().commit() as commit:
+        commit.add(PlanFrozen(**first["body"] | {"plan": lowered, "settles": [first["id"]]}))
+    assert operator.verdict() == "rejected"
+
+
+def test_becoming_the_owner_does_not_make_earlier_overreach_count(owner):
+    heir = join(owner, "heir")
+    owner.collect(log=good_log(), score={"value": 5})
+    heir.plan(LOWERED)
+    merge(owner, heir)
+    owner.run("owner", "rotate", "heir")
+    merge(heir, owner)
+    heir.run("append", stdin=NOTE)
+    assert heir.verdict() == "rejected"
+    heir.plan(LOWERED + "runs = 1\nallowed_failures = 1")
+    assert heir.verdict() == "qualified"
+
+
+def test_a_new_owner_does_not_sign_under_a_founder_that_was_swapped(owner, tmp_path):
+    new = owner.run("owner", "rotate", "--json").json["owner"]
+    ledger_id, forger = owner.events("ledger.*")[0]["body"]["id"], Desk(tmp_path / "forger")
+    with mock.patch("secrets.token_hex", side_effect=chain(["0" * 16, ledger_id], map("{:032x}".format, count()))):
+        assert forger.run("init", "--json").json["id"] == ledger_id
+    with forger.writer().commit() as commit:
+        commit.add(OwnerRotated(key=new))
+    shutil.rmtree(owner.log_folder)
+    shutil.copytree(forger.log_folder, owner.ledger / "logs" / forger.log_folder.name)
+    assert "does not open a log of this ledger" in owner.run("append", stdin=NOTE, code=1).err
+    owner.run("verify", "--trust", new, code=1)
+
+
+@pytest.fixture
+def closed_short(owner):
+    """A pass, and a failure that lies past its log's closing."""
+    owner.operator = join(owner, "operator")
+    shutil.copytree(owner.ledger / "logs" / owner.operator.origin, owner.folder / "just-opened")
+    owner.operator.collect(log=good_log(1), score={"value": 5})
+    merge(owner, owner.operator)
+    owner.run("writer", "revoke", "operator", "--at", 0, "--reason", "inconvenient")
+    return owner
+
+
+@pytest.mark.parametrize("rolled_back", [False, True])
+def test_what_the_owner_saw_past_a_closing_cannot_be_dropped(closed_short, rolled_back):
+    closed_short.collect(**PASSING)
+    log = closed_short.ledger / "logs" / closed_short.operator.origin
+    shutil.rmtree(log)
+    if rolled_back:
+        shutil.copytree(closed_short.folder / "just-opened", log)
+    assert (answers(closed_short.run("verify", "--json", code=1))["complete"], closed_short.verdict()) == (
+        "no",
+        "incomplete",
+    )
+
+
+def test_a_revoked_writer_cannot_cancel_a_late_failure(closed_short):
+    closed_short.collect(**PASSING)
+    stated = closed_short.operator.events("facts.*")[-1]["body"]
+    with closed_short.operator.writer().commit() as commit:
+        commit.add(FactsObserved(**stated | {"facts": []}))
+    merge(closed_short, closed_short.operator)
+    assert closed_short.verdict() == "incomplete"
+
+
+def test_a_threshold_lowered_under_a_late_failure_does_not_excuse_it(closed_short):
+    other = join(closed_short, "other")
+    other.plan(LOWERED)
+    other.collect(log=good_log(2), score={"value": 6})
+    assert other.verdict() == "incomplete"
+
+
+def test_nonsense_past_a_closing_holds_nobody_back(owner):
+    operator = join(owner, "operator")
+    owner.collect(**PASSING)
+    owner.run("writer", "revoke", "operator", "--reason", "stolen")
+    with operator.writer().commit() as commit:
+        commit.add(RunStarted(candidate=owner.candidate()["id"], plan="0" * 64, mode="asserted"))
+        commit.add(RunFinished(candidate=owner.candidate()["id"], run="0" * 64, status="completed"))
+    merge(owner, operator)
+    assert owner.verdict() == "qualified"
+
+
+def test_a_rival_plan_bears_only_on_the_candidates_that_it_speaks_of(desk):
+    approver = join(desk, "approver", "approver")
+    desk.plan()
+    desk.collect(**PASSING)
+    approver.run("plan", approver.write(plan_text(candidate='model = "b/b"').replace("candidates.a", "candidates.b")))
+    merge(desk, approver)
+    document = desk.run("gates", "--json", code=None).json
+    shown = {**document["candidates"], **{each["name"]: each for each in document["plans"]["trial"]["withdrawn"]}}
+    assert shown["a"]["verdict"] == "qualified"
+
+
+def test_a_copy_of_the_plan_that_arrives_later_leaves_a_promotion_standing(desk):
+    others = [join(desk, f"operator-{at}") for at in range(3)]
+    merge(others[0], desk)
+    desk.plan()
+    desk.collect(**PASSING)
+    desk.run("promote", "a")
+    for other in others:
+        other.plan()
+    merge(desk, *others)
+    assert desk.candidate()["promoted"] is True
+
+
+def test_a_live_run_cannot_take_back_a_failure_that_it_has_shown(owner):
+    owner.collect(log=failed_log())
+    owner.collect(log=good_log() + "\n" * 50_000)
+    failing, passing = (event["body"] for event in owner.events("facts.*"))
+    for run in owner.candidate()["runs"]:
+        owner.retract(run["id"])
+    with owner.writer().commit() as commit:
+        run = commit.add(RunStarted(candidate=failing["candidate"], plan=failing["plan"], mode="launched"))
+        first = commit.add(FactsObserved(**failing | {"run": run}))
+        commit.add(FactsObserved(**passing | {"run": run, "supersedes": first}))
+    assert owner.verdict() == "rejected"

@@ -1,0 +1,50 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ledger.bodies import KINDS
+from tests.shared_data import FIXTURES, REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def test_the_readmes_first_screen_gives_the_verdict_that_it_shows(tmp_path):
+    shutil.copy(FIXTURES / "cache-256m.log", tmp_path / "vllm.log")
+    [script] = [block for block in blocks(PAGES[0], "sh") if "evidence gates" in block]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-c", script], cwd=tmp_path, env={**os.environ, "PATH": path}, capture_output=True, text=True
+    )
+    shown = re.search(r"mine: rejected.*?(?=```)", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[0]
+    assert (done.returncode, shown in done.stdout, done.stderr) == (1, True, "")
+
+
+def test_the_manuals_plan_can_be_frozen(desk):
+    assert "4 gates" in desk.run("plan", desk.write(blocks(REPOSITORY / "docs/plan.md", "toml")[0])).out
+
+
+def test_the_format_page_has_every_kind_and_every_key_of_its_body():
+    page = "".join((REPOSITORY / "docs" / name).read_text(encoding="utf-8") for name in ("format.md", "pins.md"))
+    names = [name for kind, body in KINDS.items() for name in (kind, *body.model_fields)]
+    assert [name for name in names if not re.search(rf"`{re.escape(name)}\??`", page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+        if anchor:
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / (target or page.name)).read_text(encoding="utf-8"), re.MULTILINE
+            )
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], target
+    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
