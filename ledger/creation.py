@@ -45,6 +45,9 @@ def create(path: Path, home: Home) -> LedgerFolder:
         for name, content in GIT_FILES.items():
             durable.write(path / name, content)
         durable.write(path / MARKER, marker_of(ledger_id))
+        for made in (path, home.path):  # perhaps by an attempt that died before its sync
+            with suppress(PermissionError):
+                durable._sync_folder(made.resolve().parent)
         try:
             durable.install(draft.folder.parent, path / "logs")
         except OSError as error:

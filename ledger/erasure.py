@@ -2,7 +2,9 @@
 
 import shutil
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 
+from ledger.bodies.base import ObjectRef
 from ledger.event import Event, segment_of
 from ledger.folder import LedgerFolder
 from ledger.index import Index
@@ -21,24 +23,30 @@ def sweep(folder: LedgerFolder, index: Index, own: str | None, everywhere: bool 
 
     Only a log's writer changes its last file, so that git can merge every other change with what that writer appends.
     """
-    found, erased, waiting = index.survey(), False, []
-    for ref in found.erased_objects:
-        if (path := folder.objects.path(ref.blake3)).exists():
-            durable.remove(path)
-            erased = True
+    found, waiting, cutting = index.survey(), list[Event](), list[Event]()
+    objects = [path for ref in found.erased_objects if (path := folder.objects.path(ref.blake3)).exists()]
     uncut = [e for target in found.erased_events for e in index.events_starting_with(target) if e.content is not None]
     for event in filter(lambda event: event.is_erasable, uncut):
         is_last = segment_of(event.number) == segment_of(found.heads[event.log].size - 1)
-        if is_last and not everywhere and event.log != own and not found.trust.logs[event.log].closed_by:
-            waiting.append(event)
-            continue
-        segment = folder.log(event.log).segment(event.number)
-        with segment.open("rb") as lines:
-            durable.install(durable.stage(folder.tmp, without_bodies(lines, {event.id})), segment)
-        erased = True
-    if erased:
+        waits = is_last and not everywhere and event.log != own and not found.trust.logs[event.log].closed_by
+        (waiting if waits else cutting).append(event)
+    if objects or cutting:
+        settle(folder)  # or a power cut could take a dead writer's tombstone, after the bytes have gone
+        for path in objects:
+            durable.remove(path)
+        for event in cutting:
+            segment = folder.log(event.log).segment(event.number)
+            with segment.open("rb") as lines:
+                durable.install(durable.stage(folder.tmp, without_bodies(lines, {event.id})), segment)
         clear_temporary_files(folder)
     return waiting
+
+
+def settle(folder: LedgerFolder, objects: Iterable[ObjectRef] = ()) -> None:
+    """Make last what a writer that died before its sync did to the logs' files, and to these objects."""
+    places = {log.folder for log in folder.logs()} | {folder.objects.path(ref.blake3).parent for ref in objects}
+    for place in sorted(filter(Path.exists, places)):
+        durable._sync_folder(place)
 
 
 def clear_temporary_files(folder: LedgerFolder) -> None:
@@ -47,4 +55,5 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
         if path.is_dir():
             shutil.rmtree(path)
         elif path.name not in ("lock", "sync.lock"):
-            durable.remove(path)
+            path.unlink(missing_ok=True)
+    durable._sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync
