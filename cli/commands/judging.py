@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from cli import gate_table
+from cli import activity, gate_formats, gate_table
 from cli.options import Exit, json_option, ledger_option
 from cli.terminal import print_json, warn
 from ledger.folder import LedgerFolder
@@ -25,10 +25,15 @@ def look_up(folder: LedgerFolder, labels: Sequence[str]) -> tuple[History, dict[
         return index.history(verdicts.ids_needed(plans, list(entries.values()))), entries
 
 
-def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool) -> Exit:
+def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool, format: str | None = None) -> Exit:
     history, entries = look_up(folder, labels)
-    document, _ = trace.unfold(GateDocument(history, privacy.in_full, folder.unreadable(history.objects())).of(entries))
-    if as_json:
+    publish = gate_formats.FORMATS.get(format or "")
+    disclose = privacy.published if publish else privacy.in_full
+    document, _ = trace.unfold(GateDocument(history, disclose, folder.unreadable(history.objects())).of(entries))
+    if publish:
+        activity.clear()
+        click.echo(publish(document).encode(errors="replace"))
+    elif as_json or format == "json":
         print_json(document)
     else:
         gate_table.show(document)
@@ -42,15 +47,23 @@ def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool) -> Ex
 
 @click.command()
 @click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
+@click.option(
+    "--format",
+    type=click.Choice(["table", "json", *gate_formats.FORMATS], case_sensitive=False),
+    help="Default: table. markdown is for pull requests and junit for CI; both withhold private text.",
+)
 @ledger_option
 @json_option
-def gates(candidates: tuple[str, ...], ledger: Path | None, as_json: bool) -> Exit:
+def gates(candidates: tuple[str, ...], format: str | None, ledger: Path | None, as_json: bool) -> Exit:
     """Show each candidate's gates and verdict.
 
     Exits 0 if all are qualified, 1 if any is rejected, and 3 otherwise.
 
     \b
-    Example:
+    Examples:
       evidence gates fp8-128k
+      evidence gates --format junit > gates.xml
     """
-    return show_gates(LedgerFolder.find(ledger), candidates, as_json)
+    if as_json and format not in (None, "json"):
+        raise click.UsageError(f"--json and --format {format} ask for different things: give one of them.")
+    return show_gates(LedgerFolder.find(ledger), candidates, as_json, format)

@@ -1,0 +1,138 @@
+"use strict";
+// Text from the ledger enters the page only as text nodes.
+const { chains, events, sources, rows, keys } = JSON.parse(document.getElementById("evidence").textContent);
+const dialog = document.querySelector("dialog");
+const SIGNS = { passed: "✓", failed: "✕", missing: "?", not_run: "–" };
+const LISTED = 12;
+
+function node(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+const link = (key) => Object.assign(node("a", "", chains[key].title), { href: `#${key}` });
+const step = (name, ...children) => node("li", "", node("p", "over", name), ...children);
+const quiet = (...children) => node("p", "quiet", ...children);
+
+function gateStep(key, isChosen) {
+  const { state, advisory, reason, requires = [] } = chains[key];
+  const mark = node("span", `state ${state}${advisory ? " advisory" : ""}`, `${SIGNS[state]} ${state.replace("_", " ")}`);
+  return step(
+    advisory ? "Advisory gate" : "Gate",
+    node("p", "", mark, " ", !isChosen && link(key), !isChosen && ": ", reason),
+    ...requires.map((text) => quiet("requires ", node("span", "declared", text))),
+  );
+}
+
+function eventStep(at) {
+  const { id, kind, time, log, index } = events[at];
+  return step(
+    "Signed event",
+    node("p", "", node("b", "", kind), ` at ${time}, number ${index} in its log`),
+    quiet("id ", node("code", "", id)),
+    quiet("key ", node("code", "", keys[log])),
+  );
+}
+
+function citedStep(fact, source) {
+  const lines = fact.rows.map((at) => {
+    const [place, text, cited] = rows[at];
+    return node("tr", cited ? "cited" : "", node("th", "", cited && "▶ ", place), node("td", "", text));
+  });
+  const absent = source.erased ? "These bytes were redacted." : "These bytes cannot be shown.";
+  return step(
+    source.role ? `Cited in the ${source.role}` : "Cited",
+    lines.length ? node("table", "excerpt", ...lines) : node("p", "", absent),
+    fact.more && quiet(`It cites ${fact.more} more.`),
+    quiet("object ", node("code", "", source.object)),
+  );
+}
+
+function factLine(fact) {
+  const { basis, run, mode, retracted, parser } = sources[fact.source];
+  const origin = run ? [` by the parser ${parser}, in run ${run} `, node("span", `mode ${mode}`, mode)] : [];
+  return [
+    node("p", "", node("span", basis, fact.title)),
+    quiet(basis, ...origin, retracted && " ", retracted && node("span", "flag", "retracted")),
+  ];
+}
+
+// Facts that were read from the same lines share their event and excerpt.
+function factSteps(facts) {
+  const groups = new Map();
+  for (const fact of facts) {
+    const place = `${fact.source} ${fact.rows}`;
+    groups.set(place, [...(groups.get(place) ?? []), fact]);
+  }
+  return [...groups.values()].flatMap((group) => {
+    const source = sources[group[0].source];
+    return [step("Fact", ...group.flatMap(factLine)), eventStep(source.event), citedStep(group[0], source)];
+  });
+}
+
+function stepsOf(key) {
+  const chain = chains[key];
+  const gates = (chain.gates ?? []).map((gate) => gateStep(gate, false));
+  if ("source" in chain) return [...gates, ...factSteps([chain])];
+  const facts = chain.facts ?? [];
+  const others = facts.slice(LISTED).map((fact) => node("p", "", link(fact), ` in run ${sources[chains[fact].source].run}`));
+  return [
+    chain.state ? gateStep(key, true) : chain.reason && step("Says", node("p", "", chain.reason)),
+    chain.basis && step("Basis", node("p", "", node("span", chain.basis, chain.basis), ", which passes no gate")),
+    ...gates,
+    ...factSteps(facts.slice(0, LISTED).map((fact) => chains[fact])),
+    others.length && step("More facts", ...others),
+    ...(chain.events ?? []).map(eventStep),
+  ].filter(Boolean);
+}
+
+function open(key) {
+  if (!Object.hasOwn(chains, key)) return false;
+  dialog.querySelector("h2").textContent = chains[key].title;
+  dialog.querySelector("ol").replaceChildren(...stepsOf(key));
+  if (!dialog.open) dialog.showModal();
+  dialog.querySelector("button").focus();
+  dialog.scrollTop = 0;
+  return true;
+}
+
+document.addEventListener("click", (click) => {
+  const chosen = click.target.closest("a[href^='#']");
+  if (chosen && open(chosen.getAttribute("href").slice(1))) click.preventDefault();
+  else if (click.target.closest("dialog button") || (click.target === dialog && click.offsetX < 0)) dialog.close();
+});
+open(location.hash.slice(1));
+
+const comparison = document.getElementById("compare");
+if (comparison) {
+  const [first, second, everything] = comparison.querySelectorAll("select, input");
+  const columns = new Map([...comparison.querySelectorAll("tr:not(.part)")].map((row) => [row, [...row.cells]]));
+  const compare = () => {
+    for (const [row, [name, ...cells]] of columns) {
+      const [left, right] = [first, second].map((side) => cells[side.selectedIndex].cloneNode(true));
+      row.replaceChildren(name, left, right);
+      if (row.parentNode.tagName === "THEAD") continue;
+      row.className = left.dataset.n !== right.dataset.n ? "differs" : left.dataset.n ? "same" : "";
+      row.hidden = !row.className || (row.className === "same" && !everything.checked);
+    }
+    for (const part of comparison.querySelectorAll("tbody")) {
+      const [differ, same] = [".differs", ".same"].map((kind) => part.querySelectorAll(kind).length);
+      part.querySelector("small").textContent = `${differ} different, ${same} the same`;
+    }
+  };
+  comparison.addEventListener("change", compare);
+  comparison.querySelector(".controls").hidden = false;
+  compare();
+}
+
+// Paper cannot be unfolded.
+let unfolded = [];
+addEventListener("beforeprint", () => {
+  unfolded = [...document.querySelectorAll("details:not([open], .facts)")];
+  for (const each of unfolded) each.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const each of unfolded) each.open = false;
+});

@@ -1,0 +1,138 @@
+"""What opens when a value is chosen: its gates, facts, signed events and cited lines.
+
+The page carries each of these once, as JSON, and its script lays a chain out. A link's fragment is the chain's key.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import JsonValue
+
+from ledger.bodies.base import File
+from ledger.event import Event
+from ledger.history import History, Observed, Revision
+from projections import privacy
+from projections.reasons import spell
+from projections.report.passages import CITATIONS_SHOWN, Passages, Row
+from projections.report.screening import Screen, texts_in
+from projections.report.stored import Stored
+from projections.trace import Cited
+
+
+class Value(NamedTuple):
+    text: str
+    basis: str
+    chain: str
+
+
+class Chains:
+    def __init__(self, history: History, stored: Stored) -> None:
+        self._history, self._stored = history, stored
+        self.screen = Screen(_public_texts(history))
+        self._passages: dict[tuple[str, str], Passages] = {}
+        self._facts: dict[tuple[str, str, str], str] = {}
+        self._chains: dict[str, dict[str, Any]] = {}
+        self._events: dict[str, dict[str, Any]] = {}
+        self._sources: dict[tuple[str, str], dict[str, Any]] = {}
+        self._rows: dict[Row, int] = {}
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "chains": self._chains,
+            "events": [*self._events.values()],
+            "sources": [*self._sources.values()],
+            "rows": [*self._rows],
+            "keys": {origin: str(log.key) for origin, log in sorted(self._history.survey.trust.logs.items())},
+        }
+
+    def claim(self, title: str, events: Iterable[Event], facts: Iterable[str] = (), **more: Any) -> str:
+        """Anything but a fact: a verdict, a gate, a decision, what the plan declares."""
+        key = f"c{len(self._chains)}"
+        listed = {"events": [*dict.fromkeys(map(self._event, events))], "facts": [*dict.fromkeys(facts)]}
+        self._chains[key] = {"title": title, **{name: each for name, each in (listed | more).items() if each}}
+        return key
+
+    def declared(self, name: str, text: str, event: Event) -> Value:
+        if (found := (event.id, name, text)) not in self._facts:
+            self._facts[found] = self.claim(f"{name} = {text}", [event], basis="declared")
+        return Value(text, "declared", self._facts[found])
+
+    def fact(self, seen: Observed | Cited, declared: JsonValue = None) -> Value:
+        text = shown(privacy.published(seen, declared) if isinstance(seen, Observed) else seen.fact.value)
+        if (found := (seen.event.id + seen.file.object.blake3, seen.fact.name, text)) not in self._facts:
+            self._facts[found] = key = f"f{len(self._chains)}"
+            rows = [self._rows.setdefault(row, len(self._rows)) for row in self.rows(seen)]
+            self._chains[key] = {"title": f"{seen.fact.name} = {text}", "source": self._source(seen), "rows": rows}
+            if len(seen.fact.citations) > CITATIONS_SHOWN:
+                self._chains[key]["more"] = len(seen.fact.citations) - CITATIONS_SHOWN
+        return Value(text, seen.basis, self._facts[found])
+
+    def decides(self, gate: str, facts: Iterable[str]) -> None:
+        for fact in dict.fromkeys(facts):
+            self._chains[fact].setdefault("gates", []).append(gate)
+
+    def rows(self, seen: Observed | Cited) -> list[Row]:
+        return [] if self.is_erased(seen.file) else self._passages_of(seen).of(seen.fact)
+
+    def clock(self, seen: Observed) -> str:
+        return "" if self.is_erased(seen.file) else self._passages_of(seen).clock(seen.fact)
+
+    def revision(self, event: str) -> Revision | None:
+        return self._history.revisions.get(event)
+
+    def is_erased(self, file: File) -> bool:
+        return file.object in self._history.survey.erased_objects
+
+    def _passages_of(self, seen: Observed | Cited) -> Passages:
+        if not isinstance(seen, Observed):
+            readers = (each.body for run in self._history.runs.values() for each in run.evidence.values())
+            format = next((body.parser.name for body in readers if body.file.object == seen.file.object), "json")
+            return Passages(self._stored, self.screen, seen.file.object, format, [seen.fact])
+        body = seen.evidence.body
+        if (key := (seen.event.id, body.role)) not in self._passages:
+            self._passages[key] = Passages(self._stored, self.screen, body.file.object, body.parser.name, body.facts)
+        return self._passages[key]
+
+    def _event(self, event: Event) -> int:
+        described = {"id": event.id, "kind": event.kind, "time": event.time, "log": event.log, "index": event.number}
+        return int(self._events.setdefault(event.id, {"at": len(self._events), **described})["at"])
+
+    def _source(self, seen: Observed | Cited) -> int:
+        """A file's name is left out, for people name files after their machines."""
+        source = {
+            "at": len(self._sources),
+            "basis": seen.basis,
+            "event": self._event(seen.event),
+            "object": str(seen.file.object),
+            "erased": self.is_erased(seen.file),
+        }
+        if isinstance(seen, Observed):
+            body, run = seen.evidence.body, self._history.runs[seen.evidence.body.run]
+            source |= {"role": body.role, "parser": f"{body.parser.name} {body.parser.version}"}
+            source |= {"run": run.id[:8], "mode": run.mode, "retracted": bool(run.retracted)}
+        at = self._sources.setdefault((seen.event.id, seen.file.object.blake3), source)["at"]
+        assert isinstance(at, int)
+        return at
+
+
+def shown(value: JsonValue) -> str:
+    text = value if isinstance(value, str) and value else spell(value)
+    return text if len(text) <= 200 else text[:200] + "…"
+
+
+def interval(low: JsonValue, high: JsonValue) -> str:
+    return " to ".join(dict.fromkeys("?" if end is None else shown(end) for end in (low, high)))
+
+
+def _public_texts(history: History) -> Sequence[str]:
+    """What a plan publishes of itself, and the facts' values that documents may repeat."""
+    public: list[JsonValue] = []
+    for revision in history.revisions.values():
+        plan = revision.body.plan
+        public += [[c.engine, c.model, c.revision, c.settings, c.expect] for c in plan.candidates.values()]
+        public += [comparison.value for gate in plan.gates.values() for comparison in gate.comparisons]
+        paths = (selector.path for source in plan.sources.values() for selector in source.facts.values())
+        public += [word for path in paths for word in "".join(c if c.isalpha() else " " for c in path).split()]
+    for run in history.runs.values():
+        public += [privacy.published(Observed(f, each)) for each in run.evidence.values() for f in each.body.facts]
+    return [*texts_in(public), "cold", "warm", "ready", "auto"]

@@ -1,0 +1,83 @@
+"""Candidates side by side: their recipes, gates and latest results."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from ledger.plan import RECIPE_KEYS, Candidate
+from projections.report.chains import Chains, Value, shown
+from projections.report.runs import facts_of
+from projections.verdicts import Standing
+
+# The other keys may name paths, hosts or devices, so their words are screened.
+_PUBLIC = ("engine", "model", "revision", "settings", "hardware", "shm_size", "memory_limit")
+_OPTION = re.compile(r"--?[A-Za-z]")
+
+Cell = tuple[Value, JsonValue]
+"""What is shown, and what is compared: two withheld values may still differ."""
+
+
+class Line(NamedTuple):
+    name: str
+    cells: list[tuple[Value, int] | None]
+    """Equal values have the same number."""
+
+
+def lines(columns: Sequence[Mapping[str, Cell]]) -> list[Line]:
+    found = []
+    for name in dict.fromkeys(name for column in columns for name in column):
+        numbers: dict[str, int] = {}
+        cells = (column.get(name) for column in columns)
+        found.append(Line(name, [c and (c[0], numbers.setdefault(_spelling(c[1]), len(numbers))) for c in cells]))
+    return found
+
+
+def recipe(standing: Standing, chains: Chains) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {}
+    for key, part, value in _parts(standing.entry.candidate):
+        name, text = f"{key} {part}".strip(), shown(value)
+        if key not in _PUBLIC:
+            name = f"{key} {chains.screen.name(part)}".strip()
+            text = " ".join(chains.screen.name(str(word)) for word in (value if isinstance(value, list) else [value]))
+        while name in cells:
+            name += " (again)"
+        cells[name] = chains.declared(name, text or "given", standing.entry.revision.event), [part, value]
+    return cells
+
+
+def results(standing: Standing, chains: Chains) -> dict[str, Cell]:
+    """Of one run, the latest that counts, so that no column mixes runs."""
+    counted = [view for view in standing.views if not view.run.retracted]
+    stated = ((view, seen) for view in counted[-1:] for seen in facts_of(view))
+    return {
+        seen.fact.name: (chains.fact(held), held.value)
+        for view, seen in stated
+        for held in [view.fact(seen.fact.name) or seen]
+    }
+
+
+def _spelling(value: JsonValue) -> str:
+    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, sort_keys=True)
+
+
+def _parts(candidate: Candidate) -> Iterator[tuple[str, str, JsonValue]]:
+    stored = {"engine": candidate.engine, **candidate.stored()}
+    for key in filter(stored.__contains__, RECIPE_KEYS):
+        if key == "command":
+            yield from ((key, option, words) for option, words in _options(candidate.command))
+        elif isinstance(stored[key], dict):
+            yield from ((key, part, value) for part, value in stored[key].items())
+        else:
+            yield key, "", stored[key]
+
+
+def _options(command: Sequence[str]) -> Iterator[tuple[str, JsonValue]]:
+    """Each option with its values, after the words that lead the command."""
+    words = ["", *(part for word in command for part in (word.split("=", 1) if _OPTION.match(word) else [word]))]
+    starts = [0, *(at for at, word in enumerate(words) if _OPTION.match(word)), len(words)]
+    for first, after in pairwise(starts):
+        yield words[first], [*words[first + 1 : after]]

@@ -1,0 +1,38 @@
+"""What the report needs of stored objects. The caller does the reading."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple, Protocol
+
+from pydantic import JsonValue
+
+from ledger.bodies.base import ObjectRef
+from ledger.sources import Scope, Source
+
+LOG_FORMATS = ("vllm", "sglang", "llama.cpp")
+
+
+class StoredLine(NamedTuple):
+    """Of an engine's log, `text` is the message: the prefixes that may name a host or a pod are gone."""
+
+    text: str
+    process: str = ""
+    level: str = ""
+    clock: str = ""
+
+
+Points = tuple[Sequence[float], Sequence[float]]
+"""Times in seconds, NaN where there is none, and values."""
+
+
+class Stored(Protocol):
+    """Each method raises InputError for bytes that cannot be read in that way."""
+
+    def lines(self, ref: ObjectRef, numbers: Set[int], is_log: bool) -> Mapping[int, StoredLine]:
+        """A line that only continues a client's text is given empty. One past the file's end is left out."""
+
+    def document(self, ref: ObjectRef) -> JsonValue: ...
+
+    def series(self, ref: ObjectRef, source: Source, names: Sequence[str]) -> Mapping[str, Points]: ...
+
+    def span(self, scope: Scope) -> tuple[float, float]:
+        """A scope's window, on the clock of a series."""
