@@ -132,7 +132,7 @@ def _forecast(history: History, standing: verdicts.Standing, chains: Chains) -> 
     lines = []
     for fact in recorded.forecast.facts:
         value, beside = fact.value, measured.get(fact.name)
-        text = interval(*value) if isinstance(value, list) and len(value) == 2 else shown(value)
+        text = interval(*value) if isinstance(value, list) and len(value) == 2 else interval(value, value)
         lines.append((fact.name, modeled(fact.name, text), chains.fact(beside.observed) if beside else None, beside))
     working = [
         (step.name, modeled(step.name, f"{interval(step.low, step.high)} {step.unit}".strip()), step.status, step.how)

@@ -31,10 +31,10 @@ _SERIES = {
     "host.available_gib": ("Available host RAM, GiB", True),
 }
 _MILESTONES = {
-    "engine.version": "version",
-    "engine.weights_gib": "weights, GiB",
-    "engine.kv_cache_tokens": "cache, tokens",
-    "engine.outcome": "outcome",
+    "engine.version": "starts",
+    "engine.weights_gib": "GiB of weights",
+    "engine.kv_cache_tokens": "tokens of cache",
+    "engine.outcome": "",
 }
 _REPETITION_KEYS = ("passed", "ms", "exit_code", "oracle", "peak_ram_gib", "peak_vram_gib", "samples")
 
@@ -55,6 +55,7 @@ class RunSection:
     chain: str
     retraction: str | None
     broke: list[str]
+    """The binding gates with a comparison that it broke."""
     timeline: list[Step]
     plots: list[Plot]
     unplotted: list[str]
@@ -82,7 +83,7 @@ def section(
         run.started.event.time,
         chains.claim(f"Run {run.id[:8]} of {standing.entry.name}", run.events()),
         run.retracted.body.reason if run.retracted else None,
-        [*dict.fromkeys(name for name, check in checks if check.holds is False)],
+        [*dict.fromkeys(name for name, check in checks if check.holds is False and not standing.gates[name].advisory)],
         [*_timeline(view, chains)],
         [plot for each in drawn if not isinstance(each, str) for plot in each],
         [each for each in drawn if isinstance(each, str)],
@@ -107,7 +108,7 @@ def _timeline(view: RunView, chains: Chains) -> Iterator[Step]:
         when = chains.clock(seen) or f"line {seen.fact.citations[0].line}"
         yield Step(when, _MILESTONES[seen.fact.name], chains.fact(seen), seen.value == "failed")
     if startup := view.fact("server.startup_ms"):
-        yield Step("", "answered after, ms", chains.fact(startup))
+        yield Step("start-up", "ms", chains.fact(startup))
     for probe in run.entry.plan.probes:
         passed, planned = view.fact(f"{probe}.passed"), view.fact(f"{probe}.planned")
         if passed and planned:

@@ -23,12 +23,12 @@ LONGEST_LINE = 12_000
 _LEVELS = {"I": "INFO", "W": "WARNING", "E": "ERROR", "C": "CRITICAL", "F": "FATAL"}
 _OF_A_CLIENT = re.compile(r"Receive(?:d request |: obj=)|Generated response|[Rr]equest \S{1,200} (?:details|failed)")
 _OWN_WITHOUT_A_LOGGER = re.compile(
-    r'Traceback \(most|  File "|    +[\w^~]|[\w.]{1,120}(?:Error|Exception|Warning|Interrupt)(?::|$)'
+    r'Traceback \(most|  File "|  Value error, |    +[\w^~]|[\w.]{1,120}(?:Error|Exception|Warning|Interrupt)(?::|$)'
     r"|(?:[a-z]{1,20}_\w{1,60}|main|build) {0,20}: |(?:srv|slot) {1,20}\w|Loading \w{1,20} checkpoint shards"
 )
 _CONTENT_FOLLOWS = re.compile(
-    r"(?i)(?<![a-z])(?:prompt|content|text|input|output|response|message|answer|quer(?:y|ie)|body|token_id|input_id)s?"
-    r"\\?['\"]? ?[:=] ?(?!None|True|False|[0-9.]{1,12}(?:,|$))"
+    r"(?i)(?<![a-z])(?<!mm_per_)(?:prompt|content|text|input|output|response|message|answer|query|body"
+    r"|(?:token|input)_id)s?\\?['\"]? ?[:=] ?(?!None|True|False|[0-9.]{1,12}(?:,|$))"
 )
 _NAME_FOLLOWS = re.compile(r"(?i)((?<![a-z])(?:host(?:name)?|addr(?:ess)?|ip|user(?:name)?|pod) ?[=:] ?)[\w.:-]++")
 _PIECE = re.compile(
@@ -48,7 +48,7 @@ _CODE = re.compile(
     r"[A-Za-z_]++|--[a-z-]++|vllm:[a-z_]++|[a-z_]++\.(?:py|cpp|cu)(?::[0-9]{1,6})?|[A-Za-z]++_[A-Za-z_.]++"
     r"|(?:torch|vllm|sglang|self|memory|power|utilization|temperature|pci)\.[A-Za-z_.]++"
 )
-_IN_A_LIBRARY = re.compile(r"(?:site|dist)-packages/([a-z_/]{1,200}\.py(?::[0-9]{1,6})?)$")
+_IN_A_LIBRARY = re.compile(r"(?:site|dist)-packages/((?:v1/|[a-z_/]){1,200}\.py(?::[0-9]{1,6})?)$")
 _MEMBERS_SHOWN = 16
 
 

@@ -114,12 +114,16 @@ if (comparison) {
       const [left, right] = [first, second].map((side) => cells[side.selectedIndex].cloneNode(true));
       row.replaceChildren(name, left, right);
       if (row.parentNode.tagName === "THEAD") continue;
-      row.className = left.dataset.n !== right.dataset.n ? "differs" : left.dataset.n ? "same" : "";
-      row.hidden = !row.className || (row.className === "same" && !everything.checked);
+      const held = [left, right].map((cell) => cell.dataset.n).filter(Boolean);
+      // A start that failed has few results, and their absence would bury the differences.
+      if (held.length === 1) row.className = "results" in row.parentNode.dataset ? "lone" : "differs";
+      else row.className = held[0] === held[1] ? "same" : "differs";
+      row.classList.toggle("same", held.length === 2 && held[0] === held[1]);
+      row.hidden = !held.length || (row.className !== "differs" && !everything.checked);
     }
     for (const part of comparison.querySelectorAll("tbody")) {
-      const [differ, same] = [".differs", ".same"].map((kind) => part.querySelectorAll(kind).length);
-      part.querySelector("small").textContent = `${differ} different, ${same} the same`;
+      const [differ, same, lone] = [".differs", ".same", ".lone"].map((kind) => part.querySelectorAll(kind).length);
+      part.querySelector("small").textContent = `${differ} different, ${same} the same${lone ? `, ${lone} of only one` : ""}`;
     }
   };
   comparison.addEventListener("change", compare);

@@ -171,14 +171,22 @@ def test_private_parts_of_two_recipes_are_seen_to_differ(desk):
     assert "quentin" not in html
 
 
+def test_private_text_in_the_cited_line_is_withheld(desk):
+    desk.plan()
+    desk.collect(log=failed_log().replace("See https:", f"On zanzibar, {UUID} and '{UUID}' at https:"))
+    page = Page(desk)
+    assert "On […], […] and '[…]' at […] for more" in "".join(page.cited("engine.outcome").values())
+    assert [word for word in ("zanzibar", UUID[4:12]) if word in page.html] == []
+
+
 @needs_shared
-def test_the_gpu_uuid_in_a_cited_line_is_withheld(desk):
+def test_the_gpu_uuid_of_a_public_campaign_is_withheld(desk):
     case = SHARED / "cases/head-to-head"
     log = (case / "qwen-122b/first-attempt.log").read_text()
     desk.run("plan", case / "plan.toml")
     desk.collect(candidate="qwen-122b", log=log)
     page = Page(desk)
-    assert "invalid literal" in json.dumps(page.data["rows"])
+    assert "Error" in "".join(page.cited("engine.outcome").values())
     assert log[log.index("GPU-") :][4:12] not in page.html
 
 
