@@ -74,7 +74,7 @@ def junit(document: Json) -> str:
         for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             counted.set(key, str(len(counted.findall(f".//{tag}"))))
     indent(root)
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, "us-ascii").decode()
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + bytes(tostring(root, "us-ascii")).decode()
 
 
 def _case(suite: Element, name: str, outcome: str | None, state: str, why: str) -> None:

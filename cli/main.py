@@ -1,6 +1,7 @@
 """The `evidence` command: which module serves each verb, and how an error becomes one line and an exit code."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -148,6 +149,7 @@ def _diagnose(error: Exception) -> tuple[str, Exit]:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # a long history is millions of small objects, which the default would scan over and over
     code = run()
     if code in (Exit.CLOSED_PIPE, Exit.UNCERTAIN):  # or Python would try the same output again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -11,7 +11,7 @@ from ledger.errors import InputError
 from ledger.event import segment_of
 from ledger.merkle import Frontier
 from store import durable
-from store.objects import ObjectStore, chunks_of
+from store.objects import ObjectStore, views_of
 
 
 class Commit:
@@ -26,7 +26,7 @@ class Commit:
         self._staged: dict[ObjectRef, Path] = {}
         self._time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
-    def store(self, chunks: Iterable[bytes]) -> ObjectRef:
+    def store(self, chunks: Iterable[bytes | memoryview]) -> ObjectRef:
         """Take in an object. It is kept only if an event of this commit refers to it."""
         digests, staged = self._objects.stage(chunks)
         ref = ObjectRef(**digests._asdict())
@@ -35,8 +35,7 @@ class Commit:
         return ref
 
     def store_file(self, path: Path) -> ObjectRef:
-        with path.open("rb") as stream:
-            return self.store(chunks_of(stream))
+        return self.store(views_of(path))
 
     def open(self, ref: ObjectRef) -> BinaryIO:
         """Read back an object that `store` took in."""

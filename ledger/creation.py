@@ -30,7 +30,7 @@ def create(path: Path, home: Home) -> LedgerFolder:
     """The ledger at `path`, made now unless it is there. It comes to exist in one step, when logs/ is moved in."""
     if exists(path):
         with suppress(OSError):  # the attempt that made it may have died before this sync; a read-only one needs none
-            durable._sync_folder(path)
+            durable.sync_folder(path)
         return LedgerFolder(path)
     if home.path.resolve().is_relative_to(path.resolve()):
         raise InputError(f"the key would lie inside the ledger: set EVIDENCE_HOME to a folder outside {path}")
@@ -47,7 +47,7 @@ def create(path: Path, home: Home) -> LedgerFolder:
         durable.write(path / MARKER, marker_of(ledger_id))
         for made in (path, home.path):  # perhaps by an attempt that died before its sync
             with suppress(PermissionError):
-                durable._sync_folder(made.resolve().parent)
+                durable.sync_folder(made.resolve().parent)
         try:
             durable.install(draft.folder.parent, path / "logs")
         except OSError as error:

@@ -46,7 +46,7 @@ def settle(folder: LedgerFolder, objects: Iterable[ObjectRef] = ()) -> None:
     """Make last what a writer that died before its sync did to the logs' files, and to these objects."""
     places = {log.folder for log in folder.logs()} | {folder.objects.path(ref.blake3).parent for ref in objects}
     for place in sorted(filter(Path.exists, places)):
-        durable._sync_folder(place)
+        durable.sync_folder(place)
 
 
 def clear_temporary_files(folder: LedgerFolder) -> None:
@@ -56,4 +56,4 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
             shutil.rmtree(path)
         elif path.name not in ("lock", "sync.lock"):
             path.unlink(missing_ok=True)
-    durable._sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync
+    durable.sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync

@@ -71,10 +71,14 @@ class Entry(NamedTuple):
 
     def definition(self, role: str, mode: Mode) -> str | None:
         """The digest of how this revision has a role's facts derived. Facts derived in another way pass nothing."""
-        source = self.sources(mode).get(role)
-        if source and role in self.plan.probes:
-            return digest_of(self.revision.body.terms()["probes"][role])
-        return digest_of(source.stored()) if source else None
+        known, key = self.revision.body.definitions, (self.name, role, mode)
+        if key not in known:
+            source = self.sources(mode).get(role)
+            table = source and (
+                self.revision.body.terms()["probes"][role] if role in self.plan.probes else source.stored()
+            )
+            known[key] = digest_of(table) if table else None
+        return known[key]
 
 
 @dataclass
@@ -105,7 +109,7 @@ class Run:
 
     def observed(self, role: str, name: str) -> Observed | None:
         """Where a cleaned copy gives the same value, the fact rests on that copy."""
-        original, again = (_fact_in(source.get(role), name) for source in (self.evidence, self.replacements))
+        original, again = _fact_in(self.evidence.get(role), name), _fact_in(self.replacements.get(role), name)
         return again if original and again and same(original.value, again.value) else original
 
     def events(self) -> list[Event]:
@@ -184,11 +188,7 @@ class Run:
 
 
 def _fact_in(evidence: Evidence | None, name: str) -> Observed | None:
-    return (
-        next((Observed(fact, evidence) for fact in evidence.body.facts if fact.name == name), None)
-        if evidence
-        else None
-    )
+    return Observed(fact, evidence) if evidence and (fact := evidence.body.by_name.get(name)) else None
 
 
 def _has_failed(evidence: Evidence) -> bool:

@@ -9,6 +9,7 @@ from ledger.last_signed import LastSigned, last_signed
 from ledger.log import Log
 from ledger.merkle import Frontier
 from ledger.note import Checkpoint, VerifierKey
+from store import durable
 
 Stamp = tuple[bytes, bytes, tuple[int, ...]]
 
@@ -55,6 +56,8 @@ def checked_tip(log: Log, key: VerifierKey, home: Home, known: Tip | None) -> Ti
             root = partway.root()
     if root != signed.root:
         raise _old_copy(log, home, "it differs from what this key last signed")
+    if not last or last.checkpoint != checkpoint:  # its writer may have died before this sync
+        durable.sync_folder(log.folder)
     return Tip(checkpoint, frontier, boundary, end, last, stamp_of(log, checkpoint.size, home))
 
 

@@ -138,6 +138,8 @@ class Writer:
                     if not new.exists():
                         undo.callback(_remove_quietly, new)
                 durable.install(staged, target)
+            if commit.referenced:  # a dead writer may have made their folders, and not synced them
+                durable.sync_folder(self.folder.root / "objects")
             undo.callback(_cut_back, log, size, tip.end)
             for segment, lines in commit.lines.items():
                 durable.append(log.segment(segment), b"".join(lines))

@@ -1,6 +1,6 @@
 """A run's facts as one plan sees them, and the comparisons made with them."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -21,10 +21,12 @@ class Check:
     left: Observed | None
     other_fact: str | None = None
     right: Observed | None = None
+    listing: Observed | None = None
+    """Where the fact is an argument that was not given: the place where the log lists those that were."""
 
     @property
     def observed(self) -> list[Observed]:
-        return [side for side in (self.left, self.right) if side]
+        return [side for side in (self.left, self.right, self.listing) if side]
 
     @property
     def absent(self) -> list[str]:
@@ -59,6 +61,14 @@ class RunView:
     @property
     def is_cut_off(self) -> bool:
         return self._outcome is not None and self._outcome.value == "incomplete"
+
+    def listing(self, names: Sequence[str]) -> Observed | None:
+        """Where the log lists the engine's arguments, unless the parser lost the end of that, or one of these."""
+        losses = ("the arguments from there on", *(f"requested.{name}" for name in names))
+        log = self.run.evidence.get("log")
+        if not log or any(loss in note for note in log.body.notes for loss in losses):
+            return None
+        return next((self.fact(fact.name) for fact in log.body.facts if fact.name.startswith("requested.")), None)
 
     def fingerprint(self, name: str) -> str | None:
         """Of the file that gave a fact, as it first came in: a cleaned copy is no new result."""

@@ -135,8 +135,9 @@ def _different_results(gate: Gate, passes: Sequence[Judgement]) -> int:
     """Copies of one result count once. Where a gate reads several sources, the least varied one sets the count."""
 
     def count(fact: str) -> int:
+        """A launch is a start of its own, even where its log has no time in it."""
         views = [judgement.view for judgement in passes]
-        launched = [view for view in views if view.run.mode == "launched"]  # each is a start of its own
+        launched = [view for view in views if view.run.mode == "launched" and view.entry.plan.role_of(fact) == "log"]
         held = {evidence.body.fingerprint for view in launched for evidence in view.run.evidence.values()}
         return len(launched) + len({view.fingerprint(fact) for view in views} - held)
 

@@ -14,6 +14,19 @@ from projections.evidence import Check, RunView
 SAME_IN_EVERY_RUN = ("engine.version", "gpu.model", "server.image_digest")
 TOLD_TWICE = ("engine.version", "engine.max_model_len", "engine.kv_cache_tokens")
 
+_IN_EFFECT = {
+    "max_model_len": ("engine.max_model_len", int),
+    "tensor_parallel_size": ("engine.tensor_parallel", int),
+    "kv_cache_dtype": ("engine.kv_cache_dtype", str),
+    "gpu_memory_utilization": ("server.gpu_memory_utilization", float),
+}
+# vLLM lists only the arguments that differ from its defaults. These have been the same in every version.
+_DEFAULTS: dict[str, JsonValue] = {
+    "cpu_offload_gb": 0,
+    "data_parallel_size": 1,
+    "pipeline_parallel_size": 1,
+    "speculative_config": None,
+}
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?")
 _CACHE_PATH = re.compile(r"[/\\]models--([\w.-]+)[/\\]snapshots[/\\]([0-9a-f]{40})(?:[/\\]|$)")
 _COMMIT = re.compile(r"[0-9a-f]{4,40}")
@@ -98,8 +111,9 @@ def _same_told(first: Observed, second: Observed) -> bool:
 
 def disagreements(views: Sequence[RunView]) -> Iterator[tuple[Observed, Observed]]:
     """Pairs of facts that show two runs not to be of one setup."""
-    for name in SAME_IN_EVERY_RUN:
-        seen = [observed for view in views if (observed := view.fact(name))]
+    attached = [view for view in views if view.run.mode == "attached"]  # an address is no recipe
+    for name, among in (*((name, views) for name in SAME_IN_EVERY_RUN), ("engine.max_model_len", attached)):
+        seen = [observed for view in among if (observed := view.fact(name))]
         distinct = {str(observed.value): observed for observed in seen}.values()
         yield from islice((pair for pair in combinations(distinct, 2) if not _same_told(*pair)), 1)
 
@@ -146,7 +160,7 @@ def _same_revision(observed: JsonValue, declared: JsonValue) -> bool | None:
 def _recipe_checks(view: RunView) -> Iterator[Check]:
     candidate = view.entry.candidate
     for name, value in candidate.settings.items():
-        yield _check(view, f"requested.{name}", value, _same_setting)
+        yield _setting_check(view, name, value)
     hardware = candidate.hardware
     if hardware.gpu:
         yield _check(view, "gpu.model", hardware.gpu, lambda seen, wanted: _product(seen) == _product(wanted))
@@ -154,6 +168,20 @@ def _recipe_checks(view: RunView) -> Iterator[Check]:
         yield _check(view, "gpu.count", hardware.gpu_count)
     if hardware.driver:
         yield _check(view, "gpu.driver", hardware.driver)
+
+
+def _setting_check(view: RunView, name: str, declared: JsonValue) -> Check:
+    """Against what was requested. Failing that, against what took effect, or the default that then applied."""
+    check = _check(view, f"requested.{name}", declared, _same_setting)
+    if check.left or view.entry.candidate.engine != "vllm":
+        return check
+    if name in _IN_EFFECT and declared not in ("auto", -1) and type(declared) is _IN_EFFECT[name][1]:
+        effective = _check(view, _IN_EFFECT[name][0], declared)
+        if effective.left:
+            return effective
+    if name in _DEFAULTS and (listing := view.listing([name])):
+        return Check(check.fact, "==", declared, same(_DEFAULTS[name], declared), None, listing=listing)
+    return check
 
 
 def _same_setting(observed: JsonValue, declared: JsonValue) -> bool:

@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ledger.history import Entry, History
+from ledger.plan import IDENTITY
 from ledger.probes import Task
-from projections import privacy, verdicts
+from projections import privacy, reasons, verdicts
 from projections.amendments import amendments
 from projections.evidence import RunView
 from projections.identity import hub_identity
@@ -175,6 +176,7 @@ def _coverage(history: History, standing: verdicts.Standing, views: Sequence[Run
         f"{standing.entry.name} is {standing.verdict}" + (f" by the gates {', '.join(failed)}" if failed else ""),
         *(f"{view.run.mode} run {view.run.id[:8]}" for view in views),
         *(f"run {view.run.id[:8]} retracted: {r.body.reason}" for view in standing.views if (r := view.run.retracted)),
+        *(f"declared and not seen: {fact}" for fact in reasons.unconfirmed(standing.gates[IDENTITY].judgements)),
         *["the plan was amended after evidence arrived"] * bool(amendments(history, standing.entry.plan.name)),
     ]
     return "; ".join(parts)

@@ -69,6 +69,8 @@ def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclo
 
 
 def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
+    if check.listing:
+        return f"{check.fact} was not given, needs {spell(check.required)}"
     if check.absent or not check.left:
         return f"no evidence of {', '.join(check.absent)}"
     wanted = spell(check.required)

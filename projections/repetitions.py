@@ -12,6 +12,7 @@ from ledger.probes import Task
 from projections import verdicts
 from projections.evidence import RunView
 from projections.identity import identify
+from projections.privacy import WITHHELD
 from projections.trace import Traced
 
 _FIGURES = {"peakRamGb": "peak_ram_gib", "peakVramGb": "peak_vram_gib", "coldMs": "cold_ms", "warmMs": "warm_ms"}
@@ -65,6 +66,7 @@ def figures_of(protocol: TaskProtocol, plan: Plan, sources: Sequence[Observed]) 
     attempts: Counter[str] = Counter()
     repetitions = []
     for source in sources:
+        erased = source.file.object in protocol.history.survey.erased_objects
         for record in records_of(source):
             attempts[record["kind"]] += 1
             repetition = {
@@ -78,7 +80,7 @@ def figures_of(protocol: TaskProtocol, plan: Plan, sources: Sequence[Observed]) 
                 "peakRamGb": _hundredths(record["peak_ram_gib"]),
                 "peakVramGb": _hundredths(record["peak_vram_gib"]),
                 "samples": record["samples"],
-                "stderrTail": record["stderr_tail"],
+                "stderrTail": WITHHELD if erased else record["stderr_tail"],
             }
             repetitions.append(Traced(repetition, facts=[source]))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic import JsonValue
 
@@ -72,7 +73,18 @@ def run_status(view: RunView) -> RunStatus:
     return "unfinished" if status == "completed" and view.is_cut_off else status
 
 
+_STANDINGS: WeakKeyDictionary[History, dict[tuple[str, str, frozenset[ObjectRef]], Standing]] = WeakKeyDictionary()
+
+
 def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozenset()) -> Standing:
+    """Every document asks for it, and a history never changes, so it is worked out once."""
+    known, key = _STANDINGS.setdefault(history, {}), (entry.revision.id, entry.name, frozenset(unreadable))
+    if key not in known:
+        known[key] = _standing(history, entry, unreadable)
+    return known[key]
+
+
+def _standing(history: History, entry: Entry, unreadable: Set[ObjectRef]) -> Standing:
     candidate = entry.candidate.id
     views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
     undone = {each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == candidate}

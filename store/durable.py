@@ -20,10 +20,10 @@ def make_folder(path: Path, mode: int = 0o777) -> None:
     if not path.is_dir():
         make_folder(path.parent)
         path.mkdir(mode, exist_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
-def stage(folder: Path, chunks: Iterable[bytes], mode: int = 0o666) -> Path:
+def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666) -> Path:
     """Write a file under a temporary name, for `install` to move into place."""
     make_folder(folder)
     path = folder / f"{STAGED_PREFIX}{secrets.token_hex(8)}"
@@ -47,7 +47,7 @@ def install(staged: Path, target: Path) -> None:
     """Replace `target` in one step: a reader sees the old file or the new one."""
     make_folder(target.parent)
     staged.replace(target)
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
 
 
 def write(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -63,7 +63,7 @@ def append(path: Path, data: bytes) -> None:
     with _opened(path, os.O_CREAT | os.O_APPEND) as descriptor:
         _write(descriptor, data)
     if new:
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
 def overwrite(path: Path, offset: int, data: bytes) -> None:
@@ -84,7 +84,7 @@ def remove(path: Path) -> None:
         path.rmdir()
     else:
         path.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def discard(path: Path) -> None:
@@ -129,7 +129,7 @@ def _opened(path: Path, flags: int, mode: int = 0o666) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _write(descriptor: int, data: bytes) -> None:
+def _write(descriptor: int, data: bytes | memoryview) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(descriptor, rest) :]
@@ -144,7 +144,7 @@ def _sync(descriptor: int) -> None:
         os.fsync(descriptor)
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
     if sys.platform != "win32":  # Windows cannot open a folder
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -11,6 +11,7 @@ from blake3 import blake3
 from store import durable, progress
 
 _CHUNK_BYTES = 2**20
+_VIEW_BYTES = 2**18
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,7 +27,7 @@ class _Meter:
     def __init__(self) -> None:
         self._blake3, self._sha256, self._size = blake3(), hashlib.sha256(), 0
 
-    def take(self, chunk: bytes) -> bytes:
+    def take(self, chunk: bytes | memoryview) -> bytes | memoryview:
         self._blake3.update(chunk)
         self._sha256.update(chunk)
         self._size += len(chunk)
@@ -39,6 +40,14 @@ class _Meter:
 
 def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, _CHUNK_BYTES), b"")
+
+
+def views_of(path: Path) -> Iterator[memoryview]:
+    """A file through one buffer that stays in the processor's cache. Each view holds only until the next."""
+    buffer = memoryview(bytearray(_VIEW_BYTES))
+    with path.open("rb", buffering=0) as stream:
+        while size := stream.readinto(buffer):
+            yield buffer[:size]
 
 
 def on_every_core(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -62,7 +71,7 @@ class ObjectStore:
     def path(self, name: str) -> Path:
         return self._folder / name[:2] / name[2:]
 
-    def stage(self, chunks: Iterable[bytes]) -> tuple[Digests, Path]:
+    def stage(self, chunks: Iterable[bytes | memoryview]) -> tuple[Digests, Path]:
         """Copy bytes in, out of sight. The digests are of the copy, so a source that changes meanwhile does no harm."""
         meter = _Meter()
         staged = durable.stage(self._staging, map(meter.take, chunks))
@@ -73,9 +82,8 @@ class ObjectStore:
         if not self.path(name).is_file():
             return None
         meter = _Meter()
-        with self.path(name).open("rb") as stream:
-            for chunk in chunks_of(stream):
-                meter.take(chunk)
+        for view in views_of(self.path(name)):
+            meter.take(view)
         return meter.digests()
 
     def starting_with(self, prefix: str) -> list[str]:

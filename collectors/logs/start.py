@@ -21,13 +21,28 @@ _SIGNAL = r"(?:Killed|Segmentation fault|Illegal instruction|Bus error|Aborted|F
 KILLED = re.compile(
     any_of(
         rf"(?:\S{{1,200}}: line \d+: +\d+ |\[\d+\][+-]? +(?:\d+ )?)?{_SIGNAL}(?: \(core dumped\))?(?:$|  )",
+        r"(?:srun|slurmstepd[\w.-]{0,100}): error: .{0,200}?"
+        r"(?:oom[_-]kill|Out Of Memory|Segmentation fault|Exited with exit code)",
         r"Fatal Python error: |!+ Segfault encountered|terminate called ",
         r"(?:[\w.-]{1,100} )?exited with code (?!0|130|143)\d+(?: \(restarting\))?$",
         r"(?=\S{0,100}(?:vllm|sglang|llama))\S{1,100}\.service: Main process exited, "
         r"code=\w+, status=(?!0|2/INT|15/|143)",
     )
 )
-KILLED_CUES = ("Killed", "Segm", "Segf", "Illegal", "Bus e", "Aborted", "Floating", "Fatal", "terminate c", "exited")
+KILLED_CUES = (
+    "Killed",
+    "Segm",
+    "Segf",
+    "Illegal",
+    "Bus e",
+    "Aborted",
+    "Floating",
+    "Fatal",
+    "terminate c",
+    "exited",
+    "srun: ",
+    "slurmstepd",
+)
 
 _NUMBERED_PROCESS = re.compile(r"\w*_(?:DP)?\d+(?= pid=)|DP\w* pid=\d+")
 _ENGINES_PROCESS = re.compile(r"(?:APIServer|ApiServer|EngineCore|Worker|VllmWorker)\w* |[A-Z]P\d")

@@ -47,6 +47,10 @@ def producible(plan: Plan, candidate: Candidate) -> Iterator[str]:
 def warnings(plan: Plan) -> Iterator[str]:
     if not any("engine.outcome" in gate.facts for gate in plan.gates.values() if not gate.advisory):
         yield "no binding gate requires engine.outcome == 'ready', so a server that crashed could be qualified"
+    binding = [fact for gate in plan.gates.values() if not gate.advisory for fact in gate.facts]
+    for name, probe in plan.probes.items():
+        if isinstance(probe, Task) and name not in map(plan.role_of, binding):
+            yield f"no binding gate reads the task {name}, so a candidate could be qualified while its row fails"
     for (first, one), (second, other) in combinations(plan.candidates.items(), 2):
         if one.id == other.id:
             yield f"{first} and {second} are one recipe, so they share their runs: give what differs in `settings`"

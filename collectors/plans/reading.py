@@ -74,6 +74,7 @@ def secrets_in(plan: Plan) -> Iterator[str]:
         *(getattr(probe, key, []) for probe in plan.probes.values() for key in ("command", "oracle")),
     ]
     named = [value for table in tables for name, value in table.items() if is_secret_name(name)]
+    named += [each.env.get(each.api_key_env or "") for each in plan.candidates.values()]
     for secret in (*named, *(secret for command in commands for secret in secrets_in_command(command))):
         if isinstance(secret, str) and secret and MASK not in secret:
             yield secret

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 
 from collectors.credentials import is_secret_name, secrets_in_command
 from collectors.plans.reading import secrets_in
@@ -27,9 +29,12 @@ def api_key(candidate: Candidate) -> str | None:
         if not (key := candidate.env.get(name) or os.environ.get(name)):
             raise InputError(f"api_key_env: the environment variable {name} is not set")
         return key
-    for at, argument in enumerate(candidate.command):
+    words = candidate.command
+    with suppress(ValueError):  # a shell's script, as in `sh -c`, holds the server's own arguments
+        words = [word for each in words for word in (shlex.split(each) if " --api" in each else [each])]
+    for at, argument in enumerate(words):
         if argument.partition("=")[0] in ("--api-key", "--api_key"):
-            return next(iter(secrets_in_command(candidate.command[at:])), None)
+            return next(iter(secrets_in_command(words[at:])), None) or _of(candidate).get("VLLM_API_KEY")
     return _of(candidate).get("VLLM_API_KEY") or None
 
 

@@ -17,7 +17,7 @@ class Interruption:
 
     @contextmanager
     def caught(self) -> Iterator[None]:
-        numbers = [signal.SIGINT, signal.SIGTERM]
+        numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
             numbers.append(signal.SIGHUP)
         before = {number: signal.signal(number, self._request) for number in numbers}

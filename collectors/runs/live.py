@@ -174,13 +174,16 @@ class _LiveRun:
 
     def _probe(self, before: Snapshot, launched_at: float | None) -> None:
         loaded, candidate = self._campaign.loaded, self._campaign.loaded.as_written.candidates[self._entry.name]
-        served = before.models[0] if before.models else None
-        if served is None:
-            self._journal.notes.append("/v1/models named no model; if the server wants an API key, set api_key_env")
+        if not before.models:  # asking on would record our own want of a key as the server's failure
+            self._journal.notes.append(
+                "nothing was probed: /v1/models named no model; if it wants a key, set api_key_env"
+            )
+            return
+        served = before.models[0]
         target = Target(
             url=self._server.url,
-            model=served.id if served else candidate.model,
-            context_tokens=served.max_model_len if served else None,
+            model=served.id,
+            context_tokens=served.max_model_len,
             api_key=environment.api_key(candidate),
             secrets=self._secrets,
             launched_at=launched_at,

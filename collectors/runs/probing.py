@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -15,7 +15,7 @@ from collectors.plans.reading import PlanFile
 from collectors.probes import kinds
 from collectors.probes.target import Target
 from collectors.runs import schedule
-from collectors.runs.interruption import Interrupted, Interruption
+from collectors.runs.interruption import Interruption
 from collectors.runs.journal import Journal
 from ledger.probes import Harness
 
@@ -31,38 +31,43 @@ class Probing:
     settle: Callable[[], schedule.Settled]
     is_serving: Callable[[], bool]
     stage: Callable[[str], None]
+    failed: set[str] = field(default_factory=set)
+    """The probes with an attempt that did not pass."""
 
     def run(self) -> None:
-        """A probe that is skipped has no facts, though a cold repetition that it had made stays in the ledger."""
-        plan = self.loaded.as_written
-        waiting, begun = schedule.in_order(plan), {}
+        """A probe that is skipped or cut short has no facts, unless an attempt of it has already failed."""
         with ExitStack() as cleanup:
-            settled = self.settle()
-            for name in waiting:
-                cold = kinds.cold_records(plan.probes[name], self._target_for(name))
-                if cold and not schedule.is_ruled_out(plan, name, settled):
-                    self.stage(f"probe {name}, cold")
-                    begun[name] = cleanup.enter_context(self._records(name))
-                    self._write(name, islice(begun[name], cold))
-
-            while name := next((name for name in waiting if schedule.is_due(plan, name, settled)), ""):
-                if name not in begun and not self.is_serving():
-                    break
-                waiting.remove(name)
-                self.stage(f"probe {name}")
-                if isinstance(probe := plan.probes[name], Harness):
-                    self._run_harness(name, probe)
-                else:
-                    self._write(name, begun.get(name) or cleanup.enter_context(self._records(name)))
+            try:
+                skipped = self._probe_in_turn(cleanup)
+            finally:
+                for name in sorted(self.failed - self.journal.standing.keys()):
                     self.journal.observe_series(name)
-                settled = self.settle()
+        self.journal.notes += [f"the probe {name} was skipped: {why}" for name, why in skipped.items()]
+
+    def _probe_in_turn(self, cleanup: ExitStack) -> dict[str, str]:
+        """Returns those that were skipped, with the reason."""
+        plan, settled = self.loaded.as_written, self.settle()
+        waiting, begun = schedule.in_order(plan), {}
         for name in waiting:
-            why = (
-                "the server had stopped"
-                if schedule.is_due(plan, name, settled)
-                else "a gate before its own was not met"
-            )
-            self.journal.notes.append(f"the probe {name} was skipped: {why}")
+            cold = kinds.cold_records(plan.probes[name], self._target_for(name))
+            if cold and not schedule.is_ruled_out(plan, name, settled):
+                self.stage(f"probe {name}, cold")
+                begun[name] = cleanup.enter_context(self._records(name))
+                self._write(name, islice(begun[name], cold))
+
+        while name := next((name for name in waiting if schedule.is_due(plan, name, settled)), ""):
+            if name not in begun and not self.is_serving():
+                break
+            waiting.remove(name)
+            self.stage(f"probe {name}")
+            if isinstance(probe := plan.probes[name], Harness):
+                self._run_harness(name, probe)
+            else:
+                self._write(name, begun.get(name) or cleanup.enter_context(self._records(name)))
+                self.journal.observe_series(name)
+            settled = self.settle()
+        reasons = {True: "the server had stopped", False: "a gate before its own was not met"}
+        return {name: reasons[schedule.is_due(plan, name, settled)] for name in waiting}
 
     def _target_for(self, name: str) -> Target:
         return replace(self.target, inputs=self.loaded.inputs[name])
@@ -73,14 +78,12 @@ class Probing:
 
     def _write(self, name: str, records: Records) -> None:
         while True:
-            try:
-                with self.interruption.allowed():
-                    record = next(records, None)
-            except Interrupted:
-                self.journal.observe_series(name)  # an attempt that had already failed still counts
-                raise
+            with self.interruption.allowed():
+                record = next(records, None)
             if record is None:
                 return
+            if record.get("passed") is False:
+                self.failed.add(name)
             self.journal.write(name, json.dumps(record).encode() + b"\n")
             self.journal.check()
 

@@ -1,6 +1,7 @@
 """What a live run saw of its server, as a JSON object, and the facts that are read from it."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from typing import BinaryIO, Literal
 
@@ -88,6 +89,10 @@ def _engine(record: ServerRecord) -> Iterator[Stated]:
         yield "engine.model", model.root or model.id, f"/before/models/0/{'root' if model.root else 'id'}"
         yield "engine.max_model_len", model.max_model_len, "/before/models/0/max_model_len"
         yield "server.served_model_name", model.id, "/before/models/0/id"
+    for config in seen.cache_config[:1]:
+        yield "engine.kv_cache_dtype", config.get("cache_dtype"), "/before/cache_config/0/cache_dtype"
+        if re.fullmatch(r"[01]\.[0-9]{1,17}", fraction := config.get("gpu_memory_utilization", "")):
+            yield "server.gpu_memory_utilization", float(fraction), "/before/cache_config/0/gpu_memory_utilization"
     # Blocks times block size is not the capacity of a hybrid model, so only the engine's own figure is taken.
     tokens = [config.get("kv_cache_size_tokens", "") for config in seen.cache_config]
     if tokens and all(count.isdecimal() for count in tokens):
@@ -111,6 +116,7 @@ FORMAT = Format(
     parse,
     recognises=lambda head: False,
     facts=(
+        *("engine.kv_cache_dtype", "server.gpu_memory_utilization"),
         *(f"engine.{name}" for name in ("outcome", "failure", "version", "model", "max_model_len", "kv_cache_tokens")),
         *(
             f"server.{name}"

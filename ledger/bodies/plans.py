@@ -1,6 +1,7 @@
 """A plan, frozen."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from ledger.bodies.base import EVERYONE, Body, File, ObjectRef
@@ -29,6 +30,11 @@ class PlanFrozen(Body):
 
     def topics(self) -> Sequence[str]:
         return (EVERYONE,)
+
+    @cached_property
+    def definitions(self) -> dict[tuple[str, str, str], str | None]:
+        """Where `Entry.definition` keeps what it has worked out, since it is asked for every run."""
+        return {}
 
     def terms(self) -> dict[str, Any]:
         """The plan, with each probe's files by their digests, so that a change to a file is a change to the plan."""

@@ -1,6 +1,7 @@
 """A run, from its start to its retraction."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 from pydantic import PositiveInt
@@ -72,6 +73,10 @@ class FactsObserved(AboutRun):
     discrepancies: list[str] = []
     shared: bool = False
     supersedes: Digest | None = None
+
+    @cached_property
+    def by_name(self) -> dict[str, Fact]:
+        return {fact.name: fact for fact in reversed(self.facts)}
 
     def topics(self) -> Sequence[str]:
         return self.fingerprint, self.file.object.blake3

@@ -9,7 +9,7 @@ from pathlib import Path
 from ledger import creation, limits
 from ledger.bodies.base import ObjectRef
 from ledger.erasure import sweep, without_bodies
-from ledger.errors import DamageError, InputError, LedgerError
+from ledger.errors import DamageError, InputError, LedgerError, UncertainError, storage_error
 from ledger.event import segment_of
 from ledger.folder import MARKER, LedgerFolder, marker_of
 from ledger.home import Home
@@ -48,7 +48,7 @@ def pull(path: Path, remote: Remote, home: Home, trust: Sequence[VerifierKey] = 
     """Into the ledger at `path`, or into a new copy there."""
     if path.is_file() or (creation.exists(path) and LedgerFolder(path).bundle):
         raise InputError(f"{path} is a bundle or another file, which cannot be pulled into")
-    with _vacant_or_a_ledger(path), staged(path, remote) as far:
+    with _vacant_or_a_ledger(path), _late_faults_told(path), staged(path, remote) as far:
         pulling = _Pull(path, far, trust)
         try:
             before, checked = pulling.state(), pulling.check()
@@ -62,6 +62,22 @@ def pull(path: Path, remote: Remote, home: Home, trust: Sequence[VerifierKey] = 
             clear(pulling.arrivals)
             raise
     return outcome
+
+
+@contextmanager
+def _late_faults_told(path: Path) -> Iterator[None]:
+    """Once a log has moved, a fault is no longer a refusal."""
+    before = _checkpoints(path)
+    try:
+        yield
+    except OSError as error:
+        if _checkpoints(path) == before:
+            raise
+        raise UncertainError(f"the pull stopped partway ({storage_error(error)}): pull again to finish it") from error
+
+
+def _checkpoints(path: Path) -> dict[Path, bytes]:
+    return {checkpoint: checkpoint.read_bytes() for checkpoint in path.glob("logs/*/checkpoint")}
 
 
 @contextmanager
@@ -103,7 +119,7 @@ class _Pull:
         self._objects = ObjectStore(path / "objects", far.scratch)
 
     def state(self) -> dict[Path, bytes]:
-        return {path: path.read_bytes() for path in self._path.glob("logs/*/checkpoint")}
+        return _checkpoints(self._path)
 
     def check(self) -> _Checked:
         """What fails while either copy is changing is tried again: a push may have been half seen."""

@@ -60,14 +60,14 @@ class Setup:
             return next((seen for seen in stated if seen and seen.value is not None and shown(seen) is not None), None)
 
         found = [seen for view in self.witnesses if (seen := given(view))]
-        without = [listed for view in self.witnesses if not given(view) and (listed := _listing(view, names))]
+        without = [listed for view in self.witnesses if not given(view) and (listed := view.listing(names))]
         if found and without:
             return Known(None, facts=[*found, *without], basis="disputed")
         return agreed(found, shown, "requested")
 
     def listings(self, names: Sequence[str]) -> list[Observed]:
         """The places where logs list the engine's arguments, and would show these if they had been given."""
-        return [listed for view in self.witnesses if (listed := _listing(view, names))]
+        return [listed for view in self.witnesses if (listed := view.listing(names))]
 
     def mentions(self, names: Sequence[str]) -> bool:
         """Whether the plan or a log has one of these arguments, whatever its value."""
@@ -90,14 +90,3 @@ def agreed(facts: Sequence[Observed], read: Callable[[Observed], Any], basis: Ba
 
 def _notes(view: RunView) -> list[str]:
     return log.body.notes if (log := view.run.evidence.get("log")) else []
-
-
-def _listing(view: RunView, names: Sequence[str]) -> Observed | None:
-    """None where the parser noted that it lost the end of the list, or one of these arguments."""
-    losses = ("the arguments from there on", *(f"requested.{name}" for name in names))
-    log = view.run.evidence.get("log")
-    if not log or any(loss in note for note in log.body.notes for loss in losses):
-        return None
-    return next(
-        (view.run.observed("log", fact.name) for fact in log.body.facts if fact.name.startswith("requested.")), None
-    )

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import signal
 import socket
 import subprocess
@@ -185,7 +186,7 @@ def test_a_probe_can_wait_on_the_samplers(desk):
     desk.run("verify", "--deep")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 @pytest.mark.parametrize(
     "options", [["--never-ready"], ["--fault", "hang", "--after", "1"]], ids=["starting", "probing"]
 )
@@ -235,12 +236,13 @@ def test_a_disk_that_fills_stops_the_run_and_its_server(desk, monkeypatch):
     desk.run("verify")
 
 
-@pytest.mark.parametrize("way", ["argument", "plan's environment", "own environment"])
+@pytest.mark.parametrize("way", ["argument", "named variable", "plan's environment", "own environment"])
 def test_an_api_key_is_used_and_is_nowhere_in_the_ledger(desk, monkeypatch, way):
     key = "opensesame"
     if way == "own environment":
         monkeypatch.setenv("VLLM_API_KEY", key)
     given = {
+        "named variable": {"candidate": f'api_key_env = "DOOR"\nenv.DOOR = "{key}"', "options": ["--unknown", key]},
         "argument": {"options": ["--api-key", key]},
         "plan's environment": {"candidate": f'env.VLLM_API_KEY = "{key}"'},
     }
@@ -397,3 +399,31 @@ def test_a_pruned_candidate_is_skipped_unless_it_is_asked_for(desk):
     assert desk.candidate()["runs"] == []
     desk.run("run", "plan.toml", "--pruned", code=3)
     assert (desk.states()["smoke"], desk.verdict()) == ("passed", "pruned")
+
+
+@pytest.mark.parametrize(
+    "setting", ["max_model_len = 131072", 'kv_cache_dtype = "fp8"', "gpu_memory_utilization = 0.5"]
+)
+def test_an_attached_server_with_other_settings_fails_identity(desk, setting):
+    port = free_port()
+    plan = (
+        f'name = "n"\n[candidates.a]\nmodel = "{MODEL}"\nurl = "http://127.0.0.1:{port}"\nsettings.{setting}\n{STARTED}'
+    )
+    with already_serving(port):
+        desk.run("run", desk.write(plan), code=1)
+    assert desk.states()["identity"] == "failed"
+
+
+def test_a_cold_repetition_that_failed_counts_though_its_task_is_then_skipped(desk):
+    wrong = CHAT.replace('equals = "hello"', 'equals = "bye"') + SMOKE + "allowed_failures = 1\n"
+    run(
+        desk, STARTED + wrong + TASK.replace("echo done", "exit 1;") + TASK_GATE.replace('"started"', '"smoke"'), code=1
+    )
+    assert desk.states()["task"] == "failed"
+
+
+def test_a_key_inside_a_shells_script_is_used_and_masked(desk):
+    script = f"exec {shlex.join(SERVER)} --port {{port}} --api-key opensesame"
+    plan = f'name = "n"\n[candidates.a]\nmodel = "{MODEL}"\ncommand = {json.dumps(["sh", "-c", script])}\n'
+    desk.run("run", desk.write(plan + STARTED + SMOKE + CHAT))
+    assert not any(b"opensesame" in data for data in files_under(desk.ledger).values())

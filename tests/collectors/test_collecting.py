@@ -158,3 +158,16 @@ def test_a_reader_does_not_wait_for_a_collect_that_waits_for_its_pipe(desk):
             pipe.write('{"value": 1}')
         process.communicate()
     assert (process.returncode, desk.verdict()) == (0, "rejected")
+
+
+@pytest.mark.parametrize(
+    ("last", "state"),
+    [
+        ("slurmstepd: error: Detected 1 oom_kill event in StepId=12.batch.", "failed"),
+        ("srun: error: n1: task 0: Segmentation fault (core dumped)", "failed"),
+        ("slurmstepd: error: *** JOB 12 ON n1 CANCELLED AT 2026-01-01T10:00:00 ***", "passed"),
+    ],
+)
+def test_a_death_that_only_slurm_reports_is_a_death(desk, last, state):
+    desk.collect(log=good_log()[: good_log().index("(APIServer pid=5497) INFO 11-01 11:30:51")] + last + "\n")
+    assert desk.states()["started"] == state

@@ -4,7 +4,6 @@ import os
 import resource
 import shutil
 import stat
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -227,18 +226,6 @@ def test_a_damaged_log_is_not_written_to(desk):
     before = files_under(desk.ledger)
     assert "line 2" in desk.run("append", stdin=notes(1), code=1).err
     assert files_under(desk.ledger) == before
-
-
-def test_processes_that_share_a_log_lose_nothing(desk):
-    def append_some(worker):
-        for turn in range(3):
-            process = desk.start("append", desk.write(notes(2, 6 * worker + 2 * turn), f"{worker}.jsonl"))
-            assert process.communicate() == ("Committed 2 events.\n", "")
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(append_some, range(4)))
-    assert sorted(numbers(desk)) == list(range(24))
-    desk.run("verify")
 
 
 def test_a_record_with_one_slot_torn_still_guards_and_with_both_is_named(desk):

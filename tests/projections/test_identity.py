@@ -23,6 +23,9 @@ def identity(desk, candidate, **files):
         (CANDIDATE + f'revision = "{"0" * 40}"', "engine.revision"),
         (CANDIDATE + 'revision = "abcdef"', "engine.revision"),
         (CANDIDATE + "settings.max_num_seqs = 8", "requested.max_num_seqs"),
+        (CANDIDATE + "settings.tensor_parallel_size = 2", "engine.tensor_parallel is 1"),
+        (CANDIDATE + 'settings.kv_cache_dtype = "fp8"', "engine.kv_cache_dtype is 'auto'"),
+        (CANDIDATE + "settings.cpu_offload_gb = 1", "requested.cpu_offload_gb was not given"),
         (CANDIDATE + "settings.enforce_eager = 1", "requested.enforce_eager"),
         (CANDIDATE + 'hardware = "RTX 4090 D"', "gpu.model"),
         (CANDIDATE + "hardware.gpu_count = 2", "gpu.count"),
@@ -46,6 +49,7 @@ def test_a_contradiction_fails_and_is_named(desk, candidate, fact):
         'revision = "main"',
         "settings = { --max-num-seqs = 4.0, enforce_eager = true, override_generation_config.temperature = 0 }",
         'hardware = { gpu = "rtx-4090", gpu_count = 1, driver = "580.1" }',
+        'settings = { cpu_offload_gb = 0, tensor_parallel_size = 1, kv_cache_dtype = "auto" }',
         "expect.engine.max_model_len = 512",
     ],
 )
@@ -54,8 +58,8 @@ def test_a_run_that_agrees_passes(desk, more):
 
 
 def test_what_is_not_seen_is_not_contradicted_and_is_said(desk):
-    assert identity(desk, CANDIDATE + 'settings.cpu_offload_gb = 1\nhardware = "L4"') == "passed"
-    assert "not seen in the evidence: requested.cpu_offload_gb, gpu.model" in desk.run("gates", code=3).out
+    assert identity(desk, CANDIDATE + 'settings.block_size = 32\nhardware = "L4"') == "passed"
+    assert "not seen in the evidence: requested.block_size, gpu.model" in desk.run("gates", code=3).out
 
 
 @pytest.mark.parametrize(
