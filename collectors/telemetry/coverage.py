@@ -14,6 +14,7 @@ DEVICES = 1024
 
 # nvidia-smi stamps each GPU's row separately, a few milliseconds after the one before.
 _ONE_POLL = timedelta(milliseconds=25)
+_SLOWEST_ROW = timedelta(milliseconds=90)
 
 
 class Gap(NamedTuple):
@@ -41,7 +42,8 @@ class Coverage:
 
     def add(self, sample: Sample) -> None:
         self._check_clock(sample)
-        key = sample.device if any(sample.device) else (sample.labels.get("name"), sample.counters.get("memory.total"))
+        unnamed = sample.labels.get("name"), sample.counters.get("memory.total")
+        key = sample.labels.get("hostname"), sample.device if any(sample.device) else unnamed
         if (series := self._series.get(key)) is None:
             if len(self._series) == DEVICES:
                 raise InputError(f"line {sample.line}: the file has more than the limit of {DEVICES:,} devices")
@@ -58,7 +60,9 @@ class Coverage:
 
     def report(self, facts: list[Fact], notes: list[str]) -> None:
         every = list(self._series.values())
-        if len({tuple(map(bool, series.first.device)) for series in every}) == 1 and any(every[0].first.device):
+        if self._numbers_rows(every):
+            notes.append("gpu.count is absent: no index comes twice, and the rows are too far apart to be one poll")
+        elif len({tuple(map(bool, series.first.device)) for series in every}) == 1 and any(every[0].first.device):
             facts.append(Fact(name="gpu.count", value=len(every), citations=[_span(every[0].first, every[-1].first)]))
         else:
             notes.append("gpu.count is absent: rows that name no device pass for one GPU's; add index to the query")
@@ -78,6 +82,13 @@ class Coverage:
             gap = max(self._longest, *self._edges(), key=lambda each: each.length)
             citations = [Citation(line=line) for line in dict.fromkeys(gap.lines)]
             facts.append(Fact(name="gpu.max_gap_s", value=gap.length.total_seconds(), citations=citations))
+
+    def _numbers_rows(self, every: list[Series]) -> bool:
+        """Whether the column called index is a spreadsheet's row number, not a GPU's."""
+        first, last = every[0].first.time, every[-1].first.time
+        if self._untimed or not first or not last or any(series.count > 1 for series in every):
+            return False
+        return self._between(first, last) > _SLOWEST_ROW * (len(every) - 1)
 
     def _check_clock(self, sample: Sample) -> None:
         if sample.time is None:

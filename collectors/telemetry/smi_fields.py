@@ -24,7 +24,7 @@ COUNTERS = {
     "temperature.gpu": Counter("temperature_c", "c", 150),
 }
 IDENTIFIERS = ("index", "uuid", "pci.bus_id", "serial")
-FIELDS = ("timestamp", "name", "driver_version", *IDENTIFIERS, *COUNTERS)
+FIELDS = ("timestamp", "name", "driver_version", "hostname", *IDENTIFIERS, *COUNTERS)
 
 # A field's other names, which stand in for it in this order.
 _STAND_INS = {
@@ -36,6 +36,8 @@ _STAND_INS = {
     "power.draw.instant": "power.draw",
     "power.draw.average": "power.draw",
     "time": "timestamp",
+    "host": "hostname",
+    "node": "hostname",
 }
 _HEADING = re.compile(r"([^\[(]*+)(?:[\[(]([^\])]*+)[\])])?")
 _QUANTITY = re.compile(r"([0-9][0-9.,]{0,24}+(?:e[-+][0-9]{1,2})?)\s*+°?([a-z%]*+)")

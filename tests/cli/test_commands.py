@@ -238,3 +238,20 @@ def test_parse_recognises_every_public_sample(desk):
 def test_no_fixture_names_the_machine_that_recorded_it():
     found = subprocess.run(["grep", "-rlE", "/(root|home|Users|work|opt)/", FIXTURES], capture_output=True, text=True)
     assert (found.returncode, found.stdout) == (1, "")
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"),
+    [
+        ([("a", 0, "00.000"), ("b", 0, "00.004"), ("a", 0, "01.000"), ("b", 0, "01.004")], 2),
+        ([("a", 0, "00.000"), ("a", 1, "00.004")], 2),
+        ([("a", 0, "00.000"), ("a", 1, "01.000"), ("a", 2, "02.000")], None),
+    ],
+    ids=["two hosts", "one poll", "row numbers"],
+)
+def test_gpus_are_counted_by_host_and_never_by_row_number(desk, rows, count):
+    lines = (f"{host}, {index}, 2026/01/01 10:00:{second}, 9 MiB\n" for host, index, second in rows)
+    told = desk.run(
+        "parse", desk.write("hostname, index, timestamp, memory.free [MiB]\n" + "".join(lines)), "--json"
+    ).json
+    assert told["facts"].get("gpu.count", {}).get("value") == count
