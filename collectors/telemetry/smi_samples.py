@@ -15,6 +15,7 @@ from ledger.sources import Source
 
 # What each field looks like, so that a column under the wrong name never puts an identifier into a fact.
 _LABELS = {
+    "hostname": re.compile(r".{1,253}"),
     "index": re.compile(r"[0-9]{1,4}"),
     "uuid": re.compile(r"[^\[].{3,99}"),
     "pci.bus_id": re.compile(r"[0-9a-f:.]{7,20}", re.IGNORECASE),

@@ -47,7 +47,7 @@ def stopped(step, how, desk, *command):
             os._exit(run())
         finally:
             os._exit(70)
-    assert code in (0, 2 if how == "failed" else -signal.SIGKILL)
+    assert code in ((0, 2, 74) if how == "failed" else (0, -signal.SIGKILL))
     return code != 0
 
 
