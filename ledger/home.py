@@ -68,7 +68,7 @@ class Home:
         return next((key for key in self.keys() if VerifierKey.of(verifier.name, key) == verifier), None)
 
     def lock_path(self, name: str) -> Path:
-        return self.path / "locks" / name
+        return self.path.joinpath("locks", name)
 
     def last_signed_path(self, origin: str) -> Path:
-        return self.path / "signed" / origin
+        return self.path.joinpath("signed", origin)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,12 @@ from ledger.segment import LINE_BYTES, Skimmed, Stretch, skim_all
 from store import progress
 
 _SEGMENT = re.compile(r"([0-9]{12})\.events")
+
+
+@lru_cache(maxsize=16)
+def _segment_path(folder: Path, first: int) -> Path:
+    """A commit asks for the same one many times, and making a path costs as much as a system call."""
+    return folder / segment_name(first)
 
 
 class Batch(NamedTuple):
@@ -42,7 +49,7 @@ class Log:
         self.checkpoint_path = folder / "checkpoint"
 
     def segment(self, index: int) -> Path:
-        return self.folder / segment_name(index)
+        return _segment_path(self.folder, segment_of(index))
 
     def place(self, index: int) -> str:
         return place_of(self.origin, index)

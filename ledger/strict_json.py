@@ -2,7 +2,10 @@
 
 import json
 import math
+import sys
 from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from ledger import limits
 
@@ -21,8 +24,7 @@ def _finite(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
-_SCALARS = (str, int, float, type(None))
+_LARGEST = sys.float_info.max
 _TOO_DEEP = f"it is nested more than {limits.NESTING} deep"
 
 
@@ -32,7 +34,7 @@ def loads(text: str) -> Any:
         value = _DECODER.decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    if text.count("[") + text.count("{") > limits.NESTING:
+    if len(text) > 2 * limits.NESTING and text.count("[") + text.count("{") > limits.NESTING:
         _check(value, limits.NESTING)
     return value
 
@@ -51,21 +53,28 @@ def is_one_value(data: bytes) -> bool:
 def dumps(value: object) -> bytes:
     """Compact UTF-8 that `loads` reads back as the same value. Raises ValueError."""
     _check(value, limits.NESTING)
-    return _ENCODER.encode(value).encode()
+    try:
+        return to_json(value)
+    except PydanticSerializationError:
+        raise ValueError("some text is not valid Unicode") from None
 
 
 def _check(value: object, depth_left: int) -> None:
+    """One call for each array or object, and none for the values in it, as this runs for every event."""
     if depth_left < 0:
         raise ValueError(_TOO_DEEP)
     if isinstance(value, dict):
-        for key, item in value.items():
+        for key in value:
             if not isinstance(key, str):
                 raise ValueError("a key is not a string")
-            if not isinstance(item, _SCALARS):
-                _check(item, depth_left - 1)
-    elif isinstance(value, (list, tuple)):
-        for item in value:
-            if not isinstance(item, _SCALARS):
-                _check(item, depth_left - 1)
-    elif not isinstance(value, _SCALARS):
-        raise ValueError(f"JSON has no value of type {type(value).__name__}")
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else (value,)
+    for member in members:
+        if isinstance(member, str) or member is None:
+            continue
+        if isinstance(member, (int, float)):
+            if not -_LARGEST <= member <= _LARGEST:  # which NaN is not either
+                raise ValueError("a number is not finite, or is beyond the range of a double")
+        elif isinstance(member, (dict, list, tuple)):
+            _check(member, depth_left - 1)
+        else:
+            raise ValueError(f"JSON has no value of type {type(member).__name__}")

@@ -44,6 +44,8 @@ class Writer:
         self.home = home
         self._keys = home.keys()
         self._tip: Tip | None = None
+        self._lone_seat: _Seat | None = None
+        self._lock = folder.tmp / "lock"
         self._seat(self._survey())
 
     def require(self, role: Role, action: str) -> None:
@@ -59,7 +61,7 @@ class Writer:
             yield seat.key, seat.private
 
     def locked(self) -> AbstractContextManager[None]:
-        return durable.locked(self.folder.tmp / "lock")
+        return durable.locked(self._lock)
 
     @contextmanager
     def commit(self) -> Iterator[Commit]:
@@ -97,6 +99,8 @@ class Writer:
 
     def _seat(self, found: Survey | None) -> _Seat:
         """Of the open logs whose keys are here, the one with the highest role, and of those the latest."""
+        if self._lone_seat and not found:
+            return self._lone_seat
         listed = (
             [(each.key, each.role) for each in found.trust.logs.values()]
             if found
@@ -112,6 +116,7 @@ class Writer:
         for seat in sorted(held, key=lambda seat: ROLES.index(seat.role))[::-1]:
             listing = found.trust.logs[seat.log.origin] if found else None
             if not listing or not (listing.closed_by or (listing.listed_by.id in forked and seat.role != "owner")):
+                self._lone_seat = None if found else seat
                 return seat
         why = (
             "your log has been closed or has forked; `evidence writer new` makes another"

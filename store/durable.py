@@ -68,7 +68,7 @@ def append(path: Path, data: bytes) -> None:
 
 def overwrite(path: Path, offset: int, data: bytes) -> None:
     """In place, which takes one sync and no new space. A power cut may garble these bytes, and no others."""
-    with _opened(path, 0) as descriptor:
+    with _opened(path, 0, data_only=True) as descriptor:
         os.lseek(descriptor, offset, os.SEEK_SET)
         _write(descriptor, data)
 
@@ -117,11 +117,11 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path, flags: int, mode: int = 0o666) -> Iterator[int]:
+def _opened(path: Path, flags: int, mode: int = 0o666, data_only: bool = False) -> Iterator[int]:
     descriptor = os.open(path, os.O_WRONLY | getattr(os, "O_BINARY", 0) | flags, mode)
     try:
         yield descriptor
-        _sync(descriptor)
+        _sync(descriptor, data_only)
     except OSError as error:
         error.filename = error.filename or str(path)
         raise
@@ -135,11 +135,13 @@ def _write(descriptor: int, data: bytes | memoryview) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
-def _sync(descriptor: int) -> None:
+def _sync(descriptor: int, data_only: bool = False) -> None:
     if sys.platform == "darwin":  # fsync there stops at the drive's cache
         import fcntl
 
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    elif data_only and sys.platform == "linux":
+        os.fdatasync(descriptor)
     else:
         os.fsync(descriptor)
 

@@ -1,9 +1,12 @@
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import evidence_ledger
 from evidence_ledger import Ledger, LedgerError
+from ledger import strict_json
 from tests.desk import files_under
 from tests.shared_data import REPOSITORY
 
@@ -46,9 +49,11 @@ def test_reading_while_appending_ends(desk):
         ("x.note", {1: "a", "1": "b"}),
         ("x.note", {"a": b"bytes"}),
         ("x.note", {"a": "\ud800"}),
+        ("x.note", {"\ud800": 1}),
+        ("x.note", {"a": 10**5000}),
         ("x.note", {"a": "x" * 2**20}),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_event_raises_and_takes_its_batch_with_it(desk, kind, body):
     before = files_under(desk.ledger)
@@ -71,3 +76,13 @@ def test_the_manuals_example_runs_and_the_manual_names_everything_public(tmp_pat
     assert "x.ambient {'celsius': 21.5}" in capsys.readouterr().out
     public = [*evidence_ledger.__all__, *(name for name in vars(Ledger) if not name.startswith("_"))]
     assert [name for name in public if name not in page] == []
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+
+
+@given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner)))
+def test_any_json_value_is_stored_so_that_it_reads_back_the_same(value):
+    stored = strict_json.dumps(value)
+    assert b"\n" not in stored
+    assert repr(strict_json.loads(stored.decode())) == repr(value)

@@ -75,6 +75,7 @@ def test_a_commit_syncs_objects_then_events_then_the_checkpoint(desk, monkeypatc
     monkeypatch.setattr(
         os, "fsync", lambda descriptor: (steps.append(("sync", names[descriptor])), real_sync(descriptor))
     )
+    monkeypatch.setattr(os, "fdatasync", os.fsync, raising=False)
     monkeypatch.setattr(Path, "replace", lambda old, new: (steps.append(("move", old, new)), real_replace(old, new)))
     desk.collect(log=good_log())
 
