@@ -28,7 +28,7 @@ show 0 evidence verify --deep
 
 show 0 evidence report --out report.html
 
-printf '\nNow a live run, as "evidence run" recorded it on another machine and an auditor receives it.\n'
+printf '\nNow a live run, as "evidence run" recorded it and an auditor receives it.\n'
 show 0 evidence verify live-run --trust "$(cat live-run.key)"
 show 0 evidence gates --ledger live-run
 show 0 evidence project --ledger live-run --out results
