@@ -92,8 +92,9 @@ class Writer:
 
     def _survey(self) -> Survey | None:
         """None where there is only the founder's log, so that a lone writer needs no index to append."""
-        if self.folder.has_one_log():
-            return None
+        return None if self.folder.has_one_log() else self._read_survey()
+
+    def _read_survey(self) -> Survey:
         with open_index(self.folder, self.home) as index:
             return index.survey()
 
@@ -128,9 +129,8 @@ class Writer:
     def _refuse_redacted(self, commit: Commit, found: Survey | None) -> None:
         """Only an object that is not there can be one that was erased."""
         if new := [ref for ref in commit.referenced if not self.folder.objects.path(ref.blake3).exists()]:
-            with open_index(self.folder, self.home) as index:
-                for ref in (found or index.survey()).erased_objects.intersection(new):
-                    raise InputError(f"{ref} was redacted from this ledger, and cannot be stored in it again")
+            for ref in (found or self._read_survey()).erased_objects.intersection(new):
+                raise InputError(f"{ref} was redacted from this ledger, and cannot be stored in it again")
 
     def _write(self, seat: _Seat, tip: Tip, commit: Commit) -> Tip:
         log, size = seat.log, tip.frontier.size
