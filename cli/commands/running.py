@@ -14,10 +14,10 @@ from cli.options import PATH, Exit, json_option, ledger_option
 from cli.progress import Progress
 from cli.terminal import print_json, say, table, warn
 from collectors.credentials import mask_text
+from collectors.interruption import Interrupted, Interruption
 from collectors.pins.planned import pin_for_run
 from collectors.plans import checks, freezing, reading
 from collectors.runs import environment, schedule
-from collectors.runs.interruption import Interrupted, Interruption
 from collectors.runs.live import Campaign, conduct
 from collectors.servers.choice import server_for
 from collectors.servers.server import Server

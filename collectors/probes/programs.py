@@ -38,25 +38,27 @@ def check_command(key: str, command: Sequence[str]) -> None:
 def run(command: Sequence[str], folder: Path, target: Target, timeout_s: float, stderr: IO[bytes]) -> Exit:
     from collectors.servers.process_tree import MARK, end_tree
 
-    try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=_environment(target, folder) | {MARK: str(folder)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=stderr,
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        os.write(stderr.fileno(), f"cannot start the program: {error}\n".encode(errors="replace"))
-        return Exit(_NOT_STARTED, time.monotonic())
-    try:
-        return Exit(process.wait(timeout_s), time.monotonic())
-    except subprocess.TimeoutExpired:
-        return Exit(None, time.monotonic())
-    finally:
-        end_tree(process, _GRACE_S, folder)
+    with target.interruption.deferred():  # a signal inside Popen, or while the tree is ended, would leave it running
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=_environment(target, folder) | {MARK: str(target.mark)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            os.write(stderr.fileno(), f"cannot start the program: {error}\n".encode(errors="replace"))
+            return Exit(_NOT_STARTED, time.monotonic())
+        try:
+            with target.interruption.allowed():
+                return Exit(process.wait(timeout_s), time.monotonic())
+        except subprocess.TimeoutExpired:
+            return Exit(None, time.monotonic())
+        finally:
+            end_tree(process, _GRACE_S, target.mark)
 
 
 def tail_of(stderr: IO[bytes], target: Target, *commands: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from collectors.interruption import Interruption
 from collectors.telemetry.sampler import Peaks
 
 
@@ -23,6 +24,9 @@ class Target:
     plan_folder: Path
     inputs: Mapping[str, bytes]
     """The files that the probe names, as they were frozen with the plan."""
+    interruption: Interruption
+    mark: Path
+    """What the programs that a probe starts are known by, should this process be killed."""
 
     @property
     def credentials(self) -> list[str]:

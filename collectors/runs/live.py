@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from collectors.credentials import mask_text
+from collectors.interruption import Interrupted, Interruption
 from collectors.plans.reading import PlanFile
 from collectors.probes.target import Target
 from collectors.runs import environment, schedule
-from collectors.runs.interruption import Interrupted, Interruption
 from collectors.runs.journal import Journal
 from collectors.runs.probing import Probing
 from collectors.runs.server_record import ServerRecord, Snapshot
 from collectors.runs.snapshot import Asker
 from collectors.servers.leftovers import watching
+from collectors.servers.remains import programs_mark
 from collectors.servers.server import Server
 from collectors.telemetry.recorder import Recorder
 from ledger.bodies.runs import RunFinished, RunStarted
@@ -158,7 +159,7 @@ class _LiveRun:
                 "nothing was probed: what answers on the port is not the server that was started"
             )
         else:
-            self._probe(before, began if launched else None)
+            self._probe(before, began if launched else None, programs_mark(log))
 
     def _await_health(self, began: float) -> Literal["ready", "exited", "timed_out"]:
         patience = self._entry.candidate.startup_timeout_s
@@ -172,7 +173,7 @@ class _LiveRun:
             time.sleep(_POLL_SECONDS)
         return "exited"
 
-    def _probe(self, before: Snapshot, launched_at: float | None) -> None:
+    def _probe(self, before: Snapshot, launched_at: float | None, mark: Path) -> None:
         loaded, candidate = self._campaign.loaded, self._campaign.loaded.as_written.candidates[self._entry.name]
         if not before.models:  # asking on would record our own want of a key as the server's failure
             self._journal.notes.append(
@@ -190,9 +191,10 @@ class _LiveRun:
             peaks_since=self._recorder.peaks_since,
             plan_folder=loaded.path.absolute().parent,
             inputs={},
+            interruption=self._campaign.interruption,
+            mark=mark,
         )
-        interruption, stage = self._campaign.interruption, self._progress.stage
-        Probing(loaded, target, self._journal, interruption, self._settle, self._is_serving, stage).run()
+        Probing(loaded, target, self._journal, self._settle, self._is_serving, self._progress.stage).run()
 
     def _settle(self) -> schedule.Settled:
         if schedule.waits_on_samples(self._entry.plan):

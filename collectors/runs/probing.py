@@ -15,7 +15,6 @@ from collectors.plans.reading import PlanFile
 from collectors.probes import kinds
 from collectors.probes.target import Target
 from collectors.runs import schedule
-from collectors.runs.interruption import Interruption
 from collectors.runs.journal import Journal
 from ledger.probes import Harness
 
@@ -27,7 +26,6 @@ class Probing:
     loaded: PlanFile
     target: Target
     journal: Journal
-    interruption: Interruption
     settle: Callable[[], schedule.Settled]
     is_serving: Callable[[], bool]
     stage: Callable[[str], None]
@@ -78,7 +76,7 @@ class Probing:
 
     def _write(self, name: str, records: Records) -> None:
         while True:
-            with self.interruption.allowed():
+            with self.target.interruption.allowed():
                 record = next(records, None)
             if record is None:
                 return

@@ -1,4 +1,4 @@
-"""Naming the servers that outlived the `evidence` which started them.
+"""Naming the servers and programs that outlived the `evidence` which started them.
 
 A live run holds a lock on its record. The system lets go of a lock however its holder dies, and, unlike a process id,
 never hands it to a stranger. The record is written before the launch and is enough to find the server by.
@@ -51,11 +51,11 @@ def watching(home_path: Path, run: str, server: "Server") -> Iterator[Path]:
 
 
 def leftovers(home_path: Path) -> list[str]:
-    """One line for each server that a dead `evidence` left on this machine. Nothing is stopped."""
+    """One line for each server or program that a dead `evidence` left on this machine. Nothing is stopped."""
     lines = []
     for folder in sorted(home_path.glob(f"{RUNNING}/*")):
-        if (trace := _abandoned(folder)) and (left := _clear_if_gone(folder, trace)):
-            lines.append(f"run {folder.name} {left}")
+        if trace := _abandoned(folder):
+            lines += [f"run {folder.name} {left}" for left in _clear_if_gone(folder, trace)]
     return lines
 
 
@@ -71,11 +71,11 @@ def _abandoned(folder: Path) -> dict[str, str] | None:
     return None
 
 
-def _clear_if_gone(folder: Path, trace: dict[str, str]) -> str | None:
+def _clear_if_gone(folder: Path, trace: dict[str, str]) -> list[str]:
     """Returns what is left, if anything is."""
     from collectors.servers.remains import remains
 
     left = remains(trace, folder / LOG)
-    if left is None:
+    if not left:
         shutil.rmtree(folder, ignore_errors=True)
     return left

@@ -221,6 +221,21 @@ def test_after_kill_9_the_run_is_unfinished_with_its_evidence_and_the_leftover_i
     wait_for(lambda: not desk.run("gates", code=3).err)
 
 
+def test_after_kill_9_a_task_that_was_left_is_named(desk):
+    task = '[probes.task]\nkind = "task"\ncommand = ["sh", "-c", "echo $$ >$EVIDENCE_PLAN_DIR/pid; exec sleep 600"]\n'
+    written = desk.folder / "pid"
+    with desk.start("run", live_plan(desk, STARTED + task + 'oracle = ["true"]\n' + TASK_GATE)) as process:
+        wait_for(lambda: written.exists() and written.read_text())
+        process.kill()
+    pid = int(written.read_text())
+    try:
+        assert f"left a probe's program running as process {pid}; stop it" in desk.run("gates", code=3).err
+    finally:
+        for each in {pid, *(server.pid for server in servers_of(desk))}:
+            os.kill(each, signal.SIGKILL)
+    wait_for(lambda: not desk.run("gates", code=3).err)
+
+
 def test_a_disk_that_fills_stops_the_run_and_its_server(desk, monkeypatch):
     plan, real = live_plan(desk, options=["--never-ready"]), os.write
 

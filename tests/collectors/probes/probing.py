@@ -2,6 +2,7 @@
 
 import io
 import os
+import secrets
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from collectors.interruption import Interruption
 from collectors.probes import kinds
 from collectors.probes.record import FORMAT
 from collectors.probes.target import Target
@@ -48,6 +50,8 @@ def target(url="http://127.0.0.1:8000", **changes):
         "peaks_since": lambda start: Peaks(3, 1.5, None),
         "plan_folder": Path("/plans"),
         "inputs": {},
+        "interruption": Interruption(),
+        "mark": Path("/runs", secrets.token_hex()),
     }
     return Target(url=url, **usual | changes)
 

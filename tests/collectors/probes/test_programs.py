@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -8,9 +9,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from collectors.interruption import Interrupted
 from collectors.probes import kinds
+from collectors.servers.process_tree import ProcessTree
 from collectors.telemetry.sampler import Peaks
 from tests.collectors.probes.probing import facts, probe, run, serving, target
+from tests.collectors.servers.waiting import until
 
 KEY = "k7-quiet-otter-29"
 
@@ -112,20 +116,29 @@ def test_stragglers_are_ended(tmp_path):
     assert not runs(tmp_path / "stayed")
 
 
+def interrupted(script):
+    aimed = target()
+    with aimed.interruption.caught(), pytest.raises(Interrupted), aimed.interruption.allowed():
+        run(task(script), aimed)
+
+
 def test_an_interrupt_passes_through_and_ends_the_task(tmp_path):
-    class Stop(BaseException):
-        pass
-
-    def stop(*_):
-        raise Stop
-
-    earlier = signal.signal(signal.SIGUSR1, stop)
-    try:
-        with pytest.raises(Stop):
-            run(task(f"sleep 600 & echo $! > {tmp_path}/child; kill -USR1 {os.getpid()}; wait"), target())
-    finally:
-        signal.signal(signal.SIGUSR1, earlier)
+    interrupted(f"sleep 600 & echo $! > {tmp_path}/child; kill -USR1 {os.getpid()}; wait")
     assert not runs(tmp_path / "child")
+
+
+@pytest.mark.parametrize(("made", "script"), [(subprocess.Popen, "wait"), (ProcessTree, "true")])
+def test_an_interrupt_as_a_task_is_started_or_ended_leaves_nothing(tmp_path, monkeypatch, made, script):
+    real, child = made.__init__, tmp_path / "child"
+
+    def then_a_signal(*arguments, **options):
+        real(*arguments, **options)
+        until(lambda: child.exists() and child.read_text())
+        signal.raise_signal(signal.SIGUSR1)
+
+    monkeypatch.setattr(made, "__init__", then_a_signal)
+    interrupted(f"sleep 600 & echo $! > {child}; {script}")
+    assert not runs(child)
 
 
 def test_the_users_own_openai_settings_are_withheld(tmp_path, monkeypatch):

@@ -38,6 +38,16 @@ class Interruption:
         finally:
             self._waiting = False
 
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Inside `allowed`, for work that must not be left half done. A signal takes effect when it ends."""
+        was_waiting, self._waiting = self._waiting, False
+        yield
+        self._waiting = was_waiting
+        if was_waiting and self.requested:
+            self._waiting = False
+            raise Interrupted
+
     def _request(self, number: int, frame: FrameType | None) -> None:
         self.requested = True
         if self._waiting:
