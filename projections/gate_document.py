@@ -1,6 +1,6 @@
 """Gate states as JSON: `PLAN/gates.json`, and what `evidence gates --json` prints."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,7 +97,7 @@ class GateDocument:
             "promotions": [_promotion(each, verdict) for each in promotions],
             "gate_state": Traced(standing.digest, verdict.events),
             "gates": {name: self._gate(entry, name, gate) for name, gate in standing.gates.items()},
-            "runs": [_run(view, standing.retracted) for view in standing.views],
+            "runs": [_run(view, standing) for view in standing.views],
             "doubts": [_remark(doubt.event, doubt.reason) for doubt in standing.doubts],
             "before_amendments": [
                 Traced(
@@ -216,7 +216,7 @@ def _promotion(promotion: verdicts.Promotion, verdict: Traced) -> Traced:
     return Traced(described, [event])
 
 
-def _run(view: RunView, retracted: Sequence[Run]) -> Traced:
+def _run(view: RunView, standing: verdicts.Standing) -> Traced:
     run = view.run
     sources = {
         role: Traced(
@@ -225,9 +225,7 @@ def _run(view: RunView, retracted: Sequence[Run]) -> Traced:
                 "parser": f"{evidence.body.parser.name} {evidence.body.parser.version}",
                 "shared": evidence.body.shared,
                 "scope": _scope(evidence),
-                "also_in_retracted": [
-                    Traced(other.id, other.events()) for other in retracted if _shares(run, other, role)
-                ],
+                "also_in_retracted": [Traced(other.id, other.events()) for other in standing.retracted_with(run, role)],
                 "discrepancies": len(evidence.body.discrepancies),
                 "reparsed": [
                     Traced(old.id, [old.event])
@@ -257,11 +255,6 @@ def _scope(evidence: Evidence) -> dict[str, Any]:
     scope = evidence.body.scope
     devices = [device if isinstance(device, int) else WITHHELD for device in scope.devices]
     return scope.stored() | ({"devices": devices} if devices else {})
-
-
-def _shares(run: Run, retracted: Run, role: str) -> bool:
-    other = retracted.evidence.get(role)
-    return not run.retracted and other is not None and other.body.fingerprint == run.evidence[role].body.fingerprint
 
 
 def _was_reparsed(old: Evidence, run: Run) -> bool:

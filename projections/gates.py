@@ -10,6 +10,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from ledger.comparison import Comparison
@@ -51,6 +52,10 @@ class GateState:
     obstacle: str | None = None
     """Why a gate that did not fail has not passed."""
     disagreements: Sequence[tuple[Observed, Observed]] = ()
+
+    @cached_property
+    def by_run(self) -> dict[str, Judgement]:
+        return {judgement.view.run.id: judgement for judgement in self.judgements}
 
     @property
     def facts(self) -> list[Observed]:

@@ -1,7 +1,7 @@
 """Documents whose every value says where it came from."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -58,6 +58,14 @@ def unfold(document: Traced) -> tuple[Any, dict[str, Traced]]:
         return node
 
     return plain(document, "", document), leaves
+
+
+def leaves_under(pointer: str, document: Any, leaves: Mapping[str, Traced]) -> list[Traced]:
+    """Those of one branch of what `unfold` gave."""
+    for step in pointer.split("/")[1:]:
+        key = step.replace("~1", "/").replace("~0", "~")
+        document = document[int(key) if isinstance(document, list) else key]
+    return [leaves[pointer + at] for at in unfold(Traced(document))[1]]
 
 
 def events_behind(leaf: Traced) -> list[Event]:

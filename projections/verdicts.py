@@ -64,6 +64,18 @@ class Standing:
     def retracted(self) -> list[Run]:
         return [run for run in (*(view.run for view in self.views), *self.late) if run.retracted]
 
+    def retracted_with(self, run: Run, role: str) -> list[Run]:
+        """For a run that counts, the retracted ones that had the same file in this role."""
+        return [] if run.retracted else self._retracted_files.get((role, run.evidence[role].body.fingerprint), [])
+
+    @cached_property
+    def _retracted_files(self) -> dict[tuple[str, str], list[Run]]:
+        runs: dict[tuple[str, str], list[Run]] = {}
+        for run in self.retracted:
+            for role, evidence in run.evidence.items():
+                runs.setdefault((role, evidence.body.fingerprint), []).append(run)
+        return runs
+
 
 def run_status(view: RunView) -> RunStatus:
     """A log that stops before its outcome leaves a run as unfinished as a crash does: the rest might be a failure."""

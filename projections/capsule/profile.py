@@ -110,7 +110,8 @@ def _refer(setup: Setup, sheet: Sheet, evidence: EvidenceList) -> list[Traced]:
 
 def _witnesses(setup: Setup) -> Traced:
     runs = [view.run for view in setup.witnesses]
-    others = [view.run for view in setup.standing.views if not any(view.run is run for run in runs)]
+    speaking = {run.id for run in runs}
+    others = [view.run for view in setup.standing.views if view.run.id not in speaking]
     text = "This is a declared profile: no run shows it in effect."
     if runs:
         text = f"Observed values are from these runs: {', '.join(f'{run.id[:8]} ({run.mode})' for run in runs)}."

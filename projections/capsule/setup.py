@@ -59,8 +59,9 @@ class Setup:
             stated = (view.fact(f"requested.{name}") for name in names)
             return next((seen for seen in stated if seen and seen.value is not None and shown(seen) is not None), None)
 
-        found = [seen for view in self.witnesses if (seen := given(view))]
-        without = [listed for view in self.witnesses if not given(view) and (listed := view.listing(names))]
+        asked = [(view, given(view)) for view in self.witnesses]
+        found = [seen for _, seen in asked if seen]
+        without = [listed for view, seen in asked if not seen and (listed := view.listing(names))]
         if found and without:
             return Known(None, facts=[*found, *without], basis="disputed")
         return agreed(found, shown, "requested")

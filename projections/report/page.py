@@ -31,7 +31,7 @@ def render(history: History, entries: Mapping[str, Entry], stored: Stored) -> by
     def linked(subject: str, listed: Iterable[notices.Notice]) -> list[tuple[str, notices.Notice, str]]:
         found = []
         for notice in listed:
-            branch = (leaf for at, leaf in leaves.items() if f"{at}/".startswith(f"{notice.pointer}/"))
+            branch = trace.leaves_under(notice.pointer, document, leaves)
             events = [event for leaf in branch for event in trace.events_behind(leaf)]
             found.append((subject, notice, chains.claim(f"{subject}: {notice.kind}", events, reason=notice.text)))
         return found

@@ -71,8 +71,7 @@ def section(
     checks = [
         (name, check)
         for name, gate in standing.gates.items()
-        for judgement in gate.judgements
-        if judgement.view is view
+        if (judgement := gate.by_run.get(run.id))
         for check in judgement.checks
     ]
     drawn = [_plots(view, role, checks, gates, chains, stored) for role in ("gpu", "host") if role in run.evidence]
