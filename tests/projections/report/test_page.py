@@ -127,7 +127,7 @@ TELLING = [
     "zanzibar",
     "gpu-node",
     "10.1.2.3",
-    "fd00",
+    "fd00:",
     "quentin",
     "=worker",
     UUID[4:],
