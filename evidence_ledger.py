@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from ledger import creation, storing
+from ledger import creation, storing, users_events
 from ledger.errors import LedgerError, storage_error
 from ledger.folder import LedgerFolder
 from ledger.home import Home
@@ -65,9 +65,9 @@ class Ledger:
 
     def extend(self, events: Iterable[tuple[str, Mapping[str, Any]]]) -> list[str]:
         """Commit `(kind, body)` pairs, all or none, and return their ids."""
-        pairs = list(events)  # before the lock is taken, for an iterator that reads or writes this ledger
-        with _as_ledger_errors(), self._writer.commit() as commit:
-            return [commit.add_users(kind, body) for kind, body in pairs]
+        encoded = [users_events.encoded(kind, body) for kind, body in events]
+        with _as_ledger_errors():
+            return users_events.append(self._writer, encoded)
 
     def put(self, file: str | os.PathLike[str]) -> str:
         """Store and record a file's bytes as they are. Returns `blake3:HEX`."""

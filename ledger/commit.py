@@ -1,6 +1,7 @@
 """Events and objects that will enter a log together, or not at all."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -18,7 +19,7 @@ class Commit:
     def __init__(self, origin: str, role: Role, frontier: Frontier, boundary: Frontier, objects: ObjectStore) -> None:
         self.frontier = frontier.copy()
         self.boundary = boundary
-        self.lines: dict[int, list[bytes]] = {}
+        self.lines: dict[int, list[bytes]] = defaultdict(list)
         """By the index that names their segment."""
         self.referenced: dict[ObjectRef, Path] = {}
         self.origin, self.role = origin, role
@@ -33,6 +34,10 @@ class Commit:
         if self._staged.setdefault(ref, staged) != staged:
             durable.discard(staged)
         return ref
+
+    @property
+    def has_staged(self) -> bool:
+        return bool(self._staged)
 
     def store_file(self, path: Path) -> ObjectRef:
         return self.store(views_of(path))
@@ -51,24 +56,13 @@ class Commit:
         """Returns the event's id, so that a later event of the same commit can name it."""
         self.require(body.needs, f"record a {body.kind} event")
         self.referenced |= {ref: self._staged[ref] for ref in body.objects() if ref in self._staged}
-        return self.add_content(body.kind, body.subjects(), body.version, body.stored())
+        return self.add_encoded(body.kind, body.subjects(), event.encode_body(body.kind, body.version, body.stored()))
 
-    def add_users(self, kind: str, content: Mapping[str, object]) -> str:
-        """An event of a user's own kind. Its content lies one level down, where `v` and `salt` are free as keys."""
-        if not isinstance(kind, str) or not event.USER_KIND.fullmatch(kind):
-            raise InputError(f"the kind {kind!r} is not `x.` and then 1 to 62 of a-z, 0-9, `.`, `_` and `-`")
-        if not isinstance(content, (dict, Mapping)):
-            raise InputError(f"the body of a {kind} event must be a JSON object")
-        return self.add_content(kind, (), 1, {"data": dict(content)})
-
-    def add_content(self, kind: str, subjects: Sequence[str], version: int, content: Mapping[str, object]) -> str:
+    def add_encoded(self, kind: str, subjects: Sequence[str], body: bytes) -> str:
         index = self.frontier.size
-        try:
-            leaf, line = event.encode(self.origin, index, self._time, kind, subjects, version, content)
-        except ValueError as error:
-            raise InputError(f"cannot record a {kind} event: {error}") from None
+        leaf, line = event.encode(self.origin, index, self._time, kind, subjects, body)
         if index == (segment := segment_of(index)):
             self.boundary = self.frontier.copy()
-        self.lines.setdefault(segment, []).append(line)
+        self.lines[segment].append(line)
         self.frontier.append(leaf)
         return leaf.hex()

@@ -82,11 +82,11 @@ def _draft_log(path: Path, home: Home, origin: str, key: Ed25519PrivateKey, firs
     """A log of one event, alone in a folder under tmp/."""
     commit = Commit(origin, "owner", Frontier(), Frontier(), ObjectStore(path / "objects", path / "tmp"))
     commit.add(first)
-    checkpoint = Checkpoint.sign(origin, 1, commit.frontier.root(), key)
+    checkpoint = Checkpoint.sign(VerifierKey.of(origin, key), 1, commit.frontier.root(), key)
     draft = Log(path / "tmp" / f"new-{origin}" / origin)
     durable.write(draft.segment(0), commit.lines[0][0])
     durable.write(draft.checkpoint_path, checkpoint.note)
-    LastSigned(checkpoint, Frontier()).create(home)
+    LastSigned.create(home, checkpoint, Frontier())
     return draft
 
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from ledger import limits, strict_json
 from ledger.bodies import KINDS
 from ledger.bodies.base import EVERYONE, Body
+from ledger.errors import InputError
 from ledger.merkle import leaf_hash
 
 USER_KIND = re.compile(r"x\.[a-z0-9._-]{1,62}")
@@ -23,7 +24,8 @@ _HEADER = re.compile(
     rb'"log":"([a-z0-9-]{1,64})","subjects":\[((?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?)\],'
     rb'"time":"(%s)"\}' % TIME.encode()
 )
-_SALT = re.compile(r"(?:[0-9a-f]{2}){16,}")
+_SALT_BYTES = 16
+_SALT = re.compile(rf"(?:[0-9a-f]{{2}}){{{_SALT_BYTES},}}")
 
 B = TypeVar("B", bound=Body, covariant=True)
 
@@ -101,21 +103,31 @@ class Signed(Generic[B]):
         return self.event.id
 
 
-def encode(
-    log: str, index: int, time: str, kind: str, subjects: Sequence[str], version: int, content: Mapping[str, object]
-) -> tuple[bytes, bytes]:
-    """An event's leaf hash and its line. Raises ValueError for what a verifier would refuse."""
-    body = strict_json.dumps({"v": version, "salt": os.urandom(16).hex(), **content})
-    if len(body) > limits.BODY_BYTES:
-        raise ValueError(f"its body has {len(body):,} bytes, and the limit is {limits.BODY_BYTES:,}")
+def encode_body(kind: str, version: int, content: Mapping[str, object]) -> bytes:
+    """Refuses what a verifier would."""
+    try:
+        body = strict_json.dumps({"v": version, "salt": os.urandom(_SALT_BYTES).hex(), **content})
+        if len(body) > limits.BODY_BYTES:
+            raise ValueError(f"its body has {len(body):,} bytes, and the limit is {limits.BODY_BYTES:,}")
+    except ValueError as error:
+        raise _unrecordable(kind, str(error)) from None
+    return body
+
+
+def encode(log: str, index: int, time: str, kind: str, subjects: Sequence[str], body: bytes) -> tuple[bytes, bytes]:
+    """An event's leaf hash and its line."""
     listed = ",".join([f'"{subject}"' for subject in subjects]) if subjects else ""
     header = (
         f'{{"body":"{sha256(body).hexdigest()}","index":{index},"kind":"{kind}",'
         f'"log":"{log}","subjects":[{listed}],"time":"{time}"}}'
     ).encode()
     if len(header) > limits.HEADER_BYTES:
-        raise ValueError(f"it concerns {len(subjects):,} candidates, more than a header can list")
+        raise _unrecordable(kind, f"it concerns {len(subjects):,} candidates, more than a header can list")
     return leaf_hash(header), b"%s\t%s\n" % (header, body)
+
+
+def _unrecordable(kind: str, why: str) -> InputError:
+    return InputError(f"cannot record a {kind} event: {why}")
 
 
 def decode(line: bytes) -> Event:

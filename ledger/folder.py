@@ -15,7 +15,8 @@ from ledger.comparison import same
 from ledger.errors import DamageError, InputError
 from ledger.log import Log
 from ledger.note import VerifierKey
-from store.objects import ObjectStore, on_every_core
+from store.cores import in_threads
+from store.objects import ObjectStore
 
 FORMAT = 1
 FOLDER_NAME = "evidence"
@@ -64,7 +65,7 @@ class LedgerFolder:
 
             self._unpacked = unpack(self.path)
             self.root = Path(self._unpacked.name)
-        self.tmp = self.root / "tmp"
+        self.tmp, self._logs_folder = self.root / "tmp", self.root / "logs"
         self.objects = ObjectStore(self.root / "objects", self.tmp)
         self.id, self.bundle = self._read_marker()
         """`bundle` is the id of the event that says what a bundle holds."""
@@ -97,13 +98,13 @@ class LedgerFolder:
 
     def logs(self) -> list[Log]:
         """Every log that is there, whether or not it counts."""
-        return [log for path in sorted((self.root / "logs").glob("*")) if (log := Log(path)).is_there()]
+        return [log for path in sorted(self._logs_folder.glob("*")) if (log := Log(path)).is_there()]
 
     def has_one_log(self) -> bool:
-        return [self.founder.name] == [path.name for path in (self.root / "logs").iterdir()]
+        return [self.founder.name] == os.listdir(self._logs_folder)  # noqa: PTH208 (paths are slow to make)
 
     def log(self, origin: str) -> Log:
-        return Log(self.root / "logs" / origin)
+        return Log(self._logs_folder / origin)
 
     def rival_checkpoints(self, origin: str) -> list[Path]:
         return sorted(path for path in (self.root / "forks" / origin).glob("*") if path.is_file())
@@ -146,7 +147,7 @@ class LedgerFolder:
     def object_problems(self, refs: Sequence[ObjectRef]) -> dict[ObjectRef, str]:
         """Threads only slow the hashing of small files."""
         large = [ref for ref in refs if ref.size > limits.MIB]
-        found = dict(zip(large, on_every_core(self.object_problem, large), strict=True))
+        found = dict(zip(large, in_threads(self.object_problem, large), strict=True))
         return {ref: problem for ref in refs if (problem := found[ref] if ref in found else self.object_problem(ref))}
 
     def unreadable(self, refs: Iterable[ObjectRef]) -> frozenset[ObjectRef]:

@@ -6,8 +6,9 @@ record of a commit that was not yet acknowledged.
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
 
 from ledger.errors import InputError
 from ledger.home import PRIVATE_FILE, Home
@@ -18,26 +19,32 @@ from store import durable
 _SLOT_BYTES = 4096
 
 
-@dataclass(frozen=True)
-class LastSigned:
+class LastSigned(NamedTuple):
     """A checkpoint, and the frontier at the start of its last segment, from where the log can be checked quickly."""
 
     checkpoint: Checkpoint
     boundary: Frontier
-    slot: int = 0
+    path: Path
+    stored: bytes
+    """The whole file."""
+    slot: int
 
-    def _encoded(self) -> bytes:
-        kept = json.dumps([self.checkpoint.note.decode(), self.boundary.size, self.boundary.packed()]).encode()
-        return b"%s %s" % (sha256(kept).hexdigest().encode(), kept.ljust(_SLOT_BYTES - 66)) + b"\n"
+    @classmethod
+    def create(cls, home: Home, checkpoint: Checkpoint, boundary: Frontier) -> "LastSigned":
+        path, stored = home.last_signed_path(checkpoint.origin), _encoded(checkpoint, boundary) * 2
+        durable.write(path, stored, PRIVATE_FILE)
+        return cls(checkpoint, boundary, path, stored, 0)
 
-    def create(self, home: Home) -> "LastSigned":
-        durable.write(home.last_signed_path(self.checkpoint.origin), self._encoded() * 2, PRIVATE_FILE)
-        return self
+    def advance(self, checkpoint: Checkpoint, boundary: Frontier) -> "LastSigned":
+        slot, block = 1 - self.slot, _encoded(checkpoint, boundary)
+        durable.overwrite(self.path, slot * _SLOT_BYTES, block)
+        stored = self.stored[:_SLOT_BYTES] + block if slot else block + self.stored[_SLOT_BYTES:]
+        return LastSigned(checkpoint, boundary, self.path, stored, slot)
 
-    def advance(self, home: Home, checkpoint: Checkpoint, boundary: Frontier) -> "LastSigned":
-        newer = replace(self, checkpoint=checkpoint, boundary=boundary, slot=1 - self.slot)
-        durable.overwrite(home.last_signed_path(checkpoint.origin), newer.slot * _SLOT_BYTES, newer._encoded())
-        return newer
+
+def _encoded(checkpoint: Checkpoint, boundary: Frontier) -> bytes:
+    kept = json.dumps([checkpoint.note.decode(), boundary.size, boundary.packed()]).encode()
+    return b"%s %s\n" % (sha256(kept).hexdigest().encode(), kept.ljust(_SLOT_BYTES - 66))
 
 
 def last_signed(home: Home, key: VerifierKey) -> LastSigned | None:
@@ -50,7 +57,8 @@ def last_signed(home: Home, key: VerifierKey) -> LastSigned | None:
         if sha256(kept).hexdigest().encode() == checksum:
             with suppress(ValueError):
                 note, size, nodes = json.loads(kept)
-                found.append(LastSigned(Checkpoint.open(note.encode(), key), Frontier.unpack(size, nodes), slot))
+                checkpoint = Checkpoint.open(note.encode(), key)
+                found.append(LastSigned(checkpoint, Frontier.unpack(size, nodes), path, data, slot))
     if not found:
         raise InputError(
             f"{path}, the record of what this key last signed, is damaged: "

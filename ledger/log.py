@@ -1,6 +1,5 @@
 """Reading one writer's log, and checking it against its checkpoint on the way."""
 
-import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,8 +11,9 @@ from ledger.errors import DamageError
 from ledger.event import Event, place_of, segment_name, segment_of
 from ledger.merkle import Frontier
 from ledger.note import Checkpoint, VerifierKey
-from ledger.segment import LINE_BYTES, Skimmed, Stretch, skim_all
+from ledger.segment import LINE_BYTES, Skimmed, Stretch, skim
 from store import progress
+from store.cores import in_processes
 
 _SEGMENT = re.compile(r"([0-9]{12})\.events")
 
@@ -22,6 +22,13 @@ _SEGMENT = re.compile(r"([0-9]{12})\.events")
 def _segment_path(folder: Path, first: int) -> Path:
     """A commit asks for the same one many times, and making a path costs as much as a system call."""
     return folder / segment_name(first)
+
+
+class Stamp(NamedTuple):
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
 
 
 class Batch(NamedTuple):
@@ -54,10 +61,13 @@ class Log:
     def place(self, index: int) -> str:
         return place_of(self.origin, index)
 
-    def stamp(self, index: int) -> tuple[int, ...]:
+    def stamp(self, index: int) -> Stamp:
         """Changes when anything touches the segment that holds this event."""
-        status = self._present(self.segment(index)).stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        try:
+            status = self.segment(index).stat()
+        except FileNotFoundError:
+            raise self._absent(self.segment(index)) from None
+        return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     def name_of(self, path: Path) -> str:
         return f"logs/{self.origin}/{path.name}"
@@ -82,7 +92,8 @@ class Log:
 
         They are known to be the signed ones only once the iterator has ended without a DamageError.
         """
-        for stretch, skimmed in skim_all(self._stretches(frontier.size, checkpoint.size, offset)):
+        stretches = self._stretches(frontier.size, checkpoint.size, offset)
+        for stretch, skimmed in zip(stretches, in_processes(skim, stretches), strict=True):
             first, stop = stretch.first, stretch.first + stretch.length
             events = self._settle(stretch, skimmed)
             if stop < checkpoint.size and skimmed.has_more:
@@ -130,8 +141,7 @@ class Log:
     def uncommitted(self, size: int, end: int) -> list[tuple[Path, int]]:
         """Each file with bytes past the last committed event, which stops at `end`, and where they begin."""
         last = self.segment(size - 1)
-        names = os.listdir(self.folder)  # noqa: PTH208 (every commit asks, and paths are slow to make)
-        later = [self.folder / name for name in sorted(names) if name > last.name and _SEGMENT.fullmatch(name)]
+        later = sorted(path for path in self.folder.iterdir() if path > last and _SEGMENT.fullmatch(path.name))
         return [(last, end)] * (last.stat().st_size > end) + [(path, 0) for path in later]
 
     def _decode(self, line: bytes, index: int) -> Event:
@@ -149,5 +159,8 @@ class Log:
 
     def _present(self, path: Path) -> Path:
         if not path.is_file():
-            raise DamageError(f"{self.name_of(path)}: the file is absent")
+            raise self._absent(path)
         return path
+
+    def _absent(self, path: Path) -> DamageError:
+        return DamageError(f"{self.name_of(path)}: the file is absent")

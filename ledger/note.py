@@ -6,6 +6,7 @@ Everything here raises ValueError for bytes that are malformed or wrongly signed
 import base64
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 
 from cryptography.exceptions import InvalidSignature
@@ -51,7 +52,7 @@ class VerifierKey:
             raise ValueError("its hash does not match its name and key")
         return key
 
-    @property
+    @cached_property
     def hint(self) -> bytes:
         return sha256(self.name.encode() + b"\n" + _ED25519 + self.public).digest()[:4]
 
@@ -59,9 +60,9 @@ class VerifierKey:
         return f"{self.name}+{self.hint.hex()}+{_encode(_ED25519 + self.public)}"
 
 
-def sign_note(text: str, name: str, private: Ed25519PrivateKey) -> bytes:
-    signature = VerifierKey.of(name, private).hint + private.sign(text.encode())
-    return f"{text}\n— {name} {_encode(signature)}\n".encode()
+def sign_note(text: str, key: VerifierKey, private: Ed25519PrivateKey) -> bytes:
+    signature = key.hint + private.sign(text.encode())
+    return f"{text}\n— {key.name} {_encode(signature)}\n".encode()
 
 
 def open_note(note: bytes, key: VerifierKey) -> str:
@@ -98,8 +99,8 @@ class Checkpoint:
     note: bytes
 
     @classmethod
-    def sign(cls, origin: str, size: int, root: bytes, private: Ed25519PrivateKey) -> "Checkpoint":
-        return cls(origin, size, root, sign_note(f"{origin}\n{size}\n{_encode(root)}\n", origin, private))
+    def sign(cls, key: VerifierKey, size: int, root: bytes, private: Ed25519PrivateKey) -> "Checkpoint":
+        return cls(key.name, size, root, sign_note(f"{key.name}\n{size}\n{_encode(root)}\n", key, private))
 
     @classmethod
     def open(cls, note: bytes, key: VerifierKey) -> "Checkpoint":

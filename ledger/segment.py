@@ -4,12 +4,8 @@ It settles only users' own events, in the form in which we write them, since tho
 million. Every other line is handed back for `event.decode` to accept or to name the fault in.
 """
 
-import os
 import re
-import signal
-import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -20,9 +16,6 @@ from ledger.event import TIME, USER_KIND
 from ledger.merkle import subtree_root
 
 LINE_BYTES = limits.HEADER_BYTES + limits.BODY_BYTES + 2
-
-_SEGMENTS_WORTH_FORKING = 16
-_MOST_PROCESSES = 8
 
 
 class Stretch(NamedTuple):
@@ -86,33 +79,3 @@ def skim(stretch: Stretch) -> Skimmed:
         has_more = bool(stream.read(1))
     root = subtree_root(leaves) if len(leaves) == limits.EVENTS_PER_SEGMENT else None
     return Skimmed(b"".join(leaves), kinds, offsets, unsettled, root, has_more)
-
-
-def skim_all(stretches: list[Stretch]) -> Iterator[tuple[Stretch, Skimmed]]:
-    """On every core, for a log that is long enough to repay it. A process with threads cannot safely fork."""
-    if len(stretches) < _SEGMENTS_WORTH_FORKING or sys.platform != "linux" or threading.active_count() > 1:
-        yield from ((stretch, skim(stretch)) for stretch in stretches)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    pool = ProcessPoolExecutor(
-        min(len(os.sched_getaffinity(0)), _MOST_PROCESSES), get_context("fork"), _end_with_parent
-    )
-    try:
-        yield from zip(stretches, pool.map(skim, stretches), strict=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _end_with_parent() -> None:
-    """A worker holds its parent's locks, so it must not outlive one that was killed. Ctrl-C is the parent's to take."""
-    from multiprocessing import parent_process
-
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

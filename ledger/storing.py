@@ -11,7 +11,7 @@ from ledger.folder import LedgerFolder
 from ledger.home import Home
 from ledger.index import open_index
 from ledger.writer import Writer
-from store.objects import on_every_core
+from store.cores import in_threads
 
 
 def name_of(path: Path) -> str:
@@ -32,7 +32,7 @@ def put(writer: Writer, paths: Sequence[Path]) -> list[ObjectRef]:
     with writer.commit() as commit:
         files = [
             File(name=name_of(path), object=ref)
-            for path, ref in zip(paths, on_every_core(commit.store_file, paths), strict=True)
+            for path, ref in zip(paths, in_threads(commit.store_file, paths), strict=True)
         ]
         for file in files:
             commit.add(ObjectStored(file=file))

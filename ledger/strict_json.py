@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -24,7 +26,10 @@ def _finite(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
+_NUMBERS, _CONTAINERS = (int, float), (dict, list, tuple)
 _LARGEST = sys.float_info.max
+_DIGITS = sys.float_info.max_10_exp + 1
+_LONG_NUMBER = re.compile(rf"(?<![0-9])[0-9]{{{_DIGITS}}}")
 _TOO_DEEP = f"it is nested more than {limits.NESTING} deep"
 
 
@@ -34,20 +39,25 @@ def loads(text: str) -> Any:
         value = _DECODER.decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    if len(text) > 2 * limits.NESTING and text.count("[") + text.count("{") > limits.NESTING:
+    if len(text) > 2 * limits.NESTING and _needs_a_closer_look(text):
         _check(value, limits.NESTING)
     return value
 
 
 def is_one_value(data: bytes) -> bool:
     """True only if `loads` would take it, even one level down. False may also mean that it takes a closer look."""
-    if data.count(b"[") + data.count(b"{") >= limits.NESTING:
-        return False
     try:
         text = data.decode()
-        return _DECODER.raw_decode(text)[1] == len(text)
+        return not _needs_a_closer_look(text) and _DECODER.raw_decode(text)[1] == len(text)
     except ValueError:
         return False
+
+
+def _needs_a_closer_look(text: str) -> bool:
+    """Whether it has enough brackets to be too deep, or enough digits in a row to be beyond a double."""
+    if text.count("[") + text.count("{") >= limits.NESTING:
+        return True
+    return len(text) >= _DIGITS and _LONG_NUMBER.search(text) is not None
 
 
 def dumps(value: object) -> bytes:
@@ -67,14 +77,16 @@ def _check(value: object, depth_left: int) -> None:
         for key in value:
             if not isinstance(key, str):
                 raise ValueError("a key is not a string")
-    members = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else (value,)
+        members: Iterable[object] = value.values()
+    else:
+        members = value if isinstance(value, (list, tuple)) else (value,)
     for member in members:
         if isinstance(member, str) or member is None:
             continue
-        if isinstance(member, (int, float)):
+        if isinstance(member, _NUMBERS):
             if not -_LARGEST <= member <= _LARGEST:  # which NaN is not either
                 raise ValueError("a number is not finite, or is beyond the range of a double")
-        elif isinstance(member, (dict, list, tuple)):
+        elif isinstance(member, _CONTAINERS):
             _check(member, depth_left - 1)
         else:
             raise ValueError(f"JSON has no value of type {type(member).__name__}")

@@ -1,21 +1,19 @@
 """Checking the end of a log before anything is signed on top of it."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from io import FileIO
+from pathlib import Path
+from typing import NamedTuple
 
 from ledger.errors import DamageError, InputError
 from ledger.home import Home
 from ledger.last_signed import LastSigned, last_signed
-from ledger.log import Log
+from ledger.log import Log, Stamp
 from ledger.merkle import Frontier
 from ledger.note import Checkpoint, VerifierKey
 from store import durable
 
-Stamp = tuple[bytes, bytes, tuple[int, ...]]
 
-
-@dataclass(frozen=True)
-class Tip:
+class Tip(NamedTuple):
     checkpoint: Checkpoint
     frontier: Frontier
     boundary: Frontier
@@ -24,22 +22,28 @@ class Tip:
     """The offset in that segment."""
     recorded: LastSigned | None
     stamp: Stamp
+    """Of that segment."""
+
+    def still_holds(self, log: Log) -> bool:
+        """Whether nobody has touched the end of the log, or the key's record of it."""
+        try:
+            return (
+                self.recorded is not None
+                and _holds(log.checkpoint_path, self.checkpoint.note)
+                and _holds(self.recorded.path, self.recorded.stored)
+                and log.stamp(self.checkpoint.size - 1) == self.stamp
+            )
+        except (OSError, DamageError):
+            return False
 
 
-def stamp_of(log: Log, size: int, home: Home) -> Stamp:
-    """Stays the same while nobody touches the end of the log or the key's record of it."""
-    try:
-        record = home.last_signed_path(log.origin).read_bytes()
-    except FileNotFoundError:
-        record = b""
-    return log.checkpoint_path.read_bytes(), record, log.stamp(size - 1)
+def _holds(path: Path, data: bytes) -> bool:
+    with FileIO(path) as file:
+        return file.read(len(data) + 1) == data
 
 
-def checked_tip(log: Log, key: VerifierKey, home: Home, known: Tip | None) -> Tip:
+def checked_tip(log: Log, key: VerifierKey, home: Home) -> Tip:
     """Refuses a log that is behind what its key last signed, or differs from it: to sign that would be a fork."""
-    with suppress(OSError, DamageError):
-        if known and known.stamp == stamp_of(log, known.checkpoint.size, home):
-            return known
     checkpoint, last = log.checkpoint(key), last_signed(home, key)
     signed = last.checkpoint if last else checkpoint
     if checkpoint.size < signed.size:
@@ -58,7 +62,7 @@ def checked_tip(log: Log, key: VerifierKey, home: Home, known: Tip | None) -> Ti
         raise _old_copy(log, home, "it differs from what this key last signed")
     if not last or last.checkpoint != checkpoint:  # its writer may have died before this sync
         durable.sync_folder(log.folder)
-    return Tip(checkpoint, frontier, boundary, end, last, stamp_of(log, checkpoint.size, home))
+    return Tip(checkpoint, frontier, boundary, end, last, log.stamp(checkpoint.size - 1))
 
 
 def _old_copy(log: Log, home: Home, why: str) -> InputError:

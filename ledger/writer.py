@@ -21,7 +21,7 @@ from ledger.last_signed import LastSigned
 from ledger.log import Log
 from ledger.note import Checkpoint, VerifierKey
 from ledger.survey import Survey
-from ledger.tip import Tip, checked_tip, stamp_of
+from ledger.tip import Tip, checked_tip
 from store import durable
 from store.objects import chunks_of
 
@@ -34,6 +34,8 @@ class _Seat:
     key: VerifierKey
     private: Ed25519PrivateKey
     role: Role
+    lock: Path
+    """For copies of one ledger, which share the key's record and nothing else."""
 
 
 class Writer:
@@ -72,9 +74,9 @@ class Writer:
         with self.locked():
             found = self._survey()
             seat = self._seat(found)
-            # This lock is for copies of one ledger, which share the key's record and nothing else.
-            with durable.locked(self.home.lock_path(seat.log.origin)):
-                tip = checked_tip(seat.log, seat.key, self.home, self._tip)
+            with durable.locked(seat.lock):
+                own = self._tip if self._tip and self._tip.still_holds(seat.log) else None
+                tip = own or checked_tip(seat.log, seat.key, self.home)
                 commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.boundary, self.folder.objects)
                 if found and found.trust.logs[seat.log.origin].must_accept:
                     commit.add(OwnerAccepted(logs=found.heads))
@@ -83,9 +85,13 @@ class Writer:
                     self._refuse_redacted(commit, found)
                     if commit.lines:
                         self._tip = None
+                        # Past our own last commit, only a segment that is yet to begin can hold anything.
+                        if not own or max(commit.lines) >= tip.frontier.size:
+                            self._set_aside(seat.log, tip.frontier.size, tip.end)
                         self._tip = self._write(seat, tip, commit)
                 finally:
-                    durable.discard_staged(self.folder.tmp)
+                    if commit.has_staged or not own or not self._tip:
+                        durable.discard_staged(self.folder.tmp)
             if commit.lines and found and found.tombstones:
                 with suppress(OSError), open_index(self.folder, self.home) as index:  # else it is left for the next one
                     sweep(self.folder, index, seat.log.origin)
@@ -108,7 +114,7 @@ class Writer:
             else [(self.folder.founder, ROLES[-1])]
         )
         held = [
-            _Seat(self.folder.log(key.name), key, private, role)
+            _Seat(self.folder.log(key.name), key, private, role, self.home.lock_path(key.name))
             for key, role in listed
             for private in self._keys
             if VerifierKey.of(key.name, private) == key
@@ -134,8 +140,7 @@ class Writer:
 
     def _write(self, seat: _Seat, tip: Tip, commit: Commit) -> Tip:
         log, size = seat.log, tip.frontier.size
-        recorded = tip.recorded or LastSigned(tip.checkpoint, tip.boundary).create(self.home)
-        self._set_aside(log, size, tip.end)
+        recorded = tip.recorded or LastSigned.create(self.home, tip.checkpoint, tip.boundary)
         with ExitStack() as undo:
             for ref, staged in commit.referenced.items():
                 target = self.folder.objects.path(ref.blake3)
@@ -149,15 +154,14 @@ class Writer:
             for segment, lines in commit.lines.items():
                 durable.append(log.segment(segment), b"".join(lines))
 
-            checkpoint = Checkpoint.sign(log.origin, commit.frontier.size, commit.frontier.root(), seat.private)
+            checkpoint = Checkpoint.sign(seat.key, commit.frontier.size, commit.frontier.root(), seat.private)
             staged = durable.stage(self.folder.tmp, [checkpoint.note])
             undo.callback(durable.discard, staged)
-            end = log.segment(checkpoint.size - 1).stat().st_size
+            stamp = log.stamp(checkpoint.size - 1)
             rollback = undo.pop_all()
         try:
             durable.install(staged, log.checkpoint_path)
-            recorded = recorded.advance(self.home, checkpoint, commit.boundary)
-            stamp = stamp_of(log, checkpoint.size, self.home)
+            recorded = recorded.advance(checkpoint, commit.boundary)
         except OSError as error:
             if staged.exists():
                 rollback.close()
@@ -165,7 +169,7 @@ class Writer:
             raise UncertainError(
                 f"the disk failed at the end of a commit ({error.strerror}): `evidence log` shows whether it was kept"
             ) from error
-        return Tip(checkpoint, commit.frontier, commit.boundary, end, recorded, stamp)
+        return Tip(checkpoint, commit.frontier, commit.boundary, stamp.size, recorded, stamp)
 
     def _set_aside(self, log: Log, size: int, end: int) -> None:
         """Move what a dead writer left past the checkpoint into tmp/. It is never signed."""

@@ -45,9 +45,9 @@ def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666)
 
 def install(staged: Path, target: Path) -> None:
     """Replace `target` in one step: a reader sees the old file or the new one."""
-    make_folder(target.parent)
+    make_folder(folder := target.parent)
     staged.replace(target)
-    sync_folder(target.parent)
+    sync_folder(folder)
 
 
 def write(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -95,9 +95,9 @@ def discard(path: Path) -> None:
 
 def discard_staged(folder: Path) -> None:
     """Only for a folder in which no one else is staging."""
-    for path in folder.iterdir():
-        if path.name.startswith(STAGED_PREFIX):
-            discard(path)
+    for name in os.listdir(folder):  # noqa: PTH208 (every commit asks, and paths are slow to make)
+        if name.startswith(STAGED_PREFIX):
+            discard(folder / name)
 
 
 @contextmanager
@@ -107,7 +107,8 @@ def locked(path: Path) -> Iterator[None]:
         raise OSError(errno.ENOTSUP, "writing needs Linux, WSL or macOS", str(path))
     import fcntl
 
-    make_folder(path.parent)
+    if not os.access(path, os.F_OK):
+        make_folder(path.parent)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

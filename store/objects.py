@@ -1,10 +1,10 @@
 """Files named by the BLAKE3 of their bytes."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 from blake3 import blake3
 
@@ -12,9 +12,6 @@ from store import durable, progress
 
 _CHUNK_BYTES = 2**20
 _VIEW_BYTES = 2**18
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Digests(NamedTuple):
@@ -48,19 +45,6 @@ def views_of(path: Path) -> Iterator[memoryview]:
     with path.open("rb", buffering=0) as stream:
         while size := stream.readinto(buffer):
             yield buffer[:size]
-
-
-def on_every_core(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """For hashing and copying files, which leave the interpreter free. The results are in the items' order."""
-    if len(items) < 2:
-        return list(map(work, items))
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor()
-    try:
-        return list(pool.map(work, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class ObjectStore:

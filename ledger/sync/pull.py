@@ -24,7 +24,8 @@ from ledger.sync.order import Order, order
 from ledger.sync.outcome import Outcome
 from ledger.sync.staging import LOCK, clear, staged
 from store import durable
-from store.objects import ObjectStore, on_every_core
+from store.cores import in_threads
+from store.objects import ObjectStore
 from store.remote import Remote
 
 _ROUNDS = 5
@@ -179,7 +180,7 @@ class _Pull:
             return self._objects.measure(ref.blake3) == (ref.blake3, ref.sha256, ref.size)
 
         lacking = [ref for ref in wanted if not is_held(ref)]
-        return [ref for ref, came in zip(lacking, on_every_core(fetch, lacking), strict=True) if came]
+        return [ref for ref, came in zip(lacking, in_threads(fetch, lacking), strict=True) if came]
 
     def install(self, checked: _Checked) -> Outcome:
         met, outcome, erased = checked.met, Outcome(objects=len(checked.objects)), checked.met.erased()

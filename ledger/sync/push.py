@@ -27,7 +27,7 @@ from ledger.sync.outcome import Outcome
 from ledger.sync.staging import clear, staged
 from ledger.walk import WalkedLog
 from store import durable, progress
-from store.objects import on_every_core
+from store.cores import in_threads
 from store.remote import ConflictError, Remote
 
 _ROUNDS = 10
@@ -162,7 +162,7 @@ class _Push:
             return True
 
         lacking = [name for name, ref in wanted.items() if name not in there or there[name].size != ref.size]
-        self.outcome.objects += sum(on_every_core(send, lacking))
+        self.outcome.objects += sum(in_threads(send, lacking))
 
     def _send_segments(self, ours: WalkedLog, committed: int, erased: Erased) -> None:
         size = ours.checkpoint.size

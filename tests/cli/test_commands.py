@@ -8,7 +8,7 @@ import pytest
 
 from cli import main
 from ledger import limits
-from tests.desk import GOOD_SCORE, STARTED, failed_log, good_log
+from tests.desk import GOOD_SCORE, STARTED, failed_log, files_under, good_log
 from tests.shared_data import FIXTURES, REPOSITORY, SHARED, needs_shared
 
 NAMES = [name for section in main.COMMANDS.values() for name in section]
@@ -93,6 +93,24 @@ def test_append_names_the_bad_line_and_commits_none(desk, line, message):
     refusal = desk.refused("append", stdin='{"kind": "x.a", "body": {}}\n\n' + line)
     assert "standard input line 3: " in refusal
     assert message in refusal
+
+
+def test_a_long_append_keeps_its_order_and_names_its_first_bad_line(desk):
+    lines = [f'{{"kind": "x.a", "body": {{"n": {n}}}}}\n' for n in range(70_000)]
+
+    def append(given):  # in a process of its own, which has no threads and so shares the work out
+        with desk.start("append", desk.write("".join(given))) as process:
+            return process.communicate()[1], process.returncode
+
+    before = files_under(desk.ledger)
+    error, code = append([*lines[:50_000], "{\n", *lines[50_000:], "[\n"])
+    assert (code, "line 50001: not valid JSON" in error, files_under(desk.ledger)) == (2, True, before)
+    assert append(lines) == ("", 0)
+    stored = [line for path in sorted(desk.log_folder.glob("*.events")) for line in path.read_text().splitlines()]
+    bodies = [json.loads(line.partition("\t")[2]) for line in stored[1:]]
+    assert [body["data"]["n"] for body in bodies] == list(range(70_000))
+    assert len({body["salt"] for body in bodies}) == 70_000
+    desk.run("verify")
 
 
 def test_append_put_cat_and_log(desk):

@@ -1,10 +1,11 @@
 import json
+from contextlib import nullcontext
 from hashlib import sha256
 
 import pytest
 from blake3 import blake3
 
-from ledger import event, limits
+from ledger import event, limits, strict_json
 from ledger.segment import Stretch, skim
 from tests.desk import good_log
 
@@ -113,3 +114,11 @@ def test_a_known_kind_with_a_body_of_another_shape_is_refused():
 def test_the_quick_pass_settles_no_line_that_the_decoder_refuses(tmp_path, data):
     (tmp_path / "events").write_bytes(line(f'{{"v":1,{SALT},"data":{data}}}'))
     assert skim(Stretch(tmp_path / "events", "log-one", 3, 1, 0)).unsettled == ([] if data == "{}" else [3])
+
+
+@pytest.mark.parametrize(("digits", "is_taken"), [(308, True), (310, False)])
+def test_an_integer_beyond_a_double_is_refused_however_short_the_body(digits, is_taken):
+    number = "9" * digits
+    assert strict_json.is_one_value(number.encode()) is is_taken
+    with nullcontext() if is_taken else pytest.raises(ValueError, match="beyond the range"):
+        event.decode(line(f'{{"v":1,{SALT},"data":{number}}}'))

@@ -38,7 +38,7 @@ def test_a_tessera_logs_checkpoints_open_and_match_its_leaves():
 
 
 def test_no_change_to_one_byte_of_a_checkpoint_opens():
-    signed = Checkpoint.sign(KEY.name, 7, bytes(32), PRIVATE)
+    signed = Checkpoint.sign(KEY, 7, bytes(32), PRIVATE)
     assert Checkpoint.open(signed.note, KEY) == signed
     for at in range(len(signed.note)):
         for bit in range(8):
@@ -60,11 +60,11 @@ def test_no_change_to_one_byte_of_a_checkpoint_opens():
 )
 def test_a_well_signed_note_that_is_not_this_logs_checkpoint_is_refused(text):
     with pytest.raises(ValueError, match=r"origin|another log|canonical"):
-        Checkpoint.open(sign_note(text, KEY.name, PRIVATE), KEY)
+        Checkpoint.open(sign_note(text, KEY, PRIVATE), KEY)
 
 
 def test_converted_line_ends_are_named():
-    note = Checkpoint.sign(KEY.name, 7, bytes(32), PRIVATE).note
+    note = Checkpoint.sign(KEY, 7, bytes(32), PRIVATE).note
     with pytest.raises(ValueError, match="converted line ends"):
         Checkpoint.open(note.replace(b"\n", b"\r\n"), KEY)
 

@@ -10,6 +10,7 @@ import pytest
 
 from ledger import limits
 from ledger.errors import StorageError
+from ledger.event import encode_body
 from tests.desk import Desk, files_under, good_log
 
 NOTE = '{"kind": "x.note", "body": {"n": %d}}\n'
@@ -155,7 +156,7 @@ def test_a_fault_after_the_checkpoint_has_moved_is_not_called_a_refusal(desk, mo
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="whether it was kept"):
         patch.setattr(os, "lseek", failing)
         with desk.writer().commit() as commit:
-            commit.add_users("x.note", {"n": 0})
+            commit.add_encoded("x.note", (), encode_body("x.note", 1, {"data": {"n": 0}}))
     desk.run("append", stdin=notes(1, 1))
     assert numbers(desk) == [0, 1]
 
@@ -215,7 +216,7 @@ def test_a_writer_that_stays_open_notices_what_happened_meanwhile(desk):
     writer = desk.writer()
     for n in (0, 2):
         with writer.commit() as commit:
-            commit.add_users("x.note", {"n": n})
+            commit.add_encoded("x.note", (), encode_body("x.note", 1, {"data": {"n": n}}))
         desk.run("append", stdin=notes(1, n + 1))
         desk.segment.write_bytes(desk.segment.read_bytes() + b"torn")
     assert numbers(desk) == [0, 1, 2, 3]

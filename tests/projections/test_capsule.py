@@ -6,6 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from ledger.bodies.pins import ModelClaims, ModelFile, SourcePinned
+from ledger.event import encode_body
 from ledger.formats import kingdom
 from tests.desk import CANDIDATE, GOOD_SCORE, MODEL, REVISION, SNAPSHOT, STARTED, cut_log, failed_log, good_log
 from tests.live import SERVER
@@ -395,7 +396,7 @@ def test_an_event_that_cannot_be_read_keeps_the_evaluation_from_passing(desk):
     desk.collect(log=good_log(), score={"value": 12})
     candidate = desk.candidate()["id"]
     with desk.writer().commit() as commit:
-        commit.add_content("run.foretold", [candidate], 1, {})
+        commit.add_encoded("run.foretold", [candidate], encode_body("run.foretold", 1, {}))
     made = capsule(desk)
     assert made.results["verdict"] == "incomplete"
     assert "cannot be taken into account" in made.told("failures")

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.bodies.runs import RunFinished, RunStarted
+from ledger.event import encode_body
 from tests.desk import GOOD_SCORE, STARTED, Desk, cut_log, failed_log, good_log, plan_text
 
 CONTEXT = """
@@ -231,7 +232,7 @@ def test_an_event_from_a_later_release_verifies_and_holds_its_subjects_back(desk
     desk.collect(log=good_log(), score={"value": 12})
     subjects = {"a": [desk.candidate()["id"]], "another": ["f" * 64], "nobody": []}[about]
     with desk.writer().commit() as commit:
-        commit.add_content(kind, subjects, version, {})
+        commit.add_encoded(kind, subjects, encode_body(kind, version, {}))
     desk.run("verify")
     desk.run("project", "--out", "out")
     assert desk.verdict() == verdict

@@ -90,7 +90,8 @@ def test_decisions_are_told_and_redacted_bytes_are_not(desk):
 def test_a_live_run_has_plots_repetitions_and_a_forecast(desk, nvml_stand_in):
     nvml_stand_in.add_gpu(used_mib=2048)
     room = ROOM.replace("gpu.", "gpu.workload.")
-    candidate = 'gpus = [0]\nsettings = { max_model_len = 512, kv_cache_memory_bytes = 268435456 }\nenv = { X = "/a/quiet-place" }'
+    candidate = "gpus = [0]\nsettings = { max_model_len = 512, kv_cache_memory_bytes = 268435456 }\n"
+    candidate += 'env = { X = "/a/quiet-place" }'
     plan = live_plan(desk, STARTED + room + SMOKE + CHAT + TASK + TASK_GATE, candidate=candidate)
     desk.run("plan", plan)
     desk.run("fit", "a", "--config", desk.write(CONFIG, "config.json"), code=None)
