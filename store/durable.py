@@ -13,7 +13,7 @@ from pathlib import Path
 
 STAGED_PREFIX = ".staged-"
 
-_FLUSH_BYTES = 16 * 2**20
+_FLUSH_BYTES = 8 * 2**20
 
 
 def make_folder(path: Path, mode: int = 0o777) -> None:
@@ -35,7 +35,8 @@ def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666)
                 written += len(chunk)
                 if written - flushed >= _FLUSH_BYTES and sys.platform == "linux":
                     # This sets the disk to work now, beside the hashing, and leaves the sync little to wait for.
-                    os.posix_fadvise(descriptor, flushed, written - flushed, os.POSIX_FADV_DONTNEED)
+                    # It also frees the pages that have reached the disk, and those are cheaper to fill than new ones.
+                    os.posix_fadvise(descriptor, 0, written, os.POSIX_FADV_DONTNEED)
                     flushed = written
     except BaseException:
         discard(path)
