@@ -56,7 +56,7 @@ class ModelConfig:
         try:
             path = hf_hub_download(model, NAME, revision=revision)
         except LocalEntryNotFoundError:
-            reason = "it is not in the Hugging Face cache, and the hub is out of reach or HF_HUB_OFFLINE is set"
+            reason = "it is not in the Hugging Face cache; the hub refused or is out of reach, or HF_HUB_OFFLINE is set"
         except (HfHubHTTPError, EntryNotFoundError):
             reason = "the hub has no such file, or it takes a token (HF_TOKEN)"
         except (OSError, ValueError, httpx.HTTPError) as error:

@@ -22,11 +22,11 @@ _SHOWN = 20
 
 @click.command()
 @click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True)
-@click.option("--out", type=PATH, required=True, metavar="FILE", help="The zip file to write.")
+@click.option("--out", type=PATH, metavar="FILE", help="The zip file to write.")
 @click.option("--dry-run", is_flag=True, help="Only list what it would give away.")
 @ledger_option
 @json_option
-def bundle(candidates: tuple[str, ...], out: Path, dry_run: bool, ledger: Path | None, as_json: bool) -> None:
+def bundle(candidates: tuple[str, ...], out: Path | None, dry_run: bool, ledger: Path | None, as_json: bool) -> None:
     """Pack all that an auditor needs for some candidates, with proof that no run of theirs was left out.
 
     First it lists the host names, addresses, home paths and device UUIDs that the files in it hold.
@@ -36,16 +36,19 @@ def bundle(candidates: tuple[str, ...], out: Path, dry_run: bool, ledger: Path |
       evidence bundle fp8-128k --out fp8-128k.zip
       evidence verify fp8-128k.zip --trust "$OWNER_KEY" --deep
     """
+    if not out and not dry_run:
+        raise click.UsageError("Missing option '--out'.")
     folder = LedgerFolder.find(ledger)
     writer = None if dry_run else Writer(folder, Home())
-    bundling.check_destination(folder, out)
+    if out:
+        bundling.check_destination(folder, out)
     held = bundling.contents(verified_walk(folder), candidates, events_without_subjects)
     found = identifiers(_opened(folder, held.objects))
     for kind, values in found.items():
         if values:
             more = f" and {len(values) - _SHOWN:,} more" if values[_SHOWN:] else ""
             warn(", ".join(values[:_SHOWN]) + more, label=f"{kind} in it")
-    event = bundling.bundle(writer, candidates, events_without_subjects, out) if writer else None
+    event = bundling.bundle(writer, candidates, events_without_subjects, out) if writer and out else None
     if as_json:
         told = {kind.lower().replace(" ", "_"): values for kind, values in found.items()}
         print_json(
@@ -53,7 +56,7 @@ def bundle(candidates: tuple[str, ...], out: Path, dry_run: bool, ledger: Path |
         )
     else:
         what = f"{', '.join(held.entries)}, with {count(len(held.objects), 'object')}"
-        say(f"Wrote {out}: {what}." if event else f"{out} would hold {what}.")
+        say(f"Wrote {out}: {what}." if event else f"{out or 'The bundle'} would hold {what}.")
 
 
 def _opened(folder: LedgerFolder, objects: Iterable[ObjectRef]) -> Iterator[BinaryIO]:

@@ -80,7 +80,7 @@ def cat(digest: str, ledger: Path | None) -> None:
 @ledger_option
 @json_option
 def log(candidate: str | None, kind: str, ledger: Path | None, as_json: bool) -> None:
-    """List the events, oldest first: all of them, or those about one candidate.
+    """List the events, log by log and oldest first: all of them, or those about one candidate.
 
     \b
     Example:

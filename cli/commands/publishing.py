@@ -51,7 +51,7 @@ def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: 
             say(line)
         for name, reasons in projection.left_out.items():
             for reason in reasons:
-                say(f"left out{' of' if name in files else ''} {name}: {reason}")
+                say(f"{'in' if name in files else 'left out'} {name}: {reason}")
         if not files:
             say("Nothing to write: the ledger has no plan yet.")
     return Exit.HOLDS

@@ -17,6 +17,7 @@ from collectors.credentials import mask_text
 from collectors.interruption import Interrupted, Interruption
 from collectors.pins.planned import pin_for_run
 from collectors.plans import checks, freezing, reading
+from collectors.probes import kinds
 from collectors.runs import environment, schedule
 from collectors.runs.live import Campaign, conduct
 from collectors.servers.choice import server_for
@@ -61,6 +62,8 @@ def run(
     for name in sorted(skipped):
         warn(f"{name} is pruned, and is not run without --pruned", label="note")
     due = [name for name in names if name not in skipped]
+    for name, probe in loaded.as_written.probes.items() if due else ():
+        kinds.require_programs(name, probe)
     for name in due:  # what can be seen to fail is refused before anything is written
         with _about(name):
             _server(loaded, name).prepare()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from collectors.probes import boundary, chat, figures, harness, needle, task
+from collectors.probes import boundary, chat, figures, harness, needle, programs, task
 from collectors.probes.attempt import Record
 from collectors.probes.cases import Read
 from collectors.probes.harness import harness_records, output_of
@@ -12,7 +12,7 @@ from collectors.probes.target import Target
 from ledger.errors import InputError
 from ledger.probes import Probe, Task
 
-__all__ = ["KINDS", "cold_records", "facts_of", "harness_records", "inputs", "output_of", "records"]
+__all__ = ["KINDS", "cold_records", "facts_of", "harness_records", "inputs", "output_of", "records", "require_programs"]
 
 LONGEST_TIMEOUT_S = 7 * 24 * 3600
 
@@ -38,6 +38,13 @@ def inputs(probe: Probe, read: Read) -> None:
     if probe.timeout_s > LONGEST_TIMEOUT_S:
         raise InputError(f"timeout_s: the limit is {LONGEST_TIMEOUT_S:,} seconds, which is a week")
     KINDS[probe.kind].inputs(probe, read)
+
+
+def require_programs(name: str, probe: Probe) -> None:
+    """Before a launch, so that our own want of a program is not recorded as the candidate's failure."""
+    for key in ("command", "oracle"):
+        if command := getattr(probe, key, None):
+            programs.require_installed(f"probes.{name}.{key}", command)
 
 
 def records(probe: Probe, target: Target) -> Iterator[Record]:

@@ -1,6 +1,7 @@
 """Running a user's program against the server, and leaving nothing of it behind."""
 
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Sequence
@@ -33,6 +34,13 @@ def check_command(key: str, command: Sequence[str]) -> None:
         raise InputError(f"{key}: its first word, the program, is empty")
     if any("\0" in word for word in command):
         raise InputError(f"{key}: it has a NUL character, which no program can be given")
+
+
+def require_installed(key: str, command: Sequence[str]) -> None:
+    """A relative path is left alone: it leads into the probe's own folder, where a task may put its oracle."""
+    program = command[0]
+    if (os.sep not in program or Path(program).is_absolute()) and not shutil.which(program):
+        raise InputError(f"{key}: '{program}' is not a program on this machine; install it, or give its full path")
 
 
 def run(command: Sequence[str], folder: Path, target: Target, timeout_s: float, stderr: IO[bytes]) -> Exit:

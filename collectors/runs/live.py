@@ -113,7 +113,7 @@ class _LiveRun:
                 status: Literal["completed", "interrupted"] = "completed"
             except Interrupted:
                 status = "interrupted"
-            self._progress.stage("stopping")
+            self._progress.stage("stopping" if self._server.mode == "launched" else "detaching")
             self._observe_samples(last=True)
             self._look_again()
             # What a server logs as we stop it, such as the traceback of a start that was cut short, is not its doing.

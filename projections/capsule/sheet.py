@@ -75,4 +75,4 @@ class Sheet:
 
     def gaps(self) -> list[str]:
         keys = ", ".join(dict.fromkeys(self._keys))
-        return [f"it says what is not known; these keys of {self.table} would supply it: {keys}"] if keys else []
+        return [f"some values are unknown, and these keys of {self.table} would give them: {keys}"] if keys else []

@@ -141,8 +141,15 @@ def _as_measured(condition: Condition, standing: verdicts.Standing) -> Condition
 
 def _beside(body: FactsModeled, view: RunView) -> list[Measurement]:
     forecast, independent = body.forecast, view.run.id not in body.starts
+    failed = [condition for condition in forecast.conditions if condition.holds is False]
+    # A start can come up and still miss one of the plan's floors, so its outcome says nothing of those.
+    undecided = ("fits",) if failed and all(condition.gate for condition in failed) else ()
+
+    def agrees(bounds: str, seen: Observed) -> bool | None:
+        return None if bounds in undecided else _agrees(forecast.value(bounds), seen.value)
+
     return [
-        Measurement(f"fit.{name}", forecast.value(name), seen, _agrees(forecast.value(bounds), seen.value), independent)
+        Measurement(f"fit.{name}", forecast.value(name), seen, agrees(bounds, seen), independent)
         for name, bounds, measure in _MEASURED_BY
         if (seen := view.fact(measure)) and (forecast.value(name) is not None or measure.startswith("engine."))
     ]

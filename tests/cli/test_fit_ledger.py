@@ -102,6 +102,14 @@ def test_the_forecast_stays_beside_the_measurement(desk):
     assert "engine.kv_cache_tokens 5,760 5,760 agrees" in " ".join(desk.run("fit", "large").out.split())
 
 
+def test_a_start_that_came_up_does_not_refute_a_forecast_that_it_misses_a_floor(desk):
+    plan(desk, CONTEXT.replace("512", "8192"), large=on_cpu("256M"))
+    assert fit(desk, config=DENSE)["large"]["fits"] is False
+    desk.collect(candidate="large", log=good_log())
+    agreed = {each["name"]: each["agrees"] for each in fit(desk)["large"]["measured"]}
+    assert (agreed["fit.tokens"], agreed["fit.fits"]) == (True, None)
+
+
 def test_a_start_that_came_up_outweighs_the_arithmetic(desk):
     plan(desk, large=on_cpu("256M"))
     assert fit(desk, config={**DENSE, "num_hidden_layers": 3000}, code=1)["large"]["fits"] is False

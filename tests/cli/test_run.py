@@ -236,6 +236,12 @@ def test_after_kill_9_a_task_that_was_left_is_named(desk):
     wait_for(lambda: not desk.run("gates", code=3).err)
 
 
+@pytest.mark.parametrize(("written", "key"), [('["sh"', "command"), ('["grep"', "oracle")])
+def test_a_probes_program_that_is_not_installed_is_refused_before_the_launch(desk, written, key):
+    plan = live_plan(desk, STARTED + TASK.replace(written, '["no-such-program"') + TASK_GATE)
+    assert f"probes.task.{key}: 'no-such-program' is not a program" in desk.refused("run", plan)
+
+
 def test_a_disk_that_fills_stops_the_run_and_its_server(desk, monkeypatch):
     plan, real = live_plan(desk, options=["--never-ready"]), os.write
 

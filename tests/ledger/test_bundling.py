@@ -151,7 +151,7 @@ def test_what_it_gives_away_is_listed_first(desk):
     told += " fe80::1c2d:3e4f /home/kim/m GPU-1c0ffee0-0000-4000-8000-0123456789ab"
     desk.collect(log=(good_log() + told + "\n").encode("utf-16"))
     before = files_under(desk.ledger)
-    found = desk.run("bundle", "a", "--out", "a.zip", "--dry-run", "--json").json["identifiers"]
+    found = desk.run("bundle", "a", "--dry-run", "--json").json["identifiers"]
     assert {"gpu-7.corp.example", "rack9", "db.internal"} <= set(found.pop("host_names"))
     assert found == {
         "addresses": ["10.1.2.3", "fe80::1c2d:3e4f"],
