@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from collectors import formats, intake
-from collectors.observation import Observation, add_asserted_run, observe
+from collectors.observation import Observation, add_asserted_run, observe, runs_holding
 from ledger.bodies.runs import FactsObserved
 from ledger.commit import Commit
 from ledger.errors import InputError, nearest
@@ -36,11 +36,16 @@ def collect(
         index = later.enter_context(open_index(writer.folder, writer.home))  # only now, for a pipe may be slow
         runs = index.history([entry.candidate.id]).runs_of(entry)
         target = _named_run(index, into, runs, label) if into else None
-        earlier_starts = [start for starts in read for start in starts[:-1] if not any(map(start.is_in, runs))]
+        earlier_starts, taken = list[Observation](), set[str]()
+        others = [run for run in runs if not target or run.id != target.id]
+        for starts in read:
+            *holders, _ = runs_holding(starts, others)
+            earlier_starts += [start for start, holder in zip(starts, holders, strict=False) if not holder]
+            taken.update(holder.id for holder in holders if holder)
         earlier_starts = [_claim(index, start, files[start.role], shared) for start in earlier_starts]
         latest = [starts[-1] for starts in read]
 
-        target = target or _run_already_holding(latest, runs)
+        target = target or _run_already_holding(latest, [run for run in runs if run.id not in taken])
         new = [observation for observation in latest if not (target and observation.is_in(target))]
         for observation in new:
             if target and observation.role in target.evidence:

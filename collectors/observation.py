@@ -1,5 +1,6 @@
 """A reading of a stored file, on its way to becoming a `facts.observed` event."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
@@ -48,12 +49,36 @@ class Observation:
 
     def is_in(self, run: Run) -> bool:
         """Whether the run has these very bytes, or another copy of the same result that tells nothing new."""
-        if self.role not in run.evidence:
-            return False
-        held = run.evidence[self.role].body
-        if (held.file.object, held.scope, held.first_line) == (self.file.object, self.scope, self.reading.first_line):
-            return True
-        return held.fingerprint == self.reading.fingerprint and _same_values(held.facts, self.reading.facts)
+        held = (each.body for each in (run.evidence.get(self.role), run.replacements.get(self.role)) if each)
+        return any(self.is_read_in(body) or self.is_copy_of(body) for body in held)
+
+    def is_read_in(self, body: FactsObserved) -> bool:
+        own = self.file.object, self.scope, self.reading.first_line
+        return (body.file.object, body.scope, body.first_line) == own
+
+    def is_copy_of(self, body: FactsObserved) -> bool:
+        return body.fingerprint == self.reading.fingerprint and _same_values(body.facts, self.reading.facts)
+
+
+def runs_holding(starts: Sequence[Observation], runs: Sequence[Run]) -> list[Run | None]:
+    """For each start of one file, the run that it already is.
+
+    A run stands for one start at most: where a log has no times in it, every failed try may read the same.
+    """
+    accounts: dict[int | str, list[tuple[Run, FactsObserved]]] = defaultdict(list)
+    for run in runs:
+        for each in (*run.evidence.values(), *run.replacements.values(), *run.late_evidence):
+            if each.body.role == starts[0].role:
+                accounts[each.body.first_line].append((run, each.body))
+                accounts[each.body.fingerprint].append((run, each.body))
+    holders, taken = list[Run | None]([None] * len(starts)), set[str]()
+    for key, holds in (("first_line", Observation.is_read_in), ("fingerprint", Observation.is_copy_of)):
+        for at, start in enumerate(starts):
+            free = (each for each in accounts[getattr(start.reading, key)] if each[0].id not in taken)
+            if not holders[at] and (found := next((run for run, body in free if holds(start, body)), None)):
+                holders[at] = found
+                taken.add(found.id)
+    return holders
 
 
 def _same_values(one: Sequence[Fact], other: Sequence[Fact]) -> bool:

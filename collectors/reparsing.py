@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from collectors import formats
-from collectors.observation import add_asserted_run, observe, start_at
+from collectors.observation import add_asserted_run, observe, runs_holding, start_at
 from ledger.bodies.runs import FactsObserved
 from ledger.commit import Commit
 from ledger.folder import LedgerFolder
@@ -57,7 +57,8 @@ def _reparse(folder: LedgerFolder, commit: Commit, entry: Entry, runs: Sequence[
         with folder.open_object(first.file.object) as stream:
             name = f"{first.file.name} of run {first.run[:8]}"
             starts = observe(entry, mode, first.role, first.file, first.scope, stream, name)
-        unclaimed = {start.reading.first_line: start for start in starts if not any(map(start.is_in, runs))}
+        holders = zip(starts, runs_holding(starts, runs), strict=True)
+        unclaimed = {start.reading.first_line: start for start, holder in holders if not holder}
         for evidence in held:
             old = evidence.body
             start = start_at(starts, old.first_line)

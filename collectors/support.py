@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from collectors import formats, reviews
 from collectors.imports import documents, folders
-from collectors.observation import Observation, observe
+from collectors.observation import Observation, observe, runs_holding
 from collectors.pins import support as pins
 from collectors.plans import reading
 from ledger.bodies.runs import FactsReplaced
@@ -37,7 +37,9 @@ def check_support(folder: LedgerFolder, history: History, forecasts: Check) -> A
                 continue
             place, parser = evidence.event.place, evidence.body.parser
             format = formats.ALL_FORMATS.get(parser.name)
-            if format and format.version == parser.version:
+            if evidence.body.plan in history.survey.erased_events:
+                remarks.append(f"{place}: not settled: the plan under which it was read was redacted")
+            elif format and format.version == parser.version:
                 problems += [f"{place}: {problem}" for problem in _fact_problems(folder, history, run, evidence)]
                 facts += len(evidence.body.facts)
             elif run.retracted or evidence in run.superseded:
@@ -93,11 +95,12 @@ def _fact_problems(folder: LedgerFolder, history: History, run: Run, evidence: E
         return
     if run.mode != "asserted" and not _is_made_of_pieces(folder, run, evidence):
         yield f"{body.file.object} is not what the run committed piece by piece"
-    runs = history.runs_of(entry)
-    if history.lacks_bodies_about(body.candidate):
-        return  # a start may be in a run whose facts are erased
-    for other in starts:
-        if other is not start and not any(map(other.is_in, runs)):
+    others = [other for other in starts if other is not start]
+    if not others or history.lacks_bodies_about(body.candidate):  # a start may be in a run whose facts are erased
+        return
+    runs = [each for each in (*history.runs_of(entry), *history.late_runs_of(entry)) if each is not run]
+    for other, holder in zip(others, runs_holding(others, runs), strict=True):
+        if not holder:
             yield f"the start at line {other.reading.first_line} of {body.file.object} is in no run"
 
 

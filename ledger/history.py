@@ -45,14 +45,19 @@ class History:
         self.runs: dict[str, Run] = {}
         self.erased_kinds: set[str] = set()
         """Those of which some event has no body."""
+        self.erased_plans: list[Event] = []
+        """Revisions that were redacted, so that nothing tells of which plan they were."""
+        self.overreaching: dict[str, list[Revision]] = {}
+        """By a plan's name, the amendments that count for nothing. They may have runs all the same."""
         self._lineages: dict[str, Lineage] = {}
         self._used: set[str] = set()
         self._runs_of: dict[tuple[str, str], list[Run]] = defaultdict(list)
         self._others: dict[type[Body], list[Signed[Any]]] = defaultdict(list)
         self._about_runs: list[Signed[AboutRun]] = []
-        self._disregarded: dict[str, list[tuple[Event, str]]] = defaultdict(list)
+        self._disregarded: dict[str | None, list[tuple[Event, str]]] = defaultdict(list)
         self._doubts: dict[str | None, list[Doubt]] = defaultdict(list)
         self._doubts[None] += [Doubt(*gap) for gap in (*survey.gaps, *survey.forks)]
+        self._disregarded[None] += survey.unseen
 
         for event in _in_order(map(survey.honoured, events)):
             self._sort(event)
@@ -81,6 +86,7 @@ class History:
         elif event.body is not None:
             self._others[type(event.body)].append(Signed(event, event.body))
         elif event.is_opaque and tombstone:
+            self.erased_plans += [event] * (event.kind == PlanFrozen.kind)
             self._doubt(event, f"the body of a {event.kind} event was redacted", tombstone.body.run)
         elif event.is_opaque:
             why = "is absent" if event.content is None else "is of a kind or version that this release does not know"
@@ -114,12 +120,12 @@ class History:
 
     def _place_plans(self) -> None:
         trust, by_name = self.survey.trust, defaultdict(list)
-        for revision in self.revisions.values():
-            if not trust.is_late(revision.event):
-                by_name[revision.body.plan.name].append(revision)
+        for revision in self._built_upon():
+            by_name[revision.body.plan.name].append(revision)
         for name, revisions in by_name.items():
-            found = lineage(revisions, self._used, lambda event: trust.may(event, "approver"))
+            found = lineage(revisions, self._used, lambda e: trust.may(e, "approver") and not trust.is_late(e))
             self._lineages[name], self.plans[name], self.rivals[name] = found, found.revisions, found.rivals
+            self.overreaching[name] = found.overreaching
             for candidate, revision in found.disputed.items():
                 reason = f"the plan {name} has rival revisions, until an approver freezes it again"
                 self._doubts[candidate].append(Doubt(revision.event, reason))
@@ -130,6 +136,21 @@ class History:
                     self._disregarded[subject].append(
                         (revision.event, "only an approver may amend a plan that has evidence")
                     )
+
+    def _built_upon(self) -> list[Revision]:
+        """The revisions before their logs' closings, and any later one that those amend."""
+        kept = {each.id: each for each in self.revisions.values() if not self.survey.trust.is_late(each.event)}
+        waiting = list(kept.values())
+        for revision in waiting:
+            for named in (revision.body.amends, *revision.body.settles):
+                if named in self.revisions and named not in kept:
+                    waiting.append(kept.setdefault(named, self.revisions[named]))
+        return waiting
+
+    def lost_candidates(self) -> set[str]:
+        """The ids of those that only a redacted plan had. Their runs can no longer be judged."""
+        known = {candidate for each in self.revisions.values() for candidate in each.body.plan.candidate_ids}
+        return set(filter(self.holds, {subject for event in self.erased_plans for subject in event.subjects} - known))
 
     def has_runs(self, revision: Revision) -> bool:
         return not self._used.isdisjoint(self._lineages[revision.body.plan.name].copies[revision.id])
@@ -177,7 +198,7 @@ class History:
 
     def disregarded_about(self, candidate: str) -> list[tuple[Event, str]]:
         """The events that count for nothing, with the reason. A late run stands for all of its events."""
-        listed = self._disregarded.get(candidate, [])
+        listed = [*self._disregarded.get(candidate, []), *self._disregarded.get(None, [])]
         late = {event.id for event, _ in listed}
         return [(event, why) for event, why in listed if getattr(event.body, "run", None) not in late]
 
@@ -186,6 +207,7 @@ class History:
             return []
         objects = {*entry.revision.body.objects(), *(ref for run in self.runs_of(entry) for ref in run.objects())}
         bodies = {doubt.event.id for doubt in self._doubts.get(entry.candidate.id, ())}
+        bodies.update(event.id for event in self.erased_plans)  # any of them may have had an earlier recipe
         return [
             each for each in self.of(Redacted) if each.body.event in bodies or objects.intersection(each.body.erased)
         ]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -89,6 +90,8 @@ class Index:
             # Whether an operator's revision counts depends on the runs under the others, whichever candidate's.
             revised = Counter(name for _, name in plans)
             doubtful = {name for event, name in plans if revised[name] > 1 and not found.trust.may(event, "approver")}
+            for log, target in product(self._logs.values(), found.erased_events):
+                shared += [event for event in log.starting_with(target) if event.kind == PlanFrozen.kind]
             return History([*shared, *self._about(wanted | {e.id for e, name in plans if name in doubtful})], found)
 
         return self._ask(gather)

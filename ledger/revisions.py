@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import permutations
 
 from ledger.bodies.plans import PlanFrozen
 from ledger.event import Event, Signed
@@ -28,7 +28,7 @@ class Lineage:
     rivals: list[Revision]
     """Where the plan ends in several revisions, all of them."""
     disputed: dict[str, Revision]
-    """By the id of a candidate that more than one of those lines of revisions speaks of, one that does."""
+    """By the id of each candidate in one of those lines of revisions, the end of another."""
     orphans: list[Revision]
     """They amend a revision that is not to be had."""
     overreaching: list[Revision]
@@ -62,17 +62,12 @@ def lineage(revisions: Sequence[Revision], used: Collection[str], approves: Call
 
 
 def _disputed(tips: Sequence[_Step]) -> dict[str, Revision]:
-    """Only revisions about a candidate bear on it, since only those are known by their headers to concern it."""
-
-    def spoken_of(tip: _Step, other: _Step) -> set[str]:
-        return {
-            subject for step in {tip, *tip.ancestors} - other.ancestors for subject in step.copies[0].event.subjects
-        }
-
+    """A rival may have other gates for a recipe that it has never seen, so no candidate of any line is safe."""
     return {
-        candidate: one.copies[0]
-        for one, other in combinations(tips, 2)
-        for candidate in sorted(spoken_of(one, other) & spoken_of(other, one))
+        subject: other.copies[0]
+        for tip, other in permutations(tips, 2)
+        for step in (tip, *tip.ancestors)
+        for subject in step.copies[0].event.subjects
     }
 
 

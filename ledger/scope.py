@@ -11,7 +11,7 @@ from ledger.history import History, Revision
 @dataclass(frozen=True)
 class BundleScope:
     candidates: frozenset[str]
-    """Those chosen, and the earlier recipes of their names."""
+    """Those chosen, the earlier recipes of their names, and those that were taken out of their plans."""
     revisions: frozenset[str]
     """Every revision of their plans."""
     neighbours: frozenset[str]
@@ -23,10 +23,12 @@ class BundleScope:
         for revision in history.revisions.values():
             plans.setdefault(revision.body.plan.name, []).append(revision)
         candidates, revisions, neighbours = set(chosen), set[str](), set[str]()
-        for each in plans.values():
+        for plan, each in plans.items():
             named = [(name, candidate.id) for r in each for name, candidate in r.body.plan.candidates.items()]
             if names := {name for name, candidate in named if candidate in chosen}:
                 candidates.update(candidate for name, candidate in named if name in names)
+                present = history.plans.get(plan, each)[-1].body.plan
+                candidates |= {c for name, c in named if name not in present.candidates} - present.candidate_ids
                 revisions.update(revision.id for revision in each)
                 neighbours.update(candidate for _, candidate in named if len(each) > 1)
         return cls(frozenset(candidates), frozenset(revisions), frozenset(neighbours))

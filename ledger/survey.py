@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 from ledger import limits
 from ledger.bodies.base import Head, ObjectRef
-from ledger.bodies.trust import BundleMade, LedgerCreated, LogOpened, Redacted
+from ledger.bodies.trust import BundleMade, LedgerCreated, LogClosed, LogOpened, Redacted
 from ledger.errors import DamageError
 from ledger.event import Event, Signed
 from ledger.folder import MARKER, LedgerFolder
@@ -44,6 +44,8 @@ class Survey:
     scans: dict[str, Scan]
     gaps: list[Gap] = field(default_factory=list)
     forks: list[Gap] = field(default_factory=list)
+    unseen: list[Gap] = field(default_factory=list)
+    """The listings of logs that were closed without having been seen, and are still absent."""
     settled_forks: dict[str, str] = field(default_factory=dict)
     """By the origin of a writer's log that forked, the id of its closing."""
     notes: list[str] = field(default_factory=list)
@@ -96,6 +98,9 @@ def survey(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -> Su
             found.gaps.append(
                 Gap(listing.listed_by, f"logs/{listing.key.name}: the owner listed this log, and it is absent")
             )
+        elif isinstance(closing := listing.closed_by.body, LogClosed) and not closing.head:
+            told = f"{listing.key.name[:12]} was closed unseen, so a failure in it would not show: {closing.reason}"
+            found.unseen.append(Gap(listing.listed_by, told))
     for event in [event for each in scans.values() for event in each.for_everyone()]:
         if event.body and not found.trust.objection(event):
             _take(folder, found, event)

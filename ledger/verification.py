@@ -16,7 +16,7 @@ from typing import Literal
 from ledger.bodies.trust import Redacted
 from ledger.errors import DamageError
 from ledger.folder import LedgerFolder
-from ledger.history import History
+from ledger.history import History, Run
 from ledger.home import Home
 from ledger.last_signed import last_signed
 from ledger.note import Checkpoint, VerifierKey
@@ -182,6 +182,7 @@ def _notes(folder: LedgerFolder, walked: Walk) -> Iterator[str]:
     for event, reason in walked.history.disregarded():
         if not found.trust.objection(event):
             yield f"{event.place}: it counts for nothing: {reason}"
+    yield from _claimed_twice(walked.history)
     for kind in sorted({event.kind for event in walked.events if event.content is not None and event.is_opaque}):
         yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: upgrade"
     for event in walked.events:
@@ -190,3 +191,17 @@ def _notes(folder: LedgerFolder, walked: Walk) -> Iterator[str]:
     for ref in sorted(found.erased_objects, key=str):
         if folder.objects.path(ref.blake3).exists():
             yield f"{ref} was redacted and is still on disk; `evidence redact` erases it again"
+
+
+def _claimed_twice(history: History) -> Iterator[str]:
+    """`collect` refuses or marks another candidate's result, but cannot know of one that was collected offline."""
+    first: dict[str, Run] = {}
+    for run in (run for run in history.runs.values() if run.mode == "asserted" and not (run.retracted or run.late)):
+        for role, evidence in run.evidence.items():
+            if role not in ("log", "gpu") and not evidence.body.shared:
+                other = first.setdefault(evidence.body.fingerprint, run)
+                if other.started.body.candidate != run.started.body.candidate:
+                    yield (
+                        f"the {role} of {run.entry.label} (run {run.id[:8]}) is also evidence for {other.entry.label} "
+                        f"(run {other.id[:8]}), and is not marked as shared"
+                    )

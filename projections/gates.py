@@ -89,7 +89,7 @@ def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str
     def result(state: State, obstacle: str | None = None) -> GateState:
         return GateState(state, judgements, gate.advisory, obstacle)
 
-    passes = _different_results(gate, [judgement for judgement in judgements if judgement.counts])
+    passes = _different_results(gate, judgements)
     silence = next((f"run {j.view.run.id[:8]}: {j.silence}" for j in judgements if j.silence), None)
     has_evidence = any(check.holds is not None for judgement in judgements for check in judgement.checks)
 
@@ -99,6 +99,8 @@ def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str
         return result("passed")
     if not has_evidence and not_passed:
         return result("not_run", f"comes after {', '.join(not_passed)}")
+    if silence and passes >= gate.runs:
+        silence += "; it passes without that run, which `evidence retract` withdraws"
     return result("missing", silence or _shortfall(gate, judgements, passes))
 
 
@@ -136,15 +138,22 @@ def _compare(view: RunView, comparison: Comparison) -> Check:
     return Check(comparison.fact, comparison.operator, comparison.value, holds, left, comparison.other_fact, right)
 
 
-def _different_results(gate: Gate, passes: Sequence[Judgement]) -> int:
+def _different_results(gate: Gate, judgements: Sequence[Judgement]) -> int:
     """Copies of one result count once. Where a gate reads several sources, the least varied one sets the count."""
+    views = [judgement.view for judgement in judgements if judgement.counts]
+    originals: dict[str | None, str] = {
+        cleaned.body.fingerprint: view.run.evidence[role].body.fingerprint
+        for view in views
+        for role, cleaned in view.run.replacements.items()
+        if role in view.run.evidence
+    }
 
     def count(fact: str) -> int:
         """A launch is a start of its own, even where its log has no time in it."""
-        views = [judgement.view for judgement in passes]
         launched = [view for view in views if view.run.mode == "launched" and view.entry.plan.role_of(fact) == "log"]
         held = {evidence.body.fingerprint for view in launched for evidence in view.run.evidence.values()}
-        return len(launched) + len({view.fingerprint(fact) for view in views} - held)
+        seen = {view.fingerprint(fact) for view in views}
+        return len(launched) + len({originals.get(each, each) for each in seen} - held)
 
     return min(map(count, gate.facts))
 

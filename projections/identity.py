@@ -7,9 +7,10 @@ from itertools import combinations, islice
 
 from pydantic import JsonValue
 
-from ledger.comparison import same
+from ledger.comparison import is_number, same
 from ledger.history import Observed
 from projections.evidence import Check, RunView
+from projections.vllm_command import command_of
 
 SAME_IN_EVERY_RUN = ("engine.version", "gpu.model", "server.image_digest")
 TOLD_TWICE = ("engine.version", "engine.max_model_len", "engine.kv_cache_tokens")
@@ -27,6 +28,8 @@ _DEFAULTS: dict[str, JsonValue] = {
     "pipeline_parallel_size": 1,
     "speculative_config": None,
 }
+_WORDS_AS_GIVEN = ("dtype", "kv_cache_dtype", "quantization")
+_NOT_THE_RECIPE = ("port",)
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?")
 _CACHE_PATH = re.compile(r"[/\\]models--([\w.-]+)[/\\]snapshots[/\\]([0-9a-f]{40})(?:[/\\]|$)")
 _COMMIT = re.compile(r"[0-9a-f]{4,40}")
@@ -131,9 +134,16 @@ def _model_check(declared: str, observed: Observed | None) -> Check:
         (wanted, _), (served, _) = hub_identity(declared), hub_identity(observed.value)
         if wanted and served:
             holds = wanted.casefold() == served.casefold()  # the hub takes a name in any letter case
+            if holds and (file := _within_snapshot(declared)):  # such as one of a repository's quantisations
+                holds = file == _within_snapshot(str(observed.value))
         elif not wanted:
             holds = declared.rstrip("/") == str(observed.value).rstrip("/")
     return Check("engine.model", "==", declared, holds, observed)
+
+
+def _within_snapshot(model: str) -> str:
+    cached = _CACHE_PATH.search(f"/{model}")
+    return cached.string[cached.end() :].replace("\\", "/").strip("/") if cached else ""
 
 
 def _revision_checks(view: RunView, models: Sequence[Observed]) -> list[Check]:
@@ -161,6 +171,8 @@ def _recipe_checks(view: RunView) -> Iterator[Check]:
     candidate = view.entry.candidate
     for name, value in candidate.settings.items():
         yield _setting_check(view, name, value)
+    if view.run.mode == "asserted" and candidate.engine == "vllm":  # a launch ran that very command
+        yield from (check for check in _command_checks(view) if check.holds is False)
     hardware = candidate.hardware
     if hardware.gpu:
         yield _check(view, "gpu.model", hardware.gpu, lambda seen, wanted: _product(seen) == _product(wanted))
@@ -168,6 +180,21 @@ def _recipe_checks(view: RunView) -> Iterator[Check]:
         yield _check(view, "gpu.count", hardware.gpu_count)
     if hardware.driver:
         yield _check(view, "gpu.driver", hardware.driver)
+
+
+def _command_checks(view: RunView) -> Iterator[Check]:
+    """Of the options whose spelling in a command and in a log is known to be the same."""
+    command = command_of(view.entry.candidate)
+    for name, value in command.options.items() if command.complete else ():
+        is_plain = isinstance(value, int | float) or (name in _WORDS_AS_GIVEN and isinstance(value, str))
+        if is_plain and "." not in name and name not in _NOT_THE_RECIPE:
+            check = _setting_check(view, name, value)
+            if not check.left or _is_of_one_type(check.left.value, value):
+                yield check
+
+
+def _is_of_one_type(one: JsonValue, other: JsonValue) -> bool:
+    return type(one) is type(other) or (is_number(one) and is_number(other))
 
 
 def _setting_check(view: RunView, name: str, declared: JsonValue) -> Check:
@@ -181,7 +208,17 @@ def _setting_check(view: RunView, name: str, declared: JsonValue) -> Check:
             return effective
     if name in _DEFAULTS and (listing := view.listing([name])):
         return Check(check.fact, "==", declared, same(_DEFAULTS[name], declared), None, listing=listing)
+    if name == "quantization" and str(declared).lower() != "none" and _is_unquantised(view):
+        return Check(check.fact, "==", declared, False, None, listing=view.listing([name]))
     return check
+
+
+def _is_unquantised(view: RunView) -> bool:
+    """None was asked for, and the engine's config names none between the two settings that stand around it."""
+    before, between, after = (
+        view.run.observed("log", f"engine.{name}") for name in ("tensor_parallel", "quantization", "kv_cache_dtype")
+    )
+    return bool(view.listing(["quantization"]) and before and after and not between)
 
 
 def _same_setting(observed: JsonValue, declared: JsonValue) -> bool:

@@ -16,10 +16,11 @@ from ledger.errors import InputError
 from ledger.folder import LedgerFolder, named_ledger
 from ledger.home import Home
 from ledger.writer import Writer
-from projections.fit.arguments import Arguments, Given, size
+from projections.fit.arguments import Arguments, Given
 from projections.fit.capacity import what_if
 from projections.fit.feasibility import fits
 from projections.fit.intervals import GIB, Interval
+from projections.vllm_command import size
 
 _ARGUMENTS = {
     "context": "max_model_len",

@@ -7,7 +7,7 @@ import click
 
 from cli import activity, gate_formats, gate_table
 from cli.options import Exit, json_option, ledger_option
-from cli.terminal import print_json, warn
+from cli.terminal import count, print_json, warn
 from ledger.folder import LedgerFolder
 from ledger.history import Entry, History
 from ledger.home import Home
@@ -42,6 +42,9 @@ def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool, forma
     if not entries:
         warn("the ledger has no plan yet: `evidence plan FILE` freezes one", label="note")
     reached = {candidate["verdict"] for candidate in document["candidates"].values()}
+    if not labels and (lost := history.lost_candidates()):
+        warn(f"a redacted plan had {count(len(lost), 'candidate')} that can no longer be judged")
+        reached.add("incomplete")
     return Exit.FAILED if "rejected" in reached else Exit.HOLDS if reached == {"qualified"} else Exit.INCONCLUSIVE
 
 

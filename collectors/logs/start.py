@@ -129,6 +129,11 @@ class Start:
         elif not outcome.settled and self._stated.read(line):
             self.is_engines = self._has_facts = True
             outcome.went_on(line)
+            if self._stated.model_named_at == line.number:
+                # A copy with its head cut off can pass only if it has this line, so here all such copies agree.
+                self._digest = hashlib.sha256()
+                self.note(line)
+                fingerprint = self._digest.hexdigest()
         else:
             self.is_engines |= re.match(engine.signs, message) is not None
             if self.is_engines and re.match(engine.ready, message):

@@ -36,6 +36,8 @@ class Stated:
         self._why_absent: dict[str, str] = {}
         self._notes: dict[tuple[str, str], str] = {}
         self._aside = False
+        self.model_named_at = 0
+        """The last line so far that names the model."""
 
     @property
     def only_a_banner(self) -> bool:
@@ -154,6 +156,8 @@ class Stated:
         else:
             self._why_absent[name] = f"its value on line {line.number} cannot be read"
             return
+        if name == "model":
+            self.model_named_at = line.number
         self._offer(name, _Value(value, [line.number], authority), keep)
 
     def _offer(self, name: str, new: _Value, keep: Keep) -> None:

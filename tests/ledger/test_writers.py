@@ -387,7 +387,7 @@ def test_nonsense_past_a_closing_holds_nobody_back(owner):
     assert owner.verdict() == "qualified"
 
 
-def test_a_rival_plan_bears_only_on_the_candidates_that_it_speaks_of(desk):
+def test_rival_plans_of_one_name_are_a_conflict_even_with_no_candidate_in_common(desk):
     approver = join(desk, "approver", "approver")
     desk.plan()
     desk.collect(**PASSING)
@@ -395,7 +395,9 @@ def test_a_rival_plan_bears_only_on_the_candidates_that_it_speaks_of(desk):
     merge(desk, approver)
     document = desk.run("gates", "--json", code=None).json
     shown = {**document["candidates"], **{each["name"]: each for each in document["plans"]["trial"]["withdrawn"]}}
-    assert shown["a"]["verdict"] == "qualified"
+    assert shown["a"]["verdict"] == "incomplete"
+    desk.plan()
+    assert desk.verdict() == "qualified"
 
 
 def test_a_copy_of_the_plan_that_arrives_later_leaves_a_promotion_standing(desk):

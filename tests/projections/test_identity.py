@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from tests.desk import CANDIDATE, MODEL, REVISION, SNAPSHOT, good_log
+from tests.desk import CANDIDATE, MODEL, REVISION, SNAPSHOT, STARTED, good_log
 
 GPU = "index, name, driver_version, memory.free [MiB]\n0, NVIDIA GeForce RTX 4090, 580.1, 900 MiB\n"
 
@@ -107,3 +109,39 @@ def test_a_hub_cache_path_names_its_model_and_revision(desk, snapshot, state):
 )
 def test_any_other_local_path_names_nothing_until_the_plan_identifies_it(desk, candidate, state):
     assert identity(desk, candidate, log=served_from(f"/models/{MODEL}")) == state
+
+
+@pytest.mark.parametrize(
+    ("options", "state"),
+    [
+        ("--dtype float32 --max-model-len=512 --enforce-eager --kv-cache-memory 256M --port 1 -tp 1", "passed"),
+        ("--max-model-len $LENGTH --dtype float16", "passed"),
+        ("--max-model-len auto --swap-space 4", "passed"),
+        ("--max-model-len 128K", "failed"),
+        ("--dtype bfloat16", "failed"),
+        ("--kv-cache-dtype fp8", "failed"),
+        ("-tp 2", "failed"),
+        ("--no-enforce-eager", "failed"),
+        ("--cpu-offload-gb 4", "failed"),
+        ("-q fp8", "failed"),
+    ],
+)
+def test_a_log_that_is_brought_must_not_contradict_the_command(desk, options, state):
+    command = json.dumps(["vllm", "serve", "{model}", *options.split()])
+    desk.plan(STARTED, candidate=f"{CANDIDATE}command = {command}")
+    desk.collect(log=good_log())
+    assert desk.states()["identity"] == state
+
+
+@pytest.mark.parametrize(("in_effect", "state"), [("None", "failed"), ("fp8", "passed")])
+def test_a_declared_quantisation_is_contradicted_by_a_start_without_any(desk, in_effect, state):
+    desk.plan(STARTED, candidate=CANDIDATE + 'settings = { quantization = "fp8" }')
+    desk.collect(log=good_log().replace(" quantization=None", f" quantization={in_effect}"))
+    assert desk.states()["identity"] == state
+
+
+@pytest.mark.parametrize(("loaded", "state"), [("/Q8_0.gguf", "passed"), ("/Q4_K_M.gguf", "failed"), ("", "failed")])
+def test_another_file_of_the_same_snapshot_is_another_model(desk, loaded, state):
+    desk.plan(STARTED, candidate=f'model = "{SNAPSHOT}/Q8_0.gguf"')
+    desk.collect(log=good_log().replace(SNAPSHOT, SNAPSHOT + loaded))
+    assert desk.states()["identity"] == state

@@ -152,7 +152,10 @@ def test_a_run_that_brought_the_source_without_the_fact_keeps_the_gate_from_pass
     assert desk.states()["good"] == "passed"
     silent = desk.collect(log=good_log(2), score={"error": "timed out"})
     assert desk.states()["good"] == "missing"
-    assert desk.candidate()["gates"]["good"]["reason"] == f"run {silent[:8]}: its score does not give score.value"
+    assert desk.candidate()["gates"]["good"]["reason"] == (
+        f"run {silent[:8]}: its score does not give score.value; "
+        "it passes without that run, which `evidence retract` withdraws"
+    )
 
 
 def test_a_run_that_did_not_get_past_after_may_lack_the_fact(desk):
