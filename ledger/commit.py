@@ -12,7 +12,7 @@ from ledger.errors import InputError
 from ledger.event import segment_of
 from ledger.merkle import Frontier
 from store import durable
-from store.objects import ObjectStore, views_of
+from store.objects import Digests, ObjectStore
 
 
 class Commit:
@@ -29,7 +29,12 @@ class Commit:
 
     def store(self, chunks: Iterable[bytes | memoryview]) -> ObjectRef:
         """Take in an object. It is kept only if an event of this commit refers to it."""
-        digests, staged = self._objects.stage(chunks)
+        return self._keep(*self._objects.stage(chunks))
+
+    def store_file(self, path: Path) -> ObjectRef:
+        return self._keep(*self._objects.stage_file(path))
+
+    def _keep(self, digests: Digests, staged: Path) -> ObjectRef:
         ref = ObjectRef(**digests._asdict())
         if self._staged.setdefault(ref, staged) != staged:
             durable.discard(staged)
@@ -38,9 +43,6 @@ class Commit:
     @property
     def has_staged(self) -> bool:
         return bool(self._staged)
-
-    def store_file(self, path: Path) -> ObjectRef:
-        return self.store(views_of(path))
 
     def open(self, ref: ObjectRef) -> BinaryIO:
         """Read back an object that `store` took in."""

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ledger import limits
 from ledger.bodies import KINDS
@@ -22,9 +22,6 @@ from ledger.log import Log
 from ledger.note import VerifierKey
 from ledger.survey import Survey, survey
 from store import durable
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
 
 T = TypeVar("T")
 
@@ -73,7 +70,7 @@ def listing(folder: LedgerFolder, home: Home, kind: str = "*") -> Iterator[tuple
 class Index:
     def __init__(self, folder: LedgerFolder, path: Path | None) -> None:
         self._folder, self._path = folder, path
-        self._database: Database | None = None
+        self._database: sqlite3.Connection | None = None
         self._logs: dict[str, IndexedLog] = {}
         self._survey: Survey | None = None
 
@@ -142,13 +139,11 @@ class Index:
 
     def _opened(self) -> Survey:
         if self._survey is None:
-            from sqlite_utils import Database
-
-            database = self._database = Database(sqlite3.connect(self._path or ":memory:"), execute_plugins=False)
+            database = self._database = sqlite3.connect(self._path or ":memory:")
             database.executescript(f"pragma synchronous = off; {SCHEMA}")
 
             def scan(log: Log, key: VerifierKey) -> IndexedLog:
-                self._logs[log.origin] = IndexedLog(database.conn, log, key)
+                self._logs[log.origin] = IndexedLog(database, log, key)
                 return self._logs[log.origin]
 
             self._survey = survey(self._folder, scan)

@@ -5,7 +5,6 @@ A failed sync is never tried again: the kernel may have dropped the pages, and w
 
 import errno
 import os
-import secrets
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,25 +22,54 @@ def make_folder(path: Path, mode: int = 0o777) -> None:
         sync_folder(path.parent)
 
 
-def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666) -> Path:
-    """Write a file under a temporary name, for `install` to move into place."""
+class Draft:
+    """A file under a temporary name, while it is being written."""
+
+    def __init__(self, path: Path, descriptor: int) -> None:
+        self.path, self.size = path, 0
+        self._descriptor, self._flushed = descriptor, 0
+
+    def write(self, chunk: bytes | memoryview) -> None:
+        _write(self._descriptor, chunk)
+        self.size += len(chunk)
+        if self.size - self._flushed >= _FLUSH_BYTES and sys.platform == "linux":
+            # This sets the disk to work now, and leaves the sync little to wait for. The pages stay cached.
+            os.posix_fadvise(self._descriptor, self._flushed, self.size - self._flushed, os.POSIX_FADV_DONTNEED)
+            self._flushed = self.size
+
+    @contextmanager
+    def syncing(self) -> Iterator[None]:
+        """A large draft goes to the disk while the block runs, so that the last sync has nothing to wait for."""
+        if not self._flushed:
+            yield
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as pool:
+            synced = pool.submit(_sync, self._descriptor)
+            yield
+            synced.result()
+
+
+@contextmanager
+def drafting(folder: Path, mode: int = 0o666) -> Iterator[Draft]:
+    """When the block ends, the draft is ready for `install` to move into place. If it raises, the draft is gone."""
     make_folder(folder)
-    path = folder / f"{STAGED_PREFIX}{secrets.token_hex(8)}"
+    path = folder / f"{STAGED_PREFIX}{os.urandom(8).hex()}"
     try:
         with _opened(path, os.O_CREAT | os.O_EXCL, mode) as descriptor:
-            flushed = written = 0
-            for chunk in chunks:
-                _write(descriptor, chunk)
-                written += len(chunk)
-                if written - flushed >= _FLUSH_BYTES and sys.platform == "linux":
-                    # This sets the disk to work now, beside the hashing, and leaves the sync little to wait for.
-                    # It also frees the pages that have reached the disk, and those are cheaper to fill than new ones.
-                    os.posix_fadvise(descriptor, 0, written, os.POSIX_FADV_DONTNEED)
-                    flushed = written
+            yield Draft(path, descriptor)
     except BaseException:
         discard(path)
         raise
-    return path
+
+
+def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666) -> Path:
+    """Write a file under a temporary name, for `install` to move into place."""
+    with drafting(folder, mode) as draft:
+        for chunk in chunks:
+            draft.write(chunk)
+    return draft.path
 
 
 def install(staged: Path, target: Path) -> None:

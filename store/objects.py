@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
+from io import FileIO
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -12,6 +13,7 @@ from store import durable, progress
 
 _CHUNK_BYTES = 2**20
 _VIEW_BYTES = 2**18
+_AHEAD_BYTES = 2**28
 
 
 class Digests(NamedTuple):
@@ -22,17 +24,21 @@ class Digests(NamedTuple):
 
 class _Meter:
     def __init__(self) -> None:
-        self._blake3, self._sha256, self._size = blake3(), hashlib.sha256(), 0
+        self._blake3, self._sha256, self.size = blake3(), hashlib.sha256(), 0
 
     def take(self, chunk: bytes | memoryview) -> bytes | memoryview:
         self._blake3.update(chunk)
         self._sha256.update(chunk)
-        self._size += len(chunk)
+        self.size += len(chunk)
         progress.advance("bytes", len(chunk))
         return chunk
 
+    def take_rest(self, stream: FileIO) -> None:
+        for view in _views(stream):
+            self.take(view)
+
     def digests(self) -> Digests:
-        return Digests(self._blake3.hexdigest(), self._sha256.hexdigest(), self._size)
+        return Digests(self._blake3.hexdigest(), self._sha256.hexdigest(), self.size)
 
 
 def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
@@ -41,10 +47,14 @@ def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 def views_of(path: Path) -> Iterator[memoryview]:
     """A file through one buffer that stays in the processor's cache. Each view holds only until the next."""
-    buffer = memoryview(bytearray(_VIEW_BYTES))
     with path.open("rb", buffering=0) as stream:
-        while size := stream.readinto(buffer):
-            yield buffer[:size]
+        yield from _views(stream)
+
+
+def _views(stream: FileIO) -> Iterator[memoryview]:
+    buffer = memoryview(bytearray(_VIEW_BYTES))
+    while size := stream.readinto(buffer):
+        yield buffer[:size]
 
 
 class ObjectStore:
@@ -60,6 +70,19 @@ class ObjectStore:
         meter = _Meter()
         staged = durable.stage(self._staging, map(meter.take, chunks))
         return meter.digests(), staged
+
+    def stage_file(self, path: Path) -> tuple[Digests, Path]:
+        """As `stage`. The copying runs far ahead, so that each stretch is hashed while the disk writes it."""
+        meter = _Meter()
+        with durable.drafting(self._staging) as draft, draft.path.open("rb", buffering=0) as copy:
+            for view in views_of(path):
+                draft.write(view)
+                if draft.size - meter.size >= _AHEAD_BYTES:
+                    with draft.syncing():
+                        meter.take_rest(copy)
+            with draft.syncing():
+                meter.take_rest(copy)
+        return meter.digests(), draft.path
 
     def measure(self, name: str) -> Digests | None:
         """What the stored bytes hash to now, or None if there are none."""
