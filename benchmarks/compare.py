@@ -53,6 +53,10 @@ def within(work: str, ours: float, reference: str, theirs: float, most: float) -
     return Row(work, reference, measured, f"at most {most:g}", ours / theirs <= most)
 
 
+def unaimed(work: str, ours: float, reference: str, theirs: float) -> Row:
+    return replace(within(work, ours, reference, theirs, 1), aim="none", is_met=True)
+
+
 def memory(work: str, megabytes: float) -> Row:
     return Row(work, "", f"{megabytes:.0f} MB", "under 200 MB", megabytes < 200)
 
@@ -124,8 +128,38 @@ def append_one(bench: Bench, count: int = 500) -> Iterator[Row]:
             ledger.append("x.metric", _metric(step))
         return time.perf_counter() - began
 
-    ours, theirs = bench.medians(appending, lambda: bench.peer("log_metric", bench.fresh("mlflow"), count))
+    ours, theirs, least = bench.medians(
+        appending,
+        lambda: bench.peer("log_metric", bench.fresh("mlflow"), count),
+        lambda: _bare_commits(bench.fresh("bare"), count),
+        times=3,
+    )
     yield faster("one `Ledger.append`", ours / count, "MLflow's `log_metric`", theirs / count, 3)
+    yield unaimed("the same", ours / count, "its signature, writes, syncs and rename alone", least / count)
+
+
+def _bare_commits(folder: Path, count: int) -> float:
+    """What the format demands of the disk and the key, with no lock, check or encoding."""
+    key, log, tmp = Ed25519PrivateKey.generate(), f"{folder}/log", f"{folder}/tmp"
+    for made in (log, tmp):
+        Path(made).mkdir()
+
+    def write(path: str, flags: int, size: int, sync: Callable[[int], None]) -> None:
+        descriptor = os.open(path, flags)
+        if size:
+            os.write(descriptor, bytes(size))
+        sync(descriptor)
+        os.close(descriptor)
+
+    began = time.perf_counter()
+    for step in range(count):
+        write(f"{log}/events", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 330, os.fdatasync)
+        key.sign(bytes(100))
+        write(f"{tmp}/{step}", os.O_WRONLY | os.O_CREAT, 220, os.fsync)
+        os.replace(f"{tmp}/{step}", f"{log}/checkpoint")  # noqa: PTH105
+        write(log, os.O_RDONLY, 0, os.fsync)
+        write(f"{folder}/signed", os.O_WRONLY | os.O_CREAT, 4096, os.fdatasync)
+    return time.perf_counter() - began
 
 
 def put(bench: Bench) -> Iterator[Row]:
@@ -160,7 +194,7 @@ def hashing(bench: Bench) -> Iterator[Row]:
         partial(bench.peer, "model_signing", files[0].parent),
     )
     yield within("`pin`, a 4 GiB folder", pinning, "`openssl dgst -sha256`", openssl, 1)
-    yield replace(within("the same", pinning, "model-signing, without its start", signing, 1), aim="none", is_met=True)
+    yield unaimed("the same", pinning, "model-signing, without its start", signing)
     yield memory("the same", bench.peak_mb(*pin, bench.ledger("pinned")))
     yield within("`verify`, 4 GiB of objects", verifying, "`openssl dgst -sha256`", openssl, 1)
     yield memory("the same", bench.peak_mb(EVIDENCE, "verify", stored))

@@ -36,7 +36,7 @@ def create(path: Path, home: Home) -> LedgerFolder:
         raise InputError(f"the key would lie inside the ledger: set EVIDENCE_HOME to a folder outside {path}")
     _check_vacant(path)
     key = home.founding_key()
-    with durable.locked(path / "tmp" / "lock"):
+    with durable.Lock(path / "tmp" / "lock"):
         if exists(path):
             return LedgerFolder(path)
         ledger_id, origin = secrets.token_hex(16), _new_origin()

@@ -53,7 +53,7 @@ class Home:
     def founding_key(self) -> Ed25519PrivateKey:
         """The key for a new ledger, made now if there is none."""
         durable.make_folder(self.path, PRIVATE_FOLDER)
-        with durable.locked(self.lock_path("key")):
+        with durable.Lock(self.lock_path("key")):
             return self.keys()[0] if os.environ.get("EVIDENCE_KEY") or self.key_path.exists() else _make(self.key_path)
 
     def new_key(self, origin: str) -> Ed25519PrivateKey:

@@ -38,7 +38,7 @@ def open_index(folder: LedgerFolder, home: Home) -> Iterator["Index"]:
             if path:
                 durable.make_folder(home.path, PRIVATE_FOLDER)
                 durable.make_folder(path.parent, PRIVATE_FOLDER)
-                stack.enter_context(durable.locked(home.lock_path(name)))
+                stack.enter_context(durable.Lock(home.lock_path(name)))
         except OSError:
             path = None
         index = Index(folder, path)

@@ -10,6 +10,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from ledger.errors import InputError
 from ledger.home import PRIVATE_FILE, Home
 from ledger.merkle import Frontier
@@ -43,7 +45,7 @@ class LastSigned(NamedTuple):
 
 
 def _encoded(checkpoint: Checkpoint, boundary: Frontier) -> bytes:
-    kept = json.dumps([checkpoint.note.decode(), boundary.size, boundary.packed()]).encode()
+    kept = to_json([checkpoint.note.decode(), boundary.size, boundary.packed()])
     return b"%s %s\n" % (sha256(kept).hexdigest().encode(), kept.ljust(_SLOT_BYTES - 66))
 
 

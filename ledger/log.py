@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +15,6 @@ from store import progress
 from store.cores import in_processes
 
 _SEGMENT = re.compile(r"([0-9]{12})\.events")
-
-
-@lru_cache(maxsize=16)
-def _segment_path(folder: Path, first: int) -> Path:
-    """A commit asks for the same one many times, and making a path costs as much as a system call."""
-    return folder / segment_name(first)
 
 
 class Stamp(NamedTuple):
@@ -54,9 +47,13 @@ class Log:
         self.folder = folder
         self.origin = folder.name
         self.checkpoint_path = folder / "checkpoint"
+        self._segments: dict[int, Path] = {}
 
     def segment(self, index: int) -> Path:
-        return _segment_path(self.folder, segment_of(index))
+        """A commit asks for the same one many times, and making a path costs as much as a system call."""
+        if (first := segment_of(index)) not in self._segments:
+            self._segments[first] = self.folder / segment_name(first)
+        return self._segments[first]
 
     def place(self, index: int) -> str:
         return place_of(self.origin, index)

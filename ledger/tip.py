@@ -1,6 +1,6 @@
 """Checking the end of a log before anything is signed on top of it."""
 
-from io import FileIO
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,8 +38,11 @@ class Tip(NamedTuple):
 
 
 def _holds(path: Path, data: bytes) -> bool:
-    with FileIO(path) as file:
-        return file.read(len(data) + 1) == data
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, len(data) + 1) == data
+    finally:
+        os.close(descriptor)
 
 
 def checked_tip(log: Log, key: VerifierKey, home: Home) -> Tip:

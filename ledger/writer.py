@@ -3,7 +3,7 @@
 import logging
 import secrets
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +63,7 @@ class Writer:
             yield seat.key, seat.private
 
     def locked(self) -> AbstractContextManager[None]:
-        return durable.locked(self._lock)
+        return durable.Lock(self._lock)
 
     @contextmanager
     def commit(self) -> Iterator[Commit]:
@@ -74,7 +74,7 @@ class Writer:
         with self.locked():
             found = self._survey()
             seat = self._seat(found)
-            with durable.locked(seat.lock):
+            with durable.Lock(seat.lock):
                 own = self._tip if self._tip and self._tip.still_holds(seat.log) else None
                 tip = own or checked_tip(seat.log, seat.key, self.home)
                 commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.boundary, self.folder.objects)
@@ -139,37 +139,36 @@ class Writer:
                 raise InputError(f"{ref} was redacted from this ledger, and cannot be stored in it again")
 
     def _write(self, seat: _Seat, tip: Tip, commit: Commit) -> Tip:
-        log, size = seat.log, tip.frontier.size
+        log = seat.log
         recorded = tip.recorded or LastSigned.create(self.home, tip.checkpoint, tip.boundary)
-        with ExitStack() as undo:
-            for ref, staged in commit.referenced.items():
-                target = self.folder.objects.path(ref.blake3)
-                for new in (target.parent.parent, target.parent, target):
-                    if not new.exists():
-                        undo.callback(_remove_quietly, new)
-                durable.install(staged, target)
-            if commit.referenced:  # a dead writer may have made their folders, and not synced them
-                durable.sync_folder(self.folder.root / "objects")
-            undo.callback(_cut_back, log, size, tip.end)
+        made: list[Path] = []
+        staged = None
+        try:
+            self._install_objects(commit, made)
             for segment, lines in commit.lines.items():
                 durable.append(log.segment(segment), b"".join(lines))
-
             checkpoint = Checkpoint.sign(seat.key, commit.frontier.size, commit.frontier.root(), seat.private)
-            staged = durable.stage(self.folder.tmp, [checkpoint.note])
-            undo.callback(durable.discard, staged)
             stamp = log.stamp(checkpoint.size - 1)
-            rollback = undo.pop_all()
-        try:
+            staged = durable.stage(self.folder.tmp, [checkpoint.note])
             durable.install(staged, log.checkpoint_path)
             recorded = recorded.advance(checkpoint, commit.boundary)
-        except OSError as error:
-            if staged.exists():
-                rollback.close()
-                raise
-            raise UncertainError(
-                f"the disk failed at the end of a commit ({error.strerror}): `evidence log` shows whether it was kept"
-            ) from error
+        except BaseException as error:
+            if staged is None or staged.exists():
+                _take_back(log, tip, made)
+            elif isinstance(error, OSError):
+                failure = f"the disk failed at the end of a commit ({error.strerror})"
+                raise UncertainError(f"{failure}: `evidence log` shows whether it was kept") from error
+            raise
         return Tip(checkpoint, commit.frontier, commit.boundary, stamp.size, recorded, stamp)
+
+    def _install_objects(self, commit: Commit, made: list[Path]) -> None:
+        """Adds to `made` each folder and file that is new, before it is made."""
+        for ref, staged in commit.referenced.items():
+            target = self.folder.objects.path(ref.blake3)
+            made += [new for new in (target.parent.parent, target.parent, target) if not new.exists()]
+            durable.install(staged, target)
+        if commit.referenced:  # a dead writer may have made their folders, and not synced them
+            durable.sync_folder(self.folder.root / "objects")
 
     def _set_aside(self, log: Log, size: int, end: int) -> None:
         """Move what a dead writer left past the checkpoint into tmp/. It is never signed."""
@@ -186,9 +185,13 @@ class Writer:
         _cut(leftovers)
 
 
-def _cut_back(log: Log, size: int, end: int) -> None:
+def _take_back(log: Log, tip: Tip, made: list[Path]) -> None:
+    """As far as the disk allows."""
     with suppress(OSError):  # readers ignore these bytes, and the next writer sets them aside
-        _cut(log.uncommitted(size, end))
+        _cut(log.uncommitted(tip.frontier.size, tip.end))
+    for path in reversed(made):
+        with suppress(OSError):  # an object that no event refers to does no harm
+            durable.remove(path)
 
 
 def _cut(leftovers: list[tuple[Path, int]]) -> None:
@@ -197,8 +200,3 @@ def _cut(leftovers: list[tuple[Path, int]]) -> None:
             durable.truncate(path, start)
         else:
             durable.remove(path)
-
-
-def _remove_quietly(path: Path) -> None:
-    with suppress(OSError):  # an object that no event refers to does no harm
-        durable.remove(path)

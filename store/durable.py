@@ -1,6 +1,7 @@
 """The only code that writes files. When a function here returns, its effect survives a power cut.
 
 A failed sync is never tried again: the kernel may have dropped the pages, and would then report success.
+Every commit runs this, and pathlib and contextlib would be a tenth of its time, so its path goes through neither.
 """
 
 import errno
@@ -9,10 +10,15 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
+
+if sys.platform != "win32":
+    import fcntl
 
 STAGED_PREFIX = ".staged-"
 
 _FLUSH_BYTES = 8 * 2**20
+_WRITING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
 
 
 def make_folder(path: Path, mode: int = 0o777) -> None:
@@ -22,19 +28,51 @@ def make_folder(path: Path, mode: int = 0o777) -> None:
         sync_folder(path.parent)
 
 
-class Draft:
-    """A file under a temporary name, while it is being written."""
+class _Written:
+    """A file that is open for writing. A block that ends well ends with a sync."""
 
-    def __init__(self, path: Path, descriptor: int) -> None:
-        self.path, self.size = path, 0
-        self._descriptor, self._flushed = descriptor, 0
+    def __init__(self, path: Path, descriptor: int, data_only: bool = False) -> None:
+        self.path, self.descriptor, self._data_only = path, descriptor, data_only
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if error is None:
+                _sync(self.descriptor, self._data_only)
+        except OSError as failure:
+            error = failure
+            raise
+        finally:
+            if isinstance(error, OSError):
+                error.filename = error.filename or str(self.path)
+            os.close(self.descriptor)
+
+
+class Draft(_Written):
+    """A file under a temporary name. When its block ends it is ready for `install` or, if that raised, gone."""
+
+    def __init__(self, folder: Path, mode: int = 0o666) -> None:
+        path = folder / f"{STAGED_PREFIX}{os.urandom(8).hex()}"
+        super().__init__(path, _create(path, _WRITING | os.O_EXCL, mode))
+        self.size = self._flushed = 0
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        is_whole = False
+        try:
+            super().__exit__(kind, error, traceback)
+            is_whole = error is None
+        finally:
+            if not is_whole:
+                discard(self.path)
 
     def write(self, chunk: bytes | memoryview) -> None:
-        _write(self._descriptor, chunk)
+        _write(self.descriptor, chunk)
         self.size += len(chunk)
         if self.size - self._flushed >= _FLUSH_BYTES and sys.platform == "linux":
             # This sets the disk to work now, and leaves the sync little to wait for. The pages stay cached.
-            os.posix_fadvise(self._descriptor, self._flushed, self.size - self._flushed, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(self.descriptor, self._flushed, self.size - self._flushed, os.POSIX_FADV_DONTNEED)
             self._flushed = self.size
 
     @contextmanager
@@ -46,27 +84,14 @@ class Draft:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(1) as pool:
-            synced = pool.submit(_sync, self._descriptor)
+            synced = pool.submit(_sync, self.descriptor)
             yield
             synced.result()
 
 
-@contextmanager
-def drafting(folder: Path, mode: int = 0o666) -> Iterator[Draft]:
-    """When the block ends, the draft is ready for `install` to move into place. If it raises, the draft is gone."""
-    make_folder(folder)
-    path = folder / f"{STAGED_PREFIX}{os.urandom(8).hex()}"
-    try:
-        with _opened(path, os.O_CREAT | os.O_EXCL, mode) as descriptor:
-            yield Draft(path, descriptor)
-    except BaseException:
-        discard(path)
-        raise
-
-
 def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666) -> Path:
     """Write a file under a temporary name, for `install` to move into place."""
-    with drafting(folder, mode) as draft:
+    with Draft(folder, mode) as draft:
         for chunk in chunks:
             draft.write(chunk)
     return draft.path
@@ -74,9 +99,12 @@ def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666)
 
 def install(staged: Path, target: Path) -> None:
     """Replace `target` in one step: a reader sees the old file or the new one."""
-    make_folder(folder := target.parent)
-    staged.replace(target)
-    sync_folder(folder)
+    try:
+        os.replace(staged, target)
+    except FileNotFoundError:
+        make_folder(target.parent)
+        os.replace(staged, target)
+    sync_folder(os.path.dirname(target) or os.curdir)
 
 
 def write(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -88,23 +116,23 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def append(path: Path, data: bytes) -> None:
-    new = not path.exists()
-    with _opened(path, os.O_CREAT | os.O_APPEND) as descriptor:
-        _write(descriptor, data)
+    new = not os.access(path, os.F_OK)
+    with _Written(path, os.open(path, _WRITING | os.O_CREAT | os.O_APPEND, 0o666), data_only=True) as file:
+        _write(file.descriptor, data)
     if new:
         sync_folder(path.parent)
 
 
 def overwrite(path: Path, offset: int, data: bytes) -> None:
     """In place, which takes one sync and no new space. A power cut may garble these bytes, and no others."""
-    with _opened(path, 0, data_only=True) as descriptor:
-        os.lseek(descriptor, offset, os.SEEK_SET)
-        _write(descriptor, data)
+    with _Written(path, os.open(path, _WRITING), data_only=True) as file:
+        os.lseek(file.descriptor, offset, os.SEEK_SET)
+        _write(file.descriptor, data)
 
 
 def truncate(path: Path, size: int) -> None:
-    with _opened(path, 0) as descriptor:
-        os.ftruncate(descriptor, size)
+    with _Written(path, os.open(path, _WRITING)) as file:
+        os.ftruncate(file.descriptor, size)
 
 
 def remove(path: Path) -> None:
@@ -124,39 +152,37 @@ def discard(path: Path) -> None:
 
 def discard_staged(folder: Path) -> None:
     """Only for a folder in which no one else is staging."""
-    for name in os.listdir(folder):  # noqa: PTH208 (every commit asks, and paths are slow to make)
+    for name in os.listdir(folder):
         if name.startswith(STAGED_PREFIX):
             discard(folder / name)
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait for an exclusive lock, which the system gives up if the process dies."""
-    if sys.platform == "win32":
-        raise OSError(errno.ENOTSUP, "writing needs Linux, WSL or macOS", str(path))
-    import fcntl
+class Lock:
+    """Its block waits for an exclusive lock, which the system gives up if the process dies."""
 
-    if not os.access(path, os.F_OK):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        if sys.platform == "win32":
+            raise OSError(errno.ENOTSUP, "writing needs Linux, WSL or macOS", str(self._path))
+        self._descriptor = _create(self._path, os.O_RDWR, 0o600)
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+
+    def __exit__(self, *ending: object) -> None:
+        os.close(self._descriptor)
+
+
+def _create(path: Path, flags: int, mode: int) -> int:
+    try:
+        return os.open(path, flags | os.O_CREAT, mode)
+    except FileNotFoundError:
         make_folder(path.parent)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _opened(path: Path, flags: int, mode: int = 0o666, data_only: bool = False) -> Iterator[int]:
-    descriptor = os.open(path, os.O_WRONLY | getattr(os, "O_BINARY", 0) | flags, mode)
-    try:
-        yield descriptor
-        _sync(descriptor, data_only)
-    except OSError as error:
-        error.filename = error.filename or str(path)
-        raise
-    finally:
-        os.close(descriptor)
+        return os.open(path, flags | os.O_CREAT, mode)
 
 
 def _write(descriptor: int, data: bytes | memoryview) -> None:
@@ -167,8 +193,6 @@ def _write(descriptor: int, data: bytes | memoryview) -> None:
 
 def _sync(descriptor: int, data_only: bool = False) -> None:
     if sys.platform == "darwin":  # fsync there stops at the drive's cache
-        import fcntl
-
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     elif data_only and sys.platform == "linux":
         os.fdatasync(descriptor)
@@ -176,7 +200,7 @@ def _sync(descriptor: int, data_only: bool = False) -> None:
         os.fsync(descriptor)
 
 
-def sync_folder(path: Path) -> None:
+def sync_folder(path: Path | str) -> None:
     if sys.platform != "win32":  # Windows cannot open a folder
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -74,7 +74,7 @@ class ObjectStore:
     def stage_file(self, path: Path) -> tuple[Digests, Path]:
         """As `stage`. The copying runs far ahead, so that each stretch is hashed while the disk writes it."""
         meter = _Meter()
-        with durable.drafting(self._staging) as draft, draft.path.open("rb", buffering=0) as copy:
+        with durable.Draft(self._staging) as draft, draft.path.open("rb", buffering=0) as copy:
             for view in views_of(path):
                 draft.write(view)
                 if draft.size - meter.size >= _AHEAD_BYTES:

@@ -84,7 +84,7 @@ class FolderRemote:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with durable.locked(self._inside("tmp/lock")):
+        with durable.Lock(self._inside("tmp/lock")):
             for abandoned in self._inside("tmp").glob(f"{durable.STAGED_PREFIX}*"):
                 durable.remove(abandoned)
             yield

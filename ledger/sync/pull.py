@@ -53,7 +53,7 @@ def pull(path: Path, remote: Remote, home: Home, trust: Sequence[VerifierKey] = 
         pulling = _Pull(path, far, trust)
         try:
             before, checked = pulling.state(), pulling.check()
-            with durable.locked(path / "tmp" / "lock"):
+            with durable.Lock(path / "tmp" / "lock"):
                 if pulling.state() != before or not far.scratch.exists():  # a commit came between, or a redaction
                     checked = pulling.check()
                 outcome = pulling.install(checked)

@@ -18,7 +18,7 @@ def staged(root: Path, remote: Remote) -> Iterator[Far]:
     if remote.folder and remote.folder.is_relative_to(root.resolve()):
         raise InputError(f"{remote.url} is this ledger, or lies inside it: give another folder")
     far = Far(remote, root / "tmp" / "sync")
-    with durable.locked(root / LOCK):
+    with durable.Lock(root / LOCK):
         durable.sync_folder(root / "tmp")  # the lock's file marks what a power cut leaves here as ours
         try:
             yield far

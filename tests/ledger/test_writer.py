@@ -65,7 +65,7 @@ def test_events_run_on_into_new_segments(desk):
 def test_a_commit_syncs_objects_then_events_then_the_checkpoint(desk, monkeypatch):
     desk.plan()
     steps, names = [], {}
-    real_open, real_sync, real_replace = os.open, os.fsync, Path.replace
+    real_open, real_sync, real_replace = os.open, os.fsync, os.replace
 
     def opened(path, *arguments, **options):
         descriptor = real_open(path, *arguments, **options)
@@ -77,7 +77,7 @@ def test_a_commit_syncs_objects_then_events_then_the_checkpoint(desk, monkeypatc
         os, "fsync", lambda descriptor: (steps.append(("sync", names[descriptor])), real_sync(descriptor))
     )
     monkeypatch.setattr(os, "fdatasync", os.fsync, raising=False)
-    monkeypatch.setattr(Path, "replace", lambda old, new: (steps.append(("move", old, new)), real_replace(old, new)))
+    monkeypatch.setattr(os, "replace", lambda old, new: (steps.append(("move", old, new)), real_replace(old, new)))
     desk.collect(log=good_log())
 
     [(_, staged_object, stored), (_, staged_checkpoint, checkpoint)] = [s for s in steps if s[0] == "move"]
