@@ -153,7 +153,7 @@ def _bare_commits(folder: Path, count: int) -> float:
 
     began = time.perf_counter()
     for step in range(count):
-        write(f"{log}/events", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 330, os.fdatasync)
+        write(f"{log}/events", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 330, os.fsync)
         key.sign(bytes(100))
         write(f"{tmp}/{step}", os.O_WRONLY | os.O_CREAT, 220, os.fsync)
         os.replace(f"{tmp}/{step}", f"{log}/checkpoint")  # noqa: PTH105

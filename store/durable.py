@@ -117,7 +117,7 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 def append(path: Path, data: bytes) -> None:
     new = not os.access(path, os.F_OK)
-    with _Written(path, os.open(path, _WRITING | os.O_CREAT | os.O_APPEND, 0o666), data_only=True) as file:
+    with _Written(path, os.open(path, _WRITING | os.O_CREAT | os.O_APPEND, 0o666)) as file:
         _write(file.descriptor, data)
     if new:
         sync_folder(path.parent)

@@ -77,7 +77,7 @@ def test_a_commit_syncs_objects_then_events_then_the_checkpoint(desk, monkeypatc
         os, "fsync", lambda descriptor: (steps.append(("sync", names[descriptor])), real_sync(descriptor))
     )
     monkeypatch.setattr(os, "fdatasync", os.fsync, raising=False)
-    monkeypatch.setattr(os, "replace", lambda old, new: (steps.append(("move", old, new)), real_replace(old, new)))
+    monkeypatch.setattr(os, "replace", lambda old, new: (real_replace(old, new), steps.append(("move", old, new))))
     desk.collect(log=good_log())
 
     [(_, staged_object, stored), (_, staged_checkpoint, checkpoint)] = [s for s in steps if s[0] == "move"]
