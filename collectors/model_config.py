@@ -13,10 +13,11 @@ from collectors import intake
 from collectors.results import json_values
 from ledger import limits
 from ledger.bodies.base import File
-from ledger.bodies.pins import Locator, SourcePinned
+from ledger.bodies.pins import SourcePinned
 from ledger.commit import Commit
 from ledger.errors import InputError
 from ledger.folder import LedgerFolder
+from ledger.locator import Locator
 from ledger.storing import name_of
 
 NAME = "config.json"

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ledger.bodies.pins import COMMIT, SHORT_COMMIT, Locator, SourcePinned, declared_revision, spelling
+from ledger.bodies.pins import SourcePinned
 from ledger.event import Signed
 from ledger.history import Entry, History, Run
+from ledger.locator import COMMIT, SHORT_COMMIT, Locator, declared_revision, spelling
 from projections.identity import hub_identity
 
 Pin = Signed[SourcePinned]

@@ -11,9 +11,10 @@ from collectors.pins.fetching import Absent, Unreachable
 from collectors.pins.found import Found, branch_or_tag
 from collectors.pins.locators import Request
 from collectors.pins.recording import Outcome, Pin, hub_pin_at, pins_in, thing
-from ledger.bodies.pins import Locator, SourcePinned
+from ledger.bodies.pins import SourcePinned
 from ledger.errors import InputError
 from ledger.history import History
+from ledger.locator import Locator
 
 LISTED_CHANGES = 10
 

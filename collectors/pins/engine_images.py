@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from collectors.pins.fetching import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.manifests import Platform
-from ledger.bodies.pins import Locator
 from ledger.errors import InputError
+from ledger.locator import Locator
 
 ASSERTOR = "a local Docker engine"
 ENGINE_TIMEOUT_S = 5

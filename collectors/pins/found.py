@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from collectors import text
 from collectors.credentials import mask_text
-from ledger.bodies.pins import SHORT_COMMIT, Lines, SourcePinned, spelling
+from ledger.bodies.pins import Lines, SourcePinned
 from ledger.errors import InputError
+from ledger.locator import SHORT_COMMIT, Locator, spelling
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,24 @@ class Found:
         if body.lines and data is not None and (problem := lines_problem(body.lines, data)):
             raise InputError(problem)
         return cls(body, data, index, config, notes or [], downloaded_at)
+
+    @classmethod
+    def hosted_file(cls, data: bytes, asked: Locator, site: str, commit: str) -> "Found":
+        """A file of a git repository on a site. `asked` has the branch and the path as they turned out to divide."""
+        repository, path = asked.name.partition("/")[2], asked.path or ""
+        return cls.of(
+            data,
+            source="git",
+            name=asked.name,
+            path=path,
+            lines=asked.lines,
+            locator=f"{site}/{repository}/blob/{commit}/{quote(path)}{asked.lines or ''}",
+            asked=branch_or_tag(asked.asked or "main", commit),
+            revision=commit,
+            mutability="immutable",
+            assertor=repository.partition("/")[0],
+            media_type=media_type_of(path, data),
+        )
 
 
 def sha256(data: bytes) -> str:

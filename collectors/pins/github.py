@@ -1,12 +1,13 @@
 """A file at a commit on GitHub."""
 
 import os
+from dataclasses import replace
 from urllib.parse import quote
 
 from collectors.pins import fetching
 from collectors.pins.fetching import Absent, Patience, Unreachable
-from collectors.pins.found import Found, branch_or_tag, media_type_of
-from ledger.bodies.pins import COMMIT, Locator
+from collectors.pins.found import Found
+from ledger.locator import COMMIT, GITHUB_HOST, Locator
 
 API = "https://api.github.com"
 RAW = "https://raw.githubusercontent.com"
@@ -21,19 +22,7 @@ def read(locator: Locator, patience: Patience) -> Found:
     asked, commit, path = _resolve(repository, f"{locator.asked}/{locator.path}", patience, authorization)
     answer = fetching.get(fetching.address(f"{RAW}/{repository}/{commit}/{quote(path)}"), patience, authorization)
     data = answer.required(f"file {path} at {commit[:12]}", _LOGIN).data
-    return Found.of(
-        data,
-        source="git",
-        name=locator.name,
-        path=path,
-        lines=locator.lines,
-        locator=f"https://{locator.name}/blob/{commit}/{quote(path)}{locator.lines or ''}",
-        asked=branch_or_tag(asked, commit),
-        revision=commit,
-        mutability="immutable",
-        assertor=repository.partition("/")[0],
-        media_type=media_type_of(path, data),
-    )
+    return Found.hosted_file(data, replace(locator, asked=asked, path=path), f"https://{GITHUB_HOST}", commit)
 
 
 def _resolve(repository: str, rest: str, patience: Patience, authorization: str | None) -> tuple[str, str, str]:

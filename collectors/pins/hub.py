@@ -13,11 +13,12 @@ from urllib.parse import quote
 
 from collectors.pins import fetching, hub_cache, model_files
 from collectors.pins.fetching import Answer, Patience, Unreachable
-from collectors.pins.found import Found, branch_or_tag, media_type_of, sha256, timestamp
+from collectors.pins.found import Found, branch_or_tag, sha256, timestamp
 from collectors.pins.model_files import stated
 from ledger import limits
-from ledger.bodies.pins import COMMIT, HUB_HOST, Locator, ModelClaims, ModelFile, SourcePinned
+from ledger.bodies.pins import ModelClaims, ModelFile, SourcePinned
 from ledger.errors import InputError
+from ledger.locator import COMMIT, HUB_HOST, Locator
 
 if TYPE_CHECKING:
     from huggingface_hub import HfApi, ModelInfo, RepoFile
@@ -141,23 +142,9 @@ def read(locator: Locator, patience: Patience, known: Sequence[SourcePinned] = (
 
 
 def read_file(locator: Locator, patience: Patience) -> Found:
-    model, revision, path = locator.name.partition("/")[2], locator.asked or "main", locator.path or ""
-    hub = _Hub(model, patience)
-    _, commit = hub.info(revision)
-    data = hub.file(commit, path)
-    return Found.of(
-        data,
-        source="git",
-        name=locator.name,
-        path=path,
-        lines=locator.lines,
-        locator=f"{hub.endpoint}/{model}/blob/{commit}/{quote(path)}{locator.lines or ''}",
-        asked=branch_or_tag(revision, commit),
-        revision=commit,
-        mutability="immutable",
-        assertor=model.partition("/")[0],
-        media_type=media_type_of(path, data),
-    )
+    hub = _Hub(locator.name.partition("/")[2], patience)
+    _, commit = hub.info(locator.asked or "main")
+    return Found.hosted_file(hub.file(commit, locator.path or ""), locator, hub.endpoint, commit)
 
 
 def _small_files(hub: _Hub, commit: str, tree: Sequence["RepoFile"]) -> dict[str, bytes]:

@@ -16,9 +16,10 @@ from collectors.pins.locators import Request
 from collectors.pins.recording import Outcome, pins_in, record
 from collectors.servers.address import Address
 from collectors.servers.container_options import parse_volume
-from ledger.bodies.pins import COMMIT, PINS, Locator, SourcePinned, declared_revision
+from ledger.bodies.pins import PINS, SourcePinned
 from ledger.errors import InputError, LedgerError, storage_error
 from ledger.index import open_index
+from ledger.locator import COMMIT, Locator, declared_revision
 from ledger.plan import Candidate
 from ledger.writer import Writer
 

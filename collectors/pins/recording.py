@@ -12,11 +12,12 @@ from collectors.pins.fetching import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.locators import Request
 from ledger.bodies.base import File
-from ledger.bodies.pins import PINS, SourcePinned, spelling
+from ledger.bodies.pins import PINS, SourcePinned
 from ledger.commit import Commit
 from ledger.errors import InputError, LimitError
 from ledger.history import History
 from ledger.index import open_index
+from ledger.locator import spelling
 from ledger.writer import Writer
 
 State = Literal["pinned", "unchanged", "holds", "drifted", "unreachable"]

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from collectors.pins.fetching import FILE_BYTES, Absent, Unreachable
 from collectors.pins.found import Found, branch_or_tag, media_type_of, spellings
 from ledger import limits
-from ledger.bodies.pins import Locator
 from ledger.errors import InputError, LimitError
+from ledger.locator import Locator
 from ledger.storing import name_of
 
 GIT_TIMEOUT_S = 60
