@@ -37,9 +37,8 @@ def collect(
         runs = index.history([entry.candidate.id]).runs_of(entry)
         target = _named_run(index, into, runs, label) if into else None
         earlier_starts, taken = list[Observation](), set[str]()
-        others = [run for run in runs if not target or run.id != target.id]
         for starts in read:
-            *holders, _ = runs_holding(starts, others)
+            holders = _earlier_holders(starts, runs, target)
             earlier_starts += [start for start, holder in zip(starts, holders, strict=False) if not holder]
             taken.update(holder.id for holder in holders if holder)
         earlier_starts = [_claim(index, start, files[start.role], shared) for start in earlier_starts]
@@ -96,6 +95,13 @@ def _named_run(index: Index, text: str, runs: Sequence[Run], label: str) -> Run:
     if run.mode != "asserted":
         raise InputError(f"run {run.id[:8]} was {run.mode}, and files brought later cannot join it")
     return run
+
+
+def _earlier_holders(starts: Sequence[Observation], runs: Sequence[Run], target: Run | None) -> list[Run | None]:
+    """The runs that a log's starts before the last already are. A run that was named is kept for the last."""
+    if target and (held := target.evidence.get("log")) and any(start.is_read_in(held.body) for start in starts[:-1]):
+        raise InputError(f"run {target.id[:8]} is an earlier start of that log: leave the log out to add files to it")
+    return runs_holding(starts, [run for run in runs if not target or run.id != target.id])[:-1]
 
 
 def _run_already_holding(observations: Sequence[Observation], runs: Sequence[Run]) -> Run | None:

@@ -47,7 +47,7 @@ class History:
         """Those of which some event has no body."""
         self.erased_plans: list[Event] = []
         """Revisions that were redacted, so that nothing tells of which plan they were."""
-        self.overreaching: dict[str, list[Revision]] = {}
+        self.void_revisions: dict[str, list[Revision]] = {}
         """By a plan's name, the amendments that count for nothing. They may have runs all the same."""
         self._lineages: dict[str, Lineage] = {}
         self._used: set[str] = set()
@@ -120,12 +120,14 @@ class History:
 
     def _place_plans(self) -> None:
         trust, by_name = self.survey.trust, defaultdict(list)
-        for revision in self._built_upon():
+        kept = self._built_upon()
+        late = [revision for revision in self.revisions.values() if revision.id not in kept]
+        for revision in kept.values():
             by_name[revision.body.plan.name].append(revision)
         for name, revisions in by_name.items():
             found = lineage(revisions, self._used, lambda e: trust.may(e, "approver") and not trust.is_late(e))
             self._lineages[name], self.plans[name], self.rivals[name] = found, found.revisions, found.rivals
-            self.overreaching[name] = found.overreaching
+            self.void_revisions[name] = found.overreaching + [each for each in late if each.body.plan.name == name]
             for candidate, revision in found.disputed.items():
                 reason = f"the plan {name} has rival revisions, until an approver freezes it again"
                 self._doubts[candidate].append(Doubt(revision.event, reason))
@@ -137,7 +139,7 @@ class History:
                         (revision.event, "only an approver may amend a plan that has evidence")
                     )
 
-    def _built_upon(self) -> list[Revision]:
+    def _built_upon(self) -> dict[str, Revision]:
         """The revisions before their logs' closings, and any later one that those amend."""
         kept = {each.id: each for each in self.revisions.values() if not self.survey.trust.is_late(each.event)}
         waiting = list(kept.values())
@@ -145,7 +147,7 @@ class History:
             for named in (revision.body.amends, *revision.body.settles):
                 if named in self.revisions and named not in kept:
                     waiting.append(kept.setdefault(named, self.revisions[named]))
-        return waiting
+        return kept
 
     def lost_candidates(self) -> set[str]:
         """The ids of those that only a redacted plan had. Their runs can no longer be judged."""

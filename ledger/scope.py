@@ -13,7 +13,7 @@ class BundleScope:
     candidates: frozenset[str]
     """Those chosen, the earlier recipes of their names, and those that were taken out of their plans."""
     revisions: frozenset[str]
-    """Every revision of their plans."""
+    """Every revision of each plan that has had one of those."""
     neighbours: frozenset[str]
     """Those whose runs decide whether a plan was amended. Only the starts of those runs are needed."""
 
@@ -22,15 +22,16 @@ class BundleScope:
         plans: dict[str, list[Revision]] = {}
         for revision in history.revisions.values():
             plans.setdefault(revision.body.plan.name, []).append(revision)
-        candidates, revisions, neighbours = set(chosen), set[str](), set[str]()
+        candidates, neighbours = set(chosen), set[str]()
         for plan, each in plans.items():
             named = [(name, candidate.id) for r in each for name, candidate in r.body.plan.candidates.items()]
             if names := {name for name, candidate in named if candidate in chosen}:
                 candidates.update(candidate for name, candidate in named if name in names)
                 present = history.plans.get(plan, each)[-1].body.plan
                 candidates |= {c for name, c in named if name not in present.candidates} - present.candidate_ids
-                revisions.update(revision.id for revision in each)
                 neighbours.update(candidate for _, candidate in named if len(each) > 1)
+        touched = (each for each in plans.values() if any(candidates.intersection(r.event.subjects) for r in each))
+        revisions = (revision.id for each in touched for revision in each)
         return cls(frozenset(candidates), frozenset(revisions), frozenset(neighbours))
 
     def needs(self, event: Event) -> bool:

@@ -171,7 +171,7 @@ def _latest_entries(history: History, plan: str) -> Iterator[Entry]:
     """Each pairing of a name and a recipe that the plan ever had, in the last revision that had it."""
     latest = {
         (name, candidate.id): Entry(revision, name)
-        for revision in (*history.overreaching[plan], *history.plans[plan])
+        for revision in (*history.void_revisions[plan], *history.plans[plan])
         for name, candidate in revision.body.plan.candidates.items()
     }
     return iter(latest.values())
@@ -211,5 +211,5 @@ def ids_needed(history: History, entries: Sequence[Entry]) -> set[str]:
     Whether a plan is amended depends on every run under its earlier revisions.
     """
     plans = {entry.plan.name for entry in entries}
-    earlier = (revision for plan in plans for revision in (*history.overreaching[plan], *history.plans[plan][:-1]))
+    earlier = (revision for plan in plans for revision in (*history.void_revisions[plan], *history.plans[plan][:-1]))
     return {entry.candidate.id for entry in entries}.union(*(revision.body.plan.candidate_ids for revision in earlier))

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from pydantic import JsonValue
@@ -36,6 +37,7 @@ _SHORTENED = (
 _FLAG = re.compile(r"--?([A-Za-z][\w.+-]*)(?:=(.*))?", re.DOTALL)
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)([kmgt])|([0-9]{1,18})([KMGT])")
 _SERVES = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
+_OPERATORS = "();<>|&\n"
 _DEEPEST_KEY = 4
 
 
@@ -50,7 +52,7 @@ def command_of(candidate: Candidate) -> Command:
     serving = next((at for at, each in enumerate(words) if _SERVES.search(each)), None)
     options = {key: each for name, value in _flags(words[serving or 0 :]) for key, each in spread(name, value)}
     starts_vllm = serving is not None or bool(candidate.image and not candidate.entrypoint)
-    return Command(options, starts_vllm and not any(each.startswith(("$", "`")) for each in words))
+    return Command(options, starts_vllm and not any("$" in each or "`" in each for each in words))
 
 
 def size(text: str) -> int | None:
@@ -67,8 +69,27 @@ def _words(command: Sequence[str]) -> list[str]:
     for at, each in enumerate(command[:-1]):
         if re.fullmatch(r"-[a-z]{0,4}c", each) and at and command[at - 1].endswith("sh"):
             with suppress(ValueError):
-                return [word for word in shlex.split(command[at + 1].replace("\\\n", " ")) if word]
+                commands = _commands_in(command[at + 1])
+                serving = (words for words in commands if _serves(words))
+                return next(serving, [word for words in commands for word in words])
     return list(command)
+
+
+def _serves(words: Sequence[str]) -> bool:
+    """As against `pip install vllm` or `vllm bench`."""
+    return any(
+        _SERVES.search(word) and (following == "serve" or word.startswith("vllm."))
+        for word, following in pairwise([*words, ""])
+    )
+
+
+def _commands_in(script: str) -> list[list[str]]:
+    """Each ends at an operator, a redirection or the end of its line. Raises ValueError for an open quote."""
+    lines = script.replace("\\\n", " ").replace("\n", "\n\n")  # a comment swallows one line end
+    lexer = shlex.shlex(lines, posix=True, punctuation_chars=_OPERATORS)
+    lexer.whitespace, lexer.whitespace_split = " \t\r", True
+    runs = groupby(filter(None, lexer), key=lambda word: not word.strip(_OPERATORS))
+    return [list(words) for is_operator, words in runs if not is_operator]
 
 
 def _flags(words: Sequence[str]) -> Iterator[tuple[str, JsonValue]]:

@@ -57,6 +57,8 @@ class Start:
         self._stated = Stated(engine)
         self.outcome = Outcome(engine)
         self._digest = hashlib.sha256()
+        self._since_model = hashlib.sha256()
+        """Of a start that came up. A copy without its head can pass only if it names the model, so all those agree."""
         self._last_known = ""
         """The fingerprint at the last line that meant something, since what follows may precede the next start."""
         self._opened_by: dict[int, set[str]] = defaultdict(set)
@@ -107,9 +109,8 @@ class Start:
             return
         self._last_line = line.number
         if not _PROGRESS_BAR.search(line.message):
-            process = line.process if _ENGINES_PROCESS.match(line.process) else ""
-            words = f"{process}{line.time}{line.message}".encode("ascii", "ignore")
-            self._digest.update(words.translate(None, b" \t") + b"\n")
+            self._digest.update(words := _words_of(line))
+            self._since_model.update(words)
 
     def read_message(self, line: Line, *, is_opener: bool) -> None:
         """Reads a line that the engine's table has a pattern for."""
@@ -130,14 +131,11 @@ class Start:
             self.is_engines = self._has_facts = True
             outcome.went_on(line)
             if self._stated.model_named_at == line.number:
-                # A copy with its head cut off can pass only if it has this line, so here all such copies agree.
-                self._digest = hashlib.sha256()
-                self.note(line)
-                fingerprint = self._digest.hexdigest()
+                self._since_model = hashlib.sha256(_words_of(line))
         else:
             self.is_engines |= re.match(engine.signs, message) is not None
             if self.is_engines and re.match(engine.ready, message):
-                outcome.ready(line, fingerprint)
+                outcome.ready(line, self._since_model.hexdigest())
         self._last_known = fingerprint
         self._last_opener = message if is_opener else ""
 
@@ -159,6 +157,11 @@ class Start:
             self.first_line,
             [*self.outcome.notes(), *self._stated.notes()],
         )
+
+
+def _words_of(line: Line) -> bytes:
+    process = line.process if _ENGINES_PROCESS.match(line.process) else ""
+    return f"{process}{line.time}{line.message}".encode("ascii", "ignore").translate(None, b" \t") + b"\n"
 
 
 def _peer(line: Line) -> str:

@@ -326,7 +326,7 @@ def test_becoming_the_owner_does_not_make_earlier_overreach_count(owner):
 def test_a_new_owner_does_not_sign_under_a_founder_that_was_swapped(owner, tmp_path):
     new = owner.run("owner", "rotate", "--json").json["owner"]
     ledger_id, forger = owner.events("ledger.*")[0]["body"]["id"], Desk(tmp_path / "forger")
-    with mock.patch("secrets.token_hex", side_effect=chain(["0" * 16, ledger_id], map("{:032x}".format, count()))):
+    with mock.patch("secrets.token_hex", side_effect=chain([ledger_id], map("{:032x}".format, count()))):
         assert forger.run("init", "--json").json["id"] == ledger_id
     with forger.writer().commit() as commit:
         commit.add(OwnerRotated(key=new))

@@ -79,3 +79,19 @@ def test_a_gate_that_one_silent_run_holds_back_says_how_to_go_on(desk):
     assert "evidence retract" in desk.candidate()["gates"]["good"]["reason"]
     desk.retract(silent)
     assert desk.verdict() == "qualified"
+
+
+def test_failed_tries_that_differ_only_before_the_model_is_named_both_count(desk):
+    desk.plan(STARTED + "allowed_failures = 1", candidate=LLAMA)
+    first, rest = FAILED.split("\n", 1)
+    for free in (14807, 14790):
+        desk.collect(log=f"{first}\nllama_params_fit: {free} MiB free\n{rest}")
+    desk.collect(log=READY)
+    assert desk.verdict() == "rejected"
+
+
+def test_naming_an_earlier_start_with_its_log_doubles_no_failure(desk):
+    desk.plan(candidate=LLAMA)
+    desk.collect(log=2 * FAILED)
+    files = f"log={desk.write(2 * FAILED)}", f"score={desk.write({'value': 12})}"
+    assert "an earlier start" in desk.refused("collect", "a", *files, "--run", desk.candidate()["runs"][0]["id"])

@@ -133,6 +133,24 @@ def test_a_log_that_is_brought_must_not_contradict_the_command(desk, options, st
     assert desk.states()["identity"] == state
 
 
+@pytest.mark.parametrize(
+    ("script", "state"),
+    [
+        ('vllm serve m --dtype="${DTYPE:-float32}"', "passed"),
+        ("vllm serve m --dtype float32; echo done", "passed"),
+        ("vllm serve m --dtype float32>out.log 2>&1", "passed"),
+        ("vllm serve m --max-model-len 512 # was --max-model-len 4096\nwarm --max-num-seqs 1", "passed"),
+        ("pip install vllm --dtype x && vllm serve m --max-num-seqs 4 & warm --max-num-seqs 1; wait", "passed"),
+        ("vllm serve m --max-model-len 4096; echo done", "failed"),
+        ("cd $HOME\nexec vllm serve m \\\n  --max-model-len 4096 | tee log", "failed"),
+    ],
+)
+def test_of_a_shells_script_only_the_servers_own_command_is_compared(desk, script, state):
+    desk.plan(STARTED, candidate=f"{CANDIDATE}command = {json.dumps(['bash', '-c', script])}")
+    desk.collect(log=good_log())
+    assert desk.states()["identity"] == state
+
+
 @pytest.mark.parametrize(("in_effect", "state"), [("None", "failed"), ("fp8", "passed")])
 def test_a_declared_quantisation_is_contradicted_by_a_start_without_any(desk, in_effect, state):
     desk.plan(STARTED, candidate=CANDIDATE + 'settings = { quantization = "fp8" }')

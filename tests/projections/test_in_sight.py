@@ -119,3 +119,26 @@ def test_an_amendment_past_a_closing_counts_only_where_an_approver_built_on_it(d
         desk.plan(floor(8))
     desk.run("writer", "revoke", "thief", "--at", 1, "--reason", "stolen")
     assert desk.verdict() == verdict
+
+
+def test_closing_an_amenders_log_hides_no_one_elses_failure(desk):
+    desk.plan()
+    other = join(desk, "other", "approver")
+    other.plan(candidate=CHANGED)
+    merge(desk, other)
+    run = desk.collect(log=failed_log())
+    desk.run("writer", "revoke", "other", "--at", 1, "--reason", "stolen")
+    [earlier] = desk.candidate()["earlier_recipes"]
+    assert (earlier["verdict"], earlier["runs"]) == ("rejected", [run])
+    shown_everywhere(desk, "rejected")
+
+
+def test_a_bundle_verifies_when_a_candidate_has_moved_to_another_plan(desk):
+    desk.plan(candidate=f"{CANDIDATE}[candidates.b]\n{CHANGED}")
+    desk.plan()
+    desk.collect(log=good_log(), score={"value": 12})
+    elsewhere = CANDIDATE + 'env = { X = "3" }\n'
+    desk.plan(name="two", candidate=elsewhere)
+    desk.plan(name="two", candidate=f"{elsewhere}[candidates.b]\n{CHANGED}")
+    desk.run("bundle", "trial/a", "--out", "a.zip")
+    desk.run("verify", "a.zip", "--deep")
