@@ -110,7 +110,9 @@ def test_a_long_append_keeps_its_order_and_names_its_first_bad_line(desk):
     bodies = [json.loads(line.partition("\t")[2]) for line in stored[1:]]
     assert [body["data"]["n"] for body in bodies] == list(range(70_000))
     assert len({body["salt"] for body in bodies}) == 70_000
-    desk.run("verify")
+    with desk.start("verify") as process:
+        assert "70,001" in process.communicate()[0]
+    assert process.returncode == 0
 
 
 def test_append_put_cat_and_log(desk):
