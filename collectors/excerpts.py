@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from collectors import text
 from ledger.facts import Citation
+from ledger.pointers import escaped
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -49,4 +50,4 @@ def _beside(document: Any, pointer: str, context: int) -> list[Row]:
 
 def _children(node: Any) -> dict[str, Any]:
     pairs = node.items() if isinstance(node, dict) else enumerate(node)
-    return {str(key).replace("~", "~0").replace("/", "~1"): value for key, value in pairs}
+    return {escaped(key): value for key, value in pairs}

@@ -27,7 +27,7 @@ class Commit:
         self._staged: dict[ObjectRef, Path] = {}
         self._time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
-    def store(self, chunks: Iterable[bytes | memoryview]) -> ObjectRef:
+    def store(self, chunks: Iterable[bytes]) -> ObjectRef:
         """Take in an object. It is kept only if an event of this commit refers to it."""
         return self._keep(*self._objects.stage(chunks))
 

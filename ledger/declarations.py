@@ -10,6 +10,7 @@ from ledger import limits
 from ledger.bodies.documents import Declared, DocumentImported, FactsDeclared
 from ledger.event import Signed
 from ledger.history import History
+from ledger.pointers import unescaped
 
 
 class Import(NamedTuple):
@@ -54,7 +55,7 @@ def put_together(facts: Iterable[Declared]) -> Any:
         above, slash, step = fact.pointer.rpartition("/")
         match nodes.get(above) if slash else None:
             case dict() as parent if "~" not in step.replace("~0", "").replace("~1", ""):
-                parent[step.replace("~1", "/").replace("~0", "~")] = node
+                parent[unescaped(step)] = node
             case list() as parent if step == str(len(parent)):
                 parent.append(node)
             case _:

@@ -9,6 +9,7 @@ from ledger.bodies.base import File
 from ledger.event import Event
 from ledger.facts import Fact
 from ledger.history import Observed
+from ledger.pointers import keys_of, pointer_to
 
 
 class Cited(NamedTuple):
@@ -39,10 +40,6 @@ def citations(facts: Iterable[Observed | Cited]) -> list[dict[str, Any]]:
     return [{"object": str(ref), **citation.stored()} for ref, citation in cited]
 
 
-def pointer_to(parent: str, key: str | int) -> str:
-    return f"{parent}/{str(key).replace('~', '~0').replace('/', '~1')}"
-
-
 def unfold(document: Traced) -> tuple[Any, dict[str, Traced]]:
     """The plain JSON, and by its pointer each leaf with what it rests on. An empty list or object is a leaf."""
     leaves: dict[str, Traced] = {}
@@ -62,8 +59,7 @@ def unfold(document: Traced) -> tuple[Any, dict[str, Traced]]:
 
 def leaves_under(pointer: str, document: Any, leaves: Mapping[str, Traced]) -> list[Traced]:
     """Those of one branch of what `unfold` gave."""
-    for step in pointer.split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~")
+    for key in keys_of(pointer):
         document = document[int(key) if isinstance(document, list) else key]
     return [leaves[pointer + at] for at in unfold(Traced(document))[1]]
 

@@ -65,7 +65,7 @@ class ObjectStore:
     def path(self, name: str) -> Path:
         return self._folder / name[:2] / name[2:]
 
-    def stage(self, chunks: Iterable[bytes | memoryview]) -> tuple[Digests, Path]:
+    def stage(self, chunks: Iterable[bytes]) -> tuple[Digests, Path]:
         """Copy bytes in, out of sight. The digests are of the copy, so a source that changes meanwhile does no harm."""
         meter = _Meter()
         staged = durable.stage(self._staging, map(meter.take, chunks))

@@ -7,10 +7,11 @@ import rfc8785
 
 from collectors.reading import Reading
 from collectors.results import json_values
-from collectors.results.takes import AbsentError, Location, Taken, pointer, take
+from collectors.results.takes import AbsentError, Location, Taken, take
 from ledger import limits
 from ledger.errors import InputError
 from ledger.facts import Citation, Fact
+from ledger.pointers import pointer_of
 from ledger.sources import Selector, Source
 
 VALUE_BYTES = 4096
@@ -48,7 +49,7 @@ def common_ancestor(locations: Sequence[Location]) -> Location:
 
 def storable_pointer(location: Location) -> str:
     """A key that is huge or not Unicode is cited through the object that holds it."""
-    while len(place := pointer(location)) > POINTER_CHARACTERS or place.encode(errors="replace").decode() != place:
+    while len(place := pointer_of(location)) > POINTER_CHARACTERS or place.encode(errors="replace").decode() != place:
         location = location[:-1]
     return place
 

@@ -10,8 +10,9 @@ from jsonpath_rfc9535.segments import JSONPathChildSegment, JSONPathSegment
 from jsonpath_rfc9535.selectors import FilterSelector, IndexSelector, NameSelector, WildcardSelector
 
 from collectors.results.json_values import brief
-from collectors.results.takes import AbsentError, Location, Match, is_number, pointer
+from collectors.results.takes import AbsentError, Location, Match, is_number
 from ledger.errors import InputError, nearest
+from ledger.pointers import pointer_of
 
 
 def compile_path(path: str) -> jsonpath.JSONPathQuery:
@@ -55,7 +56,7 @@ class Trail:
 
     def why_no_match(self) -> str:
         segment, parents = self._dead_end()
-        place = brief(pointer(parents[0].location)) if parents[0].location else "the top level"
+        place = brief(pointer_of(parents[0].location)) if parents[0].location else "the top level"
         if len(parents) > 1:
             place += f" or {len(parents) - 1} more like it"
         if all(node.value in ([], {}) for node in parents):
@@ -76,7 +77,7 @@ class Trail:
         if len(tests) < len(segment.selectors) or not items or not all(map(_is_single, later)):
             raise AbsentError(f"{self.why_no_match()}; a count is 0 only where the last filter had items to reject")
         if odd := [node for node in parents if not isinstance(node.value, dict | list)]:
-            raise AbsentError(f"the value at {brief(pointer(odd[0].location))} is not an array or an object")
+            raise AbsentError(f"the value at {brief(pointer_of(odd[0].location))} is not an array or an object")
         values = [item.value for item in items]
         for test in tests:
             for query, other in _operands(test):

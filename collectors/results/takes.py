@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeGuard
 
 from collectors.results.json_values import brief
+from ledger.pointers import pointer_of
 
 Location = tuple[str | int, ...]
 
@@ -64,10 +65,6 @@ def agrees(stated: float, recomputed: float) -> bool:
     return math.isclose(stated, recomputed, rel_tol=tolerance, abs_tol=1e-9)
 
 
-def pointer(location: Location) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in location)
-
-
 def _one(matches: Sequence[Match]) -> Taken:
     if len(matches) > 1:
         raise AbsentError(
@@ -103,7 +100,7 @@ def _exact_sum(matches: Sequence[Match]) -> Fraction:
 def _describe(match: Match) -> str:
     """Text is never quoted, because it may be a prompt or a response."""
     kinds: dict[type, str] = {str: "text", list: "an array", dict: "an object"}
-    return f"the value at {brief(pointer(match.location))} is {kinds.get(type(match.value)) or brief(match.value)}"
+    return f"the value at {brief(pointer_of(match.location))} is {kinds.get(type(match.value)) or brief(match.value)}"
 
 
 def _value(match: Match) -> Any:

@@ -8,8 +8,9 @@ from ledger.bodies.documents import DOCUMENT_KINDS, Declared
 from ledger.declarations import Import, fingerprint_of, imports, put_together
 from ledger.event import Event
 from ledger.history import History
+from ledger.pointers import pointer_to
 from projections.projection import Projection
-from projections.trace import Cited, Traced, pointer_to
+from projections.trace import Cited, Traced
 
 FILE_NAMES = [kind + ending for kind in DOCUMENT_KINDS for ending in (".json", ".trace.json")]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ledger.pointers import pointer_to
 from projections.amendments import Change
-from projections.trace import pointer_to
 
 Json = dict[str, Any]
 

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from ledger.bodies.base import ObjectRef
 from ledger.errors import InputError
 from ledger.facts import Citation, Fact
+from ledger.pointers import keys_of
 from projections.privacy import WITHHELD
 from projections.report.screening import Screen
 from projections.report.stored import LOG_FORMATS, Stored, StoredLine
@@ -98,7 +99,7 @@ class Passages:
     def _beside(self, pointer: str) -> list[Row]:
         if not pointer:
             return [Row("/", self._screen.value(self._document), True)]
-        *steps, last = (step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
+        *steps, last = keys_of(pointer)
         members = _members(self._document)
         for step in steps:
             members = _members(members[step])

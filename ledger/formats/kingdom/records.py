@@ -7,11 +7,12 @@ from pydantic import ValidationError
 
 from ledger.formats.kingdom.attestation import Attestation
 from ledger.formats.kingdom.parts import Record
-from ledger.formats.kingdom.problem import Problem, pointer_of
+from ledger.formats.kingdom.problem import Problem
 from ledger.formats.kingdom.profile import Profile
 from ledger.formats.kingdom.receipt import Receipt
 from ledger.formats.kingdom.release import Release
 from ledger.formats.kingdom.walk import values, walk
+from ledger.pointers import pointer_of
 
 KINDS: dict[str, type[Record]] = {
     "release": Release,

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ledger.formats.kingdom.encoding import INTEGERS
-from ledger.formats.kingdom.problem import Problem, pointer_of
+from ledger.formats.kingdom.problem import Problem
 from ledger.formats.kingdom.words import squash
+from ledger.pointers import pointer_of
 
 MOST_DEPTH = 18
 MOST_TEXT_BYTES = 16_384
