@@ -100,7 +100,8 @@ def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str
     if not has_evidence and not_passed:
         return result("not_run", f"comes after {', '.join(not_passed)}")
     if silence and passes >= gate.runs:
-        silence += "; it passes without that run, which `evidence retract` withdraws"
+        more = sum(bool(judgement.silence) for judgement in judgements) - 1
+        silence += f"; it passes without that run{f' and {more} more' * bool(more)}, which `evidence retract` withdraws"
     return result("missing", silence or _shortfall(gate, judgements, passes))
 
 

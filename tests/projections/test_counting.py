@@ -77,6 +77,9 @@ def test_a_gate_that_one_silent_run_holds_back_says_how_to_go_on(desk):
     assert "retract" not in desk.candidate()["gates"]["good"]["reason"]
     desk.collect(log=good_log(1), score={"value": 12})
     assert "evidence retract" in desk.candidate()["gates"]["good"]["reason"]
+    another = desk.collect(log=good_log(2), score={"other": 1})
+    assert "without that run and 1 more" in desk.candidate()["gates"]["good"]["reason"]
+    desk.retract(another)
     desk.retract(silent)
     assert desk.verdict() == "qualified"
 
