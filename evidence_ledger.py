@@ -8,12 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from ledger import creation, storing, users_events
-from ledger.errors import LedgerError, storage_error
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.index import listing, owner_of
-from ledger.writer import Writer
+from ledger.actions import storing, user_events
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.disk.os_errors import storage_error
+from ledger.errors import LedgerError
+from ledger.index.index import listing, owner_of
+from ledger.write import creation
+from ledger.write.writer import Writer
 
 __all__ = ["Event", "Ledger", "LedgerError"]
 
@@ -65,9 +67,9 @@ class Ledger:
 
     def extend(self, events: Iterable[tuple[str, Mapping[str, Any]]]) -> list[str]:
         """Commit `(kind, body)` pairs, all or none, and return their ids."""
-        encoded = [users_events.encoded(kind, body) for kind, body in events]
+        encoded = [user_events.encoded(kind, body) for kind, body in events]
         with _as_ledger_errors():
-            return users_events.append(self._writer, encoded)
+            return user_events.append(self._writer, encoded)
 
     def put(self, file: str | os.PathLike[str]) -> str:
         """Store and record a file's bytes as they are. Returns `blake3:HEX`."""

@@ -23,12 +23,12 @@ from benchmarks.bench import EVIDENCE, HERE, Bench
 from collectors.observation import add_asserted_run, observe
 from collectors.telemetry import machine
 from evidence_ledger import Ledger
-from ledger.bodies.base import File
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.sources import Scope
-from ledger.writer import Writer
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.events.bodies.base import File
+from ledger.index.index import open_index
+from ledger.plan.sources import Scope
+from ledger.write.writer import Writer
 
 FIXTURES = HERE.parent / "fixtures"
 MILLION = 1_000_000

@@ -8,10 +8,11 @@ from itertools import groupby
 
 from cli.terminal import count, say, table
 from collectors.excerpts import Row, excerpt
-from ledger.event import Event
-from ledger.facts import Citation, Fact
-from ledger.folder import LedgerFolder
-from ledger.history import History, Observed, Run
+from ledger.disk.folder import LedgerFolder
+from ledger.events.event import Event
+from ledger.events.facts import Citation, Fact
+from ledger.state.history import History
+from ledger.state.run import Observed, Run
 from projections.reasons import spell
 from projections.trace import Cited
 

@@ -11,14 +11,15 @@ from cli.terminal import warn
 from collectors import forecasting, model_config
 from collectors.forecasting import has_accelerator
 from collectors.model_config import ModelConfig, is_stored_as
-from ledger.bodies.forecasts import FactsModeled, Forecast
-from ledger.bodies.pins import PINS, SourcePinned
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.folder import LedgerFolder
-from ledger.history import Entry, History, Run
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.writer import Writer
+from ledger.events.bodies.forecasts import FactsModeled, Forecast
+from ledger.events.bodies.pins import PINS, SourcePinned
+from ledger.index.index import open_index
+from ledger.state.history import History
+from ledger.state.run import Entry, Run
+from ledger.write.writer import Writer
 from projections import verdicts
 from projections.fit import Recorded, forecast_of
 from projections.fit.candidates import METHOD, Inputs, forecast

@@ -6,8 +6,8 @@ from pydantic import JsonValue
 
 from cli.fit_ledger import Fitted
 from cli.terminal import say, table
-from ledger.bodies.forecasts import Feasibility, Forecast, Step
-from ledger.comparison import is_number
+from ledger.events.bodies.forecasts import Feasibility, Forecast, Step
+from ledger.plan.comparison import is_number
 from projections.fit import Measurement
 from projections.fit.allocator import VERSIONS
 from projections.fit.feasibility import fits

@@ -89,7 +89,7 @@ def evidence(context: click.Context, ledger: Path | None) -> None:
     from cli import activity
     from cli.terminal import warn
     from collectors.servers.leftovers import leftovers
-    from ledger.home import Home
+    from ledger.disk.home import Home
 
     context.obj = ledger
     if context.invoked_subcommand != "run":  # which has a line of its own
@@ -123,7 +123,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _diagnose(error: Exception) -> tuple[str, Exit]:
-    from ledger.errors import DamageError, LedgerError, UncertainError, storage_error
+    from ledger.disk.os_errors import storage_error
+    from ledger.errors import DamageError, LedgerError, UncertainError
 
     match error:
         case click.UsageError(ctx=context):

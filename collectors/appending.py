@@ -3,9 +3,9 @@
 from typing import BinaryIO
 
 from collectors import text
-from ledger import users_events
+from ledger.actions import user_events
 from ledger.errors import InputError
-from ledger.writer import Writer
+from ledger.write.writer import Writer
 
 
 def append(writer: Writer, stream: BinaryIO, name: str) -> int:
@@ -15,7 +15,7 @@ def append(writer: Writer, stream: BinaryIO, name: str) -> int:
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     try:
-        events = users_events.from_json_lines(lines)
+        events = user_events.from_json_lines(lines)
     except InputError as error:
         raise InputError(f"{name} {error}") from None
-    return len(users_events.append(writer, events))
+    return len(user_events.append(writer, events))

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from collectors import formats, intake
 from collectors.observation import Observation, add_asserted_run, observe, runs_holding
-from ledger.bodies.runs import FactsObserved
-from ledger.commit import Commit
+from ledger.actions.retraction import find_run
 from ledger.errors import InputError, nearest
-from ledger.history import Entry, Run
-from ledger.index import Index, open_index
-from ledger.retraction import find_run
-from ledger.sources import Scope
-from ledger.writer import Writer
+from ledger.events.bodies.runs import FactsObserved
+from ledger.index.index import Index, open_index
+from ledger.plan.sources import Scope
+from ledger.state.run import Entry, Run
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)

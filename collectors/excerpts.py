@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from collectors import text
-from ledger.facts import Citation
+from ledger.events.facts import Citation
 from ledger.pointers import escaped
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")

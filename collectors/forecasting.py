@@ -9,13 +9,14 @@ from pydantic import JsonValue
 
 from collectors import text
 from collectors.model_config import ModelConfig, is_stored_as
-from ledger.bodies.decisions import CandidatePruned
-from ledger.bodies.forecasts import FactsModeled, Forecast
-from ledger.commit import Commit
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
-from ledger.folder import LedgerFolder
-from ledger.history import Entry, History, Observed, Run
+from ledger.events.bodies.decisions import CandidatePruned
+from ledger.events.bodies.forecasts import FactsModeled, Forecast
+from ledger.events.facts import Citation, Fact
+from ledger.state.history import History
+from ledger.state.run import Entry, Observed, Run
+from ledger.write.commit import Commit
 
 Derive = Callable[[Entry, Mapping[str, JsonValue] | None, Sequence[Run], FactsModeled], Forecast]
 """The arithmetic, given a recorded forecast's inputs."""

@@ -11,7 +11,7 @@ from collectors.results import json_document, json_lines, lm_eval, prometheus, v
 from collectors.runs import server_record
 from collectors.telemetry import host_series, nvidia_smi
 from ledger.errors import InputError, nearest
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 # A file is recognised as the first of these that claims it, so the particular come before the general.
 FORMATS = {

@@ -9,10 +9,10 @@ from typing import BinaryIO
 
 from collectors.credentials import mask_stream, mask_text
 from ledger import limits
-from ledger.bodies.base import File
-from ledger.commit import Commit
+from ledger.actions.storing import name_of
 from ledger.errors import LimitError
-from ledger.storing import name_of
+from ledger.events.bodies.base import File
+from ledger.write.commit import Commit
 
 
 def masked(

@@ -12,13 +12,13 @@ from pydantic import JsonValue
 from collectors import intake
 from collectors.results import json_values
 from ledger import limits
-from ledger.bodies.base import File
-from ledger.bodies.pins import SourcePinned
-from ledger.commit import Commit
+from ledger.actions.storing import name_of
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
-from ledger.folder import LedgerFolder
-from ledger.locator import Locator
-from ledger.storing import name_of
+from ledger.events.bodies.base import File
+from ledger.events.bodies.pins import SourcePinned
+from ledger.events.locator import Locator
+from ledger.write.commit import Commit
 
 NAME = "config.json"
 _MOST_BYTES = 16 * limits.MIB  # quantised models list every layer

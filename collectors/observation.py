@@ -7,14 +7,14 @@ from typing import BinaryIO
 
 from collectors import formats
 from collectors.reading import Reading
-from ledger.bodies.base import File
-from ledger.bodies.runs import FactsObserved, Parser, RunFinished, RunStarted
-from ledger.commit import Commit
-from ledger.comparison import same
-from ledger.facts import Fact
-from ledger.history import Entry, Run
-from ledger.plan import Mode
-from ledger.sources import Scope
+from ledger.events.bodies.base import File
+from ledger.events.bodies.runs import FactsObserved, Parser, RunFinished, RunStarted
+from ledger.events.facts import Fact
+from ledger.plan.comparison import same
+from ledger.plan.plan import Mode
+from ledger.plan.sources import Scope
+from ledger.state.run import Entry, Run
+from ledger.write.commit import Commit
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from ledger import limits
-from ledger.facts import Fact
-from ledger.sources import Source
+from ledger.events.facts import Fact
+from ledger.plan.sources import Source
 
 
 @dataclass(frozen=True)

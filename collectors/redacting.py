@@ -7,21 +7,23 @@ from typing import Any
 
 from collectors import intake
 from collectors.observation import observe, start_at
-from ledger.bodies.base import File, ObjectRef
-from ledger.bodies.files import ObjectStored
-from ledger.bodies.runs import AboutRun, FactsReplaced
-from ledger.bodies.trust import Redacted
-from ledger.commit import Commit
-from ledger.comparison import same
-from ledger.erasure import clear_temporary_files, settle, sweep
-from ledger.errors import InputError, UncertainError, storage_error
-from ledger.event import Event
-from ledger.folder import LedgerFolder, hex_prefix
-from ledger.history import Entry, Evidence, History, Run
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.walk import walk
-from ledger.writer import Writer
+from ledger.disk.folder import LedgerFolder, hex_prefix
+from ledger.disk.home import Home
+from ledger.disk.os_errors import storage_error
+from ledger.errors import InputError, UncertainError
+from ledger.events.bodies.base import File, ObjectRef
+from ledger.events.bodies.files import ObjectStored
+from ledger.events.bodies.runs import AboutRun, FactsReplaced
+from ledger.events.bodies.trust import Redacted
+from ledger.events.event import Event
+from ledger.index.index import open_index
+from ledger.plan.comparison import same
+from ledger.state.history import History
+from ledger.state.run import Entry, Evidence, Run
+from ledger.verify.full_scan import walk
+from ledger.write.commit import Commit
+from ledger.write.erasure import clear_temporary_files, settle, sweep
+from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from collectors import formats
 from collectors.observation import add_asserted_run, observe, runs_holding, start_at
-from ledger.bodies.runs import FactsObserved
-from ledger.commit import Commit
-from ledger.folder import LedgerFolder
-from ledger.history import Entry, Evidence, Run
-from ledger.index import open_index
-from ledger.plan import Mode
-from ledger.writer import Writer
+from ledger.disk.folder import LedgerFolder
+from ledger.events.bodies.runs import FactsObserved
+from ledger.index.index import open_index
+from ledger.plan.plan import Mode
+from ledger.state.run import Entry, Evidence, Run
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from collectors.imports import documents, folders
 from collectors.observation import Observation, observe, runs_holding
 from collectors.pins import support as pins
 from collectors.plans import reading
-from ledger.bodies.runs import FactsReplaced
-from ledger.comparison import same
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
-from ledger.folder import LedgerFolder
-from ledger.history import Entry, Evidence, History, Revision, Run
-from ledger.verification import Answer
+from ledger.events.bodies.runs import FactsReplaced
+from ledger.plan.comparison import same
+from ledger.state.history import History
+from ledger.state.revisions import Revision
+from ledger.state.run import Entry, Evidence, Run
+from ledger.verify.verification import Answer
 
 Check = Callable[[LedgerFolder, History], tuple[list[str], list[str]]]
 """Gives what is wrong, and what it cannot settle."""

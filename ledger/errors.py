@@ -3,8 +3,6 @@
 import difflib
 from collections.abc import Iterable
 
-from store.durable import STAGED_PREFIX
-
 
 class LedgerError(Exception):
     """Anything the product refuses or fails to do."""
@@ -28,12 +26,6 @@ class UncertainError(StorageError):
 
 class DamageError(LedgerError):
     """The ledger's bytes are not what was signed."""
-
-
-def storage_error(error: OSError) -> StorageError:
-    """The system's complaint, with the place. A temporary name would mean nothing, so its folder stands in."""
-    place = str(error.filename or "").partition(STAGED_PREFIX)[0]
-    return StorageError(f"{place}: {error.strerror}" if place and error.strerror else str(error.strerror or error))
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

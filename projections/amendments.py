@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.bodies.plans import PlanFrozen
-from ledger.comparison import same
-from ledger.facts import Fact
-from ledger.history import History, Revision
+from ledger.events.bodies.plans import PlanFrozen
+from ledger.events.facts import Fact
+from ledger.plan.comparison import same
+from ledger.state.history import History
+from ledger.state.revisions import Revision
 
 
 class Change(NamedTuple):

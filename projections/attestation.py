@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ledger.history import Entry, History
+from ledger.state.history import History
+from ledger.state.run import Entry
 from projections import privacy
 from projections.gate_document import GateDocument
 from projections.trace import unfold

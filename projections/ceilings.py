@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ledger.comparison import is_number
-from ledger.history import Observed
+from ledger.plan.comparison import is_number
+from ledger.state.run import Observed
 from projections.evidence import RunView
 
 # How a fact's name ends, and the fact that it can never exceed.

@@ -1,7 +1,8 @@
 """Every document that a ledger gives."""
 
-from ledger.event import Event
-from ledger.history import Entry, History
+from ledger.events.event import Event
+from ledger.state.history import History
+from ledger.state.run import Entry
 from projections import privacy
 from projections.capsule import capsule
 from projections.gate_document import GateDocument

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from ledger.bodies.base import ObjectRef
-from ledger.facts import MASK
-from ledger.history import Entry, Observed, Run
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.facts import MASK
+from ledger.state.run import Entry, Observed, Run
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ledger.errors import InputError, nearest
-from ledger.event import Event
-from ledger.history import History, Observed
+from ledger.events.event import Event
+from ledger.state.history import History
+from ledger.state.run import Observed
 from projections import documents, trace, verdicts
 from projections.gates import GateState
 from projections.verdicts import Standing

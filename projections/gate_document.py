@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.bodies.base import ObjectRef
-from ledger.bodies.trust import Redacted
-from ledger.event import Event, Signed
-from ledger.history import Entry, Evidence, History, Run
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.trust import Redacted
+from ledger.events.event import Event, Signed
+from ledger.state.history import History
+from ledger.state.run import Entry, Evidence, Run
 from projections import ceilings, privacy, reasons, verdicts
 from projections.amendments import Amendment, Change, amendments
 from projections.evidence import Check, RunView

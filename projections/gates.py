@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from ledger.comparison import Comparison
-from ledger.facts import MASK
-from ledger.history import Entry, Observed, Run
-from ledger.plan import IDENTITY, Gate
+from ledger.events.facts import MASK
+from ledger.plan.comparison import Comparison
+from ledger.plan.plan import IDENTITY, Gate
+from ledger.state.run import Entry, Observed, Run
 from projections.evidence import Check, RunView
 from projections.identity import Identity, disagreements, identify
 

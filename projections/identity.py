@@ -7,8 +7,8 @@ from itertools import combinations, islice
 
 from pydantic import JsonValue
 
-from ledger.comparison import is_number, same
-from ledger.history import Observed
+from ledger.plan.comparison import is_number, same
+from ledger.state.run import Observed
 from projections.evidence import Check, RunView
 from projections.vllm_command import command_of
 

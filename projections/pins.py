@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ledger.bodies.pins import SourcePinned
-from ledger.event import Signed
-from ledger.history import Entry, History, Run
-from ledger.locator import COMMIT, SHORT_COMMIT, Locator, declared_revision, spelling
+from ledger.events.bodies.pins import SourcePinned
+from ledger.events.event import Signed
+from ledger.events.locator import COMMIT, SHORT_COMMIT, Locator, declared_revision, spelling
+from ledger.state.history import History
+from ledger.state.run import Entry, Run
 from projections.identity import hub_identity
 
 Pin = Signed[SourcePinned]

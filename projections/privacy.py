@@ -8,7 +8,7 @@ import re
 
 from pydantic import JsonValue
 
-from ledger.history import Observed
+from ledger.state.run import Observed
 from projections.identity import hub_identity
 
 WITHHELD = "[withheld]"

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from ledger.history import Entry, History
-from ledger.plan import IDENTITY
-from ledger.probes import Task
+from ledger.plan.plan import IDENTITY
+from ledger.plan.probes import Task
+from ledger.state.history import History
+from ledger.state.run import Entry
 from projections import privacy, reasons, verdicts
 from projections.amendments import amendments
 from projections.evidence import RunView

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from pydantic import JsonValue
 
-from ledger.comparison import is_number
-from ledger.history import Observed
-from ledger.plan import IDENTITY
+from ledger.plan.comparison import is_number
+from ledger.plan.plan import IDENTITY
+from ledger.state.run import Observed
 from projections.evidence import Check
 from projections.gates import GateState, Judgement
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.comparison import is_number
-from ledger.history import History, Observed
-from ledger.plan import Plan
-from ledger.probes import Task
+from ledger.plan.comparison import is_number
+from ledger.plan.plan import Plan
+from ledger.plan.probes import Task
+from ledger.state.history import History
+from ledger.state.run import Observed
 from projections import verdicts
 from projections.evidence import RunView
 from projections.identity import identify

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ledger.bodies.base import File
-from ledger.event import Event
-from ledger.facts import Fact
-from ledger.history import Observed
+from ledger.events.bodies.base import File
+from ledger.events.event import Event
+from ledger.events.facts import Fact
 from ledger.pointers import keys_of, pointer_to
+from ledger.state.run import Observed
 
 
 class Cited(NamedTuple):

@@ -8,11 +8,12 @@ from weakref import WeakKeyDictionary
 
 from pydantic import JsonValue
 
-from ledger.bodies.base import ObjectRef
-from ledger.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
-from ledger.event import Signed
-from ledger.history import Doubt, Entry, History, Run
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
+from ledger.events.event import Signed
 from ledger.model import digest_of
+from ledger.state.history import Doubt, History
+from ledger.state.run import Entry, Run
 from projections.evidence import RunView
 from projections.gates import GateState, judge
 from projections.trace import Traced

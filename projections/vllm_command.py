@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger import strict_json
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 _ALIASES = {
     "tp": "tensor_parallel_size",

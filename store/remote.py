@@ -1,17 +1,15 @@
 """A place that holds named files and changes them only on a condition: a folder here, a bucket in bucket.py."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
-from urllib.parse import urlsplit
 
 from store import durable
 from store.objects import chunks_of
 
-_FORMS = "give a folder, file:///FOLDER or s3://BUCKET/PREFIX"
+URL_FORMS = "give a folder, file:///FOLDER or s3://BUCKET/PREFIX"
 
 
 class RemoteError(OSError):
@@ -50,26 +48,6 @@ class Remote(Protocol):
     def delete(self, name: str) -> None: ...
 
 
-def open_remote(url: str) -> Remote:
-    """Nothing is read or written yet. A URL that is refused is not repeated, since it may hold a password."""
-    match = re.match(r"([A-Za-z][A-Za-z0-9+.-]*)://", url)
-    if not url.strip():
-        raise RemoteError(f"the URL is empty: {_FORMS}")
-    if not match:
-        if re.match(r"(?i:s3|file):|[^/@]+@[^/:]+:", url):
-            raise RemoteError(f"that is no remote: {_FORMS}")
-        return FolderRemote(Path(os.path.expanduser(url)))  # noqa: PTH111
-    if match[1].lower() == "s3":
-        from store.bucket import Bucket
-
-        return Bucket(url[match.end() :])
-    if re.fullmatch(r"(?i:file://(localhost)?)/[^?#]*", url):
-        from urllib.request import url2pathname
-
-        return FolderRemote(Path(url2pathname(urlsplit(url).path)))
-    raise RemoteError(f"that {match[1]}:// URL is no remote: {_FORMS}")
-
-
 class FolderRemote:
     """Its lock is the one that a ledger's writers take, so the folder may be a ledger that is in use."""
 
@@ -78,7 +56,7 @@ class FolderRemote:
         self.url = str(path)
         self.folder: Path | None = self._root
         if self._root.is_file():
-            raise RemoteError(f"{path} is a file, and a bundle is no remote: {_FORMS}")
+            raise RemoteError(f"{path} is a file, and a bundle is no remote: {URL_FORMS}")
         if not self._root.parent.is_dir():
             raise RemoteError(f"cannot reach {path}: there is no folder {self._root.parent}")
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from unittest import mock
 
 from cli import main
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.writer import Writer
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.write.writer import Writer
 from tests.shared_data import FIXTURES, REPOSITORY
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

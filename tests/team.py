@@ -4,7 +4,7 @@ import subprocess
 from contextlib import contextmanager
 from unittest import mock
 
-from ledger.commit import Commit
+from ledger.write.commit import Commit
 from tests.desk import Desk, files_under
 
 

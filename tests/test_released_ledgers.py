@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger.bodies import KINDS
+from ledger.events.bodies import KINDS
 from tests.desk import Desk, files_under
 from tests.shared_data import FIXTURES
 

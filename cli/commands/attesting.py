@@ -7,14 +7,15 @@ import click
 
 from cli.options import PATH, json_option, ledger_option
 from cli.terminal import print_json, say
-from ledger import outputs, proofs
-from ledger.folder import LedgerFolder
-from ledger.formats import dsse
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.verification import verified_history
-from ledger.walk import walk
-from ledger.writer import Writer
+from ledger.actions import outputs
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.index.index import open_index
+from ledger.schemas import dsse
+from ledger.verify import proofs
+from ledger.verify.full_scan import walk
+from ledger.verify.verification import verified_history
+from ledger.write.writer import Writer
 from projections import attestation
 
 _out_option = click.option("--out", type=PATH, metavar="FILE", help="Default: standard output.")

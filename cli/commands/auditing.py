@@ -6,11 +6,12 @@ import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.terminal import print_json, say, table
-from ledger import pin_file, proofs, verification
+from ledger.actions.keys import parse_key
+from ledger.disk.folder import locate
+from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.folder import locate
-from ledger.home import Home
-from ledger.writers import parse_key
+from ledger.tlog import checkpoint_file
+from ledger.verify import proofs, verification
 
 _DETAILS_SHOWN = 20
 _EXITS = {"yes": Exit.HOLDS, "no": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
@@ -35,7 +36,7 @@ def verify(
     Example:
       evidence verify --trust "$OWNER_KEY" --pin seen.pin --deep
     """
-    keys, pinned = [parse_key(text) for text in trust], pin_file.read_pins(pin) if pin else None
+    keys, pinned = [parse_key(text) for text in trust], checkpoint_file.read_pins(pin) if pin else None
     place = locate(path or ledger)
     if not proofs.is_proof(place):
         found = verification.verify(place, Home(), keys, pinned, _deep_check() if deep else None)
@@ -44,7 +45,7 @@ def verify(
     else:
         found = proofs.verify_proof(place, Home(), keys)
     if pin and found.result == "yes":
-        pin_file.write_pins(pin, found.checkpoints)
+        checkpoint_file.write_pins(pin, found.checkpoints)
     if as_json:
         answers = {question: {"answer": a.word, "details": a.details} for question, a in found.answers.items()}
         logs = {

@@ -9,12 +9,12 @@ import click
 from cli.options import PATH, json_option, ledger_option
 from cli.terminal import count, print_json, say, warn
 from collectors.identifiers import identifiers
-from ledger import bundling
-from ledger.bodies.base import ObjectRef
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.verification import verified_walk
-from ledger.writer import Writer
+from ledger.actions import bundling
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.events.bodies.base import ObjectRef
+from ledger.verify.verification import verified_walk
+from ledger.write.writer import Writer
 from projections.documents import events_without_subjects
 
 _SHOWN = 20

@@ -8,10 +8,10 @@ from cli.options import json_option, ledger_option
 from cli.terminal import print_json, say, table
 from collectors import reparsing
 from collectors.credentials import mask_text
-from ledger import retraction
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.writer import Writer
+from ledger.actions import retraction
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.write.writer import Writer
 from projections.amendments import fact_changes
 
 

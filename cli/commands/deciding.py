@@ -7,13 +7,13 @@ import click
 from cli.options import Exit, json_option, ledger_option
 from cli.terminal import print_json, say, warn
 from collectors.credentials import mask_text
-from ledger.bodies.decisions import CandidatePromoted, CandidatePruned
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.retraction import required_reason
-from ledger.verification import verified_history
-from ledger.writer import Writer
+from ledger.actions.retraction import required_reason
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned
+from ledger.index.index import open_index
+from ledger.verify.verification import verified_history
+from ledger.write.writer import Writer
 from projections import verdicts
 
 

@@ -7,7 +7,7 @@ import click
 from cli.options import PATH, json_option
 from cli.terminal import print_json, say, warn
 from ledger.errors import InputError
-from ledger.formats import kingdom
+from ledger.schemas import kingdom
 
 
 @click.command()

@@ -13,10 +13,11 @@ from cli.commands.judging import look_up
 from cli.options import Exit, json_option, ledger_option
 from cli.terminal import coloured, plain, print_json, say, table
 from collectors.plans.checks import producible
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, nearest
-from ledger.folder import LedgerFolder
-from ledger.history import History, Observed
-from ledger.verification import verified_history
+from ledger.state.history import History
+from ledger.state.run import Observed
+from ledger.verify.verification import verified_history
 from projections import explanation, privacy, reasons, trace, verdicts
 from projections.fit import modeled_facts
 

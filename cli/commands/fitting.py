@@ -11,11 +11,11 @@ from pydantic import JsonValue
 from cli import fit_ledger, fit_view
 from cli.options import Exit, json_option, ledger_option
 from cli.terminal import print_json, say
-from ledger.bodies.forecasts import Feasibility
+from ledger.disk.folder import LedgerFolder, named_ledger
+from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.folder import LedgerFolder, named_ledger
-from ledger.home import Home
-from ledger.writer import Writer
+from ledger.events.bodies.forecasts import Feasibility
+from ledger.write.writer import Writer
 from projections.fit.arguments import Arguments, Given
 from projections.fit.capacity import what_if
 from projections.fit.feasibility import fits

@@ -9,9 +9,9 @@ import click
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.terminal import count, print_json, say, table, warn
 from collectors.imports import documents, folders
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.writer import Writer
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.write.writer import Writer
 
 
 @click.command("import")

@@ -8,11 +8,12 @@ import click
 from cli import activity, gate_formats, gate_table
 from cli.options import Exit, json_option, ledger_option
 from cli.terminal import count, print_json, warn
-from ledger.folder import LedgerFolder
-from ledger.history import Entry, History
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.verification import behind_own_key
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.index.index import open_index
+from ledger.state.history import History
+from ledger.state.run import Entry
+from ledger.verify.verification import behind_own_key
 from projections import privacy, trace, verdicts
 from projections.gate_document import GateDocument
 

@@ -10,8 +10,8 @@ from cli.terminal import count, print_json, say, table, warn
 from collectors import formats, intake
 from collectors.reading import Reading
 from ledger.errors import InputError
-from ledger.facts import Fact
-from ledger.sources import Source
+from ledger.events.facts import Fact
+from ledger.plan.sources import Source
 from projections.reasons import spell
 
 

@@ -9,11 +9,11 @@ from cli.options import Exit, json_option, ledger_option
 from cli.terminal import count, print_json, table, warn
 from collectors.pins import drift, locators, manifests, planned, recording
 from collectors.pins.recording import Outcome
-from ledger.bodies.pins import PINS
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.writer import Writer
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.events.bodies.pins import PINS
+from ledger.index.index import open_index
+from ledger.write.writer import Writer
 
 
 @click.command("pin")

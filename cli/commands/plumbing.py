@@ -12,12 +12,12 @@ import click
 from cli.options import PATH, json_option, ledger_option
 from cli.terminal import count, print_json, say
 from collectors import appending
-from ledger import storing
-from ledger.event import Event
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.index import listing, open_index
-from ledger.writer import Writer
+from ledger.actions import storing
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.events.event import Event
+from ledger.index.index import listing, open_index
+from ledger.write.writer import Writer
 
 
 @click.command()

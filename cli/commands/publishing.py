@@ -6,10 +6,10 @@ import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.terminal import count, print_json, say, warn
-from ledger import outputs
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.verification import behind_own_key, verified_history
+from ledger.actions import outputs
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.verify.verification import behind_own_key, verified_history
 from projections import documents
 
 

@@ -10,13 +10,13 @@ from cli.terminal import count, print_json, say, table, warn
 from collectors import collecting
 from collectors.observation import Observation
 from collectors.plans import checks, freezing, reading
-from ledger import creation
+from ledger.disk.folder import FOLDER_NAME, LedgerFolder, home_expanded, named_ledger
+from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.folder import FOLDER_NAME, LedgerFolder, home_expanded, named_ledger
-from ledger.home import Home
-from ledger.index import owner_of
-from ledger.sources import Scope
-from ledger.writer import Writer
+from ledger.index.index import owner_of
+from ledger.plan.sources import Scope
+from ledger.write import creation
+from ledger.write.writer import Writer
 from projections.amendments import changes
 
 

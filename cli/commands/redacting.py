@@ -9,11 +9,11 @@ from cli.options import PATH, json_option, ledger_option
 from cli.terminal import count, print_json, say, warn
 from collectors import redacting
 from collectors.credentials import mask_text
+from ledger.actions.retraction import required_reason
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.retraction import required_reason
-from ledger.writer import Writer
+from ledger.write.writer import Writer
 from projections.explanation import gates_resting_on
 
 _ELSEWHERE = (

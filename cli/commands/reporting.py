@@ -16,13 +16,13 @@ from collectors import text
 from collectors.logs.lines import Record, messages, records
 from collectors.logs.prompts import without_prompts
 from collectors.telemetry.series import Series, read_series, span_of
-from ledger import outputs
-from ledger.bodies.base import ObjectRef
+from ledger.actions import outputs
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.sources import Scope, Source
-from ledger.verification import behind_own_key, verified_history
+from ledger.events.bodies.base import ObjectRef
+from ledger.plan.sources import Scope, Source
+from ledger.verify.verification import behind_own_key, verified_history
 from projections.report.page import render
 from projections.report.stored import StoredLine
 

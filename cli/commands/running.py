@@ -22,13 +22,13 @@ from collectors.runs import environment, schedule
 from collectors.runs.live import Campaign, conduct
 from collectors.servers.choice import server_for
 from collectors.servers.server import Server
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
 from ledger.errors import InputError, nearest
-from ledger.folder import LedgerFolder
-from ledger.history import Entry
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.plan import Plan
-from ledger.writer import Writer
+from ledger.index.index import open_index
+from ledger.plan.plan import Plan
+from ledger.state.run import Entry
+from ledger.write.writer import Writer
 from projections import verdicts
 from projections.gates import settled
 

@@ -7,14 +7,14 @@ import click
 
 from cli.options import Exit, json_option, ledger_option
 from cli.terminal import count, print_json, say, warn
+from ledger.actions.keys import parse_key
+from ledger.disk.folder import FOLDER_NAME, LedgerFolder, locate
+from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.folder import FOLDER_NAME, LedgerFolder, locate
-from ledger.home import Home
 from ledger.sync import pull as pulling
 from ledger.sync import push as pushing
 from ledger.sync.outcome import Outcome
-from ledger.writers import parse_key
-from store.remote import open_remote
+from store.remote_url import open_remote
 
 
 @click.command()

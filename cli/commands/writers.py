@@ -9,12 +9,13 @@ import click
 from cli.options import json_option, ledger_option
 from cli.terminal import print_json, say, table, warn
 from collectors.credentials import mask_text
-from ledger import creation, writers
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.retraction import required_reason
-from ledger.writer import Writer
+from ledger.actions import keys
+from ledger.actions.retraction import required_reason
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.index.index import open_index
+from ledger.write import creation
+from ledger.write.writer import Writer
 
 
 @click.group()
@@ -51,8 +52,8 @@ def new(ledger: Path | None, as_json: bool) -> None:
 @json_option
 def add(key: str, role: Literal["operator", "approver"], name: str | None, ledger: Path | None, as_json: bool) -> None:
     """List a writer's key. An operator records; an approver may also retract, amend, redact and decide."""
-    folder, verifier = LedgerFolder.find(ledger), writers.parse_key(key)
-    changed = writers.add(Writer(folder, Home()), verifier, role, mask_text(name or "").strip() or None)
+    folder, verifier = LedgerFolder.find(ledger), keys.parse_key(key)
+    changed = keys.add(Writer(folder, Home()), verifier, role, mask_text(name or "").strip() or None)
     if as_json:
         print_json({"log": verifier.name, "role": role, "changed": changed})
     else:
@@ -112,7 +113,7 @@ def revoke(which: str, reason: str, size: int | None, ledger: Path | None, as_js
 
     Later events count for nothing, but a failure among them keeps its candidate from qualifying until it is retracted.
     """
-    before = writers.revoke(Writer(LedgerFolder.find(ledger), Home()), which, required_reason(mask_text(reason)), size)
+    before = keys.revoke(Writer(LedgerFolder.find(ledger), Home()), which, required_reason(mask_text(reason)), size)
     if as_json:
         print_json({"log": before.key.name, "changed": not before.closed_by})
     else:
@@ -140,7 +141,7 @@ def owner() -> None:
 def rotate(heir: str | None, ledger: Path | None, as_json: bool) -> None:
     """Hand the ledger to a new key made here, or to a listed writer. The old owner's log ends there."""
     home = Home()
-    key = writers.rotate(Writer(LedgerFolder.find(ledger), home), heir)
+    key = keys.rotate(Writer(LedgerFolder.find(ledger), home), heir)
     if as_json:
         print_json({"owner": str(key)})
         return

@@ -3,6 +3,6 @@
 from collectors.credentials.commands import secrets_in_command
 from collectors.credentials.masking import mask_stream, mask_text
 from collectors.credentials.vocabulary import is_secret_name
-from ledger.facts import MASK
+from ledger.events.facts import MASK
 
 __all__ = ["MASK", "is_secret_name", "mask_stream", "mask_text", "secrets_in_command"]

@@ -17,7 +17,7 @@ from collectors.credentials.vocabulary import (
     looks_generated,
     takes_several_values,
 )
-from ledger.facts import MASK
+from ledger.events.facts import MASK
 
 _QUOTE = r"""(?:\\(?:\\\\){0,7})?["']"""
 # A line end may be escaped, and in Docker's JSON log the next line is in the next record.

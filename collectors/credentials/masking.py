@@ -15,7 +15,7 @@ from collectors.credentials.shapes import find_shapes
 from collectors.credentials.vocabulary import Span, is_placeholder
 from ledger import limits
 from ledger.errors import LimitError
-from ledger.facts import MASK
+from ledger.events.facts import MASK
 
 _COLOURS = (re.compile(r"\x1b\[[0-9;]{0,40}m"), re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"))
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")

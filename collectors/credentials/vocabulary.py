@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ledger.facts import MASK
+from ledger.events.facts import MASK
 
 
 class Span(NamedTuple):

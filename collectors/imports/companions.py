@@ -10,12 +10,12 @@ from collectors import intake
 from collectors.credentials import mask_stream
 from collectors.imports.examining import Document
 from ledger import limits
-from ledger.bodies.base import File
-from ledger.bodies.documents import ATTESTATIONS, RECEIPTS, RECORDS, DocumentImported
-from ledger.commit import Commit
+from ledger.actions.storing import name_of
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, LimitError
-from ledger.folder import LedgerFolder
-from ledger.storing import name_of
+from ledger.events.bodies.base import File
+from ledger.events.bodies.documents import ATTESTATIONS, RECEIPTS, RECORDS, DocumentImported
+from ledger.write.commit import Commit
 
 MOST_BYTES = 16 * limits.MIB
 

@@ -11,13 +11,13 @@ from collectors.imports import companions, names
 from collectors.imports.companions import Found, Source
 from collectors.imports.examining import RULES, Document, examine
 from ledger import limits, strict_json
-from ledger.bodies.documents import DOCUMENTS, Declared, Discrepancy, DocumentImported, FactsDeclared
-from ledger.declarations import Import, fingerprint_of, imports, take_apart
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, LimitError
-from ledger.folder import LedgerFolder
-from ledger.history import History
-from ledger.index import open_index
-from ledger.writer import Writer
+from ledger.events.bodies.documents import DOCUMENTS, Declared, Discrepancy, DocumentImported, FactsDeclared
+from ledger.index.index import open_index
+from ledger.state.history import History
+from ledger.state.imported_documents import Import, fingerprint_of, imports, take_apart
+from ledger.write.writer import Writer
 
 MOST_VALUES = 200_000
 _MOST_PARTS = 64

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from collectors.results import json_values
-from ledger.bodies.documents import ATTESTATIONS, Discrepancy
 from ledger.errors import InputError
-from ledger.formats import kingdom, qualification, workflow
+from ledger.events.bodies.documents import ATTESTATIONS, Discrepancy
+from ledger.schemas import kingdom, qualification, workflow
 
 RULES = 1
 """Raised whenever the same bytes may give other discrepancies."""

@@ -10,17 +10,17 @@ from collectors import intake
 from collectors.imports.checksums import Audit, audit
 from collectors.imports.listing import list_folder
 from ledger import limits
-from ledger.bodies.base import File
-from ledger.bodies.files import Claim, FolderEntry, FolderImported
-from ledger.commit import Commit
+from ledger.actions.storing import name_of
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, LimitError
-from ledger.event import Signed
-from ledger.folder import LedgerFolder
-from ledger.history import History
-from ledger.index import open_index
+from ledger.events.bodies.base import File
+from ledger.events.bodies.files import Claim, FolderEntry, FolderImported
+from ledger.events.event import Signed
+from ledger.index.index import open_index
 from ledger.model import NAME_PATTERN, digest_of
-from ledger.storing import name_of
-from ledger.writer import Writer
+from ledger.state.history import History
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)

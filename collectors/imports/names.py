@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from ledger.bodies.documents import DOCUMENTS, DocumentImported
 from ledger.errors import InputError
-from ledger.index import Index
+from ledger.events.bodies.documents import DOCUMENTS, DocumentImported
+from ledger.index.index import Index
 from ledger.model import NAME_PATTERN
 
 

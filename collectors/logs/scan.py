@@ -14,7 +14,7 @@ from collectors.logs.start import KILLED_CUES, Start
 from collectors.logs.tracebacks import Traceback, Tracebacks
 from collectors.reading import Format, Reading
 from ledger.errors import InputError
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 _COMMON_CUES = ("Traceback", "Error", "Exception", "KeyboardInterrupt", "^C")
 _LINES_READ_AFTER_AN_ERROR = 20

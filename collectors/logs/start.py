@@ -14,7 +14,7 @@ from collectors.logs.outcome import Outcome
 from collectors.logs.stated import Cited, Stated
 from collectors.logs.tracebacks import Traceback
 from collectors.reading import Reading
-from ledger.facts import Citation, Fact
+from ledger.events.facts import Citation, Fact
 
 # What a shell, a C++ runtime, Compose and systemd say of a process that could not speak for itself.
 _SIGNAL = r"(?:Killed|Segmentation fault|Illegal instruction|Bus error|Aborted|Floating point exception)"

@@ -11,10 +11,10 @@ from collectors.pins.fetching import Absent, Unreachable
 from collectors.pins.found import Found, branch_or_tag
 from collectors.pins.locators import Request
 from collectors.pins.recording import Outcome, Pin, hub_pin_at, pins_in, thing
-from ledger.bodies.pins import SourcePinned
 from ledger.errors import InputError
-from ledger.history import History
-from ledger.locator import Locator
+from ledger.events.bodies.pins import SourcePinned
+from ledger.events.locator import Locator
+from ledger.state.history import History
 
 LISTED_CHANGES = 10
 

@@ -7,7 +7,7 @@ from collectors.pins.fetching import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.manifests import Platform
 from ledger.errors import InputError
-from ledger.locator import Locator
+from ledger.events.locator import Locator
 
 ASSERTOR = "a local Docker engine"
 ENGINE_TIMEOUT_S = 5

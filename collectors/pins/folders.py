@@ -13,11 +13,11 @@ from collectors.pins import hub_cache, model_files
 from collectors.pins.fetching import Unreachable
 from collectors.pins.found import Found, branch_or_tag, sha256, spellings
 from ledger import limits
-from ledger.bodies.pins import ModelClaims, ModelFile, SourcePinned
+from ledger.actions.storing import name_of
 from ledger.errors import InputError
-from ledger.locator import COMMIT
+from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
+from ledger.events.locator import COMMIT
 from ledger.model import digest_of
-from ledger.storing import name_of
 
 THREADS = 8
 BOOKKEEPING = (".git", ".cache", "__pycache__", ".DS_Store")

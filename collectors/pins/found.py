@@ -13,9 +13,9 @@ from urllib.parse import quote
 
 from collectors import text
 from collectors.credentials import mask_text
-from ledger.bodies.pins import Lines, SourcePinned
 from ledger.errors import InputError
-from ledger.locator import SHORT_COMMIT, Locator, spelling
+from ledger.events.bodies.pins import Lines, SourcePinned
+from ledger.events.locator import SHORT_COMMIT, Locator, spelling
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from collectors.pins import fetching
 from collectors.pins.fetching import Absent, Patience, Unreachable
 from collectors.pins.found import Found
-from ledger.locator import COMMIT, GITHUB_HOST, Locator
+from ledger.events.locator import COMMIT, GITHUB_HOST, Locator
 
 API = "https://api.github.com"
 RAW = "https://raw.githubusercontent.com"

@@ -16,9 +16,9 @@ from collectors.pins.fetching import Answer, Patience, Unreachable
 from collectors.pins.found import Found, branch_or_tag, sha256, timestamp
 from collectors.pins.model_files import stated
 from ledger import limits
-from ledger.bodies.pins import ModelClaims, ModelFile, SourcePinned
 from ledger.errors import InputError
-from ledger.locator import COMMIT, HUB_HOST, Locator
+from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
+from ledger.events.locator import COMMIT, HUB_HOST, Locator
 
 if TYPE_CHECKING:
     from huggingface_hub import HfApi, ModelInfo, RepoFile

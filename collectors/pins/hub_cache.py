@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ledger.locator import COMMIT, Locator
+from ledger.events.locator import COMMIT, Locator
 
 TRUE = ("1", "ON", "YES", "TRUE")
 _SNAPSHOT = re.compile(r"(.*)/models--([\w.-]+)/snapshots/([0-9a-f]{40}|[0-9a-f]{64})(/.+)?")

@@ -10,9 +10,10 @@ from collectors.credentials import mask_text
 from collectors.pins import fetching, folders, github, hub, hub_cache, pages, registries, repositories
 from collectors.pins.fetching import Patience
 from collectors.pins.found import Found
-from ledger.bodies.pins import SourcePinned
-from ledger.errors import InputError, storage_error
-from ledger.locator import GITHUB_HOST, Locator
+from ledger.disk.os_errors import storage_error
+from ledger.errors import InputError
+from ledger.events.bodies.pins import SourcePinned
+from ledger.events.locator import GITHUB_HOST, Locator
 
 LOCATOR_CHARACTERS = 4096
 FORMS = "give an https address, hf://ORG/MODEL@REVISION, oci://REGISTRY/NAME:TAG, ./FILE@COMMIT or a model's folder"

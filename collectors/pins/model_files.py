@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ledger import limits
-from ledger.bodies.pins import ModelFile
 from ledger.errors import LimitError
+from ledger.events.bodies.pins import ModelFile
 
 CONFIG = "config.json"
 CONFIG_BYTES = 8 * limits.MIB

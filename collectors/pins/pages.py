@@ -6,7 +6,7 @@ from collectors.credentials import MASK
 from collectors.pins import fetching
 from collectors.pins.fetching import Patience, Unreachable
 from collectors.pins.found import Found
-from ledger.locator import Locator
+from ledger.events.locator import Locator
 
 
 def basic(user: str, password: str) -> str:

@@ -16,12 +16,13 @@ from collectors.pins.locators import Request
 from collectors.pins.recording import Outcome, pins_in, record
 from collectors.servers.address import Address
 from collectors.servers.container_options import parse_volume
-from ledger.bodies.pins import PINS, SourcePinned
-from ledger.errors import InputError, LedgerError, storage_error
-from ledger.index import open_index
-from ledger.locator import COMMIT, Locator, declared_revision
-from ledger.plan import Candidate
-from ledger.writer import Writer
+from ledger.disk.os_errors import storage_error
+from ledger.errors import InputError, LedgerError
+from ledger.events.bodies.pins import PINS, SourcePinned
+from ledger.events.locator import COMMIT, Locator, declared_revision
+from ledger.index.index import open_index
+from ledger.plan.plan import Candidate
+from ledger.write.writer import Writer
 
 Read = tuple[Request, Found]
 Step = tuple[str, Callable[[], Read | None]]

@@ -11,14 +11,14 @@ from collectors.pins import locators, model_files
 from collectors.pins.fetching import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.locators import Request
-from ledger.bodies.base import File
-from ledger.bodies.pins import PINS, SourcePinned
-from ledger.commit import Commit
 from ledger.errors import InputError, LimitError
-from ledger.history import History
-from ledger.index import open_index
-from ledger.locator import spelling
-from ledger.writer import Writer
+from ledger.events.bodies.base import File
+from ledger.events.bodies.pins import PINS, SourcePinned
+from ledger.events.locator import spelling
+from ledger.index.index import open_index
+from ledger.state.history import History
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
 
 State = Literal["pinned", "unchanged", "holds", "drifted", "unreachable"]
 

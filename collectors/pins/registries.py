@@ -10,7 +10,7 @@ from collectors.pins.found import Found, sha256
 from collectors.pins.manifests import Manifest, Platform
 from collectors.pins.pages import basic
 from ledger import limits
-from ledger.locator import DOCKER_HUB, Locator
+from ledger.events.locator import DOCKER_HUB, Locator
 
 DOCUMENT_BYTES = 8 * limits.MIB
 # The registries whose own token service is on another host. Any other such host is asked without a password.

@@ -8,9 +8,9 @@ from urllib.parse import quote
 from collectors.pins.fetching import FILE_BYTES, Absent, Unreachable
 from collectors.pins.found import Found, branch_or_tag, media_type_of, spellings
 from ledger import limits
+from ledger.actions.storing import name_of
 from ledger.errors import InputError, LimitError
-from ledger.locator import Locator
-from ledger.storing import name_of
+from ledger.events.locator import Locator
 
 GIT_TIMEOUT_S = 60
 # A replacement ref would give other bytes under the commit's name, and a partial clone would go to the network.

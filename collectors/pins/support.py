@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from collectors.pins import manifests, model_files
 from collectors.pins.found import lines_problem, sha256
 from collectors.pins.manifests import Manifest
-from ledger.bodies.base import File
-from ledger.bodies.pins import SourcePinned
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import LedgerError
-from ledger.folder import LedgerFolder
-from ledger.history import History
+from ledger.events.bodies.base import File
+from ledger.events.bodies.pins import SourcePinned
+from ledger.state.history import History
 
 
 def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:

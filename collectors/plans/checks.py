@@ -8,10 +8,10 @@ from collectors import formats
 from collectors.pins.locators import check_locator
 from collectors.probes import kinds
 from collectors.servers import choice
-from ledger.comparison import Comparison
 from ledger.errors import InputError, nearest
-from ledger.plan import Candidate, Plan
-from ledger.probes import Harness, Task
+from ledger.plan.comparison import Comparison
+from ledger.plan.plan import Candidate, Plan
+from ledger.plan.probes import Harness, Task
 
 _RESERVED = ("engine", "requested", "log", "gpu", "host", "server", "fit", "identity")
 _WORDS = {

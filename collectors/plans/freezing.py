@@ -8,15 +8,15 @@ from collectors import intake
 from collectors.credentials import mask_stream
 from collectors.imports.names import import_named
 from collectors.plans.reading import PlanFile
-from ledger.bodies.base import File
-from ledger.bodies.plans import PlanFrozen
-from ledger.commit import Commit
-from ledger.comparison import same
+from ledger.actions.storing import name_of
 from ledger.errors import InputError
-from ledger.index import open_index
-from ledger.probes import Chat, Probe
-from ledger.storing import name_of
-from ledger.writer import Writer
+from ledger.events.bodies.base import File
+from ledger.events.bodies.plans import PlanFrozen
+from ledger.index.index import open_index
+from ledger.plan.comparison import same
+from ledger.plan.probes import Chat, Probe
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ledger.errors import nearest
-from ledger.plan import Plan
+from ledger.plan.plan import Plan
 
 _PATTERNS = {
     "take": "it must be one, count, min, max, sum, mean, all, or a percentile such as p95",

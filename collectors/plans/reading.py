@@ -16,8 +16,8 @@ from collectors.plans.spelling import usual_spelling
 from collectors.probes import kinds
 from ledger import limits
 from ledger.errors import InputError
-from ledger.plan import Plan
-from ledger.probes import Probe
+from ledger.plan.plan import Plan
+from ledger.plan.probes import Probe
 
 
 @dataclass(frozen=True)

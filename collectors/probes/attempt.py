@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from ledger.probes import Probe
+from ledger.plan.probes import Probe
 
 Record = dict[str, JsonValue]
 Cause = Literal[

@@ -11,7 +11,7 @@ from collectors.probes.client import Shape, Usage
 from collectors.probes.filler import Filler
 from collectors.probes.target import Target
 from ledger.errors import InputError
-from ledger.probes import Boundary
+from ledger.plan.probes import Boundary
 
 _CHECKS = ("under", "at", "over")
 _OUTPUT_TOKENS = 8

@@ -14,7 +14,7 @@ from collectors.probes import checks
 from collectors.results import json_values
 from ledger import strict_json
 from ledger.errors import InputError, nearest
-from ledger.probes import Case, Chat, ToolCall
+from ledger.plan.probes import Case, Chat, ToolCall
 
 Read = Callable[[str], bytes]
 

@@ -8,7 +8,7 @@ from collectors.probes import cases, checks
 from collectors.probes.attempt import AttemptError, Record, head, ms_since
 from collectors.probes.reply import Reply, check_request
 from collectors.probes.target import Target
-from ledger.probes import Case, Chat
+from ledger.plan.probes import Case, Chat
 
 
 def inputs(probe: Chat, read: cases.Read) -> None:

@@ -8,7 +8,7 @@ from collectors.probes.attempt import AttemptError
 from collectors.probes.reply import Reply
 from ledger import strict_json
 from ledger.errors import InputError
-from ledger.probes import Case, ToolCall
+from ledger.plan.probes import Case, ToolCall
 
 _PATTERN_SECONDS = 2
 _NOT_JSON = object()

@@ -13,7 +13,7 @@ from collectors.probes.attempt import Record, head
 from collectors.probes.cases import Read
 from collectors.probes.target import Target
 from ledger.errors import InputError
-from ledger.probes import Harness
+from ledger.plan.probes import Harness
 
 _PLACEHOLDER = re.compile(r"\{(url|model|port)\}")
 

@@ -10,7 +10,7 @@ from collectors.probes.cases import Read
 from collectors.probes.harness import harness_records, output_of
 from collectors.probes.target import Target
 from ledger.errors import InputError
-from ledger.probes import Probe, Task
+from ledger.plan.probes import Probe, Task
 
 __all__ = ["KINDS", "cold_records", "facts_of", "harness_records", "inputs", "output_of", "records", "require_programs"]
 

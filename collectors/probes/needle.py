@@ -14,7 +14,7 @@ from collectors.probes.filler import SENTENCE_WORDS, Filler
 from collectors.probes.reply import Reply, check_request
 from collectors.probes.target import Target
 from ledger.errors import InputError
-from ledger.probes import Needle
+from ledger.plan.probes import Needle
 
 _QUESTION = "What is the secret number in the text above? Answer with the number only."
 _TEMPLATE_KEYS = ("chat_template", "chat_template_kwargs", "add_generation_prompt", "add_special_tokens", "tools")

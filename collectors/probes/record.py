@@ -10,8 +10,8 @@ from collectors.probes.kinds import KINDS
 from collectors.reading import Format, Reading
 from ledger import limits, strict_json
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
-from ledger.sources import Source
+from ledger.events.facts import Citation, Fact
+from ledger.plan.sources import Source
 
 R = TypeVar("R", bound=Row)
 

@@ -14,7 +14,7 @@ from collectors.probes.cleaning import clean_tail
 from collectors.probes.client import Shape, Usage
 from collectors.probes.target import Target
 from ledger.errors import InputError
-from ledger.probes import Chat, Needle
+from ledger.plan.probes import Chat, Needle
 
 KEPT_CHARACTERS = 100_000
 

@@ -11,7 +11,7 @@ from collectors.probes.attempt import Record, head
 from collectors.probes.cases import Read
 from collectors.probes.target import Target
 from ledger.errors import InputError
-from ledger.probes import Task
+from ledger.plan.probes import Task
 
 MOST_WARM = 100  # every repetition goes into one fact, and that into one event
 

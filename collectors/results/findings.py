@@ -10,9 +10,9 @@ from collectors.results import json_values
 from collectors.results.takes import AbsentError, Location, Taken, take
 from ledger import limits
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
+from ledger.events.facts import Citation, Fact
+from ledger.plan.sources import Selector, Source
 from ledger.pointers import pointer_of
-from ledger.sources import Selector, Source
 
 VALUE_BYTES = 4096
 VALUE_NESTING = 10

@@ -7,7 +7,7 @@ from collectors.reading import Format, Reading
 from collectors.results import json_lines, json_values
 from collectors.results.findings import Findings, check_selectors
 from ledger import limits
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 # Stricter than a bracket, which also starts many a log line: "[2026-01-05 ...", "[rank0]", "[1/4]".
 _OPENING = re.compile(

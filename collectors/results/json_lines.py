@@ -11,8 +11,8 @@ from collectors.results.findings import Findings, check_selectors, common_ancest
 from collectors.results.takes import Location
 from ledger import limits
 from ledger.errors import InputError
-from ledger.facts import Citation
-from ledger.sources import Source
+from ledger.events.facts import Citation
+from ledger.plan.sources import Source
 
 _ONE_A_LINE = "put each on a line of its own"
 

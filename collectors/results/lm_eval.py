@@ -13,7 +13,7 @@ from collectors.results.json_values import brief
 from collectors.results.takes import Location, agrees, is_number
 from ledger import limits
 from ledger.errors import InputError
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 TASK_FACTS = 2000
 

@@ -10,7 +10,7 @@ from collectors.results.findings import Findings, check_selectors
 from collectors.results.scrape import Scrape
 from collectors.results.takes import AbsentError, Match, Taken, is_number, plain, take
 from ledger import limits
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 # A metric's names, the newest first, and how its series combine over engines.
 _VALUES = {

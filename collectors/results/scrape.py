@@ -10,7 +10,7 @@ from collectors.results import json_values
 from collectors.results.takes import Location
 from ledger import limits
 from ledger.errors import InputError
-from ledger.facts import Citation
+from ledger.events.facts import Citation
 
 # The library's parser is quadratic in a line's length. vLLM's longest line has about 1,200 characters.
 SERIES_CHARACTERS = 16_384

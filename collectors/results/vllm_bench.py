@@ -11,7 +11,7 @@ from collectors.results.findings import Findings, check_selectors
 from collectors.results.takes import agrees
 from ledger import limits
 from ledger.errors import InputError
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 _TEXTS = {"model": "model_id", "backend": "backend"}
 # Each rate is the sum of these totals over the duration.

@@ -11,8 +11,8 @@ from collectors import text
 from collectors.credentials import mask_text
 from collectors.results import json_values
 from ledger import limits
-from ledger.bodies.reviews import Classification, Severity
 from ledger.errors import InputError, LimitError, nearest
+from ledger.events.bodies.reviews import Classification, Severity
 from ledger.model import Model, Name
 
 MOST_BYTES = limits.BODY_BYTES // 2

@@ -9,11 +9,12 @@ from collectors.credentials import mask_text
 from collectors.reviews import reading
 from collectors.reviews.reading import WrittenFinding, WrittenProbe, WrittenReview
 from collectors.reviews.references import Resolver
-from ledger.bodies.reviews import REVIEWS, BreakageProbe, Finding, ReviewRecorded
 from ledger.errors import InputError, nearest
-from ledger.history import Entry, History
-from ledger.index import Index, open_index
-from ledger.writer import Writer
+from ledger.events.bodies.reviews import REVIEWS, BreakageProbe, Finding, ReviewRecorded
+from ledger.index.index import Index, open_index
+from ledger.state.history import History
+from ledger.state.run import Entry
+from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import BinaryIO
 
 from collectors import intake, text
 from collectors.credentials import mask_text
-from ledger.bodies.base import File
-from ledger.bodies.reviews import Reference, ReviewRecorded
-from ledger.commit import Commit
+from ledger.actions.storing import name_of
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
-from ledger.folder import LedgerFolder
-from ledger.history import History
-from ledger.storing import name_of
-from ledger.writer import Writer
+from ledger.events.bodies.base import File
+from ledger.events.bodies.reviews import Reference, ReviewRecorded
+from ledger.state.history import History
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
 
 _LINES = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}))?")
 _OBJECT = re.compile(r"(?:blake3:)?[0-9a-f]{4,64}")

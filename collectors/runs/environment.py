@@ -9,7 +9,7 @@ from contextlib import suppress
 from collectors.credentials import is_secret_name, secrets_in_command
 from collectors.plans.reading import secrets_in
 from ledger.errors import InputError
-from ledger.plan import Candidate, Plan
+from ledger.plan.plan import Candidate, Plan
 
 # An allow-list: a variable that is not named here is never recorded.
 _RECORDED = re.compile(

@@ -12,14 +12,14 @@ from collectors import formats, intake
 from collectors.credentials import mask_stream
 from collectors.observation import add_asserted_run, observe
 from ledger import limits
-from ledger.bodies.base import Body, File
-from ledger.bodies.runs import FactsObserved, RunPiece
-from ledger.commit import Commit
 from ledger.errors import InputError
-from ledger.history import Entry
-from ledger.plan import Mode
-from ledger.sources import Scope
-from ledger.writer import Writer
+from ledger.events.bodies.base import Body, File
+from ledger.events.bodies.runs import FactsObserved, RunPiece
+from ledger.plan.plan import Mode
+from ledger.plan.sources import Scope
+from ledger.state.run import Entry
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
 
 _PIECE_BYTES = 4 * limits.MIB
 _SAMPLED = ("gpu", "host")  # our own numbers, in which a short credential could only turn up by chance

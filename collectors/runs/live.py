@@ -23,11 +23,11 @@ from collectors.servers.leftovers import watching
 from collectors.servers.remains import programs_mark
 from collectors.servers.server import Server
 from collectors.telemetry.recorder import Recorder
-from ledger.bodies.runs import RunFinished, RunStarted
 from ledger.errors import LedgerError
-from ledger.history import Entry
-from ledger.sources import Scope
-from ledger.writer import Writer
+from ledger.events.bodies.runs import RunFinished, RunStarted
+from ledger.plan.sources import Scope
+from ledger.state.run import Entry
+from ledger.write.writer import Writer
 
 _POLL_SECONDS = 0.25
 _TRIES_AFTERWARDS = 3

@@ -16,7 +16,7 @@ from collectors.probes import kinds
 from collectors.probes.target import Target
 from collectors.runs import schedule
 from collectors.runs.journal import Journal
-from ledger.probes import Harness
+from ledger.plan.probes import Harness
 
 Records = Iterator[dict[str, JsonValue]]
 

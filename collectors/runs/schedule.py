@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ledger.plan import Gate, Plan
+from ledger.plan.plan import Gate, Plan
 
 Settled = Mapping[str, bool | None]
 """By gate: whether the run has met it, broken it, or neither yet."""

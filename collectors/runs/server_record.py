@@ -9,9 +9,9 @@ from pydantic import JsonValue, ValidationError
 
 from collectors.reading import Format, Reading
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
+from ledger.events.facts import Citation, Fact
 from ledger.model import Model
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 _MACHINE = ("os", "arch", "cpu", "cpu_count", "ram_gib")
 _TOLD_AS_IS = ("startup_ms", "image_digest", "exit_code", "oom_killed", "restarts")

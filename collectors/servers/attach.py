@@ -15,7 +15,7 @@ from collectors.servers.listeners import Instances, listening_pids
 from collectors.servers.server import Ending
 from collectors.servers.url import parse_url
 from ledger.errors import InputError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X")
 

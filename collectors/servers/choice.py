@@ -8,7 +8,7 @@ from collectors.servers.gpus import VISIBLE, declared_gpus
 from collectors.servers.server import Server
 from collectors.servers.url import parse_url
 from ledger.errors import InputError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 LAUNCH_KEYS = ("command", "image", "port")
 CONTAINER_KEYS = ("entrypoint", "volumes", "ports", "network", "shm_size", "memory_limit")

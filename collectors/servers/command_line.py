@@ -7,7 +7,7 @@ from typing import Self
 from collectors.servers.address import LOOPBACK, Address, free_port
 from collectors.servers.engines import ENGINES
 from ledger.errors import InputError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 PLACEHOLDER = re.compile(r"\{(model|revision|port)\}")
 # These are sought in the joined words, so that they are also found inside the script of `sh -c`.

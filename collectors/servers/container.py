@@ -27,7 +27,7 @@ from collectors.servers.process_tree import ProcessTree
 from collectors.servers.server import STOP_GRACE_S, Ending
 from ledger.errors import InputError, nearest
 from ledger.model import digest_of
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 ENGINE_TIMEOUT_S = 60
 KILLED = 137

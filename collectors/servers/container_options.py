@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from collectors.servers.address import LOOPBACK
 from ledger.errors import InputError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 VOLUME = re.compile(r"(?P<source>[^:\0]+):(?P<target>/[^:\0]*)(?::(?P<mode>(?:ro|rw|z|Z)(?:,(?:ro|rw|z|Z))?))?")
 VOLUME_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]+")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 from ledger.errors import InputError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 ORDER = "CUDA_DEVICE_ORDER"

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ledger.errors import storage_error
+from ledger.disk.os_errors import storage_error
 
 if TYPE_CHECKING:
     from collectors.servers.server import Server

@@ -16,7 +16,7 @@ from collectors.servers.process_tree import MARK, ProcessTree
 from collectors.servers.remains import note_leader
 from collectors.servers.server import STOP_GRACE_S, Ending
 from ledger.errors import InputError, LedgerError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 
 class ProcessServer:

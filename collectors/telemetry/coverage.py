@@ -8,7 +8,7 @@ from typing import NamedTuple
 from collectors.telemetry.smi_samples import Sample
 from collectors.telemetry.window import Window
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
+from ledger.events.facts import Citation, Fact
 
 DEVICES = 1024
 

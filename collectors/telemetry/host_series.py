@@ -13,9 +13,9 @@ from collectors.reading import Format, Reading
 from collectors.telemetry.sampler import peak_gib
 from collectors.telemetry.window import moment
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
+from ledger.events.facts import Citation, Fact
 from ledger.limits import MIB
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 COLUMNS = ("server.ram [MiB]", "host.available [MiB]")
 

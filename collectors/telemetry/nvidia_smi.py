@@ -15,8 +15,8 @@ from collectors.telemetry.smi_table import Table, find_header, is_bare_row
 from collectors.telemetry.window import Window
 from ledger import limits
 from ledger.errors import InputError, nearest
-from ledger.facts import Citation, Fact
-from ledger.sources import Source
+from ledger.events.facts import Citation, Fact
+from ledger.plan.sources import Source
 
 _LABEL_FACTS = {"name": "gpu.model", "driver_version": "gpu.driver"}
 

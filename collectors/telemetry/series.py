@@ -21,7 +21,7 @@ from collectors.telemetry.smi_samples import Sample, samples
 from collectors.telemetry.smi_table import Table, find_header
 from collectors.telemetry.window import Window, moment
 from ledger.errors import InputError
-from ledger.sources import Scope, Source
+from ledger.plan.sources import Scope, Source
 
 _HOST_SERIES = ("host.ram_gib", "host.available_gib")
 _HOST_ROW = re.compile(r"^([0-9T:.-]{19,26}Z), (?:([0-9]{1,10}) MiB|[^,\n]*+), (?:([0-9]{1,10}) MiB)?", re.MULTILINE)

@@ -11,7 +11,7 @@ from collectors.telemetry.smi_fields import COUNTERS, IDENTIFIERS, quantity
 from collectors.telemetry.smi_table import Row, Table
 from collectors.telemetry.window import Window, moment
 from ledger.errors import InputError
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 # What each field looks like, so that a column under the wrong name never puts an identifier into a fact.
 _LABELS = {

@@ -8,7 +8,7 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from ledger.errors import InputError, nearest
-from ledger.sources import Scope
+from ledger.plan.sources import Scope
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNIX = re.compile(r"([0-9]{10})(?:[.,]([0-9]{1,9})|([0-9]{3}))?")

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from ledger.bodies.base import ObjectRef
-from ledger.bodies.trust import LedgerCreated, LogOpened, Redacted
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.log import Log
+from ledger.disk.read_state import survey
 from ledger.errors import DamageError
-from ledger.event import Event, Signed
-from ledger.folder import LedgerFolder
-from ledger.log import Log
-from ledger.note import VerifierKey
-from ledger.survey import Survey, survey
-from ledger.walk import WalkedLog
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.trust import LedgerCreated, LogOpened, Redacted
+from ledger.events.event import Event, Signed
+from ledger.state.ledger_state import Survey
+from ledger.tlog.note import VerifierKey
+from ledger.verify.full_scan import WalkedLog
 
 
 def key_of(log: Log, ledger_id: str) -> VerifierKey:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from ledger.note import Checkpoint
-from ledger.sync.meeting import Meeting
+from ledger.sync.log_comparison import Meeting
 from ledger.sync.outcome import Outcome
-from ledger.walk import WalkedLog
+from ledger.tlog.note import Checkpoint
+from ledger.verify.full_scan import WalkedLog
 
 
 def against(rivals: list[Checkpoint], logs: Mapping[str, WalkedLog]) -> Iterator[Checkpoint]:

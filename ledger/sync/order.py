@@ -8,10 +8,10 @@ order. They go one after the other, and in between the copy is authentic and say
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ledger.event import Event
-from ledger.survey import Survey
+from ledger.events.event import Event
+from ledger.state.ledger_state import Survey
+from ledger.state.trust import Trust
 from ledger.sync.copies import Copy, Erased
-from ledger.trust import Trust
 
 
 class Need(NamedTuple):

@@ -6,23 +6,25 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from ledger import creation, limits
-from ledger.bodies.base import ObjectRef
-from ledger.erasure import sweep, without_bodies
-from ledger.errors import DamageError, InputError, LedgerError, UncertainError, storage_error
-from ledger.event import segment_of
-from ledger.folder import MARKER, LedgerFolder, marker_of
-from ledger.home import Home
-from ledger.index import open_index
-from ledger.log import Log
-from ledger.note import VerifierKey
+from ledger import limits
+from ledger.disk.folder import MARKER, LedgerFolder, marker_of
+from ledger.disk.home import Home
+from ledger.disk.log import Log
+from ledger.disk.os_errors import storage_error
+from ledger.errors import DamageError, InputError, LedgerError, UncertainError
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.event import segment_of
+from ledger.index.index import open_index
 from ledger.sync import forks
 from ledger.sync.copies import Copy, Erased
-from ledger.sync.far import Far, FarDamageError, lines_of, object_name, rival_name
-from ledger.sync.meeting import Meeting, meet
+from ledger.sync.log_comparison import Meeting, meet
 from ledger.sync.order import Order, order
 from ledger.sync.outcome import Outcome
+from ledger.sync.remote_ledger import Far, FarDamageError, lines_of, object_name, rival_name
 from ledger.sync.staging import LOCK, clear, staged
+from ledger.tlog.note import VerifierKey
+from ledger.write import creation
+from ledger.write.erasure import sweep, without_bodies
 from store import durable
 from store.cores import in_threads
 from store.objects import ObjectStore

@@ -11,21 +11,30 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from ledger import event, limits
-from ledger.bodies.base import ObjectRef
-from ledger.creation import GIT_FILES
-from ledger.erasure import clear_temporary_files, without_bodies
+from ledger import limits
+from ledger.disk.folder import MARKER, LedgerFolder, marker_of
 from ledger.errors import DamageError, InputError, StorageError
-from ledger.event import segment_of
-from ledger.folder import MARKER, LedgerFolder, marker_of
+from ledger.events import event
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.event import segment_of
 from ledger.sync import forks
 from ledger.sync.copies import Copy, Erased
-from ledger.sync.far import SEGMENT_BYTES, Far, FarDamageError, lines_of, object_name, rival_name, segment_name_in
-from ledger.sync.meeting import Meeting, meet
+from ledger.sync.log_comparison import Meeting, meet
 from ledger.sync.order import order
 from ledger.sync.outcome import Outcome
+from ledger.sync.remote_ledger import (
+    SEGMENT_BYTES,
+    Far,
+    FarDamageError,
+    lines_of,
+    object_name,
+    rival_name,
+    segment_name_in,
+)
 from ledger.sync.staging import clear, staged
-from ledger.walk import WalkedLog
+from ledger.verify.full_scan import WalkedLog
+from ledger.write.creation import GIT_FILES
+from ledger.write.erasure import clear_temporary_files, without_bodies
 from store import durable, progress
 from store.cores import in_threads
 from store.remote import ConflictError, Remote

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ledger.errors import InputError
-from ledger.sync.far import Far
+from ledger.sync.remote_ledger import Far
 from store import durable
 from store.remote import Remote
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ledger.formats import kingdom
-from ledger.history import Entry, History
+from ledger.schemas import kingdom
+from ledger.state.history import History
+from ledger.state.run import Entry
 from projections.capsule.evaluation import evaluation
 from projections.capsule.profile import profile
 from projections.capsule.release import release

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pydantic import JsonValue
 
 from ledger import strict_json
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 _OPTION = re.compile(r"--?([A-Za-z][\w-]*)(\.[^=]*)?(?:=(.*))?", re.DOTALL)
 

@@ -4,9 +4,9 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from ledger.bodies.pins import ModelFile
-from ledger.formats.kingdom.parts import MOST_ITEMS
-from ledger.locator import HUB_HOST
+from ledger.events.bodies.pins import ModelFile
+from ledger.events.locator import HUB_HOST
+from ledger.schemas.kingdom.parts import MOST_ITEMS
 from projections.capsule.evidence_list import EvidenceList, descriptor, pin_descriptor, public_address
 from projections.capsule.wording import identifier, line
 from projections.pins import Pin, Pins

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from ledger.formats.kingdom.attestation import Attestation
-from ledger.formats.kingdom.parts import MOST_TEXTS
-from ledger.formats.kingdom.profile import Profile
-from ledger.history import Run
-from ledger.probes import Chat, Needle
+from ledger.plan.probes import Chat, Needle
+from ledger.schemas.kingdom.attestation import Attestation
+from ledger.schemas.kingdom.parts import MOST_TEXTS
+from ledger.schemas.kingdom.profile import Profile
+from ledger.state.run import Run
 from projections import verdicts
 from projections.capsule import findings
 from projections.capsule.evidence_list import EvidenceList, file_descriptor, plan_descriptor

@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from ledger.bodies.base import ObjectRef
-from ledger.event import Event
-from ledger.formats.kingdom.words import is_pinned
-from ledger.history import Evidence, Revision
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.event import Event
+from ledger.schemas.kingdom.words import is_pinned
+from ledger.state.revisions import Revision
+from ledger.state.run import Evidence
 from projections.capsule.wording import identifier, line, timestamp
 from projections.pins import Pin
 from projections.trace import Traced

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ledger.formats.kingdom.parts import MOST_ITEMS
-from ledger.history import Observed
-from ledger.plan import IDENTITY
+from ledger.plan.plan import IDENTITY
+from ledger.schemas.kingdom.parts import MOST_ITEMS
+from ledger.state.run import Observed
 from projections import privacy, reasons, verdicts
 from projections.amendments import Change, amendments
 from projections.capsule.release import differing_files

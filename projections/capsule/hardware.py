@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ledger.history import Observed
+from ledger.state.run import Observed
 from projections.capsule.setup import Setup
 from projections.capsule.sheet import Known, Sheet
 from projections.capsule.wording import line

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ledger.formats.kingdom.parts import MOST_ITEMS, MOST_TEXTS
-from ledger.formats.kingdom.profile import EXCLUDED, Profile
-from ledger.history import Observed
-from ledger.locator import Locator
+from ledger.events.locator import Locator
+from ledger.schemas.kingdom.parts import MOST_ITEMS, MOST_TEXTS
+from ledger.schemas.kingdom.profile import EXCLUDED, Profile
+from ledger.state.run import Observed
 from projections.capsule.evidence_list import EvidenceList, pin_descriptor
 from projections.capsule.hardware import hardware
 from projections.capsule.release import differing_files

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ledger.bodies.pins import ModelClaims
-from ledger.formats.kingdom.release import DISCLOSURES, Release
-from ledger.formats.kingdom.words import is_pinned
-from ledger.locator import COMMIT
+from ledger.events.bodies.pins import ModelClaims
+from ledger.events.locator import COMMIT
+from ledger.schemas.kingdom.release import DISCLOSURES, Release
+from ledger.schemas.kingdom.words import is_pinned
 from projections.capsule.artifacts import artifacts
 from projections.capsule.evidence_list import EvidenceList
 from projections.capsule.setup import Setup, agreed, pinned

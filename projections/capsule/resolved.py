@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ledger.bodies.pins import ModelClaims
-from ledger.formats.kingdom.words import is_unresolved
+from ledger.events.bodies.pins import ModelClaims
+from ledger.schemas.kingdom.words import is_unresolved
 from projections.capsule.hardware import declared_count
 from projections.capsule.setup import Reading, Setup, pinned
 from projections.capsule.sheet import Known, Sheet

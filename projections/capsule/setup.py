@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ledger.comparison import same
-from ledger.history import Entry, History, Observed
-from ledger.plan import IDENTITY
+from ledger.plan.comparison import same
+from ledger.plan.plan import IDENTITY
+from ledger.state.history import History
+from ledger.state.run import Entry, Observed
 from projections import privacy, verdicts
 from projections.capsule.arguments import declared_arguments
 from projections.capsule.sheet import Basis, Known

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from ledger.event import Event
+from ledger.events.event import Event
 from projections.trace import Traced, events_behind
 
 Basis = Literal["observed", "requested", "declared", "pinned", "default", "unknown", "disputed"]

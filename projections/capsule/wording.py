@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Container, Sequence
 from itertools import count
 
-from ledger.event import Event
-from ledger.formats.kingdom.parts import MOST_TEXTS, SHORT_TEXT, TEXT
-from ledger.formats.kingdom.walk import LOCAL_PATH, SECRET, UNPRINTABLE
+from ledger.events.event import Event
+from ledger.schemas.kingdom.parts import MOST_TEXTS, SHORT_TEXT, TEXT
+from ledger.schemas.kingdom.walk import LOCAL_PATH, SECRET, UNPRINTABLE
 from projections.privacy import WITHHELD
 from projections.trace import Traced, events_behind
 

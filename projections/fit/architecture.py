@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
-from ledger.comparison import is_number
-from ledger.facts import Citation
+from ledger.events.facts import Citation
+from ledger.plan.comparison import is_number
 from projections.fit.intervals import UNKNOWN, Interval, Source, UnresolvedError
 
 # A type is listed only if its cache is known, because a config need not show what its model's code does.

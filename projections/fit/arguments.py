@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.bodies.forecasts import Status
-from ledger.comparison import is_number
-from ledger.history import Observed
-from ledger.plan import Candidate
+from ledger.events.bodies.forecasts import Status
+from ledger.plan.comparison import is_number
+from ledger.plan.plan import Candidate
+from ledger.state.run import Observed
 from projections.fit.intervals import GIB, Interval, Source, UnresolvedError, sources_of
 from projections.vllm_command import command_of, spread
 

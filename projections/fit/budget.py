@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ledger.bodies.forecasts import Condition
+from ledger.events.bodies.forecasts import Condition
 from projections.fit.arguments import Arguments, flag
 from projections.fit.capacity import Floor, judge_floor, state_cache
 from projections.fit.intervals import UNKNOWN, Interval, UnresolvedError

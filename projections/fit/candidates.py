@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from ledger.bodies.forecasts import Forecast
-from ledger.comparison import is_number
-from ledger.history import Entry
+from ledger.events.bodies.forecasts import Forecast
+from ledger.plan.comparison import is_number
+from ledger.state.run import Entry
 from projections.fit import budget
 from projections.fit.allocator import CPU_BLOCK, DEFAULT_BLOCKS, GPU_BLOCK, VERSIONS
 from projections.fit.architecture import Architecture, architecture_of, word

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.bodies.forecasts import Condition, Forecast, Status
-from ledger.comparison import Comparison
+from ledger.events.bodies.forecasts import Condition, Forecast, Status
+from ledger.plan.comparison import Comparison
 from projections.fit.allocator import GPU_BLOCK, Layout, heads_per_gpu
 from projections.fit.architecture import Architecture, architecture_of
 from projections.fit.arguments import Arguments

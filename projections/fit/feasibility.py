@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger.bodies.forecasts import Condition, Feasibility
+from ledger.events.bodies.forecasts import Condition, Feasibility
 
 INFEASIBLE: tuple[Feasibility, ...] = ("proven-infeasible", "modeled-infeasible", "policy-infeasible")
 FEASIBLE: tuple[Feasibility, ...] = ("benchmark-survivor", "math-qualified")

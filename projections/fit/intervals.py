@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self, get_args
 
-from ledger.bodies.base import File
-from ledger.bodies.forecasts import Place, Status, Step
-from ledger.facts import Citation
-from ledger.history import Observed
+from ledger.events.bodies.base import File
+from ledger.events.bodies.forecasts import Place, Status, Step
+from ledger.events.facts import Citation
+from ledger.state.run import Observed
 
 GIB = 2**30
 LOG_ROUNDING = 0.005

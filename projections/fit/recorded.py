@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from ledger.bodies.forecasts import Condition, FactsModeled, Feasibility, Forecast
-from ledger.comparison import is_number
-from ledger.event import Signed
-from ledger.facts import Fact
-from ledger.history import Entry, History, Observed
+from ledger.events.bodies.forecasts import Condition, FactsModeled, Feasibility, Forecast
+from ledger.events.event import Signed
+from ledger.events.facts import Fact
+from ledger.plan.comparison import is_number
+from ledger.state.history import History
+from ledger.state.run import Entry, Observed
 from projections import verdicts
 from projections.evidence import RunView
 from projections.fit.feasibility import INFEASIBLE, classify

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ledger.comparison import is_number
 from ledger.errors import InputError
-from ledger.history import Entry, History, Observed, Run
-from ledger.plan import Candidate
+from ledger.plan.comparison import is_number
+from ledger.plan.plan import Candidate
+from ledger.state.history import History
+from ledger.state.run import Entry, Observed, Run
 from projections.evidence import RunView
 from projections.fit.allocator import DEFAULT_BLOCKS, Layout
 from projections.fit.architecture import Architecture

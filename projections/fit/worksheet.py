@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from ledger.bodies.forecasts import Condition, Forecast, ModeledFact, Step
+from ledger.events.bodies.forecasts import Condition, Forecast, ModeledFact, Step
 from projections.fit.feasibility import classify, fits
 from projections.fit.intervals import Interval, Source, UnresolvedError, places
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ledger.bodies.documents import DOCUMENT_KINDS, Declared
-from ledger.declarations import Import, fingerprint_of, imports, put_together
-from ledger.event import Event
-from ledger.history import History
+from ledger.events.bodies.documents import DOCUMENT_KINDS, Declared
+from ledger.events.event import Event
 from ledger.pointers import pointer_to
+from ledger.state.history import History
+from ledger.state.imported_documents import Import, fingerprint_of, imports, put_together
 from projections.projection import Projection
 from projections.trace import Cited, Traced
 

@@ -1,6 +1,6 @@
 """The workflow packet: what a plan's gates, runs, pins, reviews and decisions come to."""
 
-from ledger.history import History
+from ledger.state.history import History
 from projections.packet.campaign import Campaign
 from projections.packet.review_dialect import review_packet
 from projections.packet.strict_dialect import strict_packet

@@ -12,10 +12,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ledger.bodies.reviews import Finding, ReviewRecorded
-from ledger.event import Event, Signed
-from ledger.formats.workflow import Recommendation
-from ledger.history import Entry, History, Revision
+from ledger.events.bodies.reviews import Finding, ReviewRecorded
+from ledger.events.event import Event, Signed
+from ledger.schemas.workflow import Recommendation
+from ledger.state.history import History
+from ledger.state.revisions import Revision
+from ledger.state.run import Entry
 from projections import verdicts
 from projections.pins import Pins, pins_for
 from projections.trace import Traced

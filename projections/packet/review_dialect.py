@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Iterator
 
-from ledger.bodies.reviews import ReviewRecorded
-from ledger.formats import workflow
-from ledger.history import Run
-from ledger.plan import Candidate
+from ledger.events.bodies.reviews import ReviewRecorded
+from ledger.plan.plan import Candidate
+from ledger.schemas import workflow
+from ledger.state.run import Run
 from projections import privacy
 from projections.identity import hub_identity
 from projections.packet import sections

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ledger.bodies.reviews import BreakageProbe, Finding, Reference
-from ledger.facts import Fact
-from ledger.formats import workflow
-from ledger.history import Run
+from ledger.events.bodies.reviews import BreakageProbe, Finding, Reference
+from ledger.events.facts import Fact
+from ledger.schemas import workflow
+from ledger.state.run import Run
 from projections import privacy, verdicts
 from projections.gate_document import GateDocument
 from projections.packet.campaign import Campaign, Review, Target, superseding

@@ -1,7 +1,7 @@
 """The packet as the strict contract wants it. What the contract has no key for follows under keys of our own."""
 
-from ledger.formats import workflow
-from ledger.history import Run
+from ledger.schemas import workflow
+from ledger.state.run import Run
 from projections.packet import sections
 from projections.packet.campaign import Campaign, Target
 from projections.packet.sections import Sections

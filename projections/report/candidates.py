@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ledger.bodies.pins import SourcePinned
-from ledger.history import History
-from ledger.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST
+from ledger.events.bodies.pins import SourcePinned
+from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST
+from ledger.state.history import History
 from projections import explanation, privacy, reasons, verdicts
 from projections.fit import Measurement, Recorded, forecast_of, modeled_facts
 from projections.gates import GateState

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.bodies.base import File
-from ledger.event import Event
-from ledger.history import History, Observed, Revision
+from ledger.events.bodies.base import File
+from ledger.events.event import Event
+from ledger.state.history import History
+from ledger.state.revisions import Revision
+from ledger.state.run import Observed
 from projections import privacy
 from projections.reasons import spell
 from projections.report.passages import CITATIONS_SHOWN, Passages, Row

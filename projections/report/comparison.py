@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.plan import RECIPE_KEYS, Candidate
+from ledger.plan.plan import RECIPE_KEYS, Candidate
 from projections.report.chains import Chains, Value, shown
 from projections.report.runs import facts_of
 from projections.verdicts import Standing

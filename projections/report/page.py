@@ -11,7 +11,8 @@ from typing import get_args
 import jinja2
 from markupsafe import Markup
 
-from ledger.history import Entry, History
+from ledger.state.history import History
+from ledger.state.run import Entry
 from projections import privacy, trace, verdicts
 from projections.gate_document import GateDocument
 from projections.report import candidates, comparison, notices, plots

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.bodies.base import ObjectRef
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.facts import Citation, Fact
 from ledger.pointers import keys_of
 from projections.privacy import WITHHELD
 from projections.report.screening import Screen

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.comparison import is_number
 from ledger.errors import InputError
-from ledger.facts import Citation, Fact
-from ledger.history import Observed
-from ledger.probes import Task
-from ledger.sources import Source
+from ledger.events.facts import Citation, Fact
+from ledger.plan.comparison import is_number
+from ledger.plan.probes import Task
+from ledger.plan.sources import Source
+from ledger.state.run import Observed
 from projections import reasons, verdicts
 from projections.evidence import Check, RunView
 from projections.repetitions import records_of

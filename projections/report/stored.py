@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 from pydantic import JsonValue
 
-from ledger.bodies.base import ObjectRef
-from ledger.sources import Scope, Source
+from ledger.events.bodies.base import ObjectRef
+from ledger.plan.sources import Scope, Source
 
 LOG_FORMATS = ("vllm", "sglang", "llama.cpp")
 

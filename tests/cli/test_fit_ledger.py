@@ -5,11 +5,11 @@ import json
 import pytest
 
 from cli import fit_ledger
-from ledger.bodies.base import File
-from ledger.bodies.forecasts import FactsModeled
-from ledger.bodies.pins import ModelFile, SourcePinned
-from ledger.folder import LedgerFolder
-from ledger.verification import verified_history
+from ledger.disk.folder import LedgerFolder
+from ledger.events.bodies.base import File
+from ledger.events.bodies.forecasts import FactsModeled
+from ledger.events.bodies.pins import ModelFile, SourcePinned
+from ledger.verify.verification import verified_history
 from projections.fit import forecast_of, modeled_facts
 from tests.desk import MODEL, REVISION, STARTED, failed_log, good_log
 from tests.fitting import DENSE, HYBRID, HYBRID_MODEL, MTP, gpu_log, gpu_samples

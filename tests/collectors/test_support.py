@@ -6,8 +6,8 @@ import pytest
 
 from collectors import formats
 from collectors.plans import reading
-from ledger.bodies.runs import FactsObserved
-from ledger.facts import Citation, Fact
+from ledger.events.bodies.runs import FactsObserved
+from ledger.events.facts import Citation, Fact
 from tests.desk import failed_log, good_log, plan_text
 
 

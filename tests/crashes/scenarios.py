@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from random import Random
 from unittest import mock
 
-from ledger import creation, limits
-from ledger.folder import LedgerFolder
-from ledger.home import Home
-from ledger.last_signed import last_signed
+from ledger import limits
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.disk.last_signed import last_signed
+from ledger.write import creation
 from tests.crashes import system
 from tests.crashes.disk import image_of, restore
 from tests.desk import Desk, good_log
@@ -147,7 +148,7 @@ class Trial:
         with (
             mock.patch("os.urandom", self._random.randbytes),
             mock.patch("secrets.token_bytes", self._random.randbytes),
-            mock.patch("ledger.commit.datetime", **{"now.return_value": self._now}),
+            mock.patch("ledger.write.commit.datetime", **{"now.return_value": self._now}),
         ):
             return self.desk.run(*self.command, code=None)
 

@@ -10,8 +10,8 @@ from random import Random
 
 from evidence_ledger import Ledger
 from ledger import limits
-from ledger.home import Home
-from ledger.verification import verify
+from ledger.disk.home import Home
+from ledger.verify.verification import verify
 from tests.crashes import system
 
 WRITERS, ROUNDS = 8, 60

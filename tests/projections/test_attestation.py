@@ -7,8 +7,8 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
-from ledger.formats import dsse
-from ledger.note import VerifierKey
+from ledger.schemas import dsse
+from ledger.tlog.note import VerifierKey
 from tests.desk import GOOD_SCORE, STARTED, failed_log, good_log
 from tests.shared_data import SHARED, needs_shared
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pytest
 from jsonschema import Draft202012Validator
 
-from ledger.bodies.pins import ModelClaims, ModelFile, SourcePinned
-from ledger.event import encode_body
-from ledger.formats import kingdom
+from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
+from ledger.events.encoding import encode_body
+from ledger.schemas import kingdom
 from tests.desk import CANDIDATE, GOOD_SCORE, MODEL, REVISION, SNAPSHOT, STARTED, cut_log, failed_log, good_log
 from tests.live import SERVER
 from tests.shared_data import FIXTURES, SHARED, needs_shared

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from ledger.bodies.reviews import ReviewRecorded
-from ledger.formats import workflow
-from ledger.verification import verified_history
+from ledger.events.bodies.reviews import ReviewRecorded
+from ledger.schemas import workflow
+from ledger.verify.verification import verified_history
 from tests.desk import CANDIDATE, GOOD_SCORE, MODEL, SNAPSHOT, STARTED, failed_log, good_log
 from tests.reviews import BLOCKER, review, review_file
 from tests.shared_data import SHARED, needs_shared

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.bodies.runs import RunFinished, RunStarted
-from ledger.event import encode_body
+from ledger.events.bodies.runs import RunFinished, RunStarted
+from ledger.events.encoding import encode_body
 from tests.desk import GOOD_SCORE, STARTED, Desk, cut_log, failed_log, good_log, plan_text
 
 CONTEXT = """

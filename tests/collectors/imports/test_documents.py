@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collectors.imports import documents, names
-from ledger.bodies.documents import Declared, DocumentImported, FactsDeclared
-from ledger.declarations import put_together, take_apart
-from ledger.formats import kingdom
-from ledger.index import open_index
-from ledger.verification import verified_history
+from ledger.events.bodies.documents import Declared, DocumentImported, FactsDeclared
+from ledger.index.index import open_index
+from ledger.schemas import kingdom
+from ledger.state.imported_documents import put_together, take_apart
+from ledger.verify.verification import verified_history
 from projections.imported import FILE_NAMES, imported
 from tests.desk import STARTED, files_under
 from tests.documents import QUALIFICATION, REVIEW_PACKET, STRICT_PACKET, changed

@@ -3,7 +3,7 @@
 import io
 
 from collectors.logs import llamacpp, sglang, vllm
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 FORMATS = {module.FORMAT.name: module.FORMAT for module in (vllm, sglang, llamacpp)}
 API = "APIServer pid=10"

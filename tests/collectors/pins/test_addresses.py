@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from collectors.pins import fetching
 from collectors.pins.locators import check_locator
-from ledger.bodies.pins import Lines
 from ledger.errors import InputError
-from ledger.locator import Locator
+from ledger.events.bodies.pins import Lines
+from ledger.events.locator import Locator
 from tests.collectors.pins.sites import FIRST, SECOND, in_ledger, pinned, sha256
 
 DIGEST = "sha256:" + "c" * 64

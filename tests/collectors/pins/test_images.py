@@ -5,7 +5,7 @@ import pytest
 
 from collectors.pins.planned import pin_for_run
 from collectors.servers.docker_client import resolve_image
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 from tests.collectors.pins.sites import MODEL, in_ledger, pinned, sha256
 
 pytestmark = pytest.mark.service

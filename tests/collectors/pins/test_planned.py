@@ -7,9 +7,9 @@ import pytest
 from collectors.pins import folders
 from collectors.pins.planned import pin_for_run
 from collectors.pins.support import check_support
-from ledger.bodies.pins import PINS, ModelClaims, SourcePinned
-from ledger.index import open_index
-from ledger.plan import Candidate
+from ledger.events.bodies.pins import PINS, ModelClaims, SourcePinned
+from ledger.index.index import open_index
+from ledger.plan.plan import Candidate
 from projections.pins import pins_for
 from tests import desk as recorded
 from tests.collectors.pins.sites import FILES, FIRST, MODEL, SECOND, cache_snapshot, pinned, publish, sha256

@@ -16,8 +16,8 @@ from collectors.probes.record import FORMAT
 from collectors.probes.target import Target
 from collectors.telemetry.sampler import Peaks
 from ledger import strict_json
-from ledger.probes import Probe
-from ledger.sources import Source
+from ledger.plan.probes import Probe
+from ledger.plan.sources import Source
 from tests.services import stand_in_server
 
 _PROBE = TypeAdapter(Probe)

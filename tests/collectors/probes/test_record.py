@@ -5,7 +5,7 @@ import pytest
 from collectors.probes import kinds, task
 from collectors.probes.cleaning import TAIL_CHARACTERS
 from ledger.errors import InputError
-from ledger.facts import Citation
+from ledger.events.facts import Citation
 from tests.collectors.probes.probing import facts, probe, read, stored, target
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import pytest
 from collectors.results.json_document import FORMAT
 from ledger import limits
 from ledger.errors import InputError
-from ledger.sources import Selector, Source
+from ledger.plan.sources import Selector, Source
 from tests.shared_data import SHARED, needs_shared
 
 ROWS = {"rows": [{"ok": True, "ms": 30, "tag": "a"}, {"ok": True, "ms": 10.5, "tag": "b"}, {"ok": True, "ms": 20}]}

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from collectors import reviews
-from ledger.bodies.reviews import ReviewRecorded
-from ledger.verification import verified_history
+from ledger.events.bodies.reviews import ReviewRecorded
+from ledger.verify.verification import verified_history
 from tests.desk import CANDIDATE, files_under, good_log
 from tests.reviews import BLOCKER, review, review_file
 

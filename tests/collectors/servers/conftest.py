@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from collectors.servers.choice import server_for
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 
 @pytest.fixture

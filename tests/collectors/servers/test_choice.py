@@ -7,7 +7,7 @@ import pytest
 
 from collectors.servers.choice import check, server_for
 from ledger.errors import InputError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 
 def server(**keys):

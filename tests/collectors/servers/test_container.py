@@ -14,7 +14,7 @@ from collectors.servers.choice import server_for
 from collectors.servers.container import ContainerServer
 from collectors.servers.server import Ending
 from ledger.errors import InputError, LedgerError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 from tests.collectors.servers.waiting import LISTENER, answers, port_of, until
 from tests.services.docker_engine import REPOSITORY
 

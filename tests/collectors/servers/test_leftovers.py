@@ -12,7 +12,7 @@ import pytest
 
 from collectors.servers.choice import server_for
 from collectors.servers.leftovers import leftovers, watching
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 from tests.collectors.servers.waiting import runs, until
 from tests.services.docker_engine import PROGRAMS
 

@@ -9,7 +9,7 @@ import pytest
 from collectors.servers.choice import server_for
 from collectors.servers.server import Ending
 from ledger.errors import InputError, LedgerError
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 from tests.collectors.servers.waiting import LISTENER, answers, port_of, runs, until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and setsid")

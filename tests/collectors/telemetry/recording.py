@@ -9,7 +9,7 @@ from typing import Any
 
 from collectors.telemetry import host_series, nvidia_smi
 from collectors.telemetry.recorder import Recorder
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 FORMATS = {format.role: format for format in (nvidia_smi.FORMAT, host_series.FORMAT)}
 ONLY_WHEN_ASKED = 3600

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from collectors.telemetry import nvidia_smi
 from collectors.telemetry.host_series import FORMAT
 from ledger.errors import InputError
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 HEADER = "timestamp, server.ram [MiB], host.available [MiB]\n"
 

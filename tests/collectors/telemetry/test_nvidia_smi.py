@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from collectors.telemetry.nvidia_smi import FORMAT
 from ledger.errors import InputError
 from ledger.model import digest_of
-from ledger.sources import Source
+from ledger.plan.sources import Source
 from tests.shared_data import SHARED, needs_shared
 
 HEADER = "timestamp, index, uuid, name, driver_version, power.draw [W], memory.used [MiB], memory.free [MiB]\n"

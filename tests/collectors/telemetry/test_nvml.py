@@ -10,7 +10,7 @@ import pynvml
 import pytest
 
 from collectors.telemetry import nvidia_smi
-from ledger.sources import Source
+from ledger.plan.sources import Source
 from tests.collectors.telemetry.recording import Recording, Watched
 from tests.services.nvml_stand_in import DRIVER, failing
 

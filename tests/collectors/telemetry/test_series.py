@@ -7,7 +7,7 @@ from collectors.telemetry import series
 from collectors.telemetry.smi_samples import samples
 from collectors.telemetry.smi_table import Table
 from collectors.telemetry.window import Window
-from ledger.sources import Source
+from ledger.plan.sources import Source
 
 HEADER = "timestamp, index, memory.free [MiB]\n"
 ROWS = "".join(f"2026/03/01 10:00:{at // 2:02}.250, {at % 2}, {900 + at * 37 % 50} MiB\n" for at in range(40))

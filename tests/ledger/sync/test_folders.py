@@ -170,7 +170,7 @@ def test_another_ledger_or_owner_is_refused(desk, remote):
     stranger, twin = Desk(desk.folder.parent / "stranger"), Desk(desk.folder.parent / "twin")
     stranger.run("init")
     ledger_id = desk.writer().folder.id
-    with mock.patch("ledger.creation.secrets") as secrets:
+    with mock.patch("ledger.write.creation.secrets") as secrets:
         secrets.token_hex.side_effect = [ledger_id, "0" * 32]
         twin.run("init")
     desk.run("push", remote)

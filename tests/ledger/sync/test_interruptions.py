@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from ledger.folder import LedgerFolder
+from ledger.disk.folder import LedgerFolder
 from ledger.sync.push import push
 from store import durable
 from store.remote import FolderRemote

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 from projections.fit.arguments import declared
 from projections.fit.capacity import what_if
 from projections.fit.intervals import GIB, Interval

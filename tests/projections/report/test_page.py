@@ -6,7 +6,7 @@ import pytest
 
 from collectors.collecting import collect
 from collectors.observation import add_asserted_run
-from ledger.sources import Scope
+from ledger.plan.sources import Scope
 from projections.report import plots
 from tests.desk import CANDIDATE, MODEL, STARTED, failed_log, good_log
 from tests.live import CHAT, SMOKE, TASK, TASK_GATE, live_plan

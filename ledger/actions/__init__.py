@@ -1,0 +1,1 @@
+"""Changes to a ledger that need no parser and no verdict."""

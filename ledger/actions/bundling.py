@@ -1,0 +1,79 @@
+"""Making a bundle: every header of every log, and the bodies and objects of the chosen candidates only."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from ledger import limits
+from ledger.disk import archive
+from ledger.disk.folder import MARKER, LedgerFolder, marker_of
+from ledger.errors import InputError
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.trust import BundleMade
+from ledger.events.event import Event
+from ledger.state.bundle_scope import BundleScope
+from ledger.state.history import History
+from ledger.state.run import Entry
+from ledger.tlog.merkle import leaf_hash
+from ledger.verify.full_scan import Walk, WalkedLog
+from ledger.verify.verification import verified_walk
+from ledger.write.writer import Writer
+from store.objects import chunks_of
+
+Extras = Callable[[History, Entry], Iterable[Event]]
+"""The events without subjects that a candidate's documents rest on, such as its pins."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    entries: dict[str, Entry]
+    bodies: frozenset[str]
+    objects: Sequence[ObjectRef]
+
+
+def contents(walked: Walk, labels: Collection[str], extras: Extras) -> Contents:
+    history, entries = walked.history, walked.history.select(labels)
+    scope = BundleScope.of(history, {entry.candidate.id for entry in entries.values()})
+    further = {event.id for entry in entries.values() for event in extras(history, entry)}
+    events = [walked.survey.honoured(event) for event in walked.events if scope.needs(event) or event.id in further]
+    present = set(walked.objects())
+    objects = {ref: None for event in events if event.body for ref in event.body.objects() if ref in present}
+    return Contents(entries, frozenset(event.id for event in events if event.content is not None), list(objects))
+
+
+def check_destination(folder: LedgerFolder, out: Path) -> None:
+    if out.is_dir() or out.resolve().is_relative_to(folder.path.resolve()) or not out.absolute().parent.is_dir():
+        raise InputError(f"--out {out}: give a file in an existing folder outside the ledger")
+
+
+def bundle(writer: Writer, labels: Collection[str], extras: Extras, out: Path) -> str:
+    """Sign every log's size and root, then write the archive. Returns the id of the event that signs them."""
+    folder = writer.folder
+    with writer.commit() as commit:
+        before = verified_walk(folder)
+        chosen = sorted({entry.candidate.id for entry in before.history.select(labels).values()})
+        made = commit.add(BundleMade(candidates=chosen, logs=before.survey.heads))
+    walked = verified_walk(folder)
+    archive.pack(out, _members(folder, walked, contents(walked, labels, extras), made))
+    return made
+
+
+def _members(folder: LedgerFolder, walked: Walk, held: Contents, made: str) -> Iterator[tuple[str, Iterable[bytes]]]:
+    yield MARKER, [marker_of(folder.id, made)]
+    for origin, each in walked.logs.items():
+        yield each.log.name_of(each.log.checkpoint_path), [each.checkpoint.note]
+        for first in range(0, each.checkpoint.size, limits.EVENTS_PER_SEGMENT):
+            yield each.log.name_of(each.log.segment(first)), _lines(each, first, held.bodies)
+        for rival in folder.rival_checkpoints(origin):
+            yield f"forks/{origin}/{rival.name}", [rival.read_bytes()]
+    for ref in held.objects:
+        with folder.objects.path(ref.blake3).open("rb") as stream:
+            yield f"objects/{ref.blake3[:2]}/{ref.blake3[2:]}", chunks_of(stream)
+
+
+def _lines(walked: WalkedLog, first: int, bodies: Collection[str]) -> Iterator[bytes]:
+    with walked.log.segment(first).open("rb") as stream:
+        for line in islice(stream, walked.checkpoint.size - first):
+            header = line.removesuffix(b"\n").partition(b"\t")[0]
+            yield line if leaf_hash(header).hex() in bodies else header + b"\n"

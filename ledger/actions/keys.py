@@ -1,0 +1,89 @@
+"""What the owner decides about keys: who may write, whose log is closed, and who owns the ledger next."""
+
+import re
+from typing import Literal
+
+from ledger.errors import InputError, nearest
+from ledger.events.bodies.trust import ORIGIN_PATTERN, LogClosed, OwnerRotated, WriterAdded
+from ledger.index.index import open_index
+from ledger.state.trust import Listing, Trust
+from ledger.tlog.note import VerifierKey
+from ledger.verify.full_scan import walk
+from ledger.verify.verification import verified_walk
+from ledger.write import creation
+from ledger.write.writer import Writer
+
+
+def parse_key(text: str) -> VerifierKey:
+    try:
+        key = VerifierKey.parse(text.strip())
+    except ValueError as error:
+        raise InputError(f"that is no verifier key, as `evidence init` and `writer new` print it: {error}") from None
+    return key
+
+
+def find(trust: Trust, text: str) -> Listing:
+    """A writer by its name, its key, or the start of its log's origin."""
+    listings = list(trust.logs.values())
+    prefix = f"log-{text.removeprefix('log-')}"
+    found = [each for each in listings if each.name == text] or [
+        each for each in listings if str(each.key).startswith(prefix)
+    ]
+    found = [each for each in found if not each.closed_by] or found
+    if len(found) != 1:
+        known = [name for each in listings for name in (each.name, each.key.name) if name]
+        raise InputError(
+            f"'{text}' could be several writers" if found else f"unknown writer '{text}'; {nearest(text, known)}"
+        )
+    return found[0]
+
+
+def add(writer: Writer, key: VerifierKey, role: Literal["operator", "approver"], name: str | None) -> bool:
+    """Returns whether anything changed."""
+    if not re.fullmatch(ORIGIN_PATTERN, key.name):
+        raise InputError(f"the key is named {key.name}, which is no log's name")
+    with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
+        commit.require("owner", "add a writer")
+        if listed := index.survey().trust.logs.get(key.name):
+            if (listed.key, listed.role, listed.closed_by) == (key, role, None):
+                return False
+            state = "closed" if listed.closed_by else f"listed as {listed.role}"
+            raise InputError(f"{key.name} is {state}, and that is for good: `evidence writer new` makes another log")
+        if (log := writer.folder.log(key.name)).is_there() and getattr(log.read_at(0, 0).body, "key", None) != str(key):
+            raise InputError(f"the log {key.name} in this ledger was opened with another key")
+        commit.add(WriterAdded(key=str(key), role=role, name=name))
+    return True
+
+
+def revoke(writer: Writer, text: str, reason: str, size: int | None) -> Listing:
+    """Close a log as it stands here, or at an earlier size. Returns its listing as it was."""
+    with writer.commit() as commit:
+        commit.require("owner", "revoke a writer")
+        found = walk(writer.folder).survey
+        listing = find(found.trust, text)
+        if listing.closed_by:
+            return listing
+        if listing.key == found.trust.owner:
+            raise InputError("that is the owner's own log: `evidence owner rotate` closes it")
+        scan = found.scans.get(listing.key.name)
+        held = scan.checkpoint.size if scan else 0
+        if (size := held if size is None else size) > held:
+            raise InputError(f"--at {size}: this copy of the log has only {held} events")
+        commit.add(LogClosed(log=listing.key.name, size=size, head=found.heads.get(listing.key.name), reason=reason))
+    return listing
+
+
+def rotate(writer: Writer, heir: str | None) -> VerifierKey:
+    """Hand the ledger to a listed writer, or to a key made here and now. The present owner's log ends with that."""
+    with writer.commit() as commit:
+        commit.require("owner", "hand the ledger on")
+        trust = verified_walk(writer.folder).survey.trust
+        listing = find(trust, heir) if heir else None
+        if listing and (listing.closed_by or listing.key == trust.owner):
+            raise InputError(f"{listing.key.name} is {'closed' if listing.closed_by else 'the owner already'}")
+        key = listing.key if listing else creation.open_log(writer.folder, writer.home)
+        commit.add(OwnerRotated(key=str(key)))
+    if not listing:
+        with Writer(writer.folder, writer.home).commit():  # a new owner's first commit accepts the ledger
+            pass
+    return key

@@ -1,0 +1,1 @@
+"""A ledger's files, and the user's own folder of keys."""

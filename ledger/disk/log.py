@@ -1,0 +1,164 @@
+"""Reading one writer's log, and checking it against its checkpoint on the way."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger import limits
+from ledger.disk.segment import LINE_BYTES, Skimmed, Stretch, skim
+from ledger.errors import DamageError
+from ledger.events import event
+from ledger.events.event import Event, place_of, segment_name, segment_of
+from ledger.tlog.merkle import Frontier
+from ledger.tlog.note import Checkpoint, VerifierKey
+from store import progress
+from store.cores import in_processes
+
+_SEGMENT = re.compile(r"([0-9]{12})\.events")
+
+
+class Stamp(NamedTuple):
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+class Batch(NamedTuple):
+    """Events that lie together in one segment."""
+
+    first: int
+    skimmed: Skimmed
+    events: list[Event]
+    """All but users' own, which are checked and bear on nothing."""
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.skimmed.kinds)
+
+    @property
+    def end(self) -> int:
+        """The offset past its last line."""
+        return self.skimmed.offsets[-1]
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.origin = folder.name
+        self.checkpoint_path = folder / "checkpoint"
+        self._segments: dict[int, Path] = {}
+
+    def segment(self, index: int) -> Path:
+        """A commit asks for the same one many times, and making a path costs as much as a system call."""
+        if (first := segment_of(index)) not in self._segments:
+            self._segments[first] = self.folder / segment_name(first)
+        return self._segments[first]
+
+    def place(self, index: int) -> str:
+        return place_of(self.origin, index)
+
+    def stamp(self, index: int) -> Stamp:
+        """Changes when anything touches the segment that holds this event."""
+        try:
+            status = self.segment(index).stat()
+        except FileNotFoundError:
+            raise self._absent(self.segment(index)) from None
+        return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    def name_of(self, path: Path) -> str:
+        return f"logs/{self.origin}/{path.name}"
+
+    def is_there(self) -> bool:
+        return self.folder.is_dir() and any(self.folder.iterdir())
+
+    def checkpoint(self, key: VerifierKey) -> Checkpoint:
+        """Read this before the events: all that it covers is then on disk, whatever a writer is doing."""
+        with self._present(self.checkpoint_path).open("rb") as stream:
+            note = stream.read(limits.CHECKPOINT_BYTES)
+        try:
+            checkpoint = Checkpoint.open(note, key)
+            if not checkpoint.size:
+                raise ValueError("it covers no event")
+        except ValueError as error:
+            raise DamageError(f"{self.name_of(self.checkpoint_path)}: {error}") from None
+        return checkpoint
+
+    def batches(self, checkpoint: Checkpoint, frontier: Frontier, offset: int = 0) -> Iterator[Batch]:
+        """The events from where `frontier` stands, at `offset` in its segment. It is advanced past each batch.
+
+        They are known to be the signed ones only once the iterator has ended without a DamageError.
+        """
+        stretches = self._stretches(frontier.size, checkpoint.size, offset)
+        for stretch, skimmed in zip(stretches, in_processes(skim, stretches), strict=True):
+            first, stop = stretch.first, stretch.first + stretch.length
+            events = self._settle(stretch, skimmed)
+            if stop < checkpoint.size and skimmed.has_more:
+                raise DamageError(
+                    f"{self.name_of(stretch.path)}: it holds more than {limits.EVENTS_PER_SEGMENT} events"
+                )
+            if skimmed.root:
+                frontier.append(skimmed.root, stretch.length)
+            else:
+                frontier.extend(skimmed.leaves)
+            progress.advance("events", stretch.length)
+            yield Batch(first, skimmed, events)
+        if frontier.size != checkpoint.size or frontier.root() != checkpoint.root:
+            last = f" to {self.segment(checkpoint.size - 1).name}" if segment_of(checkpoint.size - 1) else ""
+            raise DamageError(
+                f"{self.name_of(self.segment(0))}{last}: a header was changed, "
+                "because the events do not hash to the root that the checkpoint signs"
+            )
+
+    def _stretches(self, first: int, size: int, offset: int) -> list[Stretch]:
+        stretches = []
+        while first < size:
+            stop = min(size, segment_of(first) + limits.EVENTS_PER_SEGMENT)
+            stretches.append(Stretch(self._present(self.segment(first)), self.origin, first, stop - first, offset))
+            first, offset = stop, 0
+        return stretches
+
+    def _settle(self, stretch: Stretch, skimmed: Skimmed) -> list[Event]:
+        events = []
+        with stretch.path.open("rb") as stream:
+            for index in skimmed.unsettled:
+                at = index - stretch.first
+                stream.seek(skimmed.offsets[at])
+                events.append(self._decode(stream.readline(LINE_BYTES), index))
+                if events[-1].id != skimmed.leaves[32 * at : 32 * at + 32].hex():
+                    raise DamageError(f"{self.place(index)}: it changed while it was being read")
+        return events
+
+    def read_at(self, index: int, offset: int) -> Event:
+        """One event, which the caller must tie to a checkpoint."""
+        with self._present(self.segment(index)).open("rb") as stream:
+            stream.seek(offset)
+            return self._decode(stream.readline(LINE_BYTES), index)
+
+    def uncommitted(self, size: int, end: int) -> list[tuple[Path, int]]:
+        """Each file with bytes past the last committed event, which stops at `end`, and where they begin."""
+        last = self.segment(size - 1)
+        later = sorted(path for path in self.folder.iterdir() if path > last and _SEGMENT.fullmatch(path.name))
+        return [(last, end)] * (last.stat().st_size > end) + [(path, 0) for path in later]
+
+    def _decode(self, line: bytes, index: int) -> Event:
+        try:
+            if not line:
+                raise ValueError("the file ends before this event")
+            found = event.decode(line)
+            if found.log != self.origin:
+                raise ValueError("the event is another log's")
+            if found.number != index:
+                raise ValueError(f"event {found.number} stands where event {index} belongs")
+        except ValueError as error:
+            raise DamageError(f"{self.place(index)}: {error}") from None
+        return found
+
+    def _present(self, path: Path) -> Path:
+        if not path.is_file():
+            raise self._absent(path)
+        return path
+
+    def _absent(self, path: Path) -> DamageError:
+        return DamageError(f"{self.name_of(path)}: the file is absent")

@@ -1,0 +1,1 @@
+"""An event, and what each kind of event says."""

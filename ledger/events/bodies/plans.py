@@ -1,0 +1,47 @@
+"""A plan, frozen."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from ledger.events.bodies.base import EVERYONE, Body, File, ObjectRef
+from ledger.model import Digest, Name
+from ledger.plan.plan import Plan
+
+
+class PlanFrozen(Body):
+    kind = "plan.frozen"
+
+    plan: Plan
+    file: File
+    inputs: dict[Name, dict[str, File]] = {}
+    """By probe, the files that it names."""
+    amends: Digest | None = None
+    settles: list[Digest] = []
+    """Rival revisions, from other logs, that this one replaces besides the one it amends."""
+    withdraws: list[Digest] = []
+    """Candidates of the amended plan that this one lacks. They are subjects, so that their auditor sees this event."""
+
+    def subjects(self) -> Sequence[str]:
+        return sorted(self.plan.candidate_ids.union(self.withdraws))
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return (self.file.object, *(file.object for files in self.inputs.values() for file in files.values()))
+
+    def topics(self) -> Sequence[str]:
+        return (EVERYONE,)
+
+    @cached_property
+    def definitions(self) -> dict[tuple[str, str, str], str | None]:
+        """Where `Entry.definition` keeps what it has worked out, since it is asked for every run."""
+        return {}
+
+    def terms(self) -> dict[str, Any]:
+        """The plan, with each probe's files by their digests, so that a change to a file is a change to the plan."""
+        terms = self.plan.stored()
+        for probe in self.inputs.keys() & self.plan.probes.keys():
+            terms["probes"][probe]["files"] = {path: str(file.object) for path, file in self.inputs[probe].items()}
+        return terms
+
+    def summary(self) -> str:
+        return self.plan.name + (f", amending {self.amends[:8]}" if self.amends else "")

@@ -1,0 +1,117 @@
+"""A run, from its start to its retraction."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from ledger.events.bodies.base import AboutCandidate, File, ObjectRef
+from ledger.events.facts import Fact
+from ledger.model import Digest, Model, Name
+from ledger.plan.plan import Mode, Text
+from ledger.plan.sources import Scope
+
+
+class RunStarted(AboutCandidate):
+    """This event's id is the run's."""
+
+    kind = "run.started"
+    erasable = False  # it holds only ids, and without it the run could be neither judged nor retracted
+
+    plan: Digest
+    mode: Mode
+    tool: str | None = None
+    """Of a live run, the version of evidence-ledger that conducted it."""
+
+    def topics(self) -> Sequence[str]:
+        return (self.plan,)
+
+    def summary(self) -> str:
+        return f"{self.mode}, candidate {self.candidate[:8]}"
+
+
+class AboutRun(AboutCandidate):
+    run: Digest
+
+
+class RunPiece(AboutRun):
+    """The next stretch of something that a live run is still writing."""
+
+    kind = "run.piece"
+
+    role: Name
+    file: File
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return (self.file.object,)
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}, {self.role}: {self.file}"
+
+
+class Parser(Model):
+    name: str
+    version: int
+
+
+class FactsObserved(AboutRun):
+    """All that one file says about one run."""
+
+    kind = "facts.observed"
+
+    role: Name
+    file: File
+    parser: Parser
+    plan: Digest
+    definition: Digest
+    scope: Scope = Scope()
+    first_line: PositiveInt = 1
+    fingerprint: Digest
+    facts: list[Fact]
+    notes: list[str] = []
+    discrepancies: list[str] = []
+    shared: bool = False
+    supersedes: Digest | None = None
+
+    @cached_property
+    def by_name(self) -> dict[str, Fact]:
+        return {fact.name: fact for fact in reversed(self.facts)}
+
+    def topics(self) -> Sequence[str]:
+        return self.fingerprint, self.file.object.blake3
+
+    def objects(self) -> Sequence[ObjectRef]:
+        return (self.file.object,)
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}, {self.role}: {len(self.facts)} from {self.file}"
+
+
+class FactsReplaced(FactsObserved):
+    """What the cleaned copy of a redacted file says. It upholds the facts that it repeats, and adds none."""
+
+    kind = "facts.replaced"
+    needs = "approver"
+
+    tombstone: Digest
+
+
+class RunFinished(AboutRun):
+    kind = "run.finished"
+
+    status: Literal["completed", "interrupted"]
+    notes: list[str] = []
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}, {self.status}"
+
+
+class RunRetracted(AboutRun):
+    kind = "run.retracted"
+    needs = "approver"
+
+    reason: Text
+
+    def summary(self) -> str:
+        return f"run {self.run[:8]}: {self.reason}"

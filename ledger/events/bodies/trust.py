@@ -1,0 +1,138 @@
+"""The ledger's own business: whose it is, who may write, what was erased, and what a bundle holds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, NonNegativeInt, StringConstraints
+
+from ledger.events.bodies.base import EVERYONE, Body, File, Head, ObjectRef
+from ledger.model import Digest
+from ledger.plan.plan import Text
+from ledger.tlog.note import VerifierKey
+
+ORIGIN_PATTERN = "log-[0-9a-f]{32}"
+
+Origin = Annotated[str, StringConstraints(pattern=f"^{ORIGIN_PATTERN}$")]
+Key = Annotated[
+    str, StringConstraints(pattern=rf"^{ORIGIN_PATTERN}\+"), AfterValidator(lambda text: str(VerifierKey.parse(text)))
+]
+
+
+class Business(Body):
+    erasable = False
+
+    def topics(self) -> Sequence[str]:
+        return (EVERYONE,)
+
+
+class LedgerCreated(Business):
+    kind = "ledger.created"
+    needs = "owner"
+
+    id: str
+    format: int
+    owner: Key
+
+    def summary(self) -> str:
+        return f"owner {self.owner}"
+
+
+class LogOpened(Business):
+    """The first event of every log but the founder's."""
+
+    kind = "log.opened"
+
+    ledger: str
+    founder: Key
+    """An id can be copied into a forgery. This ties the log to the one ledger that its writer meant."""
+    key: Key
+
+    def summary(self) -> str:
+        return self.key
+
+
+class WriterAdded(Business):
+    kind = "writer.added"
+    needs = "owner"
+
+    key: Key
+    role: Literal["operator", "approver"]
+    name: Text | None = None
+
+    def summary(self) -> str:
+        return " ".join(filter(None, [self.role, self.name, self.key]))
+
+
+class LogClosed(Business):
+    kind = "log.closed"
+    needs = "owner"
+
+    log: Origin
+    size: NonNegativeInt
+    """How many of its events count."""
+    head: Head | None = None
+    """All that the owner saw of it, so that a failure past the closing cannot be dropped either."""
+    reason: Text
+
+    def heads(self) -> Mapping[str, Head]:
+        return {self.log: self.head} if self.head else {}
+
+    def summary(self) -> str:
+        return f"{self.log} at {self.size}: {self.reason}"
+
+
+class OwnerRotated(Business):
+    """The last event of its log that counts."""
+
+    kind = "owner.rotated"
+    needs = "owner"
+
+    key: Key
+
+    def summary(self) -> str:
+        return f"to {self.key}"
+
+
+class Witness(Business):
+    logs: dict[Origin, Head]
+
+    def heads(self) -> Mapping[str, Head]:
+        return self.logs
+
+
+class OwnerAccepted(Witness):
+    """A new owner vouches for what came before. Without it, anyone could hand a forgery to a trusted key."""
+
+    kind = "owner.accepted"
+    needs = "owner"
+
+    def summary(self) -> str:
+        return f"{len(self.logs)} logs"
+
+
+class BundleMade(Witness):
+    kind = "bundle.made"
+
+    candidates: list[Digest]
+
+    def summary(self) -> str:
+        return ", ".join(candidate[:8] for candidate in self.candidates)
+
+
+class Redacted(Business):
+    """A tombstone: for objects, or for one event's body."""
+
+    kind = "bytes.redacted"
+    needs = "approver"
+
+    erased: list[ObjectRef] = []
+    event: Digest | None = None
+    run: Digest | None = None
+    """The run that the erased event was about. Retracting it lets its candidate qualify again."""
+    replacement: File | None = None
+    """Other events refer to its bytes, so that they do not travel in every bundle as this event does."""
+    reason: Text
+
+    def summary(self) -> str:
+        what = f"event {self.event[:8]}" if self.event else ", ".join(str(ref)[:19] for ref in self.erased[:1])
+        return f"{what}: {self.reason}"

@@ -1,0 +1,1 @@
+"""A disposable SQLite index of the verified logs."""

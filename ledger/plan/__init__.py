@@ -1,0 +1,1 @@
+"""What a frozen plan says: candidates, sources, probes and gates."""

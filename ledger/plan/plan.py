@@ -1,0 +1,158 @@
+"""The plan as it is frozen in the ledger: what is tested, and what would count as passing.
+
+Only what a stored plan needs in order to be judged is checked here. The checks on a new plan, which may grow stricter
+from release to release, are in collectors/plans/.
+"""
+
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from ledger.errors import nearest
+from ledger.model import Model, Name, digest_of
+from ledger.plan.capsule import Capsule
+from ledger.plan.comparison import Comparison
+from ledger.plan.probes import Harness, Probe
+from ledger.plan.sources import Source
+
+IDENTITY = "identity"
+RECIPE_KEYS = (
+    *("engine", "model", "revision", "settings", "hardware", "command", "env"),
+    *("image", "entrypoint", "gpus", "volumes", "shm_size", "memory_limit"),
+)
+
+LIVE_FORMATS = {"server": "server-record", "host": "host-samples", "gpu": "nvidia-smi", "gpu.workload": "nvidia-smi"}
+
+Mode = Literal["launched", "attached", "asserted"]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Hardware(Model):
+    gpu: Text | None = None
+    gpu_count: PositiveInt | None = None
+    driver: Text | None = None
+
+
+class Candidate(Model):
+    engine: Text = "vllm"
+    model: Text
+    revision: Text | None = None
+    settings: dict[str, JsonValue] = {}
+    hardware: Hardware = Hardware()
+    command: list[str] = []
+    env: dict[str, str] = {}
+    image: Text | None = None
+    entrypoint: list[str] = []
+    gpus: list[NonNegativeInt | Text] | Literal["all"] = []
+    volumes: list[Text] = []
+    ports: list[Text] = []
+    network: Text | None = None
+    shm_size: Text | None = None
+    memory_limit: Text | None = None
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    startup_timeout_s: PositiveFloat = 1800
+    url: Text | None = None
+    api_key_env: Text | None = None
+    expect: dict[str, JsonValue] = {}
+    machine_class: Text | None = None
+    pins: list[Text] = []
+    rollback: Name | None = None
+    license: Text | None = None
+    capsule: Capsule = Capsule()
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the plan says how to start it or where to find it."""
+        return bool(self.command or self.image or self.url)
+
+    @cached_property
+    def id(self) -> str:
+        """The digest of what is tested, so that another recipe inherits nothing and another name loses nothing."""
+        return digest_of({key: value for key, value in self.stored().items() if key in RECIPE_KEYS})
+
+
+def _parses(text: str) -> str:
+    Comparison.parse(text)
+    return text
+
+
+class Gate(Model):
+    require: Annotated[list[Annotated[str, AfterValidator(_parses)]], Field(min_length=1)]
+    after: list[Name] = []
+    runs: PositiveInt = 1
+    allowed_failures: NonNegativeInt = 0
+    advisory: bool = False
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return [Comparison.parse(text) for text in self.require]
+
+    @cached_property
+    def facts(self) -> list[str]:
+        return list(dict.fromkeys(fact for comparison in self.comparisons for fact in comparison.facts))
+
+
+class Plan(Model):
+    name: Name
+    run_mode: Mode | None = None
+    candidates: Annotated[dict[Name, Candidate], Field(min_length=1)]
+    sources: dict[Name, Source] = {}
+    probes: dict[Name, Probe] = {}
+    gates: dict[Name, Gate] = {}
+
+    @model_validator(mode="after")
+    def _gates_can_be_judged(self) -> Self:
+        if IDENTITY in self.gates:
+            raise ValueError(f"gates.{IDENTITY}: that gate is built in; choose another name")
+        if all(gate.advisory for gate in self.gates.values()):
+            raise ValueError("gates: there is no binding gate; add a [gates.NAME] table that is not advisory")
+        for name, gate in self.gates.items():
+            for earlier in gate.after:
+                if earlier not in (known := [IDENTITY, *self.gates]):
+                    raise ValueError(f"gates.{name}.after: unknown gate '{earlier}'; {nearest(earlier, known)}")
+        try:
+            self.gate_order()
+        except CycleError as error:
+            circle = error.args[1]
+            raise ValueError(f"gates.{circle[0]}.after: gates wait for each other: {' -> '.join(circle)}") from None
+        try:
+            digest_of(self.stored())
+        except ValueError as error:
+            raise ValueError(f"a number cannot be kept exactly; write it as text: {error}") from None
+        return self
+
+    @cached_property
+    def candidate_ids(self) -> frozenset[str]:
+        return frozenset(candidate.id for candidate in self.candidates.values())
+
+    def gate_order(self) -> list[str]:
+        """The plan's gates, each behind those in its `after`."""
+        graph = {name: gate.after for name, gate in self.gates.items()}
+        return [name for name in TopologicalSorter(graph).static_order() if name != IDENTITY]
+
+    def role_of(self, fact: str) -> str:
+        """The source or probe that a fact's name belongs to."""
+        prefix = fact.partition(".")[0]
+        if prefix in ("engine", "requested"):
+            return "log"
+        roles = (role for role in (*self.sources, *self.probes, *LIVE_FORMATS) if fact.startswith(f"{role}."))
+        return max(roles, key=len, default=prefix)
+
+    def sources_for(self, candidate: Candidate) -> dict[str, Source]:
+        """By role, the files that a run of this candidate may bring."""
+        return {"log": Source(format=candidate.engine), "gpu": Source(format="nvidia-smi"), **self.sources}
+
+    def live_sources_for(self, candidate: Candidate) -> dict[str, Source]:
+        """By role, what a live run records. Its own samples need none of the options that a brought file may."""
+        harnessed = {probe.source for probe in self.probes.values() if isinstance(probe, Harness)}
+        formats = {"log": candidate.engine, **LIVE_FORMATS, **dict.fromkeys(self.probes, "probe")}
+        return {
+            **{role: source for role, source in self.sources.items() if role in harnessed},
+            **{role: Source(format=format) for role, format in formats.items()},
+        }
+
+    def harness_of(self, role: str) -> str | None:
+        """The probe whose command writes this source in a live run."""
+        return next((name for name, p in self.probes.items() if isinstance(p, Harness) and p.source == role), None)

@@ -1,0 +1,262 @@
+"""Verified events put in their places: the revisions of each plan, and the runs of each candidate."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from ledger.errors import InputError, nearest
+from ledger.events.bodies.base import Body, Head, ObjectRef
+from ledger.events.bodies.decisions import Decision
+from ledger.events.bodies.plans import PlanFrozen
+from ledger.events.bodies.runs import AboutRun, RunStarted
+from ledger.events.bodies.trust import Redacted
+from ledger.events.event import Event, Signed
+from ledger.state.ledger_state import Survey
+from ledger.state.revisions import Lineage, Revision, lineage
+from ledger.state.run import Entry, Run
+
+B = TypeVar("B", bound=Body)
+D = TypeVar("D", bound=Decision)
+
+# Past a closing these count for nothing, and are still read for a failure.
+_READ_WHEN_LATE = ("plan.frozen", "run.started", "run.piece", "facts.observed", "run.finished")
+
+
+class Doubt(NamedTuple):
+    """Something that could bear on a verdict and cannot be taken into account. Nobody it concerns can be qualified."""
+
+    event: Event
+    reason: str
+    run: str | None = None
+    """Retracting this run lifts it."""
+
+
+class History:
+    def __init__(self, events: Iterable[Event], survey: Survey) -> None:
+        """Takes the events for everyone, and those about the candidates that will be asked for, in any order."""
+        self.survey = survey
+        self.plans: dict[str, list[Revision]] = {}
+        """By name, the revisions that count, with the present one last."""
+        self.rivals: dict[str, list[Revision]] = {}
+        self.revisions: dict[str, Revision] = {}
+        self.runs: dict[str, Run] = {}
+        self.erased_kinds: set[str] = set()
+        """Those of which some event has no body."""
+        self.erased_plans: list[Event] = []
+        """Revisions that were redacted, so that nothing tells of which plan they were."""
+        self.void_revisions: dict[str, list[Revision]] = {}
+        """By a plan's name, the amendments that count for nothing. They may have runs all the same."""
+        self._lineages: dict[str, Lineage] = {}
+        self._used: set[str] = set()
+        self._runs_of: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._others: dict[type[Body], list[Signed[Any]]] = defaultdict(list)
+        self._about_runs: list[Signed[AboutRun]] = []
+        self._disregarded: dict[str | None, list[tuple[Event, str]]] = defaultdict(list)
+        self._doubts: dict[str | None, list[Doubt]] = defaultdict(list)
+        self._doubts[None] += [Doubt(*gap) for gap in (*survey.gaps, *survey.forks)]
+        self._disregarded[None] += survey.unseen
+
+        for event in _in_order(map(survey.honoured, events)):
+            self._sort(event)
+        self._place_runs()
+        self._place_plans()
+
+    @property
+    def heads(self) -> dict[str, Head]:
+        return self.survey.heads
+
+    def signer(self, event: Event) -> str:
+        return str(self.survey.trust.logs[event.log].key)
+
+    def _sort(self, event: Event) -> None:
+        trust = self.survey.trust
+        if event.content is None:
+            self.erased_kinds.add(event.kind)
+        if objection := trust.objection(event):
+            for subject in event.subjects:
+                self._disregarded[subject].append((event, objection))
+            if trust.oversteps(event) or event.kind not in _READ_WHEN_LATE:
+                return
+        tombstone = self.survey.erased_events.get(event.id)
+        if isinstance(event.body, AboutRun):
+            self._about_runs.append(Signed(event, event.body))
+        elif event.body is not None:
+            self._others[type(event.body)].append(Signed(event, event.body))
+        elif event.is_opaque and tombstone:
+            self.erased_plans += [event] * (event.kind == PlanFrozen.kind)
+            self._doubt(event, f"the body of a {event.kind} event was redacted", tombstone.body.run)
+        elif event.is_opaque:
+            why = "is absent" if event.content is None else "is of a kind or version that this release does not know"
+            self._doubt(event, f"the body of a {event.kind} event {why}")
+
+    def _doubt(self, event: Event, reason: str, run: str | None = None) -> None:
+        for subject in event.subjects or (None,):
+            self._doubts[subject].append(Doubt(event, reason, run))
+
+    def _place_runs(self) -> None:
+        trust = self.survey.trust
+        self.revisions = {revision.id: revision for revision in self.of(PlanFrozen)}
+        for started in self.of(RunStarted):
+            revision, late = self.revisions.get(started.body.plan), trust.is_late(started.event)
+            if entry := Entry.of(revision, started.body.candidate) if revision else None:
+                self.runs[started.id] = Run(started, entry, self.survey.erased_objects, late)
+                self._runs_of[entry.plan.name, entry.candidate.id].append(self.runs[started.id])
+                self._used.update([] if late else [started.body.plan])
+            elif not late:
+                self._doubt(started.event, "a run names a plan that is not to be had, or that lacks its candidate")
+        about: dict[str, list[Event]] = defaultdict(list)
+        for each in self._about_runs:
+            run = self.runs.get(each.body.run)
+            if run and run.started.body.candidate == each.body.candidate:
+                about[run.id].append(each.event)
+            elif not trust.is_late(each.event):
+                self._doubt(each.event, f"a {each.event.kind} event names a run that is not one of its candidate's")
+        for run_id, events in about.items():
+            for event, reason in self.runs[run_id].fill(events, trust):
+                self._doubt(event, f"a {event.kind} event has no place in run {run_id[:8]}: {reason}", run_id)
+
+    def _place_plans(self) -> None:
+        trust, by_name = self.survey.trust, defaultdict(list)
+        kept = self._built_upon()
+        late = [revision for revision in self.revisions.values() if revision.id not in kept]
+        for revision in kept.values():
+            by_name[revision.body.plan.name].append(revision)
+        for name, revisions in by_name.items():
+            found = lineage(revisions, self._used, lambda e: trust.may(e, "approver") and not trust.is_late(e))
+            self._lineages[name], self.plans[name], self.rivals[name] = found, found.revisions, found.rivals
+            self.void_revisions[name] = found.overreaching + [each for each in late if each.body.plan.name == name]
+            for candidate, revision in found.disputed.items():
+                reason = f"the plan {name} has rival revisions, until an approver freezes it again"
+                self._doubts[candidate].append(Doubt(revision.event, reason))
+            for revision in found.orphans:
+                self._doubt(revision.event, f"the plan {name} amends a revision that is not to be had")
+            for revision in found.overreaching:
+                for subject in revision.event.subjects:
+                    self._disregarded[subject].append(
+                        (revision.event, "only an approver may amend a plan that has evidence")
+                    )
+
+    def _built_upon(self) -> dict[str, Revision]:
+        """The revisions before their logs' closings, and any later one that those amend."""
+        kept = {each.id: each for each in self.revisions.values() if not self.survey.trust.is_late(each.event)}
+        waiting = list(kept.values())
+        for revision in waiting:
+            for named in (revision.body.amends, *revision.body.settles):
+                if named in self.revisions and named not in kept:
+                    waiting.append(kept.setdefault(named, self.revisions[named]))
+        return kept
+
+    def lost_candidates(self) -> set[str]:
+        """The ids of those that only a redacted plan had. Their runs can no longer be judged."""
+        known = {candidate for each in self.revisions.values() for candidate in each.body.plan.candidate_ids}
+        return set(filter(self.holds, {subject for event in self.erased_plans for subject in event.subjects} - known))
+
+    def has_runs(self, revision: Revision) -> bool:
+        return not self._used.isdisjoint(self._lineages[revision.body.plan.name].copies[revision.id])
+
+    def of(self, kind: type[B]) -> list[Signed[B]]:
+        """The events of a kind that is not about a run, oldest first."""
+        return self._others.get(kind, [])
+
+    def decisions(self, kind: type[D], entry: Entry) -> list[Signed[D]]:
+        """Those about a candidate under any revision of its plan."""
+        about = (each for each in self.of(kind) if each.body.candidate == entry.candidate.id)
+        return [
+            each for each in about if (r := self.revisions.get(each.body.plan)) and r.body.plan.name == entry.plan.name
+        ]
+
+    def runs_of(self, entry: Entry) -> list[Run]:
+        """Oldest first, retracted ones included."""
+        return [run for run in self._runs_of.get((entry.plan.name, entry.candidate.id), []) if not run.late]
+
+    def late_runs_of(self, entry: Entry) -> list[Run]:
+        """The runs with anything past a log's closing."""
+        return [
+            run for run in self._runs_of.get((entry.plan.name, entry.candidate.id), []) if run.late or run.late_evidence
+        ]
+
+    def doubts(self) -> list[Doubt]:
+        return list(
+            {
+                (each.event.id, each.reason): each for subject in self._doubts for each in self._standing(subject)
+            }.values()
+        )
+
+    def doubts_about(self, candidate: str) -> list[Doubt]:
+        return [*self._standing(candidate), *self._standing(None)]
+
+    def lacks_bodies_about(self, candidate: str) -> bool:
+        return any(doubt.event.content is None for doubt in self._doubts.get(candidate, ()))
+
+    def _standing(self, subject: str | None) -> list[Doubt]:
+        runs = ((doubt, self.runs.get(doubt.run or "")) for doubt in self._doubts.get(subject, ()))
+        return [doubt for doubt, run in runs if not (run and run.retracted and run.started.body.candidate == subject)]
+
+    def disregarded(self) -> list[tuple[Event, str]]:
+        return list({event.id: (event, why) for each in self._disregarded.values() for event, why in each}.values())
+
+    def disregarded_about(self, candidate: str) -> list[tuple[Event, str]]:
+        """The events that count for nothing, with the reason. A late run stands for all of its events."""
+        listed = [*self._disregarded.get(candidate, []), *self._disregarded.get(None, [])]
+        late = {event.id for event, _ in listed}
+        return [(event, why) for event, why in listed if getattr(event.body, "run", None) not in late]
+
+    def redactions_about(self, entry: Entry) -> list[Signed[Redacted]]:
+        if not self.survey.tombstones:
+            return []
+        objects = {*entry.revision.body.objects(), *(ref for run in self.runs_of(entry) for ref in run.objects())}
+        bodies = {doubt.event.id for doubt in self._doubts.get(entry.candidate.id, ())}
+        bodies.update(event.id for event in self.erased_plans)  # any of them may have had an earlier recipe
+        return [
+            each for each in self.of(Redacted) if each.body.event in bodies or objects.intersection(each.body.erased)
+        ]
+
+    def objects(self) -> Iterator[ObjectRef]:
+        """Those that the facts still standing were read from."""
+        for run in self.runs.values():
+            for evidence in (*run.evidence.values(), *run.replacements.values()):
+                yield from evidence.body.objects()
+
+    def holds(self, candidate: str) -> bool:
+        """A bundle holds only the candidates that it was made for."""
+        return self.survey.bundle is None or candidate in self.survey.bundle.body.candidates
+
+    def entries(self) -> dict[str, Entry]:
+        """The candidates of each plan as it now stands: by NAME, or by PLAN/NAME where plans share a name."""
+        by_name: dict[str, list[Entry]] = defaultdict(list)
+        for _, revisions in sorted(self.plans.items()):
+            for name, candidate in revisions[-1].body.plan.candidates.items():
+                by_name[name] += [Entry(revisions[-1], name)] * self.holds(candidate.id)
+        return {
+            name if len(entries) == 1 else entry.label: entry for name, entries in by_name.items() for entry in entries
+        }
+
+    def select(self, labels: Iterable[str]) -> dict[str, Entry]:
+        """The entries that a user named, or all of them if none was named."""
+        entries = self.entries()
+        return dict(_resolve(label, entries) for label in labels) or entries
+
+    def entry(self, label: str) -> Entry:
+        return _resolve(label, self.entries())[1]
+
+
+def _in_order(events: Iterable[Event]) -> list[Event]:
+    """Each log in its own order, and the logs interleaved by their clocks. That orders what is shown, and no more."""
+    logs: dict[str, list[Event]] = defaultdict(list)
+    for event in sorted({event.id: event for event in events}.values(), key=lambda event: (event.log, event.number)):
+        logs[event.log].append(event)
+    return list(heapq.merge(*logs.values(), key=lambda event: event.time))
+
+
+def _resolve(label: str, entries: dict[str, Entry]) -> tuple[str, Entry]:
+    if not entries:
+        raise InputError(f"unknown candidate '{label}': the ledger has no plan yet; run `evidence plan FILE`")
+    found = {key: entry for key, entry in entries.items() if label in (entry.name, entry.label)}
+    if not found and len(label) >= 4:
+        found = {key: entry for key, entry in entries.items() if entry.candidate.id.startswith(label)}
+    if not found:
+        raise InputError(f"unknown candidate '{label}'; {nearest(label, entries)}")
+    if len(found) > 1:
+        raise InputError(f"'{label}' could be {' or '.join(found)}: name one of them")
+    return found.popitem()

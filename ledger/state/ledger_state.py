@@ -1,0 +1,72 @@
+"""The ledger as a whole: which logs count, whether any is absent, cut short or forked, and what was erased."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from ledger.events.bodies.base import Head, ObjectRef
+from ledger.events.bodies.trust import BundleMade, Redacted
+from ledger.events.event import Event, Signed
+from ledger.state.trust import Trust
+from ledger.tlog.note import Checkpoint
+
+
+class Scan(Protocol):
+    """One log, verified against its checkpoint."""
+
+    @property
+    def checkpoint(self) -> Checkpoint: ...
+
+    def for_everyone(self) -> Sequence[Event]:
+        """Its events with the topic EVERYONE, in order. The first event of a log is always one."""
+
+    def root_at(self, size: int) -> bytes: ...
+
+
+class Gap(NamedTuple):
+    """Something that the ledger lacks, and the event that shows it."""
+
+    event: Event
+    problem: str
+
+
+@dataclass
+class Survey:
+    trust: Trust
+    scans: dict[str, Scan]
+    gaps: list[Gap] = field(default_factory=list)
+    forks: list[Gap] = field(default_factory=list)
+    unseen: list[Gap] = field(default_factory=list)
+    """The listings of logs that were closed without having been seen, and are still absent."""
+    settled_forks: dict[str, str] = field(default_factory=dict)
+    """By the origin of a writer's log that forked, the id of its closing."""
+    notes: list[str] = field(default_factory=list)
+    tombstones: list[Signed[Redacted]] = field(default_factory=list)
+    bundle: Signed[BundleMade] | None = None
+
+    @property
+    def heads(self) -> dict[str, Head]:
+        checkpoints = (scan.checkpoint for scan in self.scans.values())
+        return {each.origin: Head(size=each.size, root=each.root.hex()) for each in checkpoints}
+
+    @cached_property
+    def erased_objects(self) -> frozenset[ObjectRef]:
+        return frozenset(ref for tombstone in self.tombstones for ref in tombstone.body.erased)
+
+    @cached_property
+    def erased_events(self) -> dict[str, Signed[Redacted]]:
+        return {tombstone.body.event: tombstone for tombstone in self.tombstones if tombstone.body.event}
+
+    def honoured(self, event: Event) -> Event:
+        """A body is erased from the moment that its tombstone is there, whether or not it has been cut out yet."""
+        return event.erased() if event.id in self.erased_events and event.is_erasable else event
+
+    def disagreement(self, origin: str, size: int, root: bytes) -> str | None:
+        """How a log fails to extend a size and root that were signed for it."""
+        scan = self.scans.get(origin)
+        if scan is None:
+            return "is absent"
+        if scan.checkpoint.size < size:
+            return f"has {scan.checkpoint.size:,} events, and once had {size:,}"
+        return None if scan.root_at(size) == root else f"has other events than it once had among its first {size:,}"

@@ -1,0 +1,203 @@
+"""A run as its events tell it, and the candidate that it is a run of."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from ledger.events.bodies.base import File, ObjectRef
+from ledger.events.bodies.runs import FactsObserved, FactsReplaced, RunFinished, RunPiece, RunRetracted, RunStarted
+from ledger.events.event import Event, Signed
+from ledger.events.facts import Fact
+from ledger.model import digest_of
+from ledger.plan.comparison import same
+from ledger.plan.plan import LIVE_FORMATS, Candidate, Mode, Plan
+from ledger.plan.sources import Source
+from ledger.state.revisions import Revision
+from ledger.state.trust import Trust
+
+Evidence = Signed[FactsObserved]
+
+
+class Observed(NamedTuple):
+    """A fact, with the event that states it."""
+
+    fact: Fact
+    evidence: Evidence
+
+    @property
+    def value(self) -> JsonValue:
+        return self.fact.value
+
+    @property
+    def basis(self) -> str:
+        return "observed"
+
+    @property
+    def event(self) -> Event:
+        return self.evidence.event
+
+    @property
+    def file(self) -> File:
+        return self.evidence.body.file
+
+
+class Entry(NamedTuple):
+    """A candidate as one revision of a plan has it."""
+
+    revision: Revision
+    name: str
+
+    @classmethod
+    def of(cls, revision: Revision, candidate: str) -> "Entry | None":
+        named = revision.body.plan.candidates.items()
+        return next((cls(revision, name) for name, each in named if each.id == candidate), None)
+
+    @property
+    def label(self) -> str:
+        return f"{self.plan.name}/{self.name}"
+
+    @property
+    def plan(self) -> Plan:
+        return self.revision.body.plan
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.plan.candidates[self.name]
+
+    def sources(self, mode: Mode) -> dict[str, Source]:
+        return (self.plan.sources_for if mode == "asserted" else self.plan.live_sources_for)(self.candidate)
+
+    def definition(self, role: str, mode: Mode) -> str | None:
+        """The digest of how this revision has a role's facts derived. Facts derived in another way pass nothing."""
+        known, key = self.revision.body.definitions, (self.name, role, mode)
+        if key not in known:
+            source = self.sources(mode).get(role)
+            table = source and (
+                self.revision.body.terms()["probes"][role] if role in self.plan.probes else source.stored()
+            )
+            known[key] = digest_of(table) if table else None
+        return known[key]
+
+
+@dataclass
+class Run:
+    started: Signed[RunStarted]
+    entry: Entry
+    """The candidate as the plan had it when the run began."""
+    erased: Set[ObjectRef] = frozenset()
+    late: bool = False
+    """It began past its log's closing."""
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """By role, the facts that nothing has superseded."""
+    superseded: list[Evidence] = field(default_factory=list)
+    replacements: dict[str, Evidence] = field(default_factory=dict)
+    """By role, the facts of the cleaned copy of a file that was redacted."""
+    late_evidence: list[Evidence] = field(default_factory=list)
+    pieces: dict[str, list[Signed[RunPiece]]] = field(default_factory=dict)
+    finished: Signed[RunFinished] | None = None
+    retracted: Signed[RunRetracted] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.started.id
+
+    @property
+    def mode(self) -> Mode:
+        return self.started.body.mode
+
+    def observed(self, role: str, name: str) -> Observed | None:
+        """Where a cleaned copy gives the same value, the fact rests on that copy."""
+        original, again = _fact_in(self.evidence.get(role), name), _fact_in(self.replacements.get(role), name)
+        return again if original and again and same(original.value, again.value) else original
+
+    def events(self) -> list[Event]:
+        parts = (self.started, *self.evidence.values(), *self.replacements.values(), self.finished, self.retracted)
+        return [part.event for part in parts if part]
+
+    def as_if_counted(self) -> list["Run"]:
+        """The run with each account from past a closing in turn, for a later one must not cancel an earlier."""
+        latest = self.evidence | {each.body.role: each for each in self.late_evidence}
+        return [replace(self, evidence=latest | {each.body.role: each}) for each in self.late_evidence]
+
+    def objects(self) -> list[ObjectRef]:
+        """All that any of its events refers to."""
+        pieces = [piece.body.file.object for each in self.pieces.values() for piece in each]
+        read = (*self.evidence.values(), *self.superseded, *self.replacements.values())
+        return [*(each.body.file.object for each in read), *pieces]
+
+    def fill(self, events: Sequence[Event], trust: Trust) -> Iterator[tuple[Event, str]]:
+        """Take in the events about it, and yield those that have no place in it, with the reason."""
+        facts: dict[str, list[Evidence]] = {}
+        own_first = sorted(events, key=lambda event: (event.log != self.started.event.log, event.log, event.number))
+        for event in own_first:
+            own = event.log == self.started.event.log
+            match body := event.body:
+                case RunRetracted():
+                    self.retracted = self.retracted or Signed(event, body)
+                case FactsReplaced():
+                    if body.file.object not in self.erased:
+                        self.replacements[body.role] = Signed(event, body)
+                case FactsObserved() if trust.is_late(event):
+                    self.late_evidence.append(Signed(event, body))
+                case FactsObserved():
+                    facts.setdefault(body.role, []).append(Signed(event, body))
+                case RunPiece() if own:
+                    self.pieces.setdefault(body.role, []).append(Signed(event, body))
+                case _ if trust.is_late(event):
+                    pass
+                case RunFinished() if own and not self.finished:
+                    self.finished = Signed(event, body)
+                case _:
+                    yield event, "it is not for this event to say how the run went on or ended"
+        for role, stated in facts.items():
+            yield from self._chain(role, stated, trust)
+
+    def _chain(self, role: str, stated: list[Evidence], trust: Trust) -> Iterator[tuple[Event, str]]:
+        """Follow what supersedes what. Two writers who say the same thing are no rivals."""
+        heads: set[str | None] = {None}
+        while following := [each for each in stated if each.body.supersedes in heads]:
+            stated = [each for each in stated if each not in following]
+            standing, allowed = self.evidence.get(role), list[Evidence]()
+            for each in following:
+                if objection := self._objection(standing, each, trust):
+                    yield each.event, objection
+                elif allowed and not _says_the_same(each.body, allowed[0].body):
+                    yield each.event, f"it is a rival account of the run's {role}"
+                else:
+                    allowed.append(each)
+            if allowed:
+                self.superseded += [standing] if standing else []
+                self.evidence[role], heads = allowed[0], {each.id for each in allowed}
+        for each in stated:
+            yield each.event, f"it supersedes an account of the run's {role} that is not to be had"
+
+    def _objection(self, standing: Evidence | None, new: Evidence, trust: Trust) -> str | None:
+        own, ended = new.event.log == self.started.event.log, self.finished
+        growing = self.mode != "asserted" and own and not (ended and ended.event.number < new.event.number)
+        if standing is None:
+            return None if growing or self.mode == "asserted" else "it adds to a live run from outside it"
+        if growing and new.body.role in ("log", *LIVE_FORMATS):
+            shrinks = new.body.role != "server" and new.body.file.object.size < standing.body.file.object.size
+            unsays = _has_failed(standing) and not _has_failed(new)
+            return "it takes back what the run had already shown" if shrinks or unsays else None
+        if (standing.body.file, standing.body.scope) != (new.body.file, new.body.scope):
+            return "it supersedes facts that were read from other bytes"
+        return None if trust.may(new.event, "approver") else "only an approver may have a file read again"
+
+
+def _fact_in(evidence: Evidence | None, name: str) -> Observed | None:
+    return Observed(fact, evidence) if evidence and (fact := evidence.body.by_name.get(name)) else None
+
+
+def _has_failed(evidence: Evidence) -> bool:
+    outcome = _fact_in(evidence, "engine.outcome")
+    return outcome is not None and outcome.value == "failed"
+
+
+def _says_the_same(one: FactsObserved, other: FactsObserved) -> bool:
+    def said(body: FactsObserved) -> list[JsonValue]:
+        return [body.file.object.blake3, body.definition, [fact.stored() for fact in body.facts]]
+
+    return same(said(one), said(other))

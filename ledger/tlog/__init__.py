@@ -1,0 +1,1 @@
+"""A transparency log's parts: the Merkle tree, signed notes and checkpoints."""

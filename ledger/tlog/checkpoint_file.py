@@ -1,0 +1,33 @@
+"""An auditor's pin file: the checkpoints last seen, one after another, exactly as they were signed."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ledger import limits
+from ledger.errors import InputError
+from ledger.tlog.note import Checkpoint
+from store import durable
+
+_NOTE = re.compile("([^\n]+)\n[0-9]+\n[^\n]+\n\n(?:— [^\n]+\n)+")
+
+
+def read_pins(path: Path) -> dict[str, bytes]:
+    """Each pinned note by its log's origin, not yet checked. A file that is absent pins nothing yet."""
+    if not path.exists():
+        return {}
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:  # text mode undoes a checkout's CRLF
+        text = stream.read(limits.MIB)
+    pins, at = dict[str, bytes](), 0
+    while at < len(text) or not pins:
+        match = _NOTE.match(text, at)
+        if not match or match[1] in pins:
+            raise InputError(f"{path} is not a pin file: give one that `verify --pin` wrote, or a name not yet in use")
+        pins[match[1]], at = match[0].encode(), match.end()
+    return pins
+
+
+def write_pins(path: Path, checkpoints: Iterable[Checkpoint]) -> None:
+    notes = {checkpoint.origin: checkpoint.note for checkpoint in checkpoints}
+    if notes != read_pins(path):
+        durable.write(path, b"".join(notes.values()))

@@ -1,0 +1,1 @@
+"""Checking a ledger, a bundle or a proof from its bytes alone."""

@@ -1,0 +1,208 @@
+"""What an auditor asks of a ledger. Nothing here writes, and nothing is taken from an index.
+
+1. authentic: each listed log hashes to its checkpoint and each body to its header, and no event exceeds its role.
+2. objects: each object that an event refers to is there, with both digests and its size, or has a tombstone.
+3. trusted: an owner's key is one that the auditor got from elsewhere.
+4. consistent: each log extends the checkpoint that the auditor pinned, and none has forked.
+5. complete: no listed log is absent or shorter than was signed, and no body in scope is absent without a tombstone.
+6. supported: the facts are what their bytes give. The parsers are passed in.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.disk.last_signed import last_signed
+from ledger.errors import DamageError
+from ledger.events.bodies.trust import Redacted
+from ledger.state.bundle_scope import BundleScope
+from ledger.state.history import History
+from ledger.state.ledger_state import Survey
+from ledger.state.run import Run
+from ledger.tlog.note import Checkpoint, VerifierKey
+from ledger.verify.full_scan import Walk, walk
+
+QUESTIONS = ("authentic", "objects", "trusted", "consistent", "complete", "supported")
+
+
+@dataclass(frozen=True)
+class Answer:
+    word: Literal["yes", "no", "inconclusive", "not_asked", "excerpt"]
+    details: Sequence[str]
+
+    @classmethod
+    def unless(cls, problems: Sequence[str], *otherwise: str) -> "Answer":
+        return cls("no", problems) if problems else cls("yes", otherwise)
+
+
+DeepCheck = Callable[[LedgerFolder, History], Answer]
+
+
+@dataclass(frozen=True)
+class Verification:
+    answers: dict[str, Answer]
+    owner: VerifierKey | None = None
+    checkpoints: Sequence[Checkpoint] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def result(self) -> Literal["yes", "no", "inconclusive"]:
+        words = {answer.word for answer in self.answers.values()}
+        return "no" if "no" in words else "inconclusive" if "inconclusive" in words else "yes"
+
+
+def verified_walk(folder: LedgerFolder) -> Walk:
+    """For whatever signs or publishes: a ledger whose logs are authentic and complete, and that has all its objects."""
+    walked = walk(folder)
+    if problems := _lacking(walked) or _object_problems(folder, walked):
+        raise DamageError(problems[0])
+    return walked
+
+
+def verified_history(folder: LedgerFolder) -> History:
+    return verified_walk(folder).history
+
+
+def verify(
+    path: Path,
+    home: Home,
+    trust: Sequence[VerifierKey] = (),
+    pins: Mapping[str, bytes] | None = None,
+    deep: DeepCheck | None = None,
+) -> Verification:
+    answers = dict.fromkeys(QUESTIONS, Answer("inconclusive", ["not checked, because a log is not authentic"]))
+    if deep is None:
+        answers["supported"] = Answer("not_asked", ["--deep derives every fact again from its bytes"])
+    try:
+        folder = LedgerFolder(path)
+        walked = walk(folder)
+    except DamageError as damage:
+        return Verification(answers | {"authentic": Answer("no", [str(damage)])})
+
+    found, checkpoints = walked.survey, [log.checkpoint for log in walked.logs.values()]
+    overstepping = [f"{e.place}: {found.trust.objection(e)}" for e in walked.events if found.trust.oversteps(e)]
+    events = sum(checkpoint.size for checkpoint in checkpoints)
+    answers["authentic"] = Answer.unless(overstepping, f"signed events: {events:,}; logs: {len(checkpoints)}")
+    redacted = f"; redacted: {len(found.erased_objects):,}" * bool(found.erased_objects)
+    intact = f"matching both digests: {len(walked.objects()):,}{redacted}"
+    answers["objects"] = Answer.unless(_object_problems(folder, walked), intact)
+    answers["trusted"] = trusted(found.trust.vouching(), trust, home, [each.key for each in found.trust.logs.values()])
+    answers["consistent"] = _consistent(found, pins)
+    answers["complete"] = Answer.unless(_lacking(walked), _extent(walked))
+    if deep is not None and answers["objects"].word == "yes":
+        answers["supported"] = deep(folder, walked.history)
+    elif deep is not None:
+        answers["supported"] = Answer("inconclusive", ["not checked, because objects are absent or changed"])
+    notes = [*found.notes, *_notes(folder, walked), *behind_own_key(found, home)]
+    return Verification(answers, found.trust.owner, checkpoints, notes)
+
+
+def trusted(
+    owners: Sequence[VerifierKey], given: Sequence[VerifierKey], home: Home, writers: Sequence[VerifierKey] = ()
+) -> Answer:
+    """A writer's own key shows nothing, for anyone can list it; but neither does it show a forgery."""
+    if given:
+        wrong = [] if set(owners) & set(given) else [f"the owner's key is {owners[-1]}, not the one given"]
+        return Answer.unless(wrong, "the key given is the owner's" + " or a former owner's" * (len(owners) > 1))
+    if any(map(home.private_key, owners)):
+        return Answer("yes", ["the owner's key is your own"])
+    if not home.keys() or any(map(home.private_key, writers)):
+        return Answer("inconclusive", ["no key to compare with: get the owner's key from them, and give --trust KEY"])
+    return Answer("no", [f"the owner's key is not one in {home.path}; for another's ledger, give --trust KEY"])
+
+
+def behind_own_key(found: Survey, home: Home) -> Iterator[str]:
+    """An old copy verifies like any other, but this machine may know better."""
+    for origin, scan in found.scans.items():
+        last = last_signed(home, found.trust.logs[origin].key) if not found.bundle else None
+        if last and last.checkpoint.size > scan.checkpoint.size:
+            yield (
+                f"logs/{origin}: this is an old copy, with {scan.checkpoint.size:,} events "
+                f"where your key has signed {last.checkpoint.size:,}"
+            )
+
+
+def _object_problems(folder: LedgerFolder, walked: Walk) -> list[str]:
+    return list(folder.object_problems(walked.objects()).values())
+
+
+def _lacking(walked: Walk) -> list[str]:
+    found = walked.survey
+    scope = BundleScope.of(walked.history, found.bundle.body.candidates) if found.bundle else None
+    bodiless = (event for event in walked.events if event.content is None and (scope is None or scope.needs(event)))
+    return [
+        *(gap.problem for gap in found.gaps),
+        *(
+            f"{event.place}: the body is absent, and no tombstone accounts for it"
+            for event in bodiless
+            if not (event.id in found.erased_events and event.is_erasable)
+        ),
+    ]
+
+
+def _extent(walked: Walk) -> str:
+    if not (bundle := walked.survey.bundle):
+        return "every listed log is there, and every event has its body or a tombstone"
+    names = ", ".join(walked.history.entries())
+    return f"for {names} only, as of the logs that {bundle.event.log} signed for at {bundle.event.time}"
+
+
+def _consistent(found: Survey, pins: Mapping[str, bytes] | None) -> Answer:
+    problems, past = [gap.problem for gap in found.forks], {o: scan.checkpoint.size for o, scan in found.scans.items()}
+    for origin, note in (pins or {}).items():
+        if origin not in found.trust.logs:
+            problems.append(f"logs/{origin}: it was pinned, and is not a log of this ledger")
+            continue
+        try:
+            pinned = Checkpoint.open(note, found.trust.logs[origin].key)
+        except ValueError as error:
+            problems.append(f"logs/{origin}: the pinned checkpoint is not this log's key's: {error}")
+            continue
+        if wrong := found.disagreement(origin, pinned.size, pinned.root):
+            problems.append(f"logs/{origin}: rolled back or rewritten since it was pinned: it {wrong}")
+        past[origin] = past.get(origin, 0) - pinned.size
+    if pins is None and not problems:
+        return Answer("not_asked", ["--pin FILE detects a ledger that was rolled back or rewritten"])
+    if not pins and not problems:
+        return Answer("not_asked", [f"nothing was pinned yet; events past the pin: {sum(past.values()):,}"])
+    return Answer.unless(
+        problems, f"each log extends its pinned checkpoint; events past the pin: {sum(past.values()):,}"
+    )
+
+
+def _notes(folder: LedgerFolder, walked: Walk) -> Iterator[str]:
+    found = walked.survey
+    for origin, each in walked.logs.items():
+        for path, start in each.log.uncommitted(each.checkpoint.size, each.end):
+            yield f"{each.log.name_of(path)}: the bytes from offset {start:,} lie past the checkpoint, and are ignored"
+        if (counted := found.trust.logs[origin].counted) is not None and counted < each.checkpoint.size:
+            yield f"logs/{origin}: {each.checkpoint.size - counted:,} events past its closing count for nothing"
+    for event, reason in walked.history.disregarded():
+        if not found.trust.objection(event):
+            yield f"{event.place}: it counts for nothing: {reason}"
+    yield from _claimed_twice(walked.history)
+    for kind in sorted({event.kind for event in walked.events if event.content is not None and event.is_opaque}):
+        yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: upgrade"
+    for event in walked.events:
+        if isinstance(event.body, Redacted) and found.trust.objection(event):
+            yield f"{event.place}: this tombstone counts for nothing: restore what it erased, or redact that again"
+    for ref in sorted(found.erased_objects, key=str):
+        if folder.objects.path(ref.blake3).exists():
+            yield f"{ref} was redacted and is still on disk; `evidence redact` erases it again"
+
+
+def _claimed_twice(history: History) -> Iterator[str]:
+    """`collect` refuses or marks another candidate's result, but cannot know of one that was collected offline."""
+    first: dict[str, Run] = {}
+    for run in (run for run in history.runs.values() if run.mode == "asserted" and not (run.retracted or run.late)):
+        for role, evidence in run.evidence.items():
+            if role not in ("log", "gpu") and not evidence.body.shared:
+                other = first.setdefault(evidence.body.fingerprint, run)
+                if other.started.body.candidate != run.started.body.candidate:
+                    yield (
+                        f"the {role} of {run.entry.label} (run {run.id[:8]}) is also evidence for {other.entry.label} "
+                        f"(run {other.id[:8]}), and is not marked as shared"
+                    )

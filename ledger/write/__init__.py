@@ -1,0 +1,1 @@
+"""Committing events to a log, durably."""

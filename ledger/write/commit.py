@@ -1,0 +1,72 @@
+"""Events and objects that will enter a log together, or not at all."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from ledger.errors import InputError
+from ledger.events import encoding
+from ledger.events.bodies.base import ROLES, Body, ObjectRef, Role
+from ledger.events.event import segment_of
+from ledger.tlog.merkle import Frontier
+from store import durable
+from store.objects import Digests, ObjectStore
+
+
+class Commit:
+    def __init__(self, origin: str, role: Role, frontier: Frontier, boundary: Frontier, objects: ObjectStore) -> None:
+        self.frontier = frontier.copy()
+        self.boundary = boundary
+        self.lines: dict[int, list[bytes]] = defaultdict(list)
+        """By the index that names their segment."""
+        self.referenced: dict[ObjectRef, Path] = {}
+        self.origin, self.role = origin, role
+        self._objects = objects
+        self._staged: dict[ObjectRef, Path] = {}
+        self._time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    def store(self, chunks: Iterable[bytes]) -> ObjectRef:
+        """Take in an object. It is kept only if an event of this commit refers to it."""
+        return self._keep(*self._objects.stage(chunks))
+
+    def store_file(self, path: Path) -> ObjectRef:
+        return self._keep(*self._objects.stage_file(path))
+
+    def _keep(self, digests: Digests, staged: Path) -> ObjectRef:
+        ref = ObjectRef(**digests._asdict())
+        if self._staged.setdefault(ref, staged) != staged:
+            durable.discard(staged)
+        return ref
+
+    @property
+    def has_staged(self) -> bool:
+        return bool(self._staged)
+
+    def open(self, ref: ObjectRef) -> BinaryIO:
+        """Read back an object that `store` took in."""
+        return self._staged[ref].open("rb")
+
+    def require(self, role: Role, action: str) -> None:
+        if ROLES.index(self.role) < ROLES.index(role):
+            raise InputError(
+                f"only {'the' if role == 'owner' else 'an'} {role} may {action}, and your key's role is {self.role}"
+            )
+
+    def add(self, body: Body) -> str:
+        """Returns the event's id, so that a later event of the same commit can name it."""
+        self.require(body.needs, f"record a {body.kind} event")
+        self.referenced |= {ref: self._staged[ref] for ref in body.objects() if ref in self._staged}
+        return self.add_encoded(
+            body.kind, body.subjects(), encoding.encode_body(body.kind, body.version, body.stored())
+        )
+
+    def add_encoded(self, kind: str, subjects: Sequence[str], body: bytes) -> str:
+        index = self.frontier.size
+        leaf, line = encoding.encode(self.origin, index, self._time, kind, subjects, body)
+        if index == (segment := segment_of(index)):
+            self.boundary = self.frontier.copy()
+        self.lines[segment].append(line)
+        self.frontier.append(leaf)
+        return leaf.hex()

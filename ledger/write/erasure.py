@@ -1,0 +1,59 @@
+"""Carrying out tombstones: removing redacted objects, and cutting redacted bodies out of their lines."""
+
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from ledger.disk.folder import LedgerFolder
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.event import Event, segment_of
+from ledger.index.index import Index
+from ledger.tlog.merkle import leaf_hash
+from store import durable
+
+
+def without_bodies(lines: Iterable[bytes], ids: Collection[str]) -> Iterator[bytes]:
+    for line in lines:
+        header, tab, _ = line.partition(b"\t")
+        yield header + b"\n" if tab and leaf_hash(header).hex() in ids else line
+
+
+def sweep(folder: LedgerFolder, index: Index, own: str | None, everywhere: bool = False) -> list[Event]:
+    """Call it with the ledger locked. Returns the events whose bodies must wait for their own writer.
+
+    Only a log's writer changes its last file, so that git can merge every other change with what that writer appends.
+    """
+    found, waiting, cutting = index.survey(), list[Event](), list[Event]()
+    objects = [path for ref in found.erased_objects if (path := folder.objects.path(ref.blake3)).exists()]
+    uncut = [e for target in found.erased_events for e in index.events_starting_with(target) if e.content is not None]
+    for event in filter(lambda event: event.is_erasable, uncut):
+        is_last = segment_of(event.number) == segment_of(found.heads[event.log].size - 1)
+        waits = is_last and not everywhere and event.log != own and not found.trust.logs[event.log].closed_by
+        (waiting if waits else cutting).append(event)
+    if objects or cutting:
+        settle(folder)  # or a power cut could take a dead writer's tombstone, after the bytes have gone
+        for path in objects:
+            durable.remove(path)
+        for event in cutting:
+            segment = folder.log(event.log).segment(event.number)
+            with segment.open("rb") as lines:
+                durable.install(durable.stage(folder.tmp, without_bodies(lines, {event.id})), segment)
+        clear_temporary_files(folder)
+    return waiting
+
+
+def settle(folder: LedgerFolder, objects: Iterable[ObjectRef] = ()) -> None:
+    """Make last what a writer that died before its sync did to the logs' files, and to these objects."""
+    places = {log.folder for log in folder.logs()} | {folder.objects.path(ref.blake3).parent for ref in objects}
+    for place in sorted(filter(Path.exists, places)):
+        durable.sync_folder(place)
+
+
+def clear_temporary_files(folder: LedgerFolder) -> None:
+    """What a dead writer or an unfinished pull left there may hold the same bytes."""
+    for path in folder.tmp.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        elif path.name not in ("lock", "sync.lock"):
+            path.unlink(missing_ok=True)
+    durable.sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync

@@ -1,0 +1,202 @@
+"""Appending to a log: which log is ours, the locks, and the order of a commit's writes."""
+
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.disk.last_signed import LastSigned
+from ledger.disk.log import Log
+from ledger.errors import InputError, UncertainError
+from ledger.events.bodies.base import ROLES, Role
+from ledger.events.bodies.trust import OwnerAccepted
+from ledger.index.index import open_index
+from ledger.state.ledger_state import Survey
+from ledger.tlog.note import Checkpoint, VerifierKey
+from ledger.write.commit import Commit
+from ledger.write.erasure import sweep
+from ledger.write.verified_tail import Tip, checked_tip
+from store import durable
+from store.objects import chunks_of
+
+
+@dataclass(frozen=True)
+class _Seat:
+    """The log that this machine writes, and what it may write there."""
+
+    log: Log
+    key: VerifierKey
+    private: Ed25519PrivateKey
+    role: Role
+    lock: Path
+    """For copies of one ledger, which share the key's record and nothing else."""
+
+
+class Writer:
+    def __init__(self, folder: LedgerFolder, home: Home) -> None:
+        if folder.bundle:
+            raise InputError(f"{folder.path} is a bundle, which cannot be written to")
+        self.folder = folder
+        self.home = home
+        self._keys = home.keys()
+        self._tip: Tip | None = None
+        self._lone_seat: _Seat | None = None
+        self._lock = folder.tmp / "lock"
+        self._seat(self._survey())
+
+    def require(self, role: Role, action: str) -> None:
+        """Refuse early what a commit would refuse later."""
+        with self.commit() as commit:
+            commit.require(role, action)
+
+    @contextmanager
+    def signing(self) -> Iterator[tuple[VerifierKey, Ed25519PrivateKey]]:
+        """The key, for a statement about the ledger. An old copy is refused, as for a commit."""
+        with self.commit():
+            seat = self._seat(self._survey())
+            yield seat.key, seat.private
+
+    def locked(self) -> AbstractContextManager[None]:
+        return durable.Lock(self._lock)
+
+    @contextmanager
+    def commit(self) -> Iterator[Commit]:
+        """What the block adds is durable and signed when it ends. If it raises, the ledger stays as it was.
+
+        No other writer acts during the block, so what it reads from the ledger still holds when it commits.
+        """
+        with self.locked():
+            found = self._survey()
+            seat = self._seat(found)
+            with durable.Lock(seat.lock):
+                own = self._tip if self._tip and self._tip.still_holds(seat.log) else None
+                tip = own or checked_tip(seat.log, seat.key, self.home)
+                commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.boundary, self.folder.objects)
+                if found and found.trust.logs[seat.log.origin].must_accept:
+                    commit.add(OwnerAccepted(logs=found.heads))
+                try:
+                    yield commit
+                    self._refuse_redacted(commit, found)
+                    if commit.lines:
+                        self._tip = None
+                        # Past our own last commit, only a segment that is yet to begin can hold anything.
+                        if not own or max(commit.lines) >= tip.frontier.size:
+                            self._set_aside(seat.log, tip.frontier.size, tip.end)
+                        self._tip = self._write(seat, tip, commit)
+                finally:
+                    if commit.has_staged or not own or not self._tip:
+                        durable.discard_staged(self.folder.tmp)
+            if commit.lines and found and found.tombstones:
+                with suppress(OSError), open_index(self.folder, self.home) as index:  # else it is left for the next one
+                    sweep(self.folder, index, seat.log.origin)
+
+    def _survey(self) -> Survey | None:
+        """None where there is only the founder's log, so that a lone writer needs no index to append."""
+        return None if self.folder.has_one_log() else self._read_survey()
+
+    def _read_survey(self) -> Survey:
+        with open_index(self.folder, self.home) as index:
+            return index.survey()
+
+    def _seat(self, found: Survey | None) -> _Seat:
+        """Of the open logs whose keys are here, the one with the highest role, and of those the latest."""
+        if self._lone_seat and not found:
+            return self._lone_seat
+        listed = (
+            [(each.key, each.role) for each in found.trust.logs.values()]
+            if found
+            else [(self.folder.founder, ROLES[-1])]
+        )
+        held = [
+            _Seat(self.folder.log(key.name), key, private, role, self.home.lock_path(key.name))
+            for key, role in listed
+            for private in self._keys
+            if VerifierKey.of(key.name, private) == key
+        ]
+        forked = {fork.event.id for fork in found.forks} if found else set()
+        for seat in sorted(held, key=lambda seat: ROLES.index(seat.role))[::-1]:
+            listing = found.trust.logs[seat.log.origin] if found else None
+            if not listing or not (listing.closed_by or (listing.listed_by.id in forked and seat.role != "owner")):
+                self._lone_seat = None if found else seat
+                return seat
+        why = (
+            "your log has been closed or has forked; `evidence writer new` makes another"
+            if held
+            else f"no key in {self.home.path} is listed in it; `evidence writer new` makes one for the owner to add"
+        )
+        raise InputError(f"cannot write to {self.folder.path}: {why}")
+
+    def _refuse_redacted(self, commit: Commit, found: Survey | None) -> None:
+        """Only an object that is not there can be one that was erased."""
+        if new := [ref for ref in commit.referenced if not self.folder.objects.path(ref.blake3).exists()]:
+            for ref in (found or self._read_survey()).erased_objects.intersection(new):
+                raise InputError(f"{ref} was redacted from this ledger, and cannot be stored in it again")
+
+    def _write(self, seat: _Seat, tip: Tip, commit: Commit) -> Tip:
+        log = seat.log
+        recorded = tip.recorded or LastSigned.create(self.home, tip.checkpoint, tip.boundary)
+        made: list[Path] = []
+        staged = None
+        try:
+            self._install_objects(commit, made)
+            for segment, lines in commit.lines.items():
+                durable.append(log.segment(segment), b"".join(lines))
+            checkpoint = Checkpoint.sign(seat.key, commit.frontier.size, commit.frontier.root(), seat.private)
+            stamp = log.stamp(checkpoint.size - 1)
+            staged = durable.stage(self.folder.tmp, [checkpoint.note])
+            durable.install(staged, log.checkpoint_path)
+            recorded = recorded.advance(checkpoint, commit.boundary)
+        except BaseException as error:
+            if staged is None or staged.exists():
+                _take_back(log, tip, made)
+            elif isinstance(error, OSError):
+                failure = f"the disk failed at the end of a commit ({error.strerror})"
+                raise UncertainError(f"{failure}: `evidence log` shows whether it was kept") from error
+            raise
+        return Tip(checkpoint, commit.frontier, commit.boundary, stamp.size, recorded, stamp)
+
+    def _install_objects(self, commit: Commit, made: list[Path]) -> None:
+        """Adds to `made` each folder and file that is new, before it is made."""
+        for ref, staged in commit.referenced.items():
+            target = self.folder.objects.path(ref.blake3)
+            made += [new for new in (target.parent.parent, target.parent, target) if not new.exists()]
+            durable.install(staged, target)
+        if commit.referenced:  # a dead writer may have made their folders, and not synced them
+            durable.sync_folder(self.folder.root / "objects")
+
+    def _set_aside(self, log: Log, size: int, end: int) -> None:
+        """Move what a dead writer left past the checkpoint into tmp/. It is never signed."""
+        leftovers = log.uncommitted(size, end)
+        for path, start in leftovers:
+            with path.open("rb") as stream:
+                stream.seek(start)
+                staged = durable.stage(self.folder.tmp, chunks_of(stream))
+            aside = self.folder.tmp / f"uncommitted-{secrets.token_hex(4)}-{path.name}"
+            durable.install(staged, aside)
+            logging.getLogger("evidence_ledger").warning(
+                "note: bytes that lay past the checkpoint are now in %s", aside
+            )
+        _cut(leftovers)
+
+
+def _take_back(log: Log, tip: Tip, made: list[Path]) -> None:
+    """As far as the disk allows."""
+    with suppress(OSError):  # readers ignore these bytes, and the next writer sets them aside
+        _cut(log.uncommitted(tip.frontier.size, tip.end))
+    for path in reversed(made):
+        with suppress(OSError):  # an object that no event refers to does no harm
+            durable.remove(path)
+
+
+def _cut(leftovers: list[tuple[Path, int]]) -> None:
+    for path, start in leftovers:
+        if start:
+            durable.truncate(path, start)
+        else:
+            durable.remove(path)

@@ -1,0 +1,54 @@
+import base64
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ledger.tlog import merkle
+from tests.desk import good_log
+
+GOPATH = Path("/usr/share/gocode")
+
+
+@pytest.mark.service
+def test_go_accepts_our_checkpoints_and_proofs(desk, tmp_path):
+    if not shutil.which("go") or not (GOPATH / "src/golang.org/x/mod/sumdb").is_dir():
+        pytest.skip("needs Debian's golang-go and golang-golang-x-mod-dev")
+    program = tmp_path / "verifier"
+    environment = {**os.environ, "GO111MODULE": "off", "GOPATH": str(GOPATH), "GOCACHE": str(tmp_path / "cache")}
+    subprocess.run(
+        ["go", "build", "-o", program, Path(__file__).with_name("outside_verifier.go")], env=environment, check=True
+    )
+
+    desk.plan()
+    checkpoints = []
+    for start in range(5):
+        checkpoints.append((desk.log_folder / "checkpoint").read_text(encoding="utf-8"))
+        desk.collect(log=good_log(start))
+    headers = [line.partition(b"\t")[0] for line in desk.segment.read_bytes().split(b"\n")[:-1]]
+    leaves = [merkle.leaf_hash(header) for header in headers]
+
+    def encoded(proof):
+        return [base64.b64encode(node).decode() for node in proof]
+
+    request = {
+        "Key": desk.owner,
+        "Checkpoint": (desk.log_folder / "checkpoint").read_text(encoding="utf-8"),
+        "Headers": [header.decode() for header in headers],
+        "Inclusion": [encoded(merkle.prove_inclusion(leaves, index)) for index in range(len(leaves))],
+        "Earlier": checkpoints,
+        "Consistency": [encoded(merkle.prove_consistency(leaves, int(note.split("\n")[1]))) for note in checkpoints],
+    }
+
+    def ask(**changes):
+        return subprocess.run(
+            [program], input=json.dumps(request | changes), capture_output=True, text=True, check=False
+        )
+
+    assert ask().stdout.split() == ["17", "17", "5"], ask().stderr
+    assert ask(Headers=[request["Headers"][0] + " "]).returncode == 1
+    assert ask(Consistency=request["Consistency"][::-1]).returncode == 1
+    assert ask(Checkpoint=request["Checkpoint"].replace("\n17\n", "\n16\n")).returncode == 1

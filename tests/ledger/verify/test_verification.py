@@ -1,0 +1,217 @@
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ledger.events.bodies.trust import LedgerCreated
+from tests.desk import Desk, failed_log, files_under, good_log
+from tests.team import answers
+
+
+def campaign(desk):
+    desk.plan()
+    desk.retract(desk.collect(log=failed_log()))
+    desk.collect(log=good_log(), score={"value": 12})
+    desk.run("put", desk.write("one\ntwo\nthree\n"))
+    desk.run("append", stdin='{"kind": "x.note", "body": {}}')
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    desk = Desk(tmp_path_factory.mktemp("recorded"))
+    desk.run("init")
+    campaign(desk)
+    return desk
+
+
+def test_each_question_has_its_own_answer(recorded, tmp_path):
+    before, pin = files_under(recorded.ledger), tmp_path / "pin"
+    asked = ("verify", recorded.ledger, "--trust", recorded.owner, "--pin", pin, "--deep")
+    assert answers(recorded.run(*asked, "--json", home=tmp_path / "none"))["consistent"] == "not_asked"
+    lines = recorded.run(*asked, home=tmp_path / "none").out.splitlines()
+    questions = ("authentic", "objects", "trusted", "consistent", "complete", "supported")
+    assert [line.split()[:2] for line in lines] == [[question, "yes"] for question in questions]
+    assert files_under(recorded.ledger) == before
+    assert not (tmp_path / "none").exists()
+
+
+@settings(max_examples=600)
+@given(st.data())
+def test_any_damage_is_found_and_its_place_named(recorded, data):
+    original = {name: content for name, content in files_under(recorded.ledger).items() if "/" in name}
+    group = data.draw(st.sampled_from([".events", "checkpoint", "objects/"]))
+    name = data.draw(st.sampled_from([name for name in original if group in name]))
+    content, lines = original[name], [line + b"\n" for line in original[name].removesuffix(b"\n").split(b"\n")]
+    harm = data.draw(st.sampled_from(["byte", "byte", "drop", "repeat", "swap", "remove"]))
+    at = data.draw(st.integers(0, len(lines) - 1))
+    if harm == "byte":
+        place = min(len(b"".join(lines[:at])) + data.draw(st.integers(0, len(lines[at]) - 1)), len(content) - 1)
+        damaged = content[:place] + bytes([content[place] ^ data.draw(st.integers(1, 255))]) + content[place + 1 :]
+    elif harm == "swap":
+        other = data.draw(st.integers(0, len(lines) - 1))
+        lines[at], lines[other] = lines[other], lines[at]
+        damaged = b"".join(lines)
+    else:
+        damaged = b"".join([*lines[:at], *[lines[at]] * (2 if harm == "repeat" else 0), *lines[at + 1 :]])
+    if damaged == content:
+        return
+
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(recorded.ledger, Path(scratch) / "copy")
+        (copy / name).unlink()
+        if harm != "remove":
+            (copy / name).write_bytes(damaged)
+        result = recorded.run("verify", copy, "--trust", recorded.owner, code=None)
+    if harm == "repeat" and group == ".events" and at == len(lines) - 1:
+        # Every committed byte is still in place: the copy of the last line lies past the checkpoint.
+        assert f"{name}: the bytes from offset {len(content):,} lie past the checkpoint" in result.out
+    else:
+        assert result.code == 1
+        assert name in result.out
+
+
+def test_every_byte_of_the_first_event_is_guarded(desk):
+    first = desk.segment.read_bytes()
+    segment, owner = desk.segment, desk.owner
+    for at in range(len(first)):
+        segment.write_bytes(first[:at] + bytes([first[at] ^ 1]) + first[at + 1 :])
+        assert segment.name in desk.run("verify", "--trust", owner, code=1).out
+
+
+def test_damage_is_found_in_a_segment_that_is_full(desk):
+    desk.run("append", stdin='{"kind": "x.note", "body": {}}\n' * 4100)
+    whole = desk.segment.read_bytes()
+    desk.segment.write_bytes(whole + whole[whole.rindex(b"\n", 0, -1) + 1 :])
+    assert "000000000000.events: it holds more than 4096 events" in desk.run("verify", code=1).out
+    desk.segment.write_bytes(whole)
+    (desk.log_folder / "000000004096.events").unlink()
+    assert "000000004096.events: the file is absent" in desk.run("verify", code=1).out
+
+
+@pytest.mark.parametrize("marker", ['{"format": 1, "id": "another"}', "{", '{"format": true}', "[]"])
+def test_a_changed_marker_is_named(desk, marker):
+    (desk.ledger / "ledger.json").write_text(marker)
+    assert "ledger.json" in desk.run("verify", code=1).out
+
+
+def test_a_marker_that_is_absent_is_damage(desk):
+    (desk.ledger / "ledger.json").unlink()
+    assert "ledger.json: the file is absent" in desk.run("verify", "evidence", code=1).out
+
+
+def test_a_newer_format_is_refused_clearly(desk):
+    (desk.ledger / "ledger.json").write_text('{"format": 2, "id": "x"}')
+    for command in ("verify", "gates", "log"):
+        assert "format 2, and this release reads format 1" in desk.refused(command)
+
+
+def test_without_a_key_to_trust_the_answer_is_inconclusive(recorded, tmp_path):
+    found = answers(recorded.run("verify", "--json", home=tmp_path, code=3))
+    assert (found["authentic"], found["trusted"]) == ("yes", "inconclusive")
+    assert "no verifier key" in recorded.refused("verify", "--trust", "not-a-key")
+
+
+def test_a_ledger_signed_afresh_by_another_key_is_not_trusted(recorded, tmp_path):
+    forger = Desk(tmp_path)
+    forger.run("init")
+    campaign(forger)
+    for how in (["--trust", recorded.owner], []):
+        found = answers(recorded.run("verify", forger.ledger, *how, "--deep", "--json", code=1))
+        assert (found["authentic"], found["supported"], found["trusted"]) == ("yes", "yes", "no")
+
+
+def test_a_ledger_rolled_back_fails_under_a_pin_which_then_stays(desk):
+    desk.plan()
+    shutil.copytree(desk.ledger, desk.folder / "earlier")
+    desk.collect(log=failed_log())
+    desk.run("verify", "--pin", "pin")
+    pinned = (desk.folder / "pin").read_bytes()
+    assert pinned == (desk.log_folder / "checkpoint").read_bytes()
+    assert "this is an old copy" in desk.run("verify", "earlier").out
+    assert "this is an old copy" in desk.run("gates", "--ledger", "earlier", code=3).err
+    assert "it has 2 events, and once had 5" in desk.run("verify", "earlier", "--pin", "pin", code=1).out
+    assert (desk.folder / "pin").read_bytes() == pinned
+
+
+def test_a_history_rewritten_by_its_owner_fails_under_a_pin(desk):
+    desk.plan()
+    shutil.copytree(desk.ledger, desk.folder / "earlier")
+    desk.collect(log=failed_log())
+    desk.run("verify", "--pin", "pin")
+    shutil.rmtree(desk.ledger)
+    shutil.rmtree(desk.home / "signed")
+    (desk.folder / "earlier").rename(desk.ledger)
+    desk.collect(log=good_log(), score={"value": 12})
+    assert "other events than it once had among its first 5" in desk.run("verify", "--pin", "pin", code=1).out
+
+
+def test_a_pin_advances_only_on_success_and_counts_the_events_past_it(desk, tmp_path):
+    desk.run("verify", "--pin", "pin", home=tmp_path / "none", code=3)
+    assert not (desk.folder / "pin").exists()
+    desk.run("verify", "--pin", "pin")
+    desk.write((desk.folder / "pin").read_bytes().replace(b"\n", b"\r\n"), "pin")
+    campaign(desk)
+    assert "events past the pin: 11" in desk.run("verify", "--pin", "pin").out
+    assert "events past the pin: 0" in desk.run("verify", "--pin", "pin").out
+
+
+def test_a_pin_of_another_ledger_fails_and_another_file_is_not_overwritten(desk):
+    desk.run("init", "--ledger", "second")
+    desk.run("verify", "second", "--pin", "pin")
+    assert "is not a log of this ledger" in desk.run("verify", "--pin", "pin", code=1).out
+    for content in ("my notes\n", ""):
+        assert "not a pin file" in desk.refused("verify", "--pin", desk.write(content))
+
+
+def test_a_body_taken_out_is_incomplete_and_hides_no_failure(desk):
+    desk.plan()
+    desk.collect(log=failed_log())
+    desk.collect(log=good_log(), score={"value": 12})
+    lines = desk.segment.read_bytes().split(b"\n")
+    lines[2:5] = [line.partition(b"\t")[0] for line in lines[2:5]]
+    desk.segment.write_bytes(b"\n".join(lines))
+    result = desk.run("verify", "--json", code=1)
+    assert (answers(result)["authentic"], answers(result)["complete"]) == ("yes", "no")
+    assert "line 3" in result.json["complete"]["details"][0]
+    assert desk.verdict() == "incomplete"
+    assert "body is absent" in desk.run("project", "--out", "out", code=1).err
+
+
+def test_an_unlisted_log_counts_for_nothing_and_is_reported(desk, recorded):
+    shutil.copytree(recorded.log_folder, desk.ledger / "logs" / recorded.log_folder.name)
+    assert f"logs/{recorded.log_folder.name}: the owner has not listed" in desk.run("verify").out
+    assert desk.run("gates", "--json", code=3).json["candidates"] == {}
+
+
+def test_two_logs_that_claim_the_ledger_are_not_authentic(desk, tmp_path, monkeypatch):
+    ledger_id = json.loads((desk.ledger / "ledger.json").read_bytes())["id"]
+    usurper = Desk(tmp_path / "usurper")
+    with monkeypatch.context() as patch:
+        patch.setattr("ledger.write.creation.LedgerCreated", lambda **keys: LedgerCreated(**{**keys, "id": ledger_id}))
+        usurper.run("init", code=1)
+    shutil.copytree(usurper.ledger / "logs", desk.ledger / "logs", dirs_exist_ok=True)
+    assert "both claim" in desk.run("verify", code=1).out
+    assert "both claim" in desk.run("gates", code=1).err
+
+
+def test_a_long_log_is_checked_on_several_cores_with_the_same_care(desk):
+    desk.run("append", stdin='{"kind": "x.note", "body": {"n": 0}}\n' * 70_000)
+
+    def verified():
+        with desk.start("verify") as process:
+            return process.communicate()[0], process.returncode
+
+    assert "signed events: 70,001" in verified()[0]
+    segment = desk.log_folder / "000000040960.events"
+    whole = segment.read_bytes()
+    for old, new, place in (
+        (b'"n":0', b'"n":1', f"{segment.name} line 1"),
+        (b'"time":"2', b'"time":"1', "do not hash"),
+    ):
+        segment.write_bytes(whole.replace(old, new, 1))
+        out, code = verified()
+        assert (code, place in out) == (1, True)
