@@ -20,8 +20,9 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks.bench import EVIDENCE, HERE, Bench
-from collectors.observation import add_asserted_run, observe
-from collectors.telemetry import machine
+from collectors.ingest.asserted_runs import add_asserted_run
+from collectors.ingest.observation import observe
+from collectors.live.samplers import machine
 from evidence_ledger import Ledger
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home

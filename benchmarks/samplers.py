@@ -20,9 +20,9 @@ from typing import Any, cast
 import psutil
 import pynvml
 
-from collectors.servers.server import Server
-from collectors.telemetry import machine
-from collectors.telemetry.recorder import Recorder
+from collectors.live.samplers import machine
+from collectors.live.samplers.recorder import Recorder
+from collectors.live.servers.server import Server
 
 BUDGET = 0.02
 BYSTANDERS = 300
@@ -82,7 +82,7 @@ def provide_gpus(stack: ExitStack) -> str:
     except pynvml.NVMLError:
         import pytest
 
-        from tests.services.nvml_stand_in import NvmlStandIn
+        from tests.support.services.nvml_stand_in import NvmlStandIn
 
     stand_in = NvmlStandIn(Path(stack.enter_context(tempfile.TemporaryDirectory())) / "driver")
     stand_in.install(stack.enter_context(pytest.MonkeyPatch.context()))

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from cli.terminal import warn
-from collectors import forecasting, model_config
-from collectors.forecasting import has_accelerator
-from collectors.model_config import ModelConfig, is_stored_as
+from cli.views.terminal import warn
+from collectors.deep_check import forecasts as forecast_check
+from collectors.forecasts import model_config, recording
+from collectors.forecasts.inputs import device_memory, evidence_of, has_accelerator
+from collectors.forecasts.model_config import ModelConfig, is_stored_as
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.errors import InputError
@@ -20,13 +21,13 @@ from ledger.index.index import open_index
 from ledger.state.history import History
 from ledger.state.run import Entry, Run
 from ledger.write.writer import Writer
-from projections import verdicts
 from projections.fit import Recorded, forecast_of
 from projections.fit.candidates import METHOD, Inputs, forecast
 from projections.fit.feasibility import INFEASIBLE
 from projections.fit.recorded import reprieve
 from projections.fit.starts import Start, check_chosen, comparable_runs, model_of
-from projections.identity import hub_identity
+from projections.judge import verdicts
+from projections.judge.identity import hub_identity
 from projections.pins import pins_for
 
 
@@ -59,7 +60,7 @@ def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], li
     def derive(entry: Entry, config: Mapping[str, JsonValue] | None, runs: Sequence[Run], of: FactsModeled) -> Forecast:
         return forecast(Inputs(entry, config, _starts(folder, runs), of.chosen, of.without_accelerator))
 
-    return forecasting.check_support(folder, history, METHOD, derive)
+    return forecast_check.rederive(folder, history, METHOD, derive)
 
 
 def fit_candidates(
@@ -84,13 +85,13 @@ def fit_candidates(
     with writer.commit() as commit:
         history = read_history(folder)
         for entry, found, body in drafts:
-            event, is_new = forecasting.record(commit, history, entry, body, found)
+            event, is_new = recording.record(commit, history, entry, body, found)
             new |= {event} if is_new else set()
             if prune and body.forecast.feasibility in INFEASIBLE and not _pruning(history, entry):
                 if reason := reprieve(history, entry, event):
                     warn(f"{entry.name} is not pruned, because {reason}", label="note")
                 else:
-                    forecasting.prune(commit, entry, event, body.forecast)
+                    recording.prune(commit, entry, event, body.forecast)
 
     history = read_history(folder)
     return {
@@ -113,7 +114,7 @@ def _draft(
         candidate=entry.candidate.id,
         plan=entry.revision.id,
         method=METHOD,
-        starts=forecasting.evidence_of(runs),
+        starts=evidence_of(runs),
         chosen=source,
         without_accelerator=inputs.without_accelerator,
         forecast=forecast(inputs),
@@ -122,7 +123,7 @@ def _draft(
 
 
 def _starts(folder: LedgerFolder, runs: Sequence[Run]) -> list[Start]:
-    return [Start(run, forecasting.device_memory(folder, run)) for run in runs]
+    return [Start(run, device_memory(folder, run)) for run in runs]
 
 
 def _pruning(history: History, entry: Entry) -> str | None:

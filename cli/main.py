@@ -86,9 +86,9 @@ def evidence(context: click.Context, ledger: Path | None) -> None:
 
     Exit codes: 0 done or holds; 1 a gate or check failed; 2 bad usage or input, nothing written; 3 inconclusive.
     """
-    from cli import activity
-    from cli.terminal import warn
-    from collectors.servers.leftovers import leftovers
+    from cli.views import activity
+    from cli.views.terminal import warn
+    from collectors.live.servers.orphans import leftovers
     from ledger.disk.home import Home
 
     context.obj = ledger
@@ -116,7 +116,7 @@ def run(arguments: list[str] | None = None) -> int:
         message, code = _diagnose(error)
         if code == Exit.BUG and os.environ.get("EVIDENCE_DEBUG"):
             raise
-        from cli.terminal import warn
+        from cli.views.terminal import warn
 
         warn(message, label="error")
         return code

@@ -30,6 +30,10 @@ def lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:
         yield number + 1, rest
 
 
+def line_count(stream: BinaryIO) -> int:
+    return sum(1 for _ in lines(stream))
+
+
 def _check_length(number: int, line: str) -> None:
     if len(line) > limits.LINE_CHARACTERS:
         raise InputError(f"line {number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters")

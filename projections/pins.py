@@ -8,7 +8,7 @@ from ledger.events.event import Signed
 from ledger.events.locator import COMMIT, SHORT_COMMIT, Locator, declared_revision, spelling
 from ledger.state.history import History
 from ledger.state.run import Entry, Run
-from projections.identity import hub_identity
+from projections.judge.identity import hub_identity
 
 Pin = Signed[SourcePinned]
 

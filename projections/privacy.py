@@ -9,7 +9,7 @@ import re
 from pydantic import JsonValue
 
 from ledger.state.run import Observed
-from projections.identity import hub_identity
+from projections.judge.identity import hub_identity
 
 WITHHELD = "[withheld]"
 

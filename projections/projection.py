@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from projections.trace import Traced, files_of
+from projections.judge.trace import Traced, files_of
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pydantic import JsonValue
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import IDENTITY
 from ledger.state.run import Observed
-from projections.evidence import Check
-from projections.gates import GateState, Judgement
+from projections.judge.gates import GateState, Judgement
+from projections.judge.run_view import Check
 
 Disclosure = Callable[[Observed, JsonValue], JsonValue]
 

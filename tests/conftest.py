@@ -3,9 +3,12 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.desk import Desk
-from tests.services.docker_engine import bridged_docker_engine, docker_engine  # noqa: F401
-from tests.services.nvml_stand_in import nvml_stand_in  # noqa: F401
+from tests.support.services.docker_engine import (
+    bridged_docker_engine,  # noqa: F401
+    docker_engine,  # noqa: F401
+)
+from tests.support.services.nvml_stand_in import nvml_stand_in  # noqa: F401
+from tests.support.workspace import Desk
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from tests.desk import Desk, good_log
-from tests.shared_data import REPOSITORY
+from tests.support.shared_data import REPOSITORY
+from tests.support.workspace import Desk, good_log
 
 PACKAGES = tuple(f"{REPOSITORY}/{name}/" for name in ("cli", "collectors", "ledger", "projections"))
 FEW, TIMES = 12, 4

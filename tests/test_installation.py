@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from cli.main import COMMANDS
-from tests.desk import COMMAND, files_under, good_log
-from tests.shared_data import FIXTURES, REPOSITORY
-from tests.team import projected
+from tests.support.shared_data import FIXTURES, REPOSITORY
+from tests.support.team import projected
+from tests.support.workspace import COMMAND, files_under, good_log
 
 COMPLETION = 'eval "$(_EVIDENCE_COMPLETE=bash_source evidence)"'
 PACKAGES = ("cli/", "collectors/", "ledger/", "projections/", "store/", "evidence_ledger.py")

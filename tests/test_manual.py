@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ledger.events.bodies import KINDS
-from tests.shared_data import FIXTURES, REPOSITORY
+from tests.support.shared_data import FIXTURES, REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import evidence_ledger
 from evidence_ledger import Ledger, LedgerError
 from ledger import strict_json
-from tests.desk import files_under
-from tests.shared_data import REPOSITORY
+from tests.support.shared_data import REPOSITORY
+from tests.support.workspace import files_under
 
 
 def test_what_is_appended_is_read_back_and_verifies(desk):

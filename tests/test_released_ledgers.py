@@ -3,8 +3,8 @@
 import pytest
 
 from ledger.events.bodies import KINDS
-from tests.desk import Desk, files_under
-from tests.shared_data import FIXTURES
+from tests.support.shared_data import FIXTURES
+from tests.support.workspace import Desk, files_under
 
 
 @pytest.mark.parametrize("name", ["format-1", "live-run"])

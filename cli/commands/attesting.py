@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.terminal import print_json, say
+from cli.views.terminal import print_json, say
 from ledger.actions import outputs
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
@@ -16,7 +16,7 @@ from ledger.verify import proofs
 from ledger.verify.full_scan import walk
 from ledger.verify.verification import verified_history
 from ledger.write.writer import Writer
-from projections import attestation
+from projections.documents import attestation
 
 _out_option = click.option("--out", type=PATH, metavar="FILE", help="Default: standard output.")
 

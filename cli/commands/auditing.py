@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.terminal import print_json, say, table
+from cli.views.terminal import print_json, say, table
 from ledger.actions.keys import parse_key
 from ledger.disk.folder import locate
 from ledger.disk.home import Home
@@ -63,9 +63,9 @@ def verify(
 
 def _deep_check() -> verification.DeepCheck:
     from cli import fit_ledger
-    from collectors.support import check_support
+    from collectors.deep_check.checks import rederive
 
-    return lambda folder, history: check_support(folder, history, fit_ledger.check_support)
+    return lambda folder, history: rederive(folder, history, fit_ledger.check_support)
 
 
 def _rows(question: str, answer: verification.Answer) -> list[tuple[str, str, str]]:

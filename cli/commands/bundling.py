@@ -7,15 +7,15 @@ from typing import BinaryIO
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.terminal import count, print_json, say, warn
-from collectors.identifiers import identifiers
+from cli.views.terminal import count, print_json, say, warn
+from collectors.privacy.identifiers import identifiers
 from ledger.actions import bundling
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.bodies.base import ObjectRef
 from ledger.verify.verification import verified_walk
 from ledger.write.writer import Writer
-from projections.documents import events_without_subjects
+from projections.documents.catalog import events_without_subjects
 
 _SHOWN = 20
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from cli.options import json_option, ledger_option
-from cli.terminal import print_json, say, table
-from collectors import reparsing
-from collectors.credentials import mask_text
+from cli.views.terminal import print_json, say, table
+from collectors.ingest import reparsing
+from collectors.privacy.credentials import mask_text
 from ledger.actions import retraction
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.write.writer import Writer
-from projections.amendments import fact_changes
+from projections.documents.amendments import fact_changes
 
 
 @click.command()

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.terminal import print_json, say, warn
-from collectors.credentials import mask_text
+from cli.views.terminal import print_json, say, warn
+from collectors.privacy.credentials import mask_text
 from ledger.actions.retraction import required_reason
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
@@ -14,7 +14,7 @@ from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned
 from ledger.index.index import open_index
 from ledger.verify.verification import verified_history
 from ledger.write.writer import Writer
-from projections import verdicts
+from projections.judge import verdicts
 
 
 @click.command()

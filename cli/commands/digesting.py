@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option
-from cli.terminal import print_json, say, warn
+from cli.views.terminal import print_json, say, warn
 from ledger.errors import InputError
 from ledger.schemas import kingdom
 

@@ -8,18 +8,20 @@ from typing import Any
 
 import click
 
-from cli import fact_view
 from cli.commands.judging import look_up
 from cli.options import Exit, json_option, ledger_option
-from cli.terminal import coloured, plain, print_json, say, table
+from cli.views import fact_view
+from cli.views.terminal import coloured, plain, print_json, say, table
 from collectors.plans.checks import producible
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, nearest
 from ledger.state.history import History
 from ledger.state.run import Observed
 from ledger.verify.verification import verified_history
-from projections import explanation, privacy, reasons, trace, verdicts
+from projections import privacy, reasons
+from projections.documents import explanation
 from projections.fit import modeled_facts
+from projections.judge import trace, verdicts
 
 
 @click.command()

@@ -8,19 +8,20 @@ from typing import Any
 import click
 from pydantic import JsonValue
 
-from cli import fit_ledger, fit_view
+from cli import fit_ledger
 from cli.options import Exit, json_option, ledger_option
-from cli.terminal import print_json, say
+from cli.views import fit_view
+from cli.views.terminal import print_json, say
 from ledger.disk.folder import LedgerFolder, named_ledger
 from ledger.disk.home import Home
 from ledger.errors import InputError
 from ledger.events.bodies.forecasts import Feasibility
+from ledger.plan.command_line import size
 from ledger.write.writer import Writer
 from projections.fit.arguments import Arguments, Given
 from projections.fit.capacity import what_if
 from projections.fit.feasibility import fits
 from projections.fit.intervals import GIB, Interval
-from projections.vllm_command import size
 
 _ARGUMENTS = {
     "context": "max_model_len",

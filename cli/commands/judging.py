@@ -5,17 +5,18 @@ from pathlib import Path
 
 import click
 
-from cli import activity, gate_formats, gate_table
 from cli.options import Exit, json_option, ledger_option
-from cli.terminal import count, print_json, warn
+from cli.views import activity, gate_formats, gate_table
+from cli.views.terminal import count, print_json, warn
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.index.index import open_index
 from ledger.state.history import History
 from ledger.state.run import Entry
 from ledger.verify.verification import behind_own_key
-from projections import privacy, trace, verdicts
-from projections.gate_document import GateDocument
+from projections import privacy
+from projections.documents.gate_document import GateDocument
+from projections.judge import trace, verdicts
 
 
 def look_up(folder: LedgerFolder, labels: Sequence[str]) -> tuple[History, dict[str, Entry]]:

@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from cli.options import PATH, Exit, json_option, scope_options
-from cli.terminal import count, print_json, say, table, warn
-from collectors import formats, intake
-from collectors.reading import Reading
+from cli.views.terminal import count, print_json, say, table, warn
+from collectors.ingest import intake
+from collectors.parsers import formats
+from collectors.parsers.base import Reading
 from ledger.errors import InputError
 from ledger.events.facts import Fact
 from ledger.plan.sources import Source

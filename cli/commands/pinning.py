@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.terminal import count, print_json, table, warn
+from cli.views.terminal import count, print_json, table, warn
 from collectors.pins import drift, locators, manifests, planned, recording
 from collectors.pins.recording import Outcome
 from ledger.disk.folder import LedgerFolder

@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.terminal import count, print_json, say
-from collectors import appending
+from cli.views.terminal import count, print_json, say
+from collectors.ingest import appending
 from ledger.actions import storing
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home

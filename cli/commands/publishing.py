@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.terminal import count, print_json, say, warn
+from cli.views.terminal import count, print_json, say, warn
 from ledger.actions import outputs
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.verify.verification import behind_own_key, verified_history
-from projections import documents
+from projections.documents import catalog
 
 
 @click.command()
@@ -32,10 +32,10 @@ def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: 
     history = verified_history(LedgerFolder.find(ledger))
     for note in behind_own_key(history.survey, Home()):
         warn(note)
-    projection = documents.project(history, strict)
+    projection = catalog.project(history, strict)
     files = projection.files()
     if check:
-        drift = outputs.drift(out, files, documents.FILE_NAMES)
+        drift = outputs.drift(out, files, catalog.FILE_NAMES)
         if as_json:
             print_json({"files": list(files), "drift": drift})
         else:
@@ -43,7 +43,7 @@ def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: 
                 say(line)
             say(f"Drift in {count(len(drift), 'file')}." if drift else f"No drift in {count(len(files), 'file')}.")
         return Exit.FAILED if drift else Exit.HOLDS
-    removed = outputs.write(out, files, documents.FILE_NAMES)
+    removed = outputs.write(out, files, catalog.FILE_NAMES)
     if as_json:
         print_json({"files": list(files), "removed": removed, "left_out": projection.left_out})
     else:

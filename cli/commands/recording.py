@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option, scope_options
-from cli.terminal import count, print_json, say, table, warn
-from collectors import collecting
-from collectors.observation import Observation
+from cli.views.terminal import count, print_json, say, table, warn
+from collectors.ingest import collecting
+from collectors.ingest.observation import Observation
 from collectors.plans import checks, freezing, reading
 from ledger.disk.folder import FOLDER_NAME, LedgerFolder, home_expanded, named_ledger
 from ledger.disk.home import Home
@@ -17,7 +17,7 @@ from ledger.index.index import owner_of
 from ledger.plan.sources import Scope
 from ledger.write import creation
 from ledger.write.writer import Writer
-from projections.amendments import changes
+from projections.documents.amendments import changes
 
 
 @click.command()

@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.terminal import count, print_json, say, warn
-from collectors import redacting
-from collectors.credentials import mask_text
+from cli.views.terminal import count, print_json, say, warn
+from collectors.ingest import redacting
+from collectors.privacy.credentials import mask_text
 from ledger.actions.retraction import required_reason
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.errors import InputError
 from ledger.write.writer import Writer
-from projections.explanation import gates_resting_on
+from projections.documents.explanation import gates_resting_on
 
 _ELSEWHERE = (
     "Git history, other clones and bundles already sent still hold these bytes. A remote holds them until you push. "

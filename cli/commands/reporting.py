@@ -11,11 +11,11 @@ import click
 from pydantic import JsonValue
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.terminal import print_json, say, warn
+from cli.views.terminal import print_json, say, warn
 from collectors import text
-from collectors.logs.lines import Record, messages, records
-from collectors.logs.prompts import without_prompts
-from collectors.telemetry.series import Series, read_series, span_of
+from collectors.parsers.logs.lines import Record, messages, records
+from collectors.parsers.logs.prompts import without_prompts
+from collectors.parsers.telemetry.series import Series, read_series, span_of
 from ledger.actions import outputs
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.terminal import count, print_json, say, table, warn
-from collectors import reviews
+from cli.views.terminal import count, print_json, say, table, warn
+from collectors.reviews import recording
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.write.writer import Writer
@@ -26,7 +26,7 @@ def review(file: Path, ledger: Path | None, as_json: bool) -> None:
     Example:
       evidence review review.toml
     """
-    done = reviews.record(Writer(LedgerFolder.find(ledger), Home()), file)
+    done = recording.record(Writer(LedgerFolder.find(ledger), Home()), file)
     body, names = done.body, [entry.name for entry in done.entries]
     if as_json:
         print_json(

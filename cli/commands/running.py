@@ -11,17 +11,18 @@ from pydantic import JsonValue
 
 from cli.commands.judging import show_gates
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.progress import Progress
-from cli.terminal import print_json, say, table, warn
-from collectors.credentials import mask_text
-from collectors.interruption import Interrupted, Interruption
+from cli.views.progress import Progress
+from cli.views.terminal import print_json, say, table, warn
+from collectors.ingest.plan_file import PlanFile
+from collectors.live.interruption import Interrupted, Interruption
+from collectors.live.probes import registry
+from collectors.live.runs import environment, schedule
+from collectors.live.runs.conducting import Campaign, conduct
+from collectors.live.servers.choice import server_for
+from collectors.live.servers.server import Server
 from collectors.pins.planned import pin_for_run
 from collectors.plans import checks, freezing, reading
-from collectors.probes import kinds
-from collectors.runs import environment, schedule
-from collectors.runs.live import Campaign, conduct
-from collectors.servers.choice import server_for
-from collectors.servers.server import Server
+from collectors.privacy.credentials import mask_text
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.errors import InputError, nearest
@@ -29,8 +30,8 @@ from ledger.index.index import open_index
 from ledger.plan.plan import Plan
 from ledger.state.run import Entry
 from ledger.write.writer import Writer
-from projections import verdicts
-from projections.gates import settled
+from projections.judge import verdicts
+from projections.judge.gates import settled
 
 
 @click.command()
@@ -63,7 +64,7 @@ def run(
         warn(f"{name} is pruned, and is not run without --pruned", label="note")
     due = [name for name in names if name not in skipped]
     for name, probe in loaded.as_written.probes.items() if due else ():
-        kinds.require_programs(name, probe)
+        registry.require_programs(name, probe)
     for name in due:  # what can be seen to fail is refused before anything is written
         with _about(name):
             _server(loaded, name).prepare()
@@ -102,7 +103,7 @@ def _about(name: str) -> Iterator[None]:
         raise InputError(f"cannot run {name}: {error}") from None
 
 
-def _server(loaded: reading.PlanFile, name: str) -> Server:
+def _server(loaded: PlanFile, name: str) -> Server:
     candidate = loaded.as_written.candidates[name]
     environment.api_key(candidate)
     return server_for(candidate, loaded.path.absolute().parent)
@@ -143,7 +144,7 @@ def _pin(campaign: Campaign, entry: Entry, image_digest: str | None) -> list[str
     return []
 
 
-def _describe(loaded: reading.PlanFile, names: Sequence[str], as_json: bool) -> None:
+def _describe(loaded: PlanFile, names: Sequence[str], as_json: bool) -> None:
     described = {}
     for name in names:
         with _about(name):

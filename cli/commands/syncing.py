@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.terminal import count, print_json, say, warn
+from cli.views.terminal import count, print_json, say, warn
 from ledger.actions.keys import parse_key
 from ledger.disk.folder import FOLDER_NAME, LedgerFolder, locate
 from ledger.disk.home import Home

@@ -7,8 +7,8 @@ from typing import Literal
 import click
 
 from cli.options import json_option, ledger_option
-from cli.terminal import print_json, say, table, warn
-from collectors.credentials import mask_text
+from cli.views.terminal import print_json, say, table, warn
+from collectors.privacy.credentials import mask_text
 from ledger.actions import keys
 from ledger.actions.retraction import required_reason
 from ledger.disk.folder import LedgerFolder

@@ -2,19 +2,18 @@
 
 import io
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from collectors import intake
-from collectors.credentials import mask_stream
-from collectors.imports.examining import Document
+from collectors.imports.examining import Document, stored_bytes
+from collectors.ingest import intake
+from collectors.privacy.credentials import mask_stream
 from ledger import limits
 from ledger.actions.storing import name_of
 from ledger.disk.folder import LedgerFolder
-from ledger.errors import InputError, LimitError
+from ledger.errors import LimitError
 from ledger.events.bodies.base import File
-from ledger.events.bodies.documents import ATTESTATIONS, RECEIPTS, RECORDS, DocumentImported
+from ledger.events.bodies.documents import RECEIPTS, RECORDS, DocumentImported
 from ledger.write.commit import Commit
 
 MOST_BYTES = 16 * limits.MIB
@@ -46,11 +45,6 @@ class Source(NamedTuple):
     data: bytes
 
 
-def read(folder: LedgerFolder, file: File) -> bytes:
-    with folder.open_object(file.object) as stream:
-        return stream.read()
-
-
 def _is_as_found(folder: LedgerFolder, file: File) -> bool:
     """A masked copy has other digests than the record had, so it can neither bear out nor contradict another."""
     return not file.masked_lines and not folder.object_problem(file.object)
@@ -62,7 +56,7 @@ def records_beside(
     """The KINGDOM records and receipts among a name's other imports, if this document is one."""
     kinds = (*RECORDS, *RECEIPTS)
     files = [each.file for each in others if document.kind in kinds and each.document in kinds]
-    return [(file, Document.of(read(folder, file))) for file in files if _is_as_found(folder, file)]
+    return [(file, Document.of(stored_bytes(folder, file))) for file in files if _is_as_found(folder, file)]
 
 
 def source_of(
@@ -81,7 +75,7 @@ def source_of(
             return Source(file, record.data)
     for file in (each.file for each in imported):
         if receipt.value["source"]["sha256"] == f"sha256:{file.object.sha256}" and _is_as_found(folder, file):
-            return Source(file, read(folder, file))
+            return Source(file, stored_bytes(folder, file))
     if path.name.endswith(".receipt.json"):
         here, name = path.absolute().parent, path.name.removesuffix(".receipt.json") + ".json"
         for neighbour in (here / name, *([here.parent / name] if here.name == "receipts" else [])):
@@ -89,15 +83,3 @@ def source_of(
                 found = Found.at(neighbour)
                 return Source(found.store(commit), found.data)
     return None
-
-
-def kind_with(document: Document, source: bytes | None) -> str:
-    """A set has several attestations, and only its source tells which of them a receipt is for."""
-    if document.kind != "receipt":
-        return document.kind
-    if document.value.get("object_kind") != "attestation":
-        return f"{document.object_kind}-receipt" if document.object_kind else "receipt"
-    with suppress(InputError):
-        if source and (kind := Document.of(source).kind) in ATTESTATIONS:
-            return f"{kind}-receipt"
-    return "attestation-receipt"

@@ -4,13 +4,20 @@ import hashlib
 import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from collectors.results import json_values
+from collectors.parsers.results import json_values
+from collectors.privacy.credentials import mask_text
+from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
-from ledger.events.bodies.documents import ATTESTATIONS, Discrepancy
+from ledger.events.bodies.base import File
+from ledger.events.bodies.documents import (
+    ATTESTATIONS,
+    Discrepancy,
+)
 from ledger.schemas import kingdom, qualification, workflow
 
 RULES = 1
@@ -143,3 +150,27 @@ def _set_problems(kind: str, records: dict[str, dict[str, Any]]) -> Iterator[kin
 
 def _discrepancies(problems: Iterable[kingdom.Problem]) -> list[Discrepancy]:
     return [Discrepancy(pointer=pointer, message=message) for pointer, message in problems]
+
+
+def stored_bytes(folder: LedgerFolder, file: File) -> bytes:
+    with folder.open_object(file.object) as stream:
+        return stream.read()
+
+
+def kind_with(document: Document, source: bytes | None) -> str:
+    """A set has several attestations, and only its source tells which of them a receipt is for."""
+    if document.kind != "receipt":
+        return document.kind
+    if document.value.get("object_kind") != "attestation":
+        return f"{document.object_kind}-receipt" if document.object_kind else "receipt"
+    with suppress(InputError):
+        if source and (kind := Document.of(source).kind) in ATTESTATIONS:
+            return f"{kind}-receipt"
+    return "attestation-receipt"
+
+
+DISCREPANCIES_KEPT = 100
+
+
+def recordable(discrepancy: Discrepancy) -> Discrepancy:
+    return Discrepancy(pointer=mask_text(discrepancy.pointer)[:500], message=mask_text(discrepancy.message)[:500])

@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from collectors import intake
 from collectors.imports.checksums import Audit, audit
 from collectors.imports.listing import list_folder
+from collectors.ingest import intake
 from ledger import limits
 from ledger.actions.storing import name_of
-from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, LimitError
 from ledger.events.bodies.base import File
 from ledger.events.bodies.files import Claim, FolderEntry, FolderImported
-from ledger.events.event import Signed
 from ledger.index.index import open_index
 from ledger.model import NAME_PATTERN, digest_of
-from ledger.state.history import History
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -79,31 +76,3 @@ def _store(commit: Commit, relative: str, path: Path, notes: list[str]) -> File:
     if file.masked_lines:
         notes.append(f"{relative}: credentials were masked in the stored copy, first on line {file.masked_lines[0]}")
     return file
-
-
-def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
-    """The recorded states that the stored bytes do not give, and those that masking keeps from being settled."""
-    imports: dict[str, list[Signed[FolderEntry]]] = {}
-    for entry in history.of(FolderEntry):
-        imports.setdefault(entry.body.folder, []).append(entry)
-    erased = history.survey.erased_objects
-    whole = [
-        entries for entries in imports.values() if not any(erased.intersection(each.body.objects()) for each in entries)
-    ]
-    # With an entry's body redacted, the rest of its folder would seem to have been audited wrongly.
-    audits = [] if FolderEntry.kind in history.erased_kinds else [_audit_again(folder, entries) for entries in whole]
-    return [line for wrong, _ in audits for line in wrong], [line for _, unsettled in audits for line in unsettled]
-
-
-def _audit_again(folder: LedgerFolder, entries: Sequence[Signed[FolderEntry]]) -> tuple[list[str], list[str]]:
-    files = {entry.body.path: entry.body.file for entry in entries if entry.body.file}
-    derived = dict(audit(files, lambda relative: folder.open_object(files[relative].object)).entries)
-    wrong, unsettled = [], []
-    for entry in entries:
-        place, body, state = entry.event.place, entry.body, derived.pop(entry.body.path, None)
-        if body.file and body.file.masked_lines:
-            unsettled.append(f"{place}: not settled: {body.path} was masked after its checksum was audited")
-        elif state != body.state:
-            wrong.append(f"{place}: {body.path} is recorded as {body.state}, and its bytes give {state}")
-    place = entries[-1].event.place
-    return [*wrong, *(f"{place}: the folder's entry for {path} is left out" for path in derived)], unsettled

@@ -6,10 +6,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from collectors.pins import engine_images, folders, hub_cache, locators, manifests, model_files
-from collectors.pins.fetching import Absent, Unreachable
+from collectors.pins import hub_cache, locators, manifests, model_files
+from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.found import Found, branch_or_tag
 from collectors.pins.locators import Request
+from collectors.pins.origins import engine_images, folders
 from collectors.pins.recording import Outcome, Pin, hub_pin_at, pins_in, thing
 from ledger.errors import InputError
 from ledger.events.bodies.pins import SourcePinned

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from collectors import text
-from collectors.credentials import mask_text
+from collectors.privacy.credentials import mask_text
 from ledger.errors import InputError
 from ledger.events.bodies.pins import Lines, SourcePinned
 from ledger.events.locator import SHORT_COMMIT, Locator, spelling

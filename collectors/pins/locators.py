@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from collectors.credentials import mask_text
-from collectors.pins import fetching, folders, github, hub, hub_cache, pages, registries, repositories
-from collectors.pins.fetching import Patience
+from collectors.pins import hub_cache
+from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found
+from collectors.pins.origins import fetching, folders, github, hub, pages, registries, repositories
+from collectors.pins.origins.fetching import Patience
+from collectors.privacy.credentials import mask_text
 from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError
 from ledger.events.bodies.pins import SourcePinned
@@ -78,7 +80,7 @@ def read(request: Request, patience: Patience = fetching.USUAL, known: Sequence[
     try:
         return _read(request, patience, known)
     except OSError as error:
-        raise fetching.Unreachable(str(storage_error(error))) from None
+        raise Unreachable(str(storage_error(error))) from None
 
 
 def _read(request: Request, patience: Patience, known: Sequence[SourcePinned]) -> Found:

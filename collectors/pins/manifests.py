@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from collectors.pins.fetching import Absent, Unreachable
+from collectors.pins.errors import Absent, Unreachable
 from ledger.errors import InputError
 
 MEDIA_TYPES = (

@@ -8,14 +8,16 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from collectors.pins import engine_images, fetching, folders, hub_cache, locators
-from collectors.pins.engine_images import Held
-from collectors.pins.fetching import Patience, Unreachable
+from collectors.live.servers.address import Address
+from collectors.live.servers.docker.options import parse_volume
+from collectors.pins import hub_cache, locators
+from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.locators import Request
+from collectors.pins.origins import engine_images, fetching, folders
+from collectors.pins.origins.engine_images import Held
+from collectors.pins.origins.fetching import Patience
 from collectors.pins.recording import Outcome, pins_in, record
-from collectors.servers.address import Address
-from collectors.servers.container_options import parse_volume
 from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError, LedgerError
 from ledger.events.bodies.pins import PINS, SourcePinned

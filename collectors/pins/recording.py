@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from collectors import intake
-from collectors.credentials import mask_stream
+from collectors.ingest import intake
 from collectors.pins import locators, model_files
-from collectors.pins.fetching import Unreachable
+from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.locators import Request
+from collectors.privacy.credentials import mask_stream
 from ledger.errors import InputError, LimitError
 from ledger.events.bodies.base import File
 from ledger.events.bodies.pins import PINS, SourcePinned

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import combinations
 
-from collectors import formats
+from collectors.live.probes import registry
+from collectors.live.servers import choice
+from collectors.parsers import formats
 from collectors.pins.locators import check_locator
-from collectors.probes import kinds
-from collectors.servers import choice
 from ledger.errors import InputError, nearest
 from ledger.plan.comparison import Comparison
 from ledger.plan.plan import Candidate, Plan
@@ -40,7 +40,7 @@ def producible(plan: Plan, candidate: Candidate) -> Iterator[str]:
     live = plan.live_sources_for(candidate) if candidate.is_live else {}
     for role, source in (live | plan.sources_for(candidate)).items():
         format = formats.format_named(source.format)
-        names = kinds.facts_of(plan.probes[role]) if role in plan.probes else (*source.facts, *format.facts)
+        names = registry.facts_of(plan.probes[role]) if role in plan.probes else (*source.facts, *format.facts)
         yield from (formats.named_for(role, format, name) for name in names)
 
 

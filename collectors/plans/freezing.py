@@ -4,10 +4,10 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from collectors import intake
-from collectors.credentials import mask_stream
 from collectors.imports.names import import_named
-from collectors.plans.reading import PlanFile
+from collectors.ingest import intake
+from collectors.ingest.plan_file import PlanFile
+from collectors.privacy.credentials import mask_stream
 from ledger.actions.storing import name_of
 from ledger.errors import InputError
 from ledger.events.bodies.base import File

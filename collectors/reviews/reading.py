@@ -8,8 +8,8 @@ from typing import Annotated, Any, get_args
 from pydantic import AfterValidator, StringConstraints, ValidationError
 
 from collectors import text
-from collectors.credentials import mask_text
-from collectors.results import json_values
+from collectors.parsers.results import json_values
+from collectors.privacy.credentials import mask_text
 from ledger import limits
 from ledger.errors import InputError, LimitError, nearest
 from ledger.events.bodies.reviews import Classification, Severity

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from collectors.credentials import mask_text
+from collectors.privacy.credentials import mask_text
 from collectors.reviews import reading
 from collectors.reviews.reading import WrittenFinding, WrittenProbe, WrittenReview
 from collectors.reviews.references import Resolver

@@ -3,16 +3,14 @@
 import os
 import re
 from pathlib import Path
-from typing import BinaryIO
 
-from collectors import intake, text
-from collectors.credentials import mask_text
+from collectors import text
+from collectors.ingest import intake
+from collectors.privacy.credentials import mask_text
 from ledger.actions.storing import name_of
-from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import File
-from ledger.events.bodies.reviews import Reference, ReviewRecorded
-from ledger.state.history import History
+from ledger.events.bodies.reviews import Reference
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -54,12 +52,12 @@ class Resolver:
                 raise InputError("there is no such file; a path starts from the review file's folder")
             ref = self._writer.folder.object_named(target)
             with self._writer.folder.open_object(ref) as stream:
-                return File(name=str(ref)[:19], object=ref), _length(stream)
+                return File(name=str(ref)[:19], object=ref), text.line_count(stream)
         if path.resolve().is_relative_to(self._writer.home.path.resolve()):
             raise InputError("it lies with your signing key, which must never enter a ledger")
         file = intake.take_in(self._commit, path).model_copy(update={"name": self._name(path)})
         with self._commit.open(file.object) as stream:
-            return file, _length(stream)
+            return file, text.line_count(stream)
 
     def _name(self, path: Path) -> str:
         """A path that leaves the review's folder tells of the machine, so only its last part is kept."""
@@ -67,27 +65,3 @@ class Resolver:
         is_telling = not whole.is_relative_to(folder) or folder in Path.home().resolve().parents
         parts = [whole.name] if is_telling else whole.relative_to(folder).parts
         return mask_text("/".join(name_of(Path(part)) for part in parts))
-
-
-def _length(stream: BinaryIO) -> int:
-    return sum(1 for _ in text.lines(stream))
-
-
-def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
-    """The references to lines that the stored bytes do not have, and those into bytes that cannot be read."""
-    wrong, unsettled = [], []
-    for review in history.of(ReviewRecorded):
-        needed = dict.fromkeys(review.body.objects(), 0)
-        for each in review.body.references:
-            needed[each.file.object] = max(needed[each.file.object], each.line, each.last_line or 0)
-        for ref, line in needed.items():
-            if problem := folder.object_problem(ref):
-                unsettled.append(f"{review.event.place}: not settled: {problem}")
-                continue
-            with folder.open_object(ref) as stream:
-                try:
-                    if _length(stream) < line:
-                        raise InputError(f"it has no line {line}")
-                except InputError as error:
-                    wrong.append(f"{review.event.place}: it cites {ref}, and {error}")
-    return wrong, unsettled

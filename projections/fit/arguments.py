@@ -7,11 +7,11 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Status
+from ledger.plan.command_line import command_of, spread
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.run import Observed
 from projections.fit.intervals import GIB, Interval, Source, UnresolvedError, sources_of
-from projections.vllm_command import command_of, spread
 
 _LARGEST = 2**50
 

@@ -11,11 +11,11 @@ from ledger.events.facts import Fact
 from ledger.plan.comparison import is_number
 from ledger.state.history import History
 from ledger.state.run import Entry, Observed
-from projections import verdicts
-from projections.evidence import RunView
 from projections.fit.feasibility import INFEASIBLE, classify
-from projections.identity import identify
-from projections.trace import Cited
+from projections.judge import verdicts
+from projections.judge.identity import identify
+from projections.judge.run_view import RunView
+from projections.judge.trace import Cited
 
 # What is forecast, the fact that has the forecast's bounds, and the fact that measures it.
 _MEASURED_BY = (

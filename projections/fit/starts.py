@@ -9,7 +9,6 @@ from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.history import History
 from ledger.state.run import Entry, Observed, Run
-from projections.evidence import RunView
 from projections.fit.allocator import DEFAULT_BLOCKS, Layout
 from projections.fit.architecture import Architecture
 from projections.fit.arguments import Arguments, as_started, declared
@@ -17,7 +16,8 @@ from projections.fit.capacity import given_block_size
 from projections.fit.intervals import GIB, Interval, UnresolvedError, sources_of
 from projections.fit.options import options_of
 from projections.fit.recorded import outcome_of
-from projections.identity import hub_identity, identify
+from projections.judge.identity import hub_identity, identify
+from projections.judge.run_view import RunView
 
 _NVML_SURPLUS = 0.03
 """NVML counts memory that the driver keeps, so CUDA's total is lower by up to about this share."""

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST
 from ledger.state.history import History
-from projections import explanation, privacy, reasons, verdicts
+from projections import privacy, reasons
+from projections.documents import explanation
 from projections.fit import Measurement, Recorded, forecast_of, modeled_facts
-from projections.gates import GateState
+from projections.judge import verdicts
+from projections.judge.gates import GateState
 from projections.pins import pins_for
 from projections.report import runs
 from projections.report.chains import Chains, Value, interval, shown

@@ -14,11 +14,11 @@ from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import Observed
 from projections import privacy
+from projections.judge.trace import Cited
 from projections.reasons import spell
 from projections.report.passages import CITATIONS_SHOWN, Passages, Row
 from projections.report.screening import Screen, texts_in
 from projections.report.stored import Stored
-from projections.trace import Cited
 
 
 class Value(NamedTuple):

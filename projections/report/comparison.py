@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.plan.plan import RECIPE_KEYS, Candidate
+from projections.judge.verdicts import Standing
 from projections.report.chains import Chains, Value, shown
 from projections.report.runs import facts_of
-from projections.verdicts import Standing
 
 # The other keys may name paths, hosts or devices, so their words are screened.
 _PUBLIC = ("engine", "model", "revision", "settings", "hardware", "shm_size", "memory_limit")

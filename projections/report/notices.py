@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ledger.pointers import pointer_to
-from projections.amendments import Change
+from projections.documents.amendments import Change
 
 Json = dict[str, Any]
 

@@ -13,8 +13,9 @@ from markupsafe import Markup
 
 from ledger.state.history import History
 from ledger.state.run import Entry
-from projections import privacy, trace, verdicts
-from projections.gate_document import GateDocument
+from projections import privacy
+from projections.documents.gate_document import GateDocument
+from projections.judge import trace, verdicts
 from projections.report import candidates, comparison, notices, plots
 from projections.report.chains import Chains, Value
 from projections.report.stored import Stored

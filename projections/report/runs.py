@@ -12,9 +12,10 @@ from ledger.plan.comparison import is_number
 from ledger.plan.probes import Task
 from ledger.plan.sources import Source
 from ledger.state.run import Observed
-from projections import reasons, verdicts
-from projections.evidence import Check, RunView
-from projections.repetitions import records_of
+from projections import reasons
+from projections.documents.repetitions import records_of
+from projections.judge import verdicts
+from projections.judge.run_view import Check, RunView
 from projections.report import plots
 from projections.report.chains import Chains, Value
 from projections.report.plots import ALL_THE_TIME, Extreme, Limit, Plot, Span

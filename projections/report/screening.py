@@ -13,7 +13,7 @@ from importlib import resources
 
 from pydantic import JsonValue
 
-from projections.identity import hub_identity
+from projections.judge.identity import hub_identity
 from projections.privacy import WITHHELD
 from projections.report.stored import StoredLine
 

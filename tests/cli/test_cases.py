@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.desk import files_under
-from tests.shared_data import SHARED, needs_shared
-from tests.traces import check_traces
+from tests.support.shared_data import SHARED, needs_shared
+from tests.support.traces import check_traces
+from tests.support.workspace import files_under
 
 pytestmark = needs_shared
 

@@ -8,8 +8,8 @@ import pytest
 
 from cli import main
 from ledger import limits
-from tests.desk import GOOD_SCORE, STARTED, failed_log, files_under, good_log
-from tests.shared_data import FIXTURES, REPOSITORY, SHARED, needs_shared
+from tests.support.shared_data import FIXTURES, REPOSITORY, SHARED, needs_shared
+from tests.support.workspace import GOOD_SCORE, STARTED, failed_log, files_under, good_log
 
 NAMES = [name for section in main.COMMANDS.values() for name in section]
 

@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from tests.desk import MODEL, REVISION, Desk
-from tests.fitting import DENSE, HYBRID
-from tests.shared_data import SHARED, needs_shared
+from tests.support.fitting import DENSE, HYBRID
+from tests.support.shared_data import SHARED, needs_shared
+from tests.support.workspace import MODEL, REVISION, Desk
 
 RECIPE = ("--context", "512", "--kv-bytes", "256M", "--dtype", "float32", "--block-size", "128")
 

@@ -11,8 +11,8 @@ from ledger.events.bodies.forecasts import FactsModeled
 from ledger.events.bodies.pins import ModelFile, SourcePinned
 from ledger.verify.verification import verified_history
 from projections.fit import forecast_of, modeled_facts
-from tests.desk import MODEL, REVISION, STARTED, failed_log, good_log
-from tests.fitting import DENSE, HYBRID, HYBRID_MODEL, MTP, gpu_log, gpu_samples
+from tests.support.fitting import DENSE, HYBRID, HYBRID_MODEL, MTP, gpu_log, gpu_samples
+from tests.support.workspace import MODEL, REVISION, STARTED, failed_log, good_log
 
 HEADROOM = '[gates.headroom]\nrequire = ["gpu.free_mib.min >= 1024"]\n'
 CONTEXT = '[gates.context]\nrequire = ["engine.kv_cache_tokens >= 512"]\n'

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.desk import GOOD_SCORE, MODEL, STARTED, cut_log, failed_log, good_log
+from tests.support.workspace import GOOD_SCORE, MODEL, STARTED, cut_log, failed_log, good_log
 
 HOSTILE = "a | b ``` <img src=x> [link](https://example.org) @team\n# heading \x01 \uffff ]]> & é"
 

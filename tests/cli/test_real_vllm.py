@@ -7,9 +7,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from tests.live import servers_of
-from tests.shared_data import SHARED, needs_shared
-from tests.traces import check_traces
+from tests.support.live import servers_of
+from tests.support.shared_data import SHARED, needs_shared
+from tests.support.traces import check_traces
 
 CASE = SHARED / "cases" / "live-cpu"
 # The first three keep vLLM from reporting its use and from probing the network for its own address.

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.desk import MODEL, STARTED, files_under, good_log
-from tests.live import CHAT, SERVER, SMOKE, TASK, TASK_GATE, live_plan, servers_of, wait_for
-from tests.shared_data import FIXTURES, REPOSITORY
-from tests.traces import check_traces
+from tests.support.live import CHAT, SERVER, SMOKE, TASK, TASK_GATE, live_plan, servers_of, wait_for
+from tests.support.shared_data import FIXTURES, REPOSITORY
+from tests.support.traces import check_traces
+from tests.support.workspace import MODEL, STARTED, files_under, good_log
 
 
 def run(desk, *arguments, code, **keys):

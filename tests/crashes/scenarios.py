@@ -14,7 +14,7 @@ from ledger.disk.last_signed import last_signed
 from ledger.write import creation
 from tests.crashes import system
 from tests.crashes.disk import image_of, restore
-from tests.desk import Desk, good_log
+from tests.support.workspace import Desk, good_log
 
 SECRET = "the words of a customer"
 _DISPOSABLE = re.compile(r"/\.staged-|/lock$|^home/(locks|index)|/tmp/[^/]+/")

@@ -11,7 +11,7 @@ from collectors.imports.checksums import audit
 from collectors.imports.listing import list_folder
 from ledger import limits
 from ledger.errors import InputError
-from tests.shared_data import SHARED, needs_shared
+from tests.support.shared_data import SHARED, needs_shared
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 

@@ -11,12 +11,12 @@ from ledger.index.index import open_index
 from ledger.schemas import kingdom
 from ledger.state.imported_documents import put_together, take_apart
 from ledger.verify.verification import verified_history
-from projections.imported import FILE_NAMES, imported
-from tests.desk import STARTED, files_under
-from tests.documents import QUALIFICATION, REVIEW_PACKET, STRICT_PACKET, changed
-from tests.live import TASK, TASK_GATE, live_plan
-from tests.shared_data import SHARED, needs_shared
-from tests.traces import check_traces
+from projections.documents.imported import FILE_NAMES, imported
+from tests.support.documents import QUALIFICATION, REVIEW_PACKET, STRICT_PACKET, changed
+from tests.support.live import TASK, TASK_GATE, live_plan
+from tests.support.shared_data import SHARED, needs_shared
+from tests.support.traces import check_traces
+from tests.support.workspace import STARTED, files_under
 
 DOCUMENTS = SHARED / "data/documents"
 KIMI = DOCUMENTS / "kingdom/kimi-k3-hf-9f62e4e9"

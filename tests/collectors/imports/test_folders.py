@@ -5,8 +5,8 @@ from hashlib import sha256
 import pytest
 
 from collectors.imports import folders
-from tests.desk import files_under
-from tests.shared_data import SHARED, needs_shared
+from tests.support.shared_data import SHARED, needs_shared
+from tests.support.workspace import files_under
 
 
 @pytest.fixture

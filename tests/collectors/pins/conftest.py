@@ -1,8 +1,8 @@
 import pytest
 
-from collectors.pins import fetching, github
+from collectors.pins.origins import fetching, github
 from tests.collectors.pins.sites import FIRST, publish, serving
-from tests.services.registry import registry  # noqa: F401
+from tests.support.services.registry import registry  # noqa: F401
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
-from tests.desk import files_under
+from tests.support.workspace import files_under
 
 MODEL = "acme/tiny"
 FIRST, SECOND = "1a" * 20, "2b" * 20

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collectors.pins import fetching
+from collectors.pins.errors import Unreachable
 from collectors.pins.locators import check_locator
+from collectors.pins.origins import fetching
 from ledger.errors import InputError
 from ledger.events.bodies.pins import Lines
 from ledger.events.locator import Locator
@@ -112,13 +113,13 @@ def test_a_page_past_the_limit_is_refused_whether_or_not_it_says_so(site, length
 def test_a_cut_off_page_and_a_silent_server_are_unreachable(desk, site):
     site.pages["/"] = (200, {"Content-Length": 100}, b"half")
     assert pinned(desk, site.url, code=3)["event"] is None
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(fetching.Unreachable, match="ReadTimeout"):
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="ReadTimeout"):
         fetching.get(httpx.URL(f"http://127.0.0.1:{silent.getsockname()[1]}"), fetching.Patience(1, 0.05, 1))
 
 
 @pytest.mark.parametrize("target", ["http://example.org/", "https://127.0.0.1/", "file:///a"])
 def test_an_outside_server_cannot_send_us_to_plain_http_or_to_this_machine(target):
-    with pytest.raises(fetching.Unreachable):
+    with pytest.raises(Unreachable):
         fetching.onward(httpx.URL("https://example.org/"), target)
 
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from collectors.live.servers.docker.client import resolve_image
 from collectors.pins.planned import pin_for_run
-from collectors.servers.docker_client import resolve_image
 from ledger.plan.plan import Candidate
 from tests.collectors.pins.sites import MODEL, in_ledger, pinned, sha256
 

@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from collectors.pins import model_files
-from tests import desk as recorded
 from tests.collectors.pins.sites import (
     FILES,
     FIRST,
@@ -17,6 +16,7 @@ from tests.collectors.pins.sites import (
     publish,
     sha256,
 )
+from tests.support import workspace as recorded
 
 WEIGHTS = "model.safetensors"
 

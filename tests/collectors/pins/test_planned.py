@@ -4,15 +4,15 @@ import os
 
 import pytest
 
-from collectors.pins import folders
+from collectors.deep_check.pins import rederive
+from collectors.pins.origins import folders
 from collectors.pins.planned import pin_for_run
-from collectors.pins.support import check_support
 from ledger.events.bodies.pins import PINS, ModelClaims, SourcePinned
 from ledger.index.index import open_index
 from ledger.plan.plan import Candidate
 from projections.pins import pins_for
-from tests import desk as recorded
 from tests.collectors.pins.sites import FILES, FIRST, MODEL, SECOND, cache_snapshot, pinned, publish, sha256
+from tests.support import workspace as recorded
 
 DIGEST = "sha256:" + "d" * 64
 
@@ -175,7 +175,7 @@ def test_a_run_hashes_a_folder_again_only_if_it_was_written_to(desk, tuned, monk
 )
 def test_a_pin_that_its_bytes_contradict_is_not_supported(desk, tmp_path, changes, problem):
     desk.run("pin", MODEL, cache_snapshot(tmp_path / "cache", FIRST, {**FILES, "extra.py": b""}), code=1)
-    problems, unsettled = check_support(desk.writer().folder, history_of(desk))
+    problems, unsettled = rederive(desk.writer().folder, history_of(desk))
     assert (problems, len(unsettled)) == ([], 2)
     add(desk, bodies(desk)[-1], **changes)
-    assert any(problem in line for line in check_support(desk.writer().folder, history_of(desk))[0])
+    assert any(problem in line for line in rederive(desk.writer().folder, history_of(desk))[0])

@@ -5,8 +5,8 @@ import pytest
 from collectors import reviews
 from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.verify.verification import verified_history
-from tests.desk import CANDIDATE, files_under, good_log
-from tests.reviews import BLOCKER, review, review_file
+from tests.support.reviews import BLOCKER, review, review_file
+from tests.support.workspace import CANDIDATE, files_under, good_log
 
 TOML = """
 implementer = "model one"

@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from ledger import limits
-from tests.desk import CANDIDATE, GOOD_SCORE, STARTED, Desk, failed_log, files_under, good_log
-from tests.team import answers, join, merge, projected
+from tests.support.team import answers, join, merge, projected
+from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, Desk, failed_log, files_under, good_log
 
 OTHER = '[candidates.b]\nmodel = "HuggingFaceTB/SmolLM2-135M-Instruct"\nsettings.max_num_seqs = 4\n'
 

@@ -7,8 +7,8 @@ import pytest
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.runs import FactsObserved, RunFinished, RunStarted
 from ledger.events.bodies.trust import OwnerRotated
-from tests.desk import GOOD_SCORE, STARTED, Desk, failed_log, good_log, plan_text
-from tests.team import answers, clone, join, merge, projected, unscrupulous
+from tests.support.team import answers, clone, join, merge, projected, unscrupulous
+from tests.support.workspace import GOOD_SCORE, STARTED, Desk, failed_log, good_log, plan_text
 
 LOWERED = STARTED + GOOD_SCORE.replace(">= 10", ">= 1")
 PASSING = {"log": good_log(), "score": {"value": 12}}

@@ -8,7 +8,7 @@ from blake3 import blake3
 from ledger import limits, strict_json
 from ledger.disk.segment import Stretch, skim
 from ledger.events import event
-from tests.desk import good_log
+from tests.support.workspace import good_log
 
 SALT = '"salt":"' + "ab" * 16 + '"'
 CANDIDATE = "c" * 64

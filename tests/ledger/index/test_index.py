@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.desk import failed_log, files_under, good_log
+from tests.support.workspace import failed_log, files_under, good_log
 
 
 @pytest.fixture

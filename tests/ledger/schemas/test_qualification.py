@@ -1,8 +1,8 @@
 import pytest
 
 from ledger.schemas import qualification
-from tests.documents import ABSENT, QUALIFICATION, changed
-from tests.traces import leaves
+from tests.support.documents import ABSENT, QUALIFICATION, changed
+from tests.support.traces import leaves
 
 ROW = "/qualifications/0"
 WARM = "/measured/repetitions/1"

@@ -1,8 +1,8 @@
 import pytest
 
 from ledger.schemas import workflow
-from tests.documents import ABSENT, APPROVAL, PROMOTION, REVIEW_PACKET, STRICT_PACKET, changed
-from tests.traces import leaves
+from tests.support.documents import ABSENT, APPROVAL, PROMOTION, REVIEW_PACKET, STRICT_PACKET, changed
+from tests.support.traces import leaves
 
 VOICE = {
     "path": "v",

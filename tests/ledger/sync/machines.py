@@ -2,7 +2,7 @@
 
 import json
 
-from tests.desk import Desk, files_under
+from tests.support.workspace import Desk, files_under
 
 MARKER = "a-customers-private-words"
 

@@ -5,9 +5,9 @@ from unittest import mock
 import pytest
 
 from store.remote import FolderRemote
-from tests.desk import Desk, files_under, good_log
 from tests.ledger.sync.machines import MARKER, copy_of, enlist, holding_the_marker, note, put, redact, sync, verifies
-from tests.team import projected, unscrupulous
+from tests.support.team import projected, unscrupulous
+from tests.support.workspace import Desk, files_under, good_log
 
 
 def spy(method):

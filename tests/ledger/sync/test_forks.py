@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from tests.desk import Desk, files_under
 from tests.ledger.sync.machines import copy_of, enlist, note, sync, verifies
-from tests.team import answers
+from tests.support.team import answers
+from tests.support.workspace import Desk, files_under
 
 
 def twin_of(desk):

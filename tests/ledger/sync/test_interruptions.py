@@ -15,9 +15,9 @@ from ledger.disk.folder import LedgerFolder
 from ledger.sync.push import push
 from store import durable
 from store.remote import FolderRemote
-from tests.desk import Desk, files_under
 from tests.ledger.sync.machines import MARKER, copy_of, enlist, holding_the_marker, note, put, redact, sync, verifies
-from tests.team import answers
+from tests.support.team import answers
+from tests.support.workspace import Desk, files_under
 
 
 def stopped(step, how, desk, *command):

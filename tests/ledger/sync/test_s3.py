@@ -9,9 +9,15 @@ import pytest
 from store import bucket
 from store.bucket import Bucket
 from store.remote import ConflictError, RemoteError
-from tests.desk import Desk, files_under
 from tests.ledger.sync.machines import MARKER, copy_of, enlist, holding_the_marker, note, put, redact, sync, verifies
-from tests.services.seaweed import ACCESS_KEY, BUCKET, SECRET_KEY, point_at, seaweed  # noqa: F401
+from tests.support.services.seaweed import (
+    ACCESS_KEY,
+    BUCKET,
+    SECRET_KEY,
+    point_at,
+    seaweed,  # noqa: F401
+)
+from tests.support.workspace import Desk, files_under
 
 
 @pytest.fixture
@@ -63,7 +69,7 @@ def test_a_remote_out_of_reach_is_one_line(desk, nobody_listens, monkeypatch):
 @pytest.mark.xdist_group("seaweed")
 class TestSeaweed:
     @pytest.fixture(autouse=True)
-    def prefix(self, seaweed, monkeypatch):  # noqa: F811
+    def prefix(self, seaweed, monkeypatch):
         point_at(monkeypatch, seaweed.endpoint)
         prefix = f"team {secrets.token_hex(4)}/evidence"
         self.url, self.files = f"s3://{BUCKET}/{prefix}", lambda: seaweed.files(prefix)

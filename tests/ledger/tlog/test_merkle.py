@@ -5,7 +5,7 @@ from hashlib import sha256
 import pytest
 
 from ledger.tlog import merkle
-from tests.shared_data import SHARED, needs_shared
+from tests.support.shared_data import SHARED, needs_shared
 
 VECTORS = SHARED / "data" / "vectors"
 LEAVES = [merkle.leaf_hash(bytes([n])) for n in range(34)]

@@ -5,7 +5,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger.tlog import merkle
 from ledger.tlog.note import Checkpoint, VerifierKey, open_note, sign_note
-from tests.shared_data import SHARED, needs_shared
+from tests.support.shared_data import SHARED, needs_shared
 
 VECTORS = SHARED / "data" / "vectors"
 PRIVATE = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))

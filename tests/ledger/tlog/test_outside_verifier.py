@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ledger.tlog import merkle
-from tests.desk import good_log
+from tests.support.workspace import good_log
 
 GOPATH = Path("/usr/share/gocode")
 

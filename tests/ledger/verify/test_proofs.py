@@ -7,8 +7,8 @@ import pytest
 from ledger.state.trust import Trust
 from ledger.tlog import merkle
 from ledger.tlog.note import Checkpoint, VerifierKey
-from tests.desk import Desk, failed_log
-from tests.team import answers, join, merge, unscrupulous
+from tests.support.team import answers, join, merge, unscrupulous
+from tests.support.workspace import Desk, failed_log
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.events.bodies.trust import LedgerCreated
-from tests.desk import Desk, failed_log, files_under, good_log
-from tests.team import answers
+from tests.support.team import answers
+from tests.support.workspace import Desk, failed_log, files_under, good_log
 
 
 def campaign(desk):

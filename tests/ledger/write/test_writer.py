@@ -11,7 +11,7 @@ import pytest
 from ledger import limits
 from ledger.errors import StorageError
 from ledger.events.encoding import encode_body
-from tests.desk import Desk, files_under, good_log
+from tests.support.workspace import Desk, files_under, good_log
 
 NOTE = '{"kind": "x.note", "body": {"n": %d}}\n'
 

@@ -8,7 +8,7 @@ from ledger.plan.plan import Candidate
 from projections.fit.arguments import declared
 from projections.fit.capacity import what_if
 from projections.fit.intervals import GIB, Interval
-from tests.fitting import DENSE, GDN_LAYERS, HYBRID
+from tests.support.fitting import DENSE, GDN_LAYERS, HYBRID
 
 PLAIN = "--no-enable-prefix-caching --max-model-len 131072"
 MTP = '--speculative-config {"method":"mtp","num_speculative_tokens":3}'

@@ -4,7 +4,7 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
-from tests.desk import STARTED, good_log
+from tests.support.workspace import STARTED, good_log
 
 ROOM = '[gates.room]\nafter = ["started"]\nrequire = ["gpu.free_mib.min >= 1024"]\n'
 GPU_HEADER = "timestamp, index, uuid, name, memory.used [MiB], memory.free [MiB]\n"

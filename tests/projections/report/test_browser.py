@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.desk import CANDIDATE, failed_log, good_log
 from tests.projections.report.pages import Page
+from tests.support.workspace import CANDIDATE, failed_log, good_log
 
 pytestmark = pytest.mark.service
 

@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from collectors.collecting import collect
-from collectors.observation import add_asserted_run
+from collectors.ingest.asserted_runs import add_asserted_run
+from collectors.ingest.collecting import collect
 from ledger.plan.sources import Scope
 from projections.report import plots
-from tests.desk import CANDIDATE, MODEL, STARTED, failed_log, good_log
-from tests.live import CHAT, SMOKE, TASK, TASK_GATE, live_plan
 from tests.projections.report.pages import ROOM, UUID, Page, gpu_file, with_gpu
-from tests.shared_data import SHARED, needs_shared
+from tests.support.live import CHAT, SMOKE, TASK, TASK_GATE, live_plan
+from tests.support.shared_data import SHARED, needs_shared
+from tests.support.workspace import CANDIDATE, MODEL, STARTED, failed_log, good_log
 
 CONFIG = {
     "architectures": ["LlamaForCausalLM"],

@@ -5,9 +5,9 @@ import pytest
 
 from ledger.errors import InputError
 from ledger.schemas import kingdom
-from tests.desk import Desk
 from tests.ledger.schemas.kingdom.samples import PROFILE, edited
-from tests.shared_data import SHARED, needs_shared
+from tests.support.shared_data import SHARED, needs_shared
+from tests.support.workspace import Desk
 
 KIMI, QWEN, UBUNTU = "kimi-k3-hf-9f62e4e9", "qwen3-0.6b-hf-c1899de2", "qwen3-0.6b-gh-ubuntu-abad124"
 PUBLISHED = {

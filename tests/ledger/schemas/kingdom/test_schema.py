@@ -9,7 +9,7 @@ from ledger.schemas import kingdom
 from ledger.schemas.kingdom.records import KINDS
 from ledger.schemas.kingdom.walk import values
 from tests.ledger.schemas.kingdom.samples import GONE, RECORDS, edited
-from tests.shared_data import SHARED, needs_shared
+from tests.support.shared_data import SHARED, needs_shared
 
 pytestmark = needs_shared
 

@@ -16,7 +16,7 @@ from tests.ledger.schemas.kingdom.samples import (
     WEIGHTS,
     edited,
 )
-from tests.shared_data import SHARED, needs_shared
+from tests.support.shared_data import SHARED, needs_shared
 
 REAL = SHARED / "data/documents/kingdom"
 

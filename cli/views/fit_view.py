@@ -1,0 +1,105 @@
+"""A forecast as JSON, and as a table for people."""
+
+from typing import Any
+
+from pydantic import JsonValue
+
+from cli.fit_ledger import Fitted
+from cli.views.terminal import say, table
+from ledger.events.bodies.forecasts import Feasibility, Forecast, Step
+from ledger.plan.comparison import is_number
+from projections.fit import Measurement
+from projections.fit.allocator import VERSIONS
+from projections.fit.feasibility import fits
+from projections.judge.trace import citations
+
+_FIGURES = ("context", "block_tokens", "demand_bytes", "kv_cache_gib", "tokens", "margin_bytes", "longest_context")
+_HOLDS = {True: "holds", False: "failed", None: "undecided"}
+_FITS = {True: "fits", False: "does not fit", None: "undecided"}
+_AGREES = {True: "agrees", False: "DIFFERS", None: ""}
+
+
+def document(forecast: Forecast, feasibility: Feasibility) -> dict[str, Any]:
+    return {
+        "class": feasibility,
+        "fits": fits(feasibility),
+        **{name: forecast.value(name) for name in _FIGURES},
+        "kv_cache_gib_range": forecast.value("kv_cache_gib.range"),
+        "conditions": [condition.model_dump() for condition in forecast.conditions],
+        "unresolved": forecast.unresolved,
+        "notes": forecast.notes,
+        "working": [step.model_dump() for step in forecast.working],
+        "vllm_versions": VERSIONS,
+    }
+
+
+def candidate_document(fitted: Fitted) -> dict[str, Any]:
+    recorded = fitted.recorded
+    measured = [
+        {
+            "name": each.name,
+            "forecast": each.forecast,
+            "fact": each.observed.fact.name,
+            "measured": each.observed.value,
+            "agrees": each.agrees,
+            "independent": each.independent,
+            "run": each.observed.evidence.body.run,
+            "citations": citations([each.observed]),
+        }
+        for each in recorded.measurements
+    ]
+    return {
+        **document(recorded.forecast, recorded.feasibility),
+        "forecast_class": recorded.forecast.feasibility,
+        "measured": measured,
+        "event": recorded.modeled.id,
+        "changed": fitted.changed,
+        "pruned": fitted.pruning is not None,
+    }
+
+
+def show(forecast: Forecast, feasibility: Feasibility, name: str = "") -> None:
+    say(f"{name}: " * bool(name) + f"{_FITS[fits(feasibility)]} ({feasibility})", bold=True)
+    if forecast.working:
+        table([(step.name, _figure(step), step.status, step.how) for step in forecast.working], indent=2)
+        say()
+    rows = [(_HOLDS[c.holds], f"gate {c.gate}: {c.says}" if c.gate else c.says) for c in forecast.conditions]
+    rows += [("unresolved", reason) for reason in forecast.unresolved] + [("note", note) for note in forecast.notes]
+    table(rows, indent=2)
+
+
+def show_candidate(name: str, fitted: Fitted) -> None:
+    recorded = fitted.recorded
+    show(recorded.forecast, recorded.feasibility, name)
+    if measurements := recorded.measurements:
+        run = measurements[0].observed.evidence.body.run[:8]
+        say()
+        table([("", "forecast", f"run {run}", ""), *map(_side_by_side, measurements)], indent=2)
+        if not measurements[0].independent:
+            say("  The forecast was made after this run, and could draw on it.")
+    say(f"  {'Recorded as' if fitted.changed else 'Unchanged since'} event {recorded.modeled.id[:8]}.")
+    if fitted.pruning:
+        say(f"  Pruned, so `run` skips it. `evidence retract {fitted.pruning[:8]}` undoes that.")
+    elif recorded.rules_out:
+        say("  `evidence fit --prune` rules it out.")
+
+
+def _side_by_side(each: Measurement) -> tuple[str, ...]:
+    forecast = _FITS[each.forecast] if isinstance(each.forecast, bool) else _range(each.forecast)
+    return each.observed.fact.name, forecast, _range(each.observed.value), _AGREES[each.agrees]
+
+
+def _figure(step: Step) -> str:
+    unit = step.unit.removesuffix("s") if step.low == step.high == 1 else step.unit
+    figure = f"{_range([step.low, step.high])} {unit}".strip()
+    if step.unit != "bytes" or step.low is None or step.high is None or max(-step.low, step.high) < 2**20:
+        return figure
+    unit, size = ("GiB", 2**30) if max(-step.low, step.high) >= 2**30 else ("MiB", 2**20)
+    rounded = f"{_range([round(step.low / size, 2), round(step.high / size, 2)])} {unit}"
+    return f"{figure} ({rounded})" if step.low == step.high else rounded
+
+
+def _range(value: JsonValue) -> str:
+    if isinstance(value, list):
+        return " to ".join(dict.fromkeys(map(_range, value)))
+    return f"{value:,}".removesuffix(".0") if is_number(value) else "-" if value is None else str(value)

@@ -1,0 +1,90 @@
+"""The gate document for a pull request, as Markdown, and for CI, as JUnit XML."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from cli.views.terminal import count, plain
+from projections.report import notices
+
+Json = dict[str, Any]
+
+_SIGNS = {"passed": "✅", "qualified": "✅", "failed": "❌", "rejected": "❌", "missing": "❓", "incomplete": "❓"}
+_NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+
+
+def markdown(document: Json) -> str:
+    blocks = [block for label in document["candidates"] for block in _candidate(document, label)]
+    for name in document["plans"]:
+        if listed := _list(notices.of_plan(document, name)):
+            blocks += [f"### The plan {_literal(name)}", listed]
+    return "\n\n".join(blocks or ["The ledger has no plan yet."])
+
+
+def _candidate(document: Json, label: str) -> Iterator[str]:
+    candidate = document["candidates"][label]
+    modes = [run["mode"] for run in candidate["runs"] if not run["retracted"]]
+    runs = ", ".join(count(modes.count(mode), f"{mode} run") for mode in dict.fromkeys(modes)) or "No run counts"
+    yield f"### {_literal(label)}: {_signed(candidate['verdict'])}"
+    yield runs + "; the plan was amended after evidence arrived" * candidate["amended"] + "."
+    rows = ["| gate | state | why |", "|---|---|---|"]
+    for name, gate in candidate["gates"].items():
+        state = f"{gate['state']} (advisory)" if gate["advisory"] else _signed(gate["state"])
+        why = _literal(gate["reason"]).replace("|", "\\|")
+        rows.append(f"| {_literal(name)} | {state} | {why} |")
+    yield "\n".join(rows)
+    if listed := _list(notices.of_candidate(document, label)):
+        yield listed
+
+
+def _signed(state: str) -> str:
+    return f"{_SIGNS.get(state, '⛔')} {state}"
+
+
+def _list(listed: Iterable[notices.Notice]) -> str:
+    return "\n".join(f"- **{notice.kind}**: {_literal(notice.text)}" for notice in listed)
+
+
+def _literal(text: str) -> str:
+    """A code span, since escapes do not stop a forge from making links of addresses and mentions of @names."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {plain(text)} {fence}"
+
+
+def junit(document: Json) -> str:
+    """A suite for each candidate. Its first case is the verdict, which is green only for `qualified`."""
+    root = Element("testsuites", name="evidence gates")
+    for label, candidate in document["candidates"].items():
+        suite = SubElement(root, "testsuite", name=label)
+        verdict = candidate["verdict"]
+        why = "; ".join(f"{gate}: {text}" if gate else text for gate, text in notices.causes(document, label))
+        _case(suite, "verdict (all gates)", None if verdict == "qualified" else "failure", verdict, why)
+        for name, gate in candidate["gates"].items():
+            outcomes = (
+                {"passed": None} if gate["advisory"] else {"passed": None, "failed": "failure", "missing": "error"}
+            )
+            outcome = outcomes.get(gate["state"], "skipped")
+            _case(suite, name + " (advisory)" * gate["advisory"], outcome, gate["state"], gate["reason"])
+        listed = (*notices.of_plan(document, candidate["plan"]), *notices.of_candidate(document, label))
+        SubElement(suite, "system-out").text = "\n".join(_in_xml(f"{each.kind}: {each.text}") for each in listed)
+    if not document["candidates"]:
+        _case(SubElement(root, "testsuite", name="ledger"), "plan", "error", "missing", "the ledger has no plan yet")
+    for counted in (root, *root):
+        for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            counted.set(key, str(len(counted.findall(f".//{tag}"))))
+    indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + bytes(tostring(root, "us-ascii")).decode()
+
+
+def _case(suite: Element, name: str, outcome: str | None, state: str, why: str) -> None:
+    case = SubElement(suite, "testcase", classname=suite.attrib["name"], name=name)
+    said = _in_xml(f"{state}: {why}" if why else state)
+    SubElement(case, outcome or "system-out", {"message": said} if outcome else {}).text = said
+
+
+def _in_xml(text: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", plain(text))
+
+
+FORMATS = {"markdown": markdown, "junit": junit}

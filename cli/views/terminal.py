@@ -1,0 +1,63 @@
+"""Printing. Text from evidence stays text: it can neither move the cursor nor start a line of its own."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from cli.views import activity
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {
+    **dict.fromkeys(("passed", "qualified", "yes", "holds"), "green"),
+    **dict.fromkeys(("failed", "rejected", "NO", "changed"), "red"),
+    **dict.fromkeys(("missing", "incomplete", "inconclusive", "line_endings"), "yellow"),
+}
+
+
+def _echo(text: str, err: bool = False) -> None:
+    activity.clear()
+    click.echo(text, err=err)
+
+
+def plain(text: object) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\t", " "))
+
+
+def coloured(word: str) -> str:
+    """A state or verdict. The word itself always says it, so colour is never needed."""
+    colour = _COLOURS.get(word.strip())
+    return click.style(word, fg=colour, bold=True) if colour else word
+
+
+def say(text: object = "", bold: bool = False) -> None:
+    _echo(click.style(plain(text), bold=True) if bold else plain(text))
+
+
+def warn(text: object, label: str = "warning") -> None:
+    _echo(f"{label}: {plain(text)}", err=True)
+
+
+def print_json(value: Any) -> None:
+    _echo(json.dumps(value, indent=2))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
+    """Aligned columns. On a terminal the last is wrapped under itself; in a pipe each row stays one line."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
+    margin = indent + sum(widths) + 2 * len(widths)
+    room = max(shutil.get_terminal_size().columns - margin, 30) if sys.stdout.isatty() else sys.maxsize
+    for *first, last in cells:
+        padded = "".join(coloured(cell.ljust(width)) + "  " for cell, width in zip(first, widths, strict=True))
+        wrapped = ("\n" + " " * margin).join(textwrap.wrap(last, room, break_on_hyphens=False))
+        _echo((" " * indent + padded + wrapped).rstrip())

@@ -1,0 +1,1 @@
+"""`verify --deep`: deriving again what was recorded, from the stored bytes."""

@@ -1,0 +1,56 @@
+"""Whether each recorded forecast is what its inputs give."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from pydantic import JsonValue
+
+from collectors.forecasts.inputs import evidence_of
+from collectors.parsers.results.model_config import CONFIG_BYTES, config_values
+from ledger.disk.folder import LedgerFolder
+from ledger.errors import InputError
+from ledger.events.bodies.base import File
+from ledger.events.bodies.decisions import CandidatePruned
+from ledger.events.bodies.forecasts import FactsModeled, Forecast
+from ledger.state.history import History
+from ledger.state.run import Entry, Run
+
+Derive = Callable[[Entry, Mapping[str, JsonValue] | None, Sequence[Run], FactsModeled], Forecast]
+"""The arithmetic, given a recorded forecast's inputs."""
+
+
+def _stored_config(folder: LedgerFolder, file: File) -> dict[str, JsonValue]:
+    with folder.open_object(file.object) as stream:
+        return config_values(stream.read(CONFIG_BYTES), str(file))
+
+
+def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive) -> tuple[list[str], list[str]]:
+    """The forecasts that their inputs do not give, and those whose inputs are no longer all here."""
+    wrong, unsettled = [], []
+    for modeled in history.of(FactsModeled):
+        place, body = modeled.event.place, modeled.body
+        revision = history.revisions.get(body.plan)
+        entry = Entry.of(revision, body.candidate) if revision else None
+        runs = [history.runs[run] for run in body.starts if run in history.runs]
+        logs = [log.body.file.object for run in runs if (log := run.evidence.get("log"))]
+        if entry is None:
+            wrong.append(f"{place}: its plan does not have its candidate")
+        elif body.method != method:
+            unsettled.append(f"{place}: not settled: forecast by method {body.method}, which this release lacks")
+        elif evidence_of(runs) != body.starts or folder.unreadable([*body.objects(), *logs]):
+            unsettled.append(f"{place}: not settled: the evidence behind the forecast is absent, or has been added to")
+        else:
+            try:
+                config = _stored_config(folder, body.config) if body.config else None
+            except InputError as error:
+                wrong.append(f"{place}: {error}")
+                continue
+            if derive(entry, config, runs, body).stored() != body.forecast.stored():
+                wrong.append(f"{place}: the forecast is not what its config, plan and starts give")
+    forecasts = {modeled.id: modeled.body for modeled in history.of(FactsModeled)}
+    for pruned in history.of(CandidatePruned):
+        if (event := pruned.body.forecast) and (basis := forecasts.get(event)):
+            if basis.candidate != pruned.body.candidate or basis.forecast.value("fits") is not False:
+                wrong.append(f"{pruned.event.place}: the forecast that it names does not rule its candidate out")
+        elif event:
+            unsettled.append(f"{pruned.event.place}: not settled: the forecast that it names is absent")
+    return wrong, unsettled

@@ -1,0 +1,1 @@
+"""Files that a user brings become objects and events."""

@@ -1,0 +1,146 @@
+"""Recording a run from files that someone brings."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from collectors.ingest import intake
+from collectors.ingest.asserted_runs import add_asserted_run
+from collectors.ingest.observation import Observation, observe, runs_holding
+from collectors.parsers import formats
+from ledger.actions.retraction import find_run
+from ledger.errors import InputError, nearest
+from ledger.events.bodies.runs import FactsObserved
+from ledger.index.index import Index, open_index
+from ledger.plan.sources import Scope
+from ledger.state.run import Entry, Run
+from ledger.write.commit import Commit
+from ledger.write.writer import Writer
+
+
+@dataclass(frozen=True)
+class Collected:
+    entry: Entry
+    run: str
+    added: dict[str, list[Observation]] = field(default_factory=dict)
+    """By run: a log's earlier starts, and then the run that the files belong to. Empty if nothing was new."""
+    retracted: bool = False
+
+
+def collect(
+    writer: Writer, label: str, files: Mapping[str, Path], scope: Scope, into: str | None = None, shared: bool = False
+) -> Collected:
+    with open_index(writer.folder, writer.home) as index:
+        entry = index.history().entry(label)
+    with writer.commit() as commit, ExitStack() as later:
+        read = [_read(commit, entry, role, files[role], part) for role, part in _scopes(entry, files, scope).items()]
+        index = later.enter_context(open_index(writer.folder, writer.home))  # only now, for a pipe may be slow
+        runs = index.history([entry.candidate.id]).runs_of(entry)
+        target = _named_run(index, into, runs, label) if into else None
+        earlier_starts, taken = list[Observation](), set[str]()
+        for starts in read:
+            holders = _earlier_holders(starts, runs, target)
+            earlier_starts += [start for start, holder in zip(starts, holders, strict=False) if not holder]
+            taken.update(holder.id for holder in holders if holder)
+        earlier_starts = [_claim(index, start, files[start.role], shared) for start in earlier_starts]
+        latest = [starts[-1] for starts in read]
+
+        target = target or _run_already_holding(latest, [run for run in runs if run.id not in taken])
+        new = [observation for observation in latest if not (target and observation.is_in(target))]
+        for observation in new:
+            if target and observation.role in target.evidence:
+                raise InputError(
+                    f"run {target.id[:8]} already has another {observation.role}: leave out --run to record a new run"
+                )
+        new = [_claim(index, observation, files[observation.role], shared) for observation in new]
+
+        added = {add_asserted_run(commit, entry, [start]): [start] for start in earlier_starts}
+        if target is None:
+            run = add_asserted_run(commit, entry, new)
+        else:
+            run = target.id
+            for observation in new:
+                commit.add(observation.body(run))
+        return Collected(entry, run, added | ({run: new} if new else {}), bool(target and target.retracted))
+
+
+def _scopes(entry: Entry, files: Mapping[str, Path], scope: Scope) -> dict[str, Scope]:
+    """For each role given, the part of the scope that its format takes."""
+    sources, asked = entry.sources("asserted"), scope.stored()
+    scopes = {}
+    for role in files:
+        if role not in sources:
+            raise InputError(f"the plan '{entry.plan.name}' has no source '{role}'; {nearest(role, sources)}")
+        options = formats.format_named(sources[role].format).options
+        for key in sorted(asked.keys() & sources[role].stored().keys()):
+            raise InputError(f"the plan sets sources.{role}.{key}, and an option cannot override it: amend the plan")
+        scopes[role] = Scope.model_validate({key: value for key, value in asked.items() if key in options})
+    if asked and all(part == Scope() for part in scopes.values()):
+        raise InputError("--since, --until, --zone and --device choose rows of a gpu file, and none is given")
+    return scopes
+
+
+def _read(commit: Commit, entry: Entry, role: str, path: Path, scope: Scope) -> list[Observation]:
+    format = formats.format_named(entry.sources("asserted")[role].format)
+    file = intake.take_in(commit, path, format.most_bytes)
+    with commit.open(file.object) as stream:
+        return observe(entry, "asserted", role, file, scope, stream, str(path))
+
+
+def _named_run(index: Index, text: str, runs: Sequence[Run], label: str) -> Run:
+    run = find_run(index, text)
+    if all(other.id != run.id for other in runs):
+        raise InputError(f"run {run.id[:8]} is not a run of {label} as the plan now has it")
+    if run.retracted:
+        raise InputError(f"run {run.id[:8]} is retracted: leave out --run to record a new run")
+    if run.mode != "asserted":
+        raise InputError(f"run {run.id[:8]} was {run.mode}, and files brought later cannot join it")
+    return run
+
+
+def _earlier_holders(starts: Sequence[Observation], runs: Sequence[Run], target: Run | None) -> list[Run | None]:
+    """The runs that a log's starts before the last already are. A run that was named is kept for the last."""
+    if target and (held := target.evidence.get("log")) and any(start.is_read_in(held.body) for start in starts[:-1]):
+        raise InputError(f"run {target.id[:8]} is an earlier start of that log: leave the log out to add files to it")
+    return runs_holding(starts, [run for run in runs if not target or run.id != target.id])[:-1]
+
+
+def _run_already_holding(observations: Sequence[Observation], runs: Sequence[Run]) -> Run | None:
+    """The run that has all these files, or that is this very start and has room for the rest of them."""
+    roles = {observation.role for observation in observations}
+    standing = [run for run in runs if not run.retracted]
+    retracted = [run for run in runs if run.retracted and run.evidence.keys() == roles]
+    for run in (*standing, *retracted):
+        if all(observation.is_in(run) for observation in observations):
+            return run
+    for run in standing:
+        held = {observation.role for observation in observations if observation.is_in(run)}
+        if run.mode == "asserted" and "log" in held and held == roles & run.evidence.keys():
+            return run
+    return None
+
+
+def _claim(index: Index, observation: Observation, path: Path, shared: bool) -> Observation:
+    """Evidence belongs to one candidate. A log or telemetry file may well cover several, and is only marked."""
+    other = _other_holder(index, observation)
+    if other is None:
+        return observation
+    if not shared and observation.role not in ("log", "gpu"):
+        raise InputError(f"{path} is already evidence for {other}: give --shared if it truly is a result of both")
+    return replace(observation, shared=True)
+
+
+def _other_holder(index: Index, observation: Observation) -> str | None:
+    topics = [observation.reading.fingerprint]
+    if observation.role not in ("log", "gpu"):
+        topics.append(observation.file.object.blake3)
+    bodies = [event.body for event in index.about(topics) if isinstance(event.body, FactsObserved)]
+    others = [body for body in bodies if body.candidate != observation.entry.candidate.id]
+    history = index.history(body.candidate for body in others)
+    for body in others:
+        if (run := history.runs.get(body.run)) and not run.retracted:
+            holder = run.entry
+            earlier = "an earlier recipe of " if holder.label == observation.entry.label else ""
+            return f"{earlier}{holder.label} (run {run.id[:8]})"
+    return None

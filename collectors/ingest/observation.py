@@ -1,0 +1,97 @@
+"""A reading of a stored file, on its way to becoming a `facts.observed` event."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from collectors.parsers import formats
+from collectors.parsers.base import Reading
+from ledger.events.bodies.base import File
+from ledger.events.bodies.runs import FactsObserved, Parser
+from ledger.events.facts import Fact
+from ledger.plan.comparison import same
+from ledger.plan.plan import Mode
+from ledger.plan.sources import Scope
+from ledger.state.run import Entry, Run
+
+
+@dataclass(frozen=True)
+class Observation:
+    entry: Entry
+    mode: Mode
+    role: str
+    file: File
+    scope: Scope
+    reading: Reading
+    shared: bool = False
+
+    def body(self, run: str, supersedes: str | None = None) -> FactsObserved:
+        format = formats.format_named(self.entry.sources(self.mode)[self.role].format)
+        return FactsObserved(
+            candidate=self.entry.candidate.id,
+            run=run,
+            role=self.role,
+            file=self.file,
+            parser=Parser(name=format.name, version=format.version),
+            plan=self.entry.revision.id,
+            definition=self.entry.definition(self.role, self.mode) or "",
+            scope=self.scope,
+            first_line=self.reading.first_line,
+            fingerprint=self.reading.fingerprint,
+            facts=list(self.reading.facts),
+            notes=list(self.reading.notes),
+            discrepancies=list(self.reading.discrepancies),
+            shared=self.shared,
+            supersedes=supersedes,
+        )
+
+    def is_in(self, run: Run) -> bool:
+        """Whether the run has these very bytes, or another copy of the same result that tells nothing new."""
+        held = (each.body for each in (run.evidence.get(self.role), run.replacements.get(self.role)) if each)
+        return any(self.is_read_in(body) or self.is_copy_of(body) for body in held)
+
+    def is_read_in(self, body: FactsObserved) -> bool:
+        own = self.file.object, self.scope, self.reading.first_line
+        return (body.file.object, body.scope, body.first_line) == own
+
+    def is_copy_of(self, body: FactsObserved) -> bool:
+        return body.fingerprint == self.reading.fingerprint and _same_values(body.facts, self.reading.facts)
+
+
+def runs_holding(starts: Sequence[Observation], runs: Sequence[Run]) -> list[Run | None]:
+    """For each start of one file, the run that it already is.
+
+    A run stands for one start at most: where a log has no times in it, every failed try may read the same.
+    """
+    accounts: dict[int | str, list[tuple[Run, FactsObserved]]] = defaultdict(list)
+    for run in runs:
+        for each in (*run.evidence.values(), *run.replacements.values(), *run.late_evidence):
+            if each.body.role == starts[0].role:
+                accounts[each.body.first_line].append((run, each.body))
+                accounts[each.body.fingerprint].append((run, each.body))
+    holders, taken = list[Run | None]([None] * len(starts)), set[str]()
+    for key, holds in (("first_line", Observation.is_read_in), ("fingerprint", Observation.is_copy_of)):
+        for at, start in enumerate(starts):
+            free = (each for each in accounts[getattr(start.reading, key)] if each[0].id not in taken)
+            if not holders[at] and (found := next((run for run, body in free if holds(start, body)), None)):
+                holders[at] = found
+                taken.add(found.id)
+    return holders
+
+
+def _same_values(one: Sequence[Fact], other: Sequence[Fact]) -> bool:
+    return same({fact.name: fact.value for fact in one}, {fact.name: fact.value for fact in other})
+
+
+def observe(
+    entry: Entry, mode: Mode, role: str, file: File, scope: Scope, stream: BinaryIO, name: str
+) -> list[Observation]:
+    """One for each start in a log, and one for any other file."""
+    readings = formats.read(stream, entry.sources(mode)[role].within(scope), role, name)
+    return [Observation(entry, mode, role, file, scope, reading) for reading in readings]
+
+
+def start_at(starts: Sequence[Observation], line: int) -> Observation:
+    """A newer parser, or a cleaned copy, may have the borders between starts in slightly other places."""
+    return min(starts, key=lambda start: abs(start.reading.first_line - line))

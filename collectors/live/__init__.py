@@ -1,0 +1,1 @@
+"""Starting or attaching to a server, sampling it and probing it."""

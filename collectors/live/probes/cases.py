@@ -1,0 +1,113 @@
+"""A chat probe's cases, from the plan and from its JSON Lines file, with their images."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from pydantic import JsonValue, ValidationError
+
+from collectors import text
+from collectors.live.probes import checks
+from collectors.parsers.results import json_values
+from ledger import strict_json
+from ledger.errors import InputError, nearest
+from ledger.plan.probes import Case, Chat, ToolCall
+
+Read = Callable[[str], bytes]
+
+_IMAGE_TYPES = {
+    "png": re.compile(rb"\x89PNG"),
+    "jpeg": re.compile(rb"\xff\xd8\xff"),
+    "gif": re.compile(rb"GIF8"),
+    "webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
+}
+
+
+def load(probe: Chat, read: Read) -> list[Case]:
+    """Every case, checked. Raises InputError, starting with the key."""
+    read = cache(read)
+    for index, case in enumerate(probe.cases):
+        with _under(f"cases[{index}]."):
+            _validate(case, probe, read)
+    cases = list(probe.cases)
+    if probe.cases_file is not None:
+        with _under("cases_file: "):
+            cases += _from_file(probe.cases_file, probe, read)
+    if not cases:
+        raise InputError("cases: there is none; list some, or name a cases_file")
+    return cases
+
+
+def messages(case: Case, read: Read) -> list[JsonValue]:
+    content: JsonValue = case.prompt
+    if case.images:
+        content = [*(_image_part(read(name), name) for name in case.images), {"type": "text", "text": case.prompt}]
+    system: list[JsonValue] = [] if case.system is None else [{"role": "system", "content": case.system}]
+    return [*system, {"role": "user", "content": content}]
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}{error}") from None
+
+
+def _from_file(name: str, probe: Chat, read: Read) -> list[Case]:
+    cases = []
+    for number, line in text.lines(io.BytesIO(read(name))):
+        if row := line.lstrip("\ufeff").strip():
+            value = json_values.load(row, "put each on a line of its own", number)
+            with _under(f"line {number}: "):
+                cases.append(_case(value))
+                _validate(cases[-1], probe, read)
+    if not cases:
+        raise InputError(f"{name} holds no case")
+    return cases
+
+
+def _case(value: object) -> Case:
+    if not isinstance(value, dict):
+        raise InputError("a case is a JSON object, with one on each line")
+    try:
+        written = strict_json.dumps(value)
+    except ValueError:
+        raise InputError("it has a NaN, an infinity or text that is not Unicode") from None
+    if "\N{REPLACEMENT CHARACTER}".encode() in written:
+        raise InputError("it has bytes that are not UTF-8; save the file as UTF-8")
+    try:
+        return Case.model_validate(value)
+    except ValidationError as error:
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        key = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "extra_forbidden":
+            known = (Case if len(fault["loc"]) == 1 else ToolCall).model_fields
+            raise InputError(f"unknown key {json_values.brief(key)}; {nearest(key, known)}") from None
+        raise InputError(f"{key}: {fault['msg'].lower()}") from None
+
+
+def _validate(case: Case, probe: Chat, read: Read) -> None:
+    if not any(checks.named_by(case)):
+        raise InputError("prompt: nothing checks its answer; add equals, contains, pattern, valid_json or tool_call")
+    checks.validate(case)
+    if case.tool_call and not (case.tools or probe.request.get("tools")):
+        raise InputError("tool_call: the model is offered no tool; add tools to the case or to request")
+    with _under("images: "):
+        for name in case.images:
+            _image_type(read(name), name)
+
+
+def _image_type(data: bytes, name: str) -> str:
+    for kind, signature in _IMAGE_TYPES.items():
+        if signature.match(data):
+            return kind
+    raise InputError(f"{name} is not a PNG, JPEG, GIF or WebP image")
+
+
+def _image_part(data: bytes, name: str) -> JsonValue:
+    url = f"data:image/{_image_type(data, name)};base64,{base64.b64encode(data).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}

@@ -1,0 +1,37 @@
+"""The chat probe: each case is asked `repeat` times, and its answer checked."""
+
+import time
+from collections.abc import Iterator
+from itertools import product
+
+from collectors.live.probes import cases, checks
+from collectors.live.probes.attempt import AttemptError, Record, head, ms_since
+from collectors.live.probes.reply import Reply, check_request
+from collectors.live.probes.target import Target
+from ledger.plan.probes import Case, Chat
+
+
+def inputs(probe: Chat, read: cases.Read) -> None:
+    check_request(probe)
+    cases.load(probe, read)
+
+
+def records(probe: Chat, target: Target) -> Iterator[Record]:
+    asked = cases.load(probe, target.inputs.__getitem__)
+    yield head(probe, len(asked) * probe.repeat)
+    for attempt, (number, case) in product(range(1, probe.repeat + 1), enumerate(asked, 1)):
+        yield {"case": number, "attempt": attempt} | _attempt(case, probe, target)
+
+
+def _attempt(case: Case, probe: Chat, target: Target) -> Record:
+    body: Record = {"messages": cases.messages(case, target.inputs.__getitem__), "max_tokens": probe.max_tokens}
+    body |= probe.request
+    if case.tools:
+        body["tools"] = [*case.tools]
+    reply, failure, start = Reply(), None, time.monotonic()
+    try:
+        reply.receive(target, body, start + probe.timeout_s)
+        checks.judge(case, reply)
+    except AttemptError as error:
+        failure = error
+    return {"ms": ms_since(start)} | reply.record(failure, probe.keep_text, target)

@@ -1,0 +1,63 @@
+"""The kinds of probe. A new one is a model in ledger/probes.py, one module, and one line here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from collectors.live.probes import programs
+from collectors.live.probes.attempt import Record
+from collectors.live.probes.cases import Read
+from collectors.live.probes.kinds import boundary, chat, harness, needle, task
+from collectors.live.probes.kinds.harness import harness_records, output_of
+from collectors.live.probes.target import Target
+from collectors.parsers.records import probe_figures
+from ledger.errors import InputError
+from ledger.plan.probes import Probe, Task
+
+__all__ = ["KINDS", "cold_records", "facts_of", "harness_records", "inputs", "output_of", "records", "require_programs"]
+
+LONGEST_TIMEOUT_S = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Kind:
+    inputs: Callable[[Any, Read], None]
+    records: Callable[[Any, Target], Iterator[Record]]
+
+
+KINDS = {
+    "chat": Kind(chat.inputs, chat.records),
+    "needle": Kind(needle.inputs, needle.records),
+    "boundary": Kind(boundary.inputs, boundary.records),
+    "task": Kind(task.inputs, task.records),
+    "command": Kind(harness.inputs, harness.records),
+}
+
+
+def inputs(probe: Probe, read: Read) -> None:
+    """Checks a probe, and calls `read` once with each file that it needs. Raises InputError, starting with the key."""
+    if probe.timeout_s > LONGEST_TIMEOUT_S:
+        raise InputError(f"timeout_s: the limit is {LONGEST_TIMEOUT_S:,} seconds, which is a week")
+    KINDS[probe.kind].inputs(probe, read)
+
+
+def require_programs(name: str, probe: Probe) -> None:
+    """Before a launch, so that our own want of a program is not recorded as the candidate's failure."""
+    for key in ("command", "oracle"):
+        if command := getattr(probe, key, None):
+            programs.require_installed(f"probes.{name}.{key}", command)
+
+
+def records(probe: Probe, target: Target) -> Iterator[Record]:
+    """The head, before any work, and then each attempt as it ends. What the server does wrong is a failed attempt."""
+    return KINDS[probe.kind].records(probe, target)
+
+
+def cold_records(probe: Probe, target: Target) -> int:
+    """How many records, the head included, must be taken before another probe warms the server."""
+    return 2 if isinstance(probe, Task) and task.has_cold(probe, target) else 0
+
+
+def facts_of(probe: Probe) -> Sequence[str]:
+    never = {"cold_ms": not probe.cold, "warm_ms": not probe.warm} if isinstance(probe, Task) else {}
+    return [name for name in probe_figures.BY_KIND[probe.kind] if not never.get(name)]

@@ -1,0 +1,33 @@
+"""What a probe is told of the server and the run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from collectors.live.interruption import Interruption
+from collectors.live.samplers.sampler import Peaks
+
+
+@dataclass(frozen=True)
+class Target:
+    url: str
+    """Without a trailing `/` or `/v1`."""
+    model: str
+    """The name that requests must give."""
+    context_tokens: int | None
+    api_key: str | None
+    secrets: Sequence[str]
+    """Literal credentials, which no record may hold."""
+    launched_at: float | None
+    """On the clock of `time.monotonic`. None for a server that was already running."""
+    peaks_since: Callable[[float], Peaks]
+    plan_folder: Path
+    inputs: Mapping[str, bytes]
+    """The files that the probe names, as they were frozen with the plan."""
+    interruption: Interruption
+    mark: Path
+    """What the programs that a probe starts are known by, should this process be killed."""
+
+    @property
+    def credentials(self) -> list[str]:
+        return [*self.secrets, *filter(None, [self.api_key])]

@@ -1,0 +1,52 @@
+"""What a live run takes from its surroundings: the server's API key, credentials to mask, and a few settings."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+
+from collectors.ingest.plan_file import secrets_in
+from collectors.privacy.credentials import is_secret_name, secrets_in_command
+from ledger.errors import InputError
+from ledger.plan.plan import Candidate, Plan
+
+# An allow-list: a variable that is not named here is never recorded.
+_RECORDED = re.compile(
+    r"CUDA_DEVICE_ORDER|OMP_NUM_THREADS|HF_HUB_OFFLINE|PYTORCH_(CUDA_)?ALLOC_CONF"
+    r"|VLLM_(ATTENTION_BACKEND|USE_V1|USE_V2_MODEL_RUNNER|ALLOW_LONG_MAX_MODEL_LEN|CPU_KVCACHE_SPACE|CPU_OMP_THREADS_BIND)"
+)
+_SHORTEST_SECRET = 8  # of those that merely lie around in the environment
+
+
+def _of(candidate: Candidate) -> Mapping[str, str]:
+    return candidate.env if candidate.image else {**os.environ, **candidate.env}
+
+
+def api_key(candidate: Candidate) -> str | None:
+    """Never OPENAI_API_KEY unasked: that is most likely a key for somebody else's service."""
+    if name := candidate.api_key_env:
+        if not (key := candidate.env.get(name) or os.environ.get(name)):
+            raise InputError(f"api_key_env: the environment variable {name} is not set")
+        return key
+    words = candidate.command
+    with suppress(ValueError):  # a shell's script, as in `sh -c`, holds the server's own arguments
+        words = [word for each in words for word in (shlex.split(each) if " --api" in each else [each])]
+    for at, argument in enumerate(words):
+        if argument.partition("=")[0] in ("--api-key", "--api_key"):
+            return next(iter(secrets_in_command(words[at:])), None) or _of(candidate).get("VLLM_API_KEY")
+    return _of(candidate).get("VLLM_API_KEY") or None
+
+
+def secrets(plan: Plan, candidate: Candidate) -> list[str]:
+    inherited = [value for name, value in os.environ.items() if is_secret_name(name) and len(value) >= _SHORTEST_SECRET]
+    return [*secrets_in(plan), *inherited, *filter(None, [api_key(candidate)])]
+
+
+def recorded(candidate: Candidate) -> dict[str, str]:
+    """Of a server that we start. Ours says nothing of one that was already running."""
+    return (
+        {}
+        if candidate.url
+        else {name: value for name, value in sorted(_of(candidate).items()) if _RECORDED.fullmatch(name)}
+    )

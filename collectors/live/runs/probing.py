@@ -1,0 +1,95 @@
+"""Putting a plan's probes to a server that is ready."""
+
+import json
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import cast
+
+from pydantic import JsonValue
+
+from collectors.ingest.plan_file import PlanFile
+from collectors.live.probes import registry
+from collectors.live.probes.target import Target
+from collectors.live.runs import schedule
+from collectors.live.runs.run_recorder import Journal
+from ledger.plan.probes import Harness
+
+Records = Iterator[dict[str, JsonValue]]
+
+
+@dataclass(frozen=True)
+class Probing:
+    loaded: PlanFile
+    target: Target
+    journal: Journal
+    settle: Callable[[], schedule.Settled]
+    is_serving: Callable[[], bool]
+    stage: Callable[[str], None]
+    failed: set[str] = field(default_factory=set)
+    """The probes with an attempt that did not pass."""
+
+    def run(self) -> None:
+        """A probe that is skipped or cut short has no facts, unless an attempt of it has already failed."""
+        with ExitStack() as cleanup:
+            try:
+                skipped = self._probe_in_turn(cleanup)
+            finally:
+                for name in sorted(self.failed - self.journal.standing.keys()):
+                    self.journal.observe_series(name)
+        self.journal.notes += [f"the probe {name} was skipped: {why}" for name, why in skipped.items()]
+
+    def _probe_in_turn(self, cleanup: ExitStack) -> dict[str, str]:
+        """Returns those that were skipped, with the reason."""
+        plan, settled = self.loaded.as_written, self.settle()
+        waiting, begun = schedule.in_order(plan), {}
+        for name in waiting:
+            cold = registry.cold_records(plan.probes[name], self._target_for(name))
+            if cold and not schedule.is_ruled_out(plan, name, settled):
+                self.stage(f"probe {name}, cold")
+                begun[name] = cleanup.enter_context(self._records(name))
+                self._write(name, islice(begun[name], cold))
+
+        while name := next((name for name in waiting if schedule.is_due(plan, name, settled)), ""):
+            if name not in begun and not self.is_serving():
+                break
+            waiting.remove(name)
+            self.stage(f"probe {name}")
+            if isinstance(probe := plan.probes[name], Harness):
+                self._run_harness(name, probe)
+            else:
+                self._write(name, begun.get(name) or cleanup.enter_context(self._records(name)))
+                self.journal.observe_series(name)
+            settled = self.settle()
+        reasons = {True: "the server had stopped", False: "a gate before its own was not met"}
+        return {name: reasons[schedule.is_due(plan, name, settled)] for name in waiting}
+
+    def _target_for(self, name: str) -> Target:
+        return replace(self.target, inputs=self.loaded.inputs[name])
+
+    def _records(self, name: str) -> "closing[Generator[dict[str, JsonValue]]]":
+        records = registry.records(self.loaded.as_written.probes[name], self._target_for(name))
+        return closing(cast("Generator[dict[str, JsonValue]]", records))
+
+    def _write(self, name: str, records: Records) -> None:
+        while True:
+            with self.target.interruption.allowed():
+                record = next(records, None)
+            if record is None:
+                return
+            if record.get("passed") is False:
+                self.failed.add(name)
+            self.journal.write(name, json.dumps(record).encode() + b"\n")
+            self.journal.check()
+
+    def _run_harness(self, name: str, probe: Harness) -> None:
+        with tempfile.TemporaryDirectory(prefix="evidence-") as folder:
+            self._write(name, registry.harness_records(probe, self._target_for(name), Path(folder)))
+            self.journal.observe_series(name)
+            if output := registry.output_of(probe, Path(folder)):
+                self.journal.observe_file(probe.source, output)
+            else:
+                self.journal.notes.append(f"the probe {name} did not write {probe.output}")

@@ -1,0 +1,1 @@
+"""Sampling the GPUs and the host while a server runs."""

@@ -1,0 +1,71 @@
+"""A candidate's command with its placeholders filled in, and the address that it will listen at."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from collectors.live.servers.address import LOOPBACK, Address, free_port
+from collectors.live.servers.engines import ENGINES
+from ledger.errors import InputError
+from ledger.plan.plan import Candidate
+
+PLACEHOLDER = re.compile(r"\{(model|revision|port)\}")
+# These are sought in the joined words, so that they are also found inside the script of `sh -c`.
+PORT_OPTION = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
+HOST_OPTION = re.compile(r"""(?<!\S)--host[= ]["']?([\w.:][\w.:-]*)""")
+REACHED_AT = {"0.0.0.0": LOOPBACK, "::": "::1"}
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    entrypoint: list[str]
+    command: list[str]
+    port: int
+    host: str | None
+    """What the command tells the server to bind, if it says."""
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> Self:
+        port = _fixed_port(candidate) or free_port()
+        values = {"model": candidate.model, "revision": candidate.revision or "", "port": str(port)}
+
+        def filled(words: list[str]) -> list[str]:
+            return [PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in words]
+
+        hosts = HOST_OPTION.findall(_joined(candidate))
+        return cls(filled(candidate.entrypoint), filled(candidate.command), port, hosts[-1] if hosts else None)
+
+    @property
+    def address(self) -> Address:
+        """Where it answers when it shares this machine's network."""
+        return Address(REACHED_AT.get(self.host, self.host) if self.host else LOOPBACK, self.port)
+
+
+def check_command(candidate: Candidate) -> None:
+    for key, words in (("entrypoint", candidate.entrypoint), ("command", candidate.command)):
+        if any("\0" in word for word in words):
+            raise InputError(f"{key}: an argument cannot hold a NUL character")
+        if candidate.revision is None and any("{revision}" in word for word in words):
+            raise InputError(f"{key}: it has {{revision}}, but the candidate has none; add `revision`")
+    for name, value in candidate.env.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise InputError(f"env: {name!r} cannot be set; a name has no '=', and neither it nor its value a NUL")
+    _fixed_port(candidate)
+
+
+def _fixed_port(candidate: Candidate) -> int | None:
+    """None where any free port will do."""
+    joined = _joined(candidate)
+    if candidate.port or "{port}" in joined:
+        return candidate.port
+    if own := PORT_OPTION.findall(joined):
+        if len(own[-1]) > 5 or not 1 <= int(own[-1]) <= 65535:
+            raise InputError("command: --port must be from 1 to 65535; write {port} to have a free one chosen")
+        return int(own[-1])
+    if candidate.engine not in ENGINES:
+        raise InputError(f"port: {candidate.engine} has no known default; add `port`, or put {{port}} in the command")
+    return ENGINES[candidate.engine].port
+
+
+def _joined(candidate: Candidate) -> str:
+    return " ".join([*candidate.entrypoint, *candidate.command])

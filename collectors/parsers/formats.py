@@ -1,0 +1,74 @@
+"""The formats that a source may have. A new one is one module, and one line here."""
+
+from functools import partial
+from typing import BinaryIO
+
+from collectors import text
+from collectors.parsers.base import Format, Reading
+from collectors.parsers.logs import llamacpp, sglang, vllm
+from collectors.parsers.records import probe_record, server_record
+from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus, vllm_bench
+from collectors.parsers.telemetry import host_series, nvidia_smi
+from ledger.errors import InputError, nearest
+from ledger.plan.sources import Source
+
+# A file is recognised as the first of these that claims it, so the particular come before the general.
+FORMATS = {
+    format.name: format
+    for format in (
+        vllm_bench.FORMAT,
+        lm_eval.FORMAT,
+        prometheus.FORMAT,
+        sglang.FORMAT,
+        llamacpp.FORMAT,
+        vllm.FORMAT,
+        nvidia_smi.FORMAT,
+        json_lines.FORMAT,
+        json_document.FORMAT,
+    )
+}
+
+
+# What only a live run writes. No plan can name these for a file that is brought.
+_LIVE = {format.name: format for format in (server_record.FORMAT, host_series.FORMAT, probe_record.FORMAT)}
+ALL_FORMATS = FORMATS | _LIVE
+
+
+def format_named(name: str) -> Format:
+    if name not in ALL_FORMATS:
+        raise InputError(f"unknown format '{name}'; {nearest(name, FORMATS)}")
+    return ALL_FORMATS[name]
+
+
+def named_for(role: str, format: Format, fact: str) -> str:
+    """A fact's full name. A format that serves one role has that role in its names already."""
+    if format.role is None:
+        return f"{role}.{fact}"
+    return fact if role == format.role else role + fact.removeprefix(format.role)
+
+
+def recognise(stream: BinaryIO) -> Format | None:
+    stream.seek(0)
+    head = next(text.decode(stream), "")
+    return next((format for format in FORMATS.values() if format.recognises(head)), None)
+
+
+def check_options(source: Source) -> None:
+    """Raises InputError, starting with the key."""
+    format = format_named(source.format)
+    for key in sorted(source.stored().keys() - format.options - {"format"}):
+        raise InputError(f"{key}: the format '{format.name}' does not take it")
+    format.check(source)
+
+
+def read(stream: BinaryIO, source: Source, role: str | None, name: str) -> list[Reading]:
+    """What a file says, with the role in front of names that need it. `name` is the file's, for messages."""
+    format = format_named(source.format)
+    stream.seek(0)
+    try:
+        readings = format.parse(stream, source)
+    except InputError as error:
+        other = recognise(stream)
+        hint = f" (it looks like {other.name})" if other and other is not format and other.facts else ""
+        raise InputError(f"cannot read {name} as {format.name}: {error}{hint}") from None
+    return [reading.renamed(partial(named_for, role, format)) for reading in readings] if role else readings

@@ -1,0 +1,179 @@
+"""The facts that one start states, gathered line by line."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from collectors.parsers.logs import arguments
+from collectors.parsers.logs.engine import FACT_TYPES, INTEGER, Authority, Engine, Keep, Listing, Rule, Total
+from collectors.parsers.logs.lines import Line
+from ledger import limits
+
+Cited = tuple[str, JsonValue, list[int]]
+"""A fact's full name, its value, and the lines that state it."""
+
+_ENUM_OR_MODULE = re.compile(r"^(?:torch|AttentionBackendEnum|_Backend)\.")
+_WORD = re.compile(r"[\w./+-]{1,200}")
+
+
+class _Value(NamedTuple):
+    value: str | int | float | None
+    lines: list[int]
+    authority: Authority
+
+
+class Stated:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._values: dict[str, _Value] = {}
+        self._requested: dict[str, Cited] = {}
+        self._parts: dict[tuple[str, str], list[tuple[Decimal, int]]] = defaultdict(list)
+        self._summed: set[tuple[str, str]] = set()
+        self._why_absent: dict[str, str] = {}
+        self._notes: dict[tuple[str, str], str] = {}
+        self._aside = False
+        self.model_named_at = 0
+        """The last line so far that names the model."""
+
+    @property
+    def only_a_banner(self) -> bool:
+        return all(held.authority is Authority.BANNER for held in self._values.values())
+
+    def read(self, line: Line) -> bool:
+        """Whether the line states anything."""
+        enter, leave = self._engine.aside
+        self._aside = bool(not re.match(leave, line.message) if self._aside else re.match(enter, line.message))
+        if self._aside:
+            return False
+        found = [self._add(total, line) for total in self._engine.totals]
+        found += [self._apply(rule, line) for rule in self._engine.rules]
+        found += [self._list(listing, line) for listing in self._engine.listings]
+        for doubt in self._engine.doubts:
+            if re.match(doubt.pattern, line.message):
+                self._offer(doubt.fact, _Value(None, [], Authority.IN_DOUBT), Keep.FIRST)
+                self._why_absent[doubt.fact] = f"{doubt.reason} (line {line.number})"
+        return any(found)
+
+    def facts(self) -> Iterator[Cited]:
+        for name in FACT_TYPES:
+            if (held := self._values.get(name)) and held.value is not None:
+                yield f"engine.{name}", held.value, held.lines
+        yield from self._requested.values()
+
+    def notes(self) -> Iterator[str]:
+        for name, reason in self._why_absent.items():
+            if name not in self._values or self._values[name].value is None:
+                yield f"engine.{name} is left out: {reason}"
+        yield from self._notes.values()
+
+    def _apply(self, rule: Rule, line: Line) -> bool:
+        match = rule.pattern.match(line.message)
+        if not match and not (rule.lead and re.match(rule.lead, line.message)):
+            return False
+        for name in rule.pattern.groupindex:
+            if not match or (match.end(name) == len(line.message) and not line.whole):
+                self._why_absent[name] = f"line {line.number} is cut off, wrapped or in an unknown form"
+            else:
+                self._state(name, match[name], line, rule.keep, rule.authority)
+                if line.folded and rule.keep in (Keep.LEAST, Keep.MOST):
+                    self._notes["folded", name] = (
+                        f"engine.{name} is over the ranks shown: Ray folded others into line {line.number}, "
+                        "which RAY_DEDUP_LOGS=0 prevents"
+                    )
+        return match is not None
+
+    def _list(self, listing: Listing, line: Line) -> bool:
+        lead = re.match(listing.lead, line.message)
+        if not lead:
+            return False
+        unseen = dict(listing.facts)
+        no_literal = []
+        for name, printed in arguments.settings(line.message[lead.end() :]):
+            if printed is None:
+                broken = f"line {line.number} is cut off or wrapped"
+                self._why_absent |= dict.fromkeys(unseen.values(), broken)
+                if listing.requested:
+                    self._notes["broken", listing.lead] = f"{broken}: the arguments from there on are left out"
+                break
+            if name in unseen:
+                self._configure(unseen.pop(name), printed, line)
+            if not listing.requested and not unseen:
+                break
+            if listing.requested and not arguments.is_credential(name):
+                try:
+                    self._requested.setdefault(name, (f"requested.{name}", arguments.literal(printed), [line.number]))
+                except ValueError:
+                    no_literal.append(f"requested.{name}")
+        if no_literal:
+            self._notes["no literal", listing.lead] = (
+                f"left out, as line {line.number} gives no plain value for them: {', '.join(no_literal[:20])}"
+            )
+        return True
+
+    def _configure(self, name: str, printed: str, line: Line) -> None:
+        """A config line prints some strings with quotes and others without."""
+        try:
+            value = printed if _WORD.fullmatch(printed) else arguments.literal(printed)
+        except ValueError:
+            return
+        if isinstance(value, str) and value not in ("None", "") and (name, value) != ("dtype", "auto"):
+            self._state(name, value, line, Keep.FIRST, Authority.CONFIG)
+
+    def _add(self, total: Total, line: Line) -> bool:
+        key = total.fact, line.process
+        if key in self._summed:
+            return False
+        if lead := re.match(total.lead, line.message):
+            self._why_absent[total.fact] = (
+                f"it is printed in parts, and those around line {line.number} are not all there"
+            )
+            terms = re.match(total.terms, line.message[lead.end() :])
+            head_is_cut_off = not self._values
+            if not terms or head_is_cut_off or len(self._parts[key]) == limits.CITATIONS_PER_FACT:
+                self._summed.add(key)
+            else:
+                self._parts[key].append((sum(map(Decimal, terms.groups("0")), Decimal()), line.number))
+        elif key in self._parts and re.match(total.end, line.message):
+            sizes, lines = zip(*self._parts.pop(key), strict=True)
+            self._summed.add(key)
+            self._offer(
+                total.fact, _Value(float(sum(sizes) / total.per_gib), list(lines), Authority.RUNNING), Keep.LEAST
+            )
+        return lead is not None
+
+    def _state(self, name: str, printed: str, line: Line, keep: Keep, authority: Authority) -> None:
+        value: str | int | float
+        if FACT_TYPES[name] is float:
+            value = float(printed)
+        elif FACT_TYPES[name] is int and re.fullmatch(INTEGER, printed):
+            value = int(printed.replace(",", ""))
+        elif FACT_TYPES[name] is str and printed.isprintable() and "\ufffd" not in printed:
+            value = printed if name == "model" else _ENUM_OR_MODULE.sub("", printed)
+        else:
+            self._why_absent[name] = f"its value on line {line.number} cannot be read"
+            return
+        if name == "model":
+            self.model_named_at = line.number
+        self._offer(name, _Value(value, [line.number], authority), keep)
+
+    def _offer(self, name: str, new: _Value, keep: Keep) -> None:
+        old = self._values.setdefault(name, new)
+        if new.authority is not old.authority:
+            replaces = new.authority.value > old.authority.value
+        elif keep in (Keep.LEAST, Keep.MOST):
+            assert isinstance(new.value, int | float) and isinstance(old.value, int | float)
+            replaces = new.value < old.value if keep is Keep.LEAST else new.value > old.value
+        else:
+            replaces = keep is Keep.LAST and new.value != old.value
+            if keep is Keep.FIRST and new.value != old.value:
+                self._notes.setdefault(
+                    ("other", name),
+                    f"engine.{name} is the first one stated; line {new.lines[0]} states {new.value}, "
+                    "as a draft model or another kind of layer may",
+                )
+        if replaces:
+            self._values[name] = new

@@ -1,0 +1,84 @@
+"""The log of llama.cpp's server. Messages start with the name of a C++ function, and those names often change."""
+
+from collectors.parsers.logs.engine import OUT_OF_MEMORY, Authority, Engine, Rule, Total, any_of
+from collectors.parsers.logs.scan import log_format
+
+_FUNCTION = r"(?:(?:srv|cmn|slot) +)?(?:[\w()]{1,60}: ){1,2}"
+_COLUMNS_OF_2024 = r"(?:\[ *\w{1,40}\] )?"
+_BUILD = any_of(
+    r"build: (?=\d+ \()|build_info: b(?=\d+-)|main: build = ",
+    rf"{_FUNCTION}build (?=\d+ \()",
+    r"\[ *main\] build info \| .{0,100}?build=",
+)
+_CONTEXT = "llama_(?:context|init_from_model|new_context_with_model): "
+_CACHE = r"(?:llama_kv_cache(?:_unified)?: size|llama_\w{1,60}: KV self size) += *"
+_LOADING = rf"{_FUNCTION}loading model '"
+_NEW_SLOT = r"id +\d+ \| task -1 \| new slot,? n_ctx(?:_slot)? = "
+_COUNT = r"\d{1,12}"
+
+LLAMA_CPP = Engine(
+    name="llama.cpp",
+    title="llama.cpp",
+    openers=[any_of(_BUILD, "build info$"), rf"{_FUNCTION}verbosity = \d+ \(adjust"],
+    refusal=r'error: (?:invalid|unknown) argument: |error while handling (?:argument|environment variable) "',
+    signs=r"llama_model_loader: |(?:srv|slot) +[\w()]{1,20}: ",
+    cues=["build", "verbosity", "error", "ailed", "GGML_", "fatal", "exit", "interrupt", "what()", "couldn", " D "],
+    rules=[
+        Rule(_BUILD, r"(?P<version>[1-9]\d{0,8})[ -]"),  # a build from outside git calls itself 0
+        Rule(_LOADING, r"(?P<model>.{1,4096})'$"),
+        Rule(
+            "llama_model_loader: loaded meta data with ",
+            r".{1,100}? tensors from (?P<model>.{1,4096}) \(version GGUF",
+            authority=Authority.CONFIG,
+        ),
+        Rule("(?:print_info: file type|llm_load_print_meta: model ftype) += ", r"(?P<quantization>.{1,100})$"),
+        Rule(_CONTEXT + "n_ctx += ", rf"(?P<kv_cache_tokens>{_COUNT})$"),
+        Rule(_CONTEXT + "n_ctx(?:_per)?_seq += ", rf"(?P<max_model_len>{_COUNT})$", authority=Authority.CONFIG),
+        Rule(
+            _FUNCTION + any_of(r"initializing, n_slots = \d+, n_ctx_slot = ", _NEW_SLOT),
+            rf"(?P<max_model_len>{_COUNT})(?:,|$)",
+        ),
+        Rule("", _CACHE + r".{1,200}?K \((?P<kv_cache_dtype>\w{1,20})\):.{1,40}?V \((?P=kv_cache_dtype)\)"),
+    ],
+    totals=[
+        Total(
+            "kv_cache_gib",
+            lead=_CACHE,
+            terms=r"(\d{1,9}\.\d{1,9}) MiB",
+            end=r"\w{1,60}: +(?:\S{1,60} compute buffer size|graph nodes|reserving)",
+            per_gib=1024,
+        )
+    ],
+    # Fitting loads the model again and again with settings that it then rejects.
+    aside=(
+        rf"{_FUNCTION}(?:fitting params to device memory|loading (?:the )?draft model|creating MTP draft context)",
+        rf"{_FUNCTION}(?:fitting params to free memory took|initializing(?: slots)?, n_slots)",
+    ),
+    debug_is_verbatim=True,
+    # `HTTP server is listening` comes before the model is loaded.
+    ready=any_of(
+        rf"{_FUNCTION}(?:server is )?listening on \w+://",
+        rf"{_COLUMNS_OF_2024}model loaded(?:$| \|)",
+        rf"(?:{_FUNCTION}|{_COLUMNS_OF_2024})all slots are idle",
+    ),
+    stop=r"Received second interrupt|\^C",
+    farewell=rf"{_FUNCTION}cleaning up before exit",
+    death=any_of(
+        rf"{_FUNCTION}(?:exiting due to |failed to load (?:draft |multimodal )?model, |couldn't bind HTTP server)",
+        rf"{_COLUMNS_OF_2024}unable to load model(?:$| \|)|ERR \[ *load_model\] unable to load model",
+        r"GGML_ASSERT: |\S{1,300}\.(?:c|cpp|cu|cuh|h|m):\d+: (?:GGML_ASSERT\(|fatal error|(?:CUDA|ROCm) error)",
+    ),
+    errors=any_of(
+        r"(?:CUDA|ROCm) error: | *what\(\): |error: Insufficient Memory",
+        r"ggml_(?!cuda_host|cuda_init)\w{1,60}: .{0,200}?(?:[Mm]alloc failed|failed to allocate|insufficient memory"
+        r"|allocation of size \d+ failed|OutOfDeviceMemory)",
+        rf"{_FUNCTION}(?:error loading model|failed to (?:open GGUF file|initialize the context|allocate ))",
+    ),
+    failures={
+        "out_of_memory": any_of(
+            OUT_OF_MEMORY, r"[Ii]nsufficient [Mm]emory|(?:failed|unable) to allocate|allocation of size \d+ failed"
+        )
+    },
+)
+
+FORMAT = log_format(LLAMA_CPP, version=1)

@@ -1,0 +1,206 @@
+"""How one start ended, and which of its errors was the cause."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from collectors.parsers.logs.accumulator import Cited
+from collectors.parsers.logs.engine import Engine
+from collectors.parsers.logs.lines import Line
+from collectors.parsers.logs.tracebacks import Traceback
+
+# These come from a check that refuses to start. Running out of memory can be caught and survived.
+_REFUSALS = ("device_fraction", "kv_capacity")
+_MAY_HAVE_A_CLASS = re.compile(r"(?:ValueError|RuntimeError|torch\.|.{0,80}(?:alloc|error)).{0,120}$")
+_FRONT_END = ("APIServer", "ApiServer")
+_READ_OF_AN_ERROR = 2000
+_LINES_OF_AN_ERROR = 6
+_LINES_FROM_CAUSE_TO_DEATH = 2000
+_MOST_ERRORS = 64
+
+
+@dataclass(eq=False)
+class _Error:
+    line: Line
+    fingerprint: str
+    text: str
+    decisive: bool = False
+    """It is known to have ended a process."""
+    grave: bool = False
+    """Before the start is ready, it counts as a death unless its process is seen to go on."""
+    symptom: bool = False
+    failure: str | None = None
+    chained_to: "_Error | None" = None
+
+    @property
+    def doubt(self) -> int:
+        """The earliest error with the least doubt is the cause."""
+        if self.failure or (self.decisive and not self.symptom):
+            return 0
+        return 2 if self.symptom else 1
+
+
+class Outcome:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._errors: list[_Error] = []
+        self._ready: tuple[int, str] | None = None
+        self._death: _Error | None = None
+        self._cause_to_follow = False
+        self._stop: int | None = None
+        self.has_its_head = False
+        """Without it, the cause that a generic error points to may lie before the file's first line."""
+        self.exited = False
+        """The main program has ended in a traceback."""
+
+    @property
+    def settled(self) -> bool:
+        return bool(self._ready or self._death or self._stop)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self._death or (not self._ready and any(error.grave for error in self._errors)))
+
+    @property
+    def failure_has_a_class(self) -> bool:
+        return any(error.failure for error in self._errors)
+
+    @property
+    def refused(self) -> bool:
+        """By one of the engine's own checks, in words that nothing else prints."""
+        return any(error.failure in _REFUSALS for error in self._errors)
+
+    def went_on(self, line: Line) -> None:
+        """The line's process is at work, so it has survived its errors."""
+        if not self._death and not self._stop:
+            self._errors = [error for error in self._errors if error.line.process != line.process]
+            self.exited = self.exited and bool(self._errors)
+
+    def ready(self, line: Line, fingerprint: str) -> None:
+        if self._ready:
+            self.went_on(line)
+        elif not self.settled and not self.exited:
+            self._ready = line.number, fingerprint
+            self._errors.clear()
+
+    def stop(self, line: Line) -> None:
+        if not self._death:
+            self._stop = self._stop or line.number
+
+    def died(self, line: Line, fingerprint: str, *, cause_to_follow: bool = False) -> None:
+        if not self._death and not self._stop:
+            self._forget_survived(line)
+            self._death = _Error(line, fingerprint, line.message[:_READ_OF_AN_ERROR])
+            self._cause_to_follow = cause_to_follow
+
+    def error(self, line: Line, fingerprint: str, traceback: Traceback) -> None:
+        if line.message.startswith("KeyboardInterrupt"):
+            self.stop(line)
+        self.exited |= traceback.outermost and traceback.own
+        fatal = traceback.fatal or bool(self._ready and traceback.outermost and traceback.own)
+        of_one_request = self._ready and not fatal and not self._death and line.process.startswith(_FRONT_END)
+        if self._stop or traceback.harmless or of_one_request:
+            return
+        self._forget_survived(line)
+        text = line.message[:_READ_OF_AN_ERROR]
+        error = _Error(
+            line._replace(message=text),
+            fingerprint,
+            text,
+            decisive=bool(self._death) or fatal or traceback.outermost,
+            grave=not traceback.logged,
+            symptom=re.search(self._engine.symptoms, text) is not None,
+            chained_to=self._errors[-1] if traceback.chained and self._errors else None,
+        )
+        if len(self._errors) == _MOST_ERRORS:
+            self._errors.remove(max(reversed(self._errors), key=lambda held: held.doubt))
+        self._errors.append(error)
+        self._classify(error)
+        if fatal:
+            self.died(line, fingerprint)
+
+    def continued(self, line: Line) -> None:
+        """An error's text may go on in the next lines, by its own line breaks or a terminal's."""
+        if not self._errors or self._stop:
+            return
+        error = self._errors[-1]
+        adjoins = line.number - error.line.number <= _LINES_OF_AN_ERROR and line.process in ("", error.line.process)
+        if (
+            adjoins
+            and not error.failure
+            and line.level in ("", error.line.level)
+            and line.time in ("", error.line.time)
+        ):
+            error.text = (error.text + line.message)[:_READ_OF_AN_ERROR]
+            self._classify(error)
+
+    def _classify(self, error: _Error) -> None:
+        error.failure = self._class_of(error.text)
+        if error.failure:
+            error.grave = True
+            if error.chained_to:
+                error.chained_to.decisive = False
+            if error.failure in _REFUSALS and not self._ready:
+                self.died(error.line, error.fingerprint)
+        if error.chained_to:
+            error.chained_to.chained_to = None  # a long chain must not keep dropped errors alive
+
+    def _class_of(self, text: str) -> str | None:
+        for failure, pattern in self._engine.failures.items():
+            if re.search(pattern.replace(" ", " ?"), text):  # a wrap can swallow a space
+                return failure
+        return None
+
+    def _forget_survived(self, now: Line) -> None:
+        if self._ready and not self._death:
+            self._errors = [e for e in self._errors if now.number - e.line.number < _LINES_FROM_CAUSE_TO_DEATH]
+
+    def _cause(self) -> _Error:
+        if not self._errors:
+            assert self._death
+            return self._death
+        cause = min(self._errors, key=lambda error: error.doubt)
+        if (
+            cause.doubt == 2
+            and self._death
+            and self._death.line.number < cause.line.number
+            and not self._cause_to_follow
+        ):
+            return self._death
+        # A process often prints one exception twice: where it is caught, and where it ends the process.
+        return next(e for e in self._errors if (e.line.message, e.failure) == (cause.line.message, cause.failure))
+
+    def _class_is_cut_off(self, cause: _Error) -> bool:
+        if cause is self._death:
+            return self._cause_to_follow and not self._errors
+        if cause.symptom and not cause.failure and not self.has_its_head:
+            return True
+        return not cause.failure and not cause.line.whole and _MAY_HAVE_A_CLASS.match(cause.text) is not None
+
+    def fingerprint(self) -> str | None:
+        """As it stood at the first line that settled the start."""
+        if self._ready:
+            return self._ready[1]
+        return self._cause().fingerprint if self.failed else None
+
+    def facts(self, last_line: int) -> Iterator[Cited]:
+        if self.failed:
+            cause = self._cause()
+            yield "engine.outcome", "failed", [cause.line.number]
+            if not self._class_is_cut_off(cause):
+                yield "engine.failure", cause.failure or self._class_of(cause.text) or "other", [cause.line.number]
+        elif self._ready:
+            yield "engine.outcome", "ready", [self._ready[0]]
+        else:
+            yield "engine.outcome", "incomplete", [last_line]
+
+    def notes(self) -> Iterator[str]:
+        if self.failed:
+            if self._ready:
+                yield f"the engine was ready at line {self._ready[0]} and died later"
+            if self._class_is_cut_off(self._cause()):
+                yield "engine.failure is left out: the lines that name the cause are cut off"
+        elif not self._ready and self._stop:
+            yield f"the start was stopped at line {self._stop}, before it was ready"
+        elif not self._ready:
+            yield "no line shows the engine ready or dead: save both standard output and standard error, to the end"

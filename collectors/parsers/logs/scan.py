@@ -1,0 +1,170 @@
+"""The one loop over an engine's log, which hands each line to the start that it belongs to."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, pairwise
+from typing import BinaryIO
+
+from collectors import text
+from collectors.parsers.base import Format, Reading
+from collectors.parsers.logs import lines, prompts
+from collectors.parsers.logs.engine import Engine
+from collectors.parsers.logs.lines import Line, Record
+from collectors.parsers.logs.start import KILLED_CUES, Start
+from collectors.parsers.logs.tracebacks import Traceback, Tracebacks
+from ledger.errors import InputError
+from ledger.plan.sources import Source
+
+_COMMON_CUES = ("Traceback", "Error", "Exception", "KeyboardInterrupt", "^C")
+_LINES_READ_AFTER_AN_ERROR = 20
+_MOST_ORIGINS = 1000
+_COMPOSE_EXIT = re.compile(r"([\w.-]{1,100}) exited with code ")
+
+
+def log_format(engine: Engine, *, version: int) -> Format:
+    return Format(
+        name=engine.name,
+        version=version,
+        parse=partial(_parse, engine),
+        recognises=partial(_recognises, engine),
+        facts=engine.facts,
+        role="log",
+    )
+
+
+def _parse(engine: Engine, stream: BinaryIO, source: Source) -> list[Reading]:
+    scan = _Scan(engine)
+    for line in scan.worth_reading(text.lines(stream)):
+        scan.read(line)
+    if readings := scan.finish():
+        return readings
+    raise InputError(f"no line of it is from {engine.title}: check that it is the server's log, and the engine's name")
+
+
+def _recognises(engine: Engine, head: str) -> bool:
+    scan = _Scan(engine)
+    for line in scan.worth_reading(enumerate((f"{line}\n" for line in head.split("\n")), start=1)):
+        if scan.read(line).under_way:
+            return True
+    return False
+
+
+class _Scan:
+    """Follows each container or service of a file apart, so that a neighbour's lines settle nothing."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._openers = [re.compile(opener) for opener in engine.openers]
+        self._readings: list[Reading] = []
+        self._current: dict[str, tuple[Start, Tracebacks]] = {}
+        self._latest_origin = ""
+        self._unsettled: set[str] = set()
+        self._any_settled = False
+        self._alert_until = 0
+        self._in_debug = False
+
+    def worth_reading(self, numbered: Iterable[Record]) -> Iterator[Line]:
+        """Nearly all of a long log follows ready. There, a search for a few words decides which lines to clean."""
+        cues = (*self._engine.cues, *_COMMON_CUES, *KILLED_CUES)
+        records = prompts.without_prompts(lines.records(numbered))
+        for (number, record), (_, following) in pairwise(chain(records, [(0, "")])):
+            if self._any_settled and not self._unsettled and number > self._alert_until:
+                for cue in cues:
+                    if cue in record:
+                        break
+                else:
+                    continue
+            yield from lines.messages(number, record, following)
+
+    def read(self, line: Line) -> Start:
+        origin = self._origin_of(line)
+        if origin not in self._current:
+            self._make_room()
+            self._current[origin] = Start(self._engine, line.number), Tracebacks(self._engine)
+        start, tracebacks = self._current[origin]
+
+        traceback = tracebacks.read(line)
+        known = self._is_known(line)
+        stage = self._stage_of(line) if known else None
+        if stage is not None:
+            if start.is_over_at_opener(stage, line):
+                start = self._next_start(origin, line.number)
+            start.open(stage, line)
+        elif traceback and start.is_over_at_exception(line, traceback):
+            start = self._next_start(origin, traceback.lines[0].number)
+            for earlier in traceback.lines:
+                start.note(earlier)
+
+        start.note(line)
+        if traceback or re.match(self._engine.errors, line.message):
+            start.read_error(line, traceback or Traceback())
+            self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
+        elif tracebacks.last_seen == line.number:
+            self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
+        elif not known:
+            start.read_other(line)
+        if known:
+            start.read_message(line, is_opener=stage is not None)
+        self._keep_track(origin, start)
+        return start
+
+    def finish(self) -> list[Reading]:
+        """Chatter alone counts as a start only in a file that has no other."""
+        starts = [start for start, _ in self._current.values() if start.is_engines]
+        real = [start for start in starts if start.under_way or start.outcome.failed]
+        self._readings += [start.reading() for start in (real if real or self._readings else starts)]
+        return sorted(self._readings, key=lambda reading: reading.first_line)
+
+    def _is_known(self, line: Line) -> bool:
+        """Whether the engine's table has a pattern for the line, and the words are the engine's own."""
+        if self._engine.debug_is_verbatim:
+            self._in_debug = line.level == "D" if line.level else self._in_debug
+            if self._in_debug:
+                self._alert_until = line.number + 1
+                return not line.level and re.match(self._engine.death, line.message) is not None
+        return self._engine.of_interest.match(line.message) is not None and not prompts.ends_a_prompt(line.message)
+
+    def _origin_of(self, line: Line) -> str:
+        """What Compose or systemd says of a service, and the rest of a wrapped line, lack the service's prefix."""
+        if line.origin not in ("", "systemd"):
+            return line.origin
+        if exit_of := _COMPOSE_EXIT.match(line.message):
+            return exit_of[1] if self._latest_origin else ""
+        return self._latest_origin
+
+    def _stage_of(self, line: Line) -> int | None:
+        if re.match(self._engine.refusal, line.message):
+            return 1  # only a container's banner can come before it
+        if line.level in ("E", "C", "F"):
+            return None
+        return next((stage for stage, opener in enumerate(self._openers) if opener.match(line.message)), None)
+
+    def _next_start(self, origin: str, first_line: int) -> Start:
+        self._retire(origin)
+        start = Start(self._engine, first_line)
+        self._current[origin] = start, Tracebacks(self._engine)
+        return start
+
+    def _make_room(self) -> None:
+        """Text that only looks like a prefix could otherwise open an origin on every line."""
+        if len(self._current) == _MOST_ORIGINS:
+            idle = (origin for origin, (start, _) in self._current.items() if not start.under_way)
+            origin = next(idle, next(iter(self._current)))
+            self._retire(origin)
+            self._unsettled.discard(origin)
+
+    def _retire(self, origin: str) -> None:
+        start, _ = self._current.pop(origin)
+        if start.under_way:
+            self._readings.append(start.reading())
+
+    def _keep_track(self, origin: str, start: Start) -> None:
+        if not start.is_engines:
+            return
+        self._latest_origin = origin
+        if start.outcome.settled:
+            self._any_settled = True
+            self._unsettled.discard(origin)
+        else:
+            self._unsettled.add(origin)

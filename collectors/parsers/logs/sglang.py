@@ -1,0 +1,100 @@
+"""SGLang's server log. What it prints as GB is GiB."""
+
+from collectors.parsers.logs.engine import (
+    NUMBER,
+    OUT_OF_MEMORY,
+    VERSION,
+    Doubt,
+    Engine,
+    Keep,
+    Listing,
+    Rule,
+    Total,
+    any_of,
+)
+from collectors.parsers.logs.scan import log_format
+
+# SGLang does not print its version. NVIDIA's container does.
+_BANNER = "SGLang Version "
+_ARGUMENTS = r"server_args=(?:ServerArgs\(|\{)"
+_LOADED = r"Load weight end\. "
+_ALLOCATED = r"(?:\w{1,40} )?KV Cache is allocated\. "
+_SIZE = r"(\d{1,9}\.\d{1,9}) GB"
+_TYPE = r"torch\.\w{1,30}"
+
+SGLANG = Engine(
+    name="sglang",
+    title="SGLang",
+    openers=[_BANNER, _ARGUMENTS],
+    refusal=r"(?:sglang(?: serve)?|launch_server\.py|\S{1,40} -m sglang[\w.]{0,80}): error: ",
+    signs=r"The server is fired up|(?:Prefill|Decode) batch(?: \[\d+\])?[.,] #|Load weight begin\.",
+    cues=["SGLang V", "server_args=", "error", "xception", "SIG", "sigquit", "failed", "dead", "timeout", "crashed"],
+    rules=[
+        Rule(_BANNER, rf"(?P<version>{VERSION})$"),
+        Rule(
+            "",
+            any_of(
+                r"(?:Attention backend not set|MLA optimization is turned on)\. Use ",
+                r"[^'\"]{0,100} Setting attention backend to ",
+            )
+            + r"(?P<attention_backend>\w{1,40})(?: backend|\.)",
+            Keep.LAST,
+        ),
+        Rule("", _LOADED + rf".{{0,200}}?\bdtype=(?P<dtype>{_TYPE}),"),
+        Rule("", _LOADED + r".{0,200}?\bquant=(?P<quantization>[\w-]{1,60}),"),
+        Rule("", _LOADED + rf".{{0,400}}?mem usage=(?P<weights_gib>{NUMBER}) GB", Keep.MOST),
+        Rule("Using KV cache dtype: ", rf"(?P<kv_cache_dtype>{_TYPE})$"),
+        Rule("", rf"{_ALLOCATED}dtype: (?P<kv_cache_dtype>{_TYPE}),"),
+        Rule(
+            r"Post-capture KV sizing: KV cache allocated\. ",
+            rf"dtype: {_TYPE}, #tokens: (?P<kv_cache_tokens>\d{{1,12}}), KV size: (?P<kv_cache_gib>{NUMBER}) GB",
+            Keep.LEAST,
+        ),
+        Rule("max_total_num_tokens=", r"(?P<kv_cache_tokens>\d{1,12}),", Keep.LEAST),
+        Rule("max_total_num_tokens=", r".{0,400}?context_len=(?P<max_model_len>\d{1,12})(?:,|$)"),
+    ],
+    listings=[
+        Listing(
+            _ARGUMENTS,
+            {
+                "model_path": "model",
+                "revision": "revision",
+                "dtype": "dtype",
+                "quantization": "quantization",
+                "kv_cache_dtype": "kv_cache_dtype",
+                "tp_size": "tensor_parallel",
+                "attention_backend": "attention_backend",
+            },
+            requested=True,
+        )
+    ],
+    totals=[
+        Total(
+            "kv_cache_gib",
+            lead=_ALLOCATED,
+            terms=rf".{{0,200}}?(?:KV size: {_SIZE}|K size: {_SIZE}, V size: {_SIZE})",
+            end=r"Memory pool end\.",
+        )
+    ],
+    doubts=[Doubt("attention_backend", "Using hybrid attention backend", "prefill and decode each have their own")],
+    # uvicorn answers, and with 200 OK, while the warm-up that can still fail is running.
+    ready="The server is fired up and ready to roll!",
+    stop=r"(?:Signal )?SIGTERM received|\^C",
+    death=any_of(
+        r"SIGQUIT received|Received sigquit from a child",
+        r"(?:RuntimeError: )?(?:Rank \d+ scheduler is dead|Initialization failed\. Please see)",
+        r"Subprocess \S+ \(pid=\d+\) crashed|(?:Watchdog|\w+ watchdog) timeout \((?!.{0,100}soft=True)",
+        r"\[Errno \d+\] error while attempting to bind",
+    ),
+    last_words=r"\w{1,60} hit an exception: |Initialization failed\. warmup error: ",
+    errors=r" *what\(\): ",
+    symptoms=r"Please see the error messages above|EOFError|CancelledError|Connection (?:closed|reset) by peer",
+    failures={
+        "kv_capacity": r"Not enough memory\. Please try to increase|Loaded weights leave no GPU memory",
+        "out_of_memory": OUT_OF_MEMORY,
+    },
+    own_frames=r'[/\\]sglang(?:"|[/\\](?:srt|cli|launch_server|__init__)\b)',
+    fatal_frames=r'(?:/bin/sglang|sglang/launch_server\.py)", line \d+, in <module>$|, in run_scheduler_process$',
+)
+
+FORMAT = log_format(SGLANG, version=1)

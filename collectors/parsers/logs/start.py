@@ -1,0 +1,197 @@
+"""One start of an engine: which lines are its own, and what they say."""
+
+import hashlib
+import json
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import overload
+
+from collectors.parsers.base import Reading
+from collectors.parsers.logs.accumulator import Cited, Stated
+from collectors.parsers.logs.engine import Engine, any_of
+from collectors.parsers.logs.lines import Line
+from collectors.parsers.logs.outcome import Outcome
+from collectors.parsers.logs.tracebacks import Traceback
+from ledger.events.facts import Citation, Fact
+
+# What a shell, a C++ runtime, Compose and systemd say of a process that could not speak for itself.
+_SIGNAL = r"(?:Killed|Segmentation fault|Illegal instruction|Bus error|Aborted|Floating point exception)"
+KILLED = re.compile(
+    any_of(
+        rf"(?:\S{{1,200}}: line \d+: +\d+ |\[\d+\][+-]? +(?:\d+ )?)?{_SIGNAL}(?: \(core dumped\))?(?:$|  )",
+        r"(?:srun|slurmstepd[\w.-]{0,100}): error: .{0,200}?"
+        r"(?:oom[_-]kill|Out Of Memory|Segmentation fault|Exited with exit code)",
+        r"Fatal Python error: |!+ Segfault encountered|terminate called ",
+        r"(?:[\w.-]{1,100} )?exited with code (?!0|130|143)\d+(?: \(restarting\))?$",
+        r"(?=\S{0,100}(?:vllm|sglang|llama))\S{1,100}\.service: Main process exited, "
+        r"code=\w+, status=(?!0|2/INT|15/|143)",
+    )
+)
+KILLED_CUES = (
+    "Killed",
+    "Segm",
+    "Segf",
+    "Illegal",
+    "Bus e",
+    "Aborted",
+    "Floating",
+    "Fatal",
+    "terminate c",
+    "exited",
+    "srun: ",
+    "slurmstepd",
+)
+
+_NUMBERED_PROCESS = re.compile(r"\w*_(?:DP)?\d+(?= pid=)|DP\w* pid=\d+")
+_ENGINES_PROCESS = re.compile(r"(?:APIServer|ApiServer|EngineCore|Worker|VllmWorker)\w* |[A-Z]P\d")
+_PROGRESS_BAR = re.compile(r"\d%(?:\|| Completed)|it/s|s/it")
+_WORDS = re.compile(r"[A-Za-z0-9]")
+
+
+class Start:
+    def __init__(self, engine: Engine, first_line: int) -> None:
+        self._engine = engine
+        self.first_line = self._last_line = first_line
+        self._stated = Stated(engine)
+        self.outcome = Outcome(engine)
+        self._digest = hashlib.sha256()
+        self._since_model = hashlib.sha256()
+        """Of a start that came up. A copy without its head can pass only if it names the model, so all those agree."""
+        self._last_known = ""
+        """The fingerprint at the last line that meant something, since what follows may precede the next start."""
+        self._opened_by: dict[int, set[str]] = defaultdict(set)
+        self._last_opener = ""
+        self._has_facts = False
+        self.is_engines = False
+        """Whether any line so far is unmistakably this engine's."""
+
+    @property
+    def under_way(self) -> bool:
+        """False while there is nothing but the chatter of imports, which also precedes every banner."""
+        outcome = self.outcome
+        begun = bool(self._opened_by) or self._has_facts
+        return self.is_engines and (begun or outcome.settled or outcome.exited or outcome.failure_has_a_class)
+
+    def is_over_at_opener(self, stage: int, line: Line) -> bool:
+        if not self.under_way:
+            return True
+        if line.message == self._last_opener and not self.outcome.failed:
+            return False  # two handlers of one logger, or ranks that were launched together
+        if peers := self._opened_by.get(stage):
+            peer = _peer(line)
+            return not peer or peer in peers
+        if self.outcome.settled or self.outcome.exited or any(seen > stage for seen in self._opened_by):
+            return True
+        # Where the head is cut off, the facts so far must be ones that can precede this opener.
+        can_follow = stage == len(self._engine.openers) - 1 or (stage > 0 and self._stated.only_a_banner)
+        return not self._opened_by and not can_follow
+
+    def is_over_at_exception(self, line: Line, traceback: Traceback) -> bool:
+        """Whether this is another process, which died before its banner."""
+        if not (traceback.outermost and traceback.own) or line.message.startswith("KeyboardInterrupt"):
+            return False
+        if not self.under_way:
+            return not self.outcome.failed
+        is_labelled = _ENGINES_PROCESS.match(line.process) or line.process.startswith("rank")
+        return not is_labelled and (self.outcome.exited or traceback.precedes_a_banner(line))
+
+    def open(self, stage: int, line: Line) -> None:
+        self._opened_by[stage].add(_peer(line))
+        self.is_engines = self.outcome.has_its_head = True
+
+    def note(self, line: Line) -> None:
+        """Adds a line to the fingerprint, but for what differs between saved forms: bars, logos and spacing."""
+        if self.outcome.settled and not self.outcome.failed:
+            return
+        if not _WORDS.search(line.message):
+            return
+        self._last_line = line.number
+        if not _PROGRESS_BAR.search(line.message):
+            self._digest.update(words := _words_of(line))
+            self._since_model.update(words)
+
+    def read_message(self, line: Line, *, is_opener: bool) -> None:
+        """Reads a line that the engine's table has a pattern for."""
+        engine, outcome, message = self._engine, self.outcome, line.message
+        fingerprint = self._digest.hexdigest()
+        if re.match(engine.refusal, message) or re.match(engine.death, message):
+            self.is_engines = True
+            outcome.died(line, fingerprint)
+        elif re.match(engine.last_words, message):
+            self.is_engines = True
+            outcome.died(line, fingerprint, cause_to_follow=True)
+        elif line.level in ("E", "C", "F"):
+            return  # an error's text can quote a request
+        elif re.match(engine.stop, message) or (outcome.settled and re.match(engine.farewell, message)):
+            if self.under_way:
+                outcome.stop(line)
+        elif not outcome.settled and self._stated.read(line):
+            self.is_engines = self._has_facts = True
+            outcome.went_on(line)
+            if self._stated.model_named_at == line.number:
+                self._since_model = hashlib.sha256(_words_of(line))
+        else:
+            self.is_engines |= re.match(engine.signs, message) is not None
+            if self.is_engines and re.match(engine.ready, message):
+                outcome.ready(line, self._since_model.hexdigest())
+        self._last_known = fingerprint
+        self._last_opener = message if is_opener else ""
+
+    def read_error(self, line: Line, traceback: Traceback) -> None:
+        self.is_engines |= traceback.own
+        self._last_opener = ""
+        self.outcome.error(line, self._digest.hexdigest(), traceback)
+        self.is_engines |= self.outcome.refused
+
+    def read_other(self, line: Line) -> None:
+        if self.is_engines and not line.level and KILLED.match(line.message):
+            self.outcome.died(line, self._digest.hexdigest())
+        self.outcome.continued(line)
+
+    def reading(self) -> Reading:
+        return Reading(
+            _Facts([*self._stated.facts(), *self.outcome.facts(self._last_line)]),
+            self.outcome.fingerprint() or self._last_known or self._digest.hexdigest(),
+            self.first_line,
+            [*self.outcome.notes(), *self._stated.notes()],
+        )
+
+
+def _words_of(line: Line) -> bytes:
+    process = line.process if _ENGINES_PROCESS.match(line.process) else ""
+    return f"{process}{line.time}{line.message}".encode("ascii", "ignore").translate(None, b" \t") + b"\n"
+
+
+def _peer(line: Line) -> str:
+    """Names one of several API servers or data-parallel engines, each of which prints an opener of its own."""
+    numbered = _NUMBERED_PROCESS.match(line.process)
+    return numbered[0] if numbered else ""
+
+
+class _Facts(Sequence[Fact]):
+    """Packed until they are asked for: a restart loop has ten thousand starts, each with hundreds of arguments."""
+
+    def __init__(self, facts: Iterable[Cited]) -> None:
+        self._packed = zlib.compress(json.dumps(list(facts)).encode(), level=1)
+
+    def __iter__(self) -> Iterator[Fact]:
+        for name, value, lines in json.loads(zlib.decompress(self._packed)):
+            yield Fact(name=name, value=value, citations=[Citation(line=line) for line in lines])
+
+    def __len__(self) -> int:
+        return len(json.loads(zlib.decompress(self._packed)))
+
+    @overload
+    def __getitem__(self, index: int) -> Fact: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Fact]: ...
+    def __getitem__(self, index: int | slice) -> Fact | Sequence[Fact]:
+        return list(self)[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))

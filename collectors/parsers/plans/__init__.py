@@ -1,0 +1,1 @@
+"""The parser of a plan's TOML."""

@@ -1,0 +1,1 @@
+"""Parsers for what a live run writes about its server and its probes."""

@@ -1,0 +1,111 @@
+"""How the values that a path matches become one value."""
+
+import decimal
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeGuard
+
+from collectors.parsers.results.json_values import brief
+from ledger.pointers import pointer_of
+
+Location = tuple[str | int, ...]
+
+
+class Match(NamedTuple):
+    location: Location
+    value: Any
+
+
+class Taken(NamedTuple):
+    value: Any
+    grounds: Sequence[Location]
+
+
+class AbsentError(Exception):
+    """Why a fact cannot be given. It becomes a note."""
+
+
+def is_number(value: object) -> TypeGuard[int | float]:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def take(how: str, matches: Sequence[Match]) -> Taken:
+    """`matches` is not empty."""
+    if how in _OF_ANY_VALUES:
+        return _OF_ANY_VALUES[how](matches)
+    for match in matches:
+        if not is_number(match.value):
+            raise AbsentError(f"{_describe(match)}, and {how} needs every match to be a number")
+    if how in ("sum", "mean"):
+        total = _exact_sum(matches)
+        return Taken(plain(total / len(matches) if how == "mean" else total), _locations(matches))
+    if how in ("min", "max"):
+        chosen = (min if how == "min" else max)(matches, key=_value)
+    else:
+        rank = math.ceil(Fraction(decimal.Decimal(how[1:])) * len(matches) / 100)
+        chosen = sorted(matches, key=_value)[rank - 1]
+    return Taken(chosen.value, [chosen.location])
+
+
+def plain(number: Fraction) -> int | float:
+    """An exact number as JSON holds it, rounded once."""
+    if number.denominator == 1 and abs(number) < 2**53:
+        return int(number)
+    try:
+        return float(number)
+    except OverflowError:
+        raise AbsentError("the result is too large for a JSON number") from None
+
+
+def agrees(stated: float, recomputed: float) -> bool:
+    """Allows for another order of summing, and for a figure that was rounded and hardly changed by it."""
+    places = -int(decimal.Decimal(repr(stated)).as_tuple().exponent)
+    tolerance = 2e-3 if round(recomputed, places) == stated else 1e-9
+    return math.isclose(stated, recomputed, rel_tol=tolerance, abs_tol=1e-9)
+
+
+def _one(matches: Sequence[Match]) -> Taken:
+    if len(matches) > 1:
+        raise AbsentError(
+            f"the path has {len(matches)} matches; narrow it, or set take to count, min, max, sum, mean, all or pNN"
+        )
+    if matches[0].value is None:
+        raise AbsentError(_describe(matches[0]))
+    return Taken(matches[0].value, _locations(matches))
+
+
+def _count(matches: Sequence[Match]) -> Taken:
+    return Taken(len(matches), _locations(matches))
+
+
+def _all(matches: Sequence[Match]) -> Taken:
+    if false := [match for match in matches if match.value is False]:
+        return Taken(False, _locations(false))
+    for match in matches:
+        if match.value is not True:
+            raise AbsentError(f"{_describe(match)}, and all needs every match to be true or false")
+    return Taken(True, _locations(matches))
+
+
+_OF_ANY_VALUES: dict[str, Callable[[Sequence[Match]], Taken]] = {"one": _one, "count": _count, "all": _all}
+
+
+def _exact_sum(matches: Sequence[Match]) -> Fraction:
+    """Of the numbers as they are written, so that 0.1 and 0.2 make 0.3 in any order."""
+    with decimal.localcontext(prec=decimal.MAX_PREC):
+        return Fraction(sum(decimal.Decimal(repr(match.value)) for match in matches))
+
+
+def _describe(match: Match) -> str:
+    """Text is never quoted, because it may be a prompt or a response."""
+    kinds: dict[type, str] = {str: "text", list: "an array", dict: "an object"}
+    return f"the value at {brief(pointer_of(match.location))} is {kinds.get(type(match.value)) or brief(match.value)}"
+
+
+def _value(match: Match) -> Any:
+    return match.value
+
+
+def _locations(matches: Sequence[Match]) -> list[Location]:
+    return [match.location for match in matches]

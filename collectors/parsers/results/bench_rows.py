@@ -1,0 +1,104 @@
+"""The summary of `vllm bench serve`, worked out again from its rows by vLLM's own method."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from collectors.parsers.results.aggregations import is_number
+
+STATISTIC = re.compile(r"(mean|median|std|p(?:100|[0-9]{1,2}(?:\.[0-9]{1,6})?))_([a-z0-9_]{1,40})_ms")
+TOTALS = ("completed", "failed", "total_input_tokens", "total_output_tokens")
+
+
+class RowsError(Exception):
+    """The arrays cannot be the rows of one benchmark."""
+
+
+def is_amount(value: object) -> bool:
+    return is_number(value) and 0 <= value < 2**53
+
+
+_ARRAYS: dict[str, Callable[[Any], bool]] = {
+    "input_lens": is_amount,
+    "output_lens": is_amount,
+    "ttfts": lambda ttft: is_number(ttft) and is_amount(abs(ttft)),
+    "latencies": lambda latency: is_number(latency) and is_amount(abs(latency)),
+    "queue_times": is_amount,
+    "itls": lambda gaps: isinstance(gaps, list) and all(map(is_amount, gaps)),
+    "errors": lambda error: error is None or isinstance(error, str),
+}
+
+Request = dict[str, Any]
+
+# For each latency: the arrays it needs, and the seconds that one successful request adds to it.
+LATENCIES: dict[str, tuple[set[str], Callable[[Request], Iterable[float]]]] = {
+    "ttft": ({"ttfts"}, lambda row: [row["ttfts"]]),
+    "itl": ({"itls"}, lambda row: row["itls"]),
+    "e2el": ({"latencies"}, lambda row: [row["latencies"]]),
+    "tpot": (
+        {"latencies", "ttfts", "output_lens"},
+        lambda row: [(row["latencies"] - row["ttfts"]) / (row["output_lens"] - 1)] if row["output_lens"] > 1 else [],
+    ),
+    "client_queue_time": ({"queue_times"}, lambda row: [row["queue_times"]]),
+    "e2el_including_client_queue": ({"latencies", "queue_times"}, lambda row: [row["latencies"] + row["queue_times"]]),
+}
+
+
+def arrays_in(result: dict[str, Any]) -> list[str]:
+    return [name for name in _ARRAYS if result.get(name) is not None]
+
+
+def recompute(result: dict[str, Any]) -> dict[str, float]:
+    """What the rows give for each summary key that they settle."""
+    arrays = set(arrays_in(result))
+    requests = _requests(result)
+    # Without --save-detailed a file can keep its latencies and lose what tells the failures among them.
+    if not arrays or not (arrays & {"errors", "output_lens"} or result.get("failed") == 0):
+        return {}
+    passed = [request for request in requests if _succeeded(request, arrays)]
+    summary: dict[str, float] = {"completed": len(passed), "failed": len(requests) - len(passed)}
+    for key, array in (("total_input_tokens", "input_lens"), ("total_output_tokens", "output_lens")):
+        if array in arrays:
+            summary[key] = sum(request[array] for request in passed)
+    seconds = {
+        latency: sorted(value for request in passed for value in values_of(request))
+        for latency, (needed, values_of) in LATENCIES.items()
+        if needed <= arrays
+    }
+    for key in result:
+        if (parts := STATISTIC.fullmatch(key)) and parts[2] in seconds:
+            summary[key] = 1000 * _statistic(parts[1], seconds[parts[2]] or [0])
+    return summary
+
+
+def _requests(result: dict[str, Any]) -> list[Request]:
+    names = arrays_in(result)
+    for name in names:
+        if not isinstance(result[name], list) or not all(map(_ARRAYS[name], result[name])):
+            raise RowsError(f"{name} is not an array of one valid entry for each request")
+    lengths = {name: len(result[name]) for name in names}
+    if len(set(lengths.values())) > 1:
+        shortest, longest = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
+        raise RowsError(f"{shortest} has {lengths[shortest]} rows but {longest} has {lengths[longest]}")
+    return [dict(zip(names, row, strict=True)) for row in zip(*(result[name] for name in names), strict=True)]
+
+
+def _succeeded(request: Request, arrays: set[str]) -> bool:
+    """The file has no flag for it. A failure has an error or, where the server gave no reason, nothing but zeros."""
+    signs = arrays & {"output_lens", "ttfts", "latencies"} if arrays & {"errors", "output_lens"} else set()
+    if "errors" not in arrays:
+        signs &= {"output_lens"}
+    return not request.get("errors") and (not signs or any(request[sign] > 0 for sign in signs))
+
+
+def _statistic(name: str, ordered: list[float]) -> float:
+    """As NumPy's defaults: the population's deviation, and percentiles by linear interpolation."""
+    mean = math.fsum(ordered) / len(ordered)
+    if name == "mean":
+        return mean
+    if name == "std":
+        return math.sqrt(math.fsum((value - mean) * (value - mean) for value in ordered) / len(ordered))
+    position = (len(ordered) - 1) * (50 if name == "median" else float(name[1:])) / 100
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return below + (above - below) * (position % 1)

@@ -1,0 +1,30 @@
+"""Any JSON document, read through the plan's selectors."""
+
+import re
+from typing import BinaryIO
+
+from collectors.parsers.base import Format, Reading
+from collectors.parsers.results import json_lines, json_values
+from collectors.parsers.results.findings import Findings, check_selectors
+from ledger import limits
+from ledger.plan.sources import Source
+
+# Stricter than a bracket, which also starts many a log line: "[2026-01-05 ...", "[rank0]", "[1/4]".
+_OPENING = re.compile(
+    r'\s*+(?:\[\s*+)*+(?:\{\s*+["}]|(?<=[\[\s])(?:["\]]|(?:[-+.\deE]++|true|false|null)\s*+(?:,|\]\s*+\Z)))'
+)
+
+
+def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+    findings = Findings(json_values.read(stream))
+    findings.select(source.facts)
+    return [findings.reading()]
+
+
+def recognises(head: str) -> bool:
+    return head.lstrip().startswith(("{", "[")) and bool(_OPENING.match(head)) and not json_lines.recognises(head)
+
+
+FORMAT = Format(
+    "json", 1, parse, recognises, options=frozenset({"facts"}), most_bytes=limits.JSON_BYTES, check=check_selectors
+)

@@ -1,0 +1,200 @@
+"""One scrape of a server's /metrics, with short names for vLLM's series."""
+
+import re
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, BinaryIO
+
+from collectors.parsers.base import Format, Reading
+from collectors.parsers.results.aggregations import AbsentError, Match, Taken, is_number, plain, take
+from collectors.parsers.results.findings import Findings, check_selectors
+from collectors.parsers.results.scrape import Scrape
+from ledger import limits
+from ledger.plan.sources import Source
+
+# A metric's names, the newest first, and how its series combine over engines.
+_VALUES = {
+    "requests_running": (["num_requests_running"], "sum"),
+    "requests_waiting": (["num_requests_waiting"], "sum"),
+    "requests_finished": (["request_success_total"], "sum"),
+    "preemptions": (["num_preemptions_total"], "sum"),
+    "prompt_tokens": (["prompt_tokens_total"], "sum"),
+    "generation_tokens": (["generation_tokens_total"], "sum"),
+    "prefix_cache_queries": (["prefix_cache_queries_total", "gpu_prefix_cache_queries_total"], "sum"),
+    "prefix_cache_hits": (["prefix_cache_hits_total", "gpu_prefix_cache_hits_total"], "sum"),
+    "kv_cache_usage": (["kv_cache_usage_perc", "gpu_cache_usage_perc"], "max"),
+}
+_ENDINGS = {"requests_aborted": "abort", "requests_errored": "error"}
+_HISTOGRAMS = {
+    "ttft_ms": ["time_to_first_token_seconds"],
+    "itl_ms": ["inter_token_latency_seconds", "time_per_output_token_seconds"],
+    "tpot_ms": ["request_time_per_output_token_seconds"],
+    "e2el_ms": ["e2e_request_latency_seconds"],
+    "queue_ms": ["request_queue_time_seconds"],
+}
+_PERCENTILES = (50, 90, 99)
+# The labels of cache_config_info. Over engines a capacity is the least, and a setting must be the same.
+_CACHE_CONFIG = {
+    "kv_cache_tokens": ("kv_cache_size_tokens", "min"),
+    "gpu_blocks": ("num_gpu_blocks", "min"),
+    "max_concurrency": ("kv_cache_max_concurrency", "min"),
+    "block_size": ("block_size", "same"),
+    "kv_cache_dtype": ("cache_dtype", "same"),
+    "gpu_memory_utilization": ("gpu_memory_utilization", "same"),
+    "prefix_caching": ("enable_prefix_caching", "same"),
+}
+_LITERALS = {"True": True, "False": False, "None": None}
+_NUMBER = re.compile(r"[0-9]{1,15}(\.[0-9]{1,20})?(e[-+]?[0-9]{1,2})?")
+_SIGN = re.compile(
+    r"^(?:# TYPE [\w:]++ (?:counter|gauge|histogram|summary|untyped)"
+    r'|[A-Za-z_][\w:]*+\{\w++="[^\n]{1,4096}\} [-+.\deE]++)\r?$',
+    re.MULTILINE,
+)
+
+
+class VllmSeries:
+    """Each method gives one fact, or raises AbsentError."""
+
+    def __init__(self, metrics: dict[str, list[dict[str, Any]]]) -> None:
+        self._metrics = metrics
+
+    def models(self) -> dict[str, Match]:
+        found: dict[str, Match] = {}
+        for name, series in self._metrics.items():
+            for at, each in enumerate(series if name.startswith("vllm:") else []):
+                if model := each["labels"].get("model_name"):
+                    found.setdefault(model, Match((name, at), model))
+        return found
+
+    def model(self) -> Taken:
+        if not (models := self.models()):
+            raise AbsentError("no series has the label model_name")
+        return take("one", list(models.values()))
+
+    def value(self, names: Sequence[str], how: str) -> Taken:
+        return take(how, self._series(names))
+
+    def ended_by(self, reason: str) -> Taken:
+        every = self._series(["request_success_total"])
+        if not (matches := [each for each in every if self._label(each, "finished_reason") == reason]):
+            raise AbsentError(f"no series has finished_reason {reason}")
+        return take("sum", matches)
+
+    def setting(self, label: str, how: str) -> Taken:
+        matches = [
+            Match(each.location, _typed(self._label(each, label))) for each in self._series(["cache_config_info"])
+        ]
+        if any(match.value is None for match in matches):
+            raise AbsentError(f"vllm:cache_config_info gives no {label}")
+        if how == "same" and len({match.value for match in matches}) > 1:
+            raise AbsentError(f"the engines differ in {label}")
+        return take(how, matches) if how == "min" else Taken(matches[0].value, [match.location for match in matches])
+
+    def mean(self, names: Sequence[str]) -> Taken:
+        count, total = self._observations(names), self.value([f"{name}_sum" for name in names], "sum")
+        return Taken(plain(1000 * Fraction(str(total.value)) / Fraction(count.value)), [*total.grounds, *count.grounds])
+
+    def at_most(self, names: Sequence[str], percent: int) -> Taken:
+        """Buckets only bound a percentile, so this is the lowest bound that is certain."""
+        count = self._observations(names)
+        buckets = self.buckets(names)
+        for bound in sorted(bound for bound in buckets if is_number(bound)):
+            reached = take("sum", buckets[bound])
+            if 100 * reached.value >= percent * count.value:
+                return Taken(plain(1000 * Fraction(str(bound))), [*reached.grounds, *count.grounds])
+        raise AbsentError("it lies above the highest bucket")
+
+    def buckets(self, names: Sequence[str]) -> dict[Any, list[Match]]:
+        by_bound: dict[Any, list[Match]] = {}
+        for each in self._series([f"{name}_bucket" for name in names]):
+            by_bound.setdefault(_typed(self._label(each, "le")), []).append(each)
+        return by_bound
+
+    def _observations(self, names: Sequence[str]) -> Taken:
+        count = self.value([f"{name}_count" for name in names], "sum")
+        if count.value <= 0:
+            raise AbsentError("no request measured it")
+        return count
+
+    def _series(self, names: Sequence[str]) -> list[Match]:
+        for name in (f"vllm:{name}" for name in names):
+            if name in self._metrics:
+                return [Match((name, at), each["value"]) for at, each in enumerate(self._metrics[name])]
+        raise AbsentError(f"the file has no vllm:{names[0]}")
+
+    def _label(self, match: Match, label: str) -> Any:
+        name, at = match.location
+        return self._metrics[str(name)][int(at)]["labels"].get(label)
+
+
+_RECIPES: dict[str, tuple[Callable[..., Taken], tuple[Any, ...]]] = {
+    "model": (VllmSeries.model, ()),
+    **{name: (VllmSeries.value, how) for name, how in _VALUES.items()},
+    **{name: (VllmSeries.ended_by, (reason,)) for name, reason in _ENDINGS.items()},
+    **{name: (VllmSeries.setting, how) for name, how in _CACHE_CONFIG.items()},
+    **{f"{name}.mean": (VllmSeries.mean, (names,)) for name, names in _HISTOGRAMS.items()},
+    **{
+        f"{name}.p{percent}_at_most": (VllmSeries.at_most, (names, percent))
+        for name, names in _HISTOGRAMS.items()
+        for percent in _PERCENTILES
+    },
+}
+
+
+def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+    scrape = Scrape.read(stream)
+    findings, vllm = Findings(scrape.metrics, scrape.cite), VllmSeries(scrape.metrics)
+    if scrape.cut_at:
+        findings.notes.append(f"line {scrape.cut_at} has no line end, so the file may be cut off")
+        findings.withhold([(name,) for name in scrape.incomplete], "the file is cut off within its metric")
+    if not any(name.startswith("vllm:") for name in scrape.metrics):
+        findings.notes.append("the file has none of vLLM's series, so only the plan's selectors give facts")
+    elif len(vllm.models()) > 1:
+        findings.notes.append("the file has series of several models, so only the plan's selectors give facts")
+    else:
+        _audit(vllm, scrape, findings)
+        for name, (method, arguments) in _RECIPES.items():
+            try:
+                taken = method(vllm, *arguments)
+            except AbsentError as reason:
+                findings.omit(name, str(reason))
+            else:
+                findings.add(name, taken.value, *taken.grounds)
+    findings.select(source.facts)
+    return [findings.reading()]
+
+
+def recognises(head: str) -> bool:
+    return bool(_SIGN.search("\n".join(head.lstrip().split("\n", 5)[:5])))
+
+
+def _audit(vllm: VllmSeries, scrape: Scrape, findings: Findings) -> None:
+    """A histogram's last bucket holds every observation, so it must equal the count."""
+    for name in (name for names in _HISTOGRAMS.values() for name in names):
+        parts = [f"vllm:{name}_{part}" for part in ("bucket", "count", "sum")]
+        try:
+            count, last = vllm.value([f"{name}_count"], "sum"), vllm.buckets([name]).get("+Inf")
+            held = take("sum", last).value if last else count.value
+        except AbsentError:
+            continue
+        if held != count.value and parts[0] not in scrape.incomplete:
+            findings.dispute([(part,) for part in parts], f"{parts[1]} is {count.value}, but its buckets hold {held}")
+
+
+def _typed(label: str | None) -> Any:
+    """vLLM writes each setting with Python's str()."""
+    if label and _NUMBER.fullmatch(label):
+        return plain(Fraction(label))
+    return _LITERALS.get(label, label) if label else None
+
+
+FORMAT = Format(
+    "prometheus",
+    1,
+    parse,
+    recognises,
+    tuple(_RECIPES),
+    options=frozenset({"facts"}),
+    most_bytes=limits.JSON_BYTES,
+    check=check_selectors,
+)

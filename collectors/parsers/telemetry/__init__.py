@@ -1,0 +1,1 @@
+"""Parsers for GPU and host samples."""

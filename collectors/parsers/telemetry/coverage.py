@@ -1,0 +1,115 @@
+"""How well a series of samples covers a run: how many devices, how many samples, and the longest silence."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from collectors.parsers.telemetry.smi_samples import Sample
+from collectors.parsers.telemetry.window import Window
+from ledger.errors import InputError
+from ledger.events.facts import Citation, Fact
+
+DEVICES = 1024
+
+# nvidia-smi stamps each GPU's row separately, a few milliseconds after the one before.
+_ONE_POLL = timedelta(milliseconds=25)
+_SLOWEST_ROW = timedelta(milliseconds=90)
+
+
+class Gap(NamedTuple):
+    length: timedelta
+    lines: tuple[int, ...]
+
+
+@dataclass
+class Series:
+    """One device's samples."""
+
+    first: Sample
+    last: Sample
+    count: int = 1
+
+
+@dataclass
+class Coverage:
+    window: Window
+    _series: dict[Hashable, Series] = field(default_factory=dict)
+    _longest: Gap = Gap(timedelta.min, ())  # noqa: RUF009 (immutable)
+    _clock: datetime | None = None
+    _untimed: str | None = None
+    _crowded: bool = False
+
+    def add(self, sample: Sample) -> None:
+        self._check_clock(sample)
+        unnamed = sample.labels.get("name"), sample.counters.get("memory.total")
+        key = sample.labels.get("hostname"), sample.device if any(sample.device) else unnamed
+        if (series := self._series.get(key)) is None:
+            if len(self._series) == DEVICES:
+                raise InputError(f"line {sample.line}: the file has more than the limit of {DEVICES:,} devices")
+            self._series[key] = Series(sample, sample)
+            return
+        if series.last.time and sample.time:
+            gap = Gap(self._between(series.last.time, sample.time), (series.last.line, sample.line))
+            if gap.length < timedelta(0):
+                self._untimed = self._untimed or f"time runs backwards at line {sample.line}"
+            if gap.length > self._longest.length:
+                self._longest = gap
+            self._crowded |= abs(gap.length) < _ONE_POLL and not any(sample.device)
+        series.last, series.count = sample, series.count + 1
+
+    def report(self, facts: list[Fact], notes: list[str]) -> None:
+        every = list(self._series.values())
+        if self._numbers_rows(every):
+            notes.append("gpu.count is absent: no index comes twice, and the rows are too far apart to be one poll")
+        elif len({tuple(map(bool, series.first.device)) for series in every}) == 1 and any(every[0].first.device):
+            facts.append(Fact(name="gpu.count", value=len(every), citations=[_span(every[0].first, every[-1].first)]))
+        else:
+            notes.append("gpu.count is absent: rows that name no device pass for one GPU's; add index to the query")
+
+        least = min(every, key=lambda series: series.count)
+        if self._crowded:
+            notes.append("gpu.samples is absent: rows come together, as from several GPUs; add index to the query")
+        else:
+            facts.append(Fact(name="gpu.samples", value=least.count, citations=[_span(least.first, least.last)]))
+
+        if least.count == 1:
+            notes.append("a single sample of a GPU shows one moment, not the run's least or most")
+            notes.append("gpu.max_gap_s is absent: it needs two samples of each GPU")
+        elif self._untimed:
+            notes.append(f"gpu.max_gap_s is absent: {self._untimed}")
+        else:
+            gap = max(self._longest, *self._edges(), key=lambda each: each.length)
+            citations = [Citation(line=line) for line in dict.fromkeys(gap.lines)]
+            facts.append(Fact(name="gpu.max_gap_s", value=gap.length.total_seconds(), citations=citations))
+
+    def _numbers_rows(self, every: list[Series]) -> bool:
+        """Whether the column called index is a spreadsheet's row number, not a GPU's."""
+        first, last = every[0].first.time, every[-1].first.time
+        if self._untimed or not first or not last or any(series.count > 1 for series in every):
+            return False
+        return self._between(first, last) > _SLOWEST_ROW * (len(every) - 1)
+
+    def _check_clock(self, sample: Sample) -> None:
+        if sample.time is None:
+            self._untimed = self._untimed or f"line {sample.line} has no timestamp like 2026/01/31 14:05:09"
+            return
+        self._clock = self._clock or sample.time
+        if not self.window.comparable(self._clock, sample.time):
+            self._untimed = self._untimed or "only some times have a zone; give the others' with --zone"
+
+    def _edges(self) -> list[Gap]:
+        """A sampler that started late or died early, or a GPU that dropped out, leaves its gap at an end."""
+        firsts = [(series.first.time, series.first.line) for series in self._series.values() if series.first.time]
+        lasts = [(series.last.time, series.last.line) for series in self._series.values() if series.last.time]
+        start = self.window.since or min((time for time, _ in firsts), key=self.window.instant)
+        end = self.window.until or max((time for time, _ in lasts), key=self.window.instant)
+        late = [Gap(self._between(start, time), (line,)) for time, line in firsts]
+        return late + [Gap(self._between(time, end), (line,)) for time, line in lasts]
+
+    def _between(self, earlier: datetime, later: datetime) -> timedelta:
+        return self.window.instant(later) - self.window.instant(earlier)
+
+
+def _span(first: Sample, last: Sample) -> Citation:
+    return Citation(line=first.line, last_line=last.line if last.line > first.line else None)

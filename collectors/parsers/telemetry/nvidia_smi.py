@@ -1,0 +1,144 @@
+"""Facts from the CSV that `nvidia-smi --query-gpu` writes, read in one pass."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from collectors.parsers.base import Format, Reading
+from collectors.parsers.telemetry.coverage import Coverage
+from collectors.parsers.telemetry.smi_fields import COUNTERS, FIELDS, columns_of
+from collectors.parsers.telemetry.smi_samples import Sample, samples
+from collectors.parsers.telemetry.smi_table import Table, find_header, is_bare_row
+from collectors.parsers.telemetry.window import Window
+from ledger import limits
+from ledger.errors import InputError, nearest
+from ledger.events.facts import Citation, Fact
+from ledger.plan.sources import Source
+
+_LABEL_FACTS = {"name": "gpu.model", "driver_version": "gpu.driver"}
+
+
+@dataclass
+class Extremes:
+    """One counter's least and greatest value. One unreadable row voids both, for it may have held either."""
+
+    field: str
+    least: tuple[int | float, Sample] | None = None
+    greatest: tuple[int | float, Sample] | None = None
+    unreadable_at: int | None = None
+    has_column: bool = False
+
+    def add(self, sample: Sample) -> None:
+        self.has_column |= self.field in sample.counters
+        if (value := sample.counters.get(self.field)) is None:
+            self.unreadable_at = self.unreadable_at or sample.line
+            return
+        if self.least is None or value < self.least[0]:
+            self.least = value, sample
+        if self.greatest is None or value > self.greatest[0]:
+            self.greatest = value, sample
+
+    def report(self, facts: list[Fact], notes: list[str]) -> None:
+        name = f"gpu.{COUNTERS[self.field].fact}"
+        if not self.has_column:
+            notes.append(f"{name} is absent: the file has no {self.field} column")
+        elif self.unreadable_at or not self.least or not self.greatest:
+            way_out = "; --device, --since or --until can leave such rows out" if self.least else ""
+            notes.append(f"{name} is absent: {self.field} is N/A or unreadable on line {self.unreadable_at}{way_out}")
+        else:
+            for end, (value, sample) in (("min", self.least), ("max", self.greatest)):
+                if sample.doubtful == self.field:
+                    reason = f"line {sample.line} lacks its line end or unit, so its last number may be cut off"
+                    notes.append(f"{name}.{end} is absent: {reason}")
+                else:
+                    facts.append(Fact(name=f"{name}.{end}", value=value, citations=[Citation(line=sample.line)]))
+
+
+class Label:
+    """A text that every row must agree on."""
+
+    def __init__(self, field: str) -> None:
+        self._field = field
+        self._lines: dict[str | None, int] = {}
+
+    def add(self, sample: Sample) -> None:
+        if len(self._lines) < 2:  # a second text settles it
+            self._lines.setdefault(sample.labels.get(self._field), sample.line)
+
+    def report(self, facts: list[Fact], notes: list[str]) -> None:
+        name = _LABEL_FACTS[self._field]
+        if None in self._lines:
+            notes.append(f"{name} is absent: line {self._lines[None]} gives no {self._field}")
+        elif len(self._lines) > 1:
+            lines = " and ".join(map(str, self._lines.values()))
+            notes.append(f"{name} is absent: lines {lines} differ in it; choose the run's GPUs with --device")
+        else:
+            [(value, line)] = self._lines.items()
+            facts.append(Fact(name=name, value=value, citations=[Citation(line=line)]))
+
+
+def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+    _check_lists(source)
+    if stream.seek(0, os.SEEK_END) > limits.TEXT_BYTES:
+        raise InputError(f"the file is larger than the limit of {limits.TEXT_BYTES // limits.MIB:,} MiB")
+    stream.seek(0)
+    table, window, digest = Table(source.columns), Window.of(source), hashlib.sha256()
+    tallies: list[Coverage | Label | Extremes] = [Coverage(window), *map(Label, _LABEL_FACTS), *map(Extremes, COUNTERS)]
+    for sample in samples(stream, table, window, source):
+        digest.update(json.dumps([str(sample.time), sample.labels, sample.counters]).encode())
+        for tally in tallies:
+            tally.add(sample)
+    facts: list[Fact] = []
+    notes = _about_lines(table.cut_off, "cut off") + _about_lines(table.passed_over, "not a row of the table")
+    for tally in tallies:
+        tally.report(facts, notes)
+    return [Reading(facts, digest.hexdigest(), notes=notes)]
+
+
+def recognises(head: str) -> bool:
+    """A file without a header is recognised too, so that its reader is told to name the columns."""
+    lines = [line for line in head.splitlines()[:200] if line.strip()][:30]
+    if not lines or lines[0].lstrip().startswith(("{", "[")):
+        return False
+    return any(map(find_header, lines)) or is_bare_row(lines[0])
+
+
+def check(source: Source) -> None:
+    _check_lists(source)
+    Window.of(source)
+
+
+def _check_lists(source: Source) -> None:
+    if any(not str(device).strip() for device in source.devices):
+        raise InputError("devices: one is blank; give an index, a UUID, a bus id or a name")
+    try:
+        columns = columns_of(source.columns)
+    except InputError as error:
+        raise InputError(f"columns: {error}") from None
+    if source.columns and not columns:
+        first = source.columns[0][:60]
+        raise InputError(f"columns: none is a field that gives facts; for {first!r} {nearest(first, FIELDS)}")
+
+
+def _about_lines(lines: Sequence[int], why: str) -> list[str]:
+    more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
+    listed = ", ".join(map(str, lines[:5]))
+    return [f"passed over as {why}: line{'s' if len(lines) > 1 else ''} {listed}{more}"] if lines else []
+
+
+FORMAT = Format(
+    "nvidia-smi",
+    1,
+    parse,
+    recognises,
+    facts=(
+        *("gpu.samples", "gpu.max_gap_s", "gpu.count", *_LABEL_FACTS.values()),
+        *(f"gpu.{counter.fact}.{end}" for counter in COUNTERS.values() for end in ("min", "max")),
+    ),
+    role="gpu",
+    options=frozenset({"columns", "decimal", "since", "until", "zone", "devices"}),
+    check=check,
+)

@@ -1,0 +1,208 @@
+"""The rows of an nvidia-smi CSV file, apart from the headers, titles, comments and fragments around them."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from typing import BinaryIO
+
+from collectors import text
+from collectors.parsers.telemetry.smi_fields import COUNTERS, Column, columns_of, heading
+from ledger.errors import InputError
+
+ROW_CHARACTERS = 65_536
+NAME_THE_COLUMNS = "name the fields in order with columns = [...] in the plan's [sources.gpu] (--columns for parse)"
+
+_DELIMITERS = "\t;|,"
+_MEASURED = re.compile(r"-?[0-9][0-9\s.,:/'TZ+-]*+(?P<unit>MiB|W|%)?|\[[a-z /]{3,}(?<!MiB)\]|N/A|ERR!", re.IGNORECASE)
+_BARE_ROW = re.compile(r"(?:^|[,;\t] ?)[0-9]++ MiB(?:[,;\t]|$)|^[0-9/]{10} [0-9:]{8}\.[0-9]{3}[,;\t]")
+_COMMENT = re.compile(r'"?(?:#(?!N/A|[A-Z/0]{3,5}[!?])|//)')  # #N/A and #VALUE! are a spreadsheet's cells
+_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|average|avg|mean|median|min|max|minimum|maximum):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: dict[str, str]
+    """By field. A counter whose header states another unit is blank."""
+    open_field: str | None = None
+    """The last field, where neither a line end nor a unit shows that it is whole."""
+    damage: str | None = None
+    """Why the cells cannot be matched with the columns. Only a timestamp that leads the row is then given."""
+
+
+@dataclass
+class Table:
+    declared: Sequence[str]
+    passed_over: list[int] = field(default_factory=list)
+    cut_off: list[int] = field(default_factory=list)
+    _header: Sequence[str] = ()
+    _columns: dict[str, Column] = field(default_factory=dict)
+    _delimiter: str | None = None
+    _previous: Sequence[str] = ()
+    _after_comment: bool = False
+    _unnamed: dict[int, int] = field(default_factory=dict)
+    """For each width, the first line before any header that looks like a row."""
+
+    def rows(self, stream: BinaryIO) -> Iterator[Row]:
+        self._adopt(self.declared)
+        for (number, line, ended), (_, following, _) in pairwise(chain(_records(stream), [(0, "", True)])):
+            try:
+                if row := self._row(number, line, following, ended=ended):
+                    yield row
+            except InputError as error:
+                raise InputError(f"line {number}: {error}") from None
+        if not self._header:
+            raise InputError(f"no header names nvidia-smi's fields, such as memory.used; {NAME_THE_COLUMNS}")
+
+    def _row(self, number: int, line: str, following: str, *, ended: bool) -> Row | None:
+        comment = _COMMENT.match(line)
+        if not (comment and self._header) and (found := find_header(line)):
+            self._delimiter, header = found
+            if unnamed := self._unnamed.get(len(header)):
+                raise InputError(f"this first header comes after the row on line {unnamed}; {NAME_THE_COLUMNS}")
+            self._adopt(header)
+            return None
+        if comment:
+            self._after_comment = True
+            return None
+        delimiter = self._delimiter or self._likely_delimiter(line)
+        cells = _split(line, delimiter, len(self._header))
+        if not self._header:
+            if _is_unnamed_row(cells):
+                self._unnamed.setdefault(len(cells), number)
+        elif self._previous and self._is_cut(cells, following, ended=ended):
+            self.cut_off.append(number)
+        elif self._is_aside(cells):
+            self.passed_over.append(number)
+        elif len(cells) != len(self._header):
+            return self._damaged(number, cells)
+        else:
+            row = self._whole(number, cells, ended=ended and not self._lost_its_unit(cells))
+            self._delimiter, self._previous, self._after_comment = delimiter, cells, False
+            return row
+        return None
+
+    def _adopt(self, header: Sequence[str]) -> None:
+        """A file's own header outranks the plan's columns, which then only name what it leaves unknown."""
+        if header == self._header:
+            return
+        self._header, self._columns = header, columns_of(header)
+        declared = columns_of(self.declared)
+        agree = all(name in declared and declared[name].position == at for name, (at, _) in self._columns.items())
+        if agree and len(header) == len(self.declared):
+            self._columns = declared | self._columns
+
+    def _likely_delimiter(self, line: str) -> str:
+        fitting = (each for each in _DELIMITERS if len(_split(line, each, len(self._header))) == len(self._header))
+        return next(fitting, None) or next((each for each in _DELIMITERS if each in line), ",")
+
+    def _is_cut(self, cells: Sequence[str], following: str, *, ended: bool) -> bool:
+        """A sampler that is killed stops in mid-row. Started again, it appends its header to that fragment."""
+        width = len(self._header)
+        if width > 1 and cells[1 - width :] == self._header[1:]:
+            return True
+        if len(cells) < width:
+            return not ended or ((not following or bool(find_header(following))) and not self._is_aside(cells))
+        if ended or len(cells) > width:
+            return False
+        short_time = self._field_at(width - 1) == "timestamp" and len(cells[-1]) < len(self._previous[-1])
+        return not cells[-1] or short_time or self._lost_its_unit(cells)
+
+    def _lost_its_unit(self, cells: Sequence[str]) -> bool:
+        """The sign of a cut that remains after an editor has added a line end."""
+        had_one = bool(self._previous) and _has_unit(self._previous[-1])
+        return had_one and cells[-1][:1].isdigit() and not _has_unit(cells[-1])
+
+    def _is_aside(self, cells: Sequence[str]) -> bool:
+        """Prose, a spreadsheet's totals, or another query's output under a comment of its own."""
+        filled = [cell for cell in cells if cell]
+        if not filled or _SUMMARY.fullmatch(filled[0]):
+            return True
+        fits = len(cells) == len(self._header)
+        if not any(map(_MEASURED.fullmatch, filled)):
+            padded_remark = len(cells) > 1 and len(filled) == 1 and filled[0] not in self._previous
+            return not fits or padded_remark or not self._previous
+        if fits or (self._previous and _shape(cells[0]) == _shape(self._previous[0])):
+            return False
+        labelled = not _MEASURED.fullmatch(filled[0]) and not any(map(_has_unit, filled))
+        return labelled or (self._after_comment and bool(self._previous))
+
+    def _damaged(self, number: int, cells: Sequence[str]) -> Row:
+        damage = (
+            f"the row has {len(cells)} cells for {len(self._header)} columns; "
+            "correct the row or the columns, or leave it out with --since and --until"
+        )
+        return Row(number, {"timestamp": cells[0]} if self._field_at(0) == "timestamp" else {}, damage=damage)
+
+    def _whole(self, number: int, cells: Sequence[str], *, ended: bool) -> Row:
+        named = {
+            name: "" if name in COUNTERS and unit not in ("", COUNTERS[name].unit) else cells[position]
+            for name, (position, unit) in self._columns.items()
+        }
+        return Row(number, named, None if ended or _has_unit(cells[-1]) else self._field_at(len(cells) - 1))
+
+    def _field_at(self, position: int) -> str | None:
+        return next((name for name, column in self._columns.items() if column.position == position), None)
+
+
+def find_header(line: str) -> tuple[str, list[str]] | None:
+    """The delimiter and the cells of a header. A pasted command names fields too, and is not one."""
+    if line[:1].isdigit() or "--" in line or len(line) > ROW_CHARACTERS:
+        return None
+    best, found = 0, None
+    for delimiter in _DELIMITERS:
+        cells = _split(line, delimiter, 0)
+        names = [name for name, _ in map(heading, cells) if name]
+        enough = len(names) > 1 or any(name.startswith(tuple(COUNTERS)) for name in names)
+        # Where there is one column, a comma is the delimiter that will not split it wrongly in silence.
+        if enough and len(names) >= best and not any(map(_MEASURED.fullmatch, cells)):
+            best, found = len(names), (delimiter, cells)
+    return found
+
+
+def is_bare_row(line: str) -> bool:
+    """Whether a line is plainly nvidia-smi's though no header says so: a cell in MiB, or its own kind of timestamp."""
+    return len(line) <= ROW_CHARACTERS and bool(_BARE_ROW.search(line))
+
+
+def _records(stream: BinaryIO) -> Iterator[tuple[int, str, bool]]:
+    """Each line that is not blank, and whether something ends it."""
+    for number, line in text.lines(stream):
+        pieces = _COLOUR.sub("", line).split("\r")
+        for count, piece in enumerate(pieces, 1):
+            if len(piece) > ROW_CHARACTERS:
+                raise InputError(f"line {number} is longer than the limit of {ROW_CHARACTERS:,} characters for a row")
+            if piece.strip('\ufeff\0\x1a\n "' + _DELIMITERS):
+                yield number, piece.strip("\ufeff\0\x1a\n "), count < len(pieces) or piece.endswith("\n")
+
+
+def _split(line: str, delimiter: str, width: int) -> list[str]:
+    """Without the empty cells that a spreadsheet adds past `width`."""
+    if '"' in line:
+        cells = next(csv.reader([line.replace("\r", "")], delimiter=delimiter, skipinitialspace=True))
+        # A spreadsheet that expected another delimiter holds, and saves, the whole row as one cell.
+        if len(cells) == 1 and width != 1:
+            cells = cells[0].split(delimiter)
+    else:
+        cells = line.split(delimiter)
+    cells = [cell.strip() for cell in cells]
+    while len(cells) > max(width, 1) and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _has_unit(cell: str) -> bool:
+    measured = _MEASURED.fullmatch(cell)
+    return bool(measured and measured["unit"])
+
+
+def _is_unnamed_row(cells: Sequence[str]) -> bool:
+    measured = [cell for cell in cells if _MEASURED.fullmatch(cell)]
+    return any(map(_has_unit, measured)) or len(measured) > max(1, len(cells) / 2)
+
+
+def _shape(cell: str) -> tuple[bool, bool]:
+    return bool(_MEASURED.fullmatch(cell)), _has_unit(cell)

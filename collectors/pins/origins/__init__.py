@@ -1,0 +1,1 @@
+"""One module for each place that an upstream pin is read from."""

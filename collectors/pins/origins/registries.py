@@ -1,0 +1,115 @@
+"""An image's manifest in an OCI registry. No layer is fetched."""
+
+import json
+import re
+from contextlib import suppress
+
+from collectors.pins import manifests
+from collectors.pins.errors import Absent, Unreachable
+from collectors.pins.found import Found, sha256
+from collectors.pins.manifests import Manifest, Platform
+from collectors.pins.origins import fetching
+from collectors.pins.origins.fetching import Answer, Patience
+from collectors.pins.origins.pages import basic
+from ledger import limits
+from ledger.events.locator import DOCKER_HUB, Locator
+
+DOCUMENT_BYTES = 8 * limits.MIB
+# The registries whose own token service is on another host. Any other such host is asked without a password.
+TOKEN_HOSTS = {DOCKER_HUB: "auth.docker.io", "registry.gitlab.com": "gitlab.com"}
+_PARAMETER = re.compile(r'\b(realm|service)="([^"]{0,2000})"')
+_DIGEST = re.compile(r"sha256:([0-9a-f]{64})")
+
+
+class _Repository:
+    def __init__(self, name: str, patience: Patience) -> None:
+        self.registry, _, self._name = name.partition("/")
+        host = f"registry-1.{DOCKER_HUB}" if self.registry == DOCKER_HUB else self.registry
+        url = fetching.address(f"https://{host}/v2/{self._name}/")
+        self.url = url.copy_with(scheme="http") if fetching.is_loopback(url) else url
+        self._patience = patience
+        self._authorization: str | None = None
+
+    def get(self, kind: str, reference: str) -> Answer:
+        url, accept = self.url.join(f"{kind}/{reference}"), ", ".join(manifests.MEDIA_TYPES)
+        answer = fetching.get(url, self._patience, self._authorization, accept, DOCUMENT_BYTES)
+        if answer.status == 401 and not self._authorization:
+            self._authorization = self._meet(answer.headers.get("www-authenticate", ""))
+            answer = fetching.get(url, self._patience, self._authorization, accept, DOCUMENT_BYTES)
+        return answer.required(f"'{reference}' in {self._name}", f"run `docker login {self.registry}`")
+
+    def _meet(self, challenge: str) -> str | None:
+        if not challenge.lower().startswith("bearer"):
+            return self._login()
+        stated = dict(_PARAMETER.findall(challenge))
+        realm = fetching.onward(self.url, stated.pop("realm", ""))
+        is_own = realm.host in (self.url.host, TOKEN_HOSTS.get(self.registry))
+        url = realm.copy_merge_params({**stated, "scope": f"repository:{self._name}:pull"})
+        answer = fetching.get(url, self._patience, self._login() if is_own else None, most_bytes=limits.MIB)
+        if answer.status != 200:
+            return None
+        with suppress(ValueError, AttributeError, RecursionError):
+            granted = json.loads(answer.data)
+            if token := granted.get("token") or granted.get("access_token"):
+                return f"Bearer {token}"
+        raise Unreachable(f"{realm.host} gave no token for {self.registry}")
+
+    def _login(self) -> str | None:
+        """What `docker login` saved."""
+        from docker import auth, errors
+
+        with suppress(errors.DockerException, ValueError, AttributeError, TypeError, OSError):
+            saved = {
+                key.lower(): value
+                for key, value in (auth.load_config().resolve_authconfig(self.registry) or {}).items()
+            }
+            if saved.get("username") and saved.get("password"):
+                return basic(saved["username"], saved["password"])
+        return None
+
+
+def read(locator: Locator, platform: str | None, patience: Patience) -> Found:
+    repository, reference = _Repository(locator.name, patience), locator.asked or "latest"
+    wanted, is_digest = manifests.platform_named(platform), _DIGEST.fullmatch(reference)
+    top = answer = repository.get("manifests", reference)
+    claim = reference if is_digest else top.headers.get("docker-content-digest", "")
+    discrepancies = _against(top.data, claim, "the manifest")
+
+    manifest, built_for = manifests.parse(Manifest, top.data), None
+    if manifest.manifests is not None:
+        entry = manifest.choose(wanted)
+        answer, claim, built_for = repository.get("manifests", entry.digest), entry.digest, entry.platform
+        discrepancies += _against(answer.data, claim, f"the manifest for {built_for}")
+        manifest = manifests.parse(Manifest, answer.data)
+    if manifest.config is None:
+        raise Absent("it is neither an OCI image nor one of Docker's schema 2: push it again with a current Docker")
+    if built_for is None:
+        config = repository.get("blobs", manifest.config.digest).data
+        discrepancies += _against(config, manifest.config.digest, "the configuration")
+        built_for = manifests.parse(Platform, config)
+        if platform and not built_for.serves(wanted):
+            raise Absent(f"it is built for {built_for} alone, not for {wanted}")
+
+    claimed = _DIGEST.fullmatch(claim)
+    return Found.of(
+        answer.data,
+        index=top.data if top is not answer else None,
+        source="image",
+        name=locator.name,
+        locator=f"{repository.url}manifests/sha256:{sha256(answer.data)}",
+        asked=None if is_digest else reference,
+        revision=f"sha256:{sha256(top.data)}",
+        mutability="immutable",
+        assertor=repository.registry,
+        media_type=manifest.mediaType or answer.media_type,
+        claimed_sha256=claimed[1] if claimed else None,
+        platform=str(built_for),
+        image_id=manifest.config.digest,
+        discrepancies=discrepancies,
+    )
+
+
+def _against(data: bytes, claim: str, what: str) -> list[str]:
+    if not _DIGEST.fullmatch(claim) or claim == f"sha256:{sha256(data)}":
+        return []
+    return [f"{what} is served as {claim}, and its bytes hash to sha256:{sha256(data)}"]

@@ -1,0 +1,32 @@
+"""The credentials in a command line, so that they can be masked wherever the command later prints them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from collectors.privacy.credentials.masking import find_credentials
+from collectors.privacy.credentials.vocabulary import is_placeholder, is_secret_name, takes_several_values
+
+_FLAG = re.compile(r"--[\w.-]+")
+_ASSIGNMENT = re.compile(r"(?:--env=|-e=?)?([\w.-]+)=(.*)", re.DOTALL)
+_SHELL_SCRIPT_FLAG = re.compile(r"-[a-z]{0,3}c")
+
+
+def secrets_in_command(command: Sequence[str]) -> list[str]:
+    """Values of `--api-key X [Y...]`, `--api-key=X` and `NAME=X`, and those inside a script, URL or JSON argument."""
+    return list(dict.fromkeys(value for value in _values(command) if not is_placeholder(value)))
+
+
+def _values(command: Sequence[str]) -> Iterator[str]:
+    for index, argument in enumerate(command):
+        is_script = index > 0 and _SHELL_SCRIPT_FLAG.fullmatch(command[index - 1])
+        assignment = None if is_script else _ASSIGNMENT.fullmatch(argument)
+        if assignment and is_secret_name(assignment[1]):
+            yield assignment[2]
+        elif _FLAG.fullmatch(argument) and is_secret_name(argument):
+            rest = command[index + 1 :]
+            yield from (value for value in rest[:1] if not value.startswith("--"))
+            if takes_several_values(argument):
+                yield from takewhile(lambda value: not value.startswith("-"), rest)
+        else:
+            yield from (argument[span.start : span.end] for span in find_credentials(argument))

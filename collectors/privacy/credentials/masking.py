@@ -1,0 +1,165 @@
+"""Replacing credentials in a text or a stream, and nothing else."""
+
+import codecs
+import json
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import accumulate, chain
+from typing import BinaryIO
+from urllib.parse import quote
+
+from collectors.privacy.credentials.assignments import find_assignments
+from collectors.privacy.credentials.shapes import find_shapes
+from collectors.privacy.credentials.vocabulary import Span, is_placeholder
+from ledger import limits
+from ledger.errors import LimitError
+from ledger.events.facts import MASK
+
+_COLOURS = (re.compile(r"\x1b\[[0-9;]{0,40}m"), re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"))
+_WITHIN_A_LINE = re.compile(r"[^\r\n]+")
+_MASKED = re.compile(re.escape(MASK))
+_SHORT = 8  # a shorter value turns up by chance inside other words and numbers
+_LOOKAHEAD = 65_536  # how far past its name's line a value is looked for
+
+# collectors.text replaces bad bytes and drops the mark. These codecs give every byte back.
+_CODECS = (
+    (codecs.BOM_UTF16_LE, "utf-16-le", "surrogatepass"),
+    (codecs.BOM_UTF16_BE, "utf-16-be", "surrogatepass"),
+    (codecs.BOM_UTF8, "utf-8", "surrogateescape"),
+    (b"", "utf-8", "surrogateescape"),
+)
+
+
+def mask_text(text: str, known: Iterable[str] = ()) -> str:
+    """The text with its credentials masked. `known` are secret values to mask wherever they stand."""
+    return _replace(text, find_credentials(text, _literals(known)))
+
+
+def mask_stream(stream: BinaryIO, masked_lines: list[int], known: Iterable[str] = ()) -> Iterator[bytes]:
+    """The bytes to store, in pieces. Appends the number of each line that it changed to `masked_lines`."""
+    literals = _literals(known)
+    blocks = iter(partial(stream.read, limits.MIB), b"")
+    head = b""
+    while len(head) < len(codecs.BOM_UTF8) and (block := next(blocks, b"")):
+        head += block
+    mark, encoding, errors = next(codec for codec in _CODECS if head.startswith(codec[0]))
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    yield mark
+    number = 1
+    ahead: list[Span] = []
+    for text, cut in _windows(map(decoder.decode, chain([head[len(mark) :]], blocks))):
+        spans = _merge([*ahead, *find_credentials(text, literals)])
+        ahead = [Span(start - cut, end - cut, mask) for start, end, mask in spans if start >= cut]
+        spans = spans[: len(spans) - len(ahead)]
+        masked_lines.extend(dict.fromkeys(_line_numbers(text, spans, number)))
+        number += text.count("\n", 0, cut)
+        yield _replace(text[:cut], spans).encode(encoding, errors)
+    yield decoder.getstate()[0]  # a last character that was cut off
+
+
+def find_credentials(text: str, literals: Iterable[re.Pattern[str]] = ()) -> list[Span]:
+    """Where the credentials stand: in order, apart from each other, and each within one line."""
+    plain = text
+    layers = []
+    for colour in _COLOURS:
+        layers.append((colour, plain))
+        plain = colour.sub("", plain)
+    lowered = plain.encode("ascii", "replace").lower().decode()  # str.lower can change a text's length
+    spans = [*find_assignments(plain, lowered), *find_shapes(plain, lowered), *_find_literals(plain, literals)]
+    for colour, coloured in reversed(layers):
+        spans = _with_colours(spans, colour, coloured)
+    return _merge(
+        Span(*line.span(), mask)
+        for start, end, mask in spans
+        for line in _WITHIN_A_LINE.finditer(text, start, end)
+        if line[0] != MASK
+    )
+
+
+def _literals(known: Iterable[str]) -> list[re.Pattern[str]]:
+    """A pattern for each way in which a known value is printed. A short number could be any measurement."""
+    values = {line.strip() for value in known for line in value.split("\n")}
+    patterns = []
+    for value in sorted(values):
+        if is_placeholder(value) or (len(value) < _SHORT and (value.isdigit() or not re.search(r"\w", value))):
+            continue
+        escaped = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1]}
+        nested = {json.dumps(form)[1:-1] for form in escaped}
+        for form in map(re.escape, {value, quote(value, safe="", errors="replace"), *escaped, *nested}):
+            whole_word = rf"(?:(?<![\w\\]{form})|(?<=\\[nrt]{form}))(?!\w)" if len(value) < _SHORT else ""
+            patterns.append(re.compile(form + whole_word))
+    return patterns
+
+
+def _find_literals(text: str, literals: Iterable[re.Pattern[str]]) -> Iterator[Span]:
+    for pattern in literals:
+        for match in pattern.finditer(text):
+            start, end = match.span()
+            if not _MASKED.search(text, max(0, end - len(MASK)), start + len(MASK)):
+                yield Span(start, end)
+
+
+def _with_colours(spans: list[Span], colour: re.Pattern[str], coloured: str) -> list[Span]:
+    """Spans found with the colour codes taken out, as they stand with the codes in."""
+    if not spans:
+        return spans
+    codes = [match.span() for match in colour.finditer(coloured)]
+    removed = [0, *accumulate(end - start for start, end in codes)]
+    places = [start - before for (start, _), before in zip(codes, removed, strict=False)]
+    return [
+        Span(start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)], mask)
+        for start, end, mask in spans
+    ]
+
+
+def _merge(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end, -len(span.mask))):
+        if merged and span.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    return merged
+
+
+def _replace(text: str, spans: list[Span]) -> str:
+    pieces, position = [], 0
+    for start, end, mask in spans:
+        pieces += [text[position:start], mask]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _line_numbers(text: str, spans: list[Span], number: int) -> Iterator[int]:
+    position = 0
+    for span in spans:
+        number += text.count("\n", position, span.start)
+        position = span.start
+        yield number
+
+
+def _windows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Overlapping runs of whole lines. Each is final up to its cut, and the next one begins there."""
+    number = 1
+    lines: list[str] = []
+    size, rest = 0, ""
+    for piece in pieces:
+        first, newline, _ = piece.partition("\n")
+        if len(rest) + len(first) > limits.LINE_CHARACTERS:
+            raise LimitError(f"line {number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters")
+        if not newline:
+            rest += piece
+            continue
+        number += piece.count("\n")
+        end = piece.rindex("\n") + 1
+        lines.append(rest + piece[:end])
+        size, rest = size + len(lines[-1]), piece[end:]
+        if size > 4 * _LOOKAHEAD:
+            text = "".join(lines)
+            cut = text.rfind("\n", 0, -_LOOKAHEAD) + 1
+            yield text, cut
+            lines, size = [text[cut:]], 0
+    text = "".join([*lines, rest])
+    yield text, len(text)

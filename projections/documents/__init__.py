@@ -1,0 +1,1 @@
+"""The JSON documents that a ledger gives, each with its trace."""

@@ -1,0 +1,114 @@
+"""What an evaluation reports: its results, its failures, and all that was set aside."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.plan.plan import IDENTITY
+from ledger.schemas.kingdom.parts import MOST_ITEMS
+from ledger.state.run import Observed
+from projections import privacy, reasons
+from projections.documents.amendments import Change, amendments
+from projections.documents.capsule.release import differing_files
+from projections.documents.capsule.setup import Setup
+from projections.documents.capsule.wording import identifier, line
+from projections.judge import verdicts
+from projections.judge.gates import GateState
+from projections.judge.trace import Traced
+
+_UNITS = {"gib": "GiB", "mib": "MiB", "ms": "ms", "s": "s", "w": "W", "tokens": "tokens"}
+
+
+def results(setup: Setup) -> tuple[list[Traced], list[Traced]]:
+    """The metrics, and a sentence about any that there is no room for. What did not pass is the last to go."""
+    metrics: dict[str, Traced] = {}
+    for name, said, unit in _metrics(setup):
+        key = identifier(name, metrics)
+        metrics[key] = Traced({"name": key, "value": line(said.value), "unit": unit}, said.events, said.facts)
+    every = list(metrics.values())
+    more = [Traced(f"{len(every) - MOST_ITEMS} more results are in gates.json.", [setup.plan])]
+    return every[:MOST_ITEMS], more if every[MOST_ITEMS:] else []
+
+
+def _metrics(setup: Setup) -> Iterator[tuple[str, Traced, str]]:
+    standing, verdict = setup.standing, verdicts.traced(setup.standing)
+    yield "verdict", verdict, "verdict"
+    for mode in ("launched", "attached", "asserted"):
+        if runs := [view.run for view in standing.views if view.run.mode == mode and not view.run.retracted]:
+            yield f"runs.{mode}", Traced(str(len(runs)), [run.started.event for run in runs]), "runs"
+    yield "runs.retracted", Traced(str(len(standing.retracted)), verdict.events), "runs"
+    amended = amendments(setup.history, setup.entry.plan.name)
+    yield "amendments", Traced(str(len(amended)), [setup.plan, *(each.earlier.event for each in amended)]), "amendments"
+    for name, gate in sorted(standing.gates.items(), key=lambda item: item[1].state == "passed"):
+        yield f"gate.{name}", _about(setup, gate, gate.state), "advisory gate" if gate.advisory else "binding gate"
+    for name, facts in _compared(setup).items():
+        values = ", ".join(_spell(privacy.published(seen)) for seen in facts)
+        unit = next((_UNITS[word] for word in name.replace(".", "_").split("_")[::-1] if word in _UNITS), "value")
+        yield name, Traced(values, facts=facts), ("value" if "_per_" in name else unit) + ", by run" * (len(facts) > 1)
+
+
+def _compared(setup: Setup) -> dict[str, list[Observed]]:
+    """The facts that the plan's gates compare, in the runs that are known to be of this candidate."""
+    names = (fact for gate in setup.entry.plan.gates.values() for fact in gate.facts)
+    return {name: facts for name in names if (facts := setup.facts(name))}
+
+
+def _spell(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _about(setup: Setup, gate: GateState, text: str) -> Traced:
+    runs = [event for judgement in gate.judgements for event in judgement.view.run.events()]
+    return Traced(text, [setup.plan, *runs], gate.facts)
+
+
+def _gate_in_words(setup: Setup, name: str, gate: GateState) -> Traced:
+    kind, state = "Advisory gate" if gate.advisory else "Gate", gate.state.replace("_", " ")
+    return _about(setup, gate, f"{kind} {name}, {state}: {reasons.reason(name, gate, privacy.published)}")
+
+
+def failures(setup: Setup) -> Iterator[Traced]:
+    """Never empty unless the candidate is qualified."""
+    standing, verdict = setup.standing, verdicts.traced(setup.standing)
+    if standing.verdict != "qualified":
+        yield Traced(f"The candidate is not qualified: it is {standing.verdict}.", verdict.events, verdict.facts)
+    for name, gate in sorted(standing.gates.items(), key=lambda item: item[1].advisory):
+        broke = any(judgement.broke for judgement in gate.judgements)
+        if broke or gate.state == "failed" or (gate.state != "passed" and not gate.advisory):
+            yield _gate_in_words(setup, name, gate)
+    for pruned, retracted in standing.prunings:
+        undone = f" That was retracted: {retracted.body.reason}" if retracted else ""
+        yield Traced(f"Pruned: {pruned.body.reason}{undone}", [each.event for each in (pruned, retracted) if each])
+    for view in standing.views:
+        if not view.run.retracted and (status := verdicts.run_status(view)) != "completed":
+            yield Traced(f"Run {view.run.id[:8]} is {status}.", view.run.events())
+    for doubt in standing.doubts:
+        yield Traced(f"Event {doubt.event.id[:8]} cannot be taken into account: {doubt.reason}.", [doubt.event])
+
+
+def exclusions(setup: Setup) -> Iterator[Traced]:
+    standing, history, entry = setup.standing, setup.history, setup.entry
+    for run in standing.retracted:
+        if retraction := run.retracted:
+            yield Traced(f"Run {run.id[:8]} ({run.mode}) was retracted: {retraction.body.reason}", run.events())
+    for amendment in amendments(history, entry.plan.name):
+        changes = "; ".join(map(_change, amendment.changes))
+        events = [amendment.earlier.event, amendment.revision.event]
+        yield Traced(f"Amendment {amendment.revision.id[:8]} came after evidence had arrived: {changes}", events)
+    for other in (*verdicts.earlier_recipes(history, entry), *verdicts.in_other_plans(history, entry)):
+        if (beside := verdicts.standing(history, other)).views or beside.prunings:
+            text = f"Not counted here: {other.label}, recipe {other.candidate.id[:8]}, which is {beside.verdict}."
+            yield Traced(text, verdicts.traced(beside).events)
+    yield from differing_files(setup)
+    for judgement in standing.gates[IDENTITY].judgements:
+        if not judgement.counts:
+            run = judgement.view.run
+            yield Traced(f"No value is from run {run.id[:8]}: its identity did not pass.", [setup.plan, *run.events()])
+    for name, gate in standing.gates.items():
+        if gate.advisory and gate.state in ("missing", "not_run"):
+            yield _gate_in_words(setup, name, gate)
+
+
+def _change(change: Change) -> str:
+    """Outside the gates, a value may be a command, an address or a prompt."""
+    return f"{change.name} {change.in_words()}" if change.key[0] == "gates" else change.name

@@ -1,0 +1,95 @@
+"""What the ledger knows of one candidate's setup: from its runs, its plan and its pins."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ledger.plan.comparison import same
+from ledger.plan.plan import IDENTITY
+from ledger.state.history import History
+from ledger.state.run import Entry, Observed
+from projections import privacy
+from projections.documents.capsule.arguments import declared_arguments
+from projections.documents.capsule.field_resolver import Basis, Known
+from projections.judge import verdicts
+from projections.judge.run_view import RunView
+from projections.pins import Pin, pins_for
+
+Reading = Callable[[Any], Any]
+"""From a raw value to what a record says of it, or to None where it says nothing."""
+
+
+def as_given(value: Any) -> Any:
+    return value
+
+
+class Setup:
+    def __init__(self, history: History, entry: Entry) -> None:
+        self.history, self.entry = history, entry
+        self.plan, self.candidate, self.table = entry.revision.event, entry.candidate, entry.candidate.capsule
+        self.standing = verdicts.standing(history, entry)
+        self.pins = pins_for(history, entry)
+        self.arguments = declared_arguments(entry.candidate)
+        self.witnesses = [judgement.view for judgement in self.standing.gates[IDENTITY].judgements if judgement.counts]
+        """The runs that may speak for the candidate: not retracted, and with an identity that passed."""
+
+    def facts(self, name: str) -> list[Observed]:
+        return [seen for view in self.witnesses if (seen := view.fact(name)) and not view.flaw([name])]
+
+    def observed(self, name: str, read: Reading = as_given) -> Known | None:
+        return agreed(self.facts(name), lambda seen: read(privacy.published(seen)))
+
+    def declared(self, value: Any, read: Reading = as_given) -> Known | None:
+        said = None if value is None else read(value)
+        return None if said is None else Known(said, [self.plan])
+
+    def expected(self, fact: str, read: Reading = as_given) -> Known | None:
+        return self.declared(self.candidate.expect.get(fact), read)
+
+    def argued(self, names: Sequence[str], read: Reading) -> Known | None:
+        """An argument in the plan, by any of its names."""
+        return next(filter(None, (self.declared(self.arguments.get(name), read) for name in names)), None)
+
+    def requested(self, names: Sequence[str], read: Reading) -> Known | None:
+        """An argument in the logs. `read` must take no text out of a list or an object."""
+
+        def shown(seen: Observed) -> Any:
+            declared = self.arguments.get(seen.fact.name.removeprefix("requested."))
+            said = read(seen.value)
+            return read(privacy.published(seen, declared)) if said and isinstance(seen.value, str) else said
+
+        def given(view: RunView) -> Observed | None:
+            stated = (view.fact(f"requested.{name}") for name in names)
+            return next((seen for seen in stated if seen and seen.value is not None and shown(seen) is not None), None)
+
+        asked = [(view, given(view)) for view in self.witnesses]
+        found = [seen for _, seen in asked if seen]
+        without = [listed for view, seen in asked if not seen and (listed := view.listing(names))]
+        if found and without:
+            return Known(None, facts=[*found, *without], basis="disputed")
+        return agreed(found, shown, "requested")
+
+    def listings(self, names: Sequence[str]) -> list[Observed]:
+        """The places where logs list the engine's arguments, and would show these if they had been given."""
+        return [listed for view in self.witnesses if (listed := view.listing(names))]
+
+    def mentions(self, names: Sequence[str]) -> bool:
+        """Whether the plan or a log has one of these arguments, whatever its value."""
+        in_logs = (seen.value for name in names for seen in self.facts(f"requested.{name}"))
+        return any(value is not None for value in (*map(self.arguments.get, names), *in_logs)) or any(
+            f"requested.{name}" in note for name in names for view in self.witnesses for note in _notes(view)
+        )
+
+
+def pinned(pin: Pin | None, value: Any) -> Known | None:
+    return Known(value, [pin.event], basis="pinned") if pin and value else None
+
+
+def agreed(facts: Sequence[Observed], read: Callable[[Observed], Any], basis: Basis = "observed") -> Known | None:
+    values = [read(seen) for seen in facts]
+    if not all(same(value, values[0]) for value in values if value is not values[0]):
+        return Known(None, facts=facts, basis="disputed")
+    return Known(values[0], facts=facts, basis=basis) if values and values[0] is not None else None
+
+
+def _notes(view: RunView) -> list[str]:
+    return log.body.notes if (log := view.run.evidence.get("log")) else []

@@ -1,0 +1,274 @@
+"""Gate states as JSON: `PLAN/gates.json`, and what `evidence gates --json` prints."""
+
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from typing import Any
+
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.trust import Redacted
+from ledger.events.event import Event, Signed
+from ledger.state.history import History
+from ledger.state.run import Entry, Evidence, Run
+from projections import privacy, reasons
+from projections.documents import ceilings
+from projections.documents.amendments import Amendment, Change, amendments
+from projections.judge import verdicts
+from projections.judge.gates import GateState, Judgement
+from projections.judge.run_view import Check, RunView
+from projections.judge.trace import Traced, constant
+from projections.privacy import WITHHELD
+
+SCHEMA = "evidence-ledger/gates/v1"
+
+# Of a candidate or a probe, the other keys name paths, hosts, devices or prompts, or may come to.
+_PUBLIC_KEYS = {
+    "candidates": {
+        "engine",
+        "model",
+        "revision",
+        "settings",
+        "hardware",
+        "expect",
+        "machine_class",
+        "rollback",
+        "license",
+    },
+    "probes": {
+        "kind",
+        "repeat",
+        "max_tokens",
+        "timeout_s",
+        "depths",
+        "context_tokens",
+        "output_reserve",
+        "margin",
+        "cold",
+        "warm",
+        "files",
+    },
+}
+
+
+@dataclass(frozen=True)
+class GateDocument:
+    history: History
+    disclose: reasons.Disclosure
+    unreadable: Set[ObjectRef] = frozenset()
+
+    def of(self, entries: Mapping[str, Entry]) -> Traced:
+        revisions = {entry.plan.name: entry.revision for entry in entries.values()}
+        document = {
+            "schema": constant(SCHEMA),
+            "plans": {name: self._plan(name) for name in revisions},
+            "candidates": {label: self._candidate(entry) for label, entry in entries.items()},
+        }
+        return Traced(document, [revision.event for revision in revisions.values()])
+
+    def _standing(self, entry: Entry) -> verdicts.Standing:
+        return verdicts.standing(self.history, entry, self.unreadable)
+
+    def _plan(self, name: str) -> Traced:
+        revision = self.history.plans[name][-1]
+        plan = {
+            "revision": revision.id,
+            "amendments": [self._amendment(amendment) for amendment in amendments(self.history, name)],
+            "withdrawn": self._beside(verdicts.withdrawn(self.history, name)),
+        }
+        return Traced(plan, [revision.event])
+
+    def _amendment(self, amendment: Amendment) -> Traced:
+        event, changes = amendment.revision.event, amendment.changes
+        shown = changes if self.disclose is privacy.in_full else map(_public, changes)
+        described = {"event": event.id, "time": event.time, "changes": [change.stored() for change in shown]}
+        return Traced(described, [amendment.earlier.event, event])
+
+    def _candidate(self, entry: Entry) -> Traced:
+        standing = self._standing(entry)
+        amended = amendments(self.history, entry.plan.name)
+        verdict, promotions = verdicts.traced(standing), verdicts.promotions(self.history, standing)
+        candidate = {
+            "id": entry.candidate.id,
+            "plan": entry.plan.name,
+            "verdict": verdict,
+            "amended": Traced(bool(amended), [entry.revision.event, *(each.earlier.event for each in amended)]),
+            "retracted": [_retraction(run) for run in standing.retracted],
+            "pruned": [_pruning(pruning) for pruning in standing.prunings],
+            "promoted": Traced(
+                any(not each.stale for each in promotions),
+                [*verdict.events, *(each.promoted.event for each in promotions)],
+            ),
+            "promotions": [_promotion(each, verdict) for each in promotions],
+            "gate_state": Traced(standing.digest, verdict.events),
+            "gates": {name: self._gate(entry, name, gate) for name, gate in standing.gates.items()},
+            "runs": [_run(view, standing) for view in standing.views],
+            "doubts": [_remark(doubt.event, doubt.reason) for doubt in standing.doubts],
+            "before_amendments": [
+                Traced(
+                    {"revision": earlier.revision.id, "verdict": verdicts.traced(self._standing(earlier))},
+                    [earlier.revision.event],
+                )
+                for amendment in amended
+                if (earlier := Entry.of(amendment.earlier, entry.candidate.id))
+            ],
+            "redactions": [_redaction(each) for each in self.history.redactions_about(entry)],
+            "disregarded": [_remark(*each) for each in self.history.disregarded_about(entry.candidate.id)],
+            "earlier_recipes": self._beside(verdicts.earlier_recipes(self.history, entry)),
+            "other_plans": self._beside(verdicts.in_other_plans(self.history, entry)),
+        }
+        return Traced(candidate, [entry.revision.event])
+
+    def _beside(self, entries: Iterable[Entry]) -> list[Traced]:
+        """Candidates that have runs and are not being asked about, so that their failures stay in sight."""
+        standings = (self._standing(entry) for entry in entries)
+        return [
+            Traced(
+                {
+                    "plan": standing.entry.plan.name,
+                    "name": standing.entry.name,
+                    "id": standing.entry.candidate.id,
+                    "verdict": verdicts.traced(standing),
+                    "runs": [Traced(view.run.id, [view.run.started.event]) for view in standing.views],
+                    "retracted": [_retraction(run) for run in standing.retracted],
+                    "promotions": [
+                        _promotion(each, verdicts.traced(standing))
+                        for each in verdicts.promotions(self.history, standing)
+                    ],
+                },
+                [standing.entry.revision.event],
+            )
+            for standing in standings
+            if standing.views or standing.prunings
+        ]
+
+    def _gate(self, entry: Entry, name: str, gate: GateState) -> Traced:
+        plan = entry.revision.event
+        state = {
+            "state": gate.state,
+            "advisory": Traced(gate.advisory, [plan]),
+            "reason": reasons.reason(name, gate, self.disclose),
+            "runs": [self._judgement(plan, judgement) for judgement in gate.judgements],
+        }
+        return Traced(state, [plan, *(event for j in gate.judgements for event in j.view.run.events())], gate.facts)
+
+    def _judgement(self, plan: Event, judgement: Judgement) -> Traced:
+        run = judgement.view.run
+        judged = {
+            "run": Traced(run.id, [run.started.event]),
+            "result": "broke" if judgement.broke else "met" if judgement.met else "undecided",
+            "counts": judgement.broke or judgement.counts,
+            "checks": [self._check(plan, check, judgement) for check in judgement.checks],
+        }
+        return Traced(judged, [plan, *run.events()], [seen for check in judgement.checks for seen in check.observed])
+
+    def _check(self, plan: Event, check: Check, judgement: Judgement) -> Traced:
+        compared: dict[str, Any] = {
+            "require": Traced(reasons.requirement(check), [plan]),
+            "holds": check.holds,
+        }
+        for key, seen in (("value", check.left), ("other_value", check.right)):
+            if seen:
+                compared[key] = Traced(self.disclose(seen, check.required), facts=[seen])
+        if samples := reasons.samples_behind(check, judgement):
+            compared["samples"] = Traced(samples.value, facts=[samples])
+        return Traced(compared, [plan, judgement.view.run.started.event], check.observed)
+
+
+def _remark(event: Event, reason: str) -> Traced:
+    return Traced({"event": event.id, "kind": event.kind, "reason": reason}, [event])
+
+
+def _redaction(tombstone: Signed[Redacted]) -> Traced:
+    body = tombstone.body
+    described = {
+        "event": tombstone.id,
+        "time": tombstone.event.time,
+        "reason": body.reason,
+        "erased": [*map(str, body.erased), *filter(None, [body.event])],
+        "replacement": str(body.replacement.object) if body.replacement else None,
+    }
+    return Traced(described, [tombstone.event])
+
+
+def _retraction(run: Run) -> Traced:
+    assert run.retracted
+    event = run.retracted.event
+    return Traced({"run": run.id, "reason": run.retracted.body.reason, "event": event.id, "time": event.time}, [event])
+
+
+def _pruning(pruning: verdicts.Pruning) -> Traced:
+    pruned, retracted = pruning
+    described = {
+        "event": pruned.id,
+        "time": pruned.event.time,
+        "reason": pruned.body.reason,
+        "retracted": Traced(retracted.body.reason, [retracted.event]) if retracted else None,
+    }
+    return Traced(described, [pruned.event])
+
+
+def _promotion(promotion: verdicts.Promotion, verdict: Traced) -> Traced:
+    event, body = promotion.promoted.event, promotion.promoted.body
+    described = {
+        "event": event.id,
+        "time": event.time,
+        "log": event.log,
+        "reason": body.reason,
+        "gate_state": body.gate_state,
+        "stale": Traced(promotion.stale, [event, *verdict.events]),
+    }
+    return Traced(described, [event])
+
+
+def _run(view: RunView, standing: verdicts.Standing) -> Traced:
+    run = view.run
+    sources = {
+        role: Traced(
+            {
+                "object": str(evidence.body.file.object),
+                "parser": f"{evidence.body.parser.name} {evidence.body.parser.version}",
+                "shared": evidence.body.shared,
+                "scope": _scope(evidence),
+                "also_in_retracted": [Traced(other.id, other.events()) for other in standing.retracted_with(run, role)],
+                "discrepancies": len(evidence.body.discrepancies),
+                "reparsed": [
+                    Traced(old.id, [old.event])
+                    for old in run.superseded
+                    if old.body.role == role and _was_reparsed(old, run)
+                ],
+            },
+            [evidence.event],
+        )
+        for role, evidence in sorted(run.evidence.items())
+    }
+    described = {
+        "id": run.id,
+        "mode": run.mode,
+        "log": run.started.event.log,
+        "time": run.started.event.time,
+        "status": Traced(verdicts.run_status(view), run.events()),
+        "retracted": Traced(bool(run.retracted), run.events()),
+        "sources": sources,
+        "warnings": [Traced(text, [view.entry.revision.event], [seen]) for text, seen in ceilings.cannot_fail(view)],
+    }
+    return Traced(described, [run.started.event])
+
+
+def _scope(evidence: Evidence) -> dict[str, Any]:
+    """The rows that were chosen. A device that is not named by its index may be named by its UUID."""
+    scope = evidence.body.scope
+    devices = [device if isinstance(device, int) else WITHHELD for device in scope.devices]
+    return scope.stored() | ({"devices": devices} if devices else {})
+
+
+def _was_reparsed(old: Evidence, run: Run) -> bool:
+    """As against facts that a live run replaced as its files grew."""
+    new = run.evidence[old.body.role].body
+    return (old.body.parser, old.body.definition) != (new.parser, new.definition)
+
+
+def _public(change: Change) -> Change:
+    """Where the values are private, only the fact of the change is told."""
+    table, key = change.key[0], change.key[2] if change.key[2:] else None
+    if key is None or (key in _PUBLIC_KEYS[table] if table in _PUBLIC_KEYS else key != "devices"):
+        return change
+    return Change(change.key, *(None if value is None else WITHHELD for value in (change.before, change.after)))

@@ -1,0 +1,128 @@
+"""What to do next with each candidate of a plan. The first row that fits decides, and the plan has its best one's.
+
+| recommendation  | when the candidate               |
+|-----------------|----------------------------------|
+| do_not_promote  | is rejected or pruned            |
+| blocked         | has a confirmed blocking finding |
+| needs_more_data | is incomplete                    |
+| promote         | is qualified                     |
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ledger.events.bodies.reviews import Finding, ReviewRecorded
+from ledger.events.event import Event, Signed
+from ledger.schemas.workflow import Recommendation
+from ledger.state.history import History
+from ledger.state.revisions import Revision
+from ledger.state.run import Entry
+from projections.judge import verdicts
+from projections.judge.trace import Traced
+from projections.judge.verdicts import Promotion, Standing
+from projections.pins import Pins, pins_for
+
+Review = Signed[ReviewRecorded]
+
+_BEST_FIRST: tuple[Recommendation, ...] = ("promote", "needs_more_data", "blocked", "do_not_promote")
+
+
+class Blocker(NamedTuple):
+    review: Review
+    finding: Finding
+
+    def __str__(self) -> str:
+        return f"{self.finding.id} of review {self.review.id[:8]}"
+
+
+@dataclass(frozen=True)
+class Target:
+    standing: Standing
+    promotions: Sequence[Promotion]
+    pins: Pins
+    reviews: Sequence[Review]
+    """Those that bear on it, superseded or not."""
+    blockers: Sequence[Blocker]
+
+    @property
+    def name(self) -> str:
+        return self.standing.entry.name
+
+    @property
+    def is_promoted(self) -> bool:
+        return any(not promotion.stale for promotion in self.promotions)
+
+    @property
+    def recommendation(self) -> Recommendation:
+        if self.standing.verdict in ("rejected", "pruned"):
+            return "do_not_promote"
+        if self.blockers:
+            return "blocked"
+        return "promote" if self.standing.verdict == "qualified" else "needs_more_data"
+
+    @property
+    def events(self) -> list[Event]:
+        """All that its recommendation and its promotion rest on."""
+        decisions = (*self.reviews, *(promotion.promoted for promotion in self.promotions))
+        return [*verdicts.traced(self.standing).events, *(each.event for each in decisions)]
+
+
+@dataclass(frozen=True)
+class Campaign:
+    history: History
+    revision: Revision
+    targets: Sequence[Target]
+    reviews: Sequence[Review]
+    """Under any revision of the plan."""
+
+    @classmethod
+    def of(cls, history: History, plan: str) -> "Campaign":
+        latest = history.plans[plan][-1]
+        revisions = {event for event, revision in history.revisions.items() if revision.body.plan.name == plan}
+        reviews = [review for review in history.of(ReviewRecorded) if review.body.plan in revisions]
+        held = [name for name, candidate in latest.body.plan.candidates.items() if history.holds(candidate.id)]
+        return cls(history, latest, [_target(history, Entry(latest, name), reviews) for name in held], reviews)
+
+    @property
+    def name(self) -> str:
+        return self.revision.body.plan.name
+
+    @property
+    def recommendation(self) -> Recommendation:
+        return min((target.recommendation for target in self.targets), key=_BEST_FIRST.index)
+
+    @property
+    def recommended(self) -> list[Target]:
+        return [target for target in self.targets if target.recommendation == "promote"]
+
+    @property
+    def awaiting_approval(self) -> list[Target]:
+        return [target for target in self.recommended if not target.is_promoted]
+
+    @property
+    def is_promoted(self) -> bool:
+        return any(target.is_promoted for target in self.targets)
+
+    def concluded(self, value: object) -> Traced:
+        """A value that follows from how every candidate stands."""
+        return Traced(value, [event for target in self.targets for event in target.events])
+
+
+def _target(history: History, entry: Entry, reviews: Sequence[Review]) -> Target:
+    standing = verdicts.standing(history, entry)
+    about = [review for review in reviews if review.body.bears_on(entry.candidate.id)]
+    in_force = (review for review in about if not superseding(history, review, about))
+    blockers = [Blocker(review, finding) for review in in_force for finding in review.body.findings if finding.blocks]
+    return Target(standing, verdicts.promotions(history, standing), pins_for(history, entry), about, blockers)
+
+
+def superseding(history: History, review: Review, reviews: Sequence[Review]) -> list[Review]:
+    """To supersede a review can lift a blocking finding, so it takes an approver."""
+    return [
+        later
+        for later in reviews
+        if later.body.supersedes == review.id
+        and later.body.may_supersede(review.body)
+        and history.survey.trust.may(later.event, "approver")
+    ]

@@ -1,0 +1,135 @@
+"""The packet as reviewers write it, for people to read. What nobody reviewed or observed is null."""
+
+import json
+from collections.abc import Callable, Iterator
+
+from ledger.events.bodies.reviews import ReviewRecorded
+from ledger.plan.plan import Candidate
+from ledger.schemas import workflow
+from ledger.state.run import Run
+from projections import privacy
+from projections.documents.packet import sections
+from projections.documents.packet.campaign import Campaign, Review, Target, superseding
+from projections.documents.packet.sections import Sections
+from projections.judge.identity import hub_identity
+from projections.judge.trace import Traced, constant
+from projections.judge.verdicts import RunStatus
+
+
+def review_packet(campaign: Campaign) -> Traced:
+    parts = Sections(campaign)
+    pins = {pin.body.locator: pin for target in campaign.targets for pin in target.pins.all()}
+    cited = {each.file.name: (review, each) for review in campaign.reviews for each in review.body.references}
+    document = {
+        "schema_version": constant(workflow.SCHEMA),
+        "request": _request(campaign),
+        "gate_state": {
+            f"{target.name}/{name}": _gate(gate)
+            for target in campaign.targets
+            for name, gate in parts.gates(target).items()
+        },
+        "targets": [{**_target(target), **parts.record(target)} for target in campaign.targets],
+        "tools_used": [*(_tool(*each) for each in sections.runs(campaign)), *sections.approvals(campaign)],
+        "artifacts": {
+            "reviewed": [sections.cited(review, reference, name) for name, (review, reference) in cited.items()],
+            "primary_sources": [Traced(locator, [pin.event]) for locator, pin in pins.items()],
+            "findings_summary": parts.findings(),
+            "reviews": parts.reviews(),
+            "plan": parts.plan(),
+        },
+        "breakage_probes": parts.breakage_probes(),
+        "advisory_priors": [],
+        "recommendation": campaign.concluded(_recommendation(campaign)),
+        **sections.human_gate(campaign),
+    }
+    return Traced(document, [campaign.revision.event])
+
+
+def _request(campaign: Campaign) -> dict[str, object]:
+    standing = [review for review in campaign.reviews if not superseding(campaign.history, review, campaign.reviews)]
+    events = [campaign.revision.event, *(review.event for review in campaign.reviews)]
+
+    def of_reviews(say: Callable[[ReviewRecorded], str | None]) -> Traced:
+        return Traced("; ".join(dict.fromkeys(filter(None, (say(each.body) for each in standing)))) or None, events)
+
+    return {
+        "operation": f"qualify the candidates of the plan {campaign.name}",
+        "scope": of_reviews(lambda review: review.scope),
+        "reviewed_at": Traced(max((review.event.time for review in standing), default=None), events),
+        "implementing_model": of_reviews(lambda review: review.implementer),
+        "reviewer_model": of_reviews(lambda review: review.reviewer),
+        "evaluated_model": "; ".join(dict.fromkeys(_model(each.standing.entry.candidate) for each in campaign.targets)),
+        "independence": Traced(_independence(standing), events),
+    }
+
+
+def _independence(reviews: list[Review]) -> str:
+    own = sum(not review.body.independent for review in reviews)
+    if not reviews:
+        return "no review is recorded"
+    if own:
+        return f"not independent: the reviewer is the implementer in {own} of {len(reviews)} reviews"
+    return "independent: the reviewer and the implementer differ, by their declared names"
+
+
+def _model(candidate: Candidate) -> str:
+    """A local path is not published."""
+    name, cached = hub_identity(candidate.model)
+    return "@".join(filter(None, [name, cached or candidate.revision])) if name else privacy.WITHHELD
+
+
+def _gate(gate: Traced) -> Traced:
+    advisory = " (advisory)" if gate.value["advisory"].value else ""
+    return Traced(f"{gate.value['state']}{advisory}: {gate.value['reason']}", gate.events, gate.facts)
+
+
+def _target(target: Target) -> dict[str, object]:
+    candidate = target.standing.entry.candidate
+    settings = (f"{key}={_setting(value)}" for key, value in candidate.settings.items())
+    gpu = candidate.hardware.gpu
+    return {
+        "id": target.name,
+        "hardware": _observed(target, "gpu.model") or (gpu and f"{gpu} (declared)"),
+        "runtime": _observed(target, "engine.version", f"{candidate.engine} ") or f"{candidate.engine} (declared)",
+        "configuration": ", ".join([_model(candidate), *settings]),
+        "disposition": Traced("; ".join(_disposition(target)), target.events),
+    }
+
+
+def _setting(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _observed(target: Target, name: str, prefix: str = "") -> Traced | None:
+    """Every value that the runs which count give. Where there are two, the identity gate has failed."""
+    facts = [seen for view in target.standing.views if not view.run.retracted and (seen := view.fact(name))]
+    values = dict.fromkeys(str(privacy.published(seen)) for seen in facts)
+    return Traced(prefix + " and ".join(values), [target.standing.entry.revision.event], facts) if facts else None
+
+
+def _disposition(target: Target) -> Iterator[str]:
+    standing = target.standing
+    binding = {name: gate.state for name, gate in standing.gates.items() if not gate.advisory}
+    yield standing.verdict
+    for state in ("failed", "missing", "not_run"):
+        if names := [name for name in binding if binding[name] == state]:
+            yield f"{state}: {', '.join(names)}"
+    yield from (f"pruned: {each.pruned.body.reason}" for each in standing.prunings if not each.retracted)
+    yield from (f"blocked by {blocker}" for blocker in target.blockers)
+    if target.promotions:
+        yield "promoted" if target.is_promoted else "its promotion is stale"
+
+
+def _tool(target: Target, run: Run, status: RunStatus) -> Traced:
+    retracted = f", retracted: {run.retracted.body.reason}" if run.retracted else ""
+    said = f"{sections.command_of(run)}: {run.mode} run {run.id[:8]} of {target.name}, {status}{retracted}"
+    return Traced(said, [target.standing.entry.revision.event, *run.events()])
+
+
+def _recommendation(campaign: Campaign) -> dict[str, object]:
+    names = ", ".join(target.name for target in campaign.recommended)
+    return {
+        "disposition": campaign.recommendation,
+        "recommended": [target.name for target in campaign.recommended],
+        "promotion": f"promote {names}" if names else "do not promote",
+    }

@@ -1,0 +1,141 @@
+"""The parts of a packet that read the same in both dialects."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.events.bodies.reviews import BreakageProbe, Finding, Reference
+from ledger.events.facts import Fact
+from ledger.schemas import workflow
+from ledger.state.run import Run
+from projections import privacy
+from projections.documents.gate_document import GateDocument
+from projections.documents.packet.campaign import Campaign, Review, Target, superseding
+from projections.judge import verdicts
+from projections.judge.trace import Cited, Traced, constant
+from projections.judge.verdicts import Promotion
+from projections.pins import Pin
+
+_TOLD_ELSEWHERE = ("id", "plan", "gates", "runs")
+
+
+class Sections:
+    def __init__(self, campaign: Campaign) -> None:
+        self._campaign = campaign
+        entries = {target.name: target.standing.entry for target in campaign.targets}
+        # What no output may leave out is taken from gates.json, so that the two cannot differ.
+        self._gates = GateDocument(campaign.history, privacy.published).of(entries).value
+
+    def plan(self) -> Traced:
+        """Its revision, its amendments and the candidates that were taken out."""
+        described: Traced = self._gates["plans"][self._campaign.name]
+        return Traced({"name": self._campaign.name, **described.value}, described.events)
+
+    def gates(self, target: Target) -> dict[str, Traced]:
+        """By name, each with its `state`, `advisory` and `reason`."""
+        return {
+            name: Traced({key: gate.value[key] for key in ("state", "advisory", "reason")}, gate.events, gate.facts)
+            for name, gate in self._gates["candidates"][target.name].value["gates"].items()
+        }
+
+    def record(self, target: Target) -> dict[str, Any]:
+        """How a candidate stands, and all that must be shown beside that."""
+        held = self._gates["candidates"][target.name].value
+        return {
+            "candidate": held["id"],
+            "recommendation": Traced(target.recommendation, target.events),
+            "blocked_by": Traced([str(blocker) for blocker in target.blockers], target.events),
+            **{key: value for key, value in held.items() if key not in _TOLD_ELSEWHERE},
+            "pins": [_pin(pin) for pin in target.pins.all()],
+        }
+
+    def reviews(self) -> list[Traced]:
+        return [self._review(review) for review in self._campaign.reviews]
+
+    def findings(self) -> list[Traced]:
+        return [_remark(review, each) for review in self._campaign.reviews for each in review.body.findings]
+
+    def breakage_probes(self) -> list[Traced]:
+        return [_remark(review, each) for review in self._campaign.reviews for each in review.body.breakage_probes]
+
+    def _review(self, review: Review) -> Traced:
+        campaign, body = self._campaign, review.body
+        reviewed = campaign.history.revisions[body.plan]
+        names = [name for name, candidate in reviewed.body.plan.candidates.items() if body.bears_on(candidate.id)]
+        later = superseding(campaign.history, review, campaign.reviews)
+        described = {
+            "event": review.id,
+            "time": review.event.time,
+            "log": review.event.log,
+            "implementer": body.implementer,
+            "reviewer": body.reviewer,
+            "independent": body.independent,
+            "scope": body.scope,
+            "whole_plan": body.whole_plan,
+            "candidates": Traced(names, [review.event, reviewed.event]),
+            "plan_changed_since": Traced(body.plan != campaign.revision.id, [review.event, campaign.revision.event]),
+            "superseded_by": [Traced(each.id, [each.event]) for each in later],
+        }
+        return Traced(described, [review.event])
+
+
+def _remark(review: Review, remark: Finding | BreakageProbe) -> Traced:
+    references = [cited(review, each, f"{each.file.name}:{each.lines}") for each in remark.references]
+    objects = [cited(review, each, f"{each.file.object}:{each.lines}") for each in remark.references]
+    said = {**remark.model_dump(), "references": references, "resolved_references": objects, "review": review.id}
+    return Traced(said, [review.event])
+
+
+def cited(review: Review, reference: Reference, value: str) -> Traced:
+    fact = Fact(name="review.reference", value=value, citations=[reference.citation])
+    return Traced(value, facts=[Cited(fact, "declared", review.event, reference.file)])
+
+
+def _pin(pin: Pin) -> Traced:
+    body = pin.body
+    described = {
+        "locator": body.locator,
+        "revision": body.revision,
+        "mutability": body.mutability,
+        "digest": body.sha256 and f"sha256:{body.sha256}",
+        "retrieved_at": body.retrieved_at,
+        "discrepancies": len(body.discrepancies),
+    }
+    return Traced(described, [pin.event])
+
+
+def runs(campaign: Campaign) -> Iterator[tuple[Target, Run, verdicts.RunStatus]]:
+    for target in campaign.targets:
+        for view in target.standing.views:
+            yield target, view.run, verdicts.run_status(view)
+
+
+def command_of(run: Run) -> str:
+    return "evidence collect" if run.mode == "asserted" else "evidence run"
+
+
+def approvals(campaign: Campaign) -> list[Traced]:
+    """The one form in which the contract accepts that something was promoted. A stale promotion gets none."""
+    return [_approval(target, each) for target in campaign.targets for each in target.promotions if not each.stale]
+
+
+def _approval(target: Target, promotion: Promotion) -> Traced:
+    entry = {
+        **workflow.APPROVED_CALL,
+        "name": constant(workflow.PROMOTION_TOOL),
+        "source_class": "cli",
+        "target": target.name,
+        "command": "evidence promote",
+        "result": {**workflow.APPROVAL, "event": promotion.promoted.id, "gate_state": target.standing.digest},
+    }
+    return Traced(entry, [promotion.promoted.event])
+
+
+def human_gate(campaign: Campaign) -> dict[str, Traced]:
+    """The gate stays shut until something is promoted, and while a recommended candidate is not."""
+    waiting = ", ".join(target.name for target in campaign.awaiting_approval)
+    scope = f"the promotion of {waiting} awaits an approver" if waiting else "any promotion needs an approver"
+    return {
+        "human_gate_required": campaign.concluded(bool(waiting) or not campaign.is_promoted),
+        "human_gate_scope": campaign.concluded(scope),
+        "promoted": campaign.concluded(campaign.is_promoted),
+    }

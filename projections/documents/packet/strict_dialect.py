@@ -1,0 +1,59 @@
+"""The packet as the strict contract wants it. What the contract has no key for follows under keys of our own."""
+
+from ledger.schemas import workflow
+from ledger.state.run import Run
+from projections.documents.packet import sections
+from projections.documents.packet.campaign import Campaign, Target
+from projections.documents.packet.sections import Sections
+from projections.judge.trace import Traced, constant, unfold
+from projections.judge.verdicts import RunStatus
+
+
+def strict_packet(campaign: Campaign) -> Traced:
+    parts = Sections(campaign)
+    request = f"qualify the candidates of the plan {campaign.name}"
+    targets = {target.name: {**parts.record(target), "gates": parts.gates(target)} for target in campaign.targets}
+    # A packet that so much as mentions voice may list only voice artifacts, and gates.json is none.
+    _, leaves = unfold(Traced([request, targets]))
+    about_voice = any(workflow.VOICE_WORD.search(f"{pointer} {leaf.value}") for pointer, leaf in leaves.items())
+    artifacts = [] if about_voice else [constant({"path": "gates.json", "kind": "gate-states"})]
+    document = {
+        "schema_version": constant(workflow.SCHEMA),
+        "request": request,
+        "gate_state": campaign.concluded(_gate_state(campaign)),
+        "targets": targets,
+        "tools_used": [*(_tool(*each) for each in sections.runs(campaign)), *sections.approvals(campaign)],
+        "artifacts": artifacts,
+        "advisory_priors": [],
+        "recommendation": campaign.concluded(campaign.recommendation),
+        "recommended": campaign.concluded([target.name for target in campaign.recommended]),
+        **sections.human_gate(campaign),
+        "plan": parts.plan(),
+        "reviews": parts.reviews(),
+        "findings": parts.findings(),
+        "breakage_probes": parts.breakage_probes(),
+    }
+    return Traced(document, [campaign.revision.event])
+
+
+def _gate_state(campaign: Campaign) -> str:
+    if campaign.awaiting_approval:
+        return "human_required"
+    return "not_required" if campaign.recommended else "blocked"
+
+
+def _tool(target: Target, run: Run, status: RunStatus) -> Traced:
+    """`ok` is about the recording. Whether the candidate did well is for its gates to say."""
+    error = f"retracted: {run.retracted.body.reason}" if run.retracted else None if status == "completed" else status
+    entry = {
+        "name": sections.command_of(run),
+        "source_class": "manual" if run.mode == "asserted" else "cli",
+        "ok": error is None,
+        "dry_run": False,
+        "confirmed": True,
+        "target": target.name,
+        "error": error,
+        "run": run.id,
+        "mode": run.mode,
+    }
+    return Traced(entry, [target.standing.entry.revision.event, *run.events()])

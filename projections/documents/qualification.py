@@ -1,0 +1,184 @@
+"""The qualification document: for each candidate and machine class, a row computed from a task's repetitions."""
+
+import math
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from ledger.plan.plan import IDENTITY
+from ledger.plan.probes import Task
+from ledger.state.history import History
+from ledger.state.run import Entry
+from projections import privacy, reasons
+from projections.documents.amendments import amendments
+from projections.documents.repetitions import TaskProtocol, figures_of, records_of, result_of, thresholds_of
+from projections.judge import verdicts
+from projections.judge.identity import hub_identity
+from projections.judge.run_view import RunView
+from projections.judge.trace import Traced, constant
+from projections.projection import Projection
+
+_FILE = "qualification.json"
+_CLEANUP = "each repetition ran in a fresh folder that was then removed; a server that was launched was stopped"
+
+
+def qualification(history: History, plan_name: str) -> Projection:
+    revision = history.plans[plan_name][-1]
+    plan = revision.body.plan
+    tasks = [(name, probe) for name, probe in plan.probes.items() if isinstance(probe, Task)]
+    if not tasks:
+        return Projection(left_out={_FILE: ["the plan has no task probe"]})
+    name, task = min(tasks, key=lambda each: not each[1].cold)
+    standings = [verdicts.standing(history, Entry(revision, candidate)) for candidate in plan.candidates]
+    protocol = TaskProtocol(history, name, task, thresholds_of(plan, name, standings))
+
+    rows, left_out = [], []
+    for standing in standings:
+        classes: dict[str, list[RunView]] = {}
+        for view in standing.views:
+            if protocol.repetitions(view):
+                classes.setdefault(_machine_class(view), []).append(view)
+        if not classes:
+            left_out.append(f"no row for {standing.entry.name}: no run that counts has repetitions of {name}")
+        for machine_class, views in sorted(classes.items()):
+            if row := _row(protocol, standing, machine_class, views):
+                rows.append(row)
+            else:
+                left_out.append(
+                    f"no row for {standing.entry.name} on {machine_class}: it has neither failed nor qualified"
+                )
+    document = {
+        "schema": constant(2),
+        "setup": {"id": plan_name, "version": str(len(history.plans[plan_name]))},
+        "qualifications": rows,
+        "thresholds": protocol.thresholds,
+        "logs": [log for row in rows for log in row.value["detail"]["logs"]],
+        "cleanup": constant(_CLEANUP),
+    }
+    return Projection({_FILE: Traced(document, [revision.event])} if rows else {}, {_FILE: left_out})
+
+
+def _machine_class(view: RunView) -> str:
+    if declared := view.entry.candidate.machine_class:
+        return declared
+    parts = [_published(view, name).value for name in ("server.os", "server.arch", "gpu.model", "gpu.count")]
+    system, arch, gpu, gpus = parts
+    if not system:
+        return "unknown"
+    words = f"{system} {arch} {gpu or 'cpu'} {f'x{gpus}' if gpus and gpus > 1 else ''}".lower()
+    return "-".join(word for word in re.findall(r"[a-z0-9]+", words) if word not in ("nvidia", "geforce"))
+
+
+def _published(view: RunView, name: str, convert: Callable[[Any], Any] = lambda value: value) -> Traced:
+    """A fact's value, or null for one that the run does not have."""
+    observed = view.fact(name)
+    return (
+        Traced(convert(privacy.published(observed)), facts=[observed]) if observed else Traced(None, view.run.events())
+    )
+
+
+def _row(
+    protocol: TaskProtocol, standing: verdicts.Standing, machine_class: str, views: Sequence[RunView]
+) -> Traced | None:
+    entry, latest = standing.entry, views[-1]
+    sources = [observed for view in views if (observed := protocol.repetitions(view))]
+    measured = figures_of(protocol, entry.plan, sources)
+    result = result_of(protocol, standing, verdicts.judged(entry, views, standing.doubts), measured)
+    if result is None:
+        return None
+    frozen, started = entry.revision.event, latest.run.started
+    version, frozen_at = len(protocol.history.plans[entry.plan.name]), frozen.time[:10]
+    oracle = {
+        "type": constant("command_pass"),
+        "target": shlex.join(protocol.task.oracle),
+        "contentAssertion": constant(True),
+    }
+    verdict = verdicts.traced(standing)
+    logs = [log for view in views if (log := view.run.evidence.get("log"))]
+    row = {
+        "machineClass": Traced(machine_class, [frozen, *latest.run.events()]),
+        "result": Traced(result, verdict.events, [*verdict.facts, *sources]),
+        "hardware": _hardware(latest),
+        "pins": _pins(protocol, latest),
+        "test": {
+            "protocolVersion": version,
+            "frozenAt": frozen_at,
+            "fixture": protocol.name,
+            "oracle": oracle,
+            "scope": constant("qualification"),
+        },
+        "measured": Traced(measured, [frozen], sources),
+        "date": Traced(started.event.time[:10], [started.event]),
+        "engine": Traced({"version": started.body.tool, "releaseHash": None}, [started.event]),
+        "detail": {
+            "schema": constant(1),
+            "protocol": {
+                "version": version,
+                "frozenAt": frozen_at,
+                "coverageNote": Traced(_coverage(protocol.history, standing, views), verdict.events),
+            },
+            "setup": {
+                "id": entry.plan.name,
+                "class": Traced(machine_class, [frozen, *latest.run.events()]),
+                "box": None,
+                "conditional": None,
+            },
+            "task": {
+                "fixture": protocol.name,
+                "prompt": None,
+                "maxTurns": None,
+                "perTurnTimeoutMs": round(1000 * protocol.task.timeout_s),
+                "oracle": oracle,
+                "contentAsserted": Traced(
+                    all(r["oracle"] for each in sources for r in records_of(each)), facts=sources
+                ),
+            },
+            "thresholds": protocol.thresholds,
+            "logs": [Traced(str(log.body.file.object), [log.event]) for log in logs],
+            "cleanup": constant(_CLEANUP),
+        },
+    }
+    return Traced(row, [frozen])
+
+
+def _hardware(view: RunView) -> Traced:
+    gpu = view.fact("gpu.samples")
+    hardware = {
+        "os": _published(view, "server.os"),
+        "arch": _published(view, "server.arch"),
+        "ramGb": _published(view, "server.ram_gib", math.floor),
+        "memory": "discrete" if view.fact("gpu.total_mib.max") else None,
+        "gpu": {"vendor": "nvidia", "model": _published(view, "gpu.model")} if gpu else None,
+    }
+    return Traced(hardware, view.run.events())
+
+
+def _pins(protocol: TaskProtocol, view: RunView) -> Traced:
+    candidate = view.entry.candidate
+    name, cached = hub_identity(candidate.model)
+    revision = candidate.revision or cached
+    model = {
+        "id": f"{candidate.engine}/{view.entry.name}",
+        "revision": f"{name}@{revision}" if name and revision else name,
+        "quantization": _published(view, "engine.quantization"),
+        "contextWindow": _published(view, "engine.max_model_len"),
+        "downloadBytes": None,
+        "weightsGb": _published(view, "engine.weights_gib", math.ceil),
+    }
+    pins = {"harness": PurePosixPath(protocol.task.command[0]).name, "host": candidate.engine, "model": model}
+    return Traced(pins, [view.entry.revision.event])
+
+
+def _coverage(history: History, standing: verdicts.Standing, views: Sequence[RunView]) -> str:
+    """What the format has no key for, and no output may leave unsaid."""
+    failed = [name for name, gate in standing.gates.items() if gate.state == "failed" and not gate.advisory]
+    parts = [
+        f"{standing.entry.name} is {standing.verdict}" + (f" by the gates {', '.join(failed)}" if failed else ""),
+        *(f"{view.run.mode} run {view.run.id[:8]}" for view in views),
+        *(f"run {view.run.id[:8]} retracted: {r.body.reason}" for view in standing.views if (r := view.run.retracted)),
+        *(f"declared and not seen: {fact}" for fact in reasons.unconfirmed(standing.gates[IDENTITY].judgements)),
+        *["the plan was amended after evidence arrived"] * bool(amendments(history, standing.entry.plan.name)),
+    ]
+    return "; ".join(parts)

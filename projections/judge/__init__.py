@@ -1,0 +1,1 @@
+"""From a candidate's runs to its gate states and verdict. Nothing here does I/O."""

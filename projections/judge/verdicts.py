@@ -1,0 +1,216 @@
+"""A candidate's verdict, and all that must be shown beside it."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+from pydantic import JsonValue
+
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
+from ledger.events.event import Signed
+from ledger.model import digest_of
+from ledger.state.history import Doubt, History
+from ledger.state.run import Entry, Run
+from projections.judge.gates import GateState, judge
+from projections.judge.run_view import RunView
+from projections.judge.trace import Traced
+
+Verdict = Literal["qualified", "rejected", "pruned", "incomplete"]
+RunStatus = Literal["completed", "interrupted", "unfinished"]
+
+
+class Pruning(NamedTuple):
+    pruned: Signed[CandidatePruned]
+    retracted: Signed[PruningRetracted] | None
+
+
+class Promotion(NamedTuple):
+    promoted: Signed[CandidatePromoted]
+    stale: bool
+
+
+@dataclass(frozen=True)
+class Standing:
+    entry: Entry
+    verdict: Verdict
+    gates: dict[str, GateState]
+    views: Sequence[RunView]
+    """Retracted runs too."""
+    doubts: Sequence[Doubt]
+    prunings: Sequence[Pruning] = ()
+    late: Sequence[Run] = ()
+    """Runs that began past their log's closing. They count for nothing."""
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the gate state, as a promotion binds it. Any new evidence, retraction or amendment changes it."""
+        state: dict[str, JsonValue] = {
+            "candidate": self.entry.candidate.id,
+            "plan": digest_of([self.entry.revision.body.amends, self.entry.revision.body.terms()]),
+            "verdict": self.verdict,
+            "gates": {name: gate.state for name, gate in self.gates.items()},
+            "events": [*sorted({event.id for event in traced(self).events} - {self.entry.revision.id})],
+        }
+        return digest_of(state)
+
+    @property
+    def is_pruned(self) -> bool:
+        """Whether or not a failure has rejected it besides."""
+        return any(pruning.retracted is None for pruning in self.prunings)
+
+    @property
+    def retracted(self) -> list[Run]:
+        return [run for run in (*(view.run for view in self.views), *self.late) if run.retracted]
+
+    def retracted_with(self, run: Run, role: str) -> list[Run]:
+        """For a run that counts, the retracted ones that had the same file in this role."""
+        return [] if run.retracted else self._retracted_files.get((role, run.evidence[role].body.fingerprint), [])
+
+    @cached_property
+    def _retracted_files(self) -> dict[tuple[str, str], list[Run]]:
+        runs: dict[tuple[str, str], list[Run]] = {}
+        for run in self.retracted:
+            for role, evidence in run.evidence.items():
+                runs.setdefault((role, evidence.body.fingerprint), []).append(run)
+        return runs
+
+
+def run_status(view: RunView) -> RunStatus:
+    """A log that stops before its outcome leaves a run as unfinished as a crash does: the rest might be a failure."""
+    if view.run.finished is None:
+        return "unfinished"
+    status = view.run.finished.body.status
+    return "unfinished" if status == "completed" and view.is_cut_off else status
+
+
+_STANDINGS: WeakKeyDictionary[History, dict[tuple[str, str, frozenset[ObjectRef]], Standing]] = WeakKeyDictionary()
+
+
+def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozenset()) -> Standing:
+    """Every document asks for it, and a history never changes, so it is worked out once."""
+    known, key = _STANDINGS.setdefault(history, {}), (entry.revision.id, entry.name, frozenset(unreadable))
+    if key not in known:
+        known[key] = _standing(history, entry, unreadable)
+    return known[key]
+
+
+def _standing(history: History, entry: Entry, unreadable: Set[ObjectRef]) -> Standing:
+    candidate = entry.candidate.id
+    views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
+    undone = {each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == candidate}
+    prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
+    late = history.late_runs_of(entry)
+    late_failures = [
+        Doubt(run.started.event, f"run {run.id[:8]} has a failure past its log's closing, and is not retracted")
+        for run in late
+        if not run.retracted
+        and any(_breaks_a_binding_gate(under, each) for under in (entry, run.entry) for each in run.as_if_counted())
+    ]
+    found = judged(entry, views, [*history.doubts_about(candidate), *late_failures], prunings)
+    rivals = (Entry.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))
+    # While revisions of the plan are in conflict, none of them can excuse what another rejects.
+    if any(
+        judged(rival, [replace(view, entry=rival) for view in views], ()).verdict == "rejected"
+        for rival in rivals
+        if rival
+    ):
+        found = replace(found, verdict="rejected")
+    return replace(found, late=[run for run in late if run.late])
+
+
+def _breaks_a_binding_gate(entry: Entry, run: Run) -> bool:
+    gates = judge(entry, [RunView(run, entry, frozenset())])
+    return any(gate.judgements[0].broke for gate in gates.values() if not gate.advisory)
+
+
+def judged(
+    entry: Entry, views: Sequence[RunView], doubts: Sequence[Doubt], prunings: Sequence[Pruning] = ()
+) -> Standing:
+    counted = [view for view in views if not view.run.retracted]
+    gates = judge(entry, counted)
+    binding = {gate.state for gate in gates.values() if not gate.advisory}
+
+    verdict: Verdict
+    if "failed" in binding:
+        verdict = "rejected"
+    elif any(pruning.retracted is None for pruning in prunings):
+        verdict = "pruned"
+    elif binding == {"passed"} and not doubts and all(run_status(view) == "completed" for view in counted):
+        verdict = "qualified"
+    else:
+        verdict = "incomplete"
+    return Standing(entry, verdict, gates, views, doubts, prunings)
+
+
+def promotions(history: History, standing: Standing) -> list[Promotion]:
+    """One holds only while the candidate is qualified in the very gate state that the approver saw."""
+    holds = standing.verdict == "qualified" and standing.entry.revision == history.plans[standing.entry.plan.name][-1]
+    return [
+        Promotion(each, stale=not holds or each.body.gate_state != standing.digest)
+        for each in history.decisions(CandidatePromoted, standing.entry)
+    ]
+
+
+def is_promoted(history: History, standing: Standing) -> bool:
+    return any(not promotion.stale for promotion in promotions(history, standing))
+
+
+def traced(standing: Standing) -> Traced:
+    """The verdict rests on the plan, on every run, and on the facts of the binding gates."""
+    runs = [event for view in standing.views for event in view.run.events()]
+    decisions = [each.event for pruning in standing.prunings for each in pruning if each]
+    facts = [seen for gate in standing.gates.values() if not gate.advisory for seen in gate.facts]
+    return Traced(
+        standing.verdict, [standing.entry.revision.event, *runs, *decisions, *(d.event for d in standing.doubts)], facts
+    )
+
+
+def _latest_entries(history: History, plan: str) -> Iterator[Entry]:
+    """Each pairing of a name and a recipe that the plan ever had, in the last revision that had it."""
+    latest = {
+        (name, candidate.id): Entry(revision, name)
+        for revision in (*history.void_revisions[plan], *history.plans[plan])
+        for name, candidate in revision.body.plan.candidates.items()
+    }
+    return iter(latest.values())
+
+
+def earlier_recipes(history: History, entry: Entry) -> list[Entry]:
+    return [
+        other
+        for other in _latest_entries(history, entry.plan.name)
+        if other.name == entry.name and other.candidate.id != entry.candidate.id
+    ]
+
+
+def in_other_plans(history: History, entry: Entry) -> list[Entry]:
+    """The same recipe in each other plan, in the last revision that had it."""
+    others = (
+        [found for revision in revisions if (found := Entry.of(revision, entry.candidate.id))]
+        for plan, revisions in sorted(history.plans.items())
+        if plan != entry.plan.name
+    )
+    return [found[-1] for found in others if found]
+
+
+def withdrawn(history: History, plan: str) -> list[Entry]:
+    """The candidates that amendments took out of a plan, name and recipe both."""
+    current = history.plans[plan][-1].body.plan
+    return [
+        entry
+        for entry in _latest_entries(history, plan)
+        if entry.name not in current.candidates and entry.candidate.id not in current.candidate_ids
+    ]
+
+
+def ids_needed(history: History, entries: Sequence[Entry]) -> set[str]:
+    """The candidates whose events it takes to show these ones. `history` need hold only the plans.
+
+    Whether a plan is amended depends on every run under its earlier revisions.
+    """
+    plans = {entry.plan.name for entry in entries}
+    earlier = (revision for plan in plans for revision in (*history.void_revisions[plan], *history.plans[plan][:-1]))
+    return {entry.candidate.id for entry in entries}.union(*(revision.body.plan.candidate_ids for revision in earlier))

@@ -1,0 +1,158 @@
+import pytest
+
+from tests.support.live import live_plan
+from tests.support.team import join, merge, projected
+from tests.support.traces import check_traces
+from tests.support.workspace import failed_log, files_under, good_log
+
+MARKER = "a-customers-private-words"
+NOTE = '{"kind": "x.note", "body": {"text": "%s"}}\n'
+
+
+def redact(desk, what, *options):
+    return desk.run("redact", what, "--reason", "a leak", "--yes", *options)
+
+
+def source(desk, role, run=0):
+    return desk.candidate()["runs"][run]["sources"][role]["object"]
+
+
+def holding_the_marker(desk):
+    paths = (path for folder in (desk.ledger, desk.home) for path in folder.rglob("*") if path.is_file())
+    return [path for path in paths if MARKER.encode() in path.read_bytes()]
+
+
+@pytest.fixture
+def leaked(desk):
+    desk.plan()
+    desk.collect(log=f"{MARKER}\n{good_log()}", score={"value": 12})
+    return desk
+
+
+def test_it_shows_what_rests_on_the_bytes_and_does_nothing_unasked(leaked):
+    before = files_under(leaked.ledger)
+    assert (
+        "resting on it: a (identity, started)"
+        in leaked.run("redact", source(leaked, "log"), "--reason", "x", code=2).err
+    )
+    assert files_under(leaked.ledger) == before
+
+
+def test_with_an_object_erased_its_passes_go_and_the_ledger_verifies(leaked):
+    (leaked.ledger / "tmp" / "uncommitted-leftover").write_text(MARKER)
+    digest = source(leaked, "log")
+    assert "Git history, other clones and bundles already sent still hold" in redact(leaked, digest[:19]).out
+    assert holding_the_marker(leaked) == []
+    assert set(leaked.states().values()) == {"missing"}
+    assert b'"reason": "a leak"' in projected(leaked)["trial/gates.json"]
+    assert f"{digest}: not settled: it was redacted" in leaked.run("verify", "--deep").out
+    assert "cannot be shown" in leaked.run("explain", "a", "started").out
+    assert "redacted already" in redact(leaked, digest).out
+
+
+def test_the_bytes_cannot_be_brought_back(leaked):
+    digest = source(leaked, "log")
+    data = leaked.object_path(digest).read_bytes()
+    redact(leaked, digest)
+    assert "cannot be stored in it again" in leaked.refused("put", leaked.write(data))
+    leaked.object_path(digest).write_bytes(data)
+    assert leaked.verdict() == "incomplete"
+    assert "was redacted" in leaked.refused("cat", digest)
+    assert "is still on disk" in leaked.run("verify").out
+
+
+def test_a_cleaned_copy_upholds_the_facts_that_it_repeats(leaked):
+    redact(leaked, source(leaked, "log"), "--replace", leaked.write(good_log()))
+    assert (leaked.verdict(), holding_the_marker(leaked)) == ("qualified", [])
+    [fact] = leaked.run("explain", "a", "engine.kv_cache_tokens", "--json").json["facts"]
+    [redaction] = leaked.candidate()["redactions"]
+    assert fact["citations"] == [{"object": redaction["replacement"], "line": 50}]
+    leaked.run("verify", "--deep")
+    leaked.run("project", "--out", "out")
+    check_traces(leaked, leaked.folder / "out")
+    leaked.run("bundle", "a", "--out", "a.zip")
+    leaked.run("verify", "a.zip", "--deep")
+    leaked.run("gates", "--ledger", "a.zip")
+
+    redact(leaked, redaction["replacement"])
+    assert leaked.verdict() == "incomplete"
+
+
+def test_a_fact_that_the_cleaned_copy_changes_passes_nothing(leaked):
+    result = redact(leaked, source(leaked, "score"), "--replace", leaked.write({"value": 13}))
+    assert "does not repeat score.value" in result.err
+    assert leaked.states() == {"identity": "passed", "started": "passed", "good": "missing"}
+
+
+@pytest.mark.parametrize(
+    "failing", [{"log": failed_log()}, {"log": good_log(1), "score": {"value": 1}}, {"log": good_log(1), "score": {}}]
+)
+@pytest.mark.parametrize("how", ["object", "replaced by a pass", "body", "every body"])
+def test_redacting_a_failing_runs_evidence_never_qualifies(leaked, failing, how):
+    run = leaked.collect(**failing)
+    role, verdict = list(failing)[-1], leaked.verdict()
+    events = [event for event in leaked.events() if event["body"].get("run") == run]
+    if how in ("object", "replaced by a pass"):
+        passing = leaked.write(good_log(5) if role == "log" else {"value": 99})
+        redact(leaked, source(leaked, role, 1), *(["--replace", passing] if how != "object" else []))
+        assert leaked.verdict() == verdict
+    else:
+        for event in events if how == "every body" else [each for each in events if each["body"].get("role") == role]:
+            redact(leaked, event["id"])
+        assert leaked.verdict() == "incomplete"
+    assert b'"verdict": "qualified"' not in projected(leaked)["trial/gates.json"]
+    leaked.run("verify", "--deep")
+    leaked.retract(run)
+    assert (leaked.verdict(), bool(leaked.candidate()["redactions"])) == ("qualified", True)
+
+
+def test_a_body_is_cut_out_of_its_line_and_the_log_goes_on(desk):
+    desk.run("append", stdin=NOTE % MARKER + NOTE % "kept" * 4200 + NOTE % MARKER)
+    for event in [event for event in desk.events("x.*") if MARKER in str(event["body"])]:
+        redact(desk, event["id"][:12])
+    assert holding_the_marker(desk) == []
+    desk.run("append", stdin=NOTE % "more")
+    assert [event["index"] for event in desk.events("x.*") if event["body"] is None] == [1, 4202]
+    desk.run("verify")
+
+
+def test_what_the_ledger_cannot_do_without_cannot_be_erased(leaked):
+    redact(leaked, source(leaked, "score"))
+    for kind in ("ledger.created", "run.started", "bytes.redacted"):
+        assert "cannot be erased" in leaked.refused("redact", leaked.events(kind)[0]["id"], "--reason", "x", "--yes")
+    assert "no object or event" in leaked.refused("redact", "0" * 20, "--reason", "x", "--yes")
+
+
+def test_a_body_in_another_writers_last_file_waits_for_that_writer_and_merges_cleanly(desk):
+    operator = join(desk, "operator")
+    operator.run("append", stdin=NOTE % MARKER)
+    merge(desk, operator)
+    assert "its own writer's next commit" in redact(desk, desk.events("x.*")[0]["id"]).err
+    assert (desk.events("x.*")[0]["body"], len(holding_the_marker(desk))) == (None, 1)
+    operator.run("append", stdin=NOTE % "meanwhile")
+    merge(operator, desk)
+    operator.run("append", stdin=NOTE % "afterwards")
+    merge(desk, operator)
+    assert holding_the_marker(desk) == holding_the_marker(operator) == []
+    desk.run("verify")
+
+
+def test_a_live_runs_pieces_go_with_its_log(desk):
+    desk.run("run", live_plan(desk, options=["--log", desk.write(f"{MARKER}\n{good_log()}")]))
+    cleaned = desk.run("cat", source(desk, "log")).out.replace(MARKER, "...")
+    assert len(holding_the_marker(desk)) > 1
+    redact(desk, source(desk, "log"), "--replace", desk.write(cleaned))
+    assert (holding_the_marker(desk), desk.verdict()) == ([], "qualified")
+    desk.run("verify", "--deep")
+
+
+def test_a_cleaned_copy_travels_only_in_its_own_candidates_bundle(leaked):
+    leaked.plan(name="other", candidate='model = "b/b"')
+    redact(
+        leaked,
+        leaked.candidate("trial/a")["runs"][0]["sources"]["score"]["object"],
+        "--replace",
+        leaked.write({"value": 12, "x": 0}),
+    )
+    assert leaked.run("bundle", "other/a", "--out", "b.zip", "--json").json["objects"] == 1
+    leaked.run("verify", "b.zip", "--deep")

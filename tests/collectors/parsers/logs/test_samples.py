@@ -1,0 +1,71 @@
+"""Real logs, against their model-labelled facts."""
+
+import io
+import json
+
+import pytest
+
+from collectors import text
+from tests.collectors.parsers.logs.composed import FORMATS, endings, read, values
+from tests.support.shared_data import FIXTURES, SHARED, needs_shared
+
+SAMPLES = SHARED / "data" / "engine-logs"
+LABELS = json.loads((SAMPLES / "expected.json").read_text(encoding="utf-8")) if SHARED.is_dir() else []
+each_sample = pytest.mark.parametrize("label", LABELS, ids=[label["file"] for label in LABELS])
+
+# What a line that shows an outcome holds, where another such line than the labelled one may be cited.
+READY_WORDS = ("startup complete", "200 OK", "Avg prompt throughput")
+
+
+@needs_shared
+@each_sample
+def test_every_labelled_fact_comes_out(label):
+    readings = read((SAMPLES / label["file"]).read_bytes(), label["engine"])
+    found = {fact.name: fact.value for fact in readings[-1].facts}
+    expected = label["facts"] | label.get("derived", {})
+    assert len(readings) == label["startups"]
+    assert {name: found.get(name) for name in expected} == expected
+
+
+@needs_shared
+@each_sample
+def test_every_fact_stands_on_its_cited_line(label):
+    data = (SAMPLES / label["file"]).read_bytes()
+    lines = dict(text.lines(io.BytesIO(data)))
+    for fact in read(data, label["engine"])[-1].facts:
+        number = fact.citations[0].line
+        if fact.name.startswith("requested."):
+            assert fact.name.removeprefix("requested.") in lines[number]
+        elif fact.value == "ready" and number != label["lines"][fact.name]:
+            assert any(words in lines[number] for words in READY_WORDS)
+        elif fact.name in ("engine.outcome", "engine.failure"):
+            assert number == label["lines"].get(fact.name, len(lines))
+        elif fact.name == "engine.kv_cache_gib" and label["engine"] != "vllm":
+            assert all("K " in lines[citation.line] for citation in fact.citations)
+        else:
+            assert str(fact.value).removesuffix(".0") in lines[number].replace(",", "")
+
+
+@needs_shared
+@each_sample
+def test_only_its_own_format_recognises_a_log(label):
+    head = "".join(text.decode(io.BytesIO((SAMPLES / label["file"]).read_bytes())))
+    assert [name for name, format in FORMATS.items() if format.recognises(head)] == [label["engine"]]
+
+
+@needs_shared
+@pytest.mark.parametrize("engine", FORMATS)
+def test_all_samples_in_one_file_give_what_each_gives_alone(engine):
+    files = [SAMPLES / label["file"] for label in LABELS if label["engine"] == engine]
+    logs = [("".join(text.decode(io.BytesIO(file.read_bytes()))) + "\n").encode() for file in files]
+    alone = [(values(reading), reading.fingerprint) for log in logs for reading in read(log, engine)]
+    together = [(values(reading), reading.fingerprint) for reading in read(b"".join(logs * 2), engine)]
+    assert together == alone * 2
+    assert len({fingerprint for _, fingerprint in alone}) == len(alone)
+
+
+def test_recorded_cpu_logs():
+    roomy, tight = ((FIXTURES / name).read_bytes() for name in ("cache-256m.log", "cache-8m.log"))
+    assert endings(tight + roomy + tight) == ["kv_capacity", "ready", "kv_capacity"]
+    facts = values(read(roomy)[0])
+    assert (facts["kv_cache_gib"], facts["kv_cache_tokens"], facts["dtype"]) == (0.25, 5760, "float32")

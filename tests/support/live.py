@@ -1,0 +1,59 @@
+"""Plans that launch the stand-in server."""
+
+import json
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+from tests.support.shared_data import REPOSITORY
+from tests.support.workspace import MODEL, STARTED
+
+SERVER = [sys.executable, str(REPOSITORY / "tests/support/services/stand_in_server.py")]
+
+CHAT = """
+[probes.smoke]
+kind = "chat"
+repeat = 2
+cases = [{ prompt = "Say: hello", equals = "hello" }]
+"""
+SMOKE = """
+[gates.smoke]
+after = ["started"]
+require = ["smoke.passed == smoke.planned"]
+"""
+TASK = """
+[probes.task]
+kind = "task"
+command = ["sh", "-c", "echo done > answer"]
+oracle = ["grep", "-q", "done", "answer"]
+"""
+TASK_GATE = """
+[gates.task]
+after = ["started"]
+require = ["task.passed == task.planned", "task.cold_ms <= 600000"]
+"""
+
+
+def live_plan(desk, rest=STARTED + SMOKE + CHAT, options=(), candidate=""):
+    command = [*SERVER, "--port", "{port}", "--model", "{model}", "--desk", str(desk.folder), *map(str, options)]
+    text = f'name = "trial"\n[candidates.a]\nmodel = "{MODEL}"\ncommand = {json.dumps(command)}\n{candidate}\n{rest}'
+    return desk.write(text, "plan.toml")
+
+
+def servers_of(desk):
+    """The processes that were started from this desk's plan, and their children, which all work in its folder."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.cwd() == str(desk.folder) and "from cli.main" not in " ".join(process.cmdline()):
+                found.append(process)
+    return [process for process in found if process != psutil.Process()]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
