@@ -19,13 +19,13 @@ from ledger.events.bodies.forecasts import FactsModeled, Forecast
 from ledger.events.bodies.pins import PINS, SourcePinned
 from ledger.index.index import open_index
 from ledger.state.history import History
-from ledger.state.run import Entry, Run
+from ledger.state.run import PlannedCandidate, Run
 from ledger.write.writer import Writer
-from projections.fit import Recorded, forecast_of
+from projections.fit import RecordedForecast, forecast_of
 from projections.fit.candidates import METHOD, Inputs, forecast
 from projections.fit.feasibility import INFEASIBLE
-from projections.fit.recorded import reprieve
-from projections.fit.starts import Start, check_chosen, comparable_runs, model_of
+from projections.fit.recorded import reason_not_to_prune
+from projections.fit.starts import MeasuredStart, check_chosen, comparable_runs, model_of
 from projections.judge import verdicts
 from projections.judge.identity import hub_identity
 from projections.pins import pins_for
@@ -33,7 +33,7 @@ from projections.pins import pins_for
 
 @dataclass(frozen=True)
 class Fitted:
-    recorded: Recorded
+    recorded: RecordedForecast
     changed: bool
     pruning: str | None
     """The event that rules the candidate out, whoever decided so."""
@@ -57,7 +57,9 @@ def named_config(text: str, folder: LedgerFolder | None) -> ModelConfig:
 def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
     """For `verify --deep`: what is wrong with the recorded forecasts, and what cannot be settled."""
 
-    def derive(entry: Entry, config: Mapping[str, JsonValue] | None, runs: Sequence[Run], of: FactsModeled) -> Forecast:
+    def derive(
+        entry: PlannedCandidate, config: Mapping[str, JsonValue] | None, runs: Sequence[Run], of: FactsModeled
+    ) -> Forecast:
         return forecast(Inputs(entry, config, _starts(folder, runs), of.chosen, of.without_accelerator))
 
     return forecast_check.rederive(folder, history, METHOD, derive)
@@ -88,7 +90,7 @@ def fit_candidates(
             event, is_new = recording.record(commit, history, entry, body, found)
             new |= {event} if is_new else set()
             if prune and body.forecast.feasibility in INFEASIBLE and not _pruning(history, entry):
-                if reason := reprieve(history, entry, event):
+                if reason := reason_not_to_prune(history, entry, event):
                     warn(f"{entry.name} is not pruned, because {reason}", label="note")
                 else:
                     recording.prune(commit, entry, event, body.forecast)
@@ -102,8 +104,12 @@ def fit_candidates(
 
 
 def _draft(
-    folder: LedgerFolder, history: History, entry: Entry, config: ModelConfig | None, chosen: Entry | None
-) -> tuple[Entry, ModelConfig | None, FactsModeled]:
+    folder: LedgerFolder,
+    history: History,
+    entry: PlannedCandidate,
+    config: ModelConfig | None,
+    chosen: PlannedCandidate | None,
+) -> tuple[PlannedCandidate, ModelConfig | None, FactsModeled]:
     """The event to record, but for its config, which is stored only under the writer's lock."""
     earlier = forecast_of(history, entry)
     if earlier and earlier.is_tested and not chosen and is_stored_as(config, earlier.modeled.body.config):
@@ -122,15 +128,15 @@ def _draft(
     return entry, config, body
 
 
-def _starts(folder: LedgerFolder, runs: Sequence[Run]) -> list[Start]:
-    return [Start(run, device_memory(folder, run)) for run in runs]
+def _starts(folder: LedgerFolder, runs: Sequence[Run]) -> list[MeasuredStart]:
+    return [MeasuredStart(run, device_memory(folder, run)) for run in runs]
 
 
-def _pruning(history: History, entry: Entry) -> str | None:
-    return next((each.pruned.id for each in verdicts.standing(history, entry).prunings if not each.retracted), None)
+def _pruning(history: History, entry: PlannedCandidate) -> str | None:
+    return next((each.pruned.id for each in verdicts.assess(history, entry).prunings if not each.retracted), None)
 
 
-def _stored_config(folder: LedgerFolder, history: History, entry: Entry) -> ModelConfig | None:
+def _stored_config(folder: LedgerFolder, history: History, entry: PlannedCandidate) -> ModelConfig | None:
     """That of its last forecast, which may have been given by hand, else that of its pin."""
     earlier, pins = forecast_of(history, entry), pins_for(history, entry)
     files = [earlier.modeled.body.config] if earlier else []
@@ -139,7 +145,7 @@ def _stored_config(folder: LedgerFolder, history: History, entry: Entry) -> Mode
     return ModelConfig.stored(folder, file) if file else None
 
 
-def _model(entry: Entry) -> tuple[str | None, str | None]:
+def _model(entry: PlannedCandidate) -> tuple[str | None, str | None]:
     return (entry.candidate.model, entry.candidate.revision) if entry.candidate.engine == "vllm" else (None, None)
 
 

@@ -88,13 +88,13 @@ def evidence(context: click.Context, ledger: Path | None) -> None:
     """
     from cli.views import activity
     from cli.views.terminal import warn
-    from collectors.live.servers.orphans import leftovers
+    from collectors.live.servers.orphans import orphans
     from ledger.disk.home import Home
 
     context.obj = ledger
     if context.invoked_subcommand != "run":  # which has a line of its own
         context.with_resource(activity.shown())
-    for leftover in leftovers(Home().path):
+    for leftover in orphans(Home().path):
         warn(leftover)
 
 

@@ -7,7 +7,7 @@ from ledger.events.bodies.pins import SourcePinned
 from ledger.events.event import Signed
 from ledger.events.locator import COMMIT, SHORT_COMMIT, Locator, declared_revision, spelling
 from ledger.state.history import History
-from ledger.state.run import Entry, Run
+from ledger.state.run import PlannedCandidate, Run
 from projections.judge.identity import hub_identity
 
 Pin = Signed[SourcePinned]
@@ -30,7 +30,7 @@ class Pins:
         return list({pin.id: pin for pin in pins if pin}.values())
 
 
-def pins_for(history: History, entry: Entry) -> Pins:
+def pins_for(history: History, entry: PlannedCandidate) -> Pins:
     """`history` must hold the pins: an index gives them under the topic `PINS`."""
     candidate = entry.candidate
     pins = sorted(history.of(SourcePinned), key=lambda pin: pin.body.retrieved_at)
@@ -67,7 +67,7 @@ def _differ(one: SourcePinned, other: SourcePinned) -> bool:
     return any(digests.get(file.path) != file.sha256 for file in one.files)
 
 
-def _of_model(pins: Sequence[Pin], entry: Entry, runs: Sequence[Run]) -> list[Pin]:
+def _of_model(pins: Sequence[Pin], entry: PlannedCandidate, runs: Sequence[Run]) -> list[Pin]:
     candidate = entry.candidate
     name, cached = hub_identity(candidate.model)
     by_path = [pin for pin in pins if pin.body.source == "folder" and spelling(candidate.model) in pin.body.spellings]

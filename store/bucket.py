@@ -11,7 +11,7 @@ from pathlib import Path
 from obstore import exceptions
 from obstore.store import S3Store
 
-from store.remote import ConflictError, Download, Entry, RemoteError
+from store.remote import ConflictError, Download, RemoteError, RemoteFile
 
 _CONNECT = timedelta(seconds=10)
 _SILENCE = timedelta(seconds=60)
@@ -74,10 +74,10 @@ class Bucket:
     def writing(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def entries(self, under: str = "") -> Iterator[Entry]:
+    def entries(self, under: str = "") -> Iterator[RemoteFile]:
         with self._trying("list"):
             for page in self._store.list(under or None):
-                yield from (Entry(each["path"], each["size"], each["e_tag"] or "") for each in page)
+                yield from (RemoteFile(each["path"], each["size"], each["e_tag"] or "") for each in page)
 
     def get(self, name: str) -> Download | None:
         with self._trying(f"read {name} from"):

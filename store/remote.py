@@ -20,7 +20,7 @@ class ConflictError(Exception):
     """The file is no longer as the writer saw it."""
 
 
-class Entry(NamedTuple):
+class RemoteFile(NamedTuple):
     name: str
     size: int
     version: str
@@ -38,7 +38,7 @@ class Remote(Protocol):
 
     def writing(self) -> AbstractContextManager[None]: ...
 
-    def entries(self, under: str = "") -> Iterator[Entry]: ...
+    def entries(self, under: str = "") -> Iterator[RemoteFile]: ...
 
     def get(self, name: str) -> Download | None: ...
 
@@ -67,7 +67,7 @@ class FolderRemote:
                 durable.remove(abandoned)
             yield
 
-    def entries(self, under: str = "") -> Iterator[Entry]:
+    def entries(self, under: str = "") -> Iterator[RemoteFile]:
         for parent, folders, names in os.walk(self._root / under):
             folders[:] = [name for name in folders if name != ".git"]
             for path in (Path(parent, name) for name in names):
@@ -75,7 +75,7 @@ class FolderRemote:
                     status = path.stat()
                 except FileNotFoundError:
                     continue
-                yield Entry(path.relative_to(self._root).as_posix(), status.st_size, _version(status))
+                yield RemoteFile(path.relative_to(self._root).as_posix(), status.st_size, _version(status))
 
     def get(self, name: str) -> Download | None:
         path = self._root / name

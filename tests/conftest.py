@@ -8,7 +8,7 @@ from tests.support.services.docker_engine import (
     docker_engine,  # noqa: F401
 )
 from tests.support.services.nvml_stand_in import nvml_stand_in  # noqa: F401
-from tests.support.workspace import Desk
+from tests.support.workspace import Workspace
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -28,12 +28,12 @@ def own_home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
+def workspace(tmp_path, monkeypatch):
     """An operator's folder with a new ledger in it."""
-    desk = Desk(tmp_path)
-    monkeypatch.setenv("EVIDENCE_HOME", str(desk.home))
-    desk.run("init")
-    return desk
+    workspace = Workspace(tmp_path)
+    monkeypatch.setenv("EVIDENCE_HOME", str(workspace.home))
+    workspace.run("init")
+    return workspace
 
 
 @pytest.hookimpl(wrapper=True)

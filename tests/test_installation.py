@@ -153,19 +153,23 @@ def read_only(*folders):
 
 
 @pytest.mark.parametrize("home", ["read-only too", "new"])
-def test_a_read_only_ledger_is_verified_and_projected(desk, tmp_path, home):
-    desk.plan()
-    desk.collect(log=good_log(), score={"value": 11})
-    expected = projected(desk)
-    shutil.rmtree(desk.ledger / "tmp")  # as git leaves it
-    start, keys = read_only(desk.ledger, desk.home), tmp_path / "auditor" if home == "new" else desk.home
-    for folder in (desk.ledger, desk.home):
+def test_a_read_only_ledger_is_verified_and_projected(workspace, tmp_path, home):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 11})
+    expected = projected(workspace)
+    shutil.rmtree(workspace.ledger / "tmp")  # as git leaves it
+    start, keys = read_only(workspace.ledger, workspace.home), tmp_path / "auditor" if home == "new" else workspace.home
+    for folder in (workspace.ledger, workspace.home):
         run(*start, "touch", folder / "new", code=1)
 
     def evidence(*arguments):
-        return run(*start, *COMMAND, *arguments, cwd=desk.folder, EVIDENCE_HOME=str(keys), PYTHONPATH=str(REPOSITORY))
+        return run(
+            *start, *COMMAND, *arguments, cwd=workspace.folder, EVIDENCE_HOME=str(keys), PYTHONPATH=str(REPOSITORY)
+        )
 
-    assert json.loads(evidence("verify", "--deep", "--trust", desk.owner, "--json"))["supported"]["answer"] == "yes"
+    assert (
+        json.loads(evidence("verify", "--deep", "--trust", workspace.owner, "--json"))["supported"]["answer"] == "yes"
+    )
     assert "qualified" in evidence("gates")
     evidence("project", "--out", "results")
-    assert files_under(desk.folder / "results") == expected
+    assert files_under(workspace.folder / "results") == expected

@@ -28,8 +28,8 @@ def test_the_readmes_first_screen_gives_the_verdict_that_it_shows(tmp_path):
     assert (done.returncode, shown in done.stdout, done.stderr) == (1, True, "")
 
 
-def test_the_manuals_plan_can_be_frozen(desk):
-    assert "4 gates" in desk.run("plan", desk.write(blocks(REPOSITORY / "docs/plan.md", "toml")[0])).out
+def test_the_manuals_plan_can_be_frozen(workspace):
+    assert "4 gates" in workspace.run("plan", workspace.write(blocks(REPOSITORY / "docs/plan.md", "toml")[0])).out
 
 
 def test_the_format_page_has_every_kind_and_every_key_of_its_body():

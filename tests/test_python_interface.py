@@ -11,28 +11,28 @@ from tests.support.shared_data import REPOSITORY
 from tests.support.workspace import files_under
 
 
-def test_what_is_appended_is_read_back_and_verifies(desk):
-    ledger = Ledger(desk.ledger)
+def test_what_is_appended_is_read_back_and_verifies(workspace):
+    ledger = Ledger(workspace.ledger)
     body = {"v": 2, "salt": "mine", "text": "é\u2028\t\n", "clock_ns": 2**62}
     first = ledger.append("x.note", body)
     more = ledger.extend(("x.metric", {"step": step}) for step in range(3))
     assert [(event.id, event.body) for event in ledger.events("x.note")] == [(first, body)]
     assert [event.id for event in ledger.events("x.m*")] == more
     assert [event.index for event in ledger.events()] == [0, 1, 2, 3, 4]
-    desk.run("verify", "--trust", ledger.owner)
+    workspace.run("verify", "--trust", ledger.owner)
 
 
-def test_objects_come_back_exactly(desk):
-    ledger, data = Ledger(desk.ledger), bytes(range(256))
-    digest = ledger.put(desk.folder / desk.write(data))
+def test_objects_come_back_exactly(workspace):
+    ledger, data = Ledger(workspace.ledger), bytes(range(256))
+    digest = ledger.put(workspace.folder / workspace.write(data))
     assert ledger.read(digest) == ledger.read(digest[:15]) == data
-    desk.object_path(digest).write_bytes(b"other")
+    workspace.object_path(digest).write_bytes(b"other")
     with pytest.raises(LedgerError, match="do not hash"):
         ledger.read(digest)
 
 
-def test_reading_while_appending_ends(desk):
-    ledger = Ledger(desk.ledger)
+def test_reading_while_appending_ends(workspace):
+    ledger = Ledger(workspace.ledger)
     for event in ledger.events():
         ledger.append("x.seen", {"id": event.id})
     assert len(list(ledger.events())) == 2
@@ -55,18 +55,18 @@ def test_reading_while_appending_ends(desk):
     ],
     ids=range(11),
 )
-def test_a_bad_event_raises_and_takes_its_batch_with_it(desk, kind, body):
-    before = files_under(desk.ledger)
+def test_a_bad_event_raises_and_takes_its_batch_with_it(workspace, kind, body):
+    before = files_under(workspace.ledger)
     with pytest.raises(LedgerError):
-        Ledger(desk.ledger).extend([("x.fine", {}), (kind, body)])
-    assert files_under(desk.ledger) == before
+        Ledger(workspace.ledger).extend([("x.fine", {}), (kind, body)])
+    assert files_under(workspace.ledger) == before
 
 
-def test_every_failure_is_a_ledger_error(desk):
+def test_every_failure_is_a_ledger_error(workspace):
     with pytest.raises(LedgerError, match="not a ledger"):
-        Ledger(desk.folder)
+        Ledger(workspace.folder)
     with pytest.raises(LedgerError, match="No such file"):
-        Ledger(desk.ledger).put(desk.folder / "absent")
+        Ledger(workspace.ledger).put(workspace.folder / "absent")
 
 
 def test_the_manuals_example_runs_and_the_manual_names_everything_public(tmp_path, monkeypatch, capsys):

@@ -13,7 +13,7 @@ from ledger.disk.home import Home
 from ledger.index.index import open_index
 from ledger.schemas import dsse
 from ledger.verify import proofs
-from ledger.verify.full_scan import walk
+from ledger.verify.full_scan import full_scan
 from ledger.verify.verification import verified_history
 from ledger.write.writer import Writer
 from projections.documents import attestation
@@ -38,7 +38,7 @@ def proof(event: str, out: Path | None, ledger: Path | None, as_json: bool) -> N
     folder = LedgerFolder.find(ledger)
     with open_index(folder, Home()) as index:
         target = index.event(event)
-    text = proofs.prove(walk(folder), target)
+    text = proofs.prove(full_scan(folder), target)
     if out:
         outputs.write_file(out, text.encode())
     if as_json:

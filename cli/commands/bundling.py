@@ -13,7 +13,7 @@ from ledger.actions import bundling
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.bodies.base import ObjectRef
-from ledger.verify.verification import verified_walk
+from ledger.verify.verification import verified_scan
 from ledger.write.writer import Writer
 from projections.documents.catalog import events_without_subjects
 
@@ -42,7 +42,7 @@ def bundle(candidates: tuple[str, ...], out: Path | None, dry_run: bool, ledger:
     writer = None if dry_run else Writer(folder, Home())
     if out:
         bundling.check_destination(folder, out)
-    held = bundling.contents(verified_walk(folder), candidates, events_without_subjects)
+    held = bundling.contents(verified_scan(folder), candidates, events_without_subjects)
     found = identifiers(_opened(folder, held.objects))
     for kind, values in found.items():
         if values:

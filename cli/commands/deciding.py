@@ -58,16 +58,16 @@ def promote(candidate: str, reason: str | None, ledger: Path | None, as_json: bo
         commit.require("approver", "promote a candidate")
         history = verified_history(writer.folder)
         entry = history.entry(candidate)
-        standing = verdicts.standing(history, entry)
-        if standing.verdict != "qualified":
-            warn(f"cannot promote {entry.name}: it is {standing.verdict}; `evidence gates` shows why", label="error")
-            return Exit.FAILED if standing.verdict == "rejected" else Exit.INCONCLUSIVE
-        earlier = next((each.promoted.id for each in verdicts.promotions(history, standing) if not each.stale), None)
-        decision = {"candidate": entry.candidate.id, "plan": entry.revision.id, "gate_state": standing.digest}
+        assessment = verdicts.assess(history, entry)
+        if assessment.verdict != "qualified":
+            warn(f"cannot promote {entry.name}: it is {assessment.verdict}; `evidence gates` shows why", label="error")
+            return Exit.FAILED if assessment.verdict == "rejected" else Exit.INCONCLUSIVE
+        earlier = next((each.promoted.id for each in verdicts.promotions(history, assessment) if not each.stale), None)
+        decision = {"candidate": entry.candidate.id, "plan": entry.revision.id, "gate_state": assessment.digest}
         event = earlier or commit.add(CandidatePromoted(**decision, logs=history.heads, reason=remark))
     if as_json:
-        print_json({"event": event, "gate_state": standing.digest, "changed": not earlier})
+        print_json({"event": event, "gate_state": assessment.digest, "changed": not earlier})
     else:
         done = "Nothing changed: already promoted" if earlier else "Promoted"
-        say(f"{done} {entry.name} at gate state {standing.digest[:8]}.")
+        say(f"{done} {entry.name} at gate state {assessment.digest[:8]}.")
     return Exit.HOLDS

@@ -45,16 +45,16 @@ def explain(subject: str, claim: str, ledger: Path | None, as_json: bool) -> Exi
         return _explain_document(folder, Path(subject), claim, as_json)
     history, entries = look_up(folder, [subject])
     [(label, entry)] = entries.items()
-    standing = verdicts.standing(history, entry, folder.unreadable(history.objects()))
+    assessment = verdicts.assess(history, entry, folder.unreadable(history.objects()))
     modeled = modeled_facts(history, entry)
     names = [
         *(each.fact.name for each in modeled),
-        *explanation.names_in(standing),
+        *explanation.names_in(assessment),
         *producible(entry.plan, entry.candidate),
     ]
     if not any(fnmatchcase(claim, name) for name in names):
         raise InputError(f"{label} has no gate or fact '{claim}'; {nearest(claim, names)}")
-    found = explanation.explain(standing, claim, modeled)
+    found = explanation.explain(assessment, claim, modeled)
     gate = (
         {"state": found.gate.state, "reason": reasons.reason(claim, found.gate, privacy.in_full)}
         if found.gate
@@ -62,7 +62,7 @@ def explain(subject: str, claim: str, ledger: Path | None, as_json: bool) -> Exi
     )
     notes = [
         f"{evidence.body.file.name} of run {view.run.id[:8]}: {note}"
-        for view in standing.views
+        for view in assessment.views
         for role in view.brought(entry.plan.gates[claim].facts if claim in entry.plan.gates else [claim])
         for evidence in [view.run.evidence[role]]
         for note in evidence.body.notes

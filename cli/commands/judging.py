@@ -12,14 +12,14 @@ from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.index.index import open_index
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.verify.verification import behind_own_key
 from projections import privacy
 from projections.documents.gate_document import GateDocument
 from projections.judge import trace, verdicts
 
 
-def look_up(folder: LedgerFolder, labels: Sequence[str]) -> tuple[History, dict[str, Entry]]:
+def look_up(folder: LedgerFolder, labels: Sequence[str]) -> tuple[History, dict[str, PlannedCandidate]]:
     """The named candidates, or all, with the events that it takes to show them."""
     with open_index(folder, Home()) as index:
         plans = index.history()
@@ -39,7 +39,7 @@ def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool, forma
         print_json(document)
     else:
         gate_table.show(document)
-    for note in (*history.survey.notes, *behind_own_key(history.survey, Home())):
+    for note in (*history.state.notes, *behind_own_key(history.state, Home())):
         warn(note)
     if not entries:
         warn("the ledger has no plan yet: `evidence plan FILE` freezes one", label="note")

@@ -9,7 +9,7 @@ from cli.options import PATH, Exit, json_option, scope_options
 from cli.views.terminal import count, print_json, say, table, warn
 from collectors.ingest import intake
 from collectors.parsers import formats
-from collectors.parsers.base import Reading
+from collectors.parsers.base import ParseResult
 from ledger.errors import InputError
 from ledger.events.facts import Fact
 from ledger.plan.sources import Source
@@ -67,7 +67,7 @@ def parse(file: Path, named: str | None, columns: str | None, as_json: bool, **o
     return Exit.FAILED if last.discrepancies else Exit.HOLDS
 
 
-def _facts(reading: Reading) -> dict[str, Any]:
+def _facts(reading: ParseResult) -> dict[str, Any]:
     return {fact.name: {"value": fact.value, "line": None, **fact.citations[0].stored()} for fact in reading.facts}
 
 

@@ -8,7 +8,7 @@ import click
 from cli.options import Exit, json_option, ledger_option
 from cli.views.terminal import count, print_json, table, warn
 from collectors.pins import drift, locators, manifests, planned, recording
-from collectors.pins.recording import Outcome
+from collectors.pins.recording import PinResult
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.bodies.pins import PINS
@@ -58,7 +58,7 @@ def pin(texts: tuple[str, ...], check: bool, platform: str | None, ledger: Path 
     return Exit.INCONCLUSIVE if any(each.state == "unreachable" for each in outcomes) else Exit.HOLDS
 
 
-def _described(outcome: Outcome) -> str:
+def _described(outcome: PinResult) -> str:
     if not outcome.pin:
         return ""
     body = outcome.pin.body
@@ -74,7 +74,7 @@ def _described(outcome: Outcome) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _json(outcome: Outcome) -> dict[str, Any]:
+def _json(outcome: PinResult) -> dict[str, Any]:
     event, body = outcome.pin or (None, None)
     return {
         "locator": outcome.locator,

@@ -88,7 +88,7 @@ def log(candidate: str | None, kind: str, ledger: Path | None, as_json: bool) ->
     """
     folder, home = LedgerFolder.find(ledger), Home()
     with open_index(folder, home) as index:  # this also brings damage to light before anything is printed
-        found = index.survey()
+        found = index.state()
         subject = index.history().entry(candidate).candidate.id if candidate else None
     events = (each for each in listing(folder, home, kind) if subject is None or subject in each[0].subjects)
     if as_json:

@@ -30,7 +30,7 @@ def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: 
       evidence project --out results --check
     """
     history = verified_history(LedgerFolder.find(ledger))
-    for note in behind_own_key(history.survey, Home()):
+    for note in behind_own_key(history.state, Home()):
         warn(note)
     projection = catalog.project(history, strict)
     files = projection.files()

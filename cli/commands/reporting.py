@@ -98,7 +98,7 @@ def report(candidates: tuple[str, ...], out: Path, ledger: Path | None, as_json:
     entries = history.select(candidates)
     page = render(history, entries, _VerifiedObjects(folder))
     outputs.write_file(out, page)
-    for note in (*history.survey.notes, *behind_own_key(history.survey, Home())):
+    for note in (*history.state.notes, *behind_own_key(history.state, Home())):
         warn(note)
     if as_json:
         print_json({"file": str(out.absolute()), "bytes": len(page), "candidates": list(entries)})

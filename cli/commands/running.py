@@ -28,7 +28,7 @@ from ledger.disk.home import Home
 from ledger.errors import InputError, nearest
 from ledger.index.index import open_index
 from ledger.plan.plan import Plan
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.write.writer import Writer
 from projections.judge import verdicts
 from projections.judge.gates import settled
@@ -91,7 +91,7 @@ def _pruned(writer: Writer, plan: Plan, names: Sequence[str]) -> set[str]:
     with open_index(writer.folder, writer.home) as index:
         history = index.history(plan.candidate_ids)
     entries = (entry for entry in history.entries().values() if entry.plan.name == plan.name)
-    ids = {entry.candidate.id for entry in entries if verdicts.standing(history, entry).is_pruned}
+    ids = {entry.candidate.id for entry in entries if verdicts.assess(history, entry).is_pruned}
     return {name for name in names if plan.candidates[name].id in ids}
 
 
@@ -109,7 +109,7 @@ def _server(loaded: PlanFile, name: str) -> Server:
     return server_for(candidate, loaded.path.absolute().parent)
 
 
-def _settled(writer: Writer, entry: Entry, run: str) -> schedule.Settled:
+def _settled(writer: Writer, entry: PlannedCandidate, run: str) -> schedule.Settled:
     with open_index(writer.folder, writer.home) as index:
         return settled(entry, index.history([entry.candidate.id]).runs[run])
 
@@ -117,7 +117,7 @@ def _settled(writer: Writer, entry: Entry, run: str) -> schedule.Settled:
 def _run_each(campaign: Campaign, names: Sequence[str]) -> bool:
     """Returns whether each candidate had its run, to the end."""
     with open_index(campaign.writer.folder, campaign.writer.home) as index:
-        entries = [Entry(index.history().plans[campaign.loaded.plan.name][-1], name) for name in names]
+        entries = [PlannedCandidate(index.history().plans[campaign.loaded.plan.name][-1], name) for name in names]
     completed = 0
     with campaign.interruption.caught():
         for entry in entries:
@@ -137,7 +137,7 @@ def _run_each(campaign: Campaign, names: Sequence[str]) -> bool:
     return completed == len(entries)
 
 
-def _pin(campaign: Campaign, entry: Entry, image_digest: str | None) -> list[str]:
+def _pin(campaign: Campaign, entry: PlannedCandidate, image_digest: str | None) -> list[str]:
     """Only once the server has stopped, so that hashing a model disturbs no measurement."""
     with suppress(Interrupted), campaign.interruption.allowed():
         return pin_for_run(campaign.writer, entry.candidate, campaign.loaded.path.absolute().parent, image_digest)

@@ -13,7 +13,7 @@ from ledger.disk.home import Home
 from ledger.errors import InputError
 from ledger.sync import pull as pulling
 from ledger.sync import push as pushing
-from ledger.sync.outcome import Outcome
+from ledger.sync.outcome import SyncResult
 from store.remote_url import open_remote
 
 
@@ -61,7 +61,7 @@ def pull(url: str, trust: tuple[str, ...], ledger: Path | None, as_json: bool) -
     return _tell(outcome, remote.url, "Pulled {} from {}", as_json)
 
 
-def _tell(outcome: Outcome, url: str, sentence: str, as_json: bool) -> Exit:
+def _tell(outcome: SyncResult, url: str, sentence: str, as_json: bool) -> Exit:
     if as_json:
         print_json({"remote": url, **asdict(outcome)})
     else:

@@ -69,7 +69,7 @@ def list_(ledger: Path | None, as_json: bool) -> None:
     """Show each log with its role, size and state."""
     folder, home = LedgerFolder.find(ledger), Home()
     with open_index(folder, home) as index:
-        found = index.survey()
+        found = index.state()
     heads, forked = found.heads, {fork.event.id for fork in found.forks}
     listed = [
         {

@@ -13,7 +13,7 @@ from ledger.events.bodies.runs import FactsReplaced
 from ledger.plan.comparison import same
 from ledger.state.history import History
 from ledger.state.revisions import Revision
-from ledger.state.run import Entry, Evidence, Run
+from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from ledger.verify.verification import Answer
 
 Check = Callable[[LedgerFolder, History], tuple[list[str], list[str]]]
@@ -23,12 +23,12 @@ _OTHER_CHECKS = (folders.rederive, documents.rederive, pins.rederive, reviews.re
 
 
 def rederive(folder: LedgerFolder, history: History, forecasts: Check) -> Answer:
-    erased = history.survey.erased_objects
+    erased = history.state.erased_objects
     plans = [revision for revision in history.revisions.values() if revision.body.file.object not in erased]
     problems = [
         problem
         for revision in plans
-        if not history.survey.trust.is_late(revision.event)
+        if not history.state.trust.is_late(revision.event)
         for problem in _plan_problems(folder, revision)
     ]
     unsettled, remarks, facts = [], [f"{ref}: not settled: it was redacted" for ref in sorted(erased, key=str)], 0
@@ -38,7 +38,7 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check) -> Answer
                 continue
             place, parser = evidence.event.place, evidence.body.parser
             format = formats.ALL_FORMATS.get(parser.name)
-            if evidence.body.plan in history.survey.erased_events:
+            if evidence.body.plan in history.state.erased_events:
                 remarks.append(f"{place}: not settled: the plan under which it was read was redacted")
             elif format and format.version == parser.version:
                 problems += [f"{place}: {problem}" for problem in _fact_problems(folder, history, run, evidence)]
@@ -74,10 +74,10 @@ def _plan_problems(folder: LedgerFolder, revision: Revision) -> Iterator[str]:
             yield f"{place}: {file.object} is no plan: {error}"
 
 
-def _fact_problems(folder: LedgerFolder, history: History, run: Run, evidence: Evidence) -> Iterator[str]:
+def _fact_problems(folder: LedgerFolder, history: History, run: Run, evidence: FactsEvent) -> Iterator[str]:
     body = evidence.body
     revision = history.revisions.get(body.plan)
-    entry = Entry.of(revision, body.candidate) if revision else None
+    entry = PlannedCandidate.of(revision, body.candidate) if revision else None
     if entry is None or body.definition != entry.definition(body.role, run.mode):
         yield f"its definition of {body.role} is not that of the plan it names"
         return
@@ -105,7 +105,7 @@ def _fact_problems(folder: LedgerFolder, history: History, run: Run, evidence: E
             yield f"the start at line {other.reading.first_line} of {body.file.object} is in no run"
 
 
-def _is_made_of_pieces(folder: LedgerFolder, run: Run, evidence: Evidence) -> bool:
+def _is_made_of_pieces(folder: LedgerFolder, run: Run, evidence: FactsEvent) -> bool:
     """A live run's file is its first pieces, joined. The server's record and a harness's output are stored whole."""
     body, digest = evidence.body, hashlib.sha256()
     if run.entry.plan.harness_of(body.role) or body.role == "server":
@@ -120,7 +120,7 @@ def _is_made_of_pieces(folder: LedgerFolder, run: Run, evidence: Evidence) -> bo
     return False
 
 
-def _differences(evidence: Evidence, start: Observation) -> Iterator[str]:
+def _differences(evidence: FactsEvent, start: Observation) -> Iterator[str]:
     recorded, derived = evidence.body, start.body(evidence.body.run)
     stated, found = ({fact.name: fact.stored() for fact in body.facts} for body in (recorded, derived))
     for name in stated | found:

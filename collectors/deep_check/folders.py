@@ -14,7 +14,7 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
     imports: dict[str, list[Signed[FolderEntry]]] = {}
     for entry in history.of(FolderEntry):
         imports.setdefault(entry.body.folder, []).append(entry)
-    erased = history.survey.erased_objects
+    erased = history.state.erased_objects
     whole = [
         entries for entries in imports.values() if not any(erased.intersection(each.body.objects()) for each in entries)
     ]

@@ -12,9 +12,9 @@ from ledger.events.bodies.base import File
 from ledger.events.bodies.decisions import CandidatePruned
 from ledger.events.bodies.forecasts import FactsModeled, Forecast
 from ledger.state.history import History
-from ledger.state.run import Entry, Run
+from ledger.state.run import PlannedCandidate, Run
 
-Derive = Callable[[Entry, Mapping[str, JsonValue] | None, Sequence[Run], FactsModeled], Forecast]
+Derive = Callable[[PlannedCandidate, Mapping[str, JsonValue] | None, Sequence[Run], FactsModeled], Forecast]
 """The arithmetic, given a recorded forecast's inputs."""
 
 
@@ -29,7 +29,7 @@ def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive
     for modeled in history.of(FactsModeled):
         place, body = modeled.event.place, modeled.body
         revision = history.revisions.get(body.plan)
-        entry = Entry.of(revision, body.candidate) if revision else None
+        entry = PlannedCandidate.of(revision, body.candidate) if revision else None
         runs = [history.runs[run] for run in body.starts if run in history.runs]
         logs = [log.body.file.object for run in runs if (log := run.evidence.get("log"))]
         if entry is None:

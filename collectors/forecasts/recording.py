@@ -4,12 +4,12 @@ from collectors.forecasts.model_config import ModelConfig, is_stored_as
 from ledger.events.bodies.decisions import CandidatePruned
 from ledger.events.bodies.forecasts import FactsModeled, Forecast
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.write.commit import Commit
 
 
 def record(
-    commit: Commit, history: History, entry: Entry, body: FactsModeled, config: ModelConfig | None
+    commit: Commit, history: History, entry: PlannedCandidate, body: FactsModeled, config: ModelConfig | None
 ) -> tuple[str, bool]:
     """The id of the event that holds this forecast, and whether it is new."""
     for latest in history.decisions(FactsModeled, entry)[-1:]:
@@ -18,7 +18,7 @@ def record(
     return commit.add(body.model_copy(update={"config": config.keep(commit) if config else None})), True
 
 
-def prune(commit: Commit, entry: Entry, event: str, forecast: Forecast) -> str:
+def prune(commit: Commit, entry: PlannedCandidate, event: str, forecast: Forecast) -> str:
     failed = "; ".join(condition.says for condition in forecast.conditions if condition.holds is False)
     reason = f"forecast as {forecast.feasibility}; not met: {failed}"
     return commit.add(

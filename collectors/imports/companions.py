@@ -19,7 +19,7 @@ from ledger.write.commit import Commit
 MOST_BYTES = 16 * limits.MIB
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     """A file as it lies on the disk, and as it will be stored."""
 
     name: str
@@ -28,7 +28,7 @@ class Found(NamedTuple):
     masked_lines: list[int]
 
     @classmethod
-    def at(cls, path: Path) -> "Found":
+    def at(cls, path: Path) -> "FoundFile":
         with path.open("rb") as stream:
             data = stream.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
@@ -40,7 +40,7 @@ class Found(NamedTuple):
         return intake.record(commit, self.name, [self.masked], self.masked_lines)
 
 
-class Source(NamedTuple):
+class ReceiptSource(NamedTuple):
     file: File
     data: bytes
 
@@ -66,20 +66,20 @@ def source_of(
     receipt: Document,
     beside: Sequence[tuple[File, Document]],
     imported: Sequence[DocumentImported],
-) -> Source | None:
+) -> ReceiptSource | None:
     """A receipt's record under the same name, else its bytes under any name, else the file it is named for."""
     if receipt.kind != "receipt" or receipt.problems:
         return None
     for file, record in beside:
         if record.kind in RECORDS and receipt.is_receipt_of(record):
-            return Source(file, record.data)
+            return ReceiptSource(file, record.data)
     for file in (each.file for each in imported):
         if receipt.value["source"]["sha256"] == f"sha256:{file.object.sha256}" and _is_as_found(folder, file):
-            return Source(file, stored_bytes(folder, file))
+            return ReceiptSource(file, stored_bytes(folder, file))
     if path.name.endswith(".receipt.json"):
         here, name = path.absolute().parent, path.name.removesuffix(".receipt.json") + ".json"
         for neighbour in (here / name, *([here.parent / name] if here.name == "receipts" else [])):
             if neighbour.is_file():
-                found = Found.at(neighbour)
-                return Source(found.store(commit), found.data)
+                found = FoundFile.at(neighbour)
+                return ReceiptSource(found.store(commit), found.data)
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from collectors.imports import companions, names
-from collectors.imports.companions import Found, Source
+from collectors.imports.companions import FoundFile, ReceiptSource
 from collectors.imports.examining import (
     DISCREPANCIES_KEPT,
     RULES,
@@ -41,7 +41,7 @@ def import_document(writer: Writer, path: Path, given_name: str | None) -> Impor
     """The file is examined as it was found. Its facts are those of the stored copy, in which credentials are masked."""
     name = names.name_for(path, given_name)
     try:
-        found = Found.at(path)
+        found = FoundFile.at(path)
         document = Document.of(found.data)
         stored = _as_stored(found) if found.masked_lines else document
         parts, fingerprint = _parts(stored.value), fingerprint_of(stored.value)
@@ -78,7 +78,7 @@ def import_document(writer: Writer, path: Path, given_name: str | None) -> Impor
         raise InputError(f"{path}: {error}") from None
 
 
-def _as_stored(found: Found) -> Document:
+def _as_stored(found: FoundFile) -> Document:
     try:
         return Document.of(found.masked)
     except InputError:
@@ -103,7 +103,7 @@ def _parts(value: Any) -> list[list[Declared]]:
     return parts
 
 
-def _remarks(found: Found, source: Source | None) -> Iterator[str]:
+def _remarks(found: FoundFile, source: ReceiptSource | None) -> Iterator[str]:
     if source:
         yield f"checked against {source.file}"
     if found.masked_lines:

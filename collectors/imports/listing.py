@@ -9,14 +9,14 @@ from ledger.errors import InputError
 
 
 @dataclass(frozen=True)
-class Listing:
+class FolderListing:
     """Both are keyed and sorted by POSIX path, relative to the folder."""
 
     files: dict[str, Path]
     skipped: dict[str, str]  # with the reason
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path) -> FolderListing:
     """Every regular file under the folder. A link to a file inside it is listed, with the file that it leads to."""
     root = Path(os.path.realpath(folder))
     files: dict[str, Path] = {}
@@ -45,7 +45,7 @@ def list_folder(folder: Path) -> Listing:
             if current == root:
                 raise InputError(f"cannot list the folder {folder}: {error.strerror}") from error
             skipped[_name(root, current)] = f"cannot be listed: {error.strerror}"
-    return Listing(dict(sorted(files.items())), dict(sorted(skipped.items())))
+    return FolderListing(dict(sorted(files.items())), dict(sorted(skipped.items())))
 
 
 def _target(path: Path) -> Path | None:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from collectors.ingest.observation import Observation
 from ledger.events.bodies.runs import RunFinished, RunStarted
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.write.commit import Commit
 
 
-def add_asserted_run(commit: Commit, entry: Entry, observations: Sequence[Observation]) -> str:
+def add_asserted_run(commit: Commit, entry: PlannedCandidate, observations: Sequence[Observation]) -> str:
     candidate = entry.candidate.id
     run = commit.add(RunStarted(candidate=candidate, plan=entry.revision.id, mode="asserted"))
     for observation in observations:

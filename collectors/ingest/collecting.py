@@ -14,14 +14,14 @@ from ledger.errors import InputError, nearest
 from ledger.events.bodies.runs import FactsObserved
 from ledger.index.index import Index, open_index
 from ledger.plan.sources import Scope
-from ledger.state.run import Entry, Run
+from ledger.state.run import PlannedCandidate, Run
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)
 class Collected:
-    entry: Entry
+    entry: PlannedCandidate
     run: str
     added: dict[str, list[Observation]] = field(default_factory=dict)
     """By run: a log's earlier starts, and then the run that the files belong to. Empty if nothing was new."""
@@ -65,7 +65,7 @@ def collect(
         return Collected(entry, run, added | ({run: new} if new else {}), bool(target and target.retracted))
 
 
-def _scopes(entry: Entry, files: Mapping[str, Path], scope: Scope) -> dict[str, Scope]:
+def _scopes(entry: PlannedCandidate, files: Mapping[str, Path], scope: Scope) -> dict[str, Scope]:
     """For each role given, the part of the scope that its format takes."""
     sources, asked = entry.sources("asserted"), scope.stored()
     scopes = {}
@@ -81,7 +81,7 @@ def _scopes(entry: Entry, files: Mapping[str, Path], scope: Scope) -> dict[str, 
     return scopes
 
 
-def _read(commit: Commit, entry: Entry, role: str, path: Path, scope: Scope) -> list[Observation]:
+def _read(commit: Commit, entry: PlannedCandidate, role: str, path: Path, scope: Scope) -> list[Observation]:
     format = formats.format_named(entry.sources("asserted")[role].format)
     file = intake.take_in(commit, path, format.most_bytes)
     with commit.open(file.object) as stream:

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from collectors.parsers import formats
-from collectors.parsers.base import Reading
+from collectors.parsers.base import ParseResult
 from ledger.events.bodies.base import File
 from ledger.events.bodies.runs import FactsObserved, Parser
 from ledger.events.facts import Fact
 from ledger.plan.comparison import same
 from ledger.plan.plan import Mode
 from ledger.plan.sources import Scope
-from ledger.state.run import Entry, Run
+from ledger.state.run import PlannedCandidate, Run
 
 
 @dataclass(frozen=True)
 class Observation:
-    entry: Entry
+    entry: PlannedCandidate
     mode: Mode
     role: str
     file: File
     scope: Scope
-    reading: Reading
+    reading: ParseResult
     shared: bool = False
 
     def body(self, run: str, supersedes: str | None = None) -> FactsObserved:
@@ -85,7 +85,7 @@ def _same_values(one: Sequence[Fact], other: Sequence[Fact]) -> bool:
 
 
 def observe(
-    entry: Entry, mode: Mode, role: str, file: File, scope: Scope, stream: BinaryIO, name: str
+    entry: PlannedCandidate, mode: Mode, role: str, file: File, scope: Scope, stream: BinaryIO, name: str
 ) -> list[Observation]:
     """One for each start in a log, and one for any other file."""
     readings = formats.read(stream, entry.sources(mode)[role].within(scope), role, name)

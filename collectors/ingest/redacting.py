@@ -19,15 +19,15 @@ from ledger.events.event import Event
 from ledger.index.index import open_index
 from ledger.plan.comparison import same
 from ledger.state.history import History
-from ledger.state.run import Entry, Evidence, Run
-from ledger.verify.full_scan import walk
+from ledger.state.run import FactsEvent, PlannedCandidate, Run
+from ledger.verify.full_scan import full_scan
 from ledger.write.commit import Commit
 from ledger.write.erasure import clear_temporary_files, settle, sweep
 from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)
-class Target:
+class RedactionTarget:
     """What is to be erased, and what rests on it."""
 
     history: History
@@ -38,8 +38,8 @@ class Target:
 
     @property
     def is_erased(self) -> bool:
-        survey = self.history.survey
-        return self.event.id in survey.erased_events if self.event else survey.erased_objects.issuperset(self.objects)
+        state = self.history.state
+        return self.event.id in state.erased_events if self.event else state.erased_objects.issuperset(self.objects)
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class Redaction:
     waiting: list[Event]
 
 
-def target_of(folder: LedgerFolder, home: Home, text: str) -> Target:
-    prefix, walked = hex_prefix(text, "an object or an event"), walk(folder)
-    refs = list({ref: None for log in walked.logs.values() for ref in log.objects if ref.blake3.startswith(prefix)})
+def target_of(folder: LedgerFolder, home: Home, text: str) -> RedactionTarget:
+    prefix, scanned = hex_prefix(text, "an object or an event"), full_scan(folder)
+    refs = list({ref: None for log in scanned.logs.values() for ref in log.objects if ref.blake3.startswith(prefix)})
     with open_index(folder, home) as index:
         events = [] if text.startswith("blake3:") else index.events_starting_with(prefix)
     if len(refs) + len(events) != 1:
@@ -62,10 +62,12 @@ def target_of(folder: LedgerFolder, home: Home, text: str) -> Target:
     for event in events:
         if not event.is_erasable:
             raise InputError(f"a {event.kind} event cannot be erased: without it the ledger could not be judged")
-        return Target(walked.history, event, dependants=[event])
-    objects = list(dict.fromkeys([*refs, *(ref for run in walked.history.runs.values() for ref in _kin(run, refs[0]))]))
-    dependants = [event for event in walked.events if event.body and not set(objects).isdisjoint(event.body.objects())]
-    return Target(walked.history, None, objects, dependants)
+        return RedactionTarget(scanned.history, event, dependants=[event])
+    objects = list(
+        dict.fromkeys([*refs, *(ref for run in scanned.history.runs.values() for ref in _kin(run, refs[0]))])
+    )
+    dependants = [event for event in scanned.events if event.body and not set(objects).isdisjoint(event.body.objects())]
+    return RedactionTarget(scanned.history, None, objects, dependants)
 
 
 def _kin(run: Run, ref: ObjectRef) -> Iterator[ObjectRef]:
@@ -84,7 +86,7 @@ def _kin(run: Run, ref: ObjectRef) -> Iterator[ObjectRef]:
             yield from family
 
 
-def redact(writer: Writer, target: Target, reason: str, cleaned: Path | None) -> Redaction:
+def redact(writer: Writer, target: RedactionTarget, reason: str, cleaned: Path | None) -> Redaction:
     """The tombstone is committed before a byte goes. To redact the same thing again only finishes the erasing."""
     if cleaned and target.event:
         raise InputError("--replace is for an object: an event's body can only be erased")
@@ -115,13 +117,19 @@ def redact(writer: Writer, target: Target, reason: str, cleaned: Path | None) ->
     return Redaction(tombstone, lost, waiting)
 
 
-def _read_again(commit: Commit, target: Target, cleaned: File, tombstone: str) -> Iterator[tuple[str, list[str]]]:
+def _read_again(
+    commit: Commit, target: RedactionTarget, cleaned: File, tombstone: str
+) -> Iterator[tuple[str, list[str]]]:
     history = target.history
     for run in history.runs.values():
         for role, evidence in run.evidence.items():
             files = [each.body.file.object for each in (evidence, run.replacements.get(role)) if each]
             revision = history.revisions.get(evidence.body.plan)
-            if target.objects[0] in files and revision and (entry := Entry.of(revision, evidence.body.candidate)):
+            if (
+                target.objects[0] in files
+                and revision
+                and (entry := PlannedCandidate.of(revision, evidence.body.candidate))
+            ):
                 again = _same_start(commit, entry, run, evidence, cleaned)
                 commit.add(FactsReplaced(**again, tombstone=tombstone))
                 values = {fact["name"]: fact["value"] for fact in again["facts"]}
@@ -131,7 +139,9 @@ def _read_again(commit: Commit, target: Target, cleaned: File, tombstone: str) -
                     yield evidence.id, lost
 
 
-def _same_start(commit: Commit, entry: Entry, run: Run, evidence: Evidence, cleaned: File) -> dict[str, Any]:
+def _same_start(
+    commit: Commit, entry: PlannedCandidate, run: Run, evidence: FactsEvent, cleaned: File
+) -> dict[str, Any]:
     body = evidence.body
     with commit.open(cleaned.object) as stream:
         starts = observe(entry, run.mode, body.role, cleaned, body.scope, stream, cleaned.name)

@@ -10,7 +10,7 @@ from ledger.disk.folder import LedgerFolder
 from ledger.events.bodies.runs import FactsObserved
 from ledger.index.index import open_index
 from ledger.plan.plan import Mode
-from ledger.state.run import Entry, Evidence, Run
+from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -19,7 +19,7 @@ from ledger.write.writer import Writer
 class Reparsed:
     """`before` is None for a start that the earlier parser had not seen."""
 
-    entry: Entry
+    entry: PlannedCandidate
     before: FactsObserved | None
     after: FactsObserved
 
@@ -32,7 +32,7 @@ def reparse(writer: Writer, labels: Sequence[str]) -> list[Reparsed]:
         return [done for entry in entries for done in _reparse(writer.folder, commit, entry, history.runs_of(entry))]
 
 
-def _is_outdated(entry: Entry, run: Run, body: FactsObserved) -> bool:
+def _is_outdated(entry: PlannedCandidate, run: Run, body: FactsObserved) -> bool:
     """A probe that the plan has since changed asked something else, which no reading can mend."""
     source = entry.sources(run.mode).get(body.role)
     redefined = body.definition != entry.definition(body.role, run.mode)
@@ -41,8 +41,8 @@ def _is_outdated(entry: Entry, run: Run, body: FactsObserved) -> bool:
     return redefined or formats.format_named(source.format).version > body.parser.version
 
 
-def _reparse(folder: LedgerFolder, commit: Commit, entry: Entry, runs: Sequence[Run]) -> Iterator[Reparsed]:
-    by_file: dict[tuple[Mode, str], list[Evidence]] = {}
+def _reparse(folder: LedgerFolder, commit: Commit, entry: PlannedCandidate, runs: Sequence[Run]) -> Iterator[Reparsed]:
+    by_file: dict[tuple[Mode, str], list[FactsEvent]] = {}
     for run in runs:
         for role, evidence in run.evidence.items():
             if (

@@ -10,7 +10,7 @@ from ledger.plan.sources import Source
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParseResult:
     """What a file says of one run. An engine's log gives one for each start, any other file exactly one."""
 
     facts: Sequence[Fact]
@@ -22,7 +22,7 @@ class Reading:
     discrepancies: Sequence[str] = ()
     """Where the file contradicts itself. The facts in dispute are left out."""
 
-    def renamed(self, name_for: Callable[[str], str]) -> "Reading":
+    def renamed(self, name_for: Callable[[str], str]) -> "ParseResult":
         return replace(self, facts=[fact.model_copy(update={"name": name_for(fact.name)}) for fact in self.facts])
 
 
@@ -35,7 +35,7 @@ class Format:
     name: str
     version: int
     """Raised whenever the same bytes could give another reading, because `verify --deep` compares like with like."""
-    parse: Callable[[BinaryIO, Source], list[Reading]]
+    parse: Callable[[BinaryIO, Source], list[ParseResult]]
     """Reads a seekable stream. Raises InputError, without the file's name, for what it cannot read."""
     recognises: Callable[[str], bool]
     """Whether the first megabyte of a file, decoded, is in this format."""

@@ -4,7 +4,7 @@ from functools import partial
 from typing import BinaryIO
 
 from collectors import text
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.logs import llamacpp, sglang, vllm
 from collectors.parsers.records import probe_record, server_record
 from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus, vllm_bench
@@ -61,7 +61,7 @@ def check_options(source: Source) -> None:
     format.check(source)
 
 
-def read(stream: BinaryIO, source: Source, role: str | None, name: str) -> list[Reading]:
+def read(stream: BinaryIO, source: Source, role: str | None, name: str) -> list[ParseResult]:
     """What a file says, with the role in front of names that need it. `name` is the file's, for messages."""
     format = format_named(source.format)
     stream.seek(0)

@@ -11,7 +11,7 @@ from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.found import Found, branch_or_tag
 from collectors.pins.locators import Request
 from collectors.pins.origins import engine_images, folders
-from collectors.pins.recording import Outcome, Pin, hub_pin_at, pins_in, thing
+from collectors.pins.recording import Pin, PinResult, hub_pin_at, pins_in, thing
 from ledger.errors import InputError
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.locator import Locator
@@ -20,7 +20,7 @@ from ledger.state.history import History
 LISTED_CHANGES = 10
 
 
-def check(history: History, requests: Sequence[Request], base: Path) -> list[Outcome]:
+def check(history: History, requests: Sequence[Request], base: Path) -> list[PinResult]:
     """With no request, the latest pin of everything."""
     pins = pins_in(history)
     if requests:
@@ -40,7 +40,7 @@ def _latest(pins: Sequence[Pin]) -> list[Pin]:
     return [pin for each in latest.values() for pin in each]
 
 
-def _check_request(request: Request, pins: Sequence[Pin]) -> list[Outcome]:
+def _check_request(request: Request, pins: Sequence[Pin]) -> list[PinResult]:
     locator = request.locator
     answers = [pin for pin in pins if locator.finds(pin.body)]
     if request.platform and locator.source == "image":
@@ -99,17 +99,17 @@ def _read_again(body: SourcePinned, paths: Sequence[Request]) -> Found:
     return locators.read(Request(locator, body.name, platform=body.platform))
 
 
-def _outcome(label: str, pin: Pin, read: Callable[[], Found], pins: Sequence[Pin]) -> Outcome:
+def _outcome(label: str, pin: Pin, read: Callable[[], Found], pins: Sequence[Pin]) -> PinResult:
     try:
         found = read()
     except (Unreachable, OSError) as error:
-        return Outcome(label, "unreachable", pin, str(error))
+        return PinResult(label, "unreachable", pin, str(error))
     except InputError as error:  # it could be pinned once, so it has changed
-        return Outcome(label, "drifted", pin, f"it is gone: {error}" if isinstance(error, Absent) else str(error))
+        return PinResult(label, "drifted", pin, f"it is gone: {error}" if isinstance(error, Absent) else str(error))
     hub = hub_pin_at(found.downloaded_at, found.body, pins)
     wrong = model_files.discrepancies(found.body.files, hub.body.files) if hub else found.body.discrepancies
     changes = "; ".join(_changes(pin.body, found.body))
-    return Outcome(label, "drifted" if changes else "holds", pin, changes or None, wrong)
+    return PinResult(label, "drifted" if changes else "holds", pin, changes or None, wrong)
 
 
 def _changes(then: SourcePinned, now: SourcePinned) -> Iterator[str]:

@@ -10,7 +10,7 @@ from collectors.pins import hub_cache
 from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.origins import fetching, folders, github, hub, pages, registries, repositories
-from collectors.pins.origins.fetching import Patience
+from collectors.pins.origins.fetching import Timeouts
 from collectors.privacy.credentials import mask_text
 from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError
@@ -75,27 +75,27 @@ def request_for(text: str, base: Path, platform: str | None = None) -> Request:
     return Request(locator, text, base, platform)
 
 
-def read(request: Request, patience: Patience = fetching.USUAL, known: Sequence[SourcePinned] = ()) -> Found:
+def read(request: Request, timeouts: Timeouts = fetching.USUAL, known: Sequence[SourcePinned] = ()) -> Found:
     """Raises InputError or Unreachable. `known` are pins that may stand for a source which shows no change."""
     try:
-        return _read(request, patience, known)
+        return _read(request, timeouts, known)
     except OSError as error:
         raise Unreachable(str(storage_error(error))) from None
 
 
-def _read(request: Request, patience: Patience, known: Sequence[SourcePinned]) -> Found:
+def _read(request: Request, timeouts: Timeouts, known: Sequence[SourcePinned]) -> Found:
     locator = request.locator
     match locator.source:
         case "web":
-            return pages.read(locator, request.typed, patience)
+            return pages.read(locator, request.typed, timeouts)
         case "image":
-            return registries.read(locator, request.platform, patience)
+            return registries.read(locator, request.platform, timeouts)
         case "git":
-            return (github.read if locator.name.startswith(GITHUB_HOST) else hub.read_file)(locator, patience)
+            return (github.read if locator.name.startswith(GITHUB_HOST) else hub.read_file)(locator, timeouts)
         case "hub":
             if hub_cache.is_offline(os.environ) and (snapshot := cached(locator)):
                 return folders.read(snapshot, str(snapshot), request.base, locator.asked, known)
-            return hub.read(locator, patience, known)
+            return hub.read(locator, timeouts, known)
     if not request.path.is_dir():
         return repositories.read(locator, request.path, request.base)
     if locator.asked or locator.lines:

@@ -16,8 +16,8 @@ from collectors.pins.found import Found
 from collectors.pins.locators import Request
 from collectors.pins.origins import engine_images, fetching, folders
 from collectors.pins.origins.engine_images import Held
-from collectors.pins.origins.fetching import Patience
-from collectors.pins.recording import Outcome, pins_in, record
+from collectors.pins.origins.fetching import Timeouts
+from collectors.pins.recording import PinResult, pins_in, record
 from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError, LedgerError
 from ledger.events.bodies.pins import PINS, SourcePinned
@@ -30,7 +30,7 @@ Read = tuple[Request, Found]
 Step = tuple[str, Callable[[], Read | None]]
 
 
-def pin_plans(writer: Writer, base: Path, platform: str | None = None) -> list[Outcome]:
+def pin_plans(writer: Writer, base: Path, platform: str | None = None) -> list[PinResult]:
     """What every plan's candidates name. A relative path starts at `base`."""
     with open_index(writer.folder, writer.home) as index:
         entries = index.history().entries()
@@ -52,19 +52,19 @@ def pin_for_run(writer: Writer, candidate: Candidate, plan_folder: Path, image_d
     return notes
 
 
-def _take(writer: Writer, steps: Iterable[Step], restamp: bool) -> list[Outcome]:
+def _take(writer: Writer, steps: Iterable[Step], restamp: bool) -> list[PinResult]:
     outcomes = []
     for label, step in steps:
         try:
             read = step()
         except (LedgerError, OSError) as error:
             reason = storage_error(error) if isinstance(error, OSError) else error
-            outcomes.append(Outcome(label, "unreachable", reason=str(reason)))
+            outcomes.append(PinResult(label, "unreachable", reason=str(reason)))
             continue
         try:
             outcomes += [replace(outcome, locator=label) for outcome in record(writer, [read], restamp)] if read else []
         except InputError as error:
-            outcomes.append(Outcome(label, "unreachable", reason=str(error)))
+            outcomes.append(PinResult(label, "unreachable", reason=str(error)))
     return outcomes
 
 
@@ -72,7 +72,7 @@ def _take(writer: Writer, steps: Iterable[Step], restamp: bool) -> list[Outcome]
 class _Sources:
     candidate: Candidate
     base: Path
-    patience: Patience
+    timeouts: Timeouts
     known: Sequence[SourcePinned] | None
     """For a run, the pins so far. None has everything read afresh."""
     platform: str | None
@@ -129,7 +129,7 @@ class _Sources:
         if self._is_offline:
             raise Unreachable("HF_HUB_OFFLINE is set, and the cache has no snapshot of it")
         try:
-            return request, locators.read(request, self.patience, known)
+            return request, locators.read(request, self.timeouts, known)
         except LedgerError as error:
             if not snapshot or self.known is None:
                 raise
@@ -147,7 +147,7 @@ class _Sources:
         if held and digest not in (None, held.id, *(each.asked for each in held.pushed)):
             held = None  # its tag has moved since the container started
         if self.known is None and not (held and not held.pushed):
-            return request, locators.read(request, self.patience)
+            return request, locators.read(request, self.timeouts)
         if not (digest := digest or (held.digest_in(locator.name) if held else None)):
             raise Unreachable("the Docker engine does not have it; `evidence pin` asks its registry")
         return request, self._marked(self._held(locator, digest, held))
@@ -163,7 +163,7 @@ class _Sources:
             return reported
         home = min(pushed, key=lambda each: each.name != locator.name)
         try:
-            found = locators.read(Request(home, home.name, self.base, held.platform), self.patience)
+            found = locators.read(Request(home, home.name, self.base, held.platform), self.timeouts)
         except LedgerError as error:
             return replace(reported, notes=[f"it is pinned on the Docker engine's word alone: {error}"])
         asked = reported.body.asked if home.name == locator.name else None
@@ -176,4 +176,4 @@ class _Sources:
                 return None
             if self.known is not None and self._is_offline:
                 raise Unreachable("HF_HUB_OFFLINE is set, so the run asked no server; `evidence pin` does")
-        return request, locators.read(request, self.patience, self.known or ())
+        return request, locators.read(request, self.timeouts, self.known or ())

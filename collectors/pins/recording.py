@@ -29,7 +29,7 @@ class Pin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PinResult:
     locator: str
     state: State
     pin: Pin | None = None
@@ -54,20 +54,20 @@ def thing(body: SourcePinned) -> tuple[object, ...]:
     return body.source, body.name.casefold(), body.path, body.lines, body.platform
 
 
-def pin(writer: Writer, requests: Sequence[Request]) -> list[Outcome]:
+def pin(writer: Writer, requests: Sequence[Request]) -> list[PinResult]:
     """One bad locator refuses them all. One that cannot be reached leaves the others to be recorded."""
     found, missed = [], []
     for request in requests:
         try:
             found.append((request, locators.read(request)))
         except Unreachable as error:
-            missed.append(Outcome(request.shown, "unreachable", reason=str(error)))
+            missed.append(PinResult(request.shown, "unreachable", reason=str(error)))
         except InputError as error:
             raise InputError(f"cannot pin {request.shown}: {error}") from None
     return [*record(writer, found), *missed]
 
 
-def record(writer: Writer, found: Sequence[tuple[Request, Found]], restamp: bool = False) -> list[Outcome]:
+def record(writer: Writer, found: Sequence[tuple[Request, Found]], restamp: bool = False) -> list[PinResult]:
     """With `restamp`, a folder that was only touched is recorded again, so that the next run need not hash it."""
     masked = {data: _masked(data) for _, each in found for data in (each.data, each.index, each.config) if data}
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
@@ -77,14 +77,14 @@ def record(writer: Writer, found: Sequence[tuple[Request, Found]], restamp: bool
             body, notes = _compared(each.body, each.downloaded_at, pins), list(each.notes)
             earlier = _latest(request, body, pins)
             if earlier and _says_as_much(earlier.body, body, restamp):
-                outcomes[number] = Outcome(request.shown, "unchanged", earlier, None, body.discrepancies, notes)
+                outcomes[number] = PinResult(request.shown, "unchanged", earlier, None, body.discrepancies, notes)
                 continue
             if earlier and earlier.body.substance != body.substance:
                 notes.append(f"it has changed since it was pinned at {earlier.body.retrieved_at}")
             body = _with_files(commit, body, each, masked, notes)
             pins.append(new := Pin(commit.add(body), body))
             wrong = [*body.discrepancies, *_compare_snapshots(commit, new, pins)]
-            outcomes[number] = Outcome(request.shown, "pinned", new, None, wrong, notes)
+            outcomes[number] = PinResult(request.shown, "pinned", new, None, wrong, notes)
     return [outcomes[number] for number in sorted(outcomes)]
 
 

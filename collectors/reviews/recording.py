@@ -13,19 +13,19 @@ from ledger.errors import InputError, nearest
 from ledger.events.bodies.reviews import REVIEWS, BreakageProbe, Finding, ReviewRecorded
 from ledger.index.index import Index, open_index
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.write.writer import Writer
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedReview:
     event: str
     body: ReviewRecorded
-    entries: Sequence[Entry]
+    entries: Sequence[PlannedCandidate]
     changed: bool
 
 
-def record(writer: Writer, path: Path) -> Recorded:
+def record(writer: Writer, path: Path) -> RecordedReview:
     """The same review of the same bytes changes nothing, as long as the earlier one stands."""
     try:
         written = reading.load(path)
@@ -40,12 +40,12 @@ def record(writer: Writer, path: Path) -> Recorded:
             reviews = history.of(ReviewRecorded)
             superseded = {review.body.supersedes for review in reviews}
             earlier = next((each.id for each in reviews if each.body == body and each.id not in superseded), None)
-            return Recorded(earlier or commit.add(body), body, entries, changed=not earlier)
+            return RecordedReview(earlier or commit.add(body), body, entries, changed=not earlier)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _subjects(history: History, written: WrittenReview) -> list[Entry]:
+def _subjects(history: History, written: WrittenReview) -> list[PlannedCandidate]:
     if not history.plans:
         raise InputError("the ledger has no plan to review yet; run `evidence plan FILE`")
     if written.plan and written.plan not in history.plans:
@@ -61,7 +61,7 @@ def _subjects(history: History, written: WrittenReview) -> list[Entry]:
     return chosen
 
 
-def _body(written: WrittenReview, entries: Sequence[Entry], resolver: Resolver) -> ReviewRecorded:
+def _body(written: WrittenReview, entries: Sequence[PlannedCandidate], resolver: Resolver) -> ReviewRecorded:
     def resolved(key: str, remark: WrittenFinding | WrittenProbe) -> dict[str, object]:
         references = []
         for at, reference in enumerate(remark.references):

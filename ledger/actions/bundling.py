@@ -14,30 +14,30 @@ from ledger.events.bodies.trust import BundleMade
 from ledger.events.event import Event
 from ledger.state.bundle_scope import BundleScope
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.tlog.merkle import leaf_hash
-from ledger.verify.full_scan import Walk, WalkedLog
-from ledger.verify.verification import verified_walk
+from ledger.verify.full_scan import FullScan, ScannedLog
+from ledger.verify.verification import verified_scan
 from ledger.write.writer import Writer
 from store.objects import chunks_of
 
-Extras = Callable[[History, Entry], Iterable[Event]]
+Extras = Callable[[History, PlannedCandidate], Iterable[Event]]
 """The events without subjects that a candidate's documents rest on, such as its pins."""
 
 
 @dataclass(frozen=True)
 class Contents:
-    entries: dict[str, Entry]
+    entries: dict[str, PlannedCandidate]
     bodies: frozenset[str]
     objects: Sequence[ObjectRef]
 
 
-def contents(walked: Walk, labels: Collection[str], extras: Extras) -> Contents:
-    history, entries = walked.history, walked.history.select(labels)
+def contents(scanned: FullScan, labels: Collection[str], extras: Extras) -> Contents:
+    history, entries = scanned.history, scanned.history.select(labels)
     scope = BundleScope.of(history, {entry.candidate.id for entry in entries.values()})
     further = {event.id for entry in entries.values() for event in extras(history, entry)}
-    events = [walked.survey.honoured(event) for event in walked.events if scope.needs(event) or event.id in further]
-    present = set(walked.objects())
+    events = [scanned.state.honoured(event) for event in scanned.events if scope.needs(event) or event.id in further]
+    present = set(scanned.objects())
     objects = {ref: None for event in events if event.body for ref in event.body.objects() if ref in present}
     return Contents(entries, frozenset(event.id for event in events if event.content is not None), list(objects))
 
@@ -51,17 +51,19 @@ def bundle(writer: Writer, labels: Collection[str], extras: Extras, out: Path) -
     """Sign every log's size and root, then write the archive. Returns the id of the event that signs them."""
     folder = writer.folder
     with writer.commit() as commit:
-        before = verified_walk(folder)
+        before = verified_scan(folder)
         chosen = sorted({entry.candidate.id for entry in before.history.select(labels).values()})
-        made = commit.add(BundleMade(candidates=chosen, logs=before.survey.heads))
-    walked = verified_walk(folder)
-    archive.pack(out, _members(folder, walked, contents(walked, labels, extras), made))
+        made = commit.add(BundleMade(candidates=chosen, logs=before.state.heads))
+    scanned = verified_scan(folder)
+    archive.pack(out, _members(folder, scanned, contents(scanned, labels, extras), made))
     return made
 
 
-def _members(folder: LedgerFolder, walked: Walk, held: Contents, made: str) -> Iterator[tuple[str, Iterable[bytes]]]:
+def _members(
+    folder: LedgerFolder, scanned: FullScan, held: Contents, made: str
+) -> Iterator[tuple[str, Iterable[bytes]]]:
     yield MARKER, [marker_of(folder.id, made)]
-    for origin, each in walked.logs.items():
+    for origin, each in scanned.logs.items():
         yield each.log.name_of(each.log.checkpoint_path), [each.checkpoint.note]
         for first in range(0, each.checkpoint.size, limits.EVENTS_PER_SEGMENT):
             yield each.log.name_of(each.log.segment(first)), _lines(each, first, held.bodies)
@@ -72,8 +74,8 @@ def _members(folder: LedgerFolder, walked: Walk, held: Contents, made: str) -> I
             yield f"objects/{ref.blake3[:2]}/{ref.blake3[2:]}", chunks_of(stream)
 
 
-def _lines(walked: WalkedLog, first: int, bodies: Collection[str]) -> Iterator[bytes]:
-    with walked.log.segment(first).open("rb") as stream:
-        for line in islice(stream, walked.checkpoint.size - first):
+def _lines(scanned: ScannedLog, first: int, bodies: Collection[str]) -> Iterator[bytes]:
+    with scanned.log.segment(first).open("rb") as stream:
+        for line in islice(stream, scanned.checkpoint.size - first):
             header = line.removesuffix(b"\n").partition(b"\t")[0]
             yield line if leaf_hash(header).hex() in bodies else header + b"\n"

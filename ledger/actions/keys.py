@@ -6,10 +6,10 @@ from typing import Literal
 from ledger.errors import InputError, nearest
 from ledger.events.bodies.trust import ORIGIN_PATTERN, LogClosed, OwnerRotated, WriterAdded
 from ledger.index.index import open_index
-from ledger.state.trust import Listing, Trust
+from ledger.state.trust import ListedLog, Trust
 from ledger.tlog.note import VerifierKey
-from ledger.verify.full_scan import walk
-from ledger.verify.verification import verified_walk
+from ledger.verify.full_scan import full_scan
+from ledger.verify.verification import verified_scan
 from ledger.write import creation
 from ledger.write.writer import Writer
 
@@ -22,7 +22,7 @@ def parse_key(text: str) -> VerifierKey:
     return key
 
 
-def find(trust: Trust, text: str) -> Listing:
+def find(trust: Trust, text: str) -> ListedLog:
     """A writer by its name, its key, or the start of its log's origin."""
     listings = list(trust.logs.values())
     prefix = f"log-{text.removeprefix('log-')}"
@@ -44,7 +44,7 @@ def add(writer: Writer, key: VerifierKey, role: Literal["operator", "approver"],
         raise InputError(f"the key is named {key.name}, which is no log's name")
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
         commit.require("owner", "add a writer")
-        if listed := index.survey().trust.logs.get(key.name):
+        if listed := index.state().trust.logs.get(key.name):
             if (listed.key, listed.role, listed.closed_by) == (key, role, None):
                 return False
             state = "closed" if listed.closed_by else f"listed as {listed.role}"
@@ -55,11 +55,11 @@ def add(writer: Writer, key: VerifierKey, role: Literal["operator", "approver"],
     return True
 
 
-def revoke(writer: Writer, text: str, reason: str, size: int | None) -> Listing:
+def revoke(writer: Writer, text: str, reason: str, size: int | None) -> ListedLog:
     """Close a log as it stands here, or at an earlier size. Returns its listing as it was."""
     with writer.commit() as commit:
         commit.require("owner", "revoke a writer")
-        found = walk(writer.folder).survey
+        found = full_scan(writer.folder).state
         listing = find(found.trust, text)
         if listing.closed_by:
             return listing
@@ -77,7 +77,7 @@ def rotate(writer: Writer, heir: str | None) -> VerifierKey:
     """Hand the ledger to a listed writer, or to a key made here and now. The present owner's log ends with that."""
     with writer.commit() as commit:
         commit.require("owner", "hand the ledger on")
-        trust = verified_walk(writer.folder).survey.trust
+        trust = verified_scan(writer.folder).state.trust
         listing = find(trust, heir) if heir else None
         if listing and (listing.closed_by or listing.key == trust.owner):
             raise InputError(f"{listing.key.name} is {'closed' if listing.closed_by else 'the owner already'}")

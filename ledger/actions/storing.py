@@ -23,7 +23,7 @@ def stored_path(folder: LedgerFolder, home: Home, text: str) -> Path:
     """Of an object that hashes to its name. A merge can bring back one that was redacted, which is not given out."""
     ref = folder.object_named(text)
     with open_index(folder, home) as index:
-        if ref in index.survey().erased_objects:
+        if ref in index.state().erased_objects:
             raise InputError(f"{ref} was redacted; `evidence redact` erases it again")
     return folder.objects.path(ref.blake3)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger import limits
-from ledger.disk.segment import LINE_BYTES, Skimmed, Stretch, skim
+from ledger.disk.segment import LINE_BYTES, SegmentHashes, SegmentRange, skim
 from ledger.errors import DamageError
 from ledger.events import event
 from ledger.events.event import Event, place_of, segment_name, segment_of
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     """Events that lie together in one segment."""
 
     first: int
-    skimmed: Skimmed
+    skimmed: SegmentHashes
     events: list[Event]
     """All but users' own, which are checked and bear on nothing."""
 
@@ -111,15 +111,15 @@ class Log:
                 "because the events do not hash to the root that the checkpoint signs"
             )
 
-    def _stretches(self, first: int, size: int, offset: int) -> list[Stretch]:
+    def _stretches(self, first: int, size: int, offset: int) -> list[SegmentRange]:
         stretches = []
         while first < size:
             stop = min(size, segment_of(first) + limits.EVENTS_PER_SEGMENT)
-            stretches.append(Stretch(self._present(self.segment(first)), self.origin, first, stop - first, offset))
+            stretches.append(SegmentRange(self._present(self.segment(first)), self.origin, first, stop - first, offset))
             first, offset = stop, 0
         return stretches
 
-    def _settle(self, stretch: Stretch, skimmed: Skimmed) -> list[Event]:
+    def _settle(self, stretch: SegmentRange, skimmed: SegmentHashes) -> list[Event]:
         events = []
         with stretch.path.open("rb") as stream:
             for index in skimmed.unsettled:

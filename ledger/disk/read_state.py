@@ -11,19 +11,19 @@ from ledger.disk.log import Log
 from ledger.errors import DamageError
 from ledger.events.bodies.trust import BundleMade, LedgerCreated, LogClosed, LogOpened, Redacted
 from ledger.events.event import Event, Signed
-from ledger.state.ledger_state import Gap, Scan, Survey
-from ledger.state.trust import Listing, Trust
+from ledger.state.ledger_state import Gap, LedgerState, Scan
+from ledger.state.trust import ListedLog, Trust
 from ledger.tlog.note import Checkpoint, VerifierKey
 
 
-def survey(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -> Survey:
+def read_state(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -> LedgerState:
     """Raises DamageError for a listed log that is there and is not authentic."""
     founder = folder.founder
     scans = {founder.name: scan(folder.log(founder.name), founder)}
     first = scans[founder.name].for_everyone()[0]
     if not isinstance(first.body, LedgerCreated):
         raise DamageError(f"{first.place}: it does not name the ledger's owner")
-    found = Survey(Trust(founder, first), scans)
+    found = LedgerState(Trust(founder, first), scans)
     for owner in found.trust.owners:  # the list grows as the logs hand ownership on
         if _scanned(folder, found, found.trust.logs[owner.name], scan):
             for event in scans[owner.name].for_everyone():
@@ -47,7 +47,9 @@ def survey(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -> Su
     return found
 
 
-def _scanned(folder: LedgerFolder, found: Survey, listing: Listing, scan: Callable[[Log, VerifierKey], Scan]) -> bool:
+def _scanned(
+    folder: LedgerFolder, found: LedgerState, listing: ListedLog, scan: Callable[[Log, VerifierKey], Scan]
+) -> bool:
     log = folder.log(listing.key.name)
     if log.origin not in found.scans and log.is_there():
         scanned = found.scans[log.origin] = scan(log, listing.key)
@@ -57,7 +59,7 @@ def _scanned(folder: LedgerFolder, found: Survey, listing: Listing, scan: Callab
     return log.origin in found.scans
 
 
-def _take(folder: LedgerFolder, found: Survey, event: Event) -> None:
+def _take(folder: LedgerFolder, found: LedgerState, event: Event) -> None:
     for origin, head in event.body.heads().items() if event.body else ():
         # In closing a log that had forked, the owner chose one history, even against what others had seen.
         if origin in found.settled_forks and event.id not in (found.settled_forks[origin], folder.bundle):
@@ -70,7 +72,7 @@ def _take(folder: LedgerFolder, found: Survey, event: Event) -> None:
         found.bundle = Signed(event, event.body)
 
 
-def _note_forks(folder: LedgerFolder, found: Survey, listing: Listing) -> None:
+def _note_forks(folder: LedgerFolder, found: LedgerState, listing: ListedLog) -> None:
     origin = listing.key.name
     for path in folder.rival_checkpoints(origin):
         place = f"forks/{origin}/{path.name}"

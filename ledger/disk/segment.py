@@ -18,7 +18,7 @@ from ledger.tlog.merkle import subtree_root
 LINE_BYTES = limits.HEADER_BYTES + limits.BODY_BYTES + 2
 
 
-class Stretch(NamedTuple):
+class SegmentRange(NamedTuple):
     """`length` events of one segment, from the index `first`, which lies at `offset`."""
 
     path: Path
@@ -28,7 +28,7 @@ class Stretch(NamedTuple):
     offset: int
 
 
-class Skimmed(NamedTuple):
+class SegmentHashes(NamedTuple):
     leaves: bytes
     """Their hashes, one after another."""
     kinds: list[bytes]
@@ -50,7 +50,7 @@ def _users_line(origin: str) -> Callable[[bytes], re.Match[bytes] | None]:
     return re.compile(rf'({header})\t\{{"v":1,"salt":"[0-9a-f]{{32}}","data":'.encode()).match
 
 
-def skim(stretch: Stretch) -> Skimmed:
+def skim(stretch: SegmentRange) -> SegmentHashes:
     """Stops early at a line that is absent or has no end, which is then the last of the unsettled."""
     match, leaves, kinds, offsets, unsettled = _users_line(stretch.origin), [], [], [stretch.offset], []
     with stretch.path.open("rb", buffering=limits.MIB) as stream:
@@ -78,4 +78,4 @@ def skim(stretch: Stretch) -> Skimmed:
                 break
         has_more = bool(stream.read(1))
     root = subtree_root(leaves) if len(leaves) == limits.EVENTS_PER_SEGMENT else None
-    return Skimmed(b"".join(leaves), kinds, offsets, unsettled, root, has_more)
+    return SegmentHashes(b"".join(leaves), kinds, offsets, unsettled, root, has_more)

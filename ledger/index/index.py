@@ -13,14 +13,14 @@ from ledger import limits
 from ledger.disk.folder import LedgerFolder, hex_prefix
 from ledger.disk.home import PRIVATE_FOLDER, Home
 from ledger.disk.log import Log
-from ledger.disk.read_state import survey
+from ledger.disk.read_state import read_state
 from ledger.errors import DamageError, InputError
 from ledger.events.bodies import KINDS
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.event import Event
 from ledger.index.tables import SCHEMA, IndexedLog
 from ledger.state.history import History
-from ledger.state.ledger_state import Survey
+from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import VerifierKey
 from store import durable
 
@@ -51,7 +51,7 @@ def owner_of(folder: LedgerFolder, home: Home) -> VerifierKey:
     if folder.has_one_log():
         return folder.founder
     with open_index(folder, home) as index:
-        return index.survey().trust.owner
+        return index.state().trust.owner
 
 
 def listing(folder: LedgerFolder, home: Home, kind: str = "*") -> Iterator[tuple[Event, str | None]]:
@@ -60,7 +60,7 @@ def listing(folder: LedgerFolder, home: Home, kind: str = "*") -> Iterator[tuple
     No lock is held while the caller has one, however long that takes.
     """
     with open_index(folder, home) as index:
-        found = index.survey()
+        found = index.state()
     for origin, head in found.heads.items():
         for first in range(0, head.size, limits.EVENTS_PER_SEGMENT):
             with open_index(folder, home) as index:
@@ -73,16 +73,16 @@ class Index:
         self._folder, self._path = folder, path
         self._database: sqlite3.Connection | None = None
         self._logs: dict[str, IndexedLog] = {}
-        self._survey: Survey | None = None
+        self._state: LedgerState | None = None
 
-    def survey(self) -> Survey:
+    def state(self) -> LedgerState:
         return self._ask(lambda found: found)
 
     def history(self, candidates: Iterable[str] = ()) -> History:
         """Every plan, and all about these candidate ids."""
         wanted = set(candidates)
 
-        def gather(found: Survey) -> History:
+        def gather(found: LedgerState) -> History:
             shared = [event for log in self._logs.values() for event in log.for_everyone()]
             plans = [(event, event.body.plan.name) for event in shared if isinstance(event.body, PlanFrozen)]
             # Whether an operator's revision counts depends on the runs under the others, whichever candidate's.
@@ -118,12 +118,12 @@ class Index:
     def close(self) -> None:
         if self._database:
             self._database.close()
-        self._database, self._survey, self._logs = None, None, {}
+        self._database, self._state, self._logs = None, None, {}
 
     def _about(self, topics: set[str]) -> list[Event]:
         return [event for log in self._logs.values() for event in log.about(topics)]
 
-    def _ask(self, question: Callable[[Survey], T]) -> T:
+    def _ask(self, question: Callable[[LedgerState], T]) -> T:
         """On any fault the index is suspected first. A fault that an index built afresh shows too is the log's."""
         try:
             return question(self._opened())
@@ -138,8 +138,8 @@ class Index:
             self._path = None
         return question(self._opened())
 
-    def _opened(self) -> Survey:
-        if self._survey is None:
+    def _opened(self) -> LedgerState:
+        if self._state is None:
             database = self._database = sqlite3.connect(self._path or ":memory:")
             database.executescript(f"pragma synchronous = off; {SCHEMA}")
 
@@ -147,5 +147,5 @@ class Index:
                 self._logs[log.origin] = IndexedLog(database, log, key)
                 return self._logs[log.origin]
 
-            self._survey = survey(self._folder, scan)
-        return self._survey
+            self._state = read_state(self._folder, scan)
+        return self._state

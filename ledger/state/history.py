@@ -12,9 +12,9 @@ from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.runs import AboutRun, RunStarted
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
-from ledger.state.ledger_state import Survey
+from ledger.state.ledger_state import LedgerState
 from ledger.state.revisions import Lineage, Revision, lineage
-from ledger.state.run import Entry, Run
+from ledger.state.run import PlannedCandidate, Run
 
 B = TypeVar("B", bound=Body)
 D = TypeVar("D", bound=Decision)
@@ -23,7 +23,7 @@ D = TypeVar("D", bound=Decision)
 _READ_WHEN_LATE = ("plan.frozen", "run.started", "run.piece", "facts.observed", "run.finished")
 
 
-class Doubt(NamedTuple):
+class VerdictBlocker(NamedTuple):
     """Something that could bear on a verdict and cannot be taken into account. Nobody it concerns can be qualified."""
 
     event: Event
@@ -33,9 +33,9 @@ class Doubt(NamedTuple):
 
 
 class History:
-    def __init__(self, events: Iterable[Event], survey: Survey) -> None:
+    def __init__(self, events: Iterable[Event], state: LedgerState) -> None:
         """Takes the events for everyone, and those about the candidates that will be asked for, in any order."""
-        self.survey = survey
+        self.state = state
         self.plans: dict[str, list[Revision]] = {}
         """By name, the revisions that count, with the present one last."""
         self.rivals: dict[str, list[Revision]] = {}
@@ -53,24 +53,24 @@ class History:
         self._others: dict[type[Body], list[Signed[Any]]] = defaultdict(list)
         self._about_runs: list[Signed[AboutRun]] = []
         self._disregarded: dict[str | None, list[tuple[Event, str]]] = defaultdict(list)
-        self._doubts: dict[str | None, list[Doubt]] = defaultdict(list)
-        self._doubts[None] += [Doubt(*gap) for gap in (*survey.gaps, *survey.forks)]
-        self._disregarded[None] += survey.unseen
+        self._doubts: dict[str | None, list[VerdictBlocker]] = defaultdict(list)
+        self._doubts[None] += [VerdictBlocker(*gap) for gap in (*state.gaps, *state.forks)]
+        self._disregarded[None] += state.unseen
 
-        for event in _in_order(map(survey.honoured, events)):
+        for event in _in_order(map(state.honoured, events)):
             self._sort(event)
         self._place_runs()
         self._place_plans()
 
     @property
     def heads(self) -> dict[str, Head]:
-        return self.survey.heads
+        return self.state.heads
 
     def signer(self, event: Event) -> str:
-        return str(self.survey.trust.logs[event.log].key)
+        return str(self.state.trust.logs[event.log].key)
 
     def _sort(self, event: Event) -> None:
-        trust = self.survey.trust
+        trust = self.state.trust
         if event.content is None:
             self.erased_kinds.add(event.kind)
         if objection := trust.objection(event):
@@ -78,7 +78,7 @@ class History:
                 self._disregarded[subject].append((event, objection))
             if trust.oversteps(event) or event.kind not in _READ_WHEN_LATE:
                 return
-        tombstone = self.survey.erased_events.get(event.id)
+        tombstone = self.state.erased_events.get(event.id)
         if isinstance(event.body, AboutRun):
             self._about_runs.append(Signed(event, event.body))
         elif event.body is not None:
@@ -92,15 +92,15 @@ class History:
 
     def _doubt(self, event: Event, reason: str, run: str | None = None) -> None:
         for subject in event.subjects or (None,):
-            self._doubts[subject].append(Doubt(event, reason, run))
+            self._doubts[subject].append(VerdictBlocker(event, reason, run))
 
     def _place_runs(self) -> None:
-        trust = self.survey.trust
+        trust = self.state.trust
         self.revisions = {revision.id: revision for revision in self.of(PlanFrozen)}
         for started in self.of(RunStarted):
             revision, late = self.revisions.get(started.body.plan), trust.is_late(started.event)
-            if entry := Entry.of(revision, started.body.candidate) if revision else None:
-                self.runs[started.id] = Run(started, entry, self.survey.erased_objects, late)
+            if entry := PlannedCandidate.of(revision, started.body.candidate) if revision else None:
+                self.runs[started.id] = Run(started, entry, self.state.erased_objects, late)
                 self._runs_of[entry.plan.name, entry.candidate.id].append(self.runs[started.id])
                 self._used.update([] if late else [started.body.plan])
             elif not late:
@@ -117,7 +117,7 @@ class History:
                 self._doubt(event, f"a {event.kind} event has no place in run {run_id[:8]}: {reason}", run_id)
 
     def _place_plans(self) -> None:
-        trust, by_name = self.survey.trust, defaultdict(list)
+        trust, by_name = self.state.trust, defaultdict(list)
         kept = self._built_upon()
         late = [revision for revision in self.revisions.values() if revision.id not in kept]
         for revision in kept.values():
@@ -128,7 +128,7 @@ class History:
             self.void_revisions[name] = found.overreaching + [each for each in late if each.body.plan.name == name]
             for candidate, revision in found.disputed.items():
                 reason = f"the plan {name} has rival revisions, until an approver freezes it again"
-                self._doubts[candidate].append(Doubt(revision.event, reason))
+                self._doubts[candidate].append(VerdictBlocker(revision.event, reason))
             for revision in found.orphans:
                 self._doubt(revision.event, f"the plan {name} amends a revision that is not to be had")
             for revision in found.overreaching:
@@ -139,7 +139,7 @@ class History:
 
     def _built_upon(self) -> dict[str, Revision]:
         """The revisions before their logs' closings, and any later one that those amend."""
-        kept = {each.id: each for each in self.revisions.values() if not self.survey.trust.is_late(each.event)}
+        kept = {each.id: each for each in self.revisions.values() if not self.state.trust.is_late(each.event)}
         waiting = list(kept.values())
         for revision in waiting:
             for named in (revision.body.amends, *revision.body.settles):
@@ -159,37 +159,37 @@ class History:
         """The events of a kind that is not about a run, oldest first."""
         return self._others.get(kind, [])
 
-    def decisions(self, kind: type[D], entry: Entry) -> list[Signed[D]]:
+    def decisions(self, kind: type[D], entry: PlannedCandidate) -> list[Signed[D]]:
         """Those about a candidate under any revision of its plan."""
         about = (each for each in self.of(kind) if each.body.candidate == entry.candidate.id)
         return [
             each for each in about if (r := self.revisions.get(each.body.plan)) and r.body.plan.name == entry.plan.name
         ]
 
-    def runs_of(self, entry: Entry) -> list[Run]:
+    def runs_of(self, entry: PlannedCandidate) -> list[Run]:
         """Oldest first, retracted ones included."""
         return [run for run in self._runs_of.get((entry.plan.name, entry.candidate.id), []) if not run.late]
 
-    def late_runs_of(self, entry: Entry) -> list[Run]:
+    def late_runs_of(self, entry: PlannedCandidate) -> list[Run]:
         """The runs with anything past a log's closing."""
         return [
             run for run in self._runs_of.get((entry.plan.name, entry.candidate.id), []) if run.late or run.late_evidence
         ]
 
-    def doubts(self) -> list[Doubt]:
+    def doubts(self) -> list[VerdictBlocker]:
         return list(
             {
                 (each.event.id, each.reason): each for subject in self._doubts for each in self._standing(subject)
             }.values()
         )
 
-    def doubts_about(self, candidate: str) -> list[Doubt]:
+    def doubts_about(self, candidate: str) -> list[VerdictBlocker]:
         return [*self._standing(candidate), *self._standing(None)]
 
     def lacks_bodies_about(self, candidate: str) -> bool:
         return any(doubt.event.content is None for doubt in self._doubts.get(candidate, ()))
 
-    def _standing(self, subject: str | None) -> list[Doubt]:
+    def _standing(self, subject: str | None) -> list[VerdictBlocker]:
         runs = ((doubt, self.runs.get(doubt.run or "")) for doubt in self._doubts.get(subject, ()))
         return [doubt for doubt, run in runs if not (run and run.retracted and run.started.body.candidate == subject)]
 
@@ -202,8 +202,8 @@ class History:
         late = {event.id for event, _ in listed}
         return [(event, why) for event, why in listed if getattr(event.body, "run", None) not in late]
 
-    def redactions_about(self, entry: Entry) -> list[Signed[Redacted]]:
-        if not self.survey.tombstones:
+    def redactions_about(self, entry: PlannedCandidate) -> list[Signed[Redacted]]:
+        if not self.state.tombstones:
             return []
         objects = {*entry.revision.body.objects(), *(ref for run in self.runs_of(entry) for ref in run.objects())}
         bodies = {doubt.event.id for doubt in self._doubts.get(entry.candidate.id, ())}
@@ -220,24 +220,24 @@ class History:
 
     def holds(self, candidate: str) -> bool:
         """A bundle holds only the candidates that it was made for."""
-        return self.survey.bundle is None or candidate in self.survey.bundle.body.candidates
+        return self.state.bundle is None or candidate in self.state.bundle.body.candidates
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, PlannedCandidate]:
         """The candidates of each plan as it now stands: by NAME, or by PLAN/NAME where plans share a name."""
-        by_name: dict[str, list[Entry]] = defaultdict(list)
+        by_name: dict[str, list[PlannedCandidate]] = defaultdict(list)
         for _, revisions in sorted(self.plans.items()):
             for name, candidate in revisions[-1].body.plan.candidates.items():
-                by_name[name] += [Entry(revisions[-1], name)] * self.holds(candidate.id)
+                by_name[name] += [PlannedCandidate(revisions[-1], name)] * self.holds(candidate.id)
         return {
             name if len(entries) == 1 else entry.label: entry for name, entries in by_name.items() for entry in entries
         }
 
-    def select(self, labels: Iterable[str]) -> dict[str, Entry]:
+    def select(self, labels: Iterable[str]) -> dict[str, PlannedCandidate]:
         """The entries that a user named, or all of them if none was named."""
         entries = self.entries()
         return dict(_resolve(label, entries) for label in labels) or entries
 
-    def entry(self, label: str) -> Entry:
+    def entry(self, label: str) -> PlannedCandidate:
         return _resolve(label, self.entries())[1]
 
 
@@ -249,7 +249,7 @@ def _in_order(events: Iterable[Event]) -> list[Event]:
     return list(heapq.merge(*logs.values(), key=lambda event: event.time))
 
 
-def _resolve(label: str, entries: dict[str, Entry]) -> tuple[str, Entry]:
+def _resolve(label: str, entries: dict[str, PlannedCandidate]) -> tuple[str, PlannedCandidate]:
     if not entries:
         raise InputError(f"unknown candidate '{label}': the ledger has no plan yet; run `evidence plan FILE`")
     found = {key: entry for key, entry in entries.items() if label in (entry.name, entry.label)}

@@ -32,7 +32,7 @@ class Gap(NamedTuple):
 
 
 @dataclass
-class Survey:
+class LedgerState:
     trust: Trust
     scans: dict[str, Scan]
     gaps: list[Gap] = field(default_factory=list)

@@ -17,14 +17,14 @@ from ledger.plan.sources import Source
 from ledger.state.revisions import Revision
 from ledger.state.trust import Trust
 
-Evidence = Signed[FactsObserved]
+FactsEvent = Signed[FactsObserved]
 
 
 class Observed(NamedTuple):
     """A fact, with the event that states it."""
 
     fact: Fact
-    evidence: Evidence
+    evidence: FactsEvent
 
     @property
     def value(self) -> JsonValue:
@@ -43,14 +43,14 @@ class Observed(NamedTuple):
         return self.evidence.body.file
 
 
-class Entry(NamedTuple):
+class PlannedCandidate(NamedTuple):
     """A candidate as one revision of a plan has it."""
 
     revision: Revision
     name: str
 
     @classmethod
-    def of(cls, revision: Revision, candidate: str) -> "Entry | None":
+    def of(cls, revision: Revision, candidate: str) -> "PlannedCandidate | None":
         named = revision.body.plan.candidates.items()
         return next((cls(revision, name) for name, each in named if each.id == candidate), None)
 
@@ -84,17 +84,17 @@ class Entry(NamedTuple):
 @dataclass
 class Run:
     started: Signed[RunStarted]
-    entry: Entry
+    entry: PlannedCandidate
     """The candidate as the plan had it when the run began."""
     erased: Set[ObjectRef] = frozenset()
     late: bool = False
     """It began past its log's closing."""
-    evidence: dict[str, Evidence] = field(default_factory=dict)
+    evidence: dict[str, FactsEvent] = field(default_factory=dict)
     """By role, the facts that nothing has superseded."""
-    superseded: list[Evidence] = field(default_factory=list)
-    replacements: dict[str, Evidence] = field(default_factory=dict)
+    superseded: list[FactsEvent] = field(default_factory=list)
+    replacements: dict[str, FactsEvent] = field(default_factory=dict)
     """By role, the facts of the cleaned copy of a file that was redacted."""
-    late_evidence: list[Evidence] = field(default_factory=list)
+    late_evidence: list[FactsEvent] = field(default_factory=list)
     pieces: dict[str, list[Signed[RunPiece]]] = field(default_factory=dict)
     finished: Signed[RunFinished] | None = None
     retracted: Signed[RunRetracted] | None = None
@@ -129,7 +129,7 @@ class Run:
 
     def fill(self, events: Sequence[Event], trust: Trust) -> Iterator[tuple[Event, str]]:
         """Take in the events about it, and yield those that have no place in it, with the reason."""
-        facts: dict[str, list[Evidence]] = {}
+        facts: dict[str, list[FactsEvent]] = {}
         own_first = sorted(events, key=lambda event: (event.log != self.started.event.log, event.log, event.number))
         for event in own_first:
             own = event.log == self.started.event.log
@@ -154,12 +154,12 @@ class Run:
         for role, stated in facts.items():
             yield from self._chain(role, stated, trust)
 
-    def _chain(self, role: str, stated: list[Evidence], trust: Trust) -> Iterator[tuple[Event, str]]:
+    def _chain(self, role: str, stated: list[FactsEvent], trust: Trust) -> Iterator[tuple[Event, str]]:
         """Follow what supersedes what. Two writers who say the same thing are no rivals."""
         heads: set[str | None] = {None}
         while following := [each for each in stated if each.body.supersedes in heads]:
             stated = [each for each in stated if each not in following]
-            standing, allowed = self.evidence.get(role), list[Evidence]()
+            standing, allowed = self.evidence.get(role), list[FactsEvent]()
             for each in following:
                 if objection := self._objection(standing, each, trust):
                     yield each.event, objection
@@ -173,7 +173,7 @@ class Run:
         for each in stated:
             yield each.event, f"it supersedes an account of the run's {role} that is not to be had"
 
-    def _objection(self, standing: Evidence | None, new: Evidence, trust: Trust) -> str | None:
+    def _objection(self, standing: FactsEvent | None, new: FactsEvent, trust: Trust) -> str | None:
         own, ended = new.event.log == self.started.event.log, self.finished
         growing = self.mode != "asserted" and own and not (ended and ended.event.number < new.event.number)
         if standing is None:
@@ -187,11 +187,11 @@ class Run:
         return None if trust.may(new.event, "approver") else "only an approver may have a file read again"
 
 
-def _fact_in(evidence: Evidence | None, name: str) -> Observed | None:
+def _fact_in(evidence: FactsEvent | None, name: str) -> Observed | None:
     return Observed(fact, evidence) if evidence and (fact := evidence.body.by_name.get(name)) else None
 
 
-def _has_failed(evidence: Evidence) -> bool:
+def _has_failed(evidence: FactsEvent) -> bool:
     outcome = _fact_in(evidence, "engine.outcome")
     return outcome is not None and outcome.value == "failed"
 

@@ -10,7 +10,7 @@ from ledger.tlog.note import VerifierKey
 
 
 @dataclass
-class Listing:
+class ListedLog:
     """A log that an owner has listed. No order across logs tells when a role would change, so it keeps its own."""
 
     key: VerifierKey
@@ -37,7 +37,7 @@ class Listing:
 class Trust:
     def __init__(self, founder: VerifierKey, first: Event) -> None:
         self.owners = [founder]
-        self.logs = {founder.name: Listing(founder, "owner", first)}
+        self.logs = {founder.name: ListedLog(founder, "owner", first)}
 
     @property
     def owner(self) -> VerifierKey:
@@ -55,13 +55,13 @@ class Trust:
         match event.body:
             case WriterAdded(key=text, role=role, name=name):
                 key = VerifierKey.parse(text)
-                self.logs.setdefault(key.name, Listing(key, role, event, name))
+                self.logs.setdefault(key.name, ListedLog(key, role, event, name))
             case LogClosed(log=origin, size=size, head=head):
                 if (listing := self.logs.get(origin)) and listing is not own and not listing.closed_by:
                     listing.closed_by, listing.counted = event, min(size, head.size if head else 0)
             case OwnerRotated(key=text):
                 key = VerifierKey.parse(text)
-                heir = self.logs.setdefault(key.name, Listing(key, "operator", event))
+                heir = self.logs.setdefault(key.name, ListedLog(key, "operator", event))
                 if heir.key == key and heir is not own and not heir.closed_by:
                     own.closed_by, own.counted, heir.is_heir = event, event.number + 1, True
                     self.owners.append(key)

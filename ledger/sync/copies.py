@@ -6,18 +6,18 @@ from functools import cached_property
 
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.log import Log
-from ledger.disk.read_state import survey
+from ledger.disk.read_state import read_state
 from ledger.errors import DamageError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import LedgerCreated, LogOpened, Redacted
 from ledger.events.event import Event, Signed
-from ledger.state.ledger_state import Survey
+from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import VerifierKey
-from ledger.verify.full_scan import WalkedLog
+from ledger.verify.full_scan import ScannedLog
 
 
 def key_of(log: Log, ledger_id: str) -> VerifierKey:
-    """The key that a log's first event names. Whether the owner listed that key is for a survey to say."""
+    """The key that a log's first event names. Whether the owner listed that key is for the ledger's state to say."""
     match log.read_at(0, 0).body:
         case LogOpened(ledger=stated, key=key) | LedgerCreated(id=stated, owner=key) if stated == ledger_id:
             if key.startswith(f"{log.origin}+"):
@@ -28,16 +28,16 @@ def key_of(log: Log, ledger_id: str) -> VerifierKey:
 @dataclass(frozen=True)
 class Copy:
     folder: LedgerFolder
-    logs: Mapping[str, WalkedLog]
-    survey: Survey
+    logs: Mapping[str, ScannedLog]
+    state: LedgerState
 
     @classmethod
     def read(cls, folder: LedgerFolder) -> "Copy":
-        return cls.of(folder, {log.origin: WalkedLog(log, key_of(log, folder.id)) for log in folder.logs()})
+        return cls.of(folder, {log.origin: ScannedLog(log, key_of(log, folder.id)) for log in folder.logs()})
 
     @classmethod
-    def of(cls, folder: LedgerFolder, logs: Mapping[str, WalkedLog]) -> "Copy":
-        def scan(log: Log, key: VerifierKey) -> WalkedLog:
+    def of(cls, folder: LedgerFolder, logs: Mapping[str, ScannedLog]) -> "Copy":
+        def scan(log: Log, key: VerifierKey) -> ScannedLog:
             if log.origin not in logs or logs[log.origin].key != key:
                 raise DamageError(f"{log.place(0)}: the log is not signed with the key that the owner listed")
             return logs[log.origin]
@@ -45,7 +45,7 @@ class Copy:
         for log in logs.values():
             if isinstance(first := log.events[0].body, LogOpened) and first.founder != str(folder.founder):
                 raise DamageError(f"{log.log.place(0)}: it does not open a log of this ledger")
-        return cls(folder, logs, survey(folder, scan))
+        return cls(folder, logs, read_state(folder, scan))
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -57,8 +57,8 @@ class Copy:
         def is_new(event: Event) -> bool:
             return event.log in past and event.number >= past[event.log]
 
-        trust = self.survey.trust
-        yield from (gap.problem for gap in self.survey.gaps if is_new(gap.event))
+        trust = self.state.trust
+        yield from (gap.problem for gap in self.state.gaps if is_new(gap.event))
         for event in (event for log in self.logs.values() for event in log.events if is_new(event)):
             if event.content is None and event.id not in erased.bodies:
                 yield f"{event.place}: the body is absent, and no tombstone accounts for it"
@@ -69,7 +69,7 @@ class Copy:
         """Those of these logs, each with whether it must be there, which past a closing it need not."""
         found: dict[ObjectRef, bool] = {}
         for origin in origins:
-            listing = self.survey.trust.logs.get(origin)
+            listing = self.state.trust.logs.get(origin)
             counted = listing.counted if listing else None
             for ref, first in self.logs[origin].objects.items():
                 if ref not in erased.objects:
@@ -80,7 +80,7 @@ class Copy:
 class Erased:
     """What some tombstones cover, and for each the event that is its tombstone."""
 
-    def __init__(self, tombstones: Iterable[Signed[Redacted]], logs: Mapping[str, WalkedLog]) -> None:
+    def __init__(self, tombstones: Iterable[Signed[Redacted]], logs: Mapping[str, ScannedLog]) -> None:
         kept = {event.id for log in logs.values() for event in log.events if not event.is_erasable}
         self.objects: dict[ObjectRef, Event] = {}
         self.bodies: dict[str, Event] = {}
@@ -90,7 +90,7 @@ class Erased:
             if tombstone.body.event and tombstone.body.event not in kept:
                 self.bodies.setdefault(tombstone.body.event, tombstone.event)
 
-    def bodies_in(self, log: WalkedLog) -> dict[int, Event]:
+    def bodies_in(self, log: ScannedLog) -> dict[int, Event]:
         """By the erased event's index."""
         return {at: tombstone for target, tombstone in self.bodies.items() if (at := log.index_of(target)) is not None}
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from ledger.sync.log_comparison import Meeting
-from ledger.sync.outcome import Outcome
+from ledger.sync.log_comparison import LogComparison
+from ledger.sync.outcome import SyncResult
 from ledger.tlog.note import Checkpoint
-from ledger.verify.full_scan import WalkedLog
+from ledger.verify.full_scan import ScannedLog
 
 
-def against(rivals: list[Checkpoint], logs: Mapping[str, WalkedLog]) -> Iterator[Checkpoint]:
+def against(rivals: list[Checkpoint], logs: Mapping[str, ScannedLog]) -> Iterator[Checkpoint]:
     """Those that these logs do not extend."""
     for rival in rivals:
         log = logs.get(rival.origin)
@@ -16,12 +16,12 @@ def against(rivals: list[Checkpoint], logs: Mapping[str, WalkedLog]) -> Iterator
             yield rival
 
 
-def tell(outcome: Outcome, met: Meeting, held_back: Mapping[str, str]) -> None:
+def tell(outcome: SyncResult, met: LogComparison, held_back: Mapping[str, str]) -> None:
     """A fork fails the command until the owner has closed that log."""
     closed = {
         origin
         for copy in (met.ours, met.joined)
-        for origin, listing in (copy.survey.trust.logs.items() if copy else ())
+        for origin, listing in (copy.state.trust.logs.items() if copy else ())
         if listing.closed_by
     }
     for origin in sorted({rival.origin for rival in against(met.rivals, met.joined.logs)}):

@@ -13,14 +13,14 @@ from ledger.errors import DamageError, InputError
 from ledger.events.bodies.trust import LedgerCreated
 from ledger.events.event import segment_of
 from ledger.sync.copies import Copy, Erased, key_of
-from ledger.sync.remote_ledger import SEGMENT_BYTES, Far, Note, lines_of, rival_name, segment_name_in
+from ledger.sync.remote_ledger import SEGMENT_BYTES, Note, RemoteLedger, lines_of, rival_name, segment_name_in
 from ledger.tlog.note import Checkpoint
-from ledger.verify.full_scan import WalkedLog
+from ledger.verify.full_scan import ScannedLog
 from store import durable
 
 
 @dataclass(frozen=True)
-class Meeting:
+class LogComparison:
     ours: Copy | None
     """None where there is no ledger here yet."""
     joined: Copy
@@ -34,14 +34,14 @@ class Meeting:
 
     def erased(self) -> Erased:
         """All that either side has a tombstone for."""
-        ours = self.ours.survey.tombstones if self.ours else []
-        return Erased([*ours, *self.joined.survey.tombstones], self.joined.logs)
+        ours = self.ours.state.tombstones if self.ours else []
+        return Erased([*ours, *self.joined.state.tombstones], self.joined.logs)
 
 
 class _Continued(Log):
     """A fetched log whose earlier segments are our own, which need neither fetching nor copying."""
 
-    def __init__(self, folder: Path, held: WalkedLog | None) -> None:
+    def __init__(self, folder: Path, held: ScannedLog | None) -> None:
         super().__init__(folder)
         self._held = held
 
@@ -52,9 +52,9 @@ class _Continued(Log):
 
 
 class _Joined(LedgerFolder):
-    def __init__(self, path: Path, logs: Mapping[str, WalkedLog]) -> None:
+    def __init__(self, path: Path, logs: Mapping[str, ScannedLog]) -> None:
         super().__init__(path)
-        self._logs = {origin: walked.log for origin, walked in logs.items()}
+        self._logs = {origin: scanned.log for origin, scanned in logs.items()}
 
     def logs(self) -> list[Log]:
         return list(self._logs.values())
@@ -63,7 +63,7 @@ class _Joined(LedgerFolder):
         return self._logs.get(origin) or super().log(origin)
 
 
-def meet(far: Far, notes: Mapping[str, Note], ledger_id: str, ours: Copy | None) -> Meeting:
+def meet(far: RemoteLedger, notes: Mapping[str, Note], ledger_id: str, ours: Copy | None) -> LogComparison:
     """Call it after `far.marker()`. Only events that we lack are fetched, unless a log has forked."""
     logs, theirs, forked = dict(ours.logs) if ours else {}, {}, {}
     with far.blamed():
@@ -72,22 +72,24 @@ def meet(far: Far, notes: Mapping[str, Note], ledger_id: str, ours: Copy | None)
             if held and (agreeing := _prefix_of(held, note)):
                 theirs[origin] = agreeing
                 continue
-            walked = _extension_of(far, held, note, ledger_id) if held else None
-            if walked is None:
-                walked = _fetched(far, origin, note, ledger_id, None)
+            scanned = _extension_of(far, held, note, ledger_id) if held else None
+            if scanned is None:
+                scanned = _fetched(far, origin, note, ledger_id, None)
                 if held:
-                    forked[origin] = _shared(held, walked)
-                elif ours and isinstance(walked.events[0].body, LedgerCreated):
+                    forked[origin] = _shared(held, scanned)
+                elif ours and isinstance(scanned.events[0].body, LedgerCreated):
                     raise InputError(f"{far.remote.url} holds another ledger: it has this one's id and another founder")
-            logs[origin], theirs[origin] = walked, walked.checkpoint
+            logs[origin], theirs[origin] = scanned, scanned.checkpoint
         heads = [each[origin].checkpoint for origin in forked for each in (logs, ours.logs if ours else logs)]
         rivals = {rival_name(rival): rival for rival in (*heads, *_kept_rivals(far, ours, logs))}
         for name, rival in rivals.items():
             durable.write(far.scratch / name, rival.note)
-        return Meeting(ours, Copy.of(_Joined(far.scratch, logs), logs), notes, theirs, forked, list(rivals.values()))
+        return LogComparison(
+            ours, Copy.of(_Joined(far.scratch, logs), logs), notes, theirs, forked, list(rivals.values())
+        )
 
 
-def _kept_rivals(far: Far, ours: Copy | None, logs: Mapping[str, WalkedLog]) -> Iterator[Checkpoint]:
+def _kept_rivals(far: RemoteLedger, ours: Copy | None, logs: Mapping[str, ScannedLog]) -> Iterator[Checkpoint]:
     notes = []
     for origin in logs:
         for path in ours.folder.rival_checkpoints(origin) if ours else ():
@@ -101,7 +103,7 @@ def _kept_rivals(far: Far, ours: Copy | None, logs: Mapping[str, WalkedLog]) -> 
             yield Checkpoint.open(data, logs[origin].key)
 
 
-def _prefix_of(held: WalkedLog, note: Note) -> Checkpoint | None:
+def _prefix_of(held: ScannedLog, note: Note) -> Checkpoint | None:
     try:
         stated = Checkpoint.open(note.data, held.key)
     except ValueError as error:
@@ -109,7 +111,7 @@ def _prefix_of(held: WalkedLog, note: Note) -> Checkpoint | None:
     return stated if 0 < stated.size <= held.checkpoint.size and held.root_at(stated.size) == stated.root else None
 
 
-def _extension_of(far: Far, held: WalkedLog, note: Note, ledger_id: str) -> WalkedLog | None:
+def _extension_of(far: RemoteLedger, held: ScannedLog, note: Note, ledger_id: str) -> ScannedLog | None:
     """Our events followed by theirs hash to their root only if ours are a prefix of theirs."""
     if Checkpoint.open(note.data, held.key).size <= held.checkpoint.size:
         return None
@@ -119,7 +121,7 @@ def _extension_of(far: Far, held: WalkedLog, note: Note, ledger_id: str) -> Walk
         return None
 
 
-def _fetched(far: Far, origin: str, note: Note, ledger_id: str, held: WalkedLog | None) -> WalkedLog:
+def _fetched(far: RemoteLedger, origin: str, note: Note, ledger_id: str, held: ScannedLog | None) -> ScannedLog:
     log = _Continued(far.scratch / "logs" / origin, held)
     durable.write(log.checkpoint_path, note.data)
     start = held.checkpoint.size if held else 0
@@ -134,17 +136,17 @@ def _fetched(far: Far, origin: str, note: Note, ledger_id: str, held: WalkedLog 
             lines = chain(islice(lines_of(held.log.segment(first)), start - first), islice(lines, start - first, None))
         committed = islice(lines, min(size - first, limits.EVENTS_PER_SEGMENT))
         durable.install(durable.stage(far.scratch, committed), log.segment(first))
-    return WalkedLog(log, key)
+    return ScannedLog(log, key)
 
 
-def _download(far: Far, log: Log, index: int) -> None:
+def _download(far: RemoteLedger, log: Log, index: int) -> None:
     name = segment_name_in(log.origin, index)
     if not (fetched := far.fetch(name, SEGMENT_BYTES)):
         raise DamageError(f"{name}: the file is absent")
     durable.install(fetched.path, log.segment(index))
 
 
-def _shared(ours: WalkedLog, theirs: WalkedLog) -> int:
+def _shared(ours: ScannedLog, theirs: ScannedLog) -> int:
     if theirs.key != ours.key:
         raise DamageError(f"{theirs.log.place(0)}: it names another key than our copy does")
     pairs = enumerate(zip(ours.leaves(), theirs.leaves(), strict=False))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ledger.events.event import Event
-from ledger.state.ledger_state import Survey
+from ledger.state.ledger_state import LedgerState
 from ledger.state.trust import Trust
 from ledger.sync.copies import Copy, Erased
 
@@ -31,7 +31,7 @@ class Order(NamedTuple):
 
 def order(joined: Copy, sizes: Mapping[str, int], moving: Mapping[str, int], unannounced: Erased) -> Order:
     """From `sizes` to those in `moving`. `unannounced` is what has no tombstone in the receiving copy yet."""
-    trust, sizes, moving, held_back = joined.survey.trust, dict(sizes), dict(moving), {}
+    trust, sizes, moving, held_back = joined.state.trust, dict(sizes), dict(moving), {}
     needs = [need for need in _needs(joined, sizes | moving, unannounced) if need.size > sizes.get(need.other, 0)]
 
     def lost(need: Need) -> bool:
@@ -67,13 +67,13 @@ def _counts(trust: Trust, origin: str, sizes: Mapping[str, int]) -> bool:
 
 
 def _needs(joined: Copy, final: Mapping[str, int], unannounced: Erased) -> Iterator[Need]:
-    trust = joined.survey.trust
+    trust = joined.state.trust
     for origin, listing in trust.logs.items():
         if not listing.closed_by or origin in final:
             yield Need(listing.listed_by.log, listing.listed_by.number, origin, 1)
     for origin, log in joined.logs.items():
         for event in log.events:
-            yield from _for_heads(joined.survey, event, final)
+            yield from _for_heads(joined.state, event, final)
         erased = [(first, unannounced.objects[ref]) for ref, first in log.objects.items() if ref in unannounced.objects]
         for number, tombstone in (*erased, *unannounced.bodies_in(log).items()):
             yield Need(origin, number, tombstone.log, tombstone.number + 1)
@@ -81,7 +81,7 @@ def _needs(joined: Copy, final: Mapping[str, int], unannounced: Erased) -> Itera
                 yield Need(origin, number, signer.listed_by.log, signer.listed_by.number + 1)
 
 
-def _for_heads(found: Survey, event: Event, final: Mapping[str, int]) -> Iterator[Need]:
+def _for_heads(found: LedgerState, event: Event, final: Mapping[str, int]) -> Iterator[Need]:
     if event.body is None or (event.log in found.trust.logs and found.trust.objection(event)):
         return
     for origin, head in event.body.heads().items():

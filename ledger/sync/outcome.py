@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Outcome:
+class SyncResult:
     events: dict[str, int] = field(default_factory=dict)
     """How many moved, by log."""
     objects: int = 0

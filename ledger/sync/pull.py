@@ -17,10 +17,10 @@ from ledger.events.event import segment_of
 from ledger.index.index import open_index
 from ledger.sync import forks
 from ledger.sync.copies import Copy, Erased
-from ledger.sync.log_comparison import Meeting, meet
+from ledger.sync.log_comparison import LogComparison, meet
 from ledger.sync.order import Order, order
-from ledger.sync.outcome import Outcome
-from ledger.sync.remote_ledger import Far, FarDamageError, lines_of, object_name, rival_name
+from ledger.sync.outcome import SyncResult
+from ledger.sync.remote_ledger import FarDamageError, RemoteLedger, lines_of, object_name, rival_name
 from ledger.sync.staging import LOCK, clear, staged
 from ledger.tlog.note import VerifierKey
 from ledger.write import creation
@@ -42,12 +42,12 @@ class _Checked:
     """All that is ready to be moved in."""
 
     ledger_id: str
-    met: Meeting
+    met: LogComparison
     steps: Order
     objects: list[ObjectRef]
 
 
-def pull(path: Path, remote: Remote, home: Home, trust: Sequence[VerifierKey] = ()) -> Outcome:
+def pull(path: Path, remote: Remote, home: Home, trust: Sequence[VerifierKey] = ()) -> SyncResult:
     """Into the ledger at `path`, or into a new copy there."""
     if path.is_file() or (creation.exists(path) and LedgerFolder(path).bundle):
         raise InputError(f"{path} is a bundle or another file, which cannot be pulled into")
@@ -101,12 +101,12 @@ def _vacant_or_a_ledger(path: Path) -> Iterator[None]:
         raise
 
 
-def _swept(folder: LedgerFolder, home: Home, met: Meeting) -> int:
+def _swept(folder: LedgerFolder, home: Home, met: LogComparison) -> int:
     """Unlike a commit, a pull changes other writers' last files anyway, so no body waits."""
-    if not (met.joined.survey.tombstones or (met.ours and met.ours.survey.tombstones)):
+    if not (met.joined.state.tombstones or (met.ours and met.ours.state.tombstones)):
         return 0
     with open_index(folder, home) as index:
-        found = index.survey()
+        found = index.state()
         objects = sum(folder.objects.path(ref.blake3).exists() for ref in found.erased_objects)
         events = [event for target in found.erased_events for event in index.events_starting_with(target)]
         sweep(folder, index, None, everywhere=True)
@@ -114,7 +114,7 @@ def _swept(folder: LedgerFolder, home: Home, met: Meeting) -> int:
 
 
 class _Pull:
-    def __init__(self, path: Path, far: Far, trust: Sequence[VerifierKey]) -> None:
+    def __init__(self, path: Path, far: RemoteLedger, trust: Sequence[VerifierKey]) -> None:
         self._path, self._far, self._trust = path, far, trust
         self.arrivals = path / "tmp" / "pulled"
         """Objects that have been checked. They outlast an interruption, so that the next pull resumes."""
@@ -144,13 +144,13 @@ class _Pull:
         if not stated or not (folder or notes):
             raise InputError(f"there is no ledger at {far.remote.url}, or its first push has not finished")
         met = meet(far, notes, stated.id, Copy.read(folder) if folder else None)
-        owners = met.joined.survey.trust.vouching()
+        owners = met.joined.state.trust.vouching()
         if self._trust and not set(self._trust) & set(owners):
             raise UntrustedError(f"at {far.remote.url}, the owner's key is {owners[-1]}, not the one given")
 
         here, erased = met.ours.sizes if met.ours else {}, met.erased()
         moving = {o: size for o, size in met.joined.sizes.items() if size > here.get(o, 0) and o not in met.forked}
-        announced = Erased(met.ours.survey.tombstones if met.ours else [], met.joined.logs)
+        announced = Erased(met.ours.state.tombstones if met.ours else [], met.joined.logs)
         steps = order(met.joined, {**here, **met.forked}, moving, erased.without(announced))
         with far.blamed():
             for problem in met.joined.problems({origin: here.get(origin, 0) for origin in moving}, erased):
@@ -158,7 +158,7 @@ class _Pull:
             objects = self._fetch_objects(met, steps, erased)
         return _Checked(stated.id, met, steps, objects)
 
-    def _fetch_objects(self, met: Meeting, steps: Order, erased: Erased) -> list[ObjectRef]:
+    def _fetch_objects(self, met: LogComparison, steps: Order, erased: Erased) -> list[ObjectRef]:
         """Those of the new events, and any that this copy has lost and the remote has."""
         lost = dict.fromkeys(met.ours.objects(met.ours.logs, erased), False) if met.ours else {}
         wanted = lost | met.joined.objects(steps.logs, erased)
@@ -184,8 +184,8 @@ class _Pull:
         lacking = [ref for ref in wanted if not is_held(ref)]
         return [ref for ref, came in zip(lacking, in_threads(fetch, lacking), strict=True) if came]
 
-    def install(self, checked: _Checked) -> Outcome:
-        met, outcome, erased = checked.met, Outcome(objects=len(checked.objects)), checked.met.erased()
+    def install(self, checked: _Checked) -> SyncResult:
+        met, outcome, erased = checked.met, SyncResult(objects=len(checked.objects)), checked.met.erased()
         here: Mapping[str, int] = met.ours.sizes if met.ours else {}
         for ref in checked.objects:
             durable.install(self._arrived.path(ref.blake3), self._objects.path(ref.blake3))
@@ -212,15 +212,15 @@ class _Pull:
         if not met.ours:
             durable.install(logs, self._path / "logs")
             if not self._trust:
-                owner = met.joined.survey.trust.owner
+                owner = met.joined.state.trust.owner
                 outcome.notes.append(f"the owner's key is {owner}; nothing vouches for it until you give it to --trust")
         forks.tell(outcome, met, checked.steps.held_back)
         return outcome
 
-    def _cut(self, met: Meeting, origin: str, held: int, erased: Erased) -> None:
+    def _cut(self, met: LogComparison, origin: str, held: int, erased: Erased) -> None:
         """An erased body is never moved in. One that is here already stays until its tombstone has arrived."""
-        walked = met.joined.logs[origin]
-        for first in {segment_of(index) for index in erased.bodies_in(walked) if index >= held}:
-            lines = lines_of(walked.log.segment(first))
+        scanned = met.joined.logs[origin]
+        for first in {segment_of(index) for index in erased.bodies_in(scanned) if index >= held}:
+            lines = lines_of(scanned.log.segment(first))
             kept = chain(islice(lines, max(held - first, 0)), without_bodies(lines, erased.bodies))
-            durable.install(durable.stage(self._far.scratch, kept), walked.log.segment(first))
+            durable.install(durable.stage(self._far.scratch, kept), scanned.log.segment(first))

@@ -19,20 +19,20 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.event import segment_of
 from ledger.sync import forks
 from ledger.sync.copies import Copy, Erased
-from ledger.sync.log_comparison import Meeting, meet
+from ledger.sync.log_comparison import LogComparison, meet
 from ledger.sync.order import order
-from ledger.sync.outcome import Outcome
+from ledger.sync.outcome import SyncResult
 from ledger.sync.remote_ledger import (
     SEGMENT_BYTES,
-    Far,
     FarDamageError,
+    RemoteLedger,
     lines_of,
     object_name,
     rival_name,
     segment_name_in,
 )
 from ledger.sync.staging import clear, staged
-from ledger.verify.full_scan import WalkedLog
+from ledger.verify.full_scan import ScannedLog
 from ledger.write.creation import GIT_FILES
 from ledger.write.erasure import clear_temporary_files, without_bodies
 from store import durable, progress
@@ -47,7 +47,7 @@ class _RivalEventsError(Exception):
     """Past the remote's checkpoint lie events of another history, whose push may yet commit them."""
 
 
-def push(folder: LedgerFolder, remote: Remote) -> Outcome:
+def push(folder: LedgerFolder, remote: Remote) -> SyncResult:
     if folder.bundle:
         raise InputError(f"{folder.path} is a bundle, which cannot be pushed")
     ours = Copy.read(folder)
@@ -65,7 +65,7 @@ def push(folder: LedgerFolder, remote: Remote) -> Outcome:
 
 
 def _check(folder: LedgerFolder, ours: Copy) -> None:
-    erased = Erased(ours.survey.tombstones, ours.logs)
+    erased = Erased(ours.state.tombstones, ours.logs)
     for problem in ours.problems(dict.fromkeys(ours.logs, 0), erased):
         raise DamageError(problem)
     objects = ours.objects(ours.logs, erased)
@@ -75,9 +75,9 @@ def _check(folder: LedgerFolder, ours: Copy) -> None:
 
 
 class _Push:
-    def __init__(self, folder: LedgerFolder, ours: Copy, far: Far) -> None:
+    def __init__(self, folder: LedgerFolder, ours: Copy, far: RemoteLedger) -> None:
         self._folder, self._ours, self._far, self._remote = folder, ours, far, far.remote
-        self.outcome = Outcome()
+        self.outcome = SyncResult()
 
     def is_claimed(self) -> bool:
         stated = self._far.marker()
@@ -102,7 +102,7 @@ class _Push:
         sent_nothing = before == (self.outcome.events, self.outcome.objects)
         return sent_nothing or expected == {origin: note.data for origin, note in self._far.checkpoints().items()}
 
-    def _send(self, met: Meeting) -> dict[str, bytes]:
+    def _send(self, met: LogComparison) -> dict[str, bytes]:
         """Returns the checkpoints that it wrote."""
         there = {origin: checkpoint.size for origin, checkpoint in met.theirs.items()}
         moving = {o: size for o, size in self._ours.sizes.items() if size > there.get(o, 0) and o not in met.forked}
@@ -136,20 +136,20 @@ class _Push:
             self.outcome.notes.append("the remote has events that this copy lacks: `evidence pull` fetches them")
         return {origin: self._ours.logs[origin].checkpoint.note for origin in steps.logs}
 
-    def _keep_rivals(self, met: Meeting, origins: Iterable[str]) -> None:
+    def _keep_rivals(self, met: LogComparison, origins: Iterable[str]) -> None:
         for rival in forks.against(met.rivals, {origin: met.joined.logs[origin] for origin in origins}):
             self._create(rival_name(rival), rival.note)
         for rival in (met.theirs[origin] for origin in met.forked):
             durable.install(self._file([rival.note]), self._folder.root / rival_name(rival))
 
     @staticmethod
-    def _announced(met: Meeting, there: Mapping[str, int]) -> Erased:
+    def _announced(met: LogComparison, there: Mapping[str, int]) -> Erased:
         """What has a tombstone that counts at the remote."""
-        listings = met.joined.survey.trust.logs
+        listings = met.joined.state.trust.logs
         return Erased(
             (
                 tombstone
-                for tombstone in met.joined.survey.tombstones
+                for tombstone in met.joined.state.tombstones
                 if all(
                     e.number < there.get(e.log, 0) for e in (tombstone.event, listings[tombstone.event.log].listed_by)
                 )
@@ -173,7 +173,7 @@ class _Push:
         lacking = [name for name, ref in wanted.items() if name not in there or there[name].size != ref.size]
         self.outcome.objects += sum(in_threads(send, lacking))
 
-    def _send_segments(self, ours: WalkedLog, committed: int, erased: Erased) -> None:
+    def _send_segments(self, ours: ScannedLog, committed: int, erased: Erased) -> None:
         size = ours.checkpoint.size
         for first in range(segment_of(committed), size, limits.EVENTS_PER_SEGMENT):
             name = segment_name_in(ours.log.origin, first)
@@ -184,7 +184,7 @@ class _Push:
             self._replace(name, theirs.path if theirs else None, grown, theirs.version if theirs else None)
 
     def _grown(
-        self, log: WalkedLog, first: int, committed: int, pairs: Iterable[tuple[bytes | None, bytes | None]]
+        self, log: ScannedLog, first: int, committed: int, pairs: Iterable[tuple[bytes | None, bytes | None]]
     ) -> Iterator[bytes]:
         """No line and no body that the remote has is dropped, for another push may be about to commit it."""
         is_abandoned = False
@@ -203,7 +203,7 @@ class _Push:
                 yield our
             is_abandoned = not (their and (agrees or our is None))
 
-    def _erase(self, met: Meeting, announced: Erased) -> None:
+    def _erase(self, met: LogComparison, announced: Erased) -> None:
         before, names = self.outcome.erased, set(map(object_name, announced.objects))
         for name in [entry.name for entry in self._remote.entries("objects") if entry.name in names] if names else ():
             self._remote.delete(name)

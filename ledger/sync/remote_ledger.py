@@ -59,7 +59,7 @@ def lines_of(path: Path) -> Iterator[bytes]:
         yield from iter(partial(stream.readline, LINE_BYTES), b"")
 
 
-class Far:
+class RemoteLedger:
     """What is fetched lies under `scratch`."""
 
     def __init__(self, remote: Remote, scratch: Path) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ledger.errors import InputError
-from ledger.sync.remote_ledger import Far
+from ledger.sync.remote_ledger import RemoteLedger
 from store import durable
 from store.remote import Remote
 
@@ -14,10 +14,10 @@ LOCK = "tmp/sync.lock"
 
 
 @contextmanager
-def staged(root: Path, remote: Remote) -> Iterator[Far]:
+def staged(root: Path, remote: Remote) -> Iterator[RemoteLedger]:
     if remote.folder and remote.folder.is_relative_to(root.resolve()):
         raise InputError(f"{remote.url} is this ledger, or lies inside it: give another folder")
-    far = Far(remote, root / "tmp" / "sync")
+    far = RemoteLedger(remote, root / "tmp" / "sync")
     with durable.Lock(root / LOCK):
         durable.sync_folder(root / "tmp")  # the lock's file marks what a power cut leaves here as ours
         try:

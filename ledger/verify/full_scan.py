@@ -7,17 +7,17 @@ from functools import cached_property
 from ledger import limits
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.log import Log
-from ledger.disk.read_state import survey
+from ledger.disk.read_state import read_state
 from ledger.events.bodies.base import EVERYONE, ObjectRef
 from ledger.events.bodies.files import ObjectStored
 from ledger.events.event import Event
 from ledger.state.history import History
-from ledger.state.ledger_state import Survey
+from ledger.state.ledger_state import LedgerState
 from ledger.tlog.merkle import Frontier
 from ledger.tlog.note import VerifierKey
 
 
-class WalkedLog:
+class ScannedLog:
     def __init__(self, log: Log, key: VerifierKey) -> None:
         self.log, self.key, self.checkpoint = log, key, log.checkpoint(key)
         self.end = 0
@@ -54,9 +54,9 @@ class WalkedLog:
 
 
 @dataclass(frozen=True)
-class Walk:
-    survey: Survey
-    logs: dict[str, WalkedLog]
+class FullScan:
+    state: LedgerState
+    logs: dict[str, ScannedLog]
 
     @property
     def events(self) -> list[Event]:
@@ -64,18 +64,18 @@ class Walk:
 
     @cached_property
     def history(self) -> History:
-        return History(self.events, self.survey)
+        return History(self.events, self.state)
 
     def objects(self) -> list[ObjectRef]:
         """Those that must be there: an event before its log's closing refers to them, and no tombstone does."""
         needed: dict[ObjectRef, None] = {}
         for origin, log in self.logs.items():
-            counted = self.survey.trust.logs[origin].counted
+            counted = self.state.trust.logs[origin].counted
             needed.update((ref, None) for ref, first in log.objects.items() if counted is None or first < counted)
-        return [ref for ref in needed if ref not in self.survey.erased_objects]
+        return [ref for ref in needed if ref not in self.state.erased_objects]
 
 
-def walk(folder: LedgerFolder) -> Walk:
+def full_scan(folder: LedgerFolder) -> FullScan:
     """Raises DamageError for a log that is not authentic."""
-    logs: dict[str, WalkedLog] = {}
-    return Walk(survey(folder, lambda log, key: logs.setdefault(log.origin, WalkedLog(log, key))), logs)
+    logs: dict[str, ScannedLog] = {}
+    return FullScan(read_state(folder, lambda log, key: logs.setdefault(log.origin, ScannedLog(log, key))), logs)

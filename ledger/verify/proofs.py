@@ -21,7 +21,7 @@ from ledger.events.event import Event, segment_of
 from ledger.state.trust import Trust
 from ledger.tlog import merkle
 from ledger.tlog.note import Checkpoint, VerifierKey
-from ledger.verify.full_scan import Walk
+from ledger.verify.full_scan import FullScan
 from ledger.verify.verification import QUESTIONS, Answer, Verification, trusted
 
 MAGIC = "c2sp.org/tlog-proof@v1"
@@ -33,24 +33,24 @@ _PROOF = re.compile(
 )
 
 
-def prove(walked: Walk, target: Event) -> str:
-    trust = walked.survey.trust
+def prove(scanned: FullScan, target: Event) -> str:
+    trust = scanned.state.trust
     if objection := trust.objection(target):
         raise InputError(f"event {target.id[:8]} counts for nothing, and a proof would suggest otherwise: {objection}")
     # The founding, each change of owner, and the listing of the event's log. The verifier replays them in this order.
     owners = [trust.logs[key.name] for key in trust.owners]
     handovers = [each.closed_by for each in owners if each.closed_by]
-    handovers += [e for e in walked.events if e.number == trust.logs[e.log].owner_from]
+    handovers += [e for e in scanned.events if e.number == trust.logs[e.log].owner_from]
     links = {each.id: each for each in (owners[0].listed_by, *handovers, trust.logs[target.log].listed_by)}.values()
     ordered = sorted(links, key=lambda link: ([key.name for key in trust.owners].index(link.log), link.number))
-    return _proof_of(walked, target, [_proof_of(walked, link, []) for link in ordered])
+    return _proof_of(scanned, target, [_proof_of(scanned, link, []) for link in ordered])
 
 
-def _proof_of(walked: Walk, target: Event, chain: Sequence[str]) -> str:
-    log = walked.logs[target.log]
+def _proof_of(scanned: FullScan, target: Event, chain: Sequence[str]) -> str:
+    log = scanned.logs[target.log]
     with log.log.segment(target.number).open("rb") as stream:
         line = next(islice(stream, target.number - segment_of(target.number), None))
-    if walked.survey.honoured(target).content is None:
+    if scanned.state.honoured(target).content is None:
         line = line.removesuffix(b"\n").partition(b"\t")[0] + b"\n"
     extra = base64.b64encode(json.dumps({"event": line.decode(), "chain": chain}).encode()).decode()
     hashes = "".join(

@@ -20,10 +20,10 @@ from ledger.errors import DamageError
 from ledger.events.bodies.trust import Redacted
 from ledger.state.bundle_scope import BundleScope
 from ledger.state.history import History
-from ledger.state.ledger_state import Survey
+from ledger.state.ledger_state import LedgerState
 from ledger.state.run import Run
 from ledger.tlog.note import Checkpoint, VerifierKey
-from ledger.verify.full_scan import Walk, walk
+from ledger.verify.full_scan import FullScan, full_scan
 
 QUESTIONS = ("authentic", "objects", "trusted", "consistent", "complete", "supported")
 
@@ -54,16 +54,16 @@ class Verification:
         return "no" if "no" in words else "inconclusive" if "inconclusive" in words else "yes"
 
 
-def verified_walk(folder: LedgerFolder) -> Walk:
+def verified_scan(folder: LedgerFolder) -> FullScan:
     """For whatever signs or publishes: a ledger whose logs are authentic and complete, and that has all its objects."""
-    walked = walk(folder)
-    if problems := _lacking(walked) or _object_problems(folder, walked):
+    scanned = full_scan(folder)
+    if problems := _lacking(scanned) or _object_problems(folder, scanned):
         raise DamageError(problems[0])
-    return walked
+    return scanned
 
 
 def verified_history(folder: LedgerFolder) -> History:
-    return verified_walk(folder).history
+    return verified_scan(folder).history
 
 
 def verify(
@@ -78,25 +78,25 @@ def verify(
         answers["supported"] = Answer("not_asked", ["--deep derives every fact again from its bytes"])
     try:
         folder = LedgerFolder(path)
-        walked = walk(folder)
+        scanned = full_scan(folder)
     except DamageError as damage:
         return Verification(answers | {"authentic": Answer("no", [str(damage)])})
 
-    found, checkpoints = walked.survey, [log.checkpoint for log in walked.logs.values()]
-    overstepping = [f"{e.place}: {found.trust.objection(e)}" for e in walked.events if found.trust.oversteps(e)]
+    found, checkpoints = scanned.state, [log.checkpoint for log in scanned.logs.values()]
+    overstepping = [f"{e.place}: {found.trust.objection(e)}" for e in scanned.events if found.trust.oversteps(e)]
     events = sum(checkpoint.size for checkpoint in checkpoints)
     answers["authentic"] = Answer.unless(overstepping, f"signed events: {events:,}; logs: {len(checkpoints)}")
     redacted = f"; redacted: {len(found.erased_objects):,}" * bool(found.erased_objects)
-    intact = f"matching both digests: {len(walked.objects()):,}{redacted}"
-    answers["objects"] = Answer.unless(_object_problems(folder, walked), intact)
+    intact = f"matching both digests: {len(scanned.objects()):,}{redacted}"
+    answers["objects"] = Answer.unless(_object_problems(folder, scanned), intact)
     answers["trusted"] = trusted(found.trust.vouching(), trust, home, [each.key for each in found.trust.logs.values()])
     answers["consistent"] = _consistent(found, pins)
-    answers["complete"] = Answer.unless(_lacking(walked), _extent(walked))
+    answers["complete"] = Answer.unless(_lacking(scanned), _extent(scanned))
     if deep is not None and answers["objects"].word == "yes":
-        answers["supported"] = deep(folder, walked.history)
+        answers["supported"] = deep(folder, scanned.history)
     elif deep is not None:
         answers["supported"] = Answer("inconclusive", ["not checked, because objects are absent or changed"])
-    notes = [*found.notes, *_notes(folder, walked), *behind_own_key(found, home)]
+    notes = [*found.notes, *_notes(folder, scanned), *behind_own_key(found, home)]
     return Verification(answers, found.trust.owner, checkpoints, notes)
 
 
@@ -114,7 +114,7 @@ def trusted(
     return Answer("no", [f"the owner's key is not one in {home.path}; for another's ledger, give --trust KEY"])
 
 
-def behind_own_key(found: Survey, home: Home) -> Iterator[str]:
+def behind_own_key(found: LedgerState, home: Home) -> Iterator[str]:
     """An old copy verifies like any other, but this machine may know better."""
     for origin, scan in found.scans.items():
         last = last_signed(home, found.trust.logs[origin].key) if not found.bundle else None
@@ -125,14 +125,14 @@ def behind_own_key(found: Survey, home: Home) -> Iterator[str]:
             )
 
 
-def _object_problems(folder: LedgerFolder, walked: Walk) -> list[str]:
-    return list(folder.object_problems(walked.objects()).values())
+def _object_problems(folder: LedgerFolder, scanned: FullScan) -> list[str]:
+    return list(folder.object_problems(scanned.objects()).values())
 
 
-def _lacking(walked: Walk) -> list[str]:
-    found = walked.survey
-    scope = BundleScope.of(walked.history, found.bundle.body.candidates) if found.bundle else None
-    bodiless = (event for event in walked.events if event.content is None and (scope is None or scope.needs(event)))
+def _lacking(scanned: FullScan) -> list[str]:
+    found = scanned.state
+    scope = BundleScope.of(scanned.history, found.bundle.body.candidates) if found.bundle else None
+    bodiless = (event for event in scanned.events if event.content is None and (scope is None or scope.needs(event)))
     return [
         *(gap.problem for gap in found.gaps),
         *(
@@ -143,14 +143,14 @@ def _lacking(walked: Walk) -> list[str]:
     ]
 
 
-def _extent(walked: Walk) -> str:
-    if not (bundle := walked.survey.bundle):
+def _extent(scanned: FullScan) -> str:
+    if not (bundle := scanned.state.bundle):
         return "every listed log is there, and every event has its body or a tombstone"
-    names = ", ".join(walked.history.entries())
+    names = ", ".join(scanned.history.entries())
     return f"for {names} only, as of the logs that {bundle.event.log} signed for at {bundle.event.time}"
 
 
-def _consistent(found: Survey, pins: Mapping[str, bytes] | None) -> Answer:
+def _consistent(found: LedgerState, pins: Mapping[str, bytes] | None) -> Answer:
     problems, past = [gap.problem for gap in found.forks], {o: scan.checkpoint.size for o, scan in found.scans.items()}
     for origin, note in (pins or {}).items():
         if origin not in found.trust.logs:
@@ -173,20 +173,20 @@ def _consistent(found: Survey, pins: Mapping[str, bytes] | None) -> Answer:
     )
 
 
-def _notes(folder: LedgerFolder, walked: Walk) -> Iterator[str]:
-    found = walked.survey
-    for origin, each in walked.logs.items():
+def _notes(folder: LedgerFolder, scanned: FullScan) -> Iterator[str]:
+    found = scanned.state
+    for origin, each in scanned.logs.items():
         for path, start in each.log.uncommitted(each.checkpoint.size, each.end):
             yield f"{each.log.name_of(path)}: the bytes from offset {start:,} lie past the checkpoint, and are ignored"
         if (counted := found.trust.logs[origin].counted) is not None and counted < each.checkpoint.size:
             yield f"logs/{origin}: {each.checkpoint.size - counted:,} events past its closing count for nothing"
-    for event, reason in walked.history.disregarded():
+    for event, reason in scanned.history.disregarded():
         if not found.trust.objection(event):
             yield f"{event.place}: it counts for nothing: {reason}"
-    yield from _claimed_twice(walked.history)
-    for kind in sorted({event.kind for event in walked.events if event.content is not None and event.is_opaque}):
+    yield from _claimed_twice(scanned.history)
+    for kind in sorted({event.kind for event in scanned.events if event.content is not None and event.is_opaque}):
         yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: upgrade"
-    for event in walked.events:
+    for event in scanned.events:
         if isinstance(event.body, Redacted) and found.trust.objection(event):
             yield f"{event.place}: this tombstone counts for nothing: restore what it erased, or redact that again"
     for ref in sorted(found.erased_objects, key=str):

@@ -23,7 +23,7 @@ def sweep(folder: LedgerFolder, index: Index, own: str | None, everywhere: bool 
 
     Only a log's writer changes its last file, so that git can merge every other change with what that writer appends.
     """
-    found, waiting, cutting = index.survey(), list[Event](), list[Event]()
+    found, waiting, cutting = index.state(), list[Event](), list[Event]()
     objects = [path for ref in found.erased_objects if (path := folder.objects.path(ref.blake3)).exists()]
     uncut = [e for target in found.erased_events for e in index.events_starting_with(target) if e.content is not None]
     for event in filter(lambda event: event.is_erasable, uncut):

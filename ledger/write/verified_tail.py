@@ -13,7 +13,7 @@ from ledger.tlog.note import Checkpoint, VerifierKey
 from store import durable
 
 
-class Tip(NamedTuple):
+class VerifiedTail(NamedTuple):
     checkpoint: Checkpoint
     frontier: Frontier
     boundary: Frontier
@@ -45,7 +45,7 @@ def _holds(path: Path, data: bytes) -> bool:
         os.close(descriptor)
 
 
-def checked_tip(log: Log, key: VerifierKey, home: Home) -> Tip:
+def verified_tail(log: Log, key: VerifierKey, home: Home) -> VerifiedTail:
     """Refuses a log that is behind what its key last signed, or differs from it: to sign that would be a fork."""
     checkpoint, last = log.checkpoint(key), last_signed(home, key)
     signed = last.checkpoint if last else checkpoint
@@ -65,7 +65,7 @@ def checked_tip(log: Log, key: VerifierKey, home: Home) -> Tip:
         raise _old_copy(log, home, "it differs from what this key last signed")
     if not last or last.checkpoint != checkpoint:  # its writer may have died before this sync
         durable.sync_folder(log.folder)
-    return Tip(checkpoint, frontier, boundary, end, last, log.stamp(checkpoint.size - 1))
+    return VerifiedTail(checkpoint, frontier, boundary, end, last, log.stamp(checkpoint.size - 1))
 
 
 def _old_copy(log: Log, home: Home, why: str) -> InputError:

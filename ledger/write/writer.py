@@ -17,11 +17,11 @@ from ledger.errors import InputError, UncertainError
 from ledger.events.bodies.base import ROLES, Role
 from ledger.events.bodies.trust import OwnerAccepted
 from ledger.index.index import open_index
-from ledger.state.ledger_state import Survey
+from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.write.commit import Commit
 from ledger.write.erasure import sweep
-from ledger.write.verified_tail import Tip, checked_tip
+from ledger.write.verified_tail import VerifiedTail, verified_tail
 from store import durable
 from store.objects import chunks_of
 
@@ -45,10 +45,10 @@ class Writer:
         self.folder = folder
         self.home = home
         self._keys = home.keys()
-        self._tip: Tip | None = None
+        self._tail: VerifiedTail | None = None
         self._lone_seat: _Seat | None = None
         self._lock = folder.tmp / "lock"
-        self._seat(self._survey())
+        self._seat(self._state())
 
     def require(self, role: Role, action: str) -> None:
         """Refuse early what a commit would refuse later."""
@@ -59,7 +59,7 @@ class Writer:
     def signing(self) -> Iterator[tuple[VerifierKey, Ed25519PrivateKey]]:
         """The key, for a statement about the ledger. An old copy is refused, as for a commit."""
         with self.commit():
-            seat = self._seat(self._survey())
+            seat = self._seat(self._state())
             yield seat.key, seat.private
 
     def locked(self) -> AbstractContextManager[None]:
@@ -72,39 +72,39 @@ class Writer:
         No other writer acts during the block, so what it reads from the ledger still holds when it commits.
         """
         with self.locked():
-            found = self._survey()
+            found = self._state()
             seat = self._seat(found)
             with durable.Lock(seat.lock):
-                own = self._tip if self._tip and self._tip.still_holds(seat.log) else None
-                tip = own or checked_tip(seat.log, seat.key, self.home)
-                commit = Commit(seat.log.origin, seat.role, tip.frontier, tip.boundary, self.folder.objects)
+                own = self._tail if self._tail and self._tail.still_holds(seat.log) else None
+                tail = own or verified_tail(seat.log, seat.key, self.home)
+                commit = Commit(seat.log.origin, seat.role, tail.frontier, tail.boundary, self.folder.objects)
                 if found and found.trust.logs[seat.log.origin].must_accept:
                     commit.add(OwnerAccepted(logs=found.heads))
                 try:
                     yield commit
                     self._refuse_redacted(commit, found)
                     if commit.lines:
-                        self._tip = None
+                        self._tail = None
                         # Past our own last commit, only a segment that is yet to begin can hold anything.
-                        if not own or max(commit.lines) >= tip.frontier.size:
-                            self._set_aside(seat.log, tip.frontier.size, tip.end)
-                        self._tip = self._write(seat, tip, commit)
+                        if not own or max(commit.lines) >= tail.frontier.size:
+                            self._set_aside(seat.log, tail.frontier.size, tail.end)
+                        self._tail = self._write(seat, tail, commit)
                 finally:
-                    if commit.has_staged or not own or not self._tip:
+                    if commit.has_staged or not own or not self._tail:
                         durable.discard_staged(self.folder.tmp)
             if commit.lines and found and found.tombstones:
                 with suppress(OSError), open_index(self.folder, self.home) as index:  # else it is left for the next one
                     sweep(self.folder, index, seat.log.origin)
 
-    def _survey(self) -> Survey | None:
+    def _state(self) -> LedgerState | None:
         """None where there is only the founder's log, so that a lone writer needs no index to append."""
-        return None if self.folder.has_one_log() else self._read_survey()
+        return None if self.folder.has_one_log() else self._read_state()
 
-    def _read_survey(self) -> Survey:
+    def _read_state(self) -> LedgerState:
         with open_index(self.folder, self.home) as index:
-            return index.survey()
+            return index.state()
 
-    def _seat(self, found: Survey | None) -> _Seat:
+    def _seat(self, found: LedgerState | None) -> _Seat:
         """Of the open logs whose keys are here, the one with the highest role, and of those the latest."""
         if self._lone_seat and not found:
             return self._lone_seat
@@ -132,15 +132,15 @@ class Writer:
         )
         raise InputError(f"cannot write to {self.folder.path}: {why}")
 
-    def _refuse_redacted(self, commit: Commit, found: Survey | None) -> None:
+    def _refuse_redacted(self, commit: Commit, found: LedgerState | None) -> None:
         """Only an object that is not there can be one that was erased."""
         if new := [ref for ref in commit.referenced if not self.folder.objects.path(ref.blake3).exists()]:
-            for ref in (found or self._read_survey()).erased_objects.intersection(new):
+            for ref in (found or self._read_state()).erased_objects.intersection(new):
                 raise InputError(f"{ref} was redacted from this ledger, and cannot be stored in it again")
 
-    def _write(self, seat: _Seat, tip: Tip, commit: Commit) -> Tip:
+    def _write(self, seat: _Seat, tail: VerifiedTail, commit: Commit) -> VerifiedTail:
         log = seat.log
-        recorded = tip.recorded or LastSigned.create(self.home, tip.checkpoint, tip.boundary)
+        recorded = tail.recorded or LastSigned.create(self.home, tail.checkpoint, tail.boundary)
         made: list[Path] = []
         staged = None
         try:
@@ -154,12 +154,12 @@ class Writer:
             recorded = recorded.advance(checkpoint, commit.boundary)
         except BaseException as error:
             if staged is None or staged.exists():
-                _take_back(log, tip, made)
+                _take_back(log, tail, made)
             elif isinstance(error, OSError):
                 failure = f"the disk failed at the end of a commit ({error.strerror})"
                 raise UncertainError(f"{failure}: `evidence log` shows whether it was kept") from error
             raise
-        return Tip(checkpoint, commit.frontier, commit.boundary, stamp.size, recorded, stamp)
+        return VerifiedTail(checkpoint, commit.frontier, commit.boundary, stamp.size, recorded, stamp)
 
     def _install_objects(self, commit: Commit, made: list[Path]) -> None:
         """Adds to `made` each folder and file that is new, before it is made."""
@@ -185,10 +185,10 @@ class Writer:
         _cut(leftovers)
 
 
-def _take_back(log: Log, tip: Tip, made: list[Path]) -> None:
+def _take_back(log: Log, tail: VerifiedTail, made: list[Path]) -> None:
     """As far as the disk allows."""
     with suppress(OSError):  # readers ignore these bytes, and the next writer sets them aside
-        _cut(log.uncommitted(tip.frontier.size, tip.end))
+        _cut(log.uncommitted(tail.frontier.size, tail.end))
     for path in reversed(made):
         with suppress(OSError):  # an object that no event refers to does no harm
             durable.remove(path)

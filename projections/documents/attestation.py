@@ -3,7 +3,7 @@
 from typing import Any
 
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from projections import privacy
 from projections.documents.gate_document import GateDocument
 from projections.judge.trace import unfold
@@ -11,7 +11,7 @@ from projections.judge.trace import unfold
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 
-def statement(history: History, entry: Entry) -> dict[str, Any]:
+def statement(history: History, entry: PlannedCandidate) -> dict[str, Any]:
     """Many policies let WARNED through, so every verdict but `qualified` is FAILED."""
     document, _ = unfold(GateDocument(history, privacy.published).of({entry.name: entry}))
     candidate, file = document["candidates"][entry.name], entry.revision.body.file

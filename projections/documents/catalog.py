@@ -2,7 +2,7 @@
 
 from ledger.events.event import Event
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from projections import privacy
 from projections.documents.capsule import capsule
 from projections.documents.gate_document import GateDocument
@@ -23,7 +23,7 @@ def project(history: History, strict: bool = False) -> Projection:
     projection.include(imported(history))
     for plan, (*_, revision) in sorted(history.plans.items()):
         entries = {
-            name: Entry(revision, name)
+            name: PlannedCandidate(revision, name)
             for name, each in revision.body.plan.candidates.items()
             if history.holds(each.id)
         }
@@ -35,7 +35,7 @@ def project(history: History, strict: bool = False) -> Projection:
     return projection
 
 
-def events_without_subjects(history: History, entry: Entry) -> list[Event]:
+def events_without_subjects(history: History, entry: PlannedCandidate) -> list[Event]:
     """Those that a candidate's documents rest on, such as its pins. No header says whom they concern."""
     documents = [
         *capsule(history, entry).documents.values(),

@@ -11,7 +11,7 @@ from ledger.state.run import Observed
 from projections.documents import catalog
 from projections.judge import trace, verdicts
 from projections.judge.gates import GateState
-from projections.judge.verdicts import Standing
+from projections.judge.verdicts import Assessment
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Explanation:
     gate: GateState | None = None
 
 
-def explain(standing: Standing, name: str, modeled: Sequence[trace.Cited]) -> Explanation:
+def explain(assessment: Assessment, name: str, modeled: Sequence[trace.Cited]) -> Explanation:
     """A gate's facts come from the runs that count. A fact comes from every run, those that count first."""
-    if name in standing.gates:
-        gate = standing.gates[name]
+    if name in assessment.gates:
+        gate = assessment.gates[name]
         causes = [
             cause
             for judgement in gate.judgements
@@ -31,16 +31,16 @@ def explain(standing: Standing, name: str, modeled: Sequence[trace.Cited]) -> Ex
             and (cause := judgement.view.fact("engine.failure"))
         ]
         return Explanation(gate.facts + [cause for cause in causes if cause not in gate.facts], gate)
-    views = sorted(standing.views, key=lambda view: bool(view.run.retracted))
+    views = sorted(assessment.views, key=lambda view: bool(view.run.retracted))
     return Explanation(
         [seen for view in views for seen in view.stated(name)] or [each for each in modeled if each.fact.name == name]
     )
 
 
-def names_in(standing: Standing) -> list[str]:
+def names_in(assessment: Assessment) -> list[str]:
     """Every gate, and every fact that some run has."""
-    evidence = (each for view in standing.views for each in view.run.evidence.values())
-    return [*standing.gates, *dict.fromkeys(fact.name for each in evidence for fact in each.body.facts)]
+    evidence = (each for view in assessment.views for each in view.run.evidence.values())
+    return [*assessment.gates, *dict.fromkeys(fact.name for each in evidence for fact in each.body.facts)]
 
 
 def gates_resting_on(history: History, events: Sequence[Event]) -> dict[str, list[str]]:
@@ -49,7 +49,7 @@ def gates_resting_on(history: History, events: Sequence[Event]) -> dict[str, lis
     return {
         label: [
             name
-            for name, gate in verdicts.standing(history, entry).gates.items()
+            for name, gate in verdicts.assess(history, entry).gates.items()
             if any(seen.event.id in ids for seen in gate.facts)
         ]
         for label, entry in history.entries().items()

@@ -8,7 +8,7 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
 from ledger.state.history import History
-from ledger.state.run import Entry, Evidence, Run
+from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from projections import privacy, reasons
 from projections.documents import ceilings
 from projections.documents.amendments import Amendment, Change, amendments
@@ -55,7 +55,7 @@ class GateDocument:
     disclose: reasons.Disclosure
     unreadable: Set[ObjectRef] = frozenset()
 
-    def of(self, entries: Mapping[str, Entry]) -> Traced:
+    def of(self, entries: Mapping[str, PlannedCandidate]) -> Traced:
         revisions = {entry.plan.name: entry.revision for entry in entries.values()}
         document = {
             "schema": constant(SCHEMA),
@@ -64,8 +64,8 @@ class GateDocument:
         }
         return Traced(document, [revision.event for revision in revisions.values()])
 
-    def _standing(self, entry: Entry) -> verdicts.Standing:
-        return verdicts.standing(self.history, entry, self.unreadable)
+    def _assessment(self, entry: PlannedCandidate) -> verdicts.Assessment:
+        return verdicts.assess(self.history, entry, self.unreadable)
 
     def _plan(self, name: str) -> Traced:
         revision = self.history.plans[name][-1]
@@ -82,33 +82,33 @@ class GateDocument:
         described = {"event": event.id, "time": event.time, "changes": [change.stored() for change in shown]}
         return Traced(described, [amendment.earlier.event, event])
 
-    def _candidate(self, entry: Entry) -> Traced:
-        standing = self._standing(entry)
+    def _candidate(self, entry: PlannedCandidate) -> Traced:
+        assessment = self._assessment(entry)
         amended = amendments(self.history, entry.plan.name)
-        verdict, promotions = verdicts.traced(standing), verdicts.promotions(self.history, standing)
+        verdict, promotions = verdicts.traced(assessment), verdicts.promotions(self.history, assessment)
         candidate = {
             "id": entry.candidate.id,
             "plan": entry.plan.name,
             "verdict": verdict,
             "amended": Traced(bool(amended), [entry.revision.event, *(each.earlier.event for each in amended)]),
-            "retracted": [_retraction(run) for run in standing.retracted],
-            "pruned": [_pruning(pruning) for pruning in standing.prunings],
+            "retracted": [_retraction(run) for run in assessment.retracted],
+            "pruned": [_pruning(pruning) for pruning in assessment.prunings],
             "promoted": Traced(
                 any(not each.stale for each in promotions),
                 [*verdict.events, *(each.promoted.event for each in promotions)],
             ),
             "promotions": [_promotion(each, verdict) for each in promotions],
-            "gate_state": Traced(standing.digest, verdict.events),
-            "gates": {name: self._gate(entry, name, gate) for name, gate in standing.gates.items()},
-            "runs": [_run(view, standing) for view in standing.views],
-            "doubts": [_remark(doubt.event, doubt.reason) for doubt in standing.doubts],
+            "gate_state": Traced(assessment.digest, verdict.events),
+            "gates": {name: self._gate(entry, name, gate) for name, gate in assessment.gates.items()},
+            "runs": [_run(view, assessment) for view in assessment.views],
+            "doubts": [_remark(doubt.event, doubt.reason) for doubt in assessment.doubts],
             "before_amendments": [
                 Traced(
-                    {"revision": earlier.revision.id, "verdict": verdicts.traced(self._standing(earlier))},
+                    {"revision": earlier.revision.id, "verdict": verdicts.traced(self._assessment(earlier))},
                     [earlier.revision.event],
                 )
                 for amendment in amended
-                if (earlier := Entry.of(amendment.earlier, entry.candidate.id))
+                if (earlier := PlannedCandidate.of(amendment.earlier, entry.candidate.id))
             ],
             "redactions": [_redaction(each) for each in self.history.redactions_about(entry)],
             "disregarded": [_remark(*each) for each in self.history.disregarded_about(entry.candidate.id)],
@@ -117,30 +117,30 @@ class GateDocument:
         }
         return Traced(candidate, [entry.revision.event])
 
-    def _beside(self, entries: Iterable[Entry]) -> list[Traced]:
+    def _beside(self, entries: Iterable[PlannedCandidate]) -> list[Traced]:
         """Candidates that have runs and are not being asked about, so that their failures stay in sight."""
-        standings = (self._standing(entry) for entry in entries)
+        assessments = (self._assessment(entry) for entry in entries)
         return [
             Traced(
                 {
-                    "plan": standing.entry.plan.name,
-                    "name": standing.entry.name,
-                    "id": standing.entry.candidate.id,
-                    "verdict": verdicts.traced(standing),
-                    "runs": [Traced(view.run.id, [view.run.started.event]) for view in standing.views],
-                    "retracted": [_retraction(run) for run in standing.retracted],
+                    "plan": assessment.entry.plan.name,
+                    "name": assessment.entry.name,
+                    "id": assessment.entry.candidate.id,
+                    "verdict": verdicts.traced(assessment),
+                    "runs": [Traced(view.run.id, [view.run.started.event]) for view in assessment.views],
+                    "retracted": [_retraction(run) for run in assessment.retracted],
                     "promotions": [
-                        _promotion(each, verdicts.traced(standing))
-                        for each in verdicts.promotions(self.history, standing)
+                        _promotion(each, verdicts.traced(assessment))
+                        for each in verdicts.promotions(self.history, assessment)
                     ],
                 },
-                [standing.entry.revision.event],
+                [assessment.entry.revision.event],
             )
-            for standing in standings
-            if standing.views or standing.prunings
+            for assessment in assessments
+            if assessment.views or assessment.prunings
         ]
 
-    def _gate(self, entry: Entry, name: str, gate: GateState) -> Traced:
+    def _gate(self, entry: PlannedCandidate, name: str, gate: GateState) -> Traced:
         plan = entry.revision.event
         state = {
             "state": gate.state,
@@ -219,7 +219,7 @@ def _promotion(promotion: verdicts.Promotion, verdict: Traced) -> Traced:
     return Traced(described, [event])
 
 
-def _run(view: RunView, standing: verdicts.Standing) -> Traced:
+def _run(view: RunView, assessment: verdicts.Assessment) -> Traced:
     run = view.run
     sources = {
         role: Traced(
@@ -228,7 +228,9 @@ def _run(view: RunView, standing: verdicts.Standing) -> Traced:
                 "parser": f"{evidence.body.parser.name} {evidence.body.parser.version}",
                 "shared": evidence.body.shared,
                 "scope": _scope(evidence),
-                "also_in_retracted": [Traced(other.id, other.events()) for other in standing.retracted_with(run, role)],
+                "also_in_retracted": [
+                    Traced(other.id, other.events()) for other in assessment.retracted_with(run, role)
+                ],
                 "discrepancies": len(evidence.body.discrepancies),
                 "reparsed": [
                     Traced(old.id, [old.event])
@@ -253,14 +255,14 @@ def _run(view: RunView, standing: verdicts.Standing) -> Traced:
     return Traced(described, [run.started.event])
 
 
-def _scope(evidence: Evidence) -> dict[str, Any]:
+def _scope(evidence: FactsEvent) -> dict[str, Any]:
     """The rows that were chosen. A device that is not named by its index may be named by its UUID."""
     scope = evidence.body.scope
     devices = [device if isinstance(device, int) else WITHHELD for device in scope.devices]
     return scope.stored() | ({"devices": devices} if devices else {})
 
 
-def _was_reparsed(old: Evidence, run: Run) -> bool:
+def _was_reparsed(old: FactsEvent, run: Run) -> bool:
     """As against facts that a live run replaced as its files grew."""
     new = run.evidence[old.body.role].body
     return (old.body.parser, old.body.definition) != (new.parser, new.definition)

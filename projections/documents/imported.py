@@ -42,7 +42,7 @@ def _obstacles(history: History, claimants: Sequence[Import]) -> Iterator[str]:
         yield f"the imports {rivals} are different documents; import them again with `--as`"
     if first.body.name.lower() in map(str.lower, history.plans):
         yield f"import {first.id[:8]} has the name of a plan; import it again with `--as`"
-    if first.body.file.object in history.survey.erased_objects:
+    if first.body.file.object in history.state.erased_objects:
         yield f"the bytes of import {first.id[:8]} were redacted"
     if not claimants[0].is_whole:
         yield f"some of the facts of import {first.id[:8]} are absent"

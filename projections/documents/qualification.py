@@ -10,7 +10,7 @@ from typing import Any
 from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Task
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from projections import privacy, reasons
 from projections.documents.amendments import amendments
 from projections.documents.repetitions import TaskProtocol, figures_of, records_of, result_of, thresholds_of
@@ -31,23 +31,23 @@ def qualification(history: History, plan_name: str) -> Projection:
     if not tasks:
         return Projection(left_out={_FILE: ["the plan has no task probe"]})
     name, task = min(tasks, key=lambda each: not each[1].cold)
-    standings = [verdicts.standing(history, Entry(revision, candidate)) for candidate in plan.candidates]
-    protocol = TaskProtocol(history, name, task, thresholds_of(plan, name, standings))
+    assessments = [verdicts.assess(history, PlannedCandidate(revision, candidate)) for candidate in plan.candidates]
+    protocol = TaskProtocol(history, name, task, thresholds_of(plan, name, assessments))
 
     rows, left_out = [], []
-    for standing in standings:
+    for assessment in assessments:
         classes: dict[str, list[RunView]] = {}
-        for view in standing.views:
+        for view in assessment.views:
             if protocol.repetitions(view):
                 classes.setdefault(_machine_class(view), []).append(view)
         if not classes:
-            left_out.append(f"no row for {standing.entry.name}: no run that counts has repetitions of {name}")
+            left_out.append(f"no row for {assessment.entry.name}: no run that counts has repetitions of {name}")
         for machine_class, views in sorted(classes.items()):
-            if row := _row(protocol, standing, machine_class, views):
+            if row := _row(protocol, assessment, machine_class, views):
                 rows.append(row)
             else:
                 left_out.append(
-                    f"no row for {standing.entry.name} on {machine_class}: it has neither failed nor qualified"
+                    f"no row for {assessment.entry.name} on {machine_class}: it has neither failed nor qualified"
                 )
     document = {
         "schema": constant(2),
@@ -80,12 +80,12 @@ def _published(view: RunView, name: str, convert: Callable[[Any], Any] = lambda 
 
 
 def _row(
-    protocol: TaskProtocol, standing: verdicts.Standing, machine_class: str, views: Sequence[RunView]
+    protocol: TaskProtocol, assessment: verdicts.Assessment, machine_class: str, views: Sequence[RunView]
 ) -> Traced | None:
-    entry, latest = standing.entry, views[-1]
+    entry, latest = assessment.entry, views[-1]
     sources = [observed for view in views if (observed := protocol.repetitions(view))]
     measured = figures_of(protocol, entry.plan, sources)
-    result = result_of(protocol, standing, verdicts.judged(entry, views, standing.doubts), measured)
+    result = result_of(protocol, assessment, verdicts.judged(entry, views, assessment.doubts), measured)
     if result is None:
         return None
     frozen, started = entry.revision.event, latest.run.started
@@ -95,7 +95,7 @@ def _row(
         "target": shlex.join(protocol.task.oracle),
         "contentAssertion": constant(True),
     }
-    verdict = verdicts.traced(standing)
+    verdict = verdicts.traced(assessment)
     logs = [log for view in views if (log := view.run.evidence.get("log"))]
     row = {
         "machineClass": Traced(machine_class, [frozen, *latest.run.events()]),
@@ -117,7 +117,7 @@ def _row(
             "protocol": {
                 "version": version,
                 "frozenAt": frozen_at,
-                "coverageNote": Traced(_coverage(protocol.history, standing, views), verdict.events),
+                "coverageNote": Traced(_coverage(protocol.history, assessment, views), verdict.events),
             },
             "setup": {
                 "id": entry.plan.name,
@@ -171,14 +171,18 @@ def _pins(protocol: TaskProtocol, view: RunView) -> Traced:
     return Traced(pins, [view.entry.revision.event])
 
 
-def _coverage(history: History, standing: verdicts.Standing, views: Sequence[RunView]) -> str:
+def _coverage(history: History, assessment: verdicts.Assessment, views: Sequence[RunView]) -> str:
     """What the format has no key for, and no output may leave unsaid."""
-    failed = [name for name, gate in standing.gates.items() if gate.state == "failed" and not gate.advisory]
+    failed = [name for name, gate in assessment.gates.items() if gate.state == "failed" and not gate.advisory]
     parts = [
-        f"{standing.entry.name} is {standing.verdict}" + (f" by the gates {', '.join(failed)}" if failed else ""),
+        f"{assessment.entry.name} is {assessment.verdict}" + (f" by the gates {', '.join(failed)}" if failed else ""),
         *(f"{view.run.mode} run {view.run.id[:8]}" for view in views),
-        *(f"run {view.run.id[:8]} retracted: {r.body.reason}" for view in standing.views if (r := view.run.retracted)),
-        *(f"declared and not seen: {fact}" for fact in reasons.unconfirmed(standing.gates[IDENTITY].judgements)),
-        *["the plan was amended after evidence arrived"] * bool(amendments(history, standing.entry.plan.name)),
+        *(
+            f"run {view.run.id[:8]} retracted: {r.body.reason}"
+            for view in assessment.views
+            if (r := view.run.retracted)
+        ),
+        *(f"declared and not seen: {fact}" for fact in reasons.unconfirmed(assessment.gates[IDENTITY].judgements)),
+        *["the plan was amended after evidence arrived"] * bool(amendments(history, assessment.entry.plan.name)),
     ]
     return "; ".join(parts)

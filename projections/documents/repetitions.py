@@ -45,7 +45,7 @@ def records_of(repetitions: Observed) -> list[Any]:
     return repetitions.value if isinstance(repetitions.value, list) else []
 
 
-def thresholds_of(plan: Plan, task: str, standings: Sequence[verdicts.Standing]) -> dict[str, float | None]:
+def thresholds_of(plan: Plan, task: str, assessments: Sequence[verdicts.Assessment]) -> dict[str, float | None]:
     """The tightest ceiling that a binding gate puts on each figure, or None where there is none."""
     ceilings: dict[str, list[float]] = {}
     for gate in plan.gates.values():
@@ -53,7 +53,9 @@ def thresholds_of(plan: Plan, task: str, standings: Sequence[verdicts.Standing])
             if not gate.advisory and comparison.operator in ("<", "<=") and is_number(comparison.value):
                 ceilings.setdefault(comparison.fact, []).append(comparison.value)
     # A ceiling for each GPU is one for their sum only where there is a single GPU.
-    counts = [count.value for standing in standings for view in standing.views if (count := view.fact("gpu.count"))]
+    counts = [
+        count.value for assessment in assessments for view in assessment.views if (count := view.fact("gpu.count"))
+    ]
     per_gpu = [*ceilings.get("gpu.used_mib.max", []), *ceilings.get("gpu.workload.used_mib.max", [])]
     in_gib = [mib / 1024 for mib in per_gpu] if all(count == 1 for count in counts) else []
     others = {"peak_ram_gib": ceilings.get("host.peak_ram_gib", []), "peak_vram_gib": in_gib}
@@ -67,7 +69,7 @@ def figures_of(protocol: TaskProtocol, plan: Plan, sources: Sequence[Observed]) 
     attempts: Counter[str] = Counter()
     repetitions = []
     for source in sources:
-        erased = source.file.object in protocol.history.survey.erased_objects
+        erased = source.file.object in protocol.history.state.erased_objects
         for record in records_of(source):
             attempts[record["kind"]] += 1
             repetition = {
@@ -109,11 +111,11 @@ def _hundredths(gib: float | None) -> float | None:
 
 
 def result_of(
-    protocol: TaskProtocol, standing: verdicts.Standing, here: verdicts.Standing, measured: dict[str, Any]
+    protocol: TaskProtocol, assessment: verdicts.Assessment, here: verdicts.Assessment, measured: dict[str, Any]
 ) -> str | None:
     """A pass takes the row's own figures, the gates on this class of machine, and the verdict over all runs."""
     limited = [(measured[key], most) for key, most in protocol.thresholds.items() if most is not None]
     exceeded = any(figure is not None and figure > most for figure, most in limited)
-    if measured["firstAttemptFailures"] or exceeded or standing.verdict == "rejected":
+    if measured["firstAttemptFailures"] or exceeded or assessment.verdict == "rejected":
         return "fail"
-    return "pass" if standing.verdict == here.verdict == "qualified" else None
+    return "pass" if assessment.verdict == here.verdict == "qualified" else None

@@ -35,7 +35,7 @@ class Arguments:
     def origin(self, name: str) -> str:
         return self.given[name].origin if name in self.given else "vLLM's default"
 
-    def standing(self, name: str, value: float = 0) -> Interval:
+    def assessment(self, name: str, value: float = 0) -> Interval:
         """A figure that follows from this argument, or from its absence, and is as well known."""
         if given := self.given.get(name):
             return Interval.exactly(value, given.status, given.sources)
@@ -46,7 +46,7 @@ class Arguments:
             return None
         if not is_number(value) or not least <= value <= most:
             raise UnresolvedError(f"{flag(name)} is not a number from {least:,} to {most:,}")
-        return self.standing(name, value)
+        return self.assessment(name, value)
 
     def count(self, name: str, least: int = 1, most: int = _LARGEST) -> Interval | None:
         if (number := self.number(name, least, most)) and number.low % 1:

@@ -11,7 +11,7 @@ from ledger.events.bodies.forecasts import Condition
 from projections.fit.arguments import Arguments, flag
 from projections.fit.capacity import Floor, judge_floor, state_cache
 from projections.fit.intervals import UNKNOWN, Interval, UnresolvedError
-from projections.fit.starts import Start
+from projections.fit.starts import MeasuredStart
 from projections.fit.worksheet import Worksheet
 
 DEFAULT_FRACTION = 0.92
@@ -32,10 +32,10 @@ _CHANGE_WORKING_MEMORY = (
 
 def fraction_of(arguments: Arguments) -> Interval:
     name = "gpu_memory_utilization"
-    return arguments.number(name, most=1) or arguments.standing(name, DEFAULT_FRACTION).at_best("assumed")
+    return arguments.number(name, most=1) or arguments.assessment(name, DEFAULT_FRACTION).at_best("assumed")
 
 
-def obstacles(start: Start, arguments: Arguments, insisted: bool) -> list[str]:
+def obstacles(start: MeasuredStart, arguments: Arguments, insisted: bool) -> list[str]:
     """The arguments that keep a start's fixed memory from saying anything about this recipe's."""
     names = _CHANGE_THE_WEIGHTS + _CHANGE_WORKING_MEMORY * (not insisted)
     return [flag(name) for name in names if _effective(start.arguments, name) != _effective(arguments, name)]
@@ -52,7 +52,7 @@ def _effective(arguments: Arguments, name: str) -> object:
 class Budget:
     """All in GiB, for one GPU."""
 
-    start: Start
+    start: MeasuredStart
     arguments: Arguments
     is_own: bool
     """Whether the start is of this very recipe, so that nothing need be carried over."""
@@ -107,7 +107,7 @@ class Budget:
         """The bounds, and the likeliest value."""
         names, was = ("cpu_offload_gb", "cpu_offload_params"), self.start.arguments
         if all(was.under(name) == self.arguments.under(name) for name in names):
-            return self.arguments.standing("cpu_offload_gb"), 0
+            return self.arguments.assessment("cpu_offload_gb"), 0
         before = self.start.measured("engine.offloaded_gib") or _offloaded(was)
         now = _offloaded(self.arguments)
         if weights := self.start.measured("engine.weights_gib"):
@@ -118,11 +118,11 @@ class Budget:
 
 def _offloaded(arguments: Arguments) -> Interval:
     """The argument is a ceiling, and only some parameters may count towards it."""
-    asked = arguments.number("cpu_offload_gb", most=2**20) or arguments.standing("cpu_offload_gb")
+    asked = arguments.number("cpu_offload_gb", most=2**20) or arguments.assessment("cpu_offload_gb")
     return replace(asked, low=0) if arguments.under("cpu_offload_params") else asked
 
 
-def check_startup(sheet: Worksheet, arguments: Arguments, starts: Sequence[Start]) -> None:
+def check_startup(sheet: Worksheet, arguments: Arguments, starts: Sequence[MeasuredStart]) -> None:
     """vLLM refuses a fraction of the device that is more than is free, even where the cache's size is given."""
     seen = [(start, total) for start in starts if (total := start.total)]
     if not seen:

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Forecast
 from ledger.plan.comparison import is_number
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from projections.fit import budget
 from projections.fit.allocator import CPU_BLOCK, DEFAULT_BLOCKS, GPU_BLOCK, VERSIONS
 from projections.fit.architecture import Architecture, architecture_of, word
@@ -15,7 +15,7 @@ from projections.fit.arguments import Arguments, declared, filled_in
 from projections.fit.capacity import BlockSizes, Floor, assess, given_block_size, state_cache
 from projections.fit.intervals import GIB, Interval, UnresolvedError
 from projections.fit.options import check_modelled
-from projections.fit.starts import Start
+from projections.fit.starts import MeasuredStart
 from projections.fit.worksheet import Worksheet
 
 METHOD = 1
@@ -26,9 +26,9 @@ _CHOOSE_THE_BACKEND = ("attention_backend", "attention_config", "kv_cache_dtype"
 
 @dataclass(frozen=True)
 class Inputs:
-    entry: Entry
+    entry: PlannedCandidate
     config: Mapping[str, JsonValue] | None
-    starts: Sequence[Start]
+    starts: Sequence[MeasuredStart]
     """Oldest first."""
     chosen: str | None
     """The id of the candidate whose starts the operator chose to calibrate from."""
@@ -72,20 +72,20 @@ def _work_out(sheet: Worksheet, inputs: Inputs) -> None:
     budget.check_headroom(sheet, memory, _floors(inputs.entry, "gpu.free_mib.min", "gpu.workload.free_mib.min"))
 
 
-def _calibration(inputs: Inputs, starts: Sequence[Start]) -> tuple[Arguments, Start | None, list[str]]:
+def _calibration(inputs: Inputs, starts: Sequence[MeasuredStart]) -> tuple[Arguments, MeasuredStart | None, list[str]]:
     """The candidate's arguments, the start to calibrate from, and what keeps that start's memory from carrying over."""
     candidate = inputs.entry.candidate
     plan = declared(candidate)
     own = [start for start in inputs.starts if start.candidate.id == candidate.id and start.arguments.complete]
 
-    def against(start: Start) -> tuple[Arguments, Start, list[str]]:
+    def against(start: MeasuredStart) -> tuple[Arguments, MeasuredStart, list[str]]:
         if own and not plan.complete:
             arguments = own[-1].arguments
         else:
             arguments = filled_in(plan, start.arguments, declared(start.candidate), start.run.id)
         return arguments, start, budget.obstacles(start, arguments, insisted=inputs.chosen is not None)
 
-    def shortcomings(option: tuple[Arguments, Start, list[str]]) -> tuple[object, ...]:
+    def shortcomings(option: tuple[Arguments, MeasuredStart, list[str]]) -> tuple[object, ...]:
         _, start, in_the_way = option
         was_given = bool(start.arguments.value("kv_cache_memory_bytes"))
         return start.candidate.id != candidate.id, len(in_the_way), was_given, start.total is None
@@ -97,7 +97,11 @@ def _calibration(inputs: Inputs, starts: Sequence[Start]) -> tuple[Arguments, St
 
 
 def _cache(
-    sheet: Worksheet, arguments: Arguments, memory: budget.Budget | None, start: Start | None, in_the_way: Sequence[str]
+    sheet: Worksheet,
+    arguments: Arguments,
+    memory: budget.Budget | None,
+    start: MeasuredStart | None,
+    in_the_way: Sequence[str],
 ) -> Interval:
     """In bytes."""
     if (given := arguments.count("kv_cache_memory_bytes", least=0)) and given.low:
@@ -110,7 +114,7 @@ def _cache(
     raise UnresolvedError("the cache's size is not given, and no start of this model has come up to calibrate from")
 
 
-def _block_sizes(inputs: Inputs, model: Architecture, arguments: Arguments, start: Start | None) -> BlockSizes:
+def _block_sizes(inputs: Inputs, model: Architecture, arguments: Arguments, start: MeasuredStart | None) -> BlockSizes:
     if given := given_block_size(arguments):
         return given
     if start and all(start.arguments.under(name) == arguments.under(name) for name in _CHOOSE_THE_BACKEND):
@@ -133,7 +137,7 @@ def _block_sizes(inputs: Inputs, model: Architecture, arguments: Arguments, star
     return BlockSizes(DEFAULT_BLOCKS, "confirmed", how, likely)
 
 
-def _floors(entry: Entry, *facts: str) -> list[Floor]:
+def _floors(entry: PlannedCandidate, *facts: str) -> list[Floor]:
     return [
         (name, comparison)
         for name, gate in entry.plan.gates.items()

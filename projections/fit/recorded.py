@@ -10,7 +10,7 @@ from ledger.events.event import Signed
 from ledger.events.facts import Fact
 from ledger.plan.comparison import is_number
 from ledger.state.history import History
-from ledger.state.run import Entry, Observed
+from ledger.state.run import Observed, PlannedCandidate
 from projections.fit.feasibility import INFEASIBLE, classify
 from projections.judge import verdicts
 from projections.judge.identity import identify
@@ -41,7 +41,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedForecast:
     modeled: Signed[FactsModeled]
     feasibility: Feasibility
     """The class in the light of the candidate's runs. `forecast.feasibility` is that of the arithmetic alone."""
@@ -63,16 +63,18 @@ class Recorded:
         return any(each.independent and each.agrees is not None for each in self.measurements)
 
 
-def forecast_of(history: History, entry: Entry) -> Recorded | None:
+def forecast_of(history: History, entry: PlannedCandidate) -> RecordedForecast | None:
     if not (made := history.decisions(FactsModeled, entry)):
         return None
-    modeled, standing = made[-1], verdicts.standing(history, entry)
-    starts = [view for view in standing.views if outcome_of(view) and not identify(view).contradicted]
+    modeled, assessment = made[-1], verdicts.assess(history, entry)
+    starts = [view for view in assessment.views if outcome_of(view) and not identify(view).contradicted]
     measurements = _beside(modeled.body, starts[-1]) if starts else []
-    return Recorded(modeled, _class(modeled.body.forecast, standing, starts), measurements, has_served(history, entry))
+    return RecordedForecast(
+        modeled, _class(modeled.body.forecast, assessment, starts), measurements, has_served(history, entry)
+    )
 
 
-def modeled_facts(history: History, entry: Entry) -> list[Cited]:
+def modeled_facts(history: History, entry: PlannedCandidate) -> list[Cited]:
     """The latest forecast's facts, each once for every file that it cites."""
     return [
         Cited(Fact(name=fact.name, value=fact.value, citations=place.citations), "modeled", modeled.event, file)
@@ -83,11 +85,11 @@ def modeled_facts(history: History, entry: Entry) -> list[Cited]:
     ]
 
 
-def reprieve(history: History, entry: Entry, forecast: str) -> str | None:
+def reason_not_to_prune(history: History, entry: PlannedCandidate, forecast: str) -> str | None:
     """Why a candidate is not to be pruned on this forecast, though the forecast finds it infeasible."""
     if has_served(history, entry):
         return "a real start of it came up"
-    prunings = verdicts.standing(history, entry).prunings
+    prunings = verdicts.assess(history, entry).prunings
     if any(pruning.retracted and pruning.pruned.body.forecast == forecast for pruning in prunings):
         return "its pruning on this forecast was retracted"
     return None
@@ -98,7 +100,7 @@ def outcome_of(view: RunView) -> JsonValue:
     return outcome.value if outcome and not view.run.retracted else None
 
 
-def has_served(history: History, entry: Entry) -> bool:
+def has_served(history: History, entry: PlannedCandidate) -> bool:
     """Whether this recipe came up under any plan, even if it died later."""
     runs = (run for run in history.runs.values() if run.started.body.candidate == entry.candidate.id)
     views = (RunView(run, run.entry, frozenset()) for run in runs if not run.retracted)
@@ -110,30 +112,30 @@ def _answered(view: RunView) -> bool:
     return ready is not None and ready.value is True
 
 
-def _class(forecast: Forecast, standing: verdicts.Standing, starts: Sequence[RunView]) -> Feasibility:
+def _class(forecast: Forecast, assessment: verdicts.Assessment, starts: Sequence[RunView]) -> Feasibility:
     if not starts:
         return forecast.feasibility
     served = any(outcome_of(view) == "ready" for view in starts)
-    conditions = [_as_measured(condition, standing) for condition in forecast.conditions]
+    conditions = [_as_measured(condition, assessment) for condition in forecast.conditions]
     return classify(
         conditions,
         forecast.unresolved if forecast.value("demand_bytes") is None else [],
         broke=not served or any(each.name == "tokens" and each.holds is False for each in conditions),
-        rejected=standing.verdict == "rejected",
-        qualified=standing.verdict == "qualified",
+        rejected=assessment.verdict == "rejected",
+        qualified=assessment.verdict == "qualified",
     )
 
 
-def _as_measured(condition: Condition, standing: verdicts.Standing) -> Condition:
+def _as_measured(condition: Condition, assessment: verdicts.Assessment) -> Condition:
     """A server that came up has settled all but the plan's floors, and the runs may have settled those."""
-    if condition.gate is None or condition.gate not in standing.gates:
+    if condition.gate is None or condition.gate not in assessment.gates:
         return condition.model_copy(update={"holds": True})
     ending = ".kv_cache_tokens" if condition.name == "tokens" else ".free_mib.min"
     seen = [
         comparison.holds(observed.value, comparison.value)
-        for comparison in standing.entry.plan.gates[condition.gate].comparisons
+        for comparison in assessment.entry.plan.gates[condition.gate].comparisons
         if comparison.fact.endswith(ending) and not comparison.other_fact
-        for view in standing.views
+        for view in assessment.views
         if not view.run.retracted and (observed := view.fact(comparison.fact))
     ]
     unmeasured = condition.holds if condition.name == "headroom" else None

@@ -8,7 +8,7 @@ from ledger.errors import InputError
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.history import History
-from ledger.state.run import Entry, Observed, Run
+from ledger.state.run import Observed, PlannedCandidate, Run
 from projections.fit.allocator import DEFAULT_BLOCKS, Layout
 from projections.fit.architecture import Architecture
 from projections.fit.arguments import Arguments, as_started, declared
@@ -24,7 +24,7 @@ _NVML_SURPLUS = 0.03
 
 
 @dataclass(frozen=True)
-class Start:
+class MeasuredStart:
     run: Run
     device: Sequence[Observed]
     """`device.free_gib` and `device.total_gib`, where its log has them."""
@@ -94,7 +94,7 @@ class Start:
         ]
 
 
-def comparable_runs(history: History, entry: Entry) -> list[Run]:
+def comparable_runs(history: History, entry: PlannedCandidate) -> list[Run]:
     """Starts of the same model by the same engine on the same kind of machine, oldest first."""
     runs = (run for run in history.runs.values() if _setup(run.entry.candidate) == _setup(entry.candidate))
     views = (RunView(run, run.entry, frozenset()) for run in runs)
@@ -102,10 +102,10 @@ def comparable_runs(history: History, entry: Entry) -> list[Run]:
     return sorted(counted, key=lambda run: run.started.event.time)
 
 
-def check_chosen(history: History, source: Entry, entries: Iterable[Entry]) -> None:
+def check_chosen(history: History, source: PlannedCandidate, entries: Iterable[PlannedCandidate]) -> None:
     """Refuses a candidate to calibrate from that has nothing to say about these."""
     runs = (run for run in comparable_runs(history, source) if run.entry.candidate.id == source.candidate.id)
-    if not any(Start(run, ()).is_ready for run in runs):
+    if not any(MeasuredStart(run, ()).is_ready for run in runs):
         raise InputError(f"cannot calibrate from {source.name}: it has no start that came up and shows its model")
     for entry in entries:
         if _setup(entry.candidate) != _setup(source.candidate):

@@ -16,7 +16,7 @@ from typing import Literal
 from ledger.events.facts import MASK
 from ledger.plan.comparison import Comparison
 from ledger.plan.plan import IDENTITY, Gate
-from ledger.state.run import Entry, Observed, Run
+from ledger.state.run import Observed, PlannedCandidate, Run
 from projections.judge.identity import Identity, disagreements, identify
 from projections.judge.run_view import Check, RunView
 
@@ -65,7 +65,7 @@ class GateState:
         return list({(seen.evidence.id, seen.fact.name): seen for seen in every}.values())
 
 
-def judge(entry: Entry, views: Sequence[RunView]) -> dict[str, GateState]:
+def judge(entry: PlannedCandidate, views: Sequence[RunView]) -> dict[str, GateState]:
     """`identity`, then the plan's gates in the plan's order."""
     identities = [identify(view) for view in views]
     states = {IDENTITY: _identity_state(identities)}
@@ -79,7 +79,7 @@ def judge(entry: Entry, views: Sequence[RunView]) -> dict[str, GateState]:
     return {name: states[name] for name in (IDENTITY, *entry.plan.gates)}
 
 
-def settled(entry: Entry, run: Run) -> dict[str, bool | None]:
+def settled(entry: PlannedCandidate, run: Run) -> dict[str, bool | None]:
     """For a run under way: whether it has met each gate, broken it, or neither yet."""
     judged = {name: gate.judgements[0] for name, gate in judge(entry, [RunView(run, entry, frozenset())]).items()}
     return {name: False if judgement.broke else judgement.met or None for name, judgement in judged.items()}

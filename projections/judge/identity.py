@@ -13,7 +13,7 @@ from ledger.state.run import Observed
 from projections.judge.run_view import Check, RunView
 
 SAME_IN_EVERY_RUN = ("engine.version", "gpu.model", "server.image_digest")
-TOLD_TWICE = ("engine.version", "engine.max_model_len", "engine.kv_cache_tokens")
+CROSS_CHECKED_FACTS = ("engine.version", "engine.max_model_len", "engine.kv_cache_tokens")
 
 _IN_EFFECT = {
     "max_model_len": ("engine.max_model_len", int),
@@ -101,7 +101,7 @@ def _server_checks(view: RunView) -> Iterator[Check]:
     for fact in ("server.owns_port", "server.unchanged"):
         if view.fact(fact):
             yield _check(view, fact, True)
-    for fact in TOLD_TWICE:
+    for fact in CROSS_CHECKED_FACTS:
         if len(stated := view.stated(fact)) == 2:
             yield Check(fact, "==", None, _same_told(*stated), stated[0], fact, stated[1])
 

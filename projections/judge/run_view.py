@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.facts import MASK
-from ledger.state.run import Entry, Observed, Run
+from ledger.state.run import Observed, PlannedCandidate, Run
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Check:
 @dataclass(frozen=True)
 class RunView:
     run: Run
-    entry: Entry
+    entry: PlannedCandidate
     unreadable: Set[ObjectRef]
 
     def fact(self, name: str) -> Observed | None:

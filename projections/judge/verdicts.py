@@ -12,8 +12,8 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
 from ledger.events.event import Signed
 from ledger.model import digest_of
-from ledger.state.history import Doubt, History
-from ledger.state.run import Entry, Run
+from ledger.state.history import History, VerdictBlocker
+from ledger.state.run import PlannedCandidate, Run
 from projections.judge.gates import GateState, judge
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced
@@ -33,13 +33,13 @@ class Promotion(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
-    entry: Entry
+class Assessment:
+    entry: PlannedCandidate
     verdict: Verdict
     gates: dict[str, GateState]
     views: Sequence[RunView]
     """Retracted runs too."""
-    doubts: Sequence[Doubt]
+    doubts: Sequence[VerdictBlocker]
     prunings: Sequence[Pruning] = ()
     late: Sequence[Run] = ()
     """Runs that began past their log's closing. They count for nothing."""
@@ -86,31 +86,33 @@ def run_status(view: RunView) -> RunStatus:
     return "unfinished" if status == "completed" and view.is_cut_off else status
 
 
-_STANDINGS: WeakKeyDictionary[History, dict[tuple[str, str, frozenset[ObjectRef]], Standing]] = WeakKeyDictionary()
+_ASSESSED: WeakKeyDictionary[History, dict[tuple[str, str, frozenset[ObjectRef]], Assessment]] = WeakKeyDictionary()
 
 
-def standing(history: History, entry: Entry, unreadable: Set[ObjectRef] = frozenset()) -> Standing:
+def assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef] = frozenset()) -> Assessment:
     """Every document asks for it, and a history never changes, so it is worked out once."""
-    known, key = _STANDINGS.setdefault(history, {}), (entry.revision.id, entry.name, frozenset(unreadable))
+    known, key = _ASSESSED.setdefault(history, {}), (entry.revision.id, entry.name, frozenset(unreadable))
     if key not in known:
-        known[key] = _standing(history, entry, unreadable)
+        known[key] = _assess(history, entry, unreadable)
     return known[key]
 
 
-def _standing(history: History, entry: Entry, unreadable: Set[ObjectRef]) -> Standing:
+def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef]) -> Assessment:
     candidate = entry.candidate.id
     views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
     undone = {each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == candidate}
     prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
     late = history.late_runs_of(entry)
     late_failures = [
-        Doubt(run.started.event, f"run {run.id[:8]} has a failure past its log's closing, and is not retracted")
+        VerdictBlocker(
+            run.started.event, f"run {run.id[:8]} has a failure past its log's closing, and is not retracted"
+        )
         for run in late
         if not run.retracted
         and any(_breaks_a_binding_gate(under, each) for under in (entry, run.entry) for each in run.as_if_counted())
     ]
     found = judged(entry, views, [*history.doubts_about(candidate), *late_failures], prunings)
-    rivals = (Entry.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))
+    rivals = (PlannedCandidate.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))
     # While revisions of the plan are in conflict, none of them can excuse what another rejects.
     if any(
         judged(rival, [replace(view, entry=rival) for view in views], ()).verdict == "rejected"
@@ -121,14 +123,17 @@ def _standing(history: History, entry: Entry, unreadable: Set[ObjectRef]) -> Sta
     return replace(found, late=[run for run in late if run.late])
 
 
-def _breaks_a_binding_gate(entry: Entry, run: Run) -> bool:
+def _breaks_a_binding_gate(entry: PlannedCandidate, run: Run) -> bool:
     gates = judge(entry, [RunView(run, entry, frozenset())])
     return any(gate.judgements[0].broke for gate in gates.values() if not gate.advisory)
 
 
 def judged(
-    entry: Entry, views: Sequence[RunView], doubts: Sequence[Doubt], prunings: Sequence[Pruning] = ()
-) -> Standing:
+    entry: PlannedCandidate,
+    views: Sequence[RunView],
+    doubts: Sequence[VerdictBlocker],
+    prunings: Sequence[Pruning] = (),
+) -> Assessment:
     counted = [view for view in views if not view.run.retracted]
     gates = judge(entry, counted)
     binding = {gate.state for gate in gates.values() if not gate.advisory}
@@ -142,43 +147,47 @@ def judged(
         verdict = "qualified"
     else:
         verdict = "incomplete"
-    return Standing(entry, verdict, gates, views, doubts, prunings)
+    return Assessment(entry, verdict, gates, views, doubts, prunings)
 
 
-def promotions(history: History, standing: Standing) -> list[Promotion]:
+def promotions(history: History, assessment: Assessment) -> list[Promotion]:
     """One holds only while the candidate is qualified in the very gate state that the approver saw."""
-    holds = standing.verdict == "qualified" and standing.entry.revision == history.plans[standing.entry.plan.name][-1]
+    holds = (
+        assessment.verdict == "qualified" and assessment.entry.revision == history.plans[assessment.entry.plan.name][-1]
+    )
     return [
-        Promotion(each, stale=not holds or each.body.gate_state != standing.digest)
-        for each in history.decisions(CandidatePromoted, standing.entry)
+        Promotion(each, stale=not holds or each.body.gate_state != assessment.digest)
+        for each in history.decisions(CandidatePromoted, assessment.entry)
     ]
 
 
-def is_promoted(history: History, standing: Standing) -> bool:
-    return any(not promotion.stale for promotion in promotions(history, standing))
+def is_promoted(history: History, assessment: Assessment) -> bool:
+    return any(not promotion.stale for promotion in promotions(history, assessment))
 
 
-def traced(standing: Standing) -> Traced:
+def traced(assessment: Assessment) -> Traced:
     """The verdict rests on the plan, on every run, and on the facts of the binding gates."""
-    runs = [event for view in standing.views for event in view.run.events()]
-    decisions = [each.event for pruning in standing.prunings for each in pruning if each]
-    facts = [seen for gate in standing.gates.values() if not gate.advisory for seen in gate.facts]
+    runs = [event for view in assessment.views for event in view.run.events()]
+    decisions = [each.event for pruning in assessment.prunings for each in pruning if each]
+    facts = [seen for gate in assessment.gates.values() if not gate.advisory for seen in gate.facts]
     return Traced(
-        standing.verdict, [standing.entry.revision.event, *runs, *decisions, *(d.event for d in standing.doubts)], facts
+        assessment.verdict,
+        [assessment.entry.revision.event, *runs, *decisions, *(d.event for d in assessment.doubts)],
+        facts,
     )
 
 
-def _latest_entries(history: History, plan: str) -> Iterator[Entry]:
+def _latest_entries(history: History, plan: str) -> Iterator[PlannedCandidate]:
     """Each pairing of a name and a recipe that the plan ever had, in the last revision that had it."""
     latest = {
-        (name, candidate.id): Entry(revision, name)
+        (name, candidate.id): PlannedCandidate(revision, name)
         for revision in (*history.void_revisions[plan], *history.plans[plan])
         for name, candidate in revision.body.plan.candidates.items()
     }
     return iter(latest.values())
 
 
-def earlier_recipes(history: History, entry: Entry) -> list[Entry]:
+def earlier_recipes(history: History, entry: PlannedCandidate) -> list[PlannedCandidate]:
     return [
         other
         for other in _latest_entries(history, entry.plan.name)
@@ -186,17 +195,17 @@ def earlier_recipes(history: History, entry: Entry) -> list[Entry]:
     ]
 
 
-def in_other_plans(history: History, entry: Entry) -> list[Entry]:
+def in_other_plans(history: History, entry: PlannedCandidate) -> list[PlannedCandidate]:
     """The same recipe in each other plan, in the last revision that had it."""
     others = (
-        [found for revision in revisions if (found := Entry.of(revision, entry.candidate.id))]
+        [found for revision in revisions if (found := PlannedCandidate.of(revision, entry.candidate.id))]
         for plan, revisions in sorted(history.plans.items())
         if plan != entry.plan.name
     )
     return [found[-1] for found in others if found]
 
 
-def withdrawn(history: History, plan: str) -> list[Entry]:
+def withdrawn(history: History, plan: str) -> list[PlannedCandidate]:
     """The candidates that amendments took out of a plan, name and recipe both."""
     current = history.plans[plan][-1].body.plan
     return [
@@ -206,7 +215,7 @@ def withdrawn(history: History, plan: str) -> list[Entry]:
     ]
 
 
-def ids_needed(history: History, entries: Sequence[Entry]) -> set[str]:
+def ids_needed(history: History, entries: Sequence[PlannedCandidate]) -> set[str]:
     """The candidates whose events it takes to show these ones. `history` need hold only the plans.
 
     Whether a plan is amended depends on every run under its earlier revisions.

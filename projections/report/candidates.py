@@ -9,7 +9,7 @@ from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST
 from ledger.state.history import History
 from projections import privacy, reasons
 from projections.documents import explanation
-from projections.fit import Measurement, Recorded, forecast_of, modeled_facts
+from projections.fit import Measurement, RecordedForecast, forecast_of, modeled_facts
 from projections.judge import verdicts
 from projections.judge.gates import GateState
 from projections.pins import pins_for
@@ -44,7 +44,7 @@ class GateCell:
 
 @dataclass(frozen=True)
 class ForecastSection:
-    recorded: Recorded
+    recorded: RecordedForecast
     chain: str
     lines: list[tuple[str, Value, Value | None, Measurement | None]]
     working: Sequence[tuple[str, Value, str, str]]
@@ -59,7 +59,7 @@ class PinLine(NamedTuple):
 @dataclass(frozen=True)
 class CandidateSection:
     label: str
-    standing: verdicts.Standing
+    assessment: verdicts.Assessment
     chain: str
     gates: dict[str, GateCell]
     runs: list[runs.RunSection]
@@ -69,19 +69,19 @@ class CandidateSection:
 
 
 def section(
-    history: History, label: str, standing: verdicts.Standing, chains: Chains, stored: Stored
+    history: History, label: str, assessment: verdicts.Assessment, chains: Chains, stored: Stored
 ) -> CandidateSection:
-    gates = {name: _gate(label, standing, name, chains) for name in standing.gates}
+    gates = {name: _gate(label, assessment, name, chains) for name in assessment.gates}
     keys = {name: gate.chain for name, gate in gates.items()}
-    events = verdicts.traced(standing).events
-    pins = pins_for(history, standing.entry)
+    events = verdicts.traced(assessment).events
+    pins = pins_for(history, assessment.entry)
     return CandidateSection(
         label,
-        standing,
-        chains.claim(f"{label} is {standing.verdict}", events, gates=[*keys.values()]),
+        assessment,
+        chains.claim(f"{label} is {assessment.verdict}", events, gates=[*keys.values()]),
         gates,
-        [runs.section(standing, view, keys, chains, stored) for view in standing.views],
-        _forecast(history, standing, chains),
+        [runs.section(assessment, view, keys, chains, stored) for view in assessment.views],
+        _forecast(history, assessment, chains),
         [
             PinLine(name := _label(pin.body), pin.body, chains.claim(f"Pin of {name}", [pin.event]))
             for pin in pins.all()
@@ -90,16 +90,16 @@ def section(
     )
 
 
-def _gate(label: str, standing: verdicts.Standing, name: str, chains: Chains) -> GateCell:
+def _gate(label: str, assessment: verdicts.Assessment, name: str, chains: Chains) -> GateCell:
     """The facts that broke it come first in its chain."""
-    gate, entry = standing.gates[name], standing.entry
+    gate, entry = assessment.gates[name], assessment.entry
     checks = [check for judgement in gate.judgements for check in judgement.checks]
     required = {check.left.fact.name: check.required for check in checks if check.left}
     broken = [seen for check in checks if check.holds is False for seen in check.observed]
     broken += [seen for pair in gate.disagreements for seen in pair]
     facts = [
         chains.fact(seen, required.get(seen.fact.name)).chain
-        for seen in (*broken, *explanation.explain(standing, name, ()).facts)
+        for seen in (*broken, *explanation.explain(assessment, name, ()).facts)
     ]
     reason = reasons.reason(name, gate, privacy.published)
     requires = entry.plan.gates[name].require if name in entry.plan.gates else []
@@ -107,25 +107,25 @@ def _gate(label: str, standing: verdicts.Standing, name: str, chains: Chains) ->
     chain = chains.claim(f"{label}, gate {name}", [entry.revision.event], facts, **described)
     chains.decides(chain, [*facts, *(chains.fact(seen).chain for seen in gate.facts)])
     cited = [row for seen in broken[:1] for row in chains.rows(seen) if row.cited]
-    compared = [*_compared(standing, name, gate, chains)] if requires else []
+    compared = [*_compared(assessment, name, gate, chains)] if requires else []
     return GateCell(gate.state, gate.advisory, reason, chain, compared, cited[:2] if gate.state == "failed" else [])
 
 
-def _compared(standing: verdicts.Standing, name: str, gate: GateState, chains: Chains) -> Iterator[Compared]:
+def _compared(assessment: verdicts.Assessment, name: str, gate: GateState, chains: Chains) -> Iterator[Compared]:
     broke, counted = [j for j in gate.judgements if j.broke], [j for j in gate.judgements if j.counts]
     for judgement in {"failed": broke[:1], "passed": counted[-1:]}.get(gate.state, []):
         for check in judgement.checks:
             if check.left and check.holds is not None:
                 term = f"gates.{name}: {check.fact} {check.operator} threshold"
-                plan = standing.entry.revision.event
+                plan = assessment.entry.revision.event
                 needed = chains.fact(check.right) if check.right else chains.declared(term, shown(check.required), plan)
                 yield Compared(check.fact, chains.fact(check.left, check.required), check.operator, needed, check.holds)
 
 
-def _forecast(history: History, standing: verdicts.Standing, chains: Chains) -> ForecastSection | None:
-    if not (recorded := forecast_of(history, standing.entry)):
+def _forecast(history: History, assessment: verdicts.Assessment, chains: Chains) -> ForecastSection | None:
+    if not (recorded := forecast_of(history, assessment.entry)):
         return None
-    event, cited = recorded.modeled.event, modeled_facts(history, standing.entry)
+    event, cited = recorded.modeled.event, modeled_facts(history, assessment.entry)
     measured = {each.name: each for each in recorded.measurements}
 
     def modeled(name: str, text: str) -> Value:

@@ -44,7 +44,7 @@ class Chains:
             "events": [*self._events.values()],
             "sources": [*self._sources.values()],
             "rows": [*self._rows],
-            "keys": {origin: str(log.key) for origin, log in sorted(self._history.survey.trust.logs.items())},
+            "keys": {origin: str(log.key) for origin, log in sorted(self._history.state.trust.logs.items())},
         }
 
     def claim(self, title: str, events: Iterable[Event], facts: Iterable[str] = (), **more: Any) -> str:
@@ -83,7 +83,7 @@ class Chains:
         return self._history.revisions.get(event)
 
     def is_erased(self, file: File) -> bool:
-        return file.object in self._history.survey.erased_objects
+        return file.object in self._history.state.erased_objects
 
     def _passages_of(self, seen: Observed | Cited) -> Passages:
         if not isinstance(seen, Observed):

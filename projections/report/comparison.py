@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.plan.plan import RECIPE_KEYS, Candidate
-from projections.judge.verdicts import Standing
+from projections.judge.verdicts import Assessment
 from projections.report.chains import Chains, Value, shown
 from projections.report.runs import facts_of
 
@@ -36,22 +36,22 @@ def lines(columns: Sequence[Mapping[str, Cell]]) -> list[Line]:
     return found
 
 
-def recipe(standing: Standing, chains: Chains) -> dict[str, Cell]:
+def recipe(assessment: Assessment, chains: Chains) -> dict[str, Cell]:
     cells: dict[str, Cell] = {}
-    for key, part, value in _parts(standing.entry.candidate):
+    for key, part, value in _parts(assessment.entry.candidate):
         name, text = f"{key} {part}".strip(), shown(value)
         if key not in _PUBLIC:
             name = f"{key} {chains.screen.name(part)}".strip()
             text = " ".join(chains.screen.name(str(word)) for word in (value if isinstance(value, list) else [value]))
         while name in cells:
             name += " (again)"
-        cells[name] = chains.declared(name, text or "given", standing.entry.revision.event), [part, value]
+        cells[name] = chains.declared(name, text or "given", assessment.entry.revision.event), [part, value]
     return cells
 
 
-def results(standing: Standing, chains: Chains) -> dict[str, Cell]:
+def results(assessment: Assessment, chains: Chains) -> dict[str, Cell]:
     """Of one run, the latest that counts, so that no column mixes runs."""
-    counted = [view for view in standing.views if not view.run.retracted]
+    counted = [view for view in assessment.views if not view.run.retracted]
     stated = ((view, seen) for view in counted[-1:] for seen in facts_of(view))
     return {
         seen.fact.name: (chains.fact(held), held.value)

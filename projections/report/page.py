@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from projections import privacy
 from projections.documents.gate_document import GateDocument
 from projections.judge import trace, verdicts
@@ -21,12 +21,12 @@ from projections.report.chains import Chains, Value
 from projections.report.stored import Stored
 
 
-def render(history: History, entries: Mapping[str, Entry], stored: Stored) -> bytes:
+def render(history: History, entries: Mapping[str, PlannedCandidate], stored: Stored) -> bytes:
     """`history` is a verified one, so every object that was not redacted is there."""
     chains = Chains(history, stored)
     document, leaves = trace.unfold(GateDocument(history, privacy.published).of(entries))
     sections = [
-        candidates.section(history, label, verdicts.standing(history, entry), chains, stored)
+        candidates.section(history, label, verdicts.assess(history, entry), chains, stored)
         for label, entry in entries.items()
     ]
 
@@ -42,10 +42,10 @@ def render(history: History, entries: Mapping[str, Entry], stored: Stored) -> by
         {name: (Value(gate.state, "state", gate.chain), gate.state) for name, gate in each.gates.items()}
         for each in sections
     ]
-    reached = Counter(each.standing.verdict for each in sections)
+    reached = Counter(each.assessment.verdict for each in sections)
     style, script = _asset("report.css"), _asset("report.js")
     context = {
-        "plans": {name: [s for s in sections if s.standing.entry.plan.name == name] for name in document["plans"]},
+        "plans": {name: [s for s in sections if s.assessment.entry.plan.name == name] for name in document["plans"]},
         "sections": sections,
         "document": document,
         "tally": {verdict: reached[verdict] for verdict in get_args(verdicts.Verdict) if reached[verdict]},
@@ -53,12 +53,12 @@ def render(history: History, entries: Mapping[str, Entry], stored: Stored) -> by
         "of_plans": {name: linked(name, notices.of_plan(document, name)) for name in document["plans"]},
         "of_candidates": {label: linked(label, notices.of_candidate(document, label)) for label in entries},
         "compared": {
-            "Recipe": comparison.lines([comparison.recipe(each.standing, chains) for each in sections]),
+            "Recipe": comparison.lines([comparison.recipe(each.assessment, chains) for each in sections]),
             "Gates": comparison.lines(states),
-            "Results of the latest run": comparison.lines([comparison.results(s.standing, chains) for s in sections]),
+            "Results of the latest run": comparison.lines([comparison.results(s.assessment, chains) for s in sections]),
         },
         "heads": dict(sorted(history.heads.items())),
-        "survey": history.survey,
+        "ledger": history.state,
         "frame": plots,
         "policy": f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'",

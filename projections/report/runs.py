@@ -65,13 +65,13 @@ class RunSection:
 
 
 def section(
-    standing: verdicts.Standing, view: RunView, gates: Mapping[str, str], chains: Chains, stored: Stored
+    assessment: verdicts.Assessment, view: RunView, gates: Mapping[str, str], chains: Chains, stored: Stored
 ) -> RunSection:
     """`gates` has each gate's chain."""
     run = view.run
     checks = [
         (name, check)
-        for name, gate in standing.gates.items()
+        for name, gate in assessment.gates.items()
         if (judgement := gate.by_run.get(run.id))
         for check in judgement.checks
     ]
@@ -81,9 +81,13 @@ def section(
         run.mode,
         verdicts.run_status(view),
         run.started.event.time,
-        chains.claim(f"Run {run.id[:8]} of {standing.entry.name}", run.events()),
+        chains.claim(f"Run {run.id[:8]} of {assessment.entry.name}", run.events()),
         run.retracted.body.reason if run.retracted else None,
-        [*dict.fromkeys(name for name, check in checks if check.holds is False and not standing.gates[name].advisory)],
+        [
+            *dict.fromkeys(
+                name for name, check in checks if check.holds is False and not assessment.gates[name].advisory
+            )
+        ],
         [*_timeline(view, chains)],
         [plot for each in drawn if not isinstance(each, str) for plot in each],
         [each for each in drawn if isinstance(each, str)],

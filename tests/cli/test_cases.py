@@ -16,28 +16,28 @@ CAP_LOG = SHARED / "data/engine-logs/vllm/v0.29.0-thinkingcap"
 OFFLOAD_LOG = f"log={CAP_LOG}-gdn-uva-offload-ready.log"
 
 
-def check_expected(desk, case):
-    candidates = desk.run("gates", "--json", code=1).json["candidates"]
+def check_expected(workspace, case):
+    candidates = workspace.run("gates", "--json", code=1).json["candidates"]
     states = {
         name: {"verdict": held["verdict"], "gates": {gate: each["state"] for gate, each in held["gates"].items()}}
         for name, held in candidates.items()
     }
     assert states == json.loads((case / "expected.json").read_bytes())
-    desk.run("verify", "--deep")
-    desk.run("project", "--out", "out")
-    check_traces(desk, desk.folder / "out")
+    workspace.run("verify", "--deep")
+    workspace.run("project", "--out", "out")
+    check_traces(workspace, workspace.folder / "out")
 
 
 @pytest.fixture
-def duel(desk):
-    desk.run("plan", DUEL / "plan.toml")
-    desk.first_attempt = desk.run("collect", "qwen-122b", f"log={DUEL}/qwen-122b/first-attempt.log", "--json").json[
-        "run"
-    ]
+def duel(workspace):
+    workspace.run("plan", DUEL / "plan.toml")
+    workspace.first_attempt = workspace.run(
+        "collect", "qwen-122b", f"log={DUEL}/qwen-122b/first-attempt.log", "--json"
+    ).json["run"]
     for name in ("agents-a1", "qwen-122b"):
         results = (f"{role}={DUEL / name / role}.json" for role in ("preflight", "multimodal", "capacity"))
-        desk.run("collect", name, f"log={DUEL / name}/startup.log", *results)
-    return desk
+        workspace.run("collect", name, f"log={DUEL / name}/startup.log", *results)
+    return workspace
 
 
 def test_head_to_head(duel):
@@ -76,10 +76,12 @@ def test_qwens_result_is_refused_for_agents(duel):
     assert "qwen-122b" in duel.refused("collect", "agents-a1", f"preflight={DUEL}/qwen-122b/preflight.json")
 
 
-def test_qwens_result_fails_identity_where_it_is_nobodys_yet(desk):
-    desk.run("plan", DUEL / "plan.toml")
-    desk.run("collect", "agents-a1", f"log={DUEL}/agents-a1/startup.log", f"preflight={DUEL}/qwen-122b/preflight.json")
-    assert desk.states("agents-a1")["identity"] == "failed"
+def test_qwens_result_fails_identity_where_it_is_nobodys_yet(workspace):
+    workspace.run("plan", DUEL / "plan.toml")
+    workspace.run(
+        "collect", "agents-a1", f"log={DUEL}/agents-a1/startup.log", f"preflight={DUEL}/qwen-122b/preflight.json"
+    )
+    assert workspace.states("agents-a1")["identity"] == "failed"
 
 
 def test_the_gpu_uuid_is_in_no_projected_file(duel):
@@ -89,18 +91,20 @@ def test_the_gpu_uuid_is_in_no_projected_file(duel):
     assert [name for name, data in files_under(duel.folder / "out").items() if uuid in data] == []
 
 
-def test_thinkingcap(desk):
-    desk.run("plan", CAP / "plan.toml")
-    desk.run("collect", "gpu-only", f"log={CAP_LOG}-device-fraction.log")
-    desk.run("collect", "vision-offload", OFFLOAD_LOG, f"gpu={SHARED}/data/telemetry/thinkingcap-startup-gpu-crlf.csv")
-    check_expected(desk, CAP)
+def test_thinkingcap(workspace):
+    workspace.run("plan", CAP / "plan.toml")
+    workspace.run("collect", "gpu-only", f"log={CAP_LOG}-device-fraction.log")
+    workspace.run(
+        "collect", "vision-offload", OFFLOAD_LOG, f"gpu={SHARED}/data/telemetry/thinkingcap-startup-gpu-crlf.csv"
+    )
+    check_expected(workspace, CAP)
     said = "gpu.free_mib.min is 1,876 in 1 sample"
-    assert said in desk.run("gates", "vision-offload", code=3).out
-    assert said in (desk.folder / "out/thinkingcap-128k/gates.json").read_text()
+    assert said in workspace.run("gates", "vision-offload", code=3).out
+    assert said in (workspace.folder / "out/thinkingcap-128k/gates.json").read_text()
 
 
-def test_thinkingcaps_offload_log_is_not_gpu_onlys(desk):
-    desk.run("plan", CAP / "plan.toml")
-    desk.run("collect", "gpu-only", OFFLOAD_LOG)
-    identity = desk.candidate("gpu-only")["gates"]["identity"]
+def test_thinkingcaps_offload_log_is_not_gpu_onlys(workspace):
+    workspace.run("plan", CAP / "plan.toml")
+    workspace.run("collect", "gpu-only", OFFLOAD_LOG)
+    identity = workspace.candidate("gpu-only")["gates"]["identity"]
     assert (identity["state"], identity["reason"]) == ("failed", "requested.gpu_memory_utilization is 0.93, needs 0.95")

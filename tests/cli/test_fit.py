@@ -7,14 +7,14 @@ import pytest
 
 from tests.support.fitting import DENSE, HYBRID
 from tests.support.shared_data import SHARED, needs_shared
-from tests.support.workspace import MODEL, REVISION, Desk
+from tests.support.workspace import MODEL, REVISION, Workspace
 
 RECIPE = ("--context", "512", "--kv-bytes", "256M", "--dtype", "float32", "--block-size", "128")
 
 
 @pytest.fixture
 def bare(tmp_path):
-    return Desk(tmp_path)
+    return Workspace(tmp_path)
 
 
 def hub_cache(folder, config=DENSE):
@@ -48,12 +48,12 @@ def test_the_published_cases(bare):
 
 
 @needs_shared
-def test_the_live_cpu_plan_is_pruned_before_any_launch(desk, tmp_path):
-    desk.run("plan", str(SHARED / "cases/live-cpu/plan.toml"))
-    code, out, _ = finished(desk.start("fit", "--prune", "--json", env=hub_cache(tmp_path)))
+def test_the_live_cpu_plan_is_pruned_before_any_launch(workspace, tmp_path):
+    workspace.run("plan", str(SHARED / "cases/live-cpu/plan.toml"))
+    code, out, _ = finished(workspace.start("fit", "--prune", "--json", env=hub_cache(tmp_path)))
     working, small = json.loads(out)["candidates"].values()
-    assert (code, small["class"], desk.verdict("cache-8m")) == (1, "proven-infeasible", "pruned")
-    assert (working["tokens"][0], desk.verdict("cache-256m")) == (5760, "incomplete")
+    assert (code, small["class"], workspace.verdict("cache-8m")) == (1, "proven-infeasible", "pruned")
+    assert (working["tokens"][0], workspace.verdict("cache-256m")) == (5760, "incomplete")
 
 
 def test_a_rounded_figure_that_straddles_the_need_decides_nothing(bare):
@@ -102,9 +102,9 @@ def test_a_hub_name_is_answered_from_the_cache_when_offline(bare, tmp_path):
         (DENSE, (), "no plan yet"),
     ],
 )
-def test_bad_input_is_refused(desk, config, flags, named):
-    assert named in desk.refused("fit", "--config", desk.write(config), *flags)
+def test_bad_input_is_refused(workspace, config, flags, named):
+    assert named in workspace.refused("fit", "--config", workspace.write(config), *flags)
 
 
-def test_a_missing_file_is_not_sought_on_the_hub(desk):
-    assert "is no file" in desk.refused("fit", "--config", "models/config.json", *RECIPE)
+def test_a_missing_file_is_not_sought_on_the_hub(workspace):
+    assert "is no file" in workspace.refused("fit", "--config", "models/config.json", *RECIPE)

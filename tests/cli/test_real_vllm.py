@@ -28,40 +28,42 @@ ENVIRONMENT = {
 
 @needs_shared
 @pytest.mark.service
-def test_the_live_cpu_campaign(desk, monkeypatch):
+def test_the_live_cpu_campaign(workspace, monkeypatch):
     if not (installed := os.environ.get("EVIDENCE_TEST_VLLM")):
         pytest.skip("needs EVIDENCE_TEST_VLLM, a virtual environment with a CPU build of vLLM, as .ci/run makes")
     for name, value in {**ENVIRONMENT, "PATH": f"{os.environ['PATH']}:{Path(installed) / 'bin'}"}.items():
         monkeypatch.setenv(name, value)
     monkeypatch.delenv("HF_HUB_CACHE")
-    plan = desk.write((CASE / "plan.toml").read_bytes(), "plan.toml")
+    plan = workspace.write((CASE / "plan.toml").read_bytes(), "plan.toml")
 
-    desk.run("plan", plan)
-    forecasts = desk.run("fit", "--prune", "--json", code=1).json["candidates"]
-    assert (desk.verdict("cache-8m"), forecasts["cache-256m"]["tokens"][0]) == ("pruned", 5760)
+    workspace.run("plan", plan)
+    forecasts = workspace.run("fit", "--prune", "--json", code=1).json["candidates"]
+    assert (workspace.verdict("cache-8m"), forecasts["cache-256m"]["tokens"][0]) == ("pruned", 5760)
 
-    candidates = desk.run("run", plan, "--pruned", "--json", code=1).json["candidates"]
+    candidates = workspace.run("run", plan, "--pruned", "--json", code=1).json["candidates"]
     for name, expected in json.loads((CASE / "expected.json").read_bytes()).items():
         states = {gate: candidates[name]["gates"][gate]["state"] for gate in expected["gates"]}
-        assert {"verdict": candidates[name]["verdict"], "gates": states} == expected, desk.run("gates", code=1).out
-    assert servers_of(desk) == []
+        assert {"verdict": candidates[name]["verdict"], "gates": states} == expected, workspace.run("gates", code=1).out
+    assert servers_of(workspace) == []
 
     def values(candidate, fact):
-        return [each["value"] for each in desk.run("explain", candidate, fact, "--json").json["facts"]]
+        return [each["value"] for each in workspace.run("explain", candidate, fact, "--json").json["facts"]]
 
     assert values("cache-256m", "engine.kv_cache_tokens") == [5760, 5760]  # the log's, and that of /metrics
     assert values("cache-256m", "arithmetic.wrong_answers") == [1]
     assert 1 < values("cache-256m", "host.peak_ram_gib")[0] < 4
     assert values("cache-8m", "engine.failure")[0] == "kv_capacity"
-    desk.run("verify", "--deep")
-    desk.run("project", "--out", "out")
-    check_traces(desk, desk.folder / "out")
+    workspace.run("verify", "--deep")
+    workspace.run("project", "--out", "out")
+    check_traces(workspace, workspace.folder / "out")
     schema = json.loads((SHARED / "data/documents/kingdom/schema.json").read_bytes())
     for name in ("release", "profile", "evaluation"):
-        jsonschema.validate(json.loads((desk.folder / f"out/live-cpu/cache-256m/{name}.json").read_bytes()), schema)
-    assert json.loads((desk.folder / "out/live-cpu/packet.json").read_bytes())["promoted"] is False
-    assert desk.events("source.pinned")
-    [row] = json.loads((desk.folder / "out/live-cpu/qualification.json").read_bytes())["qualifications"]
+        jsonschema.validate(
+            json.loads((workspace.folder / f"out/live-cpu/cache-256m/{name}.json").read_bytes()), schema
+        )
+    assert json.loads((workspace.folder / "out/live-cpu/packet.json").read_bytes())["promoted"] is False
+    assert workspace.events("source.pinned")
+    [row] = json.loads((workspace.folder / "out/live-cpu/qualification.json").read_bytes())["qualifications"]
     assert (row["result"], [each["kind"] for each in row["measured"]["repetitions"]]) == (
         "pass",
         ["cold", "warm", "warm"],

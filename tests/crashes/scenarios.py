@@ -14,7 +14,7 @@ from ledger.disk.last_signed import last_signed
 from ledger.write import creation
 from tests.crashes import system
 from tests.crashes.disk import image_of, restore
-from tests.support.workspace import Desk, good_log
+from tests.support.workspace import Workspace, good_log
 
 SECRET = "the words of a customer"
 _DISPOSABLE = re.compile(r"/\.staged-|/lock$|^home/(locks|index)|/tmp/[^/]+/")
@@ -28,64 +28,66 @@ def notes(count, text="a note"):
     return "".join(f'{{"kind": "x.note", "body": {{"n": {n}, "text": "{text}"}}}}\n' for n in range(count))
 
 
-def init(desk):
+def init(workspace):
     return ["init"]
 
 
-def collect(desk):
-    desk.run("init")
-    desk.plan()
-    return ["collect", "a", f"log={desk.write(good_log())}", f"score={desk.write({'value': 11})}"]
+def collect(workspace):
+    workspace.run("init")
+    workspace.plan()
+    return ["collect", "a", f"log={workspace.write(good_log())}", f"score={workspace.write({'value': 11})}"]
 
 
-def append(desk):
+def append(workspace):
     """Into a new segment."""
-    desk.run("init")
-    desk.run("append", stdin=notes(2))
-    return ["append", desk.write(notes(limits.EVENTS_PER_SEGMENT, "new"))]
+    workspace.run("init")
+    workspace.run("append", stdin=notes(2))
+    return ["append", workspace.write(notes(limits.EVENTS_PER_SEGMENT, "new"))]
 
 
-def append_over_leftovers(desk):
+def append_over_leftovers(workspace):
     """A dead writer's events lie past the checkpoint, in the last segment and in the next."""
-    command = append(desk)
-    signed = {path: path.read_bytes() for path in (desk.log_folder / "checkpoint", *desk.home.glob("signed/*"))}
-    desk.run("append", stdin=notes(limits.EVENTS_PER_SEGMENT, "never signed"))
+    command = append(workspace)
+    signed = {
+        path: path.read_bytes() for path in (workspace.log_folder / "checkpoint", *workspace.home.glob("signed/*"))
+    }
+    workspace.run("append", stdin=notes(limits.EVENTS_PER_SEGMENT, "never signed"))
     for path, data in signed.items():
         path.write_bytes(data)
     return command
 
 
-def redact_object(desk):
-    desk.run("init")
-    desk.plan()
-    leaky = desk.write({"value": 11, "prompt": SECRET})
-    desk.run("collect", "a", f"score={leaky}")
-    [digest] = desk.run("put", leaky, "--json").json["objects"]
-    _leave_copies(desk)
+def redact_object(workspace):
+    workspace.run("init")
+    workspace.plan()
+    leaky = workspace.write({"value": 11, "prompt": SECRET})
+    workspace.run("collect", "a", f"score={leaky}")
+    [digest] = workspace.run("put", leaky, "--json").json["objects"]
+    _leave_copies(workspace)
     return ["redact", digest, "--reason", "private", "--yes"]
 
 
-def replace_object(desk):
-    return [*redact_object(desk), "--replace", desk.write({"value": 11})]
+def replace_object(workspace):
+    return [*redact_object(workspace), "--replace", workspace.write({"value": 11})]
 
 
-def redact_event(desk):
-    desk.run("init")
-    desk.run("append", stdin=notes(1, SECRET) + notes(1))
-    _leave_copies(desk)
-    return ["redact", desk.events("x.note")[0]["id"], "--reason", "private", "--yes"]
+def redact_event(workspace):
+    workspace.run("init")
+    workspace.run("append", stdin=notes(1, SECRET) + notes(1))
+    _leave_copies(workspace)
+    return ["redact", workspace.events("x.note")[0]["id"], "--reason", "private", "--yes"]
 
 
-def pull_anew(desk):
-    return ["pull", _remote(desk)[1]]
+def pull_anew(workspace):
+    return ["pull", _remote(workspace)[1]]
 
 
-def pull_onward(desk):
+def pull_onward(workspace):
     """Brings objects, events that run into a new segment, and a tombstone for an object that is here."""
-    far, remote = _remote(desk)
+    far, remote = _remote(workspace)
     [digest] = far.run("put", far.write(SECRET), "--json").json["objects"]
     far.run("push", remote)
-    desk.run("pull", remote)
+    workspace.run("pull", remote)
     far.run("redact", digest, "--reason", "private", "--yes")
     far.run("put", far.write("a later object"))
     far.run("append", stdin=notes(limits.EVENTS_PER_SEGMENT))
@@ -93,26 +95,26 @@ def pull_onward(desk):
     return ["pull", remote]
 
 
-def _remote(desk):
+def _remote(workspace):
     """Another machine's ledger, and the folder that it has pushed to. Both lie beside the disk that fails."""
-    far, remote = Desk(desk.folder.parent.parent / "far"), desk.folder.parent.parent / "remote"
+    far, remote = Workspace(workspace.folder.parent.parent / "far"), workspace.folder.parent.parent / "remote"
     far.run("init")
     far.run("put", far.write("an object"))
     far.run("push", remote)
-    desk.home.mkdir(parents=True)
-    shutil.copy(Home(far.home).key_path, desk.home)  # so that there can be a next write
+    workspace.home.mkdir(parents=True)
+    shutil.copy(Home(far.home).key_path, workspace.home)  # so that there can be a next write
     return far, remote
 
 
-def _leave_copies(desk):
+def _leave_copies(workspace):
     """As a dead writer and an unfinished pull do."""
-    (desk.ledger / "tmp" / "unfinished").mkdir()
+    (workspace.ledger / "tmp" / "unfinished").mkdir()
     for name in ("unfinished/copy", ".staged-0"):
-        (desk.ledger / "tmp" / name).write_text(SECRET)
+        (workspace.ledger / "tmp" / name).write_text(SECRET)
 
 
-def holding_the_secret(desk):
-    return [name for name, data in image_of(desk.ledger).items() if SECRET.encode() in (data or b"")]
+def holding_the_secret(workspace):
+    return [name for name, data in image_of(workspace.ledger).items() if SECRET.encode() in (data or b"")]
 
 
 SCENARIOS = [init, collect, append, append_over_leftovers, replace_object, redact_event, pull_anew, pull_onward]
@@ -129,11 +131,11 @@ class Trial:
     """One command, with the disk as it is before it. The ledger and the home both lie under `root`."""
 
     def __init__(self, folder, scenario):
-        self.root, self.desk = folder / "disk", Desk(folder / "disk")
-        self.command = scenario(self.desk)
+        self.root, self.workspace = folder / "disk", Workspace(folder / "disk")
+        self.command = scenario(self.workspace)
         self._before = self._state()
         self._start = image_of(self.root)
-        self.desk.run(*self.command)
+        self.workspace.run(*self.command)
         self._after = self._state()
         assert self._after.story != self._before.story
         self.verdicts, self._now = {}, datetime.now(UTC)
@@ -150,7 +152,7 @@ class Trial:
             mock.patch("secrets.token_bytes", self._random.randbytes),
             mock.patch("ledger.write.commit.datetime", **{"now.return_value": self._now}),
         ):
-            return self.desk.run(*self.command, code=None)
+            return self.workspace.run(*self.command, code=None)
 
     def calls(self):
         """Those of an attempt that nothing disturbs."""
@@ -196,24 +198,24 @@ class Trial:
             raise Violation("bytes past the checkpoint were signed")
 
     def _state(self):
-        if not creation.exists(self.desk.ledger):
+        if not creation.exists(self.workspace.ledger):
             return State([], [])
-        if (verified := self.desk.run("verify", code=None)).code:
+        if (verified := self.workspace.run("verify", code=None)).code:
             raise Violation("the ledger does not verify", verified.out + verified.err)
-        events = self.desk.events()
+        events = self.workspace.events()
         return State([each["id"] for each in events], [(e["kind"], (e["body"] or {}).get("text")) for e in events])
 
     def _write(self, *command, **options):
-        if (result := self.desk.run(*command, code=None, **options)).code:
+        if (result := self.workspace.run(*command, code=None, **options)).code:
             raise Violation("the next write fails", result.err)
 
     def _check_finished(self):
-        folder = LedgerFolder(self.desk.ledger)
+        folder = LedgerFolder(self.workspace.ledger)
         last, checkpoint = (
-            last_signed(Home(self.desk.home), folder.founder),
+            last_signed(Home(self.workspace.home), folder.founder),
             folder.logs()[0].checkpoint(folder.founder),
         )
         if self.command[0] != "pull" and (not last or last.checkpoint != checkpoint):
             raise Violation("the key's record is behind, so an old copy would be signed")
-        if held := holding_the_secret(self.desk):
+        if held := holding_the_secret(self.workspace):
             raise Violation("erased bytes are on disk", held)

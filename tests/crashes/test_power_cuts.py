@@ -28,7 +28,7 @@ def violations(trial, exposures, end):
 
 def place_of(recording, moment):
     """Of the synced file or folder when it was last seen, without what is random in it."""
-    name = recording.names.get(moment.synced, ".").removeprefix("desk/evidence/")
+    name = recording.names.get(moment.synced, ".").removeprefix("workspace/evidence/")
     return re.sub(r"log-\w{32}|(?<=objects/)\w\w|\w{62}|\d{12}", "*", name)
 
 
@@ -88,10 +88,10 @@ def test_what_is_built_on_a_dead_commands_unsynced_work_survives_a_power_cut(tmp
             handlers.append(lambda call: call.make())
             assert trial.run().code == 0
         *_, (_, exposure) = recording.exposures()
-        acknowledged = trial.desk.events()
+        acknowledged = trial.workspace.events()
         restore(trial.root, exposure.dropped())
-        if trial.desk.run("verify", code=None).code:
+        if trial.workspace.run("verify", code=None).code:
             found.append(f"dead before {sync}: the ledger does not verify")
-        elif trial.desk.events() != acknowledged or scenarios.holding_the_secret(trial.desk):
+        elif trial.workspace.events() != acknowledged or scenarios.holding_the_secret(trial.workspace):
             found.append(f"dead before {sync}: what the second attempt acknowledged is undone")
     assert not found, "\n".join(found)

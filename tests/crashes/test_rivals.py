@@ -17,19 +17,19 @@ from tests.crashes import system
 WRITERS, ROUNDS = 8, 60
 
 
-def append(desk, name, turns):
-    ledger, random = Ledger(desk.ledger), Random(name)
-    with (desk.folder / f"{name}.receipts").open("w", buffering=1) as receipts:
+def append(workspace, name, turns):
+    ledger, random = Ledger(workspace.ledger), Random(name)
+    with (workspace.folder / f"{name}.receipts").open("w", buffering=1) as receipts:
         for turn, _ in enumerate(turns):
             size = random.randint(1, 4)
             ids = ledger.extend(("x.part", {"of": f"{name}.{turn}", "n": n, "size": size}) for n in range(size))
             print(*ids, file=receipts)
 
 
-def append_until_doomed(desk, name, call):
+def append_until_doomed(workspace, name, call):
     """A kill from outside mostly finds a writer waiting for the lock. This one mostly finds it at work."""
     with system.intercepted(partial(system.kill, call)):
-        append(desk, name, itertools.count())
+        append(workspace, name, itertools.count())
 
 
 def whole_commits(ledger):
@@ -43,10 +43,10 @@ def whole_commits(ledger):
     return [event.id for event in events]
 
 
-def read_until(stop, desk):
-    ledger, earlier, growths = Ledger(desk.ledger), [], 0
+def read_until(stop, workspace):
+    ledger, earlier, growths = Ledger(workspace.ledger), [], 0
     while not stop.exists():
-        checked = verify(desk.ledger, Home())
+        checked = verify(workspace.ledger, Home())
         assert checked.result == "yes", checked
         now = whole_commits(ledger)
         assert now[: len(earlier)] == earlier
@@ -54,15 +54,17 @@ def read_until(stop, desk):
     assert growths > 1
 
 
-def test_killed_writers_lose_and_double_nothing_and_the_reader_sees_only_whole_commits(desk, tmp_path, monkeypatch):
+def test_killed_writers_lose_and_double_nothing_and_the_reader_sees_only_whole_commits(
+    workspace, tmp_path, monkeypatch
+):
     monkeypatch.setattr(limits, "EVENTS_PER_SEGMENT", 128)
     random, names, stop = Random(0), itertools.count(), tmp_path / "stop"
-    reader = system.forked(partial(read_until, stop, desk))
+    reader = system.forked(partial(read_until, stop, workspace))
     tickets, issued = os.pipe()  # one for each commit, so that the log is no longer on a quick machine than on a slow
     writers, codes = [], set()
 
     def start():
-        writers.append(system.forked(partial(append, desk, next(names), iter(partial(os.read, tickets, 1), b""))))
+        writers.append(system.forked(partial(append, workspace, next(names), iter(partial(os.read, tickets, 1), b""))))
 
     def kill(writer):
         os.kill(writer, signal.SIGKILL)
@@ -76,7 +78,7 @@ def test_killed_writers_lose_and_double_nothing_and_the_reader_sees_only_whole_c
             time.sleep(random.uniform(0, 0.01))
             kill(writers.pop(random.randrange(WRITERS)))
             start()
-            doomed = system.forked(partial(append_until_doomed, desk, next(names), random.randrange(30)))
+            doomed = system.forked(partial(append_until_doomed, workspace, next(names), random.randrange(30)))
             codes.add(system.exit_code(doomed))
     finally:
         for writer in writers:
@@ -87,10 +89,10 @@ def test_killed_writers_lose_and_double_nothing_and_the_reader_sees_only_whole_c
         reading = system.exit_code(reader)
 
     assert (codes, reading) == ({-signal.SIGKILL}, 0)
-    acknowledged = re.findall(r"\w{64}", " ".join(path.read_text() for path in desk.folder.glob("*.receipts")))
+    acknowledged = re.findall(r"\w{64}", " ".join(path.read_text() for path in workspace.folder.glob("*.receipts")))
     assert len(acknowledged) > limits.EVENTS_PER_SEGMENT
-    ledger = Ledger(desk.ledger)
+    ledger = Ledger(workspace.ledger)
     ledger.append("x.note", {})
     assert set(acknowledged) <= set(whole_commits(ledger))
-    assert list(desk.ledger.glob("tmp/uncommitted-*")), "no kill fell within a commit"
-    assert desk.run("verify", "--json").json["notes"] == []
+    assert list(workspace.ledger.glob("tmp/uncommitted-*")), "no kill fell within a commit"
+    assert workspace.run("verify", "--json").json["notes"] == []

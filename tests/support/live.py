@@ -36,18 +36,27 @@ require = ["task.passed == task.planned", "task.cold_ms <= 600000"]
 """
 
 
-def live_plan(desk, rest=STARTED + SMOKE + CHAT, options=(), candidate=""):
-    command = [*SERVER, "--port", "{port}", "--model", "{model}", "--desk", str(desk.folder), *map(str, options)]
+def live_plan(workspace, rest=STARTED + SMOKE + CHAT, options=(), candidate=""):
+    command = [
+        *SERVER,
+        "--port",
+        "{port}",
+        "--model",
+        "{model}",
+        "--workspace",
+        str(workspace.folder),
+        *map(str, options),
+    ]
     text = f'name = "trial"\n[candidates.a]\nmodel = "{MODEL}"\ncommand = {json.dumps(command)}\n{candidate}\n{rest}'
-    return desk.write(text, "plan.toml")
+    return workspace.write(text, "plan.toml")
 
 
-def servers_of(desk):
-    """The processes that were started from this desk's plan, and their children, which all work in its folder."""
+def servers_of(workspace):
+    """The processes that were started from this workspace's plan, and their children, which all work in its folder."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.cwd() == str(desk.folder) and "from cli.main" not in " ".join(process.cmdline()):
+            if process.cwd() == str(workspace.folder) and "from cli.main" not in " ".join(process.cmdline()):
                 found.append(process)
     return [process for process in found if process != psutil.Process()]
 

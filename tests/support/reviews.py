@@ -3,9 +3,11 @@
 BLOCKER = {"severity": "blocking", "classification": "confirmed", "finding": "the score file is from another model"}
 
 
-def review_file(desk, *findings, name=None, **keys):
-    return desk.write({"implementer": "model one", "reviewer": "model two", "findings": list(findings), **keys}, name)
+def review_file(workspace, *findings, name=None, **keys):
+    return workspace.write(
+        {"implementer": "model one", "reviewer": "model two", "findings": list(findings), **keys}, name
+    )
 
 
-def review(desk, *findings, **keys):
-    return desk.run("review", review_file(desk, *findings, **keys), "--json").json
+def review(workspace, *findings, **keys):
+    return workspace.run("review", review_file(workspace, *findings, **keys), "--json").json

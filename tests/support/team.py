@@ -5,32 +5,32 @@ from contextlib import contextmanager
 from unittest import mock
 
 from ledger.write.commit import Commit
-from tests.support.workspace import Desk, files_under
+from tests.support.workspace import Workspace, files_under
 
 
-def git(desk, *arguments):
+def git(workspace, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    subprocess.run(["git", *identity, *map(str, arguments)], cwd=desk.folder, check=True, capture_output=True)
+    subprocess.run(["git", *identity, *map(str, arguments)], cwd=workspace.folder, check=True, capture_output=True)
 
 
-def save(desk):
-    git(desk, "init", "--initial-branch=main")
-    git(desk, "add", "evidence")
-    git(desk, "commit", "--allow-empty", "-m", "Record")
+def save(workspace):
+    git(workspace, "init", "--initial-branch=main")
+    git(workspace, "add", "evidence")
+    git(workspace, "commit", "--allow-empty", "-m", "Record")
 
 
-def merge(desk, *others):
+def merge(workspace, *others):
     """Fails on a conflict."""
-    save(desk)
+    save(workspace)
     for other in others:
         save(other)
-        git(desk, "pull", "--no-rebase", "--no-edit", other.folder, "main")
+        git(workspace, "pull", "--no-rebase", "--no-edit", other.folder, "main")
 
 
-def clone(desk, name):
-    save(desk)
-    other = Desk(desk.folder.parent / name)
-    git(other, "clone", desk.folder, ".")
+def clone(workspace, name):
+    save(workspace)
+    other = Workspace(workspace.folder.parent / name)
+    git(other, "clone", workspace.folder, ".")
     return other
 
 
@@ -45,10 +45,10 @@ def join(owner, name, role="operator"):
     return other
 
 
-def projected(desk, *options):
-    out = desk.write("") + "-out"
-    desk.run("project", "--out", out, *options)
-    return files_under(desk.folder / out)
+def projected(workspace, *options):
+    out = workspace.write("") + "-out"
+    workspace.run("project", "--out", out, *options)
+    return files_under(workspace.folder / out)
 
 
 def answers(result):

@@ -14,9 +14,9 @@ def leaves(node, pointer=""):
         yield pointer, node
 
 
-def check_traces(desk, folder):
+def check_traces(workspace, folder):
     """Returns the pointers of the values that are called constant."""
-    events, constants = {event["id"]: event for event in desk.events()}, []
+    events, constants = {event["id"]: event for event in workspace.events()}, []
     paths = [path for path in folder.rglob("*.json") if not path.name.endswith(".trace.json")]
     assert paths
     for path in paths:
@@ -29,7 +29,7 @@ def check_traces(desk, folder):
             stated = json.dumps([events[event]["body"] for event in entry["events"]])
             assert entry["events"]
             for citation in entry["citations"]:
-                data = desk.object_path(citation["object"]).read_bytes()
+                data = workspace.object_path(citation["object"]).read_bytes()
                 assert citation["object"] == f"blake3:{blake3(data).hexdigest()}"
                 assert blake3(data).hexdigest() in stated
                 assert "pointer" in citation or 1 <= citation["line"] <= data.count(b"\n") + 1

@@ -86,9 +86,9 @@ class Result:
         return json.loads(self.raw)
 
 
-class Desk:
+class Workspace:
     def __init__(self, folder):
-        self.folder = folder / "desk"
+        self.folder = folder / "workspace"
         self.home = folder / "home"
         self.ledger = self.folder / "evidence"
         self.folder.mkdir(parents=True, exist_ok=True)

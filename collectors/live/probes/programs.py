@@ -23,7 +23,7 @@ _READ_BYTES = 2**17
 
 
 @dataclass(frozen=True)
-class Exit:
+class ProgramExit:
     code: int | None
     """None if it ran out of time; minus the signal's number if one ended it."""
     at: float
@@ -43,7 +43,7 @@ def require_installed(key: str, command: Sequence[str]) -> None:
         raise InputError(f"{key}: '{program}' is not a program on this machine; install it, or give its full path")
 
 
-def run(command: Sequence[str], folder: Path, target: Target, timeout_s: float, stderr: IO[bytes]) -> Exit:
+def run(command: Sequence[str], folder: Path, target: Target, timeout_s: float, stderr: IO[bytes]) -> ProgramExit:
     from collectors.live.servers.process_tree import MARK, end_tree
 
     with target.interruption.deferred():  # a signal inside Popen, or while the tree is ended, would leave it running
@@ -59,12 +59,12 @@ def run(command: Sequence[str], folder: Path, target: Target, timeout_s: float, 
             )
         except (OSError, ValueError) as error:
             os.write(stderr.fileno(), f"cannot start the program: {error}\n".encode(errors="replace"))
-            return Exit(_NOT_STARTED, time.monotonic())
+            return ProgramExit(_NOT_STARTED, time.monotonic())
         try:
             with target.interruption.allowed():
-                return Exit(process.wait(timeout_s), time.monotonic())
+                return ProgramExit(process.wait(timeout_s), time.monotonic())
         except subprocess.TimeoutExpired:
-            return Exit(None, time.monotonic())
+            return ProgramExit(None, time.monotonic())
         finally:
             end_tree(process, _GRACE_S, target.mark)
 

@@ -15,8 +15,8 @@ from collectors.live.interruption import Interrupted, Interruption
 from collectors.live.probes.target import Target
 from collectors.live.runs import environment, schedule
 from collectors.live.runs.probing import Probing
-from collectors.live.runs.run_recorder import Journal
-from collectors.live.runs.snapshot import Asker
+from collectors.live.runs.run_recorder import RunRecorder
+from collectors.live.runs.snapshot import ServerInfoClient
 from collectors.live.samplers.recorder import Recorder
 from collectors.live.servers.orphan_lookup import programs_mark
 from collectors.live.servers.orphans import watching
@@ -26,7 +26,7 @@ from collectors.privacy.credentials import mask_text
 from ledger.errors import LedgerError
 from ledger.events.bodies.runs import RunFinished, RunStarted
 from ledger.plan.sources import Scope
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.write.writer import Writer
 
 _POLL_SECONDS = 0.25
@@ -48,7 +48,7 @@ class Campaign:
     writer: Writer
     loaded: PlanFile
     interruption: Interruption
-    settled: Callable[[Entry, str], schedule.Settled]
+    settled: Callable[[PlannedCandidate, str], schedule.Settled]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Conducted:
 
 
 def conduct(
-    campaign: Campaign, entry: Entry, server: Server, image_digest: str | None, progress: Progress
+    campaign: Campaign, entry: PlannedCandidate, server: Server, image_digest: str | None, progress: Progress
 ) -> Conducted:
     """The run is in the ledger before its server starts, so that whatever happens next, it cannot go unrecorded."""
     candidate = campaign.loaded.as_written.candidates[entry.name]
@@ -69,9 +69,9 @@ def conduct(
         run = commit.add(RunStarted(candidate=entry.candidate.id, plan=entry.revision.id, mode=server.mode, tool=tool))
     with (
         watching(campaign.writer.home.path, run, server) as log,
-        closing(Asker(server, environment.api_key(candidate))) as asker,
+        closing(ServerInfoClient(server, environment.api_key(candidate))) as asker,
     ):
-        journal = Journal(campaign.writer, entry, server.mode, run, log, secrets)
+        journal = RunRecorder(campaign.writer, entry, server.mode, run, log, secrets)
         live = _LiveRun(campaign, entry, run, server, asker, journal, progress, secrets)
         live.note(image_digest=image_digest, environment=environment.recorded(candidate))
         with journal.committing_pieces():
@@ -89,11 +89,11 @@ class _LiveRun:
     def __init__(
         self,
         campaign: Campaign,
-        entry: Entry,
+        entry: PlannedCandidate,
         run: str,
         server: Server,
-        asker: Asker,
-        journal: Journal,
+        asker: ServerInfoClient,
+        journal: RunRecorder,
         progress: Progress,
         secrets: list[str],
     ) -> None:
@@ -162,12 +162,12 @@ class _LiveRun:
             self._probe(before, began if launched else None, programs_mark(log))
 
     def _await_health(self, began: float) -> Literal["ready", "exited", "timed_out"]:
-        patience = self._entry.candidate.startup_timeout_s
+        timeouts = self._entry.candidate.startup_timeout_s
         while self._server.ended() is None:
             if self._asker.is_healthy():
                 return "ready"
-            if time.monotonic() - began > patience:
-                self._journal.notes.append(f"the server was not healthy within startup_timeout_s, {patience:g} s")
+            if time.monotonic() - began > timeouts:
+                self._journal.notes.append(f"the server was not healthy within startup_timeout_s, {timeouts:g} s")
                 return "timed_out"
             self._journal.check()
             time.sleep(_POLL_SECONDS)

@@ -15,7 +15,7 @@ from collectors.ingest.plan_file import PlanFile
 from collectors.live.probes import registry
 from collectors.live.probes.target import Target
 from collectors.live.runs import schedule
-from collectors.live.runs.run_recorder import Journal
+from collectors.live.runs.run_recorder import RunRecorder
 from ledger.plan.probes import Harness
 
 Records = Iterator[dict[str, JsonValue]]
@@ -25,7 +25,7 @@ Records = Iterator[dict[str, JsonValue]]
 class Probing:
     loaded: PlanFile
     target: Target
-    journal: Journal
+    journal: RunRecorder
     settle: Callable[[], schedule.Settled]
     is_serving: Callable[[], bool]
     stage: Callable[[str], None]

@@ -19,7 +19,7 @@ from ledger.events.bodies.base import Body, File
 from ledger.events.bodies.runs import FactsObserved, RunPiece
 from ledger.plan.plan import Mode
 from ledger.plan.sources import Scope
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -28,8 +28,10 @@ _SAMPLED = ("gpu", "host")  # our own numbers, in which a short credential could
 _FILE_NAMES = {"log": "server.log", "gpu": "gpu.csv", "host": "host.csv", "server": "server.json"}
 
 
-class Journal:
-    def __init__(self, writer: Writer, entry: Entry, mode: Mode, run: str, log: Path, secrets: Sequence[str]) -> None:
+class RunRecorder:
+    def __init__(
+        self, writer: Writer, entry: PlannedCandidate, mode: Mode, run: str, log: Path, secrets: Sequence[str]
+    ) -> None:
         self.notes: list[str] = []
         self.standing: dict[str, tuple[str, FactsObserved]] = {}
         """By role, the latest facts and their event's id."""

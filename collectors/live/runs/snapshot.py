@@ -17,7 +17,7 @@ _MOST_BYTES = 16 * limits.MIB
 _CACHE_CONFIG, _START_TIME = "vllm:cache_config_info", "process_start_time_seconds"
 
 
-class Asker:
+class ServerInfoClient:
     def __init__(self, server: Server, api_key: str | None) -> None:
         self._server = server
         headers = {b"authorization": f"Bearer {api_key}".encode()} if api_key else {}

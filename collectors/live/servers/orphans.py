@@ -50,7 +50,7 @@ def watching(home_path: Path, run: str, server: "Server") -> Iterator[Path]:
             _clear_if_gone(folder, trace)
 
 
-def leftovers(home_path: Path) -> list[str]:
+def orphans(home_path: Path) -> list[str]:
     """One line for each server or program that a dead `evidence` left on this machine. Nothing is stopped."""
     lines = []
     for folder in sorted(home_path.glob(f"{RUNNING}/*")):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from collectors.parsers.logs import arguments
-from collectors.parsers.logs.engine import FACT_TYPES, INTEGER, Authority, Engine, Keep, Listing, Rule, Total
+from collectors.parsers.logs.engine import FACT_TYPES, INTEGER, Authority, Keep, LogSyntax, Rule, SettingsLine, Total
 from collectors.parsers.logs.lines import Line
 from ledger import limits
 
@@ -26,8 +26,8 @@ class _Value(NamedTuple):
     authority: Authority
 
 
-class Stated:
-    def __init__(self, engine: Engine) -> None:
+class FactAccumulator:
+    def __init__(self, engine: LogSyntax) -> None:
         self._engine = engine
         self._values: dict[str, _Value] = {}
         self._requested: dict[str, Cited] = {}
@@ -86,7 +86,7 @@ class Stated:
                     )
         return match is not None
 
-    def _list(self, listing: Listing, line: Line) -> bool:
+    def _list(self, listing: SettingsLine, line: Line) -> bool:
         lead = re.match(listing.lead, line.message)
         if not lead:
             return False

@@ -72,7 +72,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Listing:
+class SettingsLine:
     """A message that goes on with a list of settings."""
 
     lead: str
@@ -96,7 +96,7 @@ class Total:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Ambiguity:
     """A message after which the configured value of a fact may not be the effective one."""
 
     fact: str
@@ -105,7 +105,7 @@ class Doubt:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Engine:
+class LogSyntax:
     name: str
     title: str
 
@@ -120,9 +120,9 @@ class Engine:
     death and error must hold one."""
 
     rules: Sequence[Rule]
-    listings: Sequence[Listing] = ()
+    listings: Sequence[SettingsLine] = ()
     totals: Sequence[Total] = ()
-    doubts: Sequence[Doubt] = ()
+    doubts: Sequence[Ambiguity] = ()
     aside: tuple[str, str] = (NEVER, NEVER)
     """The first and last message of a stretch whose figures are not the served model's."""
     debug_is_verbatim: bool = False

@@ -1,6 +1,6 @@
 """The log of llama.cpp's server. Messages start with the name of a C++ function, and those names often change."""
 
-from collectors.parsers.logs.engine import OUT_OF_MEMORY, Authority, Engine, Rule, Total, any_of
+from collectors.parsers.logs.engine import OUT_OF_MEMORY, Authority, LogSyntax, Rule, Total, any_of
 from collectors.parsers.logs.scan import log_format
 
 _FUNCTION = r"(?:(?:srv|cmn|slot) +)?(?:[\w()]{1,60}: ){1,2}"
@@ -16,7 +16,7 @@ _LOADING = rf"{_FUNCTION}loading model '"
 _NEW_SLOT = r"id +\d+ \| task -1 \| new slot,? n_ctx(?:_slot)? = "
 _COUNT = r"\d{1,12}"
 
-LLAMA_CPP = Engine(
+LLAMA_CPP = LogSyntax(
     name="llama.cpp",
     title="llama.cpp",
     openers=[any_of(_BUILD, "build info$"), rf"{_FUNCTION}verbosity = \d+ \(adjust"],

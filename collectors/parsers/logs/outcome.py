@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from collectors.parsers.logs.accumulator import Cited
-from collectors.parsers.logs.engine import Engine
+from collectors.parsers.logs.engine import LogSyntax
 from collectors.parsers.logs.lines import Line
 from collectors.parsers.logs.tracebacks import Traceback
 
@@ -40,8 +40,8 @@ class _Error:
         return 2 if self.symptom else 1
 
 
-class Outcome:
-    def __init__(self, engine: Engine) -> None:
+class StartOutcome:
+    def __init__(self, engine: LogSyntax) -> None:
         self._engine = engine
         self._errors: list[_Error] = []
         self._ready: tuple[int, str] | None = None

@@ -7,9 +7,9 @@ from itertools import chain, pairwise
 from typing import BinaryIO
 
 from collectors import text
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.logs import lines, prompts
-from collectors.parsers.logs.engine import Engine
+from collectors.parsers.logs.engine import LogSyntax
 from collectors.parsers.logs.lines import Line, Record
 from collectors.parsers.logs.start import KILLED_CUES, Start
 from collectors.parsers.logs.tracebacks import Traceback, Tracebacks
@@ -22,7 +22,7 @@ _MOST_ORIGINS = 1000
 _COMPOSE_EXIT = re.compile(r"([\w.-]{1,100}) exited with code ")
 
 
-def log_format(engine: Engine, *, version: int) -> Format:
+def log_format(engine: LogSyntax, *, version: int) -> Format:
     return Format(
         name=engine.name,
         version=version,
@@ -33,7 +33,7 @@ def log_format(engine: Engine, *, version: int) -> Format:
     )
 
 
-def _parse(engine: Engine, stream: BinaryIO, source: Source) -> list[Reading]:
+def _parse(engine: LogSyntax, stream: BinaryIO, source: Source) -> list[ParseResult]:
     scan = _Scan(engine)
     for line in scan.worth_reading(text.lines(stream)):
         scan.read(line)
@@ -42,7 +42,7 @@ def _parse(engine: Engine, stream: BinaryIO, source: Source) -> list[Reading]:
     raise InputError(f"no line of it is from {engine.title}: check that it is the server's log, and the engine's name")
 
 
-def _recognises(engine: Engine, head: str) -> bool:
+def _recognises(engine: LogSyntax, head: str) -> bool:
     scan = _Scan(engine)
     for line in scan.worth_reading(enumerate((f"{line}\n" for line in head.split("\n")), start=1)):
         if scan.read(line).under_way:
@@ -53,10 +53,10 @@ def _recognises(engine: Engine, head: str) -> bool:
 class _Scan:
     """Follows each container or service of a file apart, so that a neighbour's lines settle nothing."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: LogSyntax) -> None:
         self._engine = engine
         self._openers = [re.compile(opener) for opener in engine.openers]
-        self._readings: list[Reading] = []
+        self._readings: list[ParseResult] = []
         self._current: dict[str, tuple[Start, Tracebacks]] = {}
         self._latest_origin = ""
         self._unsettled: set[str] = set()
@@ -109,7 +109,7 @@ class _Scan:
         self._keep_track(origin, start)
         return start
 
-    def finish(self) -> list[Reading]:
+    def finish(self) -> list[ParseResult]:
         """Chatter alone counts as a start only in a file that has no other."""
         starts = [start for start, _ in self._current.values() if start.is_engines]
         real = [start for start in starts if start.under_way or start.outcome.failed]

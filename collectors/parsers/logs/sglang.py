@@ -4,11 +4,11 @@ from collectors.parsers.logs.engine import (
     NUMBER,
     OUT_OF_MEMORY,
     VERSION,
-    Doubt,
-    Engine,
+    Ambiguity,
     Keep,
-    Listing,
+    LogSyntax,
     Rule,
+    SettingsLine,
     Total,
     any_of,
 )
@@ -22,7 +22,7 @@ _ALLOCATED = r"(?:\w{1,40} )?KV Cache is allocated\. "
 _SIZE = r"(\d{1,9}\.\d{1,9}) GB"
 _TYPE = r"torch\.\w{1,30}"
 
-SGLANG = Engine(
+SGLANG = LogSyntax(
     name="sglang",
     title="SGLang",
     openers=[_BANNER, _ARGUMENTS],
@@ -54,7 +54,7 @@ SGLANG = Engine(
         Rule("max_total_num_tokens=", r".{0,400}?context_len=(?P<max_model_len>\d{1,12})(?:,|$)"),
     ],
     listings=[
-        Listing(
+        SettingsLine(
             _ARGUMENTS,
             {
                 "model_path": "model",
@@ -76,7 +76,7 @@ SGLANG = Engine(
             end=r"Memory pool end\.",
         )
     ],
-    doubts=[Doubt("attention_backend", "Using hybrid attention backend", "prefill and decode each have their own")],
+    doubts=[Ambiguity("attention_backend", "Using hybrid attention backend", "prefill and decode each have their own")],
     # uvicorn answers, and with 200 OK, while the warm-up that can still fail is running.
     ready="The server is fired up and ready to roll!",
     stop=r"(?:Signal )?SIGTERM received|\^C",

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import overload
 
-from collectors.parsers.base import Reading
-from collectors.parsers.logs.accumulator import Cited, Stated
-from collectors.parsers.logs.engine import Engine, any_of
+from collectors.parsers.base import ParseResult
+from collectors.parsers.logs.accumulator import Cited, FactAccumulator
+from collectors.parsers.logs.engine import LogSyntax, any_of
 from collectors.parsers.logs.lines import Line
-from collectors.parsers.logs.outcome import Outcome
+from collectors.parsers.logs.outcome import StartOutcome
 from collectors.parsers.logs.tracebacks import Traceback
 from ledger.events.facts import Citation, Fact
 
@@ -51,11 +51,11 @@ _WORDS = re.compile(r"[A-Za-z0-9]")
 
 
 class Start:
-    def __init__(self, engine: Engine, first_line: int) -> None:
+    def __init__(self, engine: LogSyntax, first_line: int) -> None:
         self._engine = engine
         self.first_line = self._last_line = first_line
-        self._stated = Stated(engine)
-        self.outcome = Outcome(engine)
+        self._stated = FactAccumulator(engine)
+        self.outcome = StartOutcome(engine)
         self._digest = hashlib.sha256()
         self._since_model = hashlib.sha256()
         """Of a start that came up. A copy without its head can pass only if it names the model, so all those agree."""
@@ -150,8 +150,8 @@ class Start:
             self.outcome.died(line, self._digest.hexdigest())
         self.outcome.continued(line)
 
-    def reading(self) -> Reading:
-        return Reading(
+    def reading(self) -> ParseResult:
+        return ParseResult(
             _Facts([*self._stated.facts(), *self.outcome.facts(self._last_line)]),
             self.outcome.fingerprint() or self._last_known or self._digest.hexdigest(),
             self.first_line,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from collectors.parsers.logs.engine import Engine
+from collectors.parsers.logs.engine import LogSyntax
 from collectors.parsers.logs.lines import Line
 
 _HEAD = "Traceback (most recent call last):"
@@ -49,7 +49,7 @@ class Traceback:
 
 
 class Tracebacks:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: LogSyntax) -> None:
         self._engine = engine
         self._open: dict[tuple[str, bool], Traceback] = {}
         self._previous: Line | None = None

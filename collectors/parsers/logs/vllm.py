@@ -5,12 +5,12 @@ from collectors.parsers.logs.engine import (
     NUMBER,
     OUT_OF_MEMORY,
     VERSION,
+    Ambiguity,
     Authority,
-    Doubt,
-    Engine,
     Keep,
-    Listing,
+    LogSyntax,
     Rule,
+    SettingsLine,
     any_of,
 )
 from collectors.parsers.logs.scan import log_format
@@ -35,7 +35,7 @@ _BACKEND = (
     r"(?:\.$|(?<=MLA backend)$| out of potential| \(selected via| on XPU| (?:with HND .{1,30}|for \S{1,60} )?on V1)"
 )
 
-VLLM = Engine(
+VLLM = LogSyntax(
     name="vllm",
     title="vLLM",
     openers=[
@@ -107,9 +107,9 @@ VLLM = Engine(
         Rule(rf"(?:{_CACHE_SIZE}{INTEGER} tokens, )?Maximum concurrency for ", _CONCURRENCY, Keep.LEAST),
     ],
     listings=[
-        Listing(_NON_DEFAULT_ARGUMENTS, requested=True),
-        Listing(_ALL_ARGUMENTS, requested=True),
-        Listing(
+        SettingsLine(_NON_DEFAULT_ARGUMENTS, requested=True),
+        SettingsLine(_ALL_ARGUMENTS, requested=True),
+        SettingsLine(
             _CONFIG + r"[^)]{0,100}\) with config: ",
             {
                 "model": "model",
@@ -123,7 +123,7 @@ VLLM = Engine(
         ),
     ],
     doubts=[
-        Doubt(
+        Ambiguity(
             "max_model_len",
             _NON_DEFAULT_ARGUMENTS + r".*'max_model_len': -1\b",
             "it was to be fitted to the cache, and the log does not show the result",

@@ -15,19 +15,19 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 _Gib = Annotated[float, Field(ge=0)]
 
 
-class Row(BaseModel):
+class RecordLine(BaseModel):
     """The keys of a line that facts rest on. The others are for the reader."""
 
     model_config = ConfigDict(extra="allow", strict=True, allow_inf_nan=False, defer_build=True)
 
 
-class Head(Row):
+class RecordHead(RecordLine):
     kind: str
     planned: Count
     timeout_ms: Count = 0
 
 
-class Attempt(Row):
+class Attempt(RecordLine):
     passed: bool
     ms: Count
     kind: str | None = None
@@ -42,7 +42,7 @@ class Attempt(Row):
 
 @dataclass(frozen=True)
 class Tally:
-    head: Head
+    head: RecordHead
     made: Mapping[int, Attempt]
     """By line."""
 

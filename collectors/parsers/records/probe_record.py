@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO, TypeVar
 
 from collectors import text
-from collectors.parsers.base import Format, Reading
-from collectors.parsers.records.probe_figures import BY_KIND, AbsentError, Attempt, Head, Row, Tally
+from collectors.parsers.base import Format, ParseResult
+from collectors.parsers.records.probe_figures import BY_KIND, AbsentError, Attempt, RecordHead, RecordLine, Tally
 from ledger import limits, strict_json
 from ledger.errors import InputError
 from ledger.events.facts import Citation, Fact
 from ledger.plan.sources import Source
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=RecordLine)
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     fingerprint = hashlib.sha256()
     while piece := stream.read(limits.MIB):
         fingerprint.update(piece)
@@ -29,13 +29,13 @@ def parse(stream: BinaryIO, source: Source) -> list[Reading]:
             notes.append(f"{name} is absent: {reason}")
         else:
             facts.append(Fact(name=name, value=figure.value, citations=_cite(figure.grounds)))
-    return [Reading(facts, fingerprint.hexdigest(), notes=notes)]
+    return [ParseResult(facts, fingerprint.hexdigest(), notes=notes)]
 
 
 def _tally(stream: BinaryIO) -> Tally:
     """A last line without its end was being written when the run stopped, and is no attempt."""
     lines = ((number, line) for number, line in text.lines(stream) if line.endswith("\n"))
-    head = _row(Head, *next(lines, (1, "")))
+    head = _row(RecordHead, *next(lines, (1, "")))
     if head.kind not in BY_KIND:
         raise InputError("line 1: the probe is of an unknown kind")
     made: dict[int, Attempt] = {}
@@ -52,7 +52,7 @@ def _row(shape: type[R], number: int, line: str) -> R:
         strict_json.dumps(value)  # it refuses what an event could not hold
         return shape.model_validate(value)
     except ValueError:
-        raise InputError(f"line {number} is not a probe's {shape.__name__.lower()}") from None
+        raise InputError(f"line {number} is not a probe's {'head' if shape is RecordHead else 'attempt'}") from None
 
 
 def _failures(tally: Tally) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import BinaryIO, Literal
 
 from pydantic import JsonValue, ValidationError
 
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from ledger.errors import InputError
 from ledger.events.facts import Citation, Fact
 from ledger.model import Model
@@ -50,7 +50,7 @@ class ServerRecord(Model):
     environment: dict[str, str] = {}
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     try:
         record = ServerRecord.model_validate_json(stream.read())
     except ValidationError as error:
@@ -63,7 +63,7 @@ def parse(stream: BinaryIO, source: Source) -> list[Reading]:
     ]
     # To attach twice to one server is to see one start.
     seen = (record.before or record).model_dump_json()
-    return [Reading(facts, hashlib.sha256(seen.encode()).hexdigest())]
+    return [ParseResult(facts, hashlib.sha256(seen.encode()).hexdigest())]
 
 
 def _outcome(record: ServerRecord) -> Iterator[Stated]:

@@ -17,7 +17,7 @@ class Match(NamedTuple):
     value: Any
 
 
-class Taken(NamedTuple):
+class Aggregate(NamedTuple):
     value: Any
     grounds: Sequence[Location]
 
@@ -30,7 +30,7 @@ def is_number(value: object) -> TypeGuard[int | float]:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
-def take(how: str, matches: Sequence[Match]) -> Taken:
+def take(how: str, matches: Sequence[Match]) -> Aggregate:
     """`matches` is not empty."""
     if how in _OF_ANY_VALUES:
         return _OF_ANY_VALUES[how](matches)
@@ -39,13 +39,13 @@ def take(how: str, matches: Sequence[Match]) -> Taken:
             raise AbsentError(f"{_describe(match)}, and {how} needs every match to be a number")
     if how in ("sum", "mean"):
         total = _exact_sum(matches)
-        return Taken(plain(total / len(matches) if how == "mean" else total), _locations(matches))
+        return Aggregate(plain(total / len(matches) if how == "mean" else total), _locations(matches))
     if how in ("min", "max"):
         chosen = (min if how == "min" else max)(matches, key=_value)
     else:
         rank = math.ceil(Fraction(decimal.Decimal(how[1:])) * len(matches) / 100)
         chosen = sorted(matches, key=_value)[rank - 1]
-    return Taken(chosen.value, [chosen.location])
+    return Aggregate(chosen.value, [chosen.location])
 
 
 def plain(number: Fraction) -> int | float:
@@ -65,30 +65,30 @@ def agrees(stated: float, recomputed: float) -> bool:
     return math.isclose(stated, recomputed, rel_tol=tolerance, abs_tol=1e-9)
 
 
-def _one(matches: Sequence[Match]) -> Taken:
+def _one(matches: Sequence[Match]) -> Aggregate:
     if len(matches) > 1:
         raise AbsentError(
             f"the path has {len(matches)} matches; narrow it, or set take to count, min, max, sum, mean, all or pNN"
         )
     if matches[0].value is None:
         raise AbsentError(_describe(matches[0]))
-    return Taken(matches[0].value, _locations(matches))
+    return Aggregate(matches[0].value, _locations(matches))
 
 
-def _count(matches: Sequence[Match]) -> Taken:
-    return Taken(len(matches), _locations(matches))
+def _count(matches: Sequence[Match]) -> Aggregate:
+    return Aggregate(len(matches), _locations(matches))
 
 
-def _all(matches: Sequence[Match]) -> Taken:
+def _all(matches: Sequence[Match]) -> Aggregate:
     if false := [match for match in matches if match.value is False]:
-        return Taken(False, _locations(false))
+        return Aggregate(False, _locations(false))
     for match in matches:
         if match.value is not True:
             raise AbsentError(f"{_describe(match)}, and all needs every match to be true or false")
-    return Taken(True, _locations(matches))
+    return Aggregate(True, _locations(matches))
 
 
-_OF_ANY_VALUES: dict[str, Callable[[Sequence[Match]], Taken]] = {"one": _one, "count": _count, "all": _all}
+_OF_ANY_VALUES: dict[str, Callable[[Sequence[Match]], Aggregate]] = {"one": _one, "count": _count, "all": _all}
 
 
 def _exact_sum(matches: Sequence[Match]) -> Fraction:

@@ -5,9 +5,9 @@ from typing import Any
 
 import rfc8785
 
-from collectors.parsers.base import Reading
+from collectors.parsers.base import ParseResult
 from collectors.parsers.results import json_values
-from collectors.parsers.results.aggregations import AbsentError, Location, Taken, take
+from collectors.parsers.results.aggregations import AbsentError, Aggregate, Location, take
 from ledger import limits
 from ledger.errors import InputError
 from ledger.events.facts import Citation, Fact
@@ -96,18 +96,18 @@ class Findings:
             else:
                 self.add(name, taken.value, *taken.grounds)
 
-    def reading(self, fingerprint: str | None = None) -> Reading:
+    def reading(self, fingerprint: str | None = None) -> ParseResult:
         absences = [f"{name} is absent: {reason}" for name, reason in self._absent.items()]
         if not self._facts and not absences:
             absences = ["no fact was selected; name some under [sources.ROLE.facts] in the plan"]
-        return Reading(
+        return ParseResult(
             facts=list(self._facts.values()),
             fingerprint=fingerprint or json_values.fingerprint(self.root),
             notes=_abridged(self.notes) + _abridged(absences),
             discrepancies=_abridged(self.discrepancies),
         )
 
-    def _take(self, name: str, selector: Selector) -> Taken:
+    def _take(self, name: str, selector: Selector) -> Aggregate:
         from collectors.parsers.results.paths import Trail
 
         trail = Trail.follow(selector.path, self.root)
@@ -116,7 +116,7 @@ class Findings:
         if matches:
             taken = take(selector.take, matches)
         elif selector.take == "count":
-            taken = Taken(0, trail.searched_in_vain())
+            taken = Aggregate(0, trail.searched_in_vain())
         else:
             raise AbsentError(trail.why_no_match())
         if selector.take == "count" and trail.query.singular_query() and isinstance(matches[0].value, list):

@@ -3,7 +3,7 @@
 import re
 from typing import BinaryIO
 
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.results import json_lines, json_values
 from collectors.parsers.results.findings import Findings, check_selectors
 from ledger import limits
@@ -15,7 +15,7 @@ _OPENING = re.compile(
 )
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     findings = Findings(json_values.read(stream))
     findings.select(source.facts)
     return [findings.reading()]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from collectors import text
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.results import json_values
 from collectors.parsers.results.aggregations import Location
 from collectors.parsers.results.findings import Findings, check_selectors, common_ancestor, storable_pointer
@@ -17,7 +17,7 @@ from ledger.plan.sources import Source
 _ONE_A_LINE = "put each on a line of its own"
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     rows, cut_at = _read(stream)
     findings = Findings(list(rows.values()), partial(_cite, list(rows)))
     findings.select(source.facts)

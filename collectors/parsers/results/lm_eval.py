@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.results import json_values
 from collectors.parsers.results.aggregations import Location, agrees, is_number
 from collectors.parsers.results.findings import Findings, check_selectors
@@ -24,7 +24,7 @@ _RESULTS = re.compile(r'"results"\s*+:\s*+\{')
 _COMPANION = re.compile(r'"(?:versions|n-shot|group_subtasks|lm_eval_version)"\s*+:|_stderr,[^"]{1,100}+"\s*+:')
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     root = json_values.read(stream, 'a samples file is read with the format "jsonl"')
     if not isinstance(_at(root, "results"), dict):
         raise InputError('this is not a result of lm-evaluation-harness: it has no "results"; use the format "json"')

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, BinaryIO
 
-from collectors.parsers.base import Format, Reading
-from collectors.parsers.results.aggregations import AbsentError, Match, Taken, is_number, plain, take
+from collectors.parsers.base import Format, ParseResult
+from collectors.parsers.results.aggregations import AbsentError, Aggregate, Match, is_number, plain, take
 from collectors.parsers.results.findings import Findings, check_selectors
 from collectors.parsers.results.scrape import Scrape
 from ledger import limits
@@ -66,21 +66,21 @@ class VllmSeries:
                     found.setdefault(model, Match((name, at), model))
         return found
 
-    def model(self) -> Taken:
+    def model(self) -> Aggregate:
         if not (models := self.models()):
             raise AbsentError("no series has the label model_name")
         return take("one", list(models.values()))
 
-    def value(self, names: Sequence[str], how: str) -> Taken:
+    def value(self, names: Sequence[str], how: str) -> Aggregate:
         return take(how, self._series(names))
 
-    def ended_by(self, reason: str) -> Taken:
+    def ended_by(self, reason: str) -> Aggregate:
         every = self._series(["request_success_total"])
         if not (matches := [each for each in every if self._label(each, "finished_reason") == reason]):
             raise AbsentError(f"no series has finished_reason {reason}")
         return take("sum", matches)
 
-    def setting(self, label: str, how: str) -> Taken:
+    def setting(self, label: str, how: str) -> Aggregate:
         matches = [
             Match(each.location, _typed(self._label(each, label))) for each in self._series(["cache_config_info"])
         ]
@@ -88,20 +88,24 @@ class VllmSeries:
             raise AbsentError(f"vllm:cache_config_info gives no {label}")
         if how == "same" and len({match.value for match in matches}) > 1:
             raise AbsentError(f"the engines differ in {label}")
-        return take(how, matches) if how == "min" else Taken(matches[0].value, [match.location for match in matches])
+        return (
+            take(how, matches) if how == "min" else Aggregate(matches[0].value, [match.location for match in matches])
+        )
 
-    def mean(self, names: Sequence[str]) -> Taken:
+    def mean(self, names: Sequence[str]) -> Aggregate:
         count, total = self._observations(names), self.value([f"{name}_sum" for name in names], "sum")
-        return Taken(plain(1000 * Fraction(str(total.value)) / Fraction(count.value)), [*total.grounds, *count.grounds])
+        return Aggregate(
+            plain(1000 * Fraction(str(total.value)) / Fraction(count.value)), [*total.grounds, *count.grounds]
+        )
 
-    def at_most(self, names: Sequence[str], percent: int) -> Taken:
+    def at_most(self, names: Sequence[str], percent: int) -> Aggregate:
         """Buckets only bound a percentile, so this is the lowest bound that is certain."""
         count = self._observations(names)
         buckets = self.buckets(names)
         for bound in sorted(bound for bound in buckets if is_number(bound)):
             reached = take("sum", buckets[bound])
             if 100 * reached.value >= percent * count.value:
-                return Taken(plain(1000 * Fraction(str(bound))), [*reached.grounds, *count.grounds])
+                return Aggregate(plain(1000 * Fraction(str(bound))), [*reached.grounds, *count.grounds])
         raise AbsentError("it lies above the highest bucket")
 
     def buckets(self, names: Sequence[str]) -> dict[Any, list[Match]]:
@@ -110,7 +114,7 @@ class VllmSeries:
             by_bound.setdefault(_typed(self._label(each, "le")), []).append(each)
         return by_bound
 
-    def _observations(self, names: Sequence[str]) -> Taken:
+    def _observations(self, names: Sequence[str]) -> Aggregate:
         count = self.value([f"{name}_count" for name in names], "sum")
         if count.value <= 0:
             raise AbsentError("no request measured it")
@@ -127,7 +131,7 @@ class VllmSeries:
         return self._metrics[str(name)][int(at)]["labels"].get(label)
 
 
-_RECIPES: dict[str, tuple[Callable[..., Taken], tuple[Any, ...]]] = {
+_RECIPES: dict[str, tuple[Callable[..., Aggregate], tuple[Any, ...]]] = {
     "model": (VllmSeries.model, ()),
     **{name: (VllmSeries.value, how) for name, how in _VALUES.items()},
     **{name: (VllmSeries.ended_by, (reason,)) for name, reason in _ENDINGS.items()},
@@ -141,7 +145,7 @@ _RECIPES: dict[str, tuple[Callable[..., Taken], tuple[Any, ...]]] = {
 }
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     scrape = Scrape.read(stream)
     findings, vllm = Findings(scrape.metrics, scrape.cite), VllmSeries(scrape.metrics)
     if scrape.cut_at:

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any, BinaryIO
 
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.results import bench_rows, json_values
 from collectors.parsers.results.aggregations import agrees
 from collectors.parsers.results.bench_rows import STATISTIC, TOTALS, is_amount
@@ -29,7 +29,7 @@ _OPTIONAL = (
 _MARKS = (re.compile(r'"model_id"\s*+:'), re.compile(r'"(?:request_throughput|total_input_tokens)"\s*+:'))
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     result = json_values.read(
         stream, "results that --append-result joined are separate runs, so give each its own file"
     )

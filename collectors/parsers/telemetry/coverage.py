@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from collectors.parsers.telemetry.smi_samples import Sample
+from collectors.parsers.telemetry.smi_samples import GpuSample
 from collectors.parsers.telemetry.window import Window
 from ledger.errors import InputError
 from ledger.events.facts import Citation, Fact
@@ -17,40 +17,40 @@ _ONE_POLL = timedelta(milliseconds=25)
 _SLOWEST_ROW = timedelta(milliseconds=90)
 
 
-class Gap(NamedTuple):
+class SampleGap(NamedTuple):
     length: timedelta
     lines: tuple[int, ...]
 
 
 @dataclass
-class Series:
+class DeviceSeries:
     """One device's samples."""
 
-    first: Sample
-    last: Sample
+    first: GpuSample
+    last: GpuSample
     count: int = 1
 
 
 @dataclass
 class Coverage:
     window: Window
-    _series: dict[Hashable, Series] = field(default_factory=dict)
-    _longest: Gap = Gap(timedelta.min, ())  # noqa: RUF009 (immutable)
+    _series: dict[Hashable, DeviceSeries] = field(default_factory=dict)
+    _longest: SampleGap = SampleGap(timedelta.min, ())  # noqa: RUF009 (immutable)
     _clock: datetime | None = None
     _untimed: str | None = None
     _crowded: bool = False
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: GpuSample) -> None:
         self._check_clock(sample)
         unnamed = sample.labels.get("name"), sample.counters.get("memory.total")
         key = sample.labels.get("hostname"), sample.device if any(sample.device) else unnamed
         if (series := self._series.get(key)) is None:
             if len(self._series) == DEVICES:
                 raise InputError(f"line {sample.line}: the file has more than the limit of {DEVICES:,} devices")
-            self._series[key] = Series(sample, sample)
+            self._series[key] = DeviceSeries(sample, sample)
             return
         if series.last.time and sample.time:
-            gap = Gap(self._between(series.last.time, sample.time), (series.last.line, sample.line))
+            gap = SampleGap(self._between(series.last.time, sample.time), (series.last.line, sample.line))
             if gap.length < timedelta(0):
                 self._untimed = self._untimed or f"time runs backwards at line {sample.line}"
             if gap.length > self._longest.length:
@@ -83,14 +83,14 @@ class Coverage:
             citations = [Citation(line=line) for line in dict.fromkeys(gap.lines)]
             facts.append(Fact(name="gpu.max_gap_s", value=gap.length.total_seconds(), citations=citations))
 
-    def _numbers_rows(self, every: list[Series]) -> bool:
+    def _numbers_rows(self, every: list[DeviceSeries]) -> bool:
         """Whether the column called index is a spreadsheet's row number, not a GPU's."""
         first, last = every[0].first.time, every[-1].first.time
         if self._untimed or not first or not last or any(series.count > 1 for series in every):
             return False
         return self._between(first, last) > _SLOWEST_ROW * (len(every) - 1)
 
-    def _check_clock(self, sample: Sample) -> None:
+    def _check_clock(self, sample: GpuSample) -> None:
         if sample.time is None:
             self._untimed = self._untimed or f"line {sample.line} has no timestamp like 2026/01/31 14:05:09"
             return
@@ -98,18 +98,18 @@ class Coverage:
         if not self.window.comparable(self._clock, sample.time):
             self._untimed = self._untimed or "only some times have a zone; give the others' with --zone"
 
-    def _edges(self) -> list[Gap]:
+    def _edges(self) -> list[SampleGap]:
         """A sampler that started late or died early, or a GPU that dropped out, leaves its gap at an end."""
         firsts = [(series.first.time, series.first.line) for series in self._series.values() if series.first.time]
         lasts = [(series.last.time, series.last.line) for series in self._series.values() if series.last.time]
         start = self.window.since or min((time for time, _ in firsts), key=self.window.instant)
         end = self.window.until or max((time for time, _ in lasts), key=self.window.instant)
-        late = [Gap(self._between(start, time), (line,)) for time, line in firsts]
-        return late + [Gap(self._between(time, end), (line,)) for time, line in lasts]
+        late = [SampleGap(self._between(start, time), (line,)) for time, line in firsts]
+        return late + [SampleGap(self._between(time, end), (line,)) for time, line in lasts]
 
     def _between(self, earlier: datetime, later: datetime) -> timedelta:
         return self.window.instant(later) - self.window.instant(earlier)
 
 
-def _span(first: Sample, last: Sample) -> Citation:
+def _span(first: GpuSample, last: GpuSample) -> Citation:
     return Citation(line=first.line, last_line=last.line if last.line > first.line else None)

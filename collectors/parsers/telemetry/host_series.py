@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
 from collectors import text
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.telemetry.window import moment
 from ledger.errors import InputError
 from ledger.events.facts import Citation, Fact
@@ -23,7 +23,7 @@ _HEADER = ["timestamp", *COLUMNS]
 _MIB = re.compile(r"([0-9]{1,10}) MiB")
 
 
-class Row(NamedTuple):
+class HostSample(NamedTuple):
     line: int
     time: datetime | None = None
     ram_mib: int | None = None
@@ -37,12 +37,12 @@ class _Absent(Exception):
 _Found = tuple[int | float, list[Citation]]
 
 
-def _samples(rows: Sequence[Row]) -> _Found:
+def _samples(rows: Sequence[HostSample]) -> _Found:
     span = Citation(line=rows[0].line, last_line=rows[-1].line if len(rows) > 1 else None)
     return sum(row.ram_mib is not None for row in rows), [span]
 
 
-def _max_gap(rows: Sequence[Row]) -> _Found:
+def _max_gap(rows: Sequence[HostSample]) -> _Found:
     """A row that was not read is part of a gap, at either end of the series too."""
     if sum(row.ram_mib is not None for row in rows) < 2:
         raise _Absent("it needs two samples")
@@ -58,12 +58,12 @@ def _max_gap(rows: Sequence[Row]) -> _Found:
     return (length.total_seconds(), [Citation(line=line) for line in lines])
 
 
-def _peak_ram(rows: Sequence[Row]) -> _Found:
+def _peak_ram(rows: Sequence[HostSample]) -> _Found:
     line, mib = max(_all_read({row.line: row.ram_mib for row in rows}), key=lambda each: each[1])
     return peak_gib(mib), [Citation(line=line)]
 
 
-def _least_available(rows: Sequence[Row]) -> _Found:
+def _least_available(rows: Sequence[HostSample]) -> _Found:
     line, mib = min(_all_read({row.line: row.available_mib for row in rows}), key=lambda each: each[1])
     return math.floor(mib * 1000 / 1024) / 1000, [Citation(line=line)]
 
@@ -76,7 +76,7 @@ def _all_read(by_line: dict[int, int | None]) -> Iterator[tuple[int, int]]:
         yield line, mib
 
 
-_FACTS: dict[str, Callable[[Sequence[Row]], _Found]] = {
+_FACTS: dict[str, Callable[[Sequence[HostSample]], _Found]] = {
     "host.samples": _samples,
     "host.max_gap_s": _max_gap,
     "host.peak_ram_gib": _peak_ram,
@@ -84,7 +84,7 @@ _FACTS: dict[str, Callable[[Sequence[Row]], _Found]] = {
 }
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     lines = ((number, _cells(line)) for number, line in text.lines(stream) if line.strip())
     if next(lines, (0, []))[1] != _HEADER:
         raise InputError(f"it does not begin with the header '{', '.join(_HEADER)}'")
@@ -100,7 +100,7 @@ def parse(stream: BinaryIO, source: Source) -> list[Reading]:
             notes.append(f"{name} is absent: {why}")
     for row in rows:
         digest.update(f"{row.time},{row.ram_mib},{row.available_mib}\n".encode())
-    return [Reading(facts, digest.hexdigest(), notes=notes)]
+    return [ParseResult(facts, digest.hexdigest(), notes=notes)]
 
 
 def recognises(head: str) -> bool:
@@ -111,12 +111,12 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() for cell in line.split(",", len(_HEADER))]
 
 
-def _row(number: int, cells: Sequence[str]) -> Row:
+def _row(number: int, cells: Sequence[str]) -> HostSample:
     if len(cells) != len(_HEADER):
-        return Row(number)
+        return HostSample(number)
     time = moment(cells[0])
     ram, available = (int(found[1]) if (found := _MIB.fullmatch(cell)) else None for cell in cells[1:])
-    return Row(number, time if time and time.tzinfo else None, ram, available)
+    return HostSample(number, time if time and time.tzinfo else None, ram, available)
 
 
 # Rows are held in memory. The limit is a week of them at 2 Hz.

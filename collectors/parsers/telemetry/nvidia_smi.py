@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from collectors.parsers.base import Format, Reading
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.telemetry.coverage import Coverage
 from collectors.parsers.telemetry.smi_fields import COUNTERS, FIELDS, columns_of
-from collectors.parsers.telemetry.smi_samples import Sample, samples
+from collectors.parsers.telemetry.smi_samples import GpuSample, samples
 from collectors.parsers.telemetry.smi_table import Table, find_header, is_bare_row
 from collectors.parsers.telemetry.window import Window
 from ledger import limits
@@ -26,12 +26,12 @@ class Extremes:
     """One counter's least and greatest value. One unreadable row voids both, for it may have held either."""
 
     field: str
-    least: tuple[int | float, Sample] | None = None
-    greatest: tuple[int | float, Sample] | None = None
+    least: tuple[int | float, GpuSample] | None = None
+    greatest: tuple[int | float, GpuSample] | None = None
     unreadable_at: int | None = None
     has_column: bool = False
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: GpuSample) -> None:
         self.has_column |= self.field in sample.counters
         if (value := sample.counters.get(self.field)) is None:
             self.unreadable_at = self.unreadable_at or sample.line
@@ -64,7 +64,7 @@ class Label:
         self._field = field
         self._lines: dict[str | None, int] = {}
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: GpuSample) -> None:
         if len(self._lines) < 2:  # a second text settles it
             self._lines.setdefault(sample.labels.get(self._field), sample.line)
 
@@ -80,7 +80,7 @@ class Label:
             facts.append(Fact(name=name, value=value, citations=[Citation(line=line)]))
 
 
-def parse(stream: BinaryIO, source: Source) -> list[Reading]:
+def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     _check_lists(source)
     if stream.seek(0, os.SEEK_END) > limits.TEXT_BYTES:
         raise InputError(f"the file is larger than the limit of {limits.TEXT_BYTES // limits.MIB:,} MiB")
@@ -95,7 +95,7 @@ def parse(stream: BinaryIO, source: Source) -> list[Reading]:
     notes = _about_lines(table.cut_off, "cut off") + _about_lines(table.passed_over, "not a row of the table")
     for tally in tallies:
         tally.report(facts, notes)
-    return [Reading(facts, digest.hexdigest(), notes=notes)]
+    return [ParseResult(facts, digest.hexdigest(), notes=notes)]
 
 
 def recognises(head: str) -> bool:

@@ -17,7 +17,7 @@ from typing import BinaryIO, NamedTuple
 from collectors import text
 from collectors.parsers.telemetry import host_series
 from collectors.parsers.telemetry.smi_fields import COUNTERS, IDENTIFIERS, columns_of, quantity
-from collectors.parsers.telemetry.smi_samples import Sample, samples
+from collectors.parsers.telemetry.smi_samples import GpuSample, samples
 from collectors.parsers.telemetry.smi_table import Table, find_header
 from collectors.parsers.telemetry.window import Window, moment
 from ledger.errors import InputError
@@ -89,7 +89,7 @@ def _host(stream: BinaryIO) -> dict[str, Series]:
     return found
 
 
-def _add_samples(found: dict[str, Series], taken: Iterable[Sample], source: Source, fields: dict[str, str]) -> None:
+def _add_samples(found: dict[str, Series], taken: Iterable[GpuSample], source: Source, fields: dict[str, str]) -> None:
     window = Window.of(source)
     for sample in taken:
         for name, field in fields.items():
@@ -148,7 +148,7 @@ class _RegularTable:
                 found[name].times.extend(compress(times, readable))
                 found[name].values.extend(map(numbers.__getitem__, compress(written, readable)))
 
-    def ending(self, fragment: str) -> list[Sample]:
+    def ending(self, fragment: str) -> list[GpuSample]:
         """The parser says whether a last line without its end is whole."""
         return [sample for sample in self._parsed(f"{self._last_row}\n{fragment}", self._source) if sample.line > 2]
 
@@ -174,8 +174,8 @@ class _RegularTable:
                 self._chosen[device] = bool(self._parsed(f"{row}\n", at_any_time))
         return list(map(self._chosen.__getitem__, devices))
 
-    def _parsed(self, rows: str, source: Source) -> list[Sample]:
-        taken: list[Sample] = []
+    def _parsed(self, rows: str, source: Source) -> list[GpuSample]:
+        taken: list[GpuSample] = []
         with suppress(InputError):  # so few rows may well hold none of some device, or none in the window
             for sample in samples(io.BytesIO(f"{self._header}\n{rows}".encode()), Table(()), Window.of(source), source):
                 taken.append(sample)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import BinaryIO
 
 from collectors.parsers.telemetry.smi_fields import COUNTERS, IDENTIFIERS, quantity
-from collectors.parsers.telemetry.smi_table import Row, Table
+from collectors.parsers.telemetry.smi_table import CsvRow, Table
 from collectors.parsers.telemetry.window import Window, moment
 from ledger.errors import InputError
 from ledger.plan.sources import Source
@@ -28,7 +28,7 @@ _WHOLE_FRACTION = re.compile(r"[.,][0-9]{2}\Z")
 
 
 @dataclass(frozen=True)
-class Sample:
+class GpuSample:
     line: int
     time: datetime | None
     labels: dict[str, str | None]
@@ -42,7 +42,7 @@ class Sample:
         return tuple(self.labels.get(field) for field in IDENTIFIERS)
 
 
-def samples(stream: BinaryIO, table: Table, window: Window, source: Source) -> Iterator[Sample]:
+def samples(stream: BinaryIO, table: Table, window: Window, source: Source) -> Iterator[GpuSample]:
     """Raises InputError where there is none, or none of a chosen device."""
     unseen = dict(enumerate(source.devices, 1))
     seen_labels: set[tuple[str, str | None]] = set()
@@ -79,9 +79,9 @@ def samples(stream: BinaryIO, table: Table, window: Window, source: Source) -> I
         raise InputError(_no_such_device(place, device, [value for field, value in seen_labels if field == "index"]))
 
 
-def _sample(row: Row, time: datetime | None, labels: dict[str, str | None], decimal: str | None) -> Sample:
+def _sample(row: CsvRow, time: datetime | None, labels: dict[str, str | None], decimal: str | None) -> GpuSample:
     counters = {name: quantity(row.cells[name], each, decimal) for name, each in COUNTERS.items() if name in row.cells}
-    return Sample(row.line, time, labels, counters, row.open_field if _may_go_on(row, counters) else None)
+    return GpuSample(row.line, time, labels, counters, row.open_field if _may_go_on(row, counters) else None)
 
 
 @lru_cache(maxsize=256)
@@ -94,13 +94,13 @@ def _label(field: str, cell: str) -> str | None:
     return cell if _LABELS[field].fullmatch(cell) else None
 
 
-def _ends_in_part_of_a_label(row: Row, seen: set[tuple[str, str | None]]) -> bool:
+def _ends_in_part_of_a_label(row: CsvRow, seen: set[tuple[str, str | None]]) -> bool:
     if row.open_field not in _LABELS or (row.open_field, row.cells[row.open_field]) in seen:
         return False
     return any(field == row.open_field and value and value.startswith(row.cells[field]) for field, value in seen)
 
 
-def _may_go_on(row: Row, counters: dict[str, int | float | None]) -> bool:
+def _may_go_on(row: CsvRow, counters: dict[str, int | float | None]) -> bool:
     """Whether the number that ends the file would be a possible reading with another digit."""
     if row.open_field is None or not (value := counters.get(row.open_field)):
         return False

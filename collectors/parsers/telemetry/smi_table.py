@@ -23,7 +23,7 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|average|avg|mean|median|min|
 
 
 @dataclass(frozen=True)
-class Row:
+class CsvRow:
     line: int
     cells: dict[str, str]
     """By field. A counter whose header states another unit is blank."""
@@ -46,7 +46,7 @@ class Table:
     _unnamed: dict[int, int] = field(default_factory=dict)
     """For each width, the first line before any header that looks like a row."""
 
-    def rows(self, stream: BinaryIO) -> Iterator[Row]:
+    def rows(self, stream: BinaryIO) -> Iterator[CsvRow]:
         self._adopt(self.declared)
         for (number, line, ended), (_, following, _) in pairwise(chain(_records(stream), [(0, "", True)])):
             try:
@@ -57,7 +57,7 @@ class Table:
         if not self._header:
             raise InputError(f"no header names nvidia-smi's fields, such as memory.used; {NAME_THE_COLUMNS}")
 
-    def _row(self, number: int, line: str, following: str, *, ended: bool) -> Row | None:
+    def _row(self, number: int, line: str, following: str, *, ended: bool) -> CsvRow | None:
         comment = _COMMENT.match(line)
         if not (comment and self._header) and (found := find_header(line)):
             self._delimiter, header = found
@@ -130,19 +130,19 @@ class Table:
         labelled = not _MEASURED.fullmatch(filled[0]) and not any(map(_has_unit, filled))
         return labelled or (self._after_comment and bool(self._previous))
 
-    def _damaged(self, number: int, cells: Sequence[str]) -> Row:
+    def _damaged(self, number: int, cells: Sequence[str]) -> CsvRow:
         damage = (
             f"the row has {len(cells)} cells for {len(self._header)} columns; "
             "correct the row or the columns, or leave it out with --since and --until"
         )
-        return Row(number, {"timestamp": cells[0]} if self._field_at(0) == "timestamp" else {}, damage=damage)
+        return CsvRow(number, {"timestamp": cells[0]} if self._field_at(0) == "timestamp" else {}, damage=damage)
 
-    def _whole(self, number: int, cells: Sequence[str], *, ended: bool) -> Row:
+    def _whole(self, number: int, cells: Sequence[str], *, ended: bool) -> CsvRow:
         named = {
             name: "" if name in COUNTERS and unit not in ("", COUNTERS[name].unit) else cells[position]
             for name, (position, unit) in self._columns.items()
         }
-        return Row(number, named, None if ended or _has_unit(cells[-1]) else self._field_at(len(cells) - 1))
+        return CsvRow(number, named, None if ended or _has_unit(cells[-1]) else self._field_at(len(cells) - 1))
 
     def _field_at(self, position: int) -> str | None:
         return next((name for name, column in self._columns.items() if column.position == position), None)

@@ -18,19 +18,19 @@ _WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     attempts: int
     silence_s: float
     whole_s: float
     """For one request, with its redirects and retries."""
 
 
-USUAL = Patience(attempts=3, silence_s=20, whole_s=300)
-BRIEF = Patience(attempts=1, silence_s=5, whole_s=30)
+USUAL = Timeouts(attempts=3, silence_s=20, whole_s=300)
+BRIEF = Timeouts(attempts=1, silence_s=5, whole_s=30)
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     host: str
     status: int
     headers: httpx.Headers
@@ -40,7 +40,7 @@ class Answer:
     def media_type(self) -> str | None:
         return str(self.headers.get("content-type", "")).partition(";")[0].strip().lower()[:200] or None
 
-    def required(self, what: str, login: str) -> "Answer":
+    def required(self, what: str, login: str) -> "Response":
         """`login` says how to get access."""
         if self.status == 200:
             return self
@@ -85,18 +85,18 @@ def same_origin(one: httpx.URL, other: httpx.URL) -> bool:
 
 def get(
     url: httpx.URL,
-    patience: Patience,
+    timeouts: Timeouts,
     authorization: str | None = None,
     accept: str = "*/*",
     most_bytes: int = FILE_BYTES,
-) -> Answer:
-    deadline = time.monotonic() + patience.whole_s
+) -> Response:
+    deadline = time.monotonic() + timeouts.whole_s
     if authorization and not (authorization.isascii() and authorization.isprintable()):
         raise InputError(f"the token for {url.host} has a character that no token has: copy it again")
     headers = {"Accept": accept, "Accept-Encoding": "identity", "User-Agent": "evidence-ledger"}
     for _ in range(REDIRECTS + 1):
         signed = headers | ({"Authorization": authorization} if authorization else {})
-        answer = _retried(url, signed, patience, deadline, most_bytes)
+        answer = _retried(url, signed, timeouts, deadline, most_bytes)
         if answer.status not in (301, 302, 303, 307, 308) or "location" not in answer.headers:
             return answer
         url, before = onward(url, answer.headers["location"]).copy_with(userinfo=b""), url
@@ -104,11 +104,11 @@ def get(
     raise Unreachable(f"{url.host} redirects more than {REDIRECTS} times")
 
 
-def _retried(url: httpx.URL, headers: Mapping[str, str], patience: Patience, deadline: float, most: int) -> Answer:
-    for attempt in range(patience.attempts):
+def _retried(url: httpx.URL, headers: Mapping[str, str], timeouts: Timeouts, deadline: float, most: int) -> Response:
+    for attempt in range(timeouts.attempts):
         time.sleep(RETRY_AFTER_S * attempt)
         try:
-            answer = _once(url, headers, patience, deadline, most)
+            answer = _once(url, headers, timeouts, deadline, most)
             if answer.status not in _WORTH_RETRYING:
                 return answer
             reason = f"HTTP {answer.status}"
@@ -120,11 +120,11 @@ def _retried(url: httpx.URL, headers: Mapping[str, str], patience: Patience, dea
     raise Unreachable(f"cannot reach {url.host} ({reason}): check the network, and try again")
 
 
-def _once(url: httpx.URL, headers: Mapping[str, str], patience: Patience, deadline: float, most: int) -> Answer:
+def _once(url: httpx.URL, headers: Mapping[str, str], timeouts: Timeouts, deadline: float, most: int) -> Response:
     too_large = LimitError(f"it is larger than the limit of {most / limits.MIB:,g} MiB")
     is_secure = url.scheme == "https"  # plain http is for loopback, and must not go through a proxy
     with httpx.stream(
-        "GET", url, headers=headers, timeout=patience.silence_s, trust_env=is_secure, verify=is_secure
+        "GET", url, headers=headers, timeout=timeouts.silence_s, trust_env=is_secure, verify=is_secure
     ) as response:
         data, stated = bytearray(), response.headers.get("content-length", "")
         if response.status_code == 200:
@@ -135,5 +135,5 @@ def _once(url: httpx.URL, headers: Mapping[str, str], patience: Patience, deadli
                 if len(data) > most:
                     raise too_large
                 if time.monotonic() > deadline:
-                    raise Unreachable(f"{url.host} took more than {patience.whole_s:g} s: try again")
-        return Answer(url.host, response.status_code, response.headers, bytes(data))
+                    raise Unreachable(f"{url.host} took more than {timeouts.whole_s:g} s: try again")
+        return Response(url.host, response.status_code, response.headers, bytes(data))

@@ -16,7 +16,7 @@ from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found, branch_or_tag, sha256, timestamp
 from collectors.pins.model_files import stated
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Answer, Patience
+from collectors.pins.origins.fetching import Response, Timeouts
 from ledger import limits
 from ledger.errors import InputError
 from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
@@ -32,21 +32,21 @@ _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 class _Hub:
-    def __init__(self, model: str, patience: Patience) -> None:
+    def __init__(self, model: str, timeouts: Timeouts) -> None:
         from huggingface_hub import get_token
 
         if hub_cache.is_offline(os.environ):
             raise Unreachable("HF_HUB_OFFLINE is set, so the hub was not asked: unset it, or download the model first")
-        self.model, self._patience = model, patience
+        self.model, self._timeouts = model, timeouts
         self._url = fetching.address(os.environ.get("HF_ENDPOINT") or f"https://{HUB_HOST}")
         self.endpoint = str(self._url.copy_with(userinfo=b"")).rstrip("/")
         is_withheld = os.environ.get("HF_HUB_DISABLE_IMPLICIT_TOKEN", "").upper() in hub_cache.TRUE
         self._token = None if is_withheld else get_token()
 
-    def get(self, text: str, what: str) -> Answer:
+    def get(self, text: str, what: str) -> Response:
         url = fetching.onward(self._url, text)
         authorization = f"Bearer {self._token}" if self._token and fetching.same_origin(url, self._url) else None
-        return fetching.get(url, self._patience, authorization).required(what, "set HF_TOKEN")
+        return fetching.get(url, self._timeouts, authorization).required(what, "set HF_TOKEN")
 
     def file(self, commit: str, path: str) -> bytes:
         return self.get(f"{self.endpoint}/{self.model}/resolve/{commit}/{quote(path)}", f"file {path}").data
@@ -104,9 +104,9 @@ class _Hub:
         return sorted(files, key=lambda each: each.path)
 
 
-def read(locator: Locator, patience: Patience, known: Sequence[SourcePinned] = ()) -> Found:
+def read(locator: Locator, timeouts: Timeouts, known: Sequence[SourcePinned] = ()) -> Found:
     """Where one of `known` is the answer, nothing more is fetched."""
-    hub, revision = _Hub(locator.name, patience), locator.asked or "main"
+    hub, revision = _Hub(locator.name, timeouts), locator.asked or "main"
     info, commit = hub.info(revision)
     pinned = [pin for pin in known if pin.source == "hub" and locator.finds(pin)]
     if pinned and pinned[-1].revision == commit:
@@ -143,8 +143,8 @@ def read(locator: Locator, patience: Patience, known: Sequence[SourcePinned] = (
     )
 
 
-def read_file(locator: Locator, patience: Patience) -> Found:
-    hub = _Hub(locator.name.partition("/")[2], patience)
+def read_file(locator: Locator, timeouts: Timeouts) -> Found:
+    hub = _Hub(locator.name.partition("/")[2], timeouts)
     _, commit = hub.info(locator.asked or "main")
     return Found.hosted_file(hub.file(commit, locator.path or ""), locator, hub.endpoint, commit)
 

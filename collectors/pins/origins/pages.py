@@ -5,7 +5,7 @@ import base64
 from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Patience
+from collectors.pins.origins.fetching import Timeouts
 from collectors.privacy.credentials import MASK
 from ledger.events.locator import Locator
 
@@ -14,13 +14,13 @@ def basic(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
-def read(locator: Locator, typed: str, patience: Patience) -> Found:
+def read(locator: Locator, typed: str, timeouts: Timeouts) -> Found:
     """`typed` still has the credentials that the locator has lost."""
     if MASK in typed:
         raise Unreachable("its credential was not kept: give the whole address again")
     url = fetching.address(typed)
     authorization = basic(url.username, url.password) if url.userinfo else None
-    answer = fetching.get(url.copy_with(userinfo=b""), patience, authorization)
+    answer = fetching.get(url.copy_with(userinfo=b""), timeouts, authorization)
     return Found.of(
         answer.required("such page", "give an address that carries its credential").data,
         source="web",

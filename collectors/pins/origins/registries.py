@@ -9,7 +9,7 @@ from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.found import Found, sha256
 from collectors.pins.manifests import Manifest, Platform
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Answer, Patience
+from collectors.pins.origins.fetching import Response, Timeouts
 from collectors.pins.origins.pages import basic
 from ledger import limits
 from ledger.events.locator import DOCKER_HUB, Locator
@@ -22,20 +22,20 @@ _DIGEST = re.compile(r"sha256:([0-9a-f]{64})")
 
 
 class _Repository:
-    def __init__(self, name: str, patience: Patience) -> None:
+    def __init__(self, name: str, timeouts: Timeouts) -> None:
         self.registry, _, self._name = name.partition("/")
         host = f"registry-1.{DOCKER_HUB}" if self.registry == DOCKER_HUB else self.registry
         url = fetching.address(f"https://{host}/v2/{self._name}/")
         self.url = url.copy_with(scheme="http") if fetching.is_loopback(url) else url
-        self._patience = patience
+        self._timeouts = timeouts
         self._authorization: str | None = None
 
-    def get(self, kind: str, reference: str) -> Answer:
+    def get(self, kind: str, reference: str) -> Response:
         url, accept = self.url.join(f"{kind}/{reference}"), ", ".join(manifests.MEDIA_TYPES)
-        answer = fetching.get(url, self._patience, self._authorization, accept, DOCUMENT_BYTES)
+        answer = fetching.get(url, self._timeouts, self._authorization, accept, DOCUMENT_BYTES)
         if answer.status == 401 and not self._authorization:
             self._authorization = self._meet(answer.headers.get("www-authenticate", ""))
-            answer = fetching.get(url, self._patience, self._authorization, accept, DOCUMENT_BYTES)
+            answer = fetching.get(url, self._timeouts, self._authorization, accept, DOCUMENT_BYTES)
         return answer.required(f"'{reference}' in {self._name}", f"run `docker login {self.registry}`")
 
     def _meet(self, challenge: str) -> str | None:
@@ -45,7 +45,7 @@ class _Repository:
         realm = fetching.onward(self.url, stated.pop("realm", ""))
         is_own = realm.host in (self.url.host, TOKEN_HOSTS.get(self.registry))
         url = realm.copy_merge_params({**stated, "scope": f"repository:{self._name}:pull"})
-        answer = fetching.get(url, self._patience, self._login() if is_own else None, most_bytes=limits.MIB)
+        answer = fetching.get(url, self._timeouts, self._login() if is_own else None, most_bytes=limits.MIB)
         if answer.status != 200:
             return None
         with suppress(ValueError, AttributeError, RecursionError):
@@ -68,8 +68,8 @@ class _Repository:
         return None
 
 
-def read(locator: Locator, platform: str | None, patience: Patience) -> Found:
-    repository, reference = _Repository(locator.name, patience), locator.asked or "latest"
+def read(locator: Locator, platform: str | None, timeouts: Timeouts) -> Found:
+    repository, reference = _Repository(locator.name, timeouts), locator.asked or "latest"
     wanted, is_digest = manifests.platform_named(platform), _DIGEST.fullmatch(reference)
     top = answer = repository.get("manifests", reference)
     claim = reference if is_digest else top.headers.get("docker-content-digest", "")

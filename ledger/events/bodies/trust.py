@@ -18,14 +18,14 @@ Key = Annotated[
 ]
 
 
-class Business(Body):
+class AdminEvent(Body):
     erasable = False
 
     def topics(self) -> Sequence[str]:
         return (EVERYONE,)
 
 
-class LedgerCreated(Business):
+class LedgerCreated(AdminEvent):
     kind = "ledger.created"
     needs = "owner"
 
@@ -37,7 +37,7 @@ class LedgerCreated(Business):
         return f"owner {self.owner}"
 
 
-class LogOpened(Business):
+class LogOpened(AdminEvent):
     """The first event of every log but the founder's."""
 
     kind = "log.opened"
@@ -51,7 +51,7 @@ class LogOpened(Business):
         return self.key
 
 
-class WriterAdded(Business):
+class WriterAdded(AdminEvent):
     kind = "writer.added"
     needs = "owner"
 
@@ -63,7 +63,7 @@ class WriterAdded(Business):
         return " ".join(filter(None, [self.role, self.name, self.key]))
 
 
-class LogClosed(Business):
+class LogClosed(AdminEvent):
     kind = "log.closed"
     needs = "owner"
 
@@ -81,7 +81,7 @@ class LogClosed(Business):
         return f"{self.log} at {self.size}: {self.reason}"
 
 
-class OwnerRotated(Business):
+class OwnerRotated(AdminEvent):
     """The last event of its log that counts."""
 
     kind = "owner.rotated"
@@ -93,14 +93,14 @@ class OwnerRotated(Business):
         return f"to {self.key}"
 
 
-class Witness(Business):
+class SignsHeads(AdminEvent):
     logs: dict[Origin, Head]
 
     def heads(self) -> Mapping[str, Head]:
         return self.logs
 
 
-class OwnerAccepted(Witness):
+class OwnerAccepted(SignsHeads):
     """A new owner vouches for what came before. Without it, anyone could hand a forgery to a trusted key."""
 
     kind = "owner.accepted"
@@ -110,7 +110,7 @@ class OwnerAccepted(Witness):
         return f"{len(self.logs)} logs"
 
 
-class BundleMade(Witness):
+class BundleMade(SignsHeads):
     kind = "bundle.made"
 
     candidates: list[Digest]
@@ -119,7 +119,7 @@ class BundleMade(Witness):
         return ", ".join(candidate[:8] for candidate in self.candidates)
 
 
-class Redacted(Business):
+class Redacted(AdminEvent):
     """A tombstone: for objects, or for one event's body."""
 
     kind = "bytes.redacted"

@@ -4,9 +4,9 @@ from typing import Any
 
 from ledger.schemas import kingdom
 from ledger.state.history import History
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from projections.documents.capsule.evaluation import evaluation
-from projections.documents.capsule.field_resolver import Sheet
+from projections.documents.capsule.field_resolver import FieldResolver
 from projections.documents.capsule.profile import profile
 from projections.documents.capsule.release import release
 from projections.documents.capsule.setup import Setup
@@ -16,13 +16,13 @@ from projections.projection import Projection
 _RECORDS = {"release.json": release, "profile.json": profile, "evaluation.json": evaluation}
 
 
-def capsule(history: History, entry: Entry) -> Projection:
+def capsule(history: History, entry: PlannedCandidate) -> Projection:
     """Each record names the digests of those before it, so it is left out with them, and still tells what it lacks."""
     setup, projection = Setup(history, entry), Projection()
     records: list[dict[str, Any]] = []
     digests: list[Traced] = []
     for path, write in _RECORDS.items():
-        sheet = Sheet(setup.plan, f"candidates.{entry.name}")
+        sheet = FieldResolver(setup.plan, f"candidates.{entry.name}")
         document = write(setup, sheet, digests)
         record, leaves = unfold(document)
         absent = [earlier for earlier in projection.left_out if earlier not in projection.documents]

@@ -11,7 +11,7 @@ from ledger.schemas.kingdom.profile import Profile
 from ledger.state.run import Run
 from projections.documents.capsule import findings
 from projections.documents.capsule.evidence_list import EvidenceList, file_descriptor, plan_descriptor
-from projections.documents.capsule.field_resolver import Sheet
+from projections.documents.capsule.field_resolver import FieldResolver
 from projections.documents.capsule.setup import Setup
 from projections.documents.capsule.wording import line, sentences, timestamp
 from projections.judge import verdicts
@@ -29,13 +29,13 @@ _ASSERTED = (
 )
 
 
-def evaluation(setup: Setup, sheet: Sheet, digests: Sequence[Traced]) -> Traced:
-    runs = [view.run for view in setup.standing.views if not view.run.retracted]
+def evaluation(setup: Setup, sheet: FieldResolver, digests: Sequence[Traced]) -> Traced:
+    runs = [view.run for view in setup.assessment.views if not view.run.retracted]
     if not runs:
-        sheet.lacking.append("every run is retracted" if setup.standing.views else "the candidate has no run")
+        sheet.lacking.append("every run is retracted" if setup.assessment.views else "the candidate has no run")
         return Traced({})
     release_digest, profile_digest = digests
-    verdict, evidence = verdicts.traced(setup.standing), EvidenceList()
+    verdict, evidence = verdicts.traced(setup.assessment), EvidenceList()
     section = _section(setup, runs, evidence)
     latest = max((*verdict.events, *profile_digest.events), key=timestamp)
     record = {
@@ -54,7 +54,7 @@ def evaluation(setup: Setup, sheet: Sheet, digests: Sequence[Traced]) -> Traced:
 
 
 def _section(setup: Setup, runs: Sequence[Run], evidence: EvidenceList) -> dict[str, Any]:
-    plan, verdict = plan_descriptor(setup.entry.revision), verdicts.traced(setup.standing)
+    plan, verdict = plan_descriptor(setup.entry.revision), verdicts.traced(setup.assessment)
     starts, events = [run.started.event for run in runs], [event for run in runs for event in run.events()]
     first, last = min(events, key=timestamp), max(events, key=timestamp)
     tools = sorted({run.started.body.tool for run in runs if run.started.body.tool})

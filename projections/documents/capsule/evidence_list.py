@@ -7,7 +7,7 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.event import Event
 from ledger.schemas.kingdom.words import is_pinned
 from ledger.state.revisions import Revision
-from ledger.state.run import Evidence
+from ledger.state.run import FactsEvent
 from projections.documents.capsule.wording import identifier, line, timestamp
 from projections.judge.trace import Traced
 from projections.pins import Pin
@@ -27,7 +27,7 @@ def plan_descriptor(revision: Revision) -> dict[str, Any]:
     return descriptor("application/toml", revision.body.file.object.sha256, revision.body.file.object.size)
 
 
-def file_descriptor(evidence: Evidence) -> dict[str, Any]:
+def file_descriptor(evidence: FactsEvent) -> dict[str, Any]:
     return descriptor("application/octet-stream", evidence.body.file.object.sha256, evidence.body.file.object.size)
 
 
@@ -54,7 +54,7 @@ class EvidenceList:
         item = _stored(revision.event, revision.body.file.object, plan_descriptor(revision))
         return self._add(revision.event, "plan", f"The frozen plan {revision.body.plan.name}", "other", item)
 
-    def file(self, evidence: Evidence) -> Traced:
+    def file(self, evidence: FactsEvent) -> Traced:
         run, role = evidence.body.run[:8], evidence.body.role
         item = _stored(evidence.event, evidence.body.file.object, file_descriptor(evidence))
         return self._add(evidence.event, f"run-{run}-{role}", f"The {role} of run {run}", "evaluation-output", item)

@@ -21,26 +21,26 @@ _IN_WORDS: dict[Basis, str] = {
 
 
 @dataclass(frozen=True)
-class Known(Traced):
+class SourcedValue(Traced):
     """A value and how it is known. One that runs dispute has no value."""
 
     basis: Basis = "declared"
 
-    def saying(self, value: Any) -> "Known":
+    def saying(self, value: Any) -> "SourcedValue":
         return self if self.basis == "disputed" else replace(self, value=value)
 
 
 @dataclass
-class Sheet:
+class FieldResolver:
     plan: Event
     table: str
     """The candidate's table in the plan."""
     lacking: list[str] = field(default_factory=list)
     """Why the record cannot be written."""
-    filled: dict[Basis, dict[str, Known]] = field(default_factory=lambda: defaultdict(dict))
+    filled: dict[Basis, dict[str, SourcedValue]] = field(default_factory=lambda: defaultdict(dict))
     _keys: list[str] = field(default_factory=list)
 
-    def fill(self, name: str, key: str, *choices: Known | None, otherwise: Any = None) -> Known:
+    def fill(self, name: str, key: str, *choices: SourcedValue | None, otherwise: Any = None) -> SourcedValue:
         """The first choice that there is. `otherwise` says "not known", where the format has room for that.
 
         Once runs dispute a field, only the plan's own word can stand in: a default would hide the dispute.
@@ -55,10 +55,10 @@ class Sheet:
         if otherwise is None:
             why = "the runs differ in it" if dispute else "no run that counts and no pin gives it"
             self.lacking.append(f"it needs {name}, and {why}: set {self.table}.{key}")
-            return Known(None, basis="unknown")
+            return SourcedValue(None, basis="unknown")
         if dispute:
             return replace(dispute, value="differs between runs" if isinstance(otherwise, str) else otherwise)
-        self.filled["unknown"][name] = unknown = Known(otherwise, [self.plan], basis="unknown")
+        self.filled["unknown"][name] = unknown = SourcedValue(otherwise, [self.plan], basis="unknown")
         self.wants(key)
         return unknown
 

@@ -31,15 +31,15 @@ def results(setup: Setup) -> tuple[list[Traced], list[Traced]]:
 
 
 def _metrics(setup: Setup) -> Iterator[tuple[str, Traced, str]]:
-    standing, verdict = setup.standing, verdicts.traced(setup.standing)
+    assessment, verdict = setup.assessment, verdicts.traced(setup.assessment)
     yield "verdict", verdict, "verdict"
     for mode in ("launched", "attached", "asserted"):
-        if runs := [view.run for view in standing.views if view.run.mode == mode and not view.run.retracted]:
+        if runs := [view.run for view in assessment.views if view.run.mode == mode and not view.run.retracted]:
             yield f"runs.{mode}", Traced(str(len(runs)), [run.started.event for run in runs]), "runs"
-    yield "runs.retracted", Traced(str(len(standing.retracted)), verdict.events), "runs"
+    yield "runs.retracted", Traced(str(len(assessment.retracted)), verdict.events), "runs"
     amended = amendments(setup.history, setup.entry.plan.name)
     yield "amendments", Traced(str(len(amended)), [setup.plan, *(each.earlier.event for each in amended)]), "amendments"
-    for name, gate in sorted(standing.gates.items(), key=lambda item: item[1].state == "passed"):
+    for name, gate in sorted(assessment.gates.items(), key=lambda item: item[1].state == "passed"):
         yield f"gate.{name}", _about(setup, gate, gate.state), "advisory gate" if gate.advisory else "binding gate"
     for name, facts in _compared(setup).items():
         values = ", ".join(_spell(privacy.published(seen)) for seen in facts)
@@ -69,26 +69,26 @@ def _gate_in_words(setup: Setup, name: str, gate: GateState) -> Traced:
 
 def failures(setup: Setup) -> Iterator[Traced]:
     """Never empty unless the candidate is qualified."""
-    standing, verdict = setup.standing, verdicts.traced(setup.standing)
-    if standing.verdict != "qualified":
-        yield Traced(f"The candidate is not qualified: it is {standing.verdict}.", verdict.events, verdict.facts)
-    for name, gate in sorted(standing.gates.items(), key=lambda item: item[1].advisory):
+    assessment, verdict = setup.assessment, verdicts.traced(setup.assessment)
+    if assessment.verdict != "qualified":
+        yield Traced(f"The candidate is not qualified: it is {assessment.verdict}.", verdict.events, verdict.facts)
+    for name, gate in sorted(assessment.gates.items(), key=lambda item: item[1].advisory):
         broke = any(judgement.broke for judgement in gate.judgements)
         if broke or gate.state == "failed" or (gate.state != "passed" and not gate.advisory):
             yield _gate_in_words(setup, name, gate)
-    for pruned, retracted in standing.prunings:
+    for pruned, retracted in assessment.prunings:
         undone = f" That was retracted: {retracted.body.reason}" if retracted else ""
         yield Traced(f"Pruned: {pruned.body.reason}{undone}", [each.event for each in (pruned, retracted) if each])
-    for view in standing.views:
+    for view in assessment.views:
         if not view.run.retracted and (status := verdicts.run_status(view)) != "completed":
             yield Traced(f"Run {view.run.id[:8]} is {status}.", view.run.events())
-    for doubt in standing.doubts:
+    for doubt in assessment.doubts:
         yield Traced(f"Event {doubt.event.id[:8]} cannot be taken into account: {doubt.reason}.", [doubt.event])
 
 
 def exclusions(setup: Setup) -> Iterator[Traced]:
-    standing, history, entry = setup.standing, setup.history, setup.entry
-    for run in standing.retracted:
+    assessment, history, entry = setup.assessment, setup.history, setup.entry
+    for run in assessment.retracted:
         if retraction := run.retracted:
             yield Traced(f"Run {run.id[:8]} ({run.mode}) was retracted: {retraction.body.reason}", run.events())
     for amendment in amendments(history, entry.plan.name):
@@ -96,15 +96,15 @@ def exclusions(setup: Setup) -> Iterator[Traced]:
         events = [amendment.earlier.event, amendment.revision.event]
         yield Traced(f"Amendment {amendment.revision.id[:8]} came after evidence had arrived: {changes}", events)
     for other in (*verdicts.earlier_recipes(history, entry), *verdicts.in_other_plans(history, entry)):
-        if (beside := verdicts.standing(history, other)).views or beside.prunings:
+        if (beside := verdicts.assess(history, other)).views or beside.prunings:
             text = f"Not counted here: {other.label}, recipe {other.candidate.id[:8]}, which is {beside.verdict}."
             yield Traced(text, verdicts.traced(beside).events)
     yield from differing_files(setup)
-    for judgement in standing.gates[IDENTITY].judgements:
+    for judgement in assessment.gates[IDENTITY].judgements:
         if not judgement.counts:
             run = judgement.view.run
             yield Traced(f"No value is from run {run.id[:8]}: its identity did not pass.", [setup.plan, *run.events()])
-    for name, gate in standing.gates.items():
+    for name, gate in assessment.gates.items():
         if gate.advisory and gate.state in ("missing", "not_run"):
             yield _gate_in_words(setup, name, gate)
 

@@ -3,18 +3,18 @@
 from typing import Any
 
 from ledger.state.run import Observed
-from projections.documents.capsule.field_resolver import Known, Sheet
+from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
 from projections.documents.capsule.setup import Setup
 from projections.documents.capsule.wording import line
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced, events_behind
 
 
-def hardware(setup: Setup, sheet: Sheet) -> dict[str, Any]:
+def hardware(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
     table, declared = setup.table, setup.candidate.hardware
     cpu = _cpu(setup)
 
-    def fill(name: str, *choices: Known | None) -> Known:
+    def fill(name: str, *choices: SourcedValue | None) -> SourcedValue:
         return sheet.fill(name, f"capsule.{name}", *choices, otherwise="unknown")
 
     model = fill(
@@ -45,11 +45,11 @@ def declared_count(setup: Setup) -> int | None:
     return setup.table.accelerator_count or candidate.hardware.gpu_count or listed or None
 
 
-def _cpu(setup: Setup) -> Known | None:
+def _cpu(setup: Setup) -> SourcedValue | None:
     """The machine's processor, where the server was started on that machine and is vLLM's CPU build."""
     signs = [seen for view in setup.witnesses if view.run.mode == "launched" for seen in _signs_of_cpu(view)]
     cpu = setup.observed("server.cpu") if signs and setup.candidate.engine == "vllm" else None
-    return cpu and Known(cpu.value, facts=[*cpu.facts, *signs], basis=cpu.basis)
+    return cpu and SourcedValue(cpu.value, facts=[*cpu.facts, *signs], basis=cpu.basis)
 
 
 def _signs_of_cpu(view: RunView) -> list[Observed]:

@@ -9,7 +9,7 @@ from ledger.schemas.kingdom.parts import MOST_ITEMS, MOST_TEXTS
 from ledger.schemas.kingdom.profile import EXCLUDED, Profile
 from ledger.state.run import Observed
 from projections.documents.capsule.evidence_list import EvidenceList, pin_descriptor
-from projections.documents.capsule.field_resolver import Sheet
+from projections.documents.capsule.field_resolver import FieldResolver
 from projections.documents.capsule.hardware import hardware
 from projections.documents.capsule.release import differing_files
 from projections.documents.capsule.resolved import resolved
@@ -23,7 +23,7 @@ _SEED = ("seed", "random_seed")
 _VERSION_TAG = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.-]*")
 
 
-def profile(setup: Setup, sheet: Sheet, digests: Sequence[Traced]) -> Traced:
+def profile(setup: Setup, sheet: FieldResolver, digests: Sequence[Traced]) -> Traced:
     engine, settings, machine = _engine(setup, sheet), resolved(setup, sheet), hardware(setup, sheet)
     seeds = setup.requested(_SEED, _number), setup.declared(setup.table.seed, _number), setup.argued(_SEED, _number)
     determinism = {
@@ -58,7 +58,7 @@ def _number(value: Any) -> str | None:
     return str(value) if type(value) is int else None
 
 
-def _engine(setup: Setup, sheet: Sheet) -> dict[str, Any]:
+def _engine(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
     name, image = _ENGINES.get(setup.candidate.engine, setup.candidate.engine), setup.pins.image
     container = pin_descriptor(image) if image else None
     reference = Locator.image(setup.candidate.image or "")
@@ -95,7 +95,7 @@ def _engine(setup: Setup, sheet: Sheet) -> dict[str, Any]:
     return engine | ({"container": Traced(container, [image.event])} if image and container else {})
 
 
-def _refer(setup: Setup, sheet: Sheet, evidence: EvidenceList) -> list[Traced]:
+def _refer(setup: Setup, sheet: FieldResolver, evidence: EvidenceList) -> list[Traced]:
     """The plan, the image and the newest files that values were read from. Other pins are listed as room allows."""
     facts = (seen for fields in sheet.filled.values() for known in fields.values() for seen in known.facts)
     files = {seen.evidence.id: seen.evidence for seen in facts if isinstance(seen, Observed)}
@@ -111,7 +111,7 @@ def _refer(setup: Setup, sheet: Sheet, evidence: EvidenceList) -> list[Traced]:
 def _witnesses(setup: Setup) -> Traced:
     runs = [view.run for view in setup.witnesses]
     speaking = {run.id for run in runs}
-    others = [view.run for view in setup.standing.views if view.run.id not in speaking]
+    others = [view.run for view in setup.assessment.views if view.run.id not in speaking]
     text = "This is a declared profile: no run shows it in effect."
     if runs:
         text = f"Observed values are from these runs: {', '.join(f'{run.id[:8]} ({run.mode})' for run in runs)}."

@@ -10,7 +10,7 @@ from ledger.schemas.kingdom.release import DISCLOSURES, Release
 from ledger.schemas.kingdom.words import is_pinned
 from projections.documents.capsule.artifacts import artifacts
 from projections.documents.capsule.evidence_list import EvidenceList
-from projections.documents.capsule.field_resolver import Known, Sheet
+from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
 from projections.documents.capsule.setup import Setup, agreed, pinned
 from projections.documents.capsule.wording import line, sentences, timestamp
 from projections.judge.identity import hub_identity
@@ -28,7 +28,7 @@ _MODALITIES = {
 }
 
 
-def release(setup: Setup, sheet: Sheet, _: Sequence[Traced]) -> Traced:
+def release(setup: Setup, sheet: FieldResolver, _: Sequence[Traced]) -> Traced:
     evidence, pin, table = EvidenceList(), setup.pins.model, setup.table
     plan = evidence.plan(setup.entry.revision)
     source = evidence.pin(pin) if pin else plan
@@ -63,7 +63,7 @@ def release(setup: Setup, sheet: Sheet, _: Sequence[Traced]) -> Traced:
     return Traced(record, source.events)
 
 
-def _versions(setup: Setup) -> list[Known | None]:
+def _versions(setup: Setup) -> list[SourcedValue | None]:
     """The model's revision, from the best source to the worst."""
     pin, candidate = setup.pins.model, setup.candidate
     served = [seen for seen in setup.facts("engine.model") if hub_identity(seen.value)[1]]
@@ -81,7 +81,7 @@ def _if_pinned(text: str) -> str | None:
     return line(text) if is_pinned(text) else None
 
 
-def _identity(setup: Setup, sheet: Sheet, claims: ModelClaims) -> dict[str, Any]:
+def _identity(setup: Setup, sheet: FieldResolver, claims: ModelClaims) -> dict[str, Any]:
     pin, table, model = setup.pins.model, setup.table, setup.candidate.model
     is_folder = bool(pin and not pin.body.revision)
     hub_name = None if is_folder else hub_identity(model)[0] or (pin.body.name if pin else None)
@@ -101,7 +101,7 @@ def _identity(setup: Setup, sheet: Sheet, claims: ModelClaims) -> dict[str, Any]
     }
 
 
-def _released_at(setup: Setup, sheet: Sheet, dates: Sequence[Known | None]) -> Traced:
+def _released_at(setup: Setup, sheet: FieldResolver, dates: Sequence[SourcedValue | None]) -> Traced:
     """The format demands a time. Where none is known, the model did exist when it was first pinned or served."""
     sightings = [pin.event for pin in (setup.pins.model, setup.pins.folder) if pin]
     sightings += [seen.event for seen in setup.facts("engine.model")]
@@ -110,7 +110,7 @@ def _released_at(setup: Setup, sheet: Sheet, dates: Sequence[Known | None]) -> T
     return Traced(known.value, [first]) if first and known.basis == "unknown" else known
 
 
-def _caveats(setup: Setup, sheet: Sheet) -> list[Traced]:
+def _caveats(setup: Setup, sheet: FieldResolver) -> list[Traced]:
     unknown, from_pins = sheet.filled["unknown"], sheet.filled["pinned"]
     said = {
         "released_at is only an upper bound: the time when the ledger first saw this model.": "released_at" in unknown,
@@ -131,7 +131,7 @@ def differing_files(setup: Setup) -> list[Traced]:
     return [Traced(text, [folder.event])]
 
 
-def _licence(setup: Setup, sheet: Sheet, claims: ModelClaims, plan: Traced, source: Traced) -> Traced:
+def _licence(setup: Setup, sheet: FieldResolver, claims: ModelClaims, plan: Traced, source: Traced) -> Traced:
     statements = [(plan, "The plan", setup.candidate.license), (source, "The publisher", claims.license)]
     stated = [(ref, f"{who} gives the licence as {name}.") for ref, who, name in statements if name]
     if not stated:

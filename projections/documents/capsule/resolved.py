@@ -7,7 +7,7 @@ from typing import Any
 
 from ledger.events.bodies.pins import ModelClaims
 from ledger.schemas.kingdom.words import is_unresolved
-from projections.documents.capsule.field_resolver import Known, Sheet
+from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
 from projections.documents.capsule.hardware import declared_count
 from projections.documents.capsule.setup import Reading, Setup, pinned
 from projections.documents.capsule.wording import line
@@ -46,11 +46,11 @@ _EXPERT_SWITCH = ("enable_expert_parallel", "ep")
 _SUFFIXES = {"": 1, "k": 10**3, "K": 2**10, "m": 10**6, "M": 2**20}
 
 
-def resolved(setup: Setup, sheet: Sheet) -> dict[str, Any]:
+def resolved(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
     pin = setup.pins.model
     claims = pin.body.claims if pin else ModelClaims()
 
-    def text(name: str, *lesser: Known | None, otherwise: str = _ENGINES_CHOICE) -> Known:
+    def text(name: str, *lesser: SourcedValue | None, otherwise: str = _ENGINES_CHOICE) -> SourcedValue:
         choices = _choices(setup, name, getattr(setup.table, name), _word)
         return sheet.fill(name, f"capsule.{name}", *choices, *lesser, otherwise=otherwise)
 
@@ -80,7 +80,7 @@ def resolved(setup: Setup, sheet: Sheet) -> dict[str, Any]:
     }
 
 
-def _choices(setup: Setup, name: str, declared: Any, read: Reading) -> list[Known | None]:
+def _choices(setup: Setup, name: str, declared: Any, read: Reading) -> list[SourcedValue | None]:
     fact = _FACTS.get(name)
     return [
         setup.observed(fact, read) if fact else None,
@@ -117,7 +117,9 @@ def _rope_in_config(value: Any) -> str | None:
     return None if harmless or value == "{}" else "may be set by an override of the model's configuration"
 
 
-def _option(setup: Setup, sheet: Sheet, name: str, read: Reading, overrides: Sequence[str] = ()) -> Known:
+def _option(
+    setup: Setup, sheet: FieldResolver, name: str, read: Reading, overrides: Sequence[str] = ()
+) -> SourcedValue:
     """Something that is off unless an argument turns it on."""
     names = (*_ARGUMENTS[name], *overrides)
     listings = setup.listings(names)
@@ -129,12 +131,12 @@ def _option(setup: Setup, sheet: Sheet, name: str, read: Reading, overrides: Seq
         setup.declared(getattr(setup.table, name), _word),
         setup.argued(_ARGUMENTS[name], read),
         setup.argued(overrides, _rope_in_config),
-        Known("none requested", facts=listings, basis="requested") if listings else None,
+        SourcedValue("none requested", facts=listings, basis="requested") if listings else None,
         otherwise="none declared; not observed",
     )
 
 
-def _unquantized(setup: Setup) -> Known | None:
+def _unquantized(setup: Setup) -> SourcedValue | None:
     """vLLM prints the quantization just before the cache's type, and `None` there gives no fact."""
     if setup.candidate.engine != "vllm":
         return None
@@ -144,19 +146,19 @@ def _unquantized(setup: Setup) -> Known | None:
         if (seen := view.fact("engine.kv_cache_dtype")) and not view.fact("engine.quantization")
     ]
     if plain and (quantized := setup.facts("engine.quantization")):
-        return Known(None, facts=[*plain, *quantized], basis="disputed")
-    return Known("none", facts=plain, basis="observed") if plain else None
+        return SourcedValue(None, facts=[*plain, *quantized], basis="disputed")
+    return SourcedValue("none", facts=plain, basis="observed") if plain else None
 
 
-def _automatic_cache(setup: Setup, dtype: Known) -> Known | None:
+def _automatic_cache(setup: Setup, dtype: SourcedValue) -> SourcedValue | None:
     """`auto` is the model's own type, unless a quantized checkpoint brings a scheme for the cache."""
     automatic = setup.observed("engine.kv_cache_dtype")
     if automatic and automatic.value == "auto" and dtype.basis == "observed" and not setup.facts("engine.quantization"):
-        return Known(f"auto ({dtype.value})", facts=[*automatic.facts, *dtype.facts], basis="observed")
+        return SourcedValue(f"auto ({dtype.value})", facts=[*automatic.facts, *dtype.facts], basis="observed")
     return None
 
 
-def _context(setup: Setup, sheet: Sheet, claims: ModelClaims) -> Known:
+def _context(setup: Setup, sheet: FieldResolver, claims: ModelClaims) -> SourcedValue:
     changed = setup.mentions(
         [*_ARGUMENTS["context_tokens"], *_ARGUMENTS["rope_overrides"], *_CONFIG_OVERRIDES, "config"]
     )
@@ -165,8 +167,8 @@ def _context(setup: Setup, sheet: Sheet, claims: ModelClaims) -> Known:
     return sheet.fill("context_tokens", "capsule.context_tokens", *choices, pinned(setup.pins.model, models_own))
 
 
-def _parallelism(setup: Setup, sheet: Sheet) -> dict[str, Known]:
-    def degree(name: str, *lesser: Known | None) -> Known:
+def _parallelism(setup: Setup, sheet: FieldResolver) -> dict[str, SourcedValue]:
+    def degree(name: str, *lesser: SourcedValue | None) -> SourcedValue:
         choices = _choices(setup, name, getattr(setup.table.parallelism, name), _count)
         return sheet.fill(f"parallelism.{name}", f"capsule.parallelism.{name}", *choices, *lesser, _one(setup, name))
 
@@ -175,18 +177,18 @@ def _parallelism(setup: Setup, sheet: Sheet) -> dict[str, Known]:
     tensor, data = degrees["tensor"], degrees["data"]
     if switch and switch.value and tensor.value and data.value:  # vLLM spreads the experts over both groups
         events = [event for known in (switch, tensor, data) for event in events_behind(known)]
-        switch = Known(tensor.value * data.value, events, switch.facts, switch.basis)
+        switch = SourcedValue(tensor.value * data.value, events, switch.facts, switch.basis)
     return {**degrees, "expert": degree("expert", switch)}
 
 
-def _one(setup: Setup, name: str) -> Known | None:
+def _one(setup: Setup, name: str) -> SourcedValue | None:
     """The default, unless another degree may hide in a value that is no number, a file, or an unseen command."""
     if setup.mentions(_ARGUMENTS[name]):
         return None
     if listings := setup.listings(_ARGUMENTS[name]):
-        return Known(1, facts=listings, basis="default")
+        return SourcedValue(1, facts=listings, basis="default")
     counts = [seen.value for seen in setup.facts("gpu.count")]
     several = any(count not in (None, 1) for count in (*counts, declared_count(setup)))
     has_degrees = setup.mentions([each for kind in ("tensor", "pipeline", "data") for each in _ARGUMENTS[kind]])
     unexplained = several and not has_degrees and not setup.table.parallelism.stored()
-    return None if unexplained or "config" in setup.arguments else Known(1, [setup.plan], basis="default")
+    return None if unexplained or "config" in setup.arguments else SourcedValue(1, [setup.plan], basis="default")

@@ -6,10 +6,10 @@ from typing import Any
 from ledger.plan.comparison import same
 from ledger.plan.plan import IDENTITY
 from ledger.state.history import History
-from ledger.state.run import Entry, Observed
+from ledger.state.run import Observed, PlannedCandidate
 from projections import privacy
 from projections.documents.capsule.arguments import declared_arguments
-from projections.documents.capsule.field_resolver import Basis, Known
+from projections.documents.capsule.field_resolver import Basis, SourcedValue
 from projections.judge import verdicts
 from projections.judge.run_view import RunView
 from projections.pins import Pin, pins_for
@@ -23,33 +23,35 @@ def as_given(value: Any) -> Any:
 
 
 class Setup:
-    def __init__(self, history: History, entry: Entry) -> None:
+    def __init__(self, history: History, entry: PlannedCandidate) -> None:
         self.history, self.entry = history, entry
         self.plan, self.candidate, self.table = entry.revision.event, entry.candidate, entry.candidate.capsule
-        self.standing = verdicts.standing(history, entry)
+        self.assessment = verdicts.assess(history, entry)
         self.pins = pins_for(history, entry)
         self.arguments = declared_arguments(entry.candidate)
-        self.witnesses = [judgement.view for judgement in self.standing.gates[IDENTITY].judgements if judgement.counts]
+        self.witnesses = [
+            judgement.view for judgement in self.assessment.gates[IDENTITY].judgements if judgement.counts
+        ]
         """The runs that may speak for the candidate: not retracted, and with an identity that passed."""
 
     def facts(self, name: str) -> list[Observed]:
         return [seen for view in self.witnesses if (seen := view.fact(name)) and not view.flaw([name])]
 
-    def observed(self, name: str, read: Reading = as_given) -> Known | None:
+    def observed(self, name: str, read: Reading = as_given) -> SourcedValue | None:
         return agreed(self.facts(name), lambda seen: read(privacy.published(seen)))
 
-    def declared(self, value: Any, read: Reading = as_given) -> Known | None:
+    def declared(self, value: Any, read: Reading = as_given) -> SourcedValue | None:
         said = None if value is None else read(value)
-        return None if said is None else Known(said, [self.plan])
+        return None if said is None else SourcedValue(said, [self.plan])
 
-    def expected(self, fact: str, read: Reading = as_given) -> Known | None:
+    def expected(self, fact: str, read: Reading = as_given) -> SourcedValue | None:
         return self.declared(self.candidate.expect.get(fact), read)
 
-    def argued(self, names: Sequence[str], read: Reading) -> Known | None:
+    def argued(self, names: Sequence[str], read: Reading) -> SourcedValue | None:
         """An argument in the plan, by any of its names."""
         return next(filter(None, (self.declared(self.arguments.get(name), read) for name in names)), None)
 
-    def requested(self, names: Sequence[str], read: Reading) -> Known | None:
+    def requested(self, names: Sequence[str], read: Reading) -> SourcedValue | None:
         """An argument in the logs. `read` must take no text out of a list or an object."""
 
         def shown(seen: Observed) -> Any:
@@ -65,7 +67,7 @@ class Setup:
         found = [seen for _, seen in asked if seen]
         without = [listed for view, seen in asked if not seen and (listed := view.listing(names))]
         if found and without:
-            return Known(None, facts=[*found, *without], basis="disputed")
+            return SourcedValue(None, facts=[*found, *without], basis="disputed")
         return agreed(found, shown, "requested")
 
     def listings(self, names: Sequence[str]) -> list[Observed]:
@@ -80,15 +82,17 @@ class Setup:
         )
 
 
-def pinned(pin: Pin | None, value: Any) -> Known | None:
-    return Known(value, [pin.event], basis="pinned") if pin and value else None
+def pinned(pin: Pin | None, value: Any) -> SourcedValue | None:
+    return SourcedValue(value, [pin.event], basis="pinned") if pin and value else None
 
 
-def agreed(facts: Sequence[Observed], read: Callable[[Observed], Any], basis: Basis = "observed") -> Known | None:
+def agreed(
+    facts: Sequence[Observed], read: Callable[[Observed], Any], basis: Basis = "observed"
+) -> SourcedValue | None:
     values = [read(seen) for seen in facts]
     if not all(same(value, values[0]) for value in values if value is not values[0]):
-        return Known(None, facts=facts, basis="disputed")
-    return Known(values[0], facts=facts, basis=basis) if values and values[0] is not None else None
+        return SourcedValue(None, facts=facts, basis="disputed")
+    return SourcedValue(values[0], facts=facts, basis=basis) if values and values[0] is not None else None
 
 
 def _notes(view: RunView) -> list[str]:

@@ -17,10 +17,10 @@ from ledger.events.event import Event, Signed
 from ledger.schemas.workflow import Recommendation
 from ledger.state.history import History
 from ledger.state.revisions import Revision
-from ledger.state.run import Entry
+from ledger.state.run import PlannedCandidate
 from projections.judge import verdicts
 from projections.judge.trace import Traced
-from projections.judge.verdicts import Promotion, Standing
+from projections.judge.verdicts import Assessment, Promotion
 from projections.pins import Pins, pins_for
 
 Review = Signed[ReviewRecorded]
@@ -37,8 +37,8 @@ class Blocker(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Target:
-    standing: Standing
+class PacketTarget:
+    assessment: Assessment
     promotions: Sequence[Promotion]
     pins: Pins
     reviews: Sequence[Review]
@@ -47,7 +47,7 @@ class Target:
 
     @property
     def name(self) -> str:
-        return self.standing.entry.name
+        return self.assessment.entry.name
 
     @property
     def is_promoted(self) -> bool:
@@ -55,24 +55,24 @@ class Target:
 
     @property
     def recommendation(self) -> Recommendation:
-        if self.standing.verdict in ("rejected", "pruned"):
+        if self.assessment.verdict in ("rejected", "pruned"):
             return "do_not_promote"
         if self.blockers:
             return "blocked"
-        return "promote" if self.standing.verdict == "qualified" else "needs_more_data"
+        return "promote" if self.assessment.verdict == "qualified" else "needs_more_data"
 
     @property
     def events(self) -> list[Event]:
         """All that its recommendation and its promotion rest on."""
         decisions = (*self.reviews, *(promotion.promoted for promotion in self.promotions))
-        return [*verdicts.traced(self.standing).events, *(each.event for each in decisions)]
+        return [*verdicts.traced(self.assessment).events, *(each.event for each in decisions)]
 
 
 @dataclass(frozen=True)
 class Campaign:
     history: History
     revision: Revision
-    targets: Sequence[Target]
+    targets: Sequence[PacketTarget]
     reviews: Sequence[Review]
     """Under any revision of the plan."""
 
@@ -82,7 +82,9 @@ class Campaign:
         revisions = {event for event, revision in history.revisions.items() if revision.body.plan.name == plan}
         reviews = [review for review in history.of(ReviewRecorded) if review.body.plan in revisions]
         held = [name for name, candidate in latest.body.plan.candidates.items() if history.holds(candidate.id)]
-        return cls(history, latest, [_target(history, Entry(latest, name), reviews) for name in held], reviews)
+        return cls(
+            history, latest, [_target(history, PlannedCandidate(latest, name), reviews) for name in held], reviews
+        )
 
     @property
     def name(self) -> str:
@@ -93,11 +95,11 @@ class Campaign:
         return min((target.recommendation for target in self.targets), key=_BEST_FIRST.index)
 
     @property
-    def recommended(self) -> list[Target]:
+    def recommended(self) -> list[PacketTarget]:
         return [target for target in self.targets if target.recommendation == "promote"]
 
     @property
-    def awaiting_approval(self) -> list[Target]:
+    def awaiting_approval(self) -> list[PacketTarget]:
         return [target for target in self.recommended if not target.is_promoted]
 
     @property
@@ -109,12 +111,12 @@ class Campaign:
         return Traced(value, [event for target in self.targets for event in target.events])
 
 
-def _target(history: History, entry: Entry, reviews: Sequence[Review]) -> Target:
-    standing = verdicts.standing(history, entry)
+def _target(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> PacketTarget:
+    assessment = verdicts.assess(history, entry)
     about = [review for review in reviews if review.body.bears_on(entry.candidate.id)]
     in_force = (review for review in about if not superseding(history, review, about))
     blockers = [Blocker(review, finding) for review in in_force for finding in review.body.findings if finding.blocks]
-    return Target(standing, verdicts.promotions(history, standing), pins_for(history, entry), about, blockers)
+    return PacketTarget(assessment, verdicts.promotions(history, assessment), pins_for(history, entry), about, blockers)
 
 
 def superseding(history: History, review: Review, reviews: Sequence[Review]) -> list[Review]:
@@ -124,5 +126,5 @@ def superseding(history: History, review: Review, reviews: Sequence[Review]) -> 
         for later in reviews
         if later.body.supersedes == review.id
         and later.body.may_supersede(review.body)
-        and history.survey.trust.may(later.event, "approver")
+        and history.state.trust.may(later.event, "approver")
     ]

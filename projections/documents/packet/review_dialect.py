@@ -9,7 +9,7 @@ from ledger.schemas import workflow
 from ledger.state.run import Run
 from projections import privacy
 from projections.documents.packet import sections
-from projections.documents.packet.campaign import Campaign, Review, Target, superseding
+from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
 from projections.documents.packet.sections import Sections
 from projections.judge.identity import hub_identity
 from projections.judge.trace import Traced, constant
@@ -46,20 +46,22 @@ def review_packet(campaign: Campaign) -> Traced:
 
 
 def _request(campaign: Campaign) -> dict[str, object]:
-    standing = [review for review in campaign.reviews if not superseding(campaign.history, review, campaign.reviews)]
+    assessment = [review for review in campaign.reviews if not superseding(campaign.history, review, campaign.reviews)]
     events = [campaign.revision.event, *(review.event for review in campaign.reviews)]
 
     def of_reviews(say: Callable[[ReviewRecorded], str | None]) -> Traced:
-        return Traced("; ".join(dict.fromkeys(filter(None, (say(each.body) for each in standing)))) or None, events)
+        return Traced("; ".join(dict.fromkeys(filter(None, (say(each.body) for each in assessment)))) or None, events)
 
     return {
         "operation": f"qualify the candidates of the plan {campaign.name}",
         "scope": of_reviews(lambda review: review.scope),
-        "reviewed_at": Traced(max((review.event.time for review in standing), default=None), events),
+        "reviewed_at": Traced(max((review.event.time for review in assessment), default=None), events),
         "implementing_model": of_reviews(lambda review: review.implementer),
         "reviewer_model": of_reviews(lambda review: review.reviewer),
-        "evaluated_model": "; ".join(dict.fromkeys(_model(each.standing.entry.candidate) for each in campaign.targets)),
-        "independence": Traced(_independence(standing), events),
+        "evaluated_model": "; ".join(
+            dict.fromkeys(_model(each.assessment.entry.candidate) for each in campaign.targets)
+        ),
+        "independence": Traced(_independence(assessment), events),
     }
 
 
@@ -83,8 +85,8 @@ def _gate(gate: Traced) -> Traced:
     return Traced(f"{gate.value['state']}{advisory}: {gate.value['reason']}", gate.events, gate.facts)
 
 
-def _target(target: Target) -> dict[str, object]:
-    candidate = target.standing.entry.candidate
+def _target(target: PacketTarget) -> dict[str, object]:
+    candidate = target.assessment.entry.candidate
     settings = (f"{key}={_setting(value)}" for key, value in candidate.settings.items())
     gpu = candidate.hardware.gpu
     return {
@@ -100,30 +102,30 @@ def _setting(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _observed(target: Target, name: str, prefix: str = "") -> Traced | None:
+def _observed(target: PacketTarget, name: str, prefix: str = "") -> Traced | None:
     """Every value that the runs which count give. Where there are two, the identity gate has failed."""
-    facts = [seen for view in target.standing.views if not view.run.retracted and (seen := view.fact(name))]
+    facts = [seen for view in target.assessment.views if not view.run.retracted and (seen := view.fact(name))]
     values = dict.fromkeys(str(privacy.published(seen)) for seen in facts)
-    return Traced(prefix + " and ".join(values), [target.standing.entry.revision.event], facts) if facts else None
+    return Traced(prefix + " and ".join(values), [target.assessment.entry.revision.event], facts) if facts else None
 
 
-def _disposition(target: Target) -> Iterator[str]:
-    standing = target.standing
-    binding = {name: gate.state for name, gate in standing.gates.items() if not gate.advisory}
-    yield standing.verdict
+def _disposition(target: PacketTarget) -> Iterator[str]:
+    assessment = target.assessment
+    binding = {name: gate.state for name, gate in assessment.gates.items() if not gate.advisory}
+    yield assessment.verdict
     for state in ("failed", "missing", "not_run"):
         if names := [name for name in binding if binding[name] == state]:
             yield f"{state}: {', '.join(names)}"
-    yield from (f"pruned: {each.pruned.body.reason}" for each in standing.prunings if not each.retracted)
+    yield from (f"pruned: {each.pruned.body.reason}" for each in assessment.prunings if not each.retracted)
     yield from (f"blocked by {blocker}" for blocker in target.blockers)
     if target.promotions:
         yield "promoted" if target.is_promoted else "its promotion is stale"
 
 
-def _tool(target: Target, run: Run, status: RunStatus) -> Traced:
+def _tool(target: PacketTarget, run: Run, status: RunStatus) -> Traced:
     retracted = f", retracted: {run.retracted.body.reason}" if run.retracted else ""
     said = f"{sections.command_of(run)}: {run.mode} run {run.id[:8]} of {target.name}, {status}{retracted}"
-    return Traced(said, [target.standing.entry.revision.event, *run.events()])
+    return Traced(said, [target.assessment.entry.revision.event, *run.events()])
 
 
 def _recommendation(campaign: Campaign) -> dict[str, object]:

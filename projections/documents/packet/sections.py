@@ -9,7 +9,7 @@ from ledger.schemas import workflow
 from ledger.state.run import Run
 from projections import privacy
 from projections.documents.gate_document import GateDocument
-from projections.documents.packet.campaign import Campaign, Review, Target, superseding
+from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
 from projections.judge import verdicts
 from projections.judge.trace import Cited, Traced, constant
 from projections.judge.verdicts import Promotion
@@ -21,7 +21,7 @@ _TOLD_ELSEWHERE = ("id", "plan", "gates", "runs")
 class Sections:
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
-        entries = {target.name: target.standing.entry for target in campaign.targets}
+        entries = {target.name: target.assessment.entry for target in campaign.targets}
         # What no output may leave out is taken from gates.json, so that the two cannot differ.
         self._gates = GateDocument(campaign.history, privacy.published).of(entries).value
 
@@ -30,14 +30,14 @@ class Sections:
         described: Traced = self._gates["plans"][self._campaign.name]
         return Traced({"name": self._campaign.name, **described.value}, described.events)
 
-    def gates(self, target: Target) -> dict[str, Traced]:
+    def gates(self, target: PacketTarget) -> dict[str, Traced]:
         """By name, each with its `state`, `advisory` and `reason`."""
         return {
             name: Traced({key: gate.value[key] for key in ("state", "advisory", "reason")}, gate.events, gate.facts)
             for name, gate in self._gates["candidates"][target.name].value["gates"].items()
         }
 
-    def record(self, target: Target) -> dict[str, Any]:
+    def record(self, target: PacketTarget) -> dict[str, Any]:
         """How a candidate stands, and all that must be shown beside that."""
         held = self._gates["candidates"][target.name].value
         return {
@@ -103,9 +103,9 @@ def _pin(pin: Pin) -> Traced:
     return Traced(described, [pin.event])
 
 
-def runs(campaign: Campaign) -> Iterator[tuple[Target, Run, verdicts.RunStatus]]:
+def runs(campaign: Campaign) -> Iterator[tuple[PacketTarget, Run, verdicts.RunStatus]]:
     for target in campaign.targets:
-        for view in target.standing.views:
+        for view in target.assessment.views:
             yield target, view.run, verdicts.run_status(view)
 
 
@@ -118,14 +118,14 @@ def approvals(campaign: Campaign) -> list[Traced]:
     return [_approval(target, each) for target in campaign.targets for each in target.promotions if not each.stale]
 
 
-def _approval(target: Target, promotion: Promotion) -> Traced:
+def _approval(target: PacketTarget, promotion: Promotion) -> Traced:
     entry = {
         **workflow.APPROVED_CALL,
         "name": constant(workflow.PROMOTION_TOOL),
         "source_class": "cli",
         "target": target.name,
         "command": "evidence promote",
-        "result": {**workflow.APPROVAL, "event": promotion.promoted.id, "gate_state": target.standing.digest},
+        "result": {**workflow.APPROVAL, "event": promotion.promoted.id, "gate_state": target.assessment.digest},
     }
     return Traced(entry, [promotion.promoted.event])
 

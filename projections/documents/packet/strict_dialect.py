@@ -3,7 +3,7 @@
 from ledger.schemas import workflow
 from ledger.state.run import Run
 from projections.documents.packet import sections
-from projections.documents.packet.campaign import Campaign, Target
+from projections.documents.packet.campaign import Campaign, PacketTarget
 from projections.documents.packet.sections import Sections
 from projections.judge.trace import Traced, constant, unfold
 from projections.judge.verdicts import RunStatus
@@ -42,7 +42,7 @@ def _gate_state(campaign: Campaign) -> str:
     return "not_required" if campaign.recommended else "blocked"
 
 
-def _tool(target: Target, run: Run, status: RunStatus) -> Traced:
+def _tool(target: PacketTarget, run: Run, status: RunStatus) -> Traced:
     """`ok` is about the recording. Whether the candidate did well is for its gates to say."""
     error = f"retracted: {run.retracted.body.reason}" if run.retracted else None if status == "completed" else status
     entry = {
@@ -56,4 +56,4 @@ def _tool(target: Target, run: Run, status: RunStatus) -> Traced:
         "run": run.id,
         "mode": run.mode,
     }
-    return Traced(entry, [target.standing.entry.revision.event, *run.events()])
+    return Traced(entry, [target.assessment.entry.revision.event, *run.events()])

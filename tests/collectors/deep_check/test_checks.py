@@ -49,34 +49,34 @@ INVENTED = Fact(name="engine.weights_gib", value=1, citations=[Citation(line=3)]
     ],
     ids=range(8),
 )
-def test_a_signed_fact_that_its_bytes_do_not_support(desk, monkeypatch, log, forgery, complaint):
-    desk.plan()
+def test_a_signed_fact_that_its_bytes_do_not_support(workspace, monkeypatch, log, forgery, complaint):
+    workspace.plan()
     real = formats.ALL_FORMATS["vllm"]
     with monkeypatch.context() as patch:
         patch.setitem(formats.ALL_FORMATS, "vllm", replace(real, parse=lambda *given: forgery(real.parse(*given))))
-        desk.collect(log=log)
-    desk.run("verify")
-    answer = desk.run("verify", "--deep", "--json", code=1).json["supported"]
+        workspace.collect(log=log)
+    workspace.run("verify")
+    answer = workspace.run("verify", "--deep", "--json", code=1).json["supported"]
     assert answer["answer"] == "no"
     assert "000000000000.events line 4: " in answer["details"][0]
     assert complaint in answer["details"][0]
 
 
-def test_a_signed_plan_that_is_not_its_file(desk, monkeypatch):
+def test_a_signed_plan_that_is_not_its_file(workspace, monkeypatch):
     lowered = toml_plan.parse(plan_text().replace(">= 10", ">= 1").encode())
     with monkeypatch.context() as patch:
         patch.setattr(reading, "parse", lambda data: lowered)
-        desk.plan()
-    assert "line 2: the plan is not what" in desk.run("verify", "--deep", code=1).out
+        workspace.plan()
+    assert "line 2: the plan is not what" in workspace.run("verify", "--deep", code=1).out
 
 
 @pytest.mark.parametrize("supersedes", [True, False])
-def test_a_failing_file_cannot_be_swapped_for_a_passing_one(desk, supersedes):
-    desk.plan()
-    bad = desk.collect(log=good_log(0), score={"value": 1})
-    desk.collect(log=good_log(1), score={"value": 12})
-    failing, passing = [event for event in desk.events("facts.*") if event["body"]["role"] == "score"]
-    with desk.writer().commit() as commit:
+def test_a_failing_file_cannot_be_swapped_for_a_passing_one(workspace, supersedes):
+    workspace.plan()
+    bad = workspace.collect(log=good_log(0), score={"value": 1})
+    workspace.collect(log=good_log(1), score={"value": 12})
+    failing, passing = [event for event in workspace.events("facts.*") if event["body"]["role"] == "score"]
+    with workspace.writer().commit() as commit:
         commit.add(FactsObserved(**passing["body"] | {"run": bad, "supersedes": failing["id"] if supersedes else None}))
-    assert desk.verdict() == "rejected"
-    assert desk.run("verify", "--deep", "--json", code=3).json["supported"]["answer"] == "inconclusive"
+    assert workspace.verdict() == "rejected"
+    assert workspace.run("verify", "--deep", "--json", code=3).json["supported"]["answer"] == "inconclusive"

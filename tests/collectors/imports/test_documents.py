@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collectors.imports import documents, names
+from collectors.deep_check.documents import rederive
+from collectors.imports import names
 from ledger.events.bodies.documents import Declared, DocumentImported, FactsDeclared
 from ledger.index.index import open_index
 from ledger.schemas import kingdom
@@ -26,22 +27,22 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text("~/01a", max_size=3), inner))
 
 
-def take_in(desk, document, name="old", code=0):
-    path = desk.write(document) if isinstance(document, dict | bytes) else document
-    return desk.run("import", path, "--as", name, "--json", code=code).json
+def take_in(workspace, document, name="old", code=0):
+    path = workspace.write(document) if isinstance(document, dict | bytes) else document
+    return workspace.run("import", path, "--as", name, "--json", code=code).json
 
 
-def projected(desk, path):
-    desk.run("project", "--out", "out")
-    return json.loads((desk.folder / "out" / path).read_bytes())
+def projected(workspace, path):
+    workspace.run("project", "--out", "out")
+    return json.loads((workspace.folder / "out" / path).read_bytes())
 
 
-def history_of(desk):
-    return verified_history(desk.writer().folder)
+def history_of(workspace):
+    return verified_history(workspace.writer().folder)
 
 
-def support(desk):
-    return documents.check_support(desk.writer().folder, history_of(desk))
+def support(workspace):
+    return rederive(workspace.writer().folder, history_of(workspace))
 
 
 def load(path):
@@ -63,87 +64,91 @@ def test_facts_that_no_document_gives_are_not_put_together(facts):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_order_emptiness_and_the_types_of_numbers_survive(desk, encoding):
+def test_order_emptiness_and_the_types_of_numbers_survive(workspace, encoding):
     odd = {"z": [{}, [], ""], "0": {"": None, "a/~b": "é\u2028"}, "n": [1, 1.0, -0.0, 1e300, 2**80, True]}
     packet = {**REVIEW_PACKET, "odd": odd}
     data = json.dumps(packet, indent=1, ensure_ascii=False).replace("\n", "\r\n").encode(encoding)
-    told = desk.run("import", desk.write(data, "My review (2).json"), "--json").json
-    assert (told["path"], desk.run("cat", told["object"]).raw) == ("My-review-2/packet.json", data)
-    assert json.dumps(projected(desk, told["path"])) == json.dumps(packet)
-    assert (check_traces(desk, desk.folder / "out"), support(desk)) == ([], ([], []))
-    [fact] = desk.run("explain", f"out/{told['path']}", "/odd/0/a~1~0b", "--json").json["facts"]
+    told = workspace.run("import", workspace.write(data, "My review (2).json"), "--json").json
+    assert (told["path"], workspace.run("cat", told["object"]).raw) == ("My-review-2/packet.json", data)
+    assert json.dumps(projected(workspace, told["path"])) == json.dumps(packet)
+    assert (check_traces(workspace, workspace.folder / "out"), support(workspace)) == ([], ([], []))
+    [fact] = workspace.run("explain", f"out/{told['path']}", "/odd/0/a~1~0b", "--json").json["facts"]
     assert (fact["basis"], fact["citations"]) == ("declared", [{"object": told["object"], "pointer": "/odd/0/a~1~0b"}])
-    assert "> /odd/n/4 | " in desk.run("explain", f"out/{told['path']}", "/odd/n/4").out
+    assert "> /odd/n/4 | " in workspace.run("explain", f"out/{told['path']}", "/odd/n/4").out
 
 
-def test_a_large_document_takes_several_events_and_needs_them_all(desk):
+def test_a_large_document_takes_several_events_and_needs_them_all(workspace):
     packet = {**REVIEW_PACKET, "notes": [f"{number} " + "é" * 100_000 for number in range(12)]}
-    take_in(desk, packet)
-    history = history_of(desk)
-    assert (len(history.of(FactsDeclared)), projected(desk, "old/packet.json")) == (3, packet)
-    desk.run("redact", history.of(FactsDeclared)[1].id, "--reason", "private", "--yes")
-    partial = imported(history_of(desk))
+    take_in(workspace, packet)
+    history = history_of(workspace)
+    assert (len(history.of(FactsDeclared)), projected(workspace, "old/packet.json")) == (3, packet)
+    workspace.run("redact", history.of(FactsDeclared)[1].id, "--reason", "private", "--yes")
+    partial = imported(history_of(workspace))
     assert (partial.documents, "absent" in partial.left_out["old/packet.json"][0]) == ({}, True)
-    wrong, [unsettled] = support(desk)
+    wrong, [unsettled] = support(workspace)
     assert (wrong, "absent" in unsettled) == ([], True)
 
 
-def test_a_document_whose_bytes_were_redacted_is_not_published(desk):
-    desk.run("redact", take_in(desk, STRICT_PACKET)["object"], "--reason", "private", "--yes")
-    projection = imported(history_of(desk))
+def test_a_document_whose_bytes_were_redacted_is_not_published(workspace):
+    workspace.run("redact", take_in(workspace, STRICT_PACKET)["object"], "--reason", "private", "--yes")
+    projection = imported(history_of(workspace))
     assert (projection.documents, "redacted" in projection.left_out["old/packet.json"][0]) == ({}, True)
 
 
-def test_a_contradiction_is_recorded_and_reported_each_time_and_nothing_is_run_or_passed(desk):
-    desk.plan()
+def test_a_contradiction_is_recorded_and_reported_each_time_and_nothing_is_run_or_passed(workspace):
+    workspace.plan()
     wrong = changed(QUALIFICATION, {"/qualifications/0/measured/warmMs": 9})
     said = ["/qualifications/0/measured/warmMs: it is 9, and the repetitions give 300"]
-    assert [take_in(desk, wrong, code=1)[key] for key in ("changed", "discrepancies")] == [True, said]
-    assert [take_in(desk, wrong, code=1)[key] for key in ("changed", "discrepancies")] == [False, said]
-    assert "/promoted" in desk.run("import", desk.write({**STRICT_PACKET, "promoted": True}), code=1).err
-    assert projected(desk, "old/qualification.json") == wrong
-    assert (desk.verdict(), desk.candidate()["promoted"], support(desk)) == ("incomplete", False, ([], []))
-    assert not (desk.folder / "oracle-was-run").exists()
+    assert [take_in(workspace, wrong, code=1)[key] for key in ("changed", "discrepancies")] == [True, said]
+    assert [take_in(workspace, wrong, code=1)[key] for key in ("changed", "discrepancies")] == [False, said]
+    assert "/promoted" in workspace.run("import", workspace.write({**STRICT_PACKET, "promoted": True}), code=1).err
+    assert projected(workspace, "old/qualification.json") == wrong
+    assert (workspace.verdict(), workspace.candidate()["promoted"], support(workspace)) == (
+        "incomplete",
+        False,
+        ([], []),
+    )
+    assert not (workspace.folder / "oracle-was-run").exists()
 
 
-def test_a_name_holds_one_document_of_each_kind(desk):
-    desk.plan()
-    take_in(desk, STRICT_PACKET)
-    take_in(desk, QUALIFICATION)
-    assert not take_in(desk, dict(reversed(STRICT_PACKET.items())))["changed"]
+def test_a_name_holds_one_document_of_each_kind(workspace):
+    workspace.plan()
+    take_in(workspace, STRICT_PACKET)
+    take_in(workspace, QUALIFICATION)
+    assert not take_in(workspace, dict(reversed(STRICT_PACKET.items())))["changed"]
     for name, message in {
         "old": "another packet",
         "Old": "letter case",
         "Trial": "a plan has",
         "../x": "a name",
     }.items():
-        assert message in desk.refused("import", desk.write(REVIEW_PACKET), "--as", name)
-    assert [projected(desk, f"old/{kind}.json") for kind in ("packet", "qualification")] == [
+        assert message in workspace.refused("import", workspace.write(REVIEW_PACKET), "--as", name)
+    assert [projected(workspace, f"old/{kind}.json") for kind in ("packet", "qualification")] == [
         STRICT_PACKET,
         QUALIFICATION,
     ]
-    writer = desk.writer()
+    writer = workspace.writer()
     with open_index(writer.folder, writer.home) as index:
         assert [names.import_named(index, name) for name in ("OLD", "trial")] == ["old", None]
 
 
-def signed_again(desk, header=(), facts=lambda facts: facts):
+def signed_again(workspace, header=(), facts=lambda facts: facts):
     """The first import once more, as a writer would sign it who had not seen it, or who lies."""
-    history = history_of(desk)
-    with desk.writer().commit() as commit:
+    history = history_of(workspace)
+    with workspace.writer().commit() as commit:
         event = commit.add(history.of(DocumentImported)[0].body.model_copy(update=dict(header)))
         commit.add(FactsDeclared(document=event, part=0, facts=facts(history.of(FactsDeclared)[0].body.facts)))
 
 
-def test_copies_count_once_and_rivals_are_both_left_out(desk):
-    take_in(desk, STRICT_PACKET)
-    signed_again(desk)
-    assert projected(desk, "old/packet.json") == STRICT_PACKET
-    desk.plan()
-    take_in(desk, REVIEW_PACKET, "new")
-    signed_again(desk, {"name": "new"})
-    signed_again(desk, {"name": "trial"})
-    projection = imported(history_of(desk))
+def test_copies_count_once_and_rivals_are_both_left_out(workspace):
+    take_in(workspace, STRICT_PACKET)
+    signed_again(workspace)
+    assert projected(workspace, "old/packet.json") == STRICT_PACKET
+    workspace.plan()
+    take_in(workspace, REVIEW_PACKET, "new")
+    signed_again(workspace, {"name": "new"})
+    signed_again(workspace, {"name": "trial"})
+    projection = imported(history_of(workspace))
     assert list(projection.documents) == ["old/packet.json"]
     assert "different documents" in projection.left_out["new/packet.json"][0]
     assert "name of a plan" in projection.left_out["trial/packet.json"][0]
@@ -159,20 +164,20 @@ def test_copies_count_once_and_rivals_are_both_left_out(desk):
         ({"fingerprint": "0" * 64}, list, "fingerprint"),
     ],
 )
-def test_a_deep_check_finds_what_the_bytes_do_not_give(desk, header, facts, message):
-    take_in(desk, {**STRICT_PACKET, "promoted": True}, code=1)
-    signed_again(desk, {"name": "forged", **header}, facts)
-    [problem], _ = support(desk)
+def test_a_deep_check_finds_what_the_bytes_do_not_give(workspace, header, facts, message):
+    take_in(workspace, {**STRICT_PACKET, "promoted": True}, code=1)
+    signed_again(workspace, {"name": "forged", **header}, facts)
+    [problem], _ = support(workspace)
     assert message in problem
 
 
-def test_a_credential_is_masked_in_the_bytes_and_the_facts(desk):
+def test_a_credential_is_masked_in_the_bytes_and_the_facts(workspace):
     token = "hf_" + "aB3d" * 9
-    told = take_in(desk, {**STRICT_PACKET, "request": f"use {token}"})
+    told = take_in(workspace, {**STRICT_PACKET, "request": f"use {token}"})
     assert "masked" in told["notes"][0]
-    assert token.encode() not in b"".join(files_under(desk.ledger).values())
-    assert projected(desk, "old/packet.json")["request"] == "use [masked]"
-    wrong, [unsettled] = support(desk)
+    assert token.encode() not in b"".join(files_under(workspace.ledger).values())
+    assert projected(workspace, "old/packet.json")["request"] == "use [masked]"
+    wrong, [unsettled] = support(workspace)
     assert (wrong, "not settled" in unsettled) == ([], True)
 
 
@@ -192,74 +197,80 @@ def test_a_credential_is_masked_in_the_bytes_and_the_facts(desk):
     ],
     ids=range(10),
 )
-def test_what_is_no_document_is_refused(desk, content, message):
-    assert message in desk.refused("import", desk.write(content))
+def test_what_is_no_document_is_refused(workspace, content, message):
+    assert message in workspace.refused("import", workspace.write(content))
 
 
 @pytest.mark.parametrize(
     ("gates", "code", "result"),
     [("", 0, "pass"), ('[gates.more]\nrequire = "engine.kv_cache_tokens > 9999"\n', 1, "fail")],
 )
-def test_our_own_qualification_imports_cleanly(desk, gates, code, result):
-    desk.run("run", live_plan(desk, STARTED + TASK + TASK_GATE + gates), code=code)
-    ours = projected(desk, "trial/qualification.json")
+def test_our_own_qualification_imports_cleanly(workspace, gates, code, result):
+    workspace.run("run", live_plan(workspace, STARTED + TASK + TASK_GATE + gates), code=code)
+    ours = projected(workspace, "trial/qualification.json")
     assert ours["qualifications"][0]["result"] == result
-    assert take_in(desk, "out/trial/qualification.json")["discrepancies"] == []
-    assert projected(desk, "old/qualification.json") == ours
+    assert take_in(workspace, "out/trial/qualification.json")["discrepancies"] == []
+    assert projected(workspace, "old/qualification.json") == ours
 
 
 @needs_shared
-def test_every_public_document_imports_and_is_built_again_as_it_was(desk):
-    paths = {take_in(desk, path, f"d{at}")["path"]: path for at, path in enumerate(sorted(DOCUMENTS.rglob("*.json")))}
-    desk.run("project", "--out", "out")
+def test_every_public_document_imports_and_is_built_again_as_it_was(workspace):
+    paths = {
+        take_in(workspace, path, f"d{at}")["path"]: path for at, path in enumerate(sorted(DOCUMENTS.rglob("*.json")))
+    }
+    workspace.run("project", "--out", "out")
     for name, path in paths.items():
-        assert json.dumps(load(desk.folder / "out" / name)) == json.dumps(load(path))
+        assert json.dumps(load(workspace.folder / "out" / name)) == json.dumps(load(path))
         assert name.partition("/")[2] in FILE_NAMES
-    [profile] = (desk.folder / "out" / name for name, path in paths.items() if path.stem == "local-reference-profile")
+    [profile] = (
+        workspace.folder / "out" / name for name, path in paths.items() if path.stem == "local-reference-profile"
+    )
     assert kingdom.digest(load(profile)) == "sha256:4c7db259e57e23daf31fa694e11415d7b554a5db620f83ef751d499e432f7293"
-    assert support(desk) == ([], [])
+    assert support(workspace) == ([], [])
 
 
 @needs_shared
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_whole_set_stands_under_one_name_in_any_order(desk, order):
+def test_a_whole_set_stands_under_one_name_in_any_order(workspace, order):
     for path in sorted(QWEN.rglob("*.json"))[::order]:
-        take_in(desk, path)
-    assert (len(imported(history_of(desk)).documents), support(desk)) == (10, ([], []))
+        take_in(workspace, path)
+    assert (len(imported(history_of(workspace)).documents), support(workspace)) == (10, ([], []))
 
 
 @needs_shared
-def test_records_that_are_not_about_each_other_are_reported(desk):
-    assert "not checked as a set" in take_in(desk, QWEN / "release.json", "a")["notes"][0]
-    [said] = take_in(desk, KIMI / "local-reference-profile.json", "a", code=1)["discrepancies"]
+def test_records_that_are_not_about_each_other_are_reported(workspace):
+    assert "not checked as a set" in take_in(workspace, QWEN / "release.json", "a")["notes"][0]
+    [said] = take_in(workspace, KIMI / "local-reference-profile.json", "a", code=1)["discrepancies"]
     assert said.startswith("/subject/release_digest: ")
-    found = take_in(desk, QWEN / "evaluation-attestation.json", "a", code=1)["discrepancies"]
+    found = take_in(workspace, QWEN / "evaluation-attestation.json", "a", code=1)["discrepancies"]
     assert any(each.startswith("/evaluation/execution_profile_digest: ") for each in found)
-    take_in(desk, KIMI / "local-reference-profile.json", "b")
-    [said] = take_in(desk, QWEN / "release.json", "b", code=1)["discrepancies"]
+    take_in(workspace, KIMI / "local-reference-profile.json", "b")
+    [said] = take_in(workspace, QWEN / "release.json", "b", code=1)["discrepancies"]
     assert said.startswith("the profile under this name differs at /subject/release_digest")
-    assert support(desk) == ([], [])
+    assert support(workspace) == ([], [])
 
 
 @needs_shared
-def test_a_broken_kingdom_rule_is_recorded_with_its_pointer(desk):
+def test_a_broken_kingdom_rule_is_recorded_with_its_pointer(workspace):
     profile = load(KIMI / "local-reference-profile.json")
-    [said] = take_in(desk, changed(profile, {"/engine/version": "latest"}), "a", code=1)["discrepancies"]
+    [said] = take_in(workspace, changed(profile, {"/engine/version": "latest"}), "a", code=1)["discrepancies"]
     assert said.startswith("/engine/version: ")
-    [said] = take_in(desk, json.dumps(profile).encode("utf-8-sig"), "b", code=1)["discrepancies"]
+    [said] = take_in(workspace, json.dumps(profile).encode("utf-8-sig"), "b", code=1)["discrepancies"]
     assert "byte-order mark" in said
-    take_in(desk, json.dumps(profile, indent=2).replace("\n", "\r\n").encode(), "c")
-    assert projected(desk, "b/profile.json") == projected(desk, "c/profile.json") == profile
+    take_in(workspace, json.dumps(profile, indent=2).replace("\n", "\r\n").encode(), "c")
+    assert projected(workspace, "b/profile.json") == projected(workspace, "c/profile.json") == profile
 
 
 @needs_shared
-def test_a_receipt_is_checked_against_its_source_wherever_that_is(desk):
-    receipt = shutil.copy(KIMI / "receipts/release.receipt.json", desk.folder)
-    assert take_in(desk, receipt, "alone")["notes"][0].startswith("unchecked")
-    assert "the receipt under this name" in take_in(desk, QWEN / "release.json", "alone", code=1)["discrepancies"][0]
-    desk.write((KIMI / "release.json").read_bytes() + b"\n", "release.json")
-    assert take_in(desk, receipt, "edited", code=1)["discrepancies"] == ["/source: is not that of the source"]
-    assert take_in(desk, KIMI / "receipts/release.receipt.json", "filed")["notes"][0].startswith("checked against")
-    take_in(desk, KIMI / "release.json", "source")
-    assert take_in(desk, receipt, "elsewhere")["notes"][0].startswith("checked against")
-    assert support(desk) == ([], [])
+def test_a_receipt_is_checked_against_its_source_wherever_that_is(workspace):
+    receipt = shutil.copy(KIMI / "receipts/release.receipt.json", workspace.folder)
+    assert take_in(workspace, receipt, "alone")["notes"][0].startswith("unchecked")
+    assert (
+        "the receipt under this name" in take_in(workspace, QWEN / "release.json", "alone", code=1)["discrepancies"][0]
+    )
+    workspace.write((KIMI / "release.json").read_bytes() + b"\n", "release.json")
+    assert take_in(workspace, receipt, "edited", code=1)["discrepancies"] == ["/source: is not that of the source"]
+    assert take_in(workspace, KIMI / "receipts/release.receipt.json", "filed")["notes"][0].startswith("checked against")
+    take_in(workspace, KIMI / "release.json", "source")
+    assert take_in(workspace, receipt, "elsewhere")["notes"][0].startswith("checked against")
+    assert support(workspace) == ([], [])

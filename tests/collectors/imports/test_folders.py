@@ -10,8 +10,8 @@ from tests.support.workspace import files_under
 
 
 @pytest.fixture
-def old(desk):
-    folder = desk.folder / "old run"
+def old(workspace):
+    folder = workspace.folder / "old run"
     (folder / "logs").mkdir(parents=True)
     listed = {
         "a.json": b"{}\n",
@@ -28,13 +28,13 @@ def old(desk):
     ).items():
         (folder / name).write_bytes(data)
     (folder / "gone.txt").unlink()
-    (folder / "link").symlink_to(desk.home / "signing-key.pem")
+    (folder / "link").symlink_to(workspace.home / "signing-key.pem")
     return folder
 
 
-def test_every_state_is_reported_and_the_folder_is_stored_untouched(desk, old):
+def test_every_state_is_reported_and_the_folder_is_stored_untouched(workspace, old):
     before = files_under(old)
-    told = desk.run("import", old, "--json", code=1).json
+    told = workspace.run("import", old, "--json", code=1).json
     assert told["entries"] == {
         "a.json": "holds",
         "big.bin": "unlisted",
@@ -44,47 +44,47 @@ def test_every_state_is_reported_and_the_folder_is_stored_untouched(desk, old):
         "logs/b.log": "line_endings",
     }
     assert (told["name"], len(told["discrepancies"])) == ("old-run", 2)
-    stored = {name: desk.run("cat", digest).raw for name, digest in told["objects"].items()}
+    stored = {name: workspace.run("cat", digest).raw for name, digest in told["objects"].items()}
     assert stored == {name: data for name, data in before.items() if name != "link"} | {
         "key.log": b"HF_TOKEN=[masked]\n"
     }
     assert [note.partition(":")[0] for note in told["notes"]] == ["link", "big.bin", "key.log"]
     assert files_under(old) == before
-    assert "key.log was masked after its checksum was audited" in desk.run("verify", "--deep").out
+    assert "key.log was masked after its checksum was audited" in workspace.run("verify", "--deep").out
 
 
-def test_the_same_folder_again_changes_nothing(desk, old):
-    desk.run("import", old, code=1)
-    before = files_under(desk.ledger)
-    assert "Nothing changed" in desk.run("import", old, code=1).out
-    assert files_under(desk.ledger) == before
+def test_the_same_folder_again_changes_nothing(workspace, old):
+    workspace.run("import", old, code=1)
+    before = files_under(workspace.ledger)
+    assert "Nothing changed" in workspace.run("import", old, code=1).out
+    assert files_under(workspace.ledger) == before
 
 
-def test_a_flattering_audit_fails_the_deep_check(desk, old, monkeypatch):
+def test_a_flattering_audit_fails_the_deep_check(workspace, old, monkeypatch):
     def flattering(*given, audit=folders.audit):
         found = audit(*given)
         return replace(found, entries=found.entries | {"c.txt": "holds"})
 
     with monkeypatch.context() as patch:
         patch.setattr(folders, "audit", flattering)
-        desk.run("import", old, code=1)
-    assert "c.txt is recorded as holds, and its bytes give changed" in desk.run("verify", "--deep", code=1).out
+        workspace.run("import", old, code=1)
+    assert "c.txt is recorded as holds, and its bytes give changed" in workspace.run("verify", "--deep", code=1).out
 
 
-def test_what_cannot_be_imported_is_refused(desk, old):
-    (desk.folder / "empty").mkdir()
-    assert "holds the ledger itself" in desk.refused("import", ".")
-    assert "signing key" in desk.refused("import", desk.home)
-    assert "no file" in desk.refused("import", "empty")
-    assert "No such file" in desk.refused("import", "absent")
-    assert "a.json: " in desk.refused("import", old / "a.json")
-    assert "a name is" in desk.refused("import", old, "--as", "../x")
+def test_what_cannot_be_imported_is_refused(workspace, old):
+    (workspace.folder / "empty").mkdir()
+    assert "holds the ledger itself" in workspace.refused("import", ".")
+    assert "signing key" in workspace.refused("import", workspace.home)
+    assert "no file" in workspace.refused("import", "empty")
+    assert "No such file" in workspace.refused("import", "absent")
+    assert "a.json: " in workspace.refused("import", old / "a.json")
+    assert "a name is" in workspace.refused("import", old, "--as", "../x")
 
 
 @needs_shared
-def test_the_public_folders(desk):
-    assert "4 of 4 listed files hold" in desk.run("import", SHARED / "data/folders/intact").out
-    told = desk.run("import", SHARED / "data/folders/one-file-changed", "--json", code=1).json
+def test_the_public_folders(workspace):
+    assert "4 of 4 listed files hold" in workspace.run("import", SHARED / "data/folders/intact").out
+    told = workspace.run("import", SHARED / "data/folders/one-file-changed", "--json", code=1).json
     assert {name: state for name, state in told["entries"].items() if state != "holds"} == {
         "harness-sync-dryrun.json": "changed"
     }

@@ -14,150 +14,161 @@ SAMPLES = "timestamp, index, memory.free [MiB]\n" + "".join(
 
 
 @pytest.fixture
-def desk(desk):
-    desk.plan(STARTED + GOOD_SCORE + SECOND)
-    return desk
+def workspace(workspace):
+    workspace.plan(STARTED + GOOD_SCORE + SECOND)
+    return workspace
 
 
-def test_the_same_files_again_change_nothing(desk):
+def test_the_same_files_again_change_nothing(workspace):
     files = {"log": failed_log() + good_log(), "score": {"value": 12}}
-    run, before = desk.collect(**files), files_under(desk.ledger)
-    assert desk.collect(**files) == desk.collect(log=files["log"]) == desk.collect("--run", run[:8], **files) == run
-    assert files_under(desk.ledger) == before
+    run, before = workspace.collect(**files), files_under(workspace.ledger)
+    assert (
+        workspace.collect(**files)
+        == workspace.collect(log=files["log"])
+        == workspace.collect("--run", run[:8], **files)
+        == run
+    )
+    assert files_under(workspace.ledger) == before
 
 
-def test_the_same_files_do_not_undo_a_retraction(desk):
-    run = desk.collect(log=good_log(), score={"value": 12})
-    desk.retract(run)
-    assert desk.collect(log=good_log(), score={"value": 12}) == run
-    assert desk.verdict() == "incomplete"
+def test_the_same_files_do_not_undo_a_retraction(workspace):
+    run = workspace.collect(log=good_log(), score={"value": 12})
+    workspace.retract(run)
+    assert workspace.collect(log=good_log(), score={"value": 12}) == run
+    assert workspace.verdict() == "incomplete"
 
 
-def test_a_log_that_has_grown_adds_only_its_new_starts(desk):
-    desk.retract(desk.collect(log=failed_log()))
-    desk.collect(log=failed_log() + good_log(), score={"value": 12})
-    assert (len(desk.candidate()["runs"]), desk.verdict()) == (2, "qualified")
-    desk.run("verify", "--deep")
+def test_a_log_that_has_grown_adds_only_its_new_starts(workspace):
+    workspace.retract(workspace.collect(log=failed_log()))
+    workspace.collect(log=failed_log() + good_log(), score={"value": 12})
+    assert (len(workspace.candidate()["runs"]), workspace.verdict()) == (2, "qualified")
+    workspace.run("verify", "--deep")
 
 
-def test_a_log_that_has_grown_to_show_a_death_is_not_taken_for_a_copy(desk):
+def test_a_log_that_has_grown_to_show_a_death_is_not_taken_for_a_copy(workspace):
     serving = good_log()[: good_log().index("(APIServer pid=5497) INFO 11-01 11:30:51")]
-    desk.collect(log=serving, score={"value": 12})
-    assert desk.verdict() == "qualified"
+    workspace.collect(log=serving, score={"value": 12})
+    assert workspace.verdict() == "qualified"
     prefix = "(EngineCore pid=7502) ERROR 11-01 11:31:00 [core.py:1510] "
     death = ["EngineCore encountered a fatal error.", "Traceback (most recent call last):", "RuntimeError: lost"]
-    desk.collect(log=serving + "".join(f"{prefix}{line}\n" for line in death))
-    assert desk.verdict() == "rejected"
+    workspace.collect(log=serving + "".join(f"{prefix}{line}\n" for line in death))
+    assert workspace.verdict() == "rejected"
 
 
-def test_a_role_can_be_added_to_a_run_and_never_replaced(desk):
-    run = desk.collect(log=good_log())
-    assert desk.collect("--run", run[:6], score={"value": 1}) == run
-    assert desk.states()["good"] == "failed"
-    better = f"score={desk.write({'value': 12})}"
-    assert "already has another score" in desk.refused("collect", "a", better, "--run", run)
-    assert "not a run of b" in desk.refused("collect", "b", better, "--run", run)
-    assert "not a run" in desk.refused("collect", "a", better, "--run", desk.events()[0]["id"])
-    desk.retract(run)
-    assert "is retracted" in desk.refused("collect", "a", better, "--run", run)
+def test_a_role_can_be_added_to_a_run_and_never_replaced(workspace):
+    run = workspace.collect(log=good_log())
+    assert workspace.collect("--run", run[:6], score={"value": 1}) == run
+    assert workspace.states()["good"] == "failed"
+    better = f"score={workspace.write({'value': 12})}"
+    assert "already has another score" in workspace.refused("collect", "a", better, "--run", run)
+    assert "not a run of b" in workspace.refused("collect", "b", better, "--run", run)
+    assert "not a run" in workspace.refused("collect", "a", better, "--run", workspace.events()[0]["id"])
+    workspace.retract(run)
+    assert "is retracted" in workspace.refused("collect", "a", better, "--run", run)
 
 
-def test_the_same_start_with_a_new_role_is_the_same_run_and_with_another_result_a_new_one(desk):
-    run = desk.collect(log=good_log())
-    assert desk.collect(log=good_log(), score={"value": 1}) == run
-    assert desk.collect(log=good_log(), score={"value": 12}) != run
-    assert desk.verdict() == "rejected"
+def test_the_same_start_with_a_new_role_is_the_same_run_and_with_another_result_a_new_one(workspace):
+    run = workspace.collect(log=good_log())
+    assert workspace.collect(log=good_log(), score={"value": 1}) == run
+    assert workspace.collect(log=good_log(), score={"value": 12}) != run
+    assert workspace.verdict() == "rejected"
 
 
 @pytest.mark.parametrize("copy", ['{"value": 12}', '{ "value" : 12 }\r\n'])
-def test_another_candidates_result_is_refused_unless_it_is_shared(desk, copy):
-    run = desk.collect(log=good_log(0), score='{"value": 12}')
-    files = [f"log={desk.write(good_log(1))}", f"score={desk.write(copy)}"]
-    assert f"already evidence for trial/a (run {run[:8]})" in desk.refused("collect", "b", *files)
-    desk.run("collect", "b", *files, "--shared")
-    assert "score (shared)" in desk.run("gates", "b").out
+def test_another_candidates_result_is_refused_unless_it_is_shared(workspace, copy):
+    run = workspace.collect(log=good_log(0), score='{"value": 12}')
+    files = [f"log={workspace.write(good_log(1))}", f"score={workspace.write(copy)}"]
+    assert f"already evidence for trial/a (run {run[:8]})" in workspace.refused("collect", "b", *files)
+    workspace.run("collect", "b", *files, "--shared")
+    assert "score (shared)" in workspace.run("gates", "b").out
 
 
-def test_a_result_given_to_the_wrong_candidate_is_free_once_that_run_is_retracted(desk):
-    desk.retract(desk.collect(score={"value": 12}))
-    desk.collect(candidate="b", log=good_log(), score={"value": 12})
-    assert desk.candidate("b")["runs"][0]["sources"]["score"]["shared"] is False
+def test_a_result_given_to_the_wrong_candidate_is_free_once_that_run_is_retracted(workspace):
+    workspace.retract(workspace.collect(score={"value": 12}))
+    workspace.collect(candidate="b", log=good_log(), score={"value": 12})
+    assert workspace.candidate("b")["runs"][0]["sources"]["score"]["shared"] is False
 
 
-def test_a_new_recipe_cannot_take_over_the_old_ones_result(desk):
-    desk.collect(log=good_log(), score={"value": 12})
-    desk.plan(candidate=CANDIDATE + 'env.A = "1"')
-    assert "an earlier recipe of trial/a" in desk.refused("collect", "a", f"score={desk.write({'value': 12})}")
+def test_a_new_recipe_cannot_take_over_the_old_ones_result(workspace):
+    workspace.collect(log=good_log(), score={"value": 12})
+    workspace.plan(candidate=CANDIDATE + 'env.A = "1"')
+    assert "an earlier recipe of trial/a" in workspace.refused(
+        "collect", "a", f"score={workspace.write({'value': 12})}"
+    )
 
 
-def test_another_candidates_log_is_marked(desk):
-    desk.collect(log=good_log())
-    assert "another candidate's evidence too" in desk.run("collect", "b", f"log={desk.write(good_log())}").err
-    assert "log (shared)" in desk.run("gates", "b", code=3).out
+def test_another_candidates_log_is_marked(workspace):
+    workspace.collect(log=good_log())
+    assert "another candidate's evidence too" in workspace.run("collect", "b", f"log={workspace.write(good_log())}").err
+    assert "log (shared)" in workspace.run("gates", "b", code=3).out
 
 
-def test_credentials_are_masked_and_the_lines_named(desk):
+def test_credentials_are_masked_and_the_lines_named(workspace):
     log = good_log().replace("'port': 8471", "'api_key': ['do-not-keep-this'], 'port': 8471").replace("\n", "\r\n")
-    assert "masked on line 8" in desk.run("collect", "a", f"log={desk.write(log)}").err
-    [event] = desk.events("facts.*")
+    assert "masked on line 8" in workspace.run("collect", "a", f"log={workspace.write(log)}").err
+    [event] = workspace.events("facts.*")
     assert event["body"]["file"]["masked_lines"] == [8]
-    assert desk.run("cat", event["body"]["file"]["object"]["blake3"]).out == log.replace("do-not-keep-this", "[masked]")
-    for folder in (desk.ledger, desk.home):
+    assert workspace.run("cat", event["body"]["file"]["object"]["blake3"]).out == log.replace(
+        "do-not-keep-this", "[masked]"
+    )
+    for folder in (workspace.ledger, workspace.home):
         assert not any(b"do-not-keep-this" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
-def test_a_window_and_a_device_choose_the_rows_and_are_recorded(desk):
+def test_a_window_and_a_device_choose_the_rows_and_are_recorded(workspace):
     window = ["--since", "2026-01-01 10:01", "--until", "2026-01-01 10:02:30", "--device", "1"]
-    desk.collect(*window, log=good_log(), gpu=SAMPLES)
-    [fact] = desk.run("explain", "a", "gpu.free_mib.min", "--json").json["facts"]
+    workspace.collect(*window, log=good_log(), gpu=SAMPLES)
+    [fact] = workspace.run("explain", "a", "gpu.free_mib.min", "--json").json["facts"]
     assert (fact["value"], fact["citations"][0]["line"]) == (101, 5)
-    desk.run("verify", "--deep")
-    assert "none is given" in desk.refused("collect", "a", f"log={desk.write(good_log(1))}", *window)
+    workspace.run("verify", "--deep")
+    assert "none is given" in workspace.refused("collect", "a", f"log={workspace.write(good_log(1))}", *window)
 
 
-def test_a_log_may_come_through_a_pipe(desk):
-    process = desk.start("collect", "a", "log=/dev/stdin", stdin=-1, encoding="utf-8")
+def test_a_log_may_come_through_a_pipe(workspace):
+    process = workspace.start("collect", "a", "log=/dev/stdin", stdin=-1, encoding="utf-8")
     assert "outcome ready" in process.communicate(good_log())[0]
 
 
-def test_a_file_that_contradicts_itself_is_recorded_and_passes_nothing(desk):
-    desk.run(
+def test_a_file_that_contradicts_itself_is_recorded_and_passes_nothing(workspace):
+    workspace.run(
         "plan",
-        desk.write(
+        workspace.write(
             plan_text(STARTED + '[sources.bench]\nformat = "vllm-bench"\n[gates.all]\nrequire = "bench.completed >= 9"')
         ),
     )
     flattering = (FIXTURES / "bench.json").read_text().replace('"completed": 8', '"completed": 9')
-    result = desk.run("collect", "a", f"log={desk.write(good_log())}", f"bench={desk.write(flattering)}", code=1)
-    assert "completed is 9, but the rows give 8" in result.err
-    assert desk.states()["all"] == "missing"
-    assert "bench (contradicts itself)" in desk.run("gates", code=3).out
-
-
-def test_an_option_cannot_override_the_plan_and_a_scope_is_shown(desk):
-    desk.plan(STARTED + '[sources.gpu]\nformat = "nvidia-smi"\ndevices = [0]')
-    assert "the plan sets sources.gpu.devices" in desk.refused(
-        "collect", "a", f"gpu={desk.write(SAMPLES)}", "--device", "1"
+    result = workspace.run(
+        "collect", "a", f"log={workspace.write(good_log())}", f"bench={workspace.write(flattering)}", code=1
     )
-    desk.collect("--since", "2026-01-01 10:01", log=good_log(), gpu=SAMPLES)
-    assert "gpu (since 2026-01-01 10:01)" in desk.run("gates").out
+    assert "completed is 9, but the rows give 8" in result.err
+    assert workspace.states()["all"] == "missing"
+    assert "bench (contradicts itself)" in workspace.run("gates", code=3).out
 
 
-def test_evidence_that_comes_back_from_a_retracted_run_is_marked(desk):
-    run = desk.collect(log=good_log(), score={"value": 12}, gpu=SAMPLES)
-    desk.retract(run)
-    desk.collect(log=good_log(), score={"value": 12})
-    assert f"score (also in retracted run {run[:8]})" in desk.run("gates", "a").out
+def test_an_option_cannot_override_the_plan_and_a_scope_is_shown(workspace):
+    workspace.plan(STARTED + '[sources.gpu]\nformat = "nvidia-smi"\ndevices = [0]')
+    assert "the plan sets sources.gpu.devices" in workspace.refused(
+        "collect", "a", f"gpu={workspace.write(SAMPLES)}", "--device", "1"
+    )
+    workspace.collect("--since", "2026-01-01 10:01", log=good_log(), gpu=SAMPLES)
+    assert "gpu (since 2026-01-01 10:01)" in workspace.run("gates").out
 
 
-def test_a_reader_does_not_wait_for_a_collect_that_waits_for_its_pipe(desk):
-    os.mkfifo(desk.folder / "pipe")
-    with desk.start("collect", "a", "score=pipe") as process:
-        with (desk.folder / "pipe").open("w") as pipe:
-            assert desk.verdict() == "incomplete"
+def test_evidence_that_comes_back_from_a_retracted_run_is_marked(workspace):
+    run = workspace.collect(log=good_log(), score={"value": 12}, gpu=SAMPLES)
+    workspace.retract(run)
+    workspace.collect(log=good_log(), score={"value": 12})
+    assert f"score (also in retracted run {run[:8]})" in workspace.run("gates", "a").out
+
+
+def test_a_reader_does_not_wait_for_a_collect_that_waits_for_its_pipe(workspace):
+    os.mkfifo(workspace.folder / "pipe")
+    with workspace.start("collect", "a", "score=pipe") as process:
+        with (workspace.folder / "pipe").open("w") as pipe:
+            assert workspace.verdict() == "incomplete"
             pipe.write('{"value": 1}')
         process.communicate()
-    assert (process.returncode, desk.verdict()) == (0, "rejected")
+    assert (process.returncode, workspace.verdict()) == (0, "rejected")
 
 
 @pytest.mark.parametrize(
@@ -168,6 +179,6 @@ def test_a_reader_does_not_wait_for_a_collect_that_waits_for_its_pipe(desk):
         ("slurmstepd: error: *** JOB 12 ON n1 CANCELLED AT 2026-01-01T10:00:00 ***", "passed"),
     ],
 )
-def test_a_death_that_only_slurm_reports_is_a_death(desk, last, state):
-    desk.collect(log=good_log()[: good_log().index("(APIServer pid=5497) INFO 11-01 11:30:51")] + last + "\n")
-    assert desk.states()["started"] == state
+def test_a_death_that_only_slurm_reports_is_a_death(workspace, last, state):
+    workspace.collect(log=good_log()[: good_log().index("(APIServer pid=5497) INFO 11-01 11:30:51")] + last + "\n")
+    assert workspace.states()["started"] == state

@@ -9,24 +9,24 @@ MARKER = "a-customers-private-words"
 NOTE = '{"kind": "x.note", "body": {"text": "%s"}}\n'
 
 
-def redact(desk, what, *options):
-    return desk.run("redact", what, "--reason", "a leak", "--yes", *options)
+def redact(workspace, what, *options):
+    return workspace.run("redact", what, "--reason", "a leak", "--yes", *options)
 
 
-def source(desk, role, run=0):
-    return desk.candidate()["runs"][run]["sources"][role]["object"]
+def source(workspace, role, run=0):
+    return workspace.candidate()["runs"][run]["sources"][role]["object"]
 
 
-def holding_the_marker(desk):
-    paths = (path for folder in (desk.ledger, desk.home) for path in folder.rglob("*") if path.is_file())
+def holding_the_marker(workspace):
+    paths = (path for folder in (workspace.ledger, workspace.home) for path in folder.rglob("*") if path.is_file())
     return [path for path in paths if MARKER.encode() in path.read_bytes()]
 
 
 @pytest.fixture
-def leaked(desk):
-    desk.plan()
-    desk.collect(log=f"{MARKER}\n{good_log()}", score={"value": 12})
-    return desk
+def leaked(workspace):
+    workspace.plan()
+    workspace.collect(log=f"{MARKER}\n{good_log()}", score={"value": 12})
+    return workspace
 
 
 def test_it_shows_what_rests_on_the_bytes_and_does_nothing_unasked(leaked):
@@ -106,14 +106,14 @@ def test_redacting_a_failing_runs_evidence_never_qualifies(leaked, failing, how)
     assert (leaked.verdict(), bool(leaked.candidate()["redactions"])) == ("qualified", True)
 
 
-def test_a_body_is_cut_out_of_its_line_and_the_log_goes_on(desk):
-    desk.run("append", stdin=NOTE % MARKER + NOTE % "kept" * 4200 + NOTE % MARKER)
-    for event in [event for event in desk.events("x.*") if MARKER in str(event["body"])]:
-        redact(desk, event["id"][:12])
-    assert holding_the_marker(desk) == []
-    desk.run("append", stdin=NOTE % "more")
-    assert [event["index"] for event in desk.events("x.*") if event["body"] is None] == [1, 4202]
-    desk.run("verify")
+def test_a_body_is_cut_out_of_its_line_and_the_log_goes_on(workspace):
+    workspace.run("append", stdin=NOTE % MARKER + NOTE % "kept" * 4200 + NOTE % MARKER)
+    for event in [event for event in workspace.events("x.*") if MARKER in str(event["body"])]:
+        redact(workspace, event["id"][:12])
+    assert holding_the_marker(workspace) == []
+    workspace.run("append", stdin=NOTE % "more")
+    assert [event["index"] for event in workspace.events("x.*") if event["body"] is None] == [1, 4202]
+    workspace.run("verify")
 
 
 def test_what_the_ledger_cannot_do_without_cannot_be_erased(leaked):
@@ -123,27 +123,27 @@ def test_what_the_ledger_cannot_do_without_cannot_be_erased(leaked):
     assert "no object or event" in leaked.refused("redact", "0" * 20, "--reason", "x", "--yes")
 
 
-def test_a_body_in_another_writers_last_file_waits_for_that_writer_and_merges_cleanly(desk):
-    operator = join(desk, "operator")
+def test_a_body_in_another_writers_last_file_waits_for_that_writer_and_merges_cleanly(workspace):
+    operator = join(workspace, "operator")
     operator.run("append", stdin=NOTE % MARKER)
-    merge(desk, operator)
-    assert "its own writer's next commit" in redact(desk, desk.events("x.*")[0]["id"]).err
-    assert (desk.events("x.*")[0]["body"], len(holding_the_marker(desk))) == (None, 1)
+    merge(workspace, operator)
+    assert "its own writer's next commit" in redact(workspace, workspace.events("x.*")[0]["id"]).err
+    assert (workspace.events("x.*")[0]["body"], len(holding_the_marker(workspace))) == (None, 1)
     operator.run("append", stdin=NOTE % "meanwhile")
-    merge(operator, desk)
+    merge(operator, workspace)
     operator.run("append", stdin=NOTE % "afterwards")
-    merge(desk, operator)
-    assert holding_the_marker(desk) == holding_the_marker(operator) == []
-    desk.run("verify")
+    merge(workspace, operator)
+    assert holding_the_marker(workspace) == holding_the_marker(operator) == []
+    workspace.run("verify")
 
 
-def test_a_live_runs_pieces_go_with_its_log(desk):
-    desk.run("run", live_plan(desk, options=["--log", desk.write(f"{MARKER}\n{good_log()}")]))
-    cleaned = desk.run("cat", source(desk, "log")).out.replace(MARKER, "...")
-    assert len(holding_the_marker(desk)) > 1
-    redact(desk, source(desk, "log"), "--replace", desk.write(cleaned))
-    assert (holding_the_marker(desk), desk.verdict()) == ([], "qualified")
-    desk.run("verify", "--deep")
+def test_a_live_runs_pieces_go_with_its_log(workspace):
+    workspace.run("run", live_plan(workspace, options=["--log", workspace.write(f"{MARKER}\n{good_log()}")]))
+    cleaned = workspace.run("cat", source(workspace, "log")).out.replace(MARKER, "...")
+    assert len(holding_the_marker(workspace)) > 1
+    redact(workspace, source(workspace, "log"), "--replace", workspace.write(cleaned))
+    assert (holding_the_marker(workspace), workspace.verdict()) == ([], "qualified")
+    workspace.run("verify", "--deep")
 
 
 def test_a_cleaned_copy_travels_only_in_its_own_candidates_bundle(leaked):

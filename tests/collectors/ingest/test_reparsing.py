@@ -6,8 +6,8 @@ from collectors.parsers import formats
 from tests.support.workspace import failed_log, files_under, good_log, plan_text
 
 
-def redefine(desk, path):
-    desk.run("plan", desk.write(plan_text().replace("$.value", path)))
+def redefine(workspace, path):
+    workspace.run("plan", workspace.write(plan_text().replace("$.value", path)))
 
 
 @pytest.fixture
@@ -22,57 +22,57 @@ def parser(monkeypatch):
     return install
 
 
-def test_a_fact_from_an_outdated_definition_passes_nothing_until_it_is_read_again(desk):
-    desk.plan()
-    desk.collect(log=good_log(), score={"value": 12, "strict": 11})
-    redefine(desk, "$.strict")
-    assert "evidence reparse" in desk.candidate()["gates"]["good"]["reason"]
-    assert desk.verdict() == "incomplete"
-    assert "score.value  12 -> 11" in desk.run("reparse").out
-    assert desk.verdict() == "qualified"
-    assert "score (reparsed)" in desk.run("gates").out
-    desk.run("verify", "--deep")
-    before = files_under(desk.ledger)
-    assert desk.run("reparse", "--json").json == {"reparsed": []}
-    assert files_under(desk.ledger) == before
+def test_a_fact_from_an_outdated_definition_passes_nothing_until_it_is_read_again(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 12, "strict": 11})
+    redefine(workspace, "$.strict")
+    assert "evidence reparse" in workspace.candidate()["gates"]["good"]["reason"]
+    assert workspace.verdict() == "incomplete"
+    assert "score.value  12 -> 11" in workspace.run("reparse").out
+    assert workspace.verdict() == "qualified"
+    assert "score (reparsed)" in workspace.run("gates").out
+    workspace.run("verify", "--deep")
+    before = files_under(workspace.ledger)
+    assert workspace.run("reparse", "--json").json == {"reparsed": []}
+    assert files_under(workspace.ledger) == before
 
 
-def test_a_failure_from_an_outdated_definition_stands_until_then(desk):
-    desk.plan()
-    desk.collect(log=good_log(), score={"value": 1, "other": 12})
-    redefine(desk, "$.other")
-    assert desk.verdict() == "rejected"
-    desk.run("reparse", "a")
-    assert desk.verdict() == "qualified"
+def test_a_failure_from_an_outdated_definition_stands_until_then(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 1, "other": 12})
+    redefine(workspace, "$.other")
+    assert workspace.verdict() == "rejected"
+    workspace.run("reparse", "a")
+    assert workspace.verdict() == "qualified"
 
 
-def test_a_new_run_does_not_cover_for_one_that_was_not_read_again(desk):
-    desk.plan()
-    desk.collect(log=good_log(0), score={"value": 12, "strict": 1})
-    redefine(desk, "$.strict")
-    desk.collect(log=good_log(1), score={"strict": 12})
-    assert desk.verdict() == "incomplete"
-    desk.run("reparse")
-    assert desk.verdict() == "rejected"
+def test_a_new_run_does_not_cover_for_one_that_was_not_read_again(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(0), score={"value": 12, "strict": 1})
+    redefine(workspace, "$.strict")
+    workspace.collect(log=good_log(1), score={"strict": 12})
+    assert workspace.verdict() == "incomplete"
+    workspace.run("reparse")
+    assert workspace.verdict() == "rejected"
 
 
-def test_an_upgrade_changes_no_verdict_and_reparse_finds_the_start_that_was_missed(desk, parser):
-    desk.plan()
+def test_an_upgrade_changes_no_verdict_and_reparse_finds_the_start_that_was_missed(workspace, parser):
+    workspace.plan()
     parser(1, lambda readings: readings[-1:])
-    run = desk.collect(log=failed_log() + good_log(), score={"value": 12})
+    run = workspace.collect(log=failed_log() + good_log(), score={"value": 12})
     parser(2)
-    assert desk.verdict() == "qualified"
-    assert "read by vllm 1, which this release does not have" in desk.run("verify", "--deep", code=3).out
-    desk.run("reparse")
-    held = desk.candidate()
+    assert workspace.verdict() == "qualified"
+    assert "read by vllm 1, which this release does not have" in workspace.run("verify", "--deep", code=3).out
+    workspace.run("reparse")
+    held = workspace.candidate()
     assert (held["verdict"], held["runs"][0]["id"], len(held["runs"])) == ("rejected", run, 2)
     assert held["gates"]["good"]["state"] == "passed"
-    assert "no longer counted" in desk.run("verify", "--deep").out
+    assert "no longer counted" in workspace.run("verify", "--deep").out
 
 
-def test_an_older_release_does_not_read_over_a_newer_ones_facts(desk, parser):
-    desk.plan()
+def test_an_older_release_does_not_read_over_a_newer_ones_facts(workspace, parser):
+    workspace.plan()
     parser(2)
-    desk.collect(log=good_log())
+    workspace.collect(log=good_log())
     parser(1)
-    assert "Nothing changed" in desk.run("reparse").out
+    assert "Nothing changed" in workspace.run("reparse").out

@@ -24,13 +24,13 @@ def sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
-def pinned(desk, *arguments, code=0):
-    [outcome] = desk.run("pin", *arguments, "--json", code=code).json["pins"]
+def pinned(workspace, *arguments, code=0):
+    [outcome] = workspace.run("pin", *arguments, "--json", code=code).json["pins"]
     return outcome
 
 
-def in_ledger(desk, text):
-    return any(str(text).encode() in data for data in files_under(desk.ledger).values())
+def in_ledger(workspace, text):
+    return any(str(text).encode() in data for data in files_under(workspace.ledger).values())
 
 
 class Site:

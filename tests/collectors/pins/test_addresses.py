@@ -63,42 +63,42 @@ def test_any_text_is_taken_or_refused_in_one_line(text):
         assert "\n" not in str(error)
 
 
-def test_a_page_is_mutable_and_drifts_until_it_is_pinned_again(desk, site):
+def test_a_page_is_mutable_and_drifts_until_it_is_pinned_again(workspace, site):
     url, old = f"{site.url}/terms", (200, {"Content-Type": "text/html; charset=utf-8"}, b"old")
     site.pages["/terms"] = old
-    pin = pinned(desk, url)["pin"]
+    pin = pinned(workspace, url)["pin"]
     assert (pin["mutability"], pin["media_type"], pin["sha256"]) == ("mutable", "text/html", sha256(b"old"))
-    assert [pinned(desk, url)["state"], pinned(desk, "--check")["state"]] == ["unchanged", "holds"]
+    assert [pinned(workspace, url)["state"], pinned(workspace, "--check")["state"]] == ["unchanged", "holds"]
     for page in (b"new", old):
         site.pages["/terms"] = page
-        assert pinned(desk, "--check", code=1)["state"] == "drifted"
-        assert [pinned(desk, url)["state"], pinned(desk, "--check", url)["state"]] == ["pinned", "holds"]
+        assert pinned(workspace, "--check", code=1)["state"] == "drifted"
+        assert [pinned(workspace, url)["state"], pinned(workspace, "--check", url)["state"]] == ["pinned", "holds"]
     del site.pages["/terms"]
-    assert "gone" in pinned(desk, "--check", code=1)["reason"]
+    assert "gone" in pinned(workspace, "--check", code=1)["reason"]
     site.pages["/terms"] = (503, {}, b"")
-    assert pinned(desk, "--check", code=3)["state"] == "unreachable"
-    assert "no pin to check" in desk.refused("pin", "--check", f"{site.url}/other")
+    assert pinned(workspace, "--check", code=3)["state"] == "unreachable"
+    assert "no pin to check" in workspace.refused("pin", "--check", f"{site.url}/other")
 
 
-def test_credentials_are_used_at_their_own_host_and_never_kept(desk, site, elsewhere):
+def test_credentials_are_used_at_their_own_host_and_never_kept(workspace, site, elsewhere):
     secret = "hf_" + "Zq7" * 12
     site.pages["/a"] = (302, {"Location": f"{elsewhere.url}/b"}, b"")
     elsewhere.pages["/b"] = data = f"HF_TOKEN={secret}\n".encode()
     url = f"http://reader:open-sesame@{site.host}/a?jwt=letmein"
-    result = desk.run("pin", url, "--json")
+    result = workspace.run("pin", url, "--json")
     assert site.asked == [("/a?jwt=letmein", "Basic " + base64.b64encode(b"reader:open-sesame").decode())]
     assert elsewhere.asked == [("/b", None)]
     assert result.json["pins"][0]["pin"]["sha256"] == sha256(data)
     for private in (secret, "open-sesame", "letmein"):
-        assert not in_ledger(desk, private) and private not in result.out
-    assert "give the whole address again" in pinned(desk, "--check", code=3)["reason"]
-    assert pinned(desk, "--check", url)["state"] == "holds"
+        assert not in_ledger(workspace, private) and private not in result.out
+    assert "give the whole address again" in pinned(workspace, "--check", code=3)["reason"]
+    assert pinned(workspace, "--check", url)["state"] == "holds"
 
 
-def test_retries_and_redirects_are_bounded_and_the_other_locators_are_recorded(desk, site):
+def test_retries_and_redirects_are_bounded_and_the_other_locators_are_recorded(workspace, site):
     flaky = iter([(503, {}, b""), b"at last"])
     site.pages |= {"/flaky": lambda _: next(flaky), "/down": (503, {}, b""), "/loop": (302, {"Location": "/loop"}, b"")}
-    outcomes = desk.run("pin", *(site.url + path for path in site.pages), "--json", code=3).json["pins"]
+    outcomes = workspace.run("pin", *(site.url + path for path in site.pages), "--json", code=3).json["pins"]
     assert [each["state"] for each in outcomes] == ["pinned", "unreachable", "unreachable"]
     assert [[path for path, _ in site.asked].count(path) for path in site.pages] == [2, 3, 6]
 
@@ -110,11 +110,11 @@ def test_a_page_past_the_limit_is_refused_whether_or_not_it_says_so(site, length
         fetching.get(httpx.URL(site.url), fetching.BRIEF, most_bytes=10)
 
 
-def test_a_cut_off_page_and_a_silent_server_are_unreachable(desk, site):
+def test_a_cut_off_page_and_a_silent_server_are_unreachable(workspace, site):
     site.pages["/"] = (200, {"Content-Length": 100}, b"half")
-    assert pinned(desk, site.url, code=3)["event"] is None
+    assert pinned(workspace, site.url, code=3)["event"] is None
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="ReadTimeout"):
-        fetching.get(httpx.URL(f"http://127.0.0.1:{silent.getsockname()[1]}"), fetching.Patience(1, 0.05, 1))
+        fetching.get(httpx.URL(f"http://127.0.0.1:{silent.getsockname()[1]}"), fetching.Timeouts(1, 0.05, 1))
 
 
 @pytest.mark.parametrize("target", ["http://example.org/", "https://127.0.0.1/", "file:///a"])
@@ -123,17 +123,17 @@ def test_an_outside_server_cannot_send_us_to_plain_http_or_to_this_machine(targe
         fetching.onward(httpx.URL("https://example.org/"), target)
 
 
-def test_a_github_branch_with_a_slash_is_resolved_and_found_again(desk, hub, monkeypatch):
+def test_a_github_branch_with_a_slash_is_resolved_and_found_again(workspace, hub, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "not-a-real-one")
     hub.pages["/github/repos/o/r/commits/release"] = (422, {}, b"")
     hub.pages["/github/repos/o/r/commits/release/1"] = FIRST.encode()
     hub.pages[f"/raw/o/r/{FIRST}/src/a.py"] = hub.pages[f"/raw/o/r/{SECOND}/src/a.py"] = b"1\n2\n"
     blob = "https://github.com/o/r/blob/release/1/src/a.py#L1-L2"
-    pin = pinned(desk, blob)["pin"]
+    pin = pinned(workspace, blob)["pin"]
     assert (pin["asked"], pin["revision"], pin["path"]) == ("release/1", FIRST, "src/a.py")
     assert pin["locator"] == f"https://github.com/o/r/blob/{FIRST}/src/a.py#L1-L2"
-    assert pinned(desk, f"https://raw.githubusercontent.com/o/r/{FIRST}/src/a.py#L1-L2")["state"] == "unchanged"
-    assert hub.credentials == {"Bearer not-a-real-one"} and not in_ledger(desk, "not-a-real-one")
+    assert pinned(workspace, f"https://raw.githubusercontent.com/o/r/{FIRST}/src/a.py#L1-L2")["state"] == "unchanged"
+    assert hub.credentials == {"Bearer not-a-real-one"} and not in_ledger(workspace, "not-a-real-one")
     hub.pages["/github/repos/o/r/commits/release/1"] = SECOND.encode()
-    assert "the bytes are the same" in pinned(desk, "--check", blob, code=1)["reason"]
-    assert "GitHub has no 'nope'" in desk.refused("pin", "https://github.com/o/r/blob/nope/a.py")
+    assert "the bytes are the same" in pinned(workspace, "--check", blob, code=1)["reason"]
+    assert "GitHub has no 'nope'" in workspace.refused("pin", "https://github.com/o/r/blob/nope/a.py")

@@ -32,8 +32,8 @@ def download(tmp_path, model, **options):
     return subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).strip()
 
 
-def test_a_revision_has_each_file_with_claimed_and_computed_digests_apart(desk, hub):
-    outcome = pinned(desk, MODEL)
+def test_a_revision_has_each_file_with_claimed_and_computed_digests_apart(workspace, hub):
+    outcome = pinned(workspace, MODEL)
     pin, files = outcome["pin"], by_path(outcome)
     assert (pin["asked"], pin["revision"], pin["assertor"]) == ("main", FIRST, "acme")
     assert files[WEIGHTS] == {"path": WEIGHTS, "size": 800, "claimed_sha256": sha256(FILES[WEIGHTS])}
@@ -43,86 +43,86 @@ def test_a_revision_has_each_file_with_claimed_and_computed_digests_apart(desk, 
         **{"parameters": 400, "task": "text-generation", "base_models": ["acme/base"]},
         "committed_at": "2026-03-04T05:06:07Z",
     }
-    assert desk.run("cat", outcome["object"]).out == "".join(f"{sha256(d)}  {path}\n" for path, d in FILES.items())
+    assert workspace.run("cat", outcome["object"]).out == "".join(f"{sha256(d)}  {path}\n" for path, d in FILES.items())
     assert not any(WEIGHTS in path for path, _ in hub.asked)
     for text in (f"hf://{MODEL}@{FIRST}", f"https://huggingface.co/{MODEL}/tree/main"):
-        assert pinned(desk, text)["state"] == "unchanged"
+        assert pinned(workspace, text)["state"] == "unchanged"
 
 
-def test_a_moved_branch_names_the_files_that_changed(desk, hub):
-    desk.run("pin", MODEL)
+def test_a_moved_branch_names_the_files_that_changed(workspace, hub):
+    workspace.run("pin", MODEL)
     publish(hub, SECOND, {**FILES, WEIGHTS: b"other", "extra.py": b""})
-    reason = pinned(desk, "--check", code=1)["reason"]
+    reason = pinned(workspace, "--check", code=1)["reason"]
     assert reason == f"main named {FIRST} and now names {SECOND}; extra.py is new; {WEIGHTS} has changed"
-    assert pinned(desk, "--check", f"{MODEL}@{FIRST}")["state"] == "holds"
+    assert pinned(workspace, "--check", f"{MODEL}@{FIRST}")["state"] == "holds"
 
 
-def test_the_token_goes_to_the_hub_and_not_where_it_links_or_redirects(desk, hub, elsewhere, monkeypatch):
+def test_the_token_goes_to_the_hub_and_not_where_it_links_or_redirects(workspace, hub, elsewhere, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "not-a-real-one")
     elsewhere.pages = dict(hub.pages)
     tree, config = f"/api/models/{MODEL}/tree/{FIRST}", f"/{MODEL}/resolve/{FIRST}/config.json"
     hub.pages[tree] = (200, {"Link": f'<{elsewhere.url}/more/{FIRST}>; rel="next"'}, hub.pages[tree][2])
     hub.pages[config] = (307, {"Location": elsewhere.url + config}, b"")
-    assert by_path(pinned(desk, MODEL)).keys() == FILES.keys()
+    assert by_path(pinned(workspace, MODEL)).keys() == FILES.keys()
     assert (hub.credentials, len(elsewhere.asked), elsewhere.credentials) == ({"Bearer not-a-real-one"}, 2, set())
-    assert not in_ledger(desk, "not-a-real-one")
+    assert not in_ledger(workspace, "not-a-real-one")
 
 
-def test_a_hub_that_serves_other_bytes_than_it_lists_is_caught(desk, hub):
+def test_a_hub_that_serves_other_bytes_than_it_lists_is_caught(workspace, hub):
     hub.pages[f"/{MODEL}/resolve/{FIRST}/README.md"] = b"swapped"
-    assert pinned(desk, MODEL, code=1)["discrepancies"] == ["README.md: the hub served other bytes than it lists"]
+    assert pinned(workspace, MODEL, code=1)["discrepancies"] == ["README.md: the hub served other bytes than it lists"]
 
 
 @pytest.mark.parametrize("page", [b"<html>", b"[]", b"{}", b'{"id": "a", "sha": 3}', (401, {}, b""), (429, {}, b"")])
 @pytest.mark.parametrize("path", ["revision/main", f"tree/{FIRST}"])
-def test_a_hub_that_gives_no_proper_answer_pins_nothing(desk, hub, path, page):
+def test_a_hub_that_gives_no_proper_answer_pins_nothing(workspace, hub, path, page):
     hub.pages[f"/api/models/{MODEL}/{path}"] = page
-    assert pinned(desk, MODEL, code=3)["event"] is None
+    assert pinned(workspace, MODEL, code=3)["event"] is None
 
 
-def test_an_unknown_model_is_refused_and_one_file_of_a_model_can_be_pinned(desk):
-    assert "has no model acme/other" in desk.refused("pin", "acme/other")
-    pin = pinned(desk, f"https://huggingface.co/{MODEL}/blob/main/README.md#L2")["pin"]
+def test_an_unknown_model_is_refused_and_one_file_of_a_model_can_be_pinned(workspace):
+    assert "has no model acme/other" in workspace.refused("pin", "acme/other")
+    pin = pinned(workspace, f"https://huggingface.co/{MODEL}/blob/main/README.md#L2")["pin"]
     assert (pin["revision"], pin["sha256"]) == (FIRST, sha256(FILES["README.md"]))
-    assert pinned(desk, "--check")["state"] == "holds"
+    assert pinned(workspace, "--check")["state"] == "holds"
 
 
 @pytest.mark.parametrize("into", ["cache_dir", "local_dir"])
-def test_what_the_real_client_downloads_agrees_with_the_hub_until_a_byte_changes(desk, tmp_path, into):
+def test_what_the_real_client_downloads_agrees_with_the_hub_until_a_byte_changes(workspace, tmp_path, into):
     folder = tmp_path / download(tmp_path, MODEL, ignore_patterns=["README.md"], **{into: str(tmp_path / "down")})
-    local, on_hub = desk.run("pin", folder, MODEL, "--json").json["pins"]
+    local, on_hub = workspace.run("pin", folder, MODEL, "--json").json["pins"]
     assert local["pin"]["compared_with"] == on_hub["event"]
     assert by_path(local)[WEIGHTS]["sha256"] == sha256(FILES[WEIGHTS])
-    assert not in_ledger(desk, "\0weights") and not in_ledger(desk, tmp_path)
+    assert not in_ledger(workspace, "\0weights") and not in_ledger(workspace, tmp_path)
 
     (folder / WEIGHTS).write_bytes(FILES[WEIGHTS].replace(b"w", b"W", 1))
-    assert pinned(desk, "--check", folder, code=1)["reason"] == f"{WEIGHTS} has changed"
+    assert pinned(workspace, "--check", folder, code=1)["reason"] == f"{WEIGHTS} has changed"
     for state in ("pinned", "unchanged"):
-        outcome = pinned(desk, folder, code=1)
+        outcome = pinned(workspace, folder, code=1)
         assert (outcome["state"], outcome["discrepancies"]) == (state, [f"{WEIGHTS}: its SHA-256 is not the hub's"])
-    desk.run("verify", "--deep")
+    workspace.run("verify", "--deep")
 
 
-def test_a_snapshot_pinned_before_its_hub_is_compared_too(desk, tmp_path):
+def test_a_snapshot_pinned_before_its_hub_is_compared_too(workspace, tmp_path):
     snapshot = cache_snapshot(tmp_path / "cache", FIRST, {**FILES, WEIGHTS: b"short", "extra.py": b"1"})
-    desk.run("pin", snapshot)
-    assert pinned(desk, MODEL, code=1)["discrepancies"] == [
+    workspace.run("pin", snapshot)
+    assert pinned(workspace, MODEL, code=1)["discrepancies"] == [
         "in the pinned snapshot, extra.py: the hub's revision has no such file",
         f"in the pinned snapshot, {WEIGHTS}: it has 5 bytes, and the hub's has 800",
     ]
-    assert pinned(desk, snapshot, code=1)["state"] == "unchanged"
+    assert pinned(workspace, snapshot, code=1)["state"] == "unchanged"
 
 
-def test_offline_the_snapshot_is_pinned_and_held_against_its_blobs_names(desk, hub, tmp_path, monkeypatch):
+def test_offline_the_snapshot_is_pinned_and_held_against_its_blobs_names(workspace, hub, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert "HF_HUB_OFFLINE" in pinned(desk, MODEL, code=3)["reason"]
+    assert "HF_HUB_OFFLINE" in pinned(workspace, MODEL, code=3)["reason"]
     snapshot = cache_snapshot(tmp_path / "cache", FIRST)
-    pin = pinned(desk, MODEL)["pin"]
+    pin = pinned(workspace, MODEL)["pin"]
     assert (pin["source"], pin["name"], pin["asked"], pin["revision"]) == ("folder", MODEL, "main", FIRST)
     assert pin["claims"]["license"] == "mit"
-    assert pinned(desk, "--check")["state"] == "holds"
+    assert pinned(workspace, "--check")["state"] == "holds"
     (snapshot / WEIGHTS).write_bytes(b"rot")
-    assert "the cache filed it under" in pinned(desk, MODEL, code=1)["discrepancies"][0]
+    assert "the cache filed it under" in pinned(workspace, MODEL, code=1)["discrepancies"][0]
     assert hub.asked == []
 
 
@@ -136,19 +136,19 @@ def test_offline_the_snapshot_is_pinned_and_held_against_its_blobs_names(desk, h
         (lambda path: path.with_name("a\nb").touch(), "rename it"),
     ],
 )
-def test_a_folder_that_cannot_be_hashed_whole_is_refused(desk, tmp_path, make, message):
+def test_a_folder_that_cannot_be_hashed_whole_is_refused(workspace, tmp_path, make, message):
     snapshot = cache_snapshot(tmp_path / "cache", FIRST)
     make(snapshot / "odd")
-    assert message in desk.refused("pin", snapshot)
+    assert message in workspace.refused("pin", snapshot)
 
 
-def test_the_most_files_fit_in_an_event_and_one_more_is_refused(desk):
-    (folder := desk.folder / "many").mkdir()
+def test_the_most_files_fit_in_an_event_and_one_more_is_refused(workspace):
+    (folder := workspace.folder / "many").mkdir()
     for number in range(model_files.MOST_FILES):
         (folder / f"{number:0200}").touch()
-    assert len(by_path(pinned(desk, "many"))) == model_files.MOST_FILES
+    assert len(by_path(pinned(workspace, "many"))) == model_files.MOST_FILES
     (folder / "more").touch()
-    assert "more files than the limit" in desk.refused("pin", "many")
+    assert "more files than the limit" in workspace.refused("pin", "many")
 
 
 @pytest.mark.parametrize(
@@ -166,13 +166,13 @@ def test_claims_are_taken_from_config_only_where_they_are_plain(config, claims):
 
 @pytest.mark.skipif(not os.environ.get("EVIDENCE_TEST_HUB"), reason="set EVIDENCE_TEST_HUB to ask huggingface.co")
 @pytest.mark.service
-def test_the_real_hub(desk, tmp_path, monkeypatch):
+def test_the_real_hub(workspace, tmp_path, monkeypatch):
     monkeypatch.delenv("HF_ENDPOINT")
     snapshot = download(tmp_path, recorded.MODEL, revision=recorded.REVISION, allow_patterns=["*config.json"])
-    on_hub, local = desk.run("pin", f"{recorded.MODEL}@{recorded.REVISION}", snapshot, "--json").json["pins"]
+    on_hub, local = workspace.run("pin", f"{recorded.MODEL}@{recorded.REVISION}", snapshot, "--json").json["pins"]
     claims, weights = on_hub["pin"]["claims"], by_path(on_hub)[WEIGHTS]
     assert (claims["license"], claims["architecture"]) == ("apache-2.0", "LlamaForCausalLM")
     assert (claims["parameters"], weights["size"]) == (134_515_008, 269_060_552)
     assert weights["claimed_sha256"] == "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"
     assert local["pin"]["compared_with"] == on_hub["event"]
-    desk.run("pin", "--check")
+    workspace.run("pin", "--check")

@@ -76,8 +76,8 @@ def changed(old, new):
     ],
     ids=lambda value: value[-40:],
 )
-def test_a_mistake_is_named_with_its_key(desk, text, message):
-    assert message in desk.refused("plan", desk.write(text, "plan.toml"))
+def test_a_mistake_is_named_with_its_key(workspace, text, message):
+    assert message in workspace.refused("plan", workspace.write(text, "plan.toml"))
 
 
 @pytest.mark.parametrize(
@@ -90,23 +90,23 @@ def test_a_mistake_is_named_with_its_key(desk, text, message):
         lambda text: text.replace('"json"', '"JSON"').replace('["started"]', '"started"').encode(),
     ],
 )
-def test_a_plan_as_people_save_it_is_the_same_plan(desk, saved):
-    desk.run("plan", desk.write(saved(plan_text())))
-    assert "unchanged" in desk.plan().out
-    desk.run("verify", "--deep")
+def test_a_plan_as_people_save_it_is_the_same_plan(workspace, saved):
+    workspace.run("plan", workspace.write(saved(plan_text())))
+    assert "unchanged" in workspace.plan().out
+    workspace.run("verify", "--deep")
 
 
-def test_a_plan_that_could_qualify_a_crash_or_has_twins_is_warned_of(desk):
-    assert "a server that crashed could be qualified" in desk.plan('[gates.g]\nrequire = "score.value > 1"').err
-    assert "a and b are one recipe" in desk.plan(STARTED + f"[candidates.b]\n{CANDIDATE}").err
+def test_a_plan_that_could_qualify_a_crash_or_has_twins_is_warned_of(workspace):
+    assert "a server that crashed could be qualified" in workspace.plan('[gates.g]\nrequire = "score.value > 1"').err
+    assert "a and b are one recipe" in workspace.plan(STARTED + f"[candidates.b]\n{CANDIDATE}").err
 
 
-def test_a_source_may_have_a_dot_in_its_name(desk):
-    desk.plan(
+def test_a_source_may_have_a_dot_in_its_name(workspace):
+    workspace.plan(
         STARTED + '[sources."score.v2"]\nformat = "json"\nfacts.n.path = "$.n"\n[gates.g]\nrequire = "score.v2.n > 1"'
     )
-    desk.collect(**{"score.v2": {"n": 0}})
-    assert desk.states()["g"] == "failed"
+    workspace.collect(**{"score.v2": {"n": 0}})
+    assert workspace.states()["g"] == "failed"
 
 
 VALUES = [

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from collectors import reviews
+from collectors.deep_check import reviews
 from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.verify.verification import verified_history
 from tests.support.reviews import BLOCKER, review, review_file
@@ -26,10 +26,10 @@ classification = "refuted"
 
 
 @pytest.fixture
-def planned(desk):
-    desk.plan(candidate=f'{CANDIDATE}[candidates.b]\nmodel = "org/other"\n')
-    desk.write("one\r\ntwo\r\nthree", "notes.txt")
-    return desk
+def planned(workspace):
+    workspace.plan(candidate=f'{CANDIDATE}[candidates.b]\nmodel = "org/other"\n')
+    workspace.write("one\r\ntwo\r\nthree", "notes.txt")
+    return workspace
 
 
 def citing(*references):
@@ -140,15 +140,15 @@ def test_a_file_that_is_no_review(planned, content, message):
     assert message in planned.refused("review", planned.write(content))
 
 
-def test_a_review_is_about_one_plan(desk):
-    assert "no plan" in desk.refused("review", review_file(desk))
-    desk.plan()
-    desk.plan(name="second")
-    assert "which of second, trial" in desk.refused("review", review_file(desk, candidates=["a"]))
-    other = review(desk, plan="second")
+def test_a_review_is_about_one_plan(workspace):
+    assert "no plan" in workspace.refused("review", review_file(workspace))
+    workspace.plan()
+    workspace.plan(name="second")
+    assert "which of second, trial" in workspace.refused("review", review_file(workspace, candidates=["a"]))
+    other = review(workspace, plan="second")
     assert other["plan"] == "second"
-    assert "no review of this plan" in desk.refused(
-        "review", review_file(desk, plan="trial", supersedes=other["event"])
+    assert "no review of this plan" in workspace.refused(
+        "review", review_file(workspace, plan="trial", supersedes=other["event"])
     )
 
 
@@ -160,9 +160,9 @@ def test_the_implementer_cannot_supersede_an_independent_review(planned):
 def test_a_deep_check_finds_a_line_that_the_bytes_lack(planned):
     review(planned, citing("notes.txt:3"))
     writer = planned.writer()
-    assert reviews.check_support(writer.folder, verified_history(writer.folder)) == ([], [])
+    assert reviews.rederive(writer.folder, verified_history(writer.folder)) == ([], [])
     stored = json.dumps(planned.events("review.*")[0]["body"])
     with writer.commit() as commit:
         commit.add(ReviewRecorded.model_validate_json(stored.replace('"line": 3', '"line": 4')))
-    [problem], _ = reviews.check_support(writer.folder, verified_history(writer.folder))
+    [problem], _ = reviews.rederive(writer.folder, verified_history(writer.folder))
     assert "no line 4" in problem

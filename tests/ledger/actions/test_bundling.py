@@ -6,7 +6,7 @@ import pytest
 
 from ledger import limits
 from tests.support.team import answers, join, merge, projected
-from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, Desk, failed_log, files_under, good_log
+from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, Workspace, failed_log, files_under, good_log
 
 OTHER = '[candidates.b]\nmodel = "HuggingFaceTB/SmolLM2-135M-Instruct"\nsettings.max_num_seqs = 4\n'
 
@@ -14,7 +14,7 @@ OTHER = '[candidates.b]\nmodel = "HuggingFaceTB/SmolLM2-135M-Instruct"\nsettings
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     """The owner's bundle of `a`, whose failing run is in an operator's log."""
-    owner = Desk(tmp_path_factory.mktemp("bundle"))
+    owner = Workspace(tmp_path_factory.mktemp("bundle"))
     owner.run("init")
     owner.plan(STARTED + GOOD_SCORE + OTHER)
     owner.operator = join(owner, "operator")
@@ -33,7 +33,7 @@ def made(tmp_path_factory):
 
 @pytest.fixture
 def auditor(tmp_path, made):
-    auditor = Desk(tmp_path)
+    auditor = Workspace(tmp_path)
     shutil.copy(made.folder / "a.zip", auditor.folder)
     return auditor
 
@@ -65,16 +65,16 @@ def test_it_holds_every_header_and_nothing_of_other_candidates(made):
     assert [name for name, data in made.members.items() if b"only-for" in data] == []
 
 
-def test_a_bundle_of_a_whole_plan_gives_the_ledgers_own_documents(desk):
-    desk.plan()
-    desk.collect(log=failed_log())
-    desk.plan(STARTED + GOOD_SCORE + OTHER, CANDIDATE + 'env.A = "1"')
-    desk.collect(log=good_log(), score={"value": 12})
-    desk.run("promote", "a")
-    desk.run("bundle", "a", "b", "--out", "all.zip")
-    assert projected(desk, "--ledger", "all.zip") == projected(desk)
-    desk.run("bundle", "a", "--out", "a.zip")
-    held = desk.run("gates", "--ledger", "a.zip", "--json").json["candidates"]["a"]
+def test_a_bundle_of_a_whole_plan_gives_the_ledgers_own_documents(workspace):
+    workspace.plan()
+    workspace.collect(log=failed_log())
+    workspace.plan(STARTED + GOOD_SCORE + OTHER, CANDIDATE + 'env.A = "1"')
+    workspace.collect(log=good_log(), score={"value": 12})
+    workspace.run("promote", "a")
+    workspace.run("bundle", "a", "b", "--out", "all.zip")
+    assert projected(workspace, "--ledger", "all.zip") == projected(workspace)
+    workspace.run("bundle", "a", "--out", "a.zip")
+    held = workspace.run("gates", "--ledger", "a.zip", "--json").json["candidates"]["a"]
     assert (held["earlier_recipes"][0]["verdict"], held["amended"], held["promoted"]) == ("rejected", True, True)
 
 
@@ -145,19 +145,19 @@ def test_a_damaged_archive_never_verifies_with_another_meaning(made, auditor):
         assert result.code in (1, 2), result
 
 
-def test_what_it_gives_away_is_listed_first(desk):
-    desk.plan()
+def test_what_it_gives_away_is_listed_first(workspace):
+    workspace.plan()
     told = "http://gpu-7.corp.example:80/x node=rack9 db.internal 10.1.2.3"
     told += " fe80::1c2d:3e4f /home/kim/m GPU-1c0ffee0-0000-4000-8000-0123456789ab"
-    desk.collect(log=(good_log() + told + "\n").encode("utf-16"))
-    before = files_under(desk.ledger)
-    found = desk.run("bundle", "a", "--dry-run", "--json").json["identifiers"]
+    workspace.collect(log=(good_log() + told + "\n").encode("utf-16"))
+    before = files_under(workspace.ledger)
+    found = workspace.run("bundle", "a", "--dry-run", "--json").json["identifiers"]
     assert {"gpu-7.corp.example", "rack9", "db.internal"} <= set(found.pop("host_names"))
     assert found == {
         "addresses": ["10.1.2.3", "fe80::1c2d:3e4f"],
         "home_paths": ["/home/kim"],
         "device_uuids": ["GPU-1c0ffee0-0000-4000-8000-0123456789ab"],
     }
-    assert (files_under(desk.ledger), (desk.folder / "a.zip").exists()) == (before, False)
-    assert "addresses in it: 10.1.2.3" in desk.run("bundle", "a", "--out", "a.zip").err
-    assert "outside the ledger" in desk.refused("bundle", "a", "--out", "evidence/a.zip")
+    assert (files_under(workspace.ledger), (workspace.folder / "a.zip").exists()) == (before, False)
+    assert "addresses in it: 10.1.2.3" in workspace.run("bundle", "a", "--out", "a.zip").err
+    assert "outside the ledger" in workspace.refused("bundle", "a", "--out", "evidence/a.zip")

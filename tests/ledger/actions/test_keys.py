@@ -8,7 +8,7 @@ from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.runs import FactsObserved, RunFinished, RunStarted
 from ledger.events.bodies.trust import OwnerRotated
 from tests.support.team import answers, clone, join, merge, projected, unscrupulous
-from tests.support.workspace import GOOD_SCORE, STARTED, Desk, failed_log, good_log, plan_text
+from tests.support.workspace import GOOD_SCORE, STARTED, Workspace, failed_log, good_log, plan_text
 
 LOWERED = STARTED + GOOD_SCORE.replace(">= 10", ">= 1")
 PASSING = {"log": good_log(), "score": {"value": 12}}
@@ -16,9 +16,9 @@ NOTE = '{"kind": "x.note", "body": {}}'
 
 
 @pytest.fixture
-def owner(desk):
-    desk.plan()
-    return desk
+def owner(workspace):
+    workspace.plan()
+    return workspace
 
 
 def test_three_writers_merged_in_every_order_give_the_same_bytes(owner):
@@ -26,9 +26,9 @@ def test_three_writers_merged_in_every_order_give_the_same_bytes(owner):
     merge(team[1], owner)
     bad = team[2].collect(log=failed_log())
     team[2].retract(bad)
-    for at, desk in enumerate(team):
-        desk.collect(log=good_log(at), score={"value": 20 + at})
-        desk.plan(name="second")
+    for at, workspace in enumerate(team):
+        workspace.collect(log=good_log(at), score={"value": 20 + at})
+        workspace.plan(name="second")
     results = []
     for at, (first, *others) in enumerate(permutations(team)):
         merged = clone(first, f"order-{at}")
@@ -174,8 +174,8 @@ def test_two_approvers_who_read_a_file_again_alike_are_no_rivals(owner):
     owner.collect(log=good_log(), score={"value": 12, "strict": 11})
     owner.run("plan", owner.write((owner.folder / "plan.toml").read_text().replace("$.value", "$.strict")))
     merge(approver, owner)
-    for desk in (owner, approver):
-        desk.run("reparse")
+    for workspace in (owner, approver):
+        workspace.run("reparse")
     merge(owner, approver)
     assert owner.verdict() == "qualified"
 
@@ -210,7 +210,7 @@ def test_closing_a_log_cannot_make_a_failure_vanish(owner, added_later):
 def test_a_closed_log_cannot_be_rewritten_or_cut_short(owner):
     operator = join(owner, "operator")
     shutil.copytree(operator.folder.parent, owner.folder.parent / "twin")
-    twin = Desk(owner.folder.parent / "twin")
+    twin = Workspace(owner.folder.parent / "twin")
     operator.collect(log=failed_log())
     owner.collect(**PASSING)
     merge(owner, operator)
@@ -255,7 +255,7 @@ def test_after_a_rotation_either_key_is_trusted_and_the_old_one_adds_nothing(own
     new = owner.run("owner", "rotate", "--json").json["owner"]
     shutil.rmtree(stolen / "signed")
     assert "has been closed" in owner.refused("retract", run, "--reason", "no", home=stolen)
-    with mock.patch("ledger.write.writer.Writer._survey", lambda writer: None):
+    with mock.patch("ledger.write.writer.Writer._state", lambda writer: None):
         owner.run("retract", run, "--reason", "no", home=stolen)
     assert owner.verdict() == "rejected"
     for key in (owner.owner, new):
@@ -280,7 +280,7 @@ def test_a_ledger_can_be_handed_to_a_writer_whose_key_vouches_only_once_they_acc
 
 def test_a_forgery_cannot_be_handed_to_a_key_that_the_auditor_trusts(owner, tmp_path):
     trusted = owner.run("owner", "rotate", "--json").json["owner"]
-    origin, forger = trusted.partition("+")[0], Desk(tmp_path / "forger")
+    origin, forger = trusted.partition("+")[0], Workspace(tmp_path / "forger")
     forger.run("init")
     with forger.writer().commit() as commit:
         commit.add(OwnerRotated(key=trusted))
@@ -289,15 +289,15 @@ def test_a_forgery_cannot_be_handed_to_a_key_that_the_auditor_trusts(owner, tmp_
     assert "does not open a log of this ledger" in forger.run("verify", "--trust", trusted, code=1).out
 
 
-def test_an_operator_cannot_amend_a_copy_of_a_plan_that_has_evidence(desk):
-    operator = join(desk, "operator")
-    for each in (desk, operator):
+def test_an_operator_cannot_amend_a_copy_of_a_plan_that_has_evidence(workspace):
+    operator = join(workspace, "operator")
+    for each in (workspace, operator):
         each.plan()
-    desk.collect(log=good_log(), score={"value": 5})
+    workspace.collect(log=good_log(), score={"value": 5})
     operator.plan(LOWERED)
-    merge(desk, operator)
-    assert desk.verdict() == "rejected"
-    assert b'"verdict": "qualified"' not in projected(desk)["trial/gates.json"]
+    merge(workspace, operator)
+    assert workspace.verdict() == "rejected"
+    assert b'"verdict": "qualified"' not in projected(workspace)["trial/gates.json"]
 
 
 def test_an_operator_cannot_lower_a_threshold_by_settling_the_plan(owner):
@@ -325,7 +325,7 @@ def test_becoming_the_owner_does_not_make_earlier_overreach_count(owner):
 
 def test_a_new_owner_does_not_sign_under_a_founder_that_was_swapped(owner, tmp_path):
     new = owner.run("owner", "rotate", "--json").json["owner"]
-    ledger_id, forger = owner.events("ledger.*")[0]["body"]["id"], Desk(tmp_path / "forger")
+    ledger_id, forger = owner.events("ledger.*")[0]["body"]["id"], Workspace(tmp_path / "forger")
     with mock.patch("secrets.token_hex", side_effect=chain([ledger_id], map("{:032x}".format, count()))):
         assert forger.run("init", "--json").json["id"] == ledger_id
     with forger.writer().commit() as commit:
@@ -387,29 +387,29 @@ def test_nonsense_past_a_closing_holds_nobody_back(owner):
     assert owner.verdict() == "qualified"
 
 
-def test_rival_plans_of_one_name_are_a_conflict_even_with_no_candidate_in_common(desk):
-    approver = join(desk, "approver", "approver")
-    desk.plan()
-    desk.collect(**PASSING)
+def test_rival_plans_of_one_name_are_a_conflict_even_with_no_candidate_in_common(workspace):
+    approver = join(workspace, "approver", "approver")
+    workspace.plan()
+    workspace.collect(**PASSING)
     approver.run("plan", approver.write(plan_text(candidate='model = "b/b"').replace("candidates.a", "candidates.b")))
-    merge(desk, approver)
-    document = desk.run("gates", "--json", code=None).json
+    merge(workspace, approver)
+    document = workspace.run("gates", "--json", code=None).json
     shown = {**document["candidates"], **{each["name"]: each for each in document["plans"]["trial"]["withdrawn"]}}
     assert shown["a"]["verdict"] == "incomplete"
-    desk.plan()
-    assert desk.verdict() == "qualified"
+    workspace.plan()
+    assert workspace.verdict() == "qualified"
 
 
-def test_a_copy_of_the_plan_that_arrives_later_leaves_a_promotion_standing(desk):
-    others = [join(desk, f"operator-{at}") for at in range(3)]
-    merge(others[0], desk)
-    desk.plan()
-    desk.collect(**PASSING)
-    desk.run("promote", "a")
+def test_a_copy_of_the_plan_that_arrives_later_leaves_a_promotion_standing(workspace):
+    others = [join(workspace, f"operator-{at}") for at in range(3)]
+    merge(others[0], workspace)
+    workspace.plan()
+    workspace.collect(**PASSING)
+    workspace.run("promote", "a")
     for other in others:
         other.plan()
-    merge(desk, *others)
-    assert desk.candidate()["promoted"] is True
+    merge(workspace, *others)
+    assert workspace.candidate()["promoted"] is True
 
 
 def test_a_live_run_cannot_take_back_a_failure_that_it_has_shown(owner):

@@ -6,7 +6,7 @@ import pytest
 from blake3 import blake3
 
 from ledger import limits, strict_json
-from ledger.disk.segment import Stretch, skim
+from ledger.disk.segment import SegmentRange, skim
 from ledger.events import event
 from tests.support.workspace import good_log
 
@@ -27,13 +27,13 @@ def line(body, kind="x.note", subjects=(), spell=lambda header: header):
     return spell(json.dumps(header, separators=(",", ":"))).encode() + b"\t" + raw + b"\n"
 
 
-def test_the_bytes_on_disk_are_the_documented_format(desk):
-    desk.plan()
-    desk.collect(log=good_log())
-    marker = json.loads((desk.ledger / "ledger.json").read_bytes())
-    ids = [each["id"] for each in desk.events()]
+def test_the_bytes_on_disk_are_the_documented_format(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log())
+    marker = json.loads((workspace.ledger / "ledger.json").read_bytes())
+    ids = [each["id"] for each in workspace.events()]
     bodies = []
-    for index, stored in enumerate(desk.segment.read_bytes().split(b"\n")[:-1]):
+    for index, stored in enumerate(workspace.segment.read_bytes().split(b"\n")[:-1]):
         raw_header, raw_body = stored.split(b"\t")
         header, body = json.loads(raw_header), json.loads(raw_body)
         assert list(header) == ["body", "index", "kind", "log", "subjects", "time"]
@@ -44,7 +44,7 @@ def test_the_bytes_on_disk_are_the_documented_format(desk):
         assert len(bytes.fromhex(body["salt"])) == 16
         bodies.append(body)
     assert marker == {"format": 1, "id": bodies[0]["id"]}
-    assert bodies[0]["owner"] == desk.owner
+    assert bodies[0]["owner"] == workspace.owner
     assert len({body["salt"] for body in bodies}) == len(bodies)
     data = good_log().encode()
     assert bodies[3]["file"]["object"] == {
@@ -52,7 +52,7 @@ def test_the_bytes_on_disk_are_the_documented_format(desk):
         "sha256": sha256(data).hexdigest(),
         "size": len(data),
     }
-    assert desk.object_path(blake3(data).hexdigest()).read_bytes() == data
+    assert workspace.object_path(blake3(data).hexdigest()).read_bytes() == data
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_known_kind_with_a_body_of_another_shape_is_refused():
 )
 def test_the_quick_pass_settles_no_line_that_the_decoder_refuses(tmp_path, data):
     (tmp_path / "events").write_bytes(line(f'{{"v":1,{SALT},"data":{data}}}'))
-    assert skim(Stretch(tmp_path / "events", "log-one", 3, 1, 0)).unsettled == ([] if data == "{}" else [3])
+    assert skim(SegmentRange(tmp_path / "events", "log-one", 3, 1, 0)).unsettled == ([] if data == "{}" else [3])
 
 
 @pytest.mark.parametrize(("digits", "is_taken"), [(308, True), (310, False)])

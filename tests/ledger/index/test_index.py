@@ -9,13 +9,13 @@ from tests.support.workspace import failed_log, files_under, good_log
 
 
 @pytest.fixture
-def rejected(desk):
-    desk.plan()
-    desk.collect(log=failed_log())
-    desk.collect(log=good_log(), score={"value": 12})
-    desk.expected = desk.run("gates", "--json", code=1).json
-    [desk.index] = desk.home.glob("index/*.sqlite")
-    return desk
+def rejected(workspace):
+    workspace.plan()
+    workspace.collect(log=failed_log())
+    workspace.collect(log=good_log(), score={"value": 12})
+    workspace.expected = workspace.run("gates", "--json", code=1).json
+    [workspace.index] = workspace.home.glob("index/*.sqlite")
+    return workspace
 
 
 def test_it_lies_outside_the_ledger_and_is_rebuilt_when_absent(rejected):
@@ -57,14 +57,14 @@ def test_garbled_bytes_change_no_answer(rejected):
         assert rejected.run("gates", "--json", code=1).json == rejected.expected
 
 
-def test_it_follows_a_ledger_that_was_replaced_by_another_copy(desk):
-    desk.plan()
-    desk.collect(log=good_log(), score={"value": 12})
-    shutil.copytree(desk.ledger, desk.folder / "earlier")
-    desk.collect(log=failed_log())
-    assert desk.verdict() == "rejected"
-    shutil.copytree(desk.folder / "earlier", desk.ledger, dirs_exist_ok=True)
-    assert len(desk.candidate()["runs"]) == 1
+def test_it_follows_a_ledger_that_was_replaced_by_another_copy(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 12})
+    shutil.copytree(workspace.ledger, workspace.folder / "earlier")
+    workspace.collect(log=failed_log())
+    assert workspace.verdict() == "rejected"
+    shutil.copytree(workspace.folder / "earlier", workspace.ledger, dirs_exist_ok=True)
+    assert len(workspace.candidate()["runs"]) == 1
 
 
 def test_a_log_changed_after_it_was_indexed_is_not_believed(rejected):

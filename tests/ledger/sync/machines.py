@@ -2,30 +2,32 @@
 
 import json
 
-from tests.support.workspace import Desk, files_under
+from tests.support.workspace import Workspace, files_under
 
 MARKER = "a-customers-private-words"
 
 
-def note(desk, *texts):
+def note(workspace, *texts):
     """Returns the last event's id."""
-    desk.run("append", stdin="".join(json.dumps({"kind": "x.note", "body": {"text": text}}) + "\n" for text in texts))
-    return next(event["id"] for event in desk.events("x.note") if texts[-1] in json.dumps(event))
+    workspace.run(
+        "append", stdin="".join(json.dumps({"kind": "x.note", "body": {"text": text}}) + "\n" for text in texts)
+    )
+    return next(event["id"] for event in workspace.events("x.note") if texts[-1] in json.dumps(event))
 
 
-def put(desk, content):
-    before = set(files_under(desk.ledger))
-    desk.run("put", desk.write(content))
-    [name] = [name for name in set(files_under(desk.ledger)) - before if name.startswith("objects/")]
+def put(workspace, content):
+    before = set(files_under(workspace.ledger))
+    workspace.run("put", workspace.write(content))
+    [name] = [name for name in set(files_under(workspace.ledger)) - before if name.startswith("objects/")]
     return "blake3:" + name.removeprefix("objects/").replace("/", "")
 
 
-def redact(desk, what):
-    desk.run("redact", what, "--reason", "a leak", "--yes")
+def redact(workspace, what):
+    workspace.run("redact", what, "--reason", "a leak", "--yes")
 
 
 def copy_of(owner, url, name):
-    other = Desk(owner.folder.parent / name)
+    other = Workspace(owner.folder.parent / name)
     other.run("pull", url, "--trust", owner.owner)
     return other
 
@@ -43,10 +45,10 @@ def enlist(owner, url, name, role="operator"):
     return other
 
 
-def sync(url, *desks):
+def sync(url, *workspaces):
     for command in ("push", "pull"):
-        for desk in desks:
-            desk.run(command, url)
+        for workspace in workspaces:
+            workspace.run(command, url)
 
 
 def verifies(owner, path):
@@ -55,5 +57,5 @@ def verifies(owner, path):
 
 def holding_the_marker(root):
     """In ledgers, remotes and homes, temporary files included. What a user typed in lies beside a ledger."""
-    paths = (path for path in root.rglob("*") if path.is_file() and path.parent.name != "desk")
+    paths = (path for path in root.rglob("*") if path.is_file() and path.parent.name != "workspace")
     return [path for path in paths if MARKER.encode() in path.read_bytes()]

@@ -4,19 +4,19 @@ import pytest
 
 from tests.ledger.sync.machines import copy_of, enlist, note, sync, verifies
 from tests.support.team import answers
-from tests.support.workspace import Desk, files_under
+from tests.support.workspace import Workspace, files_under
 
 
-def twin_of(desk):
-    twin = Desk(desk.folder.parent.with_name("twin"))
-    shutil.copytree(desk.folder.parent, twin.folder.parent, dirs_exist_ok=True)
+def twin_of(workspace):
+    twin = Workspace(workspace.folder.parent.with_name("twin"))
+    shutil.copytree(workspace.folder.parent, twin.folder.parent, dirs_exist_ok=True)
     return twin
 
 
 @pytest.mark.parametrize("command", ["push", "pull"])
 @pytest.mark.parametrize("rival_events", [1, 2, 7])
-def test_a_fork_is_kept_and_stops_only_its_log(desk, remote, command, rival_events):
-    first, second = enlist(desk, remote, "first"), enlist(desk, remote, "second")
+def test_a_fork_is_kept_and_stops_only_its_log(workspace, remote, command, rival_events):
+    first, second = enlist(workspace, remote, "first"), enlist(workspace, remote, "second")
     note(first, *"abcd")
     sync(remote, first, second)
     twin = twin_of(first)
@@ -38,47 +38,47 @@ def test_a_fork_is_kept_and_stops_only_its_log(desk, remote, command, rival_even
     assert rival.read_bytes() == held[0]["checkpoint"] and rival.name.startswith("7-")
 
     assert f"fork: logs/{first.origin}" in twin.run("push", remote, code=1).err
-    desk.run("pull", remote, code=1)
-    for path in (remote, twin.ledger, desk.ledger):
-        found = answers(desk.run("verify", path, "--json", code=1))
+    workspace.run("pull", remote, code=1)
+    for path in (remote, twin.ledger, workspace.ledger):
+        found = answers(workspace.run("verify", path, "--json", code=1))
         assert (found["authentic"], found["complete"], found["consistent"]) == ("yes", "yes", "no")
 
-    desk.run("writer", "revoke", "first", "--at", 5, "--reason", "it forked")
-    sync(remote, desk, first)
-    for path in (remote, first.ledger, copy_of(desk, remote, "auditor").ledger):
-        verifies(desk, path)
+    workspace.run("writer", "revoke", "first", "--at", 5, "--reason", "it forked")
+    sync(remote, workspace, first)
+    for path in (remote, first.ledger, copy_of(workspace, remote, "auditor").ledger):
+        verifies(workspace, path)
     assert "the owner chose the other history" in twin.run("pull", remote, code=1).err
     assert files_under(twin.ledger / "logs" / first.origin) == held[1]
 
 
-def test_once_the_owner_has_chosen_a_history_what_others_saw_of_the_rival_travels(desk, remote):
-    desk.plan()
-    first, witness = enlist(desk, remote, "first"), enlist(desk, remote, "witness")
+def test_once_the_owner_has_chosen_a_history_what_others_saw_of_the_rival_travels(workspace, remote):
+    workspace.plan()
+    first, witness = enlist(workspace, remote, "first"), enlist(workspace, remote, "witness")
     twin = twin_of(first)
     note(first, "one history")
     note(twin, "another")
     witness.run("pull", twin.ledger)
     witness.run("bundle", "a", "--out", "a.zip")
-    sync(remote, first, desk)
+    sync(remote, first, workspace)
     assert list(witness.run("push", remote, "--json", code=1).json["held_back"]) == [witness.origin]
-    desk.run("pull", remote, code=1)
-    desk.run("writer", "revoke", "first", "--reason", "it forked")
-    desk.run("push", remote)
+    workspace.run("pull", remote, code=1)
+    workspace.run("writer", "revoke", "first", "--reason", "it forked")
+    workspace.run("push", remote)
     assert witness.run("push", remote, "--json").json["events"] == {witness.origin: 1}
-    verifies(desk, copy_of(desk, remote, "auditor").ledger)
+    verifies(workspace, copy_of(workspace, remote, "auditor").ledger)
 
 
-def test_a_log_that_rests_on_the_other_history_is_held_back(desk, remote):
-    desk.plan()
-    first = enlist(desk, remote, "first")
+def test_a_log_that_rests_on_the_other_history_is_held_back(workspace, remote):
+    workspace.plan()
+    first = enlist(workspace, remote, "first")
     twin = twin_of(first)
     note(first, "one history")
     first.run("push", remote)
     note(twin, "another")
-    desk.run("pull", twin.ledger)
-    desk.run("bundle", "a", "--out", "a.zip")
-    told = desk.run("push", remote, "--json", code=1).json
-    assert (told["events"], list(told["held_back"])) == ({}, [desk.log_folder.name])
-    assert list(first.run("pull", desk.ledger, "--json", code=1).json["held_back"]) == [desk.log_folder.name]
+    workspace.run("pull", twin.ledger)
+    workspace.run("bundle", "a", "--out", "a.zip")
+    told = workspace.run("push", remote, "--json", code=1).json
+    assert (told["events"], list(told["held_back"])) == ({}, [workspace.log_folder.name])
+    assert list(first.run("pull", workspace.ledger, "--json", code=1).json["held_back"]) == [workspace.log_folder.name]
     for path in (remote, first.ledger):
-        assert answers(desk.run("verify", path, "--json", code=1))["complete"] == "yes"
+        assert answers(workspace.run("verify", path, "--json", code=1))["complete"] == "yes"

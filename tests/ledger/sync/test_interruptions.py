@@ -17,10 +17,10 @@ from store import durable
 from store.remote import FolderRemote
 from tests.ledger.sync.machines import MARKER, copy_of, enlist, holding_the_marker, note, put, redact, sync, verifies
 from tests.support.team import answers
-from tests.support.workspace import Desk, files_under
+from tests.support.workspace import Workspace, files_under
 
 
-def stopped(step, how, desk, *command):
+def stopped(step, how, workspace, *command):
     """Whether the command came to its `step`th change, just before which it is killed or its disk fails."""
     changes = itertools.count()
 
@@ -36,7 +36,7 @@ def stopped(step, how, desk, *command):
 
     def run():
         with mock.patch.multiple(durable, install=guarded(durable.install), remove=guarded(durable.remove)):
-            return desk.run(*command, code=None).code
+            return workspace.run(*command, code=None).code
 
     if how == "failed":
         code = run()
@@ -58,29 +58,29 @@ def restore(saved, path):
 
 
 @pytest.fixture
-def busy(desk, remote, tmp_path):
+def busy(workspace, remote, tmp_path):
     """`remote` is behind: by a new writer, signed heads, and tombstones for old bytes and new in several logs."""
-    desk.plan()
-    first, approver = enlist(desk, remote, "first"), enlist(desk, remote, "approver", "approver")
+    workspace.plan()
+    first, approver = enlist(workspace, remote, "first"), enlist(workspace, remote, "approver", "approver")
     old = [put(first, MARKER), note(first, f"{MARKER} 1"), note(approver, f"{MARKER} 2")]
-    sync(remote, first, approver, desk)
+    sync(remote, first, approver, workspace)
     side = tmp_path / "side"
-    newcomer = enlist(desk, side, "newcomer")
+    newcomer = enlist(workspace, side, "newcomer")
     new = [put(newcomer, f"{MARKER} 3"), note(first, f"{MARKER} 4")]
     put(first, "kept")
     sync(side, newcomer, first, approver)
     for leak in old + new[:1]:
         redact(approver, leak)
-    sync(side, approver, desk)
+    sync(side, approver, workspace)
     return first, approver, new[1], side
 
 
 @pytest.fixture
-def ahead(desk, remote, busy, tmp_path):
+def ahead(workspace, remote, busy, tmp_path):
     """The owner's copy, with no two logs that rest on each other's new events."""
     shutil.copytree(remote, tmp_path / "saved")
-    redact(desk, busy[2])
-    return desk
+    redact(workspace, busy[2])
+    return workspace
 
 
 @pytest.mark.parametrize("how", ["killed", "failed"])
@@ -100,32 +100,32 @@ def test_the_receiving_copy_is_valid_after_every_step(ahead, remote, tmp_path, h
 
 
 @pytest.mark.parametrize("command", ["push", "pull"])
-def test_a_first_transfer_is_whole_or_no_ledger_yet(desk, remote, tmp_path, command):
-    desk.plan()
-    first = enlist(desk, tmp_path / "side", "first")
+def test_a_first_transfer_is_whole_or_no_ledger_yet(workspace, remote, tmp_path, command):
+    workspace.plan()
+    first = enlist(workspace, tmp_path / "side", "first")
     first.run("bundle", "a", "--out", "a.zip")
-    desk.run("pull", first.ledger)
-    desk.run("bundle", "a", "--out", "a.zip")
-    arguments = ("push", remote) if command == "push" else ("pull", desk.ledger, "--ledger", remote)
+    workspace.run("pull", first.ledger)
+    workspace.run("bundle", "a", "--out", "a.zip")
+    arguments = ("push", remote) if command == "push" else ("pull", workspace.ledger, "--ledger", remote)
     for step in itertools.count():
         shutil.rmtree(remote, ignore_errors=True)
-        if not stopped(step, "killed", desk, *arguments):
+        if not stopped(step, "killed", workspace, *arguments):
             break
-        reader = Desk(tmp_path / f"reader-{step}")
+        reader = Workspace(tmp_path / f"reader-{step}")
         if (pulled := reader.run("pull", remote, code=None)).code:
             assert re.search("there is no ledger at|is not a ledger|the owner's log is absent", pulled.err)
             assert not reader.ledger.exists()
         else:
-            assert files_under(reader.ledger) == files_under(desk.ledger)
-        desk.run(*arguments)
-        assert files_under(remote) == files_under(desk.ledger)
+            assert files_under(reader.ledger) == files_under(workspace.ledger)
+        workspace.run(*arguments)
+        assert files_under(remote) == files_under(workspace.ledger)
     assert step > 8
 
 
 @pytest.mark.parametrize("signer", [0, 1])
-def test_a_log_goes_after_the_heads_that_it_signs(desk, remote, signer):
-    desk.plan()
-    writers = [enlist(desk, remote, "first"), enlist(desk, remote, "second")]
+def test_a_log_goes_after_the_heads_that_it_signs(workspace, remote, signer):
+    workspace.plan()
+    writers = [enlist(workspace, remote, "first"), enlist(workspace, remote, "second")]
     sync(remote, *writers)
     note(writers[1 - signer], "seen")
     writers[signer].run("pull", writers[1 - signer].ledger)
@@ -133,10 +133,10 @@ def test_a_log_goes_after_the_heads_that_it_signs(desk, remote, signer):
     assert [each["complete"] for each in states_while_pushing(writers[signer], remote)] == ["yes"] * 4
 
 
-def test_logs_that_rest_on_each_other_are_incomplete_for_one_step_and_say_so(desk, remote):
-    desk.plan()
-    first = enlist(desk, remote, "first")
-    for each, other in ((first, desk), (desk, first), (first, desk)):
+def test_logs_that_rest_on_each_other_are_incomplete_for_one_step_and_say_so(workspace, remote):
+    workspace.plan()
+    first = enlist(workspace, remote, "first")
+    for each, other in ((first, workspace), (workspace, first), (first, workspace)):
         each.run("pull", other.ledger)
         each.run("bundle", "a", "--out", "a.zip")
     states = states_while_pushing(first, remote)
@@ -144,22 +144,22 @@ def test_logs_that_rest_on_each_other_are_incomplete_for_one_step_and_say_so(des
     assert [each["complete"] for each in states][-3:] == ["yes", "no", "yes"]
 
 
-def states_while_pushing(desk, remote):
+def states_while_pushing(workspace, remote):
     states, put_file = [], FolderRemote.put
 
     def watched(*arguments):
         put_file(*arguments)
-        states.append(answers(desk.run("verify", remote, "--json", code=None)))
+        states.append(answers(workspace.run("verify", remote, "--json", code=None)))
 
     with mock.patch.object(FolderRemote, "put", watched):
-        desk.run("push", remote)
+        workspace.run("push", remote)
     return states
 
 
-def test_a_pull_that_was_cut_off_does_not_fetch_its_objects_again(desk, remote):
-    desk.run("push", remote)
-    other, digests = copy_of(desk, remote, "other"), [put(desk, "one"), put(desk, "two")]
-    desk.run("push", remote)
+def test_a_pull_that_was_cut_off_does_not_fetch_its_objects_again(workspace, remote):
+    workspace.run("push", remote)
+    other, digests = copy_of(workspace, remote, "other"), [put(workspace, "one"), put(workspace, "two")]
+    workspace.run("push", remote)
     get, asked = FolderRemote.get, []
 
     def flaky(self, name):
@@ -172,16 +172,16 @@ def test_a_pull_that_was_cut_off_does_not_fetch_its_objects_again(desk, remote):
         other.refused("pull", remote)
         other.run("pull", remote)
     assert [sum(name.endswith(digest[9:]) for name in asked) for digest in digests] == [1, 2]
-    assert files_under(other.ledger) == files_under(desk.ledger)
+    assert files_under(other.ledger) == files_under(workspace.ledger)
 
 
-def test_pushers_at_once_lose_nothing(desk, remote, tmp_path):
-    desk.run("push", remote)
+def test_pushers_at_once_lose_nothing(workspace, remote, tmp_path):
+    workspace.run("push", remote)
     copies = []
     for number in range(4):
-        put(desk, f"object {number}")
-        note(desk, f"note {number}", f"another {number}")
-        copies.append(LedgerFolder(shutil.copytree(desk.ledger, tmp_path / f"copy-{number}")))
+        put(workspace, f"object {number}")
+        note(workspace, f"note {number}", f"another {number}")
+        copies.append(LedgerFolder(shutil.copytree(workspace.ledger, tmp_path / f"copy-{number}")))
     outcomes = []
     threads = [
         threading.Thread(target=lambda each=each: outcomes.append(push(each, FolderRemote(remote))))
@@ -191,4 +191,4 @@ def test_pushers_at_once_lose_nothing(desk, remote, tmp_path):
         for thread in threads:
             action(thread)
     assert (len(outcomes), sum(sum(each.events.values()) for each in outcomes)) == (4, 12)
-    assert files_under(remote) == files_under(desk.ledger)
+    assert files_under(remote) == files_under(workspace.ledger)

@@ -17,7 +17,7 @@ from tests.support.services.seaweed import (
     point_at,
     seaweed,  # noqa: F401
 )
-from tests.support.workspace import Desk, files_under
+from tests.support.workspace import Workspace, files_under
 
 
 @pytest.fixture
@@ -38,8 +38,8 @@ def no_client(nobody_listens):
     "url",
     ["", "s3://", "s3:/b/x", "s3://me:hunter2@b/x", "s3://bucket/a/../b", "https://me:hunter2@a.invalid", "file://a/b"],
 )
-def test_a_bad_url_is_refused_and_not_repeated(desk, no_client, url):
-    assert "hunter2" not in desk.refused("push", url) + desk.refused("pull", url)
+def test_a_bad_url_is_refused_and_not_repeated(workspace, no_client, url):
+    assert "hunter2" not in workspace.refused("push", url) + workspace.refused("pull", url)
 
 
 @pytest.mark.parametrize(
@@ -53,39 +53,43 @@ def test_a_bad_url_is_refused_and_not_repeated(desk, no_client, url):
         ("AWS_ENDPOINT_URL", "", "is not of the form"),
     ],
 )
-def test_bad_settings_are_refused_before_there_is_a_client(desk, no_client, monkeypatch, variable, value, told):
+def test_bad_settings_are_refused_before_there_is_a_client(workspace, no_client, monkeypatch, variable, value, told):
     monkeypatch.setenv(variable, value)
-    refusal = desk.refused("push", "s3://bucket/x")
+    refusal = workspace.refused("push", "s3://bucket/x")
     assert told in refusal and "hunter2" not in refusal
 
 
-def test_a_remote_out_of_reach_is_one_line(desk, nobody_listens, monkeypatch):
+def test_a_remote_out_of_reach_is_one_line(workspace, nobody_listens, monkeypatch):
     monkeypatch.setattr(bucket, "_RETRIES", 0)
     for command in ("push", "pull"):
-        assert "s3://bucket/x: no connection could be made" in desk.refused(command, "s3://bucket/x")
+        assert "s3://bucket/x: no connection could be made" in workspace.refused(command, "s3://bucket/x")
 
 
 @pytest.mark.service
 @pytest.mark.xdist_group("seaweed")
 class TestSeaweed:
     @pytest.fixture(autouse=True)
-    def prefix(self, seaweed, monkeypatch):
+    def prefix(self, seaweed, monkeypatch):  # noqa: F811
         point_at(monkeypatch, seaweed.endpoint)
         prefix = f"team {secrets.token_hex(4)}/evidence"
         self.url, self.files = f"s3://{BUCKET}/{prefix}", lambda: seaweed.files(prefix)
 
-    def check(self, desk):
+    def check(self, workspace):
         """Returns the remote's files, once a plain download of them has verified."""
-        folder = desk.folder.parent / "download"
+        folder = workspace.folder.parent / "download"
         for name, content in (files := self.files()).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-        verifies(desk, folder)
+        verifies(workspace, folder)
         shutil.rmtree(folder)
         return files
 
-    def test_writes_are_conditional(self, desk):
-        remote, one, two = Bucket(self.url[5:]), desk.folder / desk.write("one"), desk.folder / desk.write("two")
+    def test_writes_are_conditional(self, workspace):
+        remote, one, two = (
+            Bucket(self.url[5:]),
+            workspace.folder / workspace.write("one"),
+            workspace.folder / workspace.write("two"),
+        )
         remote.put("file", one, None)
         first = remote.get("file").version
         remote.put("file", two, first)
@@ -94,26 +98,31 @@ class TestSeaweed:
                 remote.put("file", one, stale)
         assert self.files() == {"file": b"two"}
 
-    def test_three_machines_agree_and_a_redacted_marker_is_nowhere(self, desk, tmp_path, monkeypatch):
+    def test_three_machines_agree_and_a_redacted_marker_is_nowhere(self, workspace, tmp_path, monkeypatch):
         monkeypatch.setattr(bucket, "_ONE_REQUEST_BYTES", 2**20)
-        first, second = enlist(desk, self.url, "first"), enlist(desk, self.url, "second")
+        first, second = enlist(workspace, self.url, "first"), enlist(workspace, self.url, "second")
         leaks = [put(first, MARKER), note(first, *"abc", MARKER)]
         put(second, "large " * 2**20)
-        sync(self.url, first, second, desk)
+        sync(self.url, first, second, workspace)
         assert sum(MARKER.encode() in content for content in self.files().values()) == 2
         for leak in leaks:
-            redact(desk, leak)
+            redact(workspace, leak)
         note(first, "unaware")
-        sync(self.url, desk, first, second)
+        sync(self.url, workspace, first, second)
         assert holding_the_marker(tmp_path) == []
-        assert self.check(desk) == files_under(desk.ledger) == files_under(first.ledger) == files_under(second.ledger)
+        assert (
+            self.check(workspace)
+            == files_under(workspace.ledger)
+            == files_under(first.ledger)
+            == files_under(second.ledger)
+        )
 
-    def test_a_push_that_fails_at_every_write_in_turn_leaves_it_valid(self, desk):
-        leaks = [put(desk, MARKER), note(desk, MARKER)]
-        desk.run("push", self.url)
-        put(desk, "kept")
+    def test_a_push_that_fails_at_every_write_in_turn_leaves_it_valid(self, workspace):
+        leaks = [put(workspace, MARKER), note(workspace, MARKER)]
+        workspace.run("push", self.url)
+        put(workspace, "kept")
         for leak in leaks:
-            redact(desk, leak)
+            redact(workspace, leak)
         allowed = []
 
         def once(write):
@@ -128,10 +137,10 @@ class TestSeaweed:
         with mock.patch.multiple(Bucket, put=once(Bucket.put), delete=once(Bucket.delete)):
             for attempt in itertools.count(1):
                 allowed.append(True)
-                code, files = desk.run("push", self.url, code=None).code, self.check(desk)
+                code, files = workspace.run("push", self.url, code=None).code, self.check(workspace)
                 if code == 0 or attempt > 10:
                     break
-        assert (attempt, files) == (6, files_under(desk.ledger))
+        assert (attempt, files) == (6, files_under(workspace.ledger))
 
     def race(self, slow, before, interloper, code=0):
         """Something else happens just before `slow` writes a name with `before` in it."""
@@ -149,42 +158,42 @@ class TestSeaweed:
 
     @pytest.mark.parametrize("before", ["objects/", "0.events", "checkpoint"])
     @pytest.mark.parametrize("is_older_slow", [True, False])
-    def test_an_older_copy_never_rolls_a_log_back(self, desk, before, is_older_slow):
-        desk.run("push", self.url)
-        older = copy_of(desk, self.url, "older")
-        put(desk, "shared")
-        older.run("pull", desk.ledger)
-        note(desk, *"abcd")
-        slow, quick = (older, desk) if is_older_slow else (desk, older)
-        self.race(slow, before, lambda: (quick.run("push", self.url), self.check(desk)))
-        assert self.check(desk) == files_under(desk.ledger)
+    def test_an_older_copy_never_rolls_a_log_back(self, workspace, before, is_older_slow):
+        workspace.run("push", self.url)
+        older = copy_of(workspace, self.url, "older")
+        put(workspace, "shared")
+        older.run("pull", workspace.ledger)
+        note(workspace, *"abcd")
+        slow, quick = (older, workspace) if is_older_slow else (workspace, older)
+        self.race(slow, before, lambda: (quick.run("push", self.url), self.check(workspace)))
+        assert self.check(workspace) == files_under(workspace.ledger)
 
-    def test_a_push_that_races_a_redaction_erases_what_it_sent(self, desk):
-        first = enlist(desk, self.url, "first")
+    def test_a_push_that_races_a_redaction_erases_what_it_sent(self, workspace):
+        first = enlist(workspace, self.url, "first")
         leak = put(first, MARKER)
-        desk.run("pull", first.ledger)
-        redact(desk, leak)
-        self.race(first, "objects/", lambda: desk.run("push", self.url))
-        assert self.check(desk) == files_under(desk.ledger)
+        workspace.run("pull", first.ledger)
+        redact(workspace, leak)
+        self.race(first, "objects/", lambda: workspace.run("push", self.url))
+        assert self.check(workspace) == files_under(workspace.ledger)
 
-    def test_two_histories_pushed_at_once_do_not_mix(self, desk, tmp_path):
-        desk.run("push", self.url)
-        twin = Desk(tmp_path / "twin")
-        shutil.copytree(desk.ledger, twin.ledger)
-        shutil.copytree(desk.home, twin.home)
-        note(desk, "one history")
+    def test_two_histories_pushed_at_once_do_not_mix(self, workspace, tmp_path):
+        workspace.run("push", self.url)
+        twin = Workspace(tmp_path / "twin")
+        shutil.copytree(workspace.ledger, twin.ledger)
+        shutil.copytree(workspace.home, twin.home)
+        note(workspace, "one history")
         note(twin, "another")
         told = []
-        self.race(desk, "checkpoint", lambda: told.append(twin.run("push", self.url, code=1).err))
+        self.race(workspace, "checkpoint", lambda: told.append(twin.run("push", self.url, code=1).err))
         assert "an unfinished push of another history" in told[0]
-        assert self.check(desk) == files_under(desk.ledger)
+        assert self.check(workspace) == files_under(workspace.ledger)
         assert "fork: " in twin.run("push", self.url, code=1).err
-        assert "fork: " in desk.run("pull", self.url, code=1).err
+        assert "fork: " in workspace.run("pull", self.url, code=1).err
 
-    def test_refusals_name_the_cause_and_no_credential(self, desk, monkeypatch):
-        assert "no such bucket" in desk.refused("pull", "s3://absent/x")
-        assert "there is no ledger at" in desk.refused("pull", self.url)
+    def test_refusals_name_the_cause_and_no_credential(self, workspace, monkeypatch):
+        assert "no such bucket" in workspace.refused("pull", "s3://absent/x")
+        assert "there is no ledger at" in workspace.refused("pull", self.url)
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
-        refusal = desk.refused("push", self.url)
+        refusal = workspace.refused("push", self.url)
         assert "does not accept the credentials" in refusal
         assert not any(secret in refusal for secret in ("hunter2", ACCESS_KEY, SECRET_KEY))

@@ -14,7 +14,7 @@ GOPATH = Path("/usr/share/gocode")
 
 
 @pytest.mark.service
-def test_go_accepts_our_checkpoints_and_proofs(desk, tmp_path):
+def test_go_accepts_our_checkpoints_and_proofs(workspace, tmp_path):
     if not shutil.which("go") or not (GOPATH / "src/golang.org/x/mod/sumdb").is_dir():
         pytest.skip("needs Debian's golang-go and golang-golang-x-mod-dev")
     program = tmp_path / "verifier"
@@ -23,20 +23,20 @@ def test_go_accepts_our_checkpoints_and_proofs(desk, tmp_path):
         ["go", "build", "-o", program, Path(__file__).with_name("outside_verifier.go")], env=environment, check=True
     )
 
-    desk.plan()
+    workspace.plan()
     checkpoints = []
     for start in range(5):
-        checkpoints.append((desk.log_folder / "checkpoint").read_text(encoding="utf-8"))
-        desk.collect(log=good_log(start))
-    headers = [line.partition(b"\t")[0] for line in desk.segment.read_bytes().split(b"\n")[:-1]]
+        checkpoints.append((workspace.log_folder / "checkpoint").read_text(encoding="utf-8"))
+        workspace.collect(log=good_log(start))
+    headers = [line.partition(b"\t")[0] for line in workspace.segment.read_bytes().split(b"\n")[:-1]]
     leaves = [merkle.leaf_hash(header) for header in headers]
 
     def encoded(proof):
         return [base64.b64encode(node).decode() for node in proof]
 
     request = {
-        "Key": desk.owner,
-        "Checkpoint": (desk.log_folder / "checkpoint").read_text(encoding="utf-8"),
+        "Key": workspace.owner,
+        "Checkpoint": (workspace.log_folder / "checkpoint").read_text(encoding="utf-8"),
         "Headers": [header.decode() for header in headers],
         "Inclusion": [encoded(merkle.prove_inclusion(leaves, index)) for index in range(len(leaves))],
         "Earlier": checkpoints,

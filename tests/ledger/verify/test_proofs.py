@@ -8,25 +8,25 @@ from ledger.state.trust import Trust
 from ledger.tlog import merkle
 from ledger.tlog.note import Checkpoint, VerifierKey
 from tests.support.team import answers, join, merge, unscrupulous
-from tests.support.workspace import Desk, failed_log
+from tests.support.workspace import Workspace, failed_log
 
 
 @pytest.fixture
-def proven(desk):
+def proven(workspace):
     """A proof of an operator's event, who was listed by the second of three owners."""
-    desk.plan()
-    desk.second = desk.run("owner", "rotate", "--json").json["owner"]
-    desk.operator = join(desk, "operator")
-    desk.failed = desk.operator.collect(log=failed_log())
-    merge(desk, desk.operator)
-    desk.third = desk.run("owner", "rotate", "--json").json["owner"]
-    desk.event = desk.events("facts.*")[0]
-    desk.proof = desk.run("proof", desk.event["id"][:10]).out
-    return desk
+    workspace.plan()
+    workspace.second = workspace.run("owner", "rotate", "--json").json["owner"]
+    workspace.operator = join(workspace, "operator")
+    workspace.failed = workspace.operator.collect(log=failed_log())
+    merge(workspace, workspace.operator)
+    workspace.third = workspace.run("owner", "rotate", "--json").json["owner"]
+    workspace.event = workspace.events("facts.*")[0]
+    workspace.proof = workspace.run("proof", workspace.event["id"][:10]).out
+    return workspace
 
 
 def test_it_verifies_alone_and_is_called_an_excerpt(proven, tmp_path):
-    auditor = Desk(tmp_path / "auditor")
+    auditor = Workspace(tmp_path / "auditor")
     for key, text in ((proven.owner, proven.proof), (proven.second, proven.proof.replace("\n", "\r\n"))):
         result = auditor.run("verify", auditor.write(text), "--trust", key, "--json")
         assert (answers(result)["authentic"], answers(result)["complete"]) == ("yes", "excerpt")
@@ -36,7 +36,7 @@ def test_it_verifies_alone_and_is_called_an_excerpt(proven, tmp_path):
 
 
 def test_a_key_that_signed_nothing_in_it_does_not_vouch_for_it(proven, tmp_path):
-    stranger = Desk(tmp_path / "stranger")
+    stranger = Workspace(tmp_path / "stranger")
     for key in (proven.third, stranger.run("init", "--json").json["owner"]):
         assert (
             answers(proven.run("verify", proven.write(proven.proof), "--trust", key, "--json", code=1))["trusted"]

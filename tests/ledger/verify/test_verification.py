@@ -9,23 +9,23 @@ from hypothesis import strategies as st
 
 from ledger.events.bodies.trust import LedgerCreated
 from tests.support.team import answers
-from tests.support.workspace import Desk, failed_log, files_under, good_log
+from tests.support.workspace import Workspace, failed_log, files_under, good_log
 
 
-def campaign(desk):
-    desk.plan()
-    desk.retract(desk.collect(log=failed_log()))
-    desk.collect(log=good_log(), score={"value": 12})
-    desk.run("put", desk.write("one\ntwo\nthree\n"))
-    desk.run("append", stdin='{"kind": "x.note", "body": {}}')
+def campaign(workspace):
+    workspace.plan()
+    workspace.retract(workspace.collect(log=failed_log()))
+    workspace.collect(log=good_log(), score={"value": 12})
+    workspace.run("put", workspace.write("one\ntwo\nthree\n"))
+    workspace.run("append", stdin='{"kind": "x.note", "body": {}}')
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    desk = Desk(tmp_path_factory.mktemp("recorded"))
-    desk.run("init")
-    campaign(desk)
-    return desk
+    workspace = Workspace(tmp_path_factory.mktemp("recorded"))
+    workspace.run("init")
+    campaign(workspace)
+    return workspace
 
 
 def test_each_question_has_its_own_answer(recorded, tmp_path):
@@ -74,39 +74,39 @@ def test_any_damage_is_found_and_its_place_named(recorded, data):
         assert name in result.out
 
 
-def test_every_byte_of_the_first_event_is_guarded(desk):
-    first = desk.segment.read_bytes()
-    segment, owner = desk.segment, desk.owner
+def test_every_byte_of_the_first_event_is_guarded(workspace):
+    first = workspace.segment.read_bytes()
+    segment, owner = workspace.segment, workspace.owner
     for at in range(len(first)):
         segment.write_bytes(first[:at] + bytes([first[at] ^ 1]) + first[at + 1 :])
-        assert segment.name in desk.run("verify", "--trust", owner, code=1).out
+        assert segment.name in workspace.run("verify", "--trust", owner, code=1).out
 
 
-def test_damage_is_found_in_a_segment_that_is_full(desk):
-    desk.run("append", stdin='{"kind": "x.note", "body": {}}\n' * 4100)
-    whole = desk.segment.read_bytes()
-    desk.segment.write_bytes(whole + whole[whole.rindex(b"\n", 0, -1) + 1 :])
-    assert "000000000000.events: it holds more than 4096 events" in desk.run("verify", code=1).out
-    desk.segment.write_bytes(whole)
-    (desk.log_folder / "000000004096.events").unlink()
-    assert "000000004096.events: the file is absent" in desk.run("verify", code=1).out
+def test_damage_is_found_in_a_segment_that_is_full(workspace):
+    workspace.run("append", stdin='{"kind": "x.note", "body": {}}\n' * 4100)
+    whole = workspace.segment.read_bytes()
+    workspace.segment.write_bytes(whole + whole[whole.rindex(b"\n", 0, -1) + 1 :])
+    assert "000000000000.events: it holds more than 4096 events" in workspace.run("verify", code=1).out
+    workspace.segment.write_bytes(whole)
+    (workspace.log_folder / "000000004096.events").unlink()
+    assert "000000004096.events: the file is absent" in workspace.run("verify", code=1).out
 
 
 @pytest.mark.parametrize("marker", ['{"format": 1, "id": "another"}', "{", '{"format": true}', "[]"])
-def test_a_changed_marker_is_named(desk, marker):
-    (desk.ledger / "ledger.json").write_text(marker)
-    assert "ledger.json" in desk.run("verify", code=1).out
+def test_a_changed_marker_is_named(workspace, marker):
+    (workspace.ledger / "ledger.json").write_text(marker)
+    assert "ledger.json" in workspace.run("verify", code=1).out
 
 
-def test_a_marker_that_is_absent_is_damage(desk):
-    (desk.ledger / "ledger.json").unlink()
-    assert "ledger.json: the file is absent" in desk.run("verify", "evidence", code=1).out
+def test_a_marker_that_is_absent_is_damage(workspace):
+    (workspace.ledger / "ledger.json").unlink()
+    assert "ledger.json: the file is absent" in workspace.run("verify", "evidence", code=1).out
 
 
-def test_a_newer_format_is_refused_clearly(desk):
-    (desk.ledger / "ledger.json").write_text('{"format": 2, "id": "x"}')
+def test_a_newer_format_is_refused_clearly(workspace):
+    (workspace.ledger / "ledger.json").write_text('{"format": 2, "id": "x"}')
     for command in ("verify", "gates", "log"):
-        assert "format 2, and this release reads format 1" in desk.refused(command)
+        assert "format 2, and this release reads format 1" in workspace.refused(command)
 
 
 def test_without_a_key_to_trust_the_answer_is_inconclusive(recorded, tmp_path):
@@ -116,7 +116,7 @@ def test_without_a_key_to_trust_the_answer_is_inconclusive(recorded, tmp_path):
 
 
 def test_a_ledger_signed_afresh_by_another_key_is_not_trusted(recorded, tmp_path):
-    forger = Desk(tmp_path)
+    forger = Workspace(tmp_path)
     forger.run("init")
     campaign(forger)
     for how in (["--trust", recorded.owner], []):
@@ -124,89 +124,89 @@ def test_a_ledger_signed_afresh_by_another_key_is_not_trusted(recorded, tmp_path
         assert (found["authentic"], found["supported"], found["trusted"]) == ("yes", "yes", "no")
 
 
-def test_a_ledger_rolled_back_fails_under_a_pin_which_then_stays(desk):
-    desk.plan()
-    shutil.copytree(desk.ledger, desk.folder / "earlier")
-    desk.collect(log=failed_log())
-    desk.run("verify", "--pin", "pin")
-    pinned = (desk.folder / "pin").read_bytes()
-    assert pinned == (desk.log_folder / "checkpoint").read_bytes()
-    assert "this is an old copy" in desk.run("verify", "earlier").out
-    assert "this is an old copy" in desk.run("gates", "--ledger", "earlier", code=3).err
-    assert "it has 2 events, and once had 5" in desk.run("verify", "earlier", "--pin", "pin", code=1).out
-    assert (desk.folder / "pin").read_bytes() == pinned
+def test_a_ledger_rolled_back_fails_under_a_pin_which_then_stays(workspace):
+    workspace.plan()
+    shutil.copytree(workspace.ledger, workspace.folder / "earlier")
+    workspace.collect(log=failed_log())
+    workspace.run("verify", "--pin", "pin")
+    pinned = (workspace.folder / "pin").read_bytes()
+    assert pinned == (workspace.log_folder / "checkpoint").read_bytes()
+    assert "this is an old copy" in workspace.run("verify", "earlier").out
+    assert "this is an old copy" in workspace.run("gates", "--ledger", "earlier", code=3).err
+    assert "it has 2 events, and once had 5" in workspace.run("verify", "earlier", "--pin", "pin", code=1).out
+    assert (workspace.folder / "pin").read_bytes() == pinned
 
 
-def test_a_history_rewritten_by_its_owner_fails_under_a_pin(desk):
-    desk.plan()
-    shutil.copytree(desk.ledger, desk.folder / "earlier")
-    desk.collect(log=failed_log())
-    desk.run("verify", "--pin", "pin")
-    shutil.rmtree(desk.ledger)
-    shutil.rmtree(desk.home / "signed")
-    (desk.folder / "earlier").rename(desk.ledger)
-    desk.collect(log=good_log(), score={"value": 12})
-    assert "other events than it once had among its first 5" in desk.run("verify", "--pin", "pin", code=1).out
+def test_a_history_rewritten_by_its_owner_fails_under_a_pin(workspace):
+    workspace.plan()
+    shutil.copytree(workspace.ledger, workspace.folder / "earlier")
+    workspace.collect(log=failed_log())
+    workspace.run("verify", "--pin", "pin")
+    shutil.rmtree(workspace.ledger)
+    shutil.rmtree(workspace.home / "signed")
+    (workspace.folder / "earlier").rename(workspace.ledger)
+    workspace.collect(log=good_log(), score={"value": 12})
+    assert "other events than it once had among its first 5" in workspace.run("verify", "--pin", "pin", code=1).out
 
 
-def test_a_pin_advances_only_on_success_and_counts_the_events_past_it(desk, tmp_path):
-    desk.run("verify", "--pin", "pin", home=tmp_path / "none", code=3)
-    assert not (desk.folder / "pin").exists()
-    desk.run("verify", "--pin", "pin")
-    desk.write((desk.folder / "pin").read_bytes().replace(b"\n", b"\r\n"), "pin")
-    campaign(desk)
-    assert "events past the pin: 11" in desk.run("verify", "--pin", "pin").out
-    assert "events past the pin: 0" in desk.run("verify", "--pin", "pin").out
+def test_a_pin_advances_only_on_success_and_counts_the_events_past_it(workspace, tmp_path):
+    workspace.run("verify", "--pin", "pin", home=tmp_path / "none", code=3)
+    assert not (workspace.folder / "pin").exists()
+    workspace.run("verify", "--pin", "pin")
+    workspace.write((workspace.folder / "pin").read_bytes().replace(b"\n", b"\r\n"), "pin")
+    campaign(workspace)
+    assert "events past the pin: 11" in workspace.run("verify", "--pin", "pin").out
+    assert "events past the pin: 0" in workspace.run("verify", "--pin", "pin").out
 
 
-def test_a_pin_of_another_ledger_fails_and_another_file_is_not_overwritten(desk):
-    desk.run("init", "--ledger", "second")
-    desk.run("verify", "second", "--pin", "pin")
-    assert "is not a log of this ledger" in desk.run("verify", "--pin", "pin", code=1).out
+def test_a_pin_of_another_ledger_fails_and_another_file_is_not_overwritten(workspace):
+    workspace.run("init", "--ledger", "second")
+    workspace.run("verify", "second", "--pin", "pin")
+    assert "is not a log of this ledger" in workspace.run("verify", "--pin", "pin", code=1).out
     for content in ("my notes\n", ""):
-        assert "not a pin file" in desk.refused("verify", "--pin", desk.write(content))
+        assert "not a pin file" in workspace.refused("verify", "--pin", workspace.write(content))
 
 
-def test_a_body_taken_out_is_incomplete_and_hides_no_failure(desk):
-    desk.plan()
-    desk.collect(log=failed_log())
-    desk.collect(log=good_log(), score={"value": 12})
-    lines = desk.segment.read_bytes().split(b"\n")
+def test_a_body_taken_out_is_incomplete_and_hides_no_failure(workspace):
+    workspace.plan()
+    workspace.collect(log=failed_log())
+    workspace.collect(log=good_log(), score={"value": 12})
+    lines = workspace.segment.read_bytes().split(b"\n")
     lines[2:5] = [line.partition(b"\t")[0] for line in lines[2:5]]
-    desk.segment.write_bytes(b"\n".join(lines))
-    result = desk.run("verify", "--json", code=1)
+    workspace.segment.write_bytes(b"\n".join(lines))
+    result = workspace.run("verify", "--json", code=1)
     assert (answers(result)["authentic"], answers(result)["complete"]) == ("yes", "no")
     assert "line 3" in result.json["complete"]["details"][0]
-    assert desk.verdict() == "incomplete"
-    assert "body is absent" in desk.run("project", "--out", "out", code=1).err
+    assert workspace.verdict() == "incomplete"
+    assert "body is absent" in workspace.run("project", "--out", "out", code=1).err
 
 
-def test_an_unlisted_log_counts_for_nothing_and_is_reported(desk, recorded):
-    shutil.copytree(recorded.log_folder, desk.ledger / "logs" / recorded.log_folder.name)
-    assert f"logs/{recorded.log_folder.name}: the owner has not listed" in desk.run("verify").out
-    assert desk.run("gates", "--json", code=3).json["candidates"] == {}
+def test_an_unlisted_log_counts_for_nothing_and_is_reported(workspace, recorded):
+    shutil.copytree(recorded.log_folder, workspace.ledger / "logs" / recorded.log_folder.name)
+    assert f"logs/{recorded.log_folder.name}: the owner has not listed" in workspace.run("verify").out
+    assert workspace.run("gates", "--json", code=3).json["candidates"] == {}
 
 
-def test_two_logs_that_claim_the_ledger_are_not_authentic(desk, tmp_path, monkeypatch):
-    ledger_id = json.loads((desk.ledger / "ledger.json").read_bytes())["id"]
-    usurper = Desk(tmp_path / "usurper")
+def test_two_logs_that_claim_the_ledger_are_not_authentic(workspace, tmp_path, monkeypatch):
+    ledger_id = json.loads((workspace.ledger / "ledger.json").read_bytes())["id"]
+    usurper = Workspace(tmp_path / "usurper")
     with monkeypatch.context() as patch:
         patch.setattr("ledger.write.creation.LedgerCreated", lambda **keys: LedgerCreated(**{**keys, "id": ledger_id}))
         usurper.run("init", code=1)
-    shutil.copytree(usurper.ledger / "logs", desk.ledger / "logs", dirs_exist_ok=True)
-    assert "both claim" in desk.run("verify", code=1).out
-    assert "both claim" in desk.run("gates", code=1).err
+    shutil.copytree(usurper.ledger / "logs", workspace.ledger / "logs", dirs_exist_ok=True)
+    assert "both claim" in workspace.run("verify", code=1).out
+    assert "both claim" in workspace.run("gates", code=1).err
 
 
-def test_a_long_log_is_checked_on_several_cores_with_the_same_care(desk):
-    desk.run("append", stdin='{"kind": "x.note", "body": {"n": 0}}\n' * 70_000)
+def test_a_long_log_is_checked_on_several_cores_with_the_same_care(workspace):
+    workspace.run("append", stdin='{"kind": "x.note", "body": {"n": 0}}\n' * 70_000)
 
     def verified():
-        with desk.start("verify") as process:
+        with workspace.start("verify") as process:
             return process.communicate()[0], process.returncode
 
     assert "signed events: 70,001" in verified()[0]
-    segment = desk.log_folder / "000000040960.events"
+    segment = workspace.log_folder / "000000040960.events"
     whole = segment.read_bytes()
     for old, new, place in (
         (b'"n":0', b'"n":1', f"{segment.name} line 1"),

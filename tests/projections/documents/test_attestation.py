@@ -13,8 +13,8 @@ from tests.support.shared_data import SHARED, needs_shared
 from tests.support.workspace import GOOD_SCORE, STARTED, failed_log, good_log
 
 
-def verified(desk, envelope):
-    key = SSlibKey(desk.owner, "ed25519", "ed25519", {"public": VerifierKey.parse(desk.owner).public.hex()})
+def verified(workspace, envelope):
+    key = SSlibKey(workspace.owner, "ed25519", "ed25519", {"public": VerifierKey.parse(workspace.owner).public.hex()})
     opened = Envelope.from_dict(envelope)
     opened.verify([key], 1)
     assert opened.payload_type == "application/vnd.in-toto+json"
@@ -28,24 +28,24 @@ def test_the_signed_bytes_are_those_of_the_specification():
     assert dsse.signed_bytes(envelope["payloadType"], base64.b64decode(envelope["payload"])) == vector["pae"].encode()
 
 
-def test_securesystemslib_verifies_the_verdict_with_its_retractions_and_amendments(desk):
-    desk.plan()
-    desk.retract(desk.collect(log=failed_log()), "the wrong flag")
-    desk.collect(log=good_log(), score={"value": 5})
-    desk.plan(STARTED + GOOD_SCORE.replace(">= 10", ">= 1"))
-    desk.run("attest", "a", "--out", "a.json")
-    envelope = (desk.folder / "a.json").read_text()
-    statement = verified(desk, json.loads(envelope))
+def test_securesystemslib_verifies_the_verdict_with_its_retractions_and_amendments(workspace):
+    workspace.plan()
+    workspace.retract(workspace.collect(log=failed_log()), "the wrong flag")
+    workspace.collect(log=good_log(), score={"value": 5})
+    workspace.plan(STARTED + GOOD_SCORE.replace(">= 10", ">= 1"))
+    workspace.run("attest", "a", "--out", "a.json")
+    envelope = (workspace.folder / "a.json").read_text()
+    statement = verified(workspace, json.loads(envelope))
     predicate = statement["predicate"]
-    assert statement["subject"] == [{"name": "trial/a", "digest": {"sha256": desk.candidate()["id"]}}]
+    assert statement["subject"] == [{"name": "trial/a", "digest": {"sha256": workspace.candidate()["id"]}}]
     assert (predicate["result"], predicate["passedTests"]) == ("PASSED", ["identity", "started", "good"])
     assert predicate["configuration"][0]["digest"] == {
-        "sha256": sha256((desk.folder / "plan.toml").read_bytes()).hexdigest()
+        "sha256": sha256((workspace.folder / "plan.toml").read_bytes()).hexdigest()
     }
     assert predicate["evidenceLedger"]["candidate"]["retracted"][0]["reason"] == "the wrong flag"
     assert predicate["evidenceLedger"]["plan"]["amendments"][0]["changes"][0]["after"] == ["score.value >= 1"]
     with pytest.raises(VerificationError):
-        verified(desk, json.loads(envelope) | {"payload": base64.b64encode(b"{}").decode()})
+        verified(workspace, json.loads(envelope) | {"payload": base64.b64encode(b"{}").decode()})
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_securesystemslib_verifies_the_verdict_with_its_retractions_and_amendmen
         ("false", {}, "FAILED", "failedTests"),
     ],
 )
-def test_only_a_qualified_candidate_is_not_failed(desk, advisory, score, result, listed):
-    desk.plan(STARTED + GOOD_SCORE + f"advisory = {advisory}")
-    desk.collect(log=good_log(), **score)
-    predicate = verified(desk, desk.run("attest", "a").json)["predicate"]
+def test_only_a_qualified_candidate_is_not_failed(workspace, advisory, score, result, listed):
+    workspace.plan(STARTED + GOOD_SCORE + f"advisory = {advisory}")
+    workspace.collect(log=good_log(), **score)
+    predicate = verified(workspace, workspace.run("attest", "a").json)["predicate"]
     assert (predicate["result"], predicate[listed]) == (result, ["good"])

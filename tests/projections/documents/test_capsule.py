@@ -53,36 +53,38 @@ class Capsule:
         return " | ".join(self.evaluation["evaluation"][key])
 
 
-def capsule(desk, folder="trial/a"):
+def capsule(workspace, folder="trial/a"):
     """Projects it, and holds whatever was written to the format's rules and to its trace."""
-    left_out = desk.run("project", "--out", "out", "--json").json["left_out"]
-    paths = {stem: desk.folder / f"out/{folder}/{stem}.json" for stem in ("release", "profile", "evaluation")}
+    left_out = workspace.run("project", "--out", "out", "--json").json["left_out"]
+    paths = {stem: workspace.folder / f"out/{folder}/{stem}.json" for stem in ("release", "profile", "evaluation")}
     records = [kingdom.parse(path.read_bytes()) if path.exists() else None for path in paths.values()]
     release, profile, evaluation = records
     if profile:
         assert kingdom.check_set(release, profile, [evaluation] if evaluation else []) == []
     if release:
         assert kingdom.check(release) == []
-        assert all(pointer.startswith(FIXED_WORDS) for pointer in check_traces(desk, desk.folder / "out" / folder))
+        assert all(
+            pointer.startswith(FIXED_WORDS) for pointer in check_traces(workspace, workspace.folder / "out" / folder)
+        )
     if SHARED.is_dir():
         schema = Draft202012Validator(json.loads((SHARED / "data/documents/kingdom/schema.json").read_bytes()))
         assert all(map(schema.is_valid, filter(None, records)))
     return Capsule(*records, {stem: " | ".join(left_out.get(f"{folder}/{stem}.json", [])) for stem in paths})
 
 
-def pin(desk, **fields):
+def pin(workspace, **fields):
     body = SourcePinned(retrieved_at="2025-05-06T07:08:09Z", mutability="immutable", assertor="them", **fields)
-    with desk.writer().commit() as commit:
+    with workspace.writer().commit() as commit:
         commit.add(body)
 
 
-def pin_model(desk, shards=1, **claims):
+def pin_model(workspace, shards=1, **claims):
     files = [
         ModelFile(path=f"model-{at}.safetensors", size=len(WEIGHTS), claimed_sha256=SHA256) for at in range(shards)
     ]
     files += [ModelFile(path="config.json", size=2, sha256="c" * 64), ModelFile(path="notes.txt", size=1)]
     pin(
-        desk,
+        workspace,
         source="hub",
         name=MODEL,
         locator=f"https://huggingface.co/{MODEL}/tree/{REVISION}",
@@ -98,10 +100,10 @@ def with_arguments(text, start=0):
     return good_log(start).replace("'max_num_seqs': 4", f"'max_num_seqs': 4, {text}")
 
 
-def test_a_run_gives_all_three_with_nothing_declared(desk):
-    desk.plan()
-    desk.collect(log=good_log(), score={"value": 12})
-    made = capsule(desk)
+def test_a_run_gives_all_three_with_nothing_declared(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 12})
+    made = capsule(workspace)
     assert made.release["release"]["version"] == REVISION
     assert "upper bound" in " ".join(made.release["model"]["notes"])
     assert made.profile["engine"]["version"] == "0.32.0"
@@ -124,23 +126,23 @@ def test_a_run_gives_all_three_with_nothing_declared(desk):
     assert (made.told("failures"), made.left_out["evaluation"]) == ("", "")
     assert "An asserted run" in made.told("exclusions")
 
-    [fact] = desk.run("explain", "out/trial/a/profile.json", "/resolved/context_tokens", "--json").json["facts"]
+    [fact] = workspace.run("explain", "out/trial/a/profile.json", "/resolved/context_tokens", "--json").json["facts"]
     assert (fact["name"], fact["citations"][0]["line"]) == ("engine.max_model_len", 20)
-    desk.run("project", "--out", "out", "--check")
+    workspace.run("project", "--out", "out", "--check")
 
 
-def test_planned_and_pinned_gives_a_declared_profile(desk):
+def test_planned_and_pinned_gives_a_declared_profile(workspace):
     options = "--dtype=bfloat16 -tp 4 --data_parallel_size 2 --enable-expert-parallel --max-model-len 32K --seed 7"
     command = [*options.split(), "--speculative-config", '{"model": "/home/ada/draft", "num_speculative_tokens": 3}']
-    desk.plan(
+    workspace.plan(
         candidate=f'{EXACT}image = "vllm/vllm-openai:v0.9.1"\ncommand = {json.dumps(command)}\nlicense = "MIT"\n'
         'settings.kv_cache_dtype = "fp8"\nhardware = { gpu = "NVIDIA L4", gpu_count = 8 }'
     )
-    pin_model(desk, license="apache-2.0", architecture="LlamaForCausalLM", task="image-text-to-text")
+    pin_model(workspace, license="apache-2.0", architecture="LlamaForCausalLM", task="image-text-to-text")
     manifest = {"media_type": "application/vnd.oci.image.manifest.v1+json", "size": 700}
     image = {"source": "image", "name": "docker.io/vllm/vllm-openai", "asked": "v0.9.1", "sha256": "2" * 64}
-    pin(desk, locator="https://10.1.2.3:5000/v2/m", revision="sha256:" + "3" * 64, **image, **manifest)
-    made = capsule(desk)
+    pin(workspace, locator="https://10.1.2.3:5000/v2/m", revision="sha256:" + "3" * 64, **image, **manifest)
+    made = capsule(workspace)
 
     assert made.release["release"]["released_at"] == "2025-01-02T03:04:05Z"
     assert (made.release["model"]["modalities"], made.left_out["release"]) == (["text", "image"], "")
@@ -163,9 +165,9 @@ def test_planned_and_pinned_gives_a_declared_profile(desk):
     assert (made.evaluation, made.left_out["evaluation"]) == (None, "the candidate has no run")
 
 
-def test_what_nobody_supplied_is_named_and_the_named_keys_supply_it(desk):
-    desk.plan()
-    candidate, made = desk.candidate()["id"], capsule(desk)
+def test_what_nobody_supplied_is_named_and_the_named_keys_supply_it(workspace):
+    workspace.plan()
+    candidate, made = workspace.candidate()["id"], capsule(workspace)
     assert (made.release, made.profile) == (None, None)
     assert all(f"candidates.a.capsule.{key}" in made.left_out["release"] for key in ("version", "released_at"))
     assert all(
@@ -173,25 +175,25 @@ def test_what_nobody_supplied_is_named_and_the_named_keys_supply_it(desk):
     )
 
     keys = 'engine_version = "0.9.1", context_tokens = 64, released_at = 2024-10-31'
-    desk.plan(candidate=f"{CANDIDATE}capsule = {{ {keys} }}")
-    assert capsule(desk).left_out["profile"] == "it names release.json, which is left out"
-    desk.plan(candidate=f'{CANDIDATE}capsule = {{ {keys}, version = "r2" }}')
-    made = capsule(desk)
+    workspace.plan(candidate=f"{CANDIDATE}capsule = {{ {keys} }}")
+    assert capsule(workspace).left_out["profile"] == "it names release.json, which is left out"
+    workspace.plan(candidate=f'{CANDIDATE}capsule = {{ {keys}, version = "r2" }}')
+    made = capsule(workspace)
     assert made.release["release"]["released_at"] == "2024-10-31T00:00:00Z"
     assert made.profile["resolved"]["context_tokens"] == 64
-    assert desk.candidate()["id"] == candidate
+    assert workspace.candidate()["id"] == candidate
 
 
 @pytest.mark.parametrize("typed", ["2024-10-31T09:00:00+02:00", '"2024-10-31T07:00:00Z"', "2024-10-31 07:00:00.5Z"])
-def test_a_release_time_may_be_typed_in_any_zone(desk, typed):
-    desk.plan(candidate=f"{EXACT}capsule.released_at = {typed}")
-    assert capsule(desk).release["release"]["released_at"] == "2024-10-31T07:00:00Z"
+def test_a_release_time_may_be_typed_in_any_zone(workspace, typed):
+    workspace.plan(candidate=f"{EXACT}capsule.released_at = {typed}")
+    assert capsule(workspace).release["release"]["released_at"] == "2024-10-31T07:00:00Z"
 
 
 @pytest.mark.parametrize("typed", ["2024-10-31T09:00:00", '"autumn"', "2024"])
-def test_a_release_time_that_is_not_one_moment_is_refused(desk, typed):
+def test_a_release_time_that_is_not_one_moment_is_refused(workspace, typed):
     plan = f'name = "trial"\n[candidates.a]\n{EXACT}capsule.released_at = {typed}\n{STARTED}'
-    assert "a time with its zone" in desk.refused("plan", desk.write(plan, "plan.toml"))
+    assert "a time with its zone" in workspace.refused("plan", workspace.write(plan, "plan.toml"))
 
 
 @pytest.mark.parametrize(
@@ -205,10 +207,10 @@ def test_a_release_time_that_is_not_one_moment_is_refused(desk, typed):
         ('expect."engine.attention_backend" = "FLASHINFER"', "attention_backend", "FLASHINFER"),
     ],
 )
-def test_what_is_derived_without_a_run(desk, keys, field, value):
-    desk.plan(candidate=VERSIONED + keys)
-    pin_model(desk, context_tokens=8192, quantization="awq")
-    assert capsule(desk).profile["resolved"][field] == value
+def test_what_is_derived_without_a_run(workspace, keys, field, value):
+    workspace.plan(candidate=VERSIONED + keys)
+    pin_model(workspace, context_tokens=8192, quantization="awq")
+    assert capsule(workspace).profile["resolved"][field] == value
 
 
 @pytest.mark.parametrize(
@@ -221,53 +223,55 @@ def test_what_is_derived_without_a_run(desk, keys, field, value):
         ("hardware.gpu_count = 8", "parallelism.tensor"),
     ],
 )
-def test_no_default_is_taken_where_another_value_may_hide(desk, keys, key):
-    desk.plan(candidate=VERSIONED + keys)
-    pin_model(desk, context_tokens=8192)
-    made = capsule(desk)
+def test_no_default_is_taken_where_another_value_may_hide(workspace, keys, key):
+    workspace.plan(candidate=VERSIONED + keys)
+    pin_model(workspace, context_tokens=8192)
+    made = capsule(workspace)
     assert made.profile is None
     assert f"set candidates.a.capsule.{key}" in made.left_out["profile"]
 
 
-def test_a_record_that_would_not_be_valid_is_left_out_with_those_that_name_it(desk):
-    desk.plan(candidate=f'{CANDIDATE}capsule.engine_revision = "main"')
-    desk.collect(log=good_log())
-    made = capsule(desk)
+def test_a_record_that_would_not_be_valid_is_left_out_with_those_that_name_it(workspace):
+    workspace.plan(candidate=f'{CANDIDATE}capsule.engine_revision = "main"')
+    workspace.collect(log=good_log())
+    made = capsule(workspace)
     assert (bool(made.release), made.profile, made.evaluation) == (True, None, None)
     assert "/engine/source_revision: 'main' is not pinned" in made.left_out["profile"]
     assert "profile.json" in made.left_out["evaluation"]
 
 
-def test_observed_outweighs_declared_only_in_runs_that_count(desk):
-    desk.plan(candidate=f'{VERSIONED}capsule.dtype = "float16"\ncapsule.context_tokens = 64')
-    pin_model(desk)
-    run = desk.collect(log=good_log())
-    assert capsule(desk).profile["resolved"]["dtype"] == "float32"
+def test_observed_outweighs_declared_only_in_runs_that_count(workspace):
+    workspace.plan(candidate=f'{VERSIONED}capsule.dtype = "float16"\ncapsule.context_tokens = 64')
+    pin_model(workspace)
+    run = workspace.collect(log=good_log())
+    assert capsule(workspace).profile["resolved"]["dtype"] == "float32"
 
-    desk.retract(run)
-    made = capsule(desk)
+    workspace.retract(run)
+    made = capsule(workspace)
     assert (made.profile["resolved"]["dtype"], made.basis("dtype")) == ("float16", "Declared")
     assert (made.evaluation, made.left_out["evaluation"]) == (None, "every run is retracted")
 
-    desk.collect(log=good_log(1).replace("SmolLM2", "Other"), score={"value": 12})
-    made = capsule(desk)
+    workspace.collect(log=good_log(1).replace("SmolLM2", "Other"), score={"value": 12})
+    made = capsule(workspace)
     assert (made.profile["resolved"]["dtype"], made.profile["engine"]["version"]) == ("float16", "0.9.1")
     assert (made.results["verdict"], made.results["gate.identity"]) == ("rejected", "failed")
     assert "score.value" not in made.results
 
 
-def test_runs_that_differ_give_no_observed_value(desk):
-    desk.plan()
-    desk.collect(log=good_log())
+def test_runs_that_differ_give_no_observed_value(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log())
     other = with_arguments("'speculative_config': {'method': 'ngram'}", 1)
-    desk.collect(log=other.replace("torch.float32", "torch.float16").replace(" quantization=None", " quantization=fp8"))
-    made = capsule(desk)
+    workspace.collect(
+        log=other.replace("torch.float32", "torch.float16").replace(" quantization=None", " quantization=fp8")
+    )
+    made = capsule(workspace)
     for field in ("dtype", "weight_quantization", "speculative_decoding"):
         assert (made.profile["resolved"][field], made.basis(field)) == ("differs between runs", "Not")
     assert "float" not in made.profile["resolved"]["kv_cache_dtype"]
 
-    desk.collect(log=good_log(2).replace("max_seq_len=512", "max_seq_len=256"))
-    assert "context_tokens, and the runs differ" in capsule(desk).left_out["profile"]
+    workspace.collect(log=good_log(2).replace("max_seq_len=512", "max_seq_len=256"))
+    assert "context_tokens, and the runs differ" in capsule(workspace).left_out["profile"]
 
 
 @pytest.mark.parametrize(
@@ -283,24 +287,26 @@ def test_runs_that_differ_give_no_observed_value(desk):
         ("'pipeline_parallel_size': 2", "parallelism", {"tensor": 1, "pipeline": 2, "data": 1, "expert": 1}),
     ],
 )
-def test_the_logged_arguments_are_used_as_far_as_they_were_read(desk, argument, field, value):
-    desk.plan()
-    desk.collect(log=with_arguments(argument))
-    assert capsule(desk).profile["resolved"][field] == value
+def test_the_logged_arguments_are_used_as_far_as_they_were_read(workspace, argument, field, value):
+    workspace.plan()
+    workspace.collect(log=with_arguments(argument))
+    assert capsule(workspace).profile["resolved"][field] == value
 
 
-def test_sampled_gpus_are_observed_hardware_and_nothing_private_is_published(desk):
-    desk.plan(STARTED + "[gates.named]\nrequire = [\"score.model == 'a'\"]")
+def test_sampled_gpus_are_observed_hardware_and_nothing_private_is_published(workspace):
+    workspace.plan(STARTED + "[gates.named]\nrequire = [\"score.model == 'a'\"]")
     uuids = [f"GPU-{digit * 8}-1111-2222-3333-444455556666" for digit in "ab"]
     rows = "".join(f"{at}, {uuid}, NVIDIA L4, 570.86.15, 100 MiB\n" for at, uuid in enumerate(uuids))
     log = with_arguments("'load_format': 'nas.corp/x', 'speculative_config': {'model': '/home/ada/draft'}")
-    desk.collect(log=log, gpu="index, uuid, name, driver_version, memory.free [MiB]\n" + rows, score={"model": "node7"})
-    made = capsule(desk)
+    workspace.collect(
+        log=log, gpu="index, uuid, name, driver_version, memory.free [MiB]\n" + rows, score={"model": "node7"}
+    )
+    made = capsule(workspace)
     hardware = made.profile["hardware"]
     assert (hardware["visibility"], hardware["driver"]) == ("observed", "570.86.15")
     assert hardware["accelerators"] == [{"model": "NVIDIA L4", "count": 2}]
-    published = "".join(path.read_text() for path in (desk.folder / "out/trial/a").iterdir())
-    for private in (*uuids, "nas.corp", "/home/ada", "node7", "/cache/", "127.0.0.1", str(desk.folder)):
+    published = "".join(path.read_text() for path in (workspace.folder / "out/trial/a").iterdir())
+    for private in (*uuids, "nas.corp", "/home/ada", "node7", "/cache/", "127.0.0.1", str(workspace.folder)):
         assert private not in published
 
 
@@ -314,36 +320,38 @@ def test_sampled_gpus_are_observed_hardware_and_nothing_private_is_published(des
         ([{"log": good_log(), "score": {"value": 12}}], "pruned", "Pruned: too dear"),
     ],
 )
-def test_an_evaluation_never_reads_as_a_pass_unless_it_is_one(desk, runs, verdict, cause):
-    desk.plan()
+def test_an_evaluation_never_reads_as_a_pass_unless_it_is_one(workspace, runs, verdict, cause):
+    workspace.plan()
     for files in runs:
-        desk.collect(**files)
+        workspace.collect(**files)
     if verdict == "pruned":
-        desk.run("prune", "a", "--reason", "too dear")
-    made = capsule(desk)
+        workspace.run("prune", "a", "--reason", "too dear")
+    made = capsule(workspace)
     assert next(iter(made.results.items())) == ("verdict", verdict)
     assert made.told("failures").startswith(f"The candidate is not qualified: it is {verdict}.")
     assert cause in made.told("failures")
 
 
-def test_retractions_and_amendments_stay_in_sight_however_they_are_worded(desk):
-    desk.plan()
-    desk.retract(desk.collect(log=failed_log()), "bad\tcable,\nper token: 4096bytes " + "and so on " * 200)
-    desk.collect(log=good_log(), score={"value": 3})
-    desk.plan(STARTED + GOOD_SCORE.replace(">= 10", ">= 2"))
-    made = capsule(desk)
+def test_retractions_and_amendments_stay_in_sight_however_they_are_worded(workspace):
+    workspace.plan()
+    workspace.retract(workspace.collect(log=failed_log()), "bad\tcable,\nper token: 4096bytes " + "and so on " * 200)
+    workspace.collect(log=good_log(), score={"value": 3})
+    workspace.plan(STARTED + GOOD_SCORE.replace(">= 10", ">= 2"))
+    made = capsule(workspace)
     assert made.results.items() >= {"verdict": "qualified", "runs.retracted": "1", "amendments": "1"}.items()
     assert "was retracted: bad cable, per " in made.told("exclusions")
     assert '["score.value >= 10"] -> ["score.value >= 2"]' in made.told("exclusions")
 
 
-def test_more_than_the_format_has_room_for_drops_no_failure_first(desk):
+def test_more_than_the_format_has_room_for_drops_no_failure_first(workspace):
     names = [f"{letter}{at}" for letter in "gG" for at in range(40)]
-    desk.plan(STARTED + "".join(f'[gates.{n}]\nrequire = ["score.value >= {1 if n < "g" else 99}"]\n' for n in names))
-    pin_model(desk, shards=90)
+    workspace.plan(
+        STARTED + "".join(f'[gates.{n}]\nrequire = ["score.value >= {1 if n < "g" else 99}"]\n' for n in names)
+    )
+    pin_model(workspace, shards=90)
     for start in range(17):
-        desk.collect(log=good_log(start), score={"value": 12 + start})
-    made = capsule(desk)
+        workspace.collect(log=good_log(start), score={"value": 12 + start})
+    made = capsule(workspace)
     assert [each["id"] for each in made.release["artifacts"]] == ["weights", "file-config.json", "file-notes.txt"]
     assert made.release["artifacts"][0]["identity_status"] == "publisher-claimed"
     assert (len(made.results), list(made.results.values()).count("failed")) == (64, 40)
@@ -352,15 +360,15 @@ def test_more_than_the_format_has_room_for_drops_no_failure_first(desk):
     assert "3 older files" in made.told("exclusions")
 
 
-def test_a_local_folder_is_identified_by_its_pin_and_its_path_is_not_told(desk):
-    folder = desk.folder / "private-disk" / "tuned"
+def test_a_local_folder_is_identified_by_its_pin_and_its_path_is_not_told(workspace):
+    folder = workspace.folder / "private-disk" / "tuned"
     folder.mkdir(parents=True)
     (folder / "model.safetensors").write_bytes(WEIGHTS)
     (folder / "config.json").write_text('{"architectures": ["LlamaForCausalLM"]}')
-    desk.plan(candidate=f'model = "{folder}"\nexpect."engine.model" = "{folder}"')
-    desk.run("pin", folder)
-    desk.collect(log=good_log().replace(SNAPSHOT, str(folder)).replace(f" revision={REVISION}", " revision=None"))
-    made = capsule(desk)
+    workspace.plan(candidate=f'model = "{folder}"\nexpect."engine.model" = "{folder}"')
+    workspace.run("pin", folder)
+    workspace.collect(log=good_log().replace(SNAPSHOT, str(folder)).replace(f" revision={REVISION}", " revision=None"))
+    made = capsule(workspace)
     identity = made.release["release"]
     assert (identity["publisher"], identity["name"], identity["version"][:7]) == ("unknown", "tuned", "sha256:")
     [weights] = [each for each in made.release["artifacts"] if each["role"] == "weights"]
@@ -369,14 +377,14 @@ def test_a_local_folder_is_identified_by_its_pin_and_its_path_is_not_told(desk):
 
 
 @needs_shared
-def test_the_live_cpu_plan_needs_nothing_added(desk, monkeypatch):
+def test_the_live_cpu_plan_needs_nothing_added(workspace, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_CACHE", str(desk.folder / "no-cache"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(workspace.folder / "no-cache"))
     plan = (SHARED / "cases/live-cpu/plan.toml").read_text()
     plan = plan.replace('"vllm", "serve"', json.dumps([*SERVER, "--model"])[1:-1])
     plan = plan.replace('"8388608"', json.dumps(["8388608", "--log", str(FIXTURES / "cache-8m.log")])[1:-1])
-    desk.run("run", desk.write(plan, "plan.toml"), code=1)
-    good, small = capsule(desk, "live-cpu/cache-256m"), capsule(desk, "live-cpu/cache-8m")
+    workspace.run("run", workspace.write(plan, "plan.toml"), code=1)
+    good, small = capsule(workspace, "live-cpu/cache-256m"), capsule(workspace, "live-cpu/cache-8m")
     assert good.results.items() >= {"runs.launched": "1", "gate.task": "passed", "smoke.passed": "3"}.items()
     assert "Advisory gate arithmetic, failed" in good.told("failures")
     assert good.profile["hardware"]["visibility"] == "observed"
@@ -385,14 +393,14 @@ def test_the_live_cpu_plan_needs_nothing_added(desk, monkeypatch):
 
 
 @needs_shared
-def test_the_recorded_campaigns_give_what_their_logs_show(desk):
+def test_the_recorded_campaigns_give_what_their_logs_show(workspace):
     case, logs = SHARED / "cases/head-to-head", SHARED / "data/engine-logs/vllm"
-    desk.run("plan", case / "plan.toml")
+    workspace.run("plan", case / "plan.toml")
     for log in ("first-attempt", "startup"):
-        desk.run("collect", "qwen-122b", f"log={case}/qwen-122b/{log}.log")
-    desk.run("plan", SHARED / "cases/thinkingcap/plan.toml")
-    desk.run("collect", "vision-offload", f"log={logs}/v0.29.0-thinkingcap-gdn-uva-offload-ready.log")
-    qwen, offload = capsule(desk, "head-to-head/qwen-122b"), capsule(desk, "thinkingcap-128k/vision-offload")
+        workspace.run("collect", "qwen-122b", f"log={case}/qwen-122b/{log}.log")
+    workspace.run("plan", SHARED / "cases/thinkingcap/plan.toml")
+    workspace.run("collect", "vision-offload", f"log={logs}/v0.29.0-thinkingcap-gdn-uva-offload-ready.log")
+    qwen, offload = capsule(workspace, "head-to-head/qwen-122b"), capsule(workspace, "thinkingcap-128k/vision-offload")
     assert (qwen.profile["resolved"]["context_tokens"], qwen.results["engine.outcome"]) == (262144, "failed, ready")
     assert "GPU-" not in json.dumps([qwen.profile, qwen.evaluation])
     assert (offload.profile["resolved"]["attention_backend"], offload.results["verdict"]) == (
@@ -401,27 +409,27 @@ def test_the_recorded_campaigns_give_what_their_logs_show(desk):
     )
 
 
-def test_an_event_that_cannot_be_read_keeps_the_evaluation_from_passing(desk):
-    desk.plan()
-    desk.collect(log=good_log(), score={"value": 12})
-    candidate = desk.candidate()["id"]
-    with desk.writer().commit() as commit:
+def test_an_event_that_cannot_be_read_keeps_the_evaluation_from_passing(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 12})
+    candidate = workspace.candidate()["id"]
+    with workspace.writer().commit() as commit:
         commit.add_encoded("run.foretold", [candidate], encode_body("run.foretold", 1, {}))
-    made = capsule(desk)
+    made = capsule(workspace)
     assert made.results["verdict"] == "incomplete"
     assert "cannot be taken into account" in made.told("failures")
 
 
-def test_a_pinned_snapshot_confirms_the_hubs_digests_or_is_said_to_differ(desk):
-    snapshot = desk.folder / SNAPSHOT.lstrip("/")
+def test_a_pinned_snapshot_confirms_the_hubs_digests_or_is_said_to_differ(workspace):
+    snapshot = workspace.folder / SNAPSHOT.lstrip("/")
     snapshot.mkdir(parents=True)
     (snapshot / "model-0.safetensors").write_bytes(WEIGHTS)
     (snapshot / "model-1.safetensors").write_bytes(WEIGHTS.upper())
-    desk.plan(candidate=EXACT)
-    pin_model(desk, shards=2)
-    desk.run("pin", snapshot, code=1)
-    desk.collect(log=good_log())
-    made = capsule(desk)
+    workspace.plan(candidate=EXACT)
+    pin_model(workspace, shards=2)
+    workspace.run("pin", snapshot, code=1)
+    workspace.collect(log=good_log())
+    made = capsule(workspace)
     weights = [each["identity_status"] for each in made.release["artifacts"] if each["role"] == "weights"]
     assert weights == ["descriptor-asserted", "publisher-claimed"]
     assert "differs from what was published" in made.told("exclusions")

@@ -12,14 +12,14 @@ HEADROOM = '[gates.headroom]\nrequire = ["gpu.free_mib.min >= 1024.5", "gpu.max_
 
 
 @pytest.fixture
-def projected(desk):
-    desk.plan()
-    desk.retract(desk.collect(log=failed_log()), "café closed")
-    desk.collect("--zone", "Europe/Paris", log=good_log().replace("\n", "\r\n"), score={"value": 1234.5}, gpu=GPU)
-    desk.plan(STARTED + GOOD_SCORE + HEADROOM)
-    desk.run("project", "--out", "out")
-    desk.documents = files_under(desk.folder / "out")
-    return desk
+def projected(workspace):
+    workspace.plan()
+    workspace.retract(workspace.collect(log=failed_log()), "café closed")
+    workspace.collect("--zone", "Europe/Paris", log=good_log().replace("\n", "\r\n"), score={"value": 1234.5}, gpu=GPU)
+    workspace.plan(STARTED + GOOD_SCORE + HEADROOM)
+    workspace.run("project", "--out", "out")
+    workspace.documents = files_under(workspace.folder / "out")
+    return workspace
 
 
 def test_the_document_says_what_gates_says(projected):
@@ -106,14 +106,14 @@ def test_nothing_is_projected_from_a_ledger_that_does_not_verify(projected):
 @pytest.mark.parametrize(
     "private", ["gpu-node-7.corp.example", "10.1.2.3", "/home/someone/m", "GPU-1c0ffee0-0000", "a prompt"]
 )
-def test_text_from_evidence_is_not_published(desk, private):
+def test_text_from_evidence_is_not_published(workspace, private):
     gates = '[gates.g]\nrequire = ["score.value == \'x\'", "requested.host == \'x\'", "score.model == engine.model"]'
-    desk.plan(gates, CANDIDATE + 'expect = { "score.model" = "smol" }')
+    workspace.plan(gates, CANDIDATE + 'expect = { "score.model" = "smol" }')
     log = good_log().replace("'127.0.0.1'", repr(private))
-    desk.collect(log=log, score={"value": private, "model": {private: [private]}})
-    desk.collect(log=good_log(1).replace(SNAPSHOT, private))
-    desk.run("project", "--out", "out")
-    assert private in desk.run("gates", code=1).out
-    published = b"".join(files_under(desk.folder / "out").values()).decode()
+    workspace.collect(log=log, score={"value": private, "model": {private: [private]}})
+    workspace.collect(log=good_log(1).replace(SNAPSHOT, private))
+    workspace.run("project", "--out", "out")
+    assert private in workspace.run("gates", code=1).out
+    published = b"".join(files_under(workspace.folder / "out").values()).decode()
     assert private not in published
     assert "/cache/huggingface" not in published

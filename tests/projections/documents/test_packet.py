@@ -15,13 +15,13 @@ from tests.support.workspace import CANDIDATE, GOOD_SCORE, MODEL, SNAPSHOT, STAR
 TWO = f'{CANDIDATE}[candidates.b]\nmodel = "org/other"\n'
 
 
-def packets(desk, plan="trial"):
+def packets(workspace, plan="trial"):
     """Both dialects. Whatever the ledger holds, each must pass its checks and be traced, and they must agree."""
     both = []
     for out, options in (("review", []), ("strict", ["--strict"])):
-        desk.run("project", "--out", out, *options)
-        both.append(json.loads((desk.folder / out / plan / "packet.json").read_bytes()))
-        constants = check_traces(desk, desk.folder / out / plan)
+        workspace.run("project", "--out", out, *options)
+        both.append(json.loads((workspace.folder / out / plan / "packet.json").read_bytes()))
+        constants = check_traces(workspace, workspace.folder / out / plan)
         assert [each for each in constants if each.startswith(("/targets", "/promoted", "/recommend", "/human"))] == []
     loose, strict = both
     assert (workflow.is_strict(loose), workflow.check(loose), workflow.check_strict(strict)) == (False, [], [])
@@ -29,27 +29,27 @@ def packets(desk, plan="trial"):
     return loose, strict
 
 
-def state(desk):
-    _, strict = packets(desk)
+def state(workspace):
+    _, strict = packets(workspace)
     return strict["recommendation"], strict["gate_state"], strict["human_gate_required"], strict["promoted"]
 
 
 @pytest.fixture
-def qualified(desk):
-    desk.plan()
-    desk.collect(log=good_log(), score={"value": 12})
-    return desk
+def qualified(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 12})
+    return workspace
 
 
-def test_a_plan_alone_has_a_packet_that_invents_no_reviewer(desk):
-    desk.plan()
-    loose, _ = packets(desk)
+def test_a_plan_alone_has_a_packet_that_invents_no_reviewer(workspace):
+    workspace.plan()
+    loose, _ = packets(workspace)
     request = loose["request"]
     assert [request[key] for key in ("scope", "reviewed_at", "implementing_model", "reviewer_model")] == [None] * 4
     assert (request["independence"], request["evaluated_model"]) == ("no review is recorded", MODEL)
     assert (loose["targets"][0]["hardware"], loose["targets"][0]["runtime"]) == (None, "vllm (declared)")
     assert loose["recommendation"]["promotion"] == "do not promote"
-    assert state(desk) == ("needs_more_data", "blocked", True, False)
+    assert state(workspace) == ("needs_more_data", "blocked", True, False)
 
 
 def test_passing_is_not_promotion_and_a_promotion_goes_stale(qualified):
@@ -150,22 +150,22 @@ def test_a_reference_is_traced_to_its_line_and_a_self_review_is_called_so(qualif
         {"gates": STARTED.replace("started", "realtime")},
     ],
 )
-def test_the_strict_packet_holds_where_a_name_speaks_of_voice(desk, keys):
-    desk.plan(**keys)
-    assert packets(desk, keys.get("name", "trial"))[1]["artifacts"] == []
+def test_the_strict_packet_holds_where_a_name_speaks_of_voice(workspace, keys):
+    workspace.plan(**keys)
+    assert packets(workspace, keys.get("name", "trial"))[1]["artifacts"] == []
 
 
-def test_a_pin_is_a_source_and_no_private_path_is_published(desk):
-    (desk.folder / "private-weights").mkdir()
-    desk.write("{}", "private-weights/config.json")
-    desk.write("weights", "private-weights/model.safetensors")
-    desk.plan(candidate=f'{CANDIDATE}[candidates.b]\nmodel = "{desk.folder}/private-weights"\n')
-    desk.collect(log=good_log().replace(SNAPSHOT, "/srv/someone/m"))
-    desk.run("pin", desk.folder / "private-weights")
-    loose, strict = packets(desk)
+def test_a_pin_is_a_source_and_no_private_path_is_published(workspace):
+    (workspace.folder / "private-weights").mkdir()
+    workspace.write("{}", "private-weights/config.json")
+    workspace.write("weights", "private-weights/model.safetensors")
+    workspace.plan(candidate=f'{CANDIDATE}[candidates.b]\nmodel = "{workspace.folder}/private-weights"\n')
+    workspace.collect(log=good_log().replace(SNAPSHOT, "/srv/someone/m"))
+    workspace.run("pin", workspace.folder / "private-weights")
+    loose, strict = packets(workspace)
     [pin] = strict["targets"]["b"]["pins"]
     assert loose["artifacts"]["primary_sources"] == [pin["locator"]]
-    assert not any(path in json.dumps([loose, strict]) for path in (str(desk.folder), "/srv/someone"))
+    assert not any(path in json.dumps([loose, strict]) for path in (str(workspace.folder), "/srv/someone"))
 
 
 @needs_shared

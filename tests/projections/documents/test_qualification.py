@@ -16,16 +16,16 @@ LIMITS = '[gates.limits]\nrequire = ["task.warm_ms <= 90000", "task.warm_ms < 60
 GATES = STARTED + FICKLE + TASK_GATE + LIMITS
 
 
-def project(desk):
-    told = desk.run("project", "--out", "out", "--json").json
-    path = desk.folder / "out/trial/qualification.json"
+def project(workspace):
+    told = workspace.run("project", "--out", "out", "--json").json
+    path = workspace.folder / "out/trial/qualification.json"
     return json.loads(path.read_bytes()) if path.exists() else None, told["left_out"].get("trial/qualification.json")
 
 
 @pytest.fixture
-def passed(desk):
-    desk.run("run", live_plan(desk, GATES))
-    return desk
+def passed(workspace):
+    workspace.run("run", live_plan(workspace, GATES))
+    return workspace
 
 
 def test_every_figure_follows_from_the_repetitions_and_every_threshold_from_the_gates(passed):
@@ -99,8 +99,8 @@ def test_each_machine_class_has_its_row(passed, monkeypatch):
 
 
 @needs_shared
-def test_the_document_has_the_keys_of_the_public_one_in_their_order(desk, nvml_stand_in):
+def test_the_document_has_the_keys_of_the_public_one_in_their_order(workspace, nvml_stand_in):
     nvml_stand_in.add_gpu()
-    desk.run("run", live_plan(desk, GATES))
+    workspace.run("run", live_plan(workspace, GATES))
     public = json.loads((SHARED / "data/documents/qualification/linux-x64-l4-vllm.json").read_bytes())
-    assert [pointer for pointer, _ in leaves(project(desk)[0])] == [pointer for pointer, _ in leaves(public)]
+    assert [pointer for pointer, _ in leaves(project(workspace)[0])] == [pointer for pointer, _ in leaves(public)]

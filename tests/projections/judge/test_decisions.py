@@ -5,10 +5,10 @@ from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, failed_log, 
 
 
 @pytest.fixture
-def qualified(desk):
-    desk.plan()
-    desk.passing = desk.collect(log=good_log(), score={"value": 12})
-    return desk
+def qualified(workspace):
+    workspace.plan()
+    workspace.passing = workspace.collect(log=good_log(), score={"value": 12})
+    return workspace
 
 
 def test_pruned_comes_after_rejected_and_before_qualified(qualified):
@@ -34,22 +34,24 @@ def test_passing_is_not_promotion(qualified):
 
 
 @pytest.mark.parametrize(("files", "code"), [({"log": failed_log()}, 1), ({"log": good_log()}, 3)])
-def test_only_a_qualified_candidate_can_be_promoted(desk, files, code):
-    desk.plan()
-    desk.collect(**files)
-    before = files_under(desk.ledger)
-    assert "cannot promote" in desk.run("promote", "a", code=code).err
-    assert files_under(desk.ledger) == before
+def test_only_a_qualified_candidate_can_be_promoted(workspace, files, code):
+    workspace.plan()
+    workspace.collect(**files)
+    before = files_under(workspace.ledger)
+    assert "cannot promote" in workspace.run("promote", "a", code=code).err
+    assert files_under(workspace.ledger) == before
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        lambda desk: desk.collect(log=good_log(1), score={"value": 13}),
-        lambda desk: desk.collect(log=failed_log()),
-        lambda desk: desk.retract(desk.passing),
-        lambda desk: desk.plan(STARTED + GOOD_SCORE.replace(">= 10", ">= 11")),
-        lambda desk: desk.object_path(desk.candidate()["runs"][0]["sources"]["score"]["object"]).unlink(),
+        lambda workspace: workspace.collect(log=good_log(1), score={"value": 13}),
+        lambda workspace: workspace.collect(log=failed_log()),
+        lambda workspace: workspace.retract(workspace.passing),
+        lambda workspace: workspace.plan(STARTED + GOOD_SCORE.replace(">= 10", ">= 11")),
+        lambda workspace: workspace.object_path(
+            workspace.candidate()["runs"][0]["sources"]["score"]["object"]
+        ).unlink(),
     ],
     ids=["a pass", "a failure", "a retraction", "an amendment", "a lost object"],
 )

@@ -11,10 +11,10 @@ def served_from(path):
     return good_log().replace(MODEL, path).replace(SNAPSHOT, path)
 
 
-def identity(desk, candidate, **files):
-    desk.plan(candidate=candidate)
-    desk.collect(**{"log": good_log(), **files})
-    return desk.states()["identity"]
+def identity(workspace, candidate, **files):
+    workspace.plan(candidate=candidate)
+    workspace.collect(**{"log": good_log(), **files})
+    return workspace.states()["identity"]
 
 
 @pytest.mark.parametrize(
@@ -36,9 +36,9 @@ def identity(desk, candidate, **files):
         (CANDIDATE + 'expect = { "score.model" = "another" }', "score.model"),
     ],
 )
-def test_a_contradiction_fails_and_is_named(desk, candidate, fact):
-    assert identity(desk, candidate, gpu=GPU, score={"value": 12, "model": "smol"}) == "failed"
-    held = desk.candidate()
+def test_a_contradiction_fails_and_is_named(workspace, candidate, fact):
+    assert identity(workspace, candidate, gpu=GPU, score={"value": 12, "model": "smol"}) == "failed"
+    held = workspace.candidate()
     assert fact in held["gates"]["identity"]["reason"] or fact == "engine.revision"
     assert (held["verdict"], held["gates"]["good"]["state"]) == ("rejected", "missing")
 
@@ -55,32 +55,32 @@ def test_a_contradiction_fails_and_is_named(desk, candidate, fact):
         "expect.engine.max_model_len = 512",
     ],
 )
-def test_a_run_that_agrees_passes(desk, more):
-    assert identity(desk, CANDIDATE + more, gpu=GPU) == "passed"
+def test_a_run_that_agrees_passes(workspace, more):
+    assert identity(workspace, CANDIDATE + more, gpu=GPU) == "passed"
 
 
-def test_what_is_not_seen_is_not_contradicted_and_is_said(desk):
-    assert identity(desk, CANDIDATE + 'settings.block_size = 32\nhardware = "L4"') == "passed"
-    assert "not seen in the evidence: requested.block_size, gpu.model" in desk.run("gates", code=3).out
+def test_what_is_not_seen_is_not_contradicted_and_is_said(workspace):
+    assert identity(workspace, CANDIDATE + 'settings.block_size = 32\nhardware = "L4"') == "passed"
+    assert "not seen in the evidence: requested.block_size, gpu.model" in workspace.run("gates", code=3).out
 
 
 @pytest.mark.parametrize(
     "second",
     [{"log": good_log(1).replace("0.32.0", "0.32.1")}, {"log": good_log(1), "gpu": GPU.replace("4090", "5090")}],
 )
-def test_runs_that_differ_in_engine_version_or_gpu_model_fail(desk, second):
-    assert identity(desk, CANDIDATE, gpu=GPU) == "passed"
-    run = desk.collect(**second)
-    assert desk.states()["identity"] == "failed"
-    assert "runs differ in" in desk.run("gates", code=1).out
-    desk.retract(run)
-    assert desk.states()["identity"] == "passed"
+def test_runs_that_differ_in_engine_version_or_gpu_model_fail(workspace, second):
+    assert identity(workspace, CANDIDATE, gpu=GPU) == "passed"
+    run = workspace.collect(**second)
+    assert workspace.states()["identity"] == "failed"
+    assert "runs differ in" in workspace.run("gates", code=1).out
+    workspace.retract(run)
+    assert workspace.states()["identity"] == "passed"
 
 
-def test_a_run_whose_model_was_not_observed_does_not_pass(desk):
-    desk.plan(candidate=CANDIDATE + 'expect = { "score.model" = "smol" }')
-    desk.collect(score={"value": 12, "model": "smol"})
-    assert desk.states()["identity"] == "missing"
+def test_a_run_whose_model_was_not_observed_does_not_pass(workspace):
+    workspace.plan(candidate=CANDIDATE + 'expect = { "score.model" = "smol" }')
+    workspace.collect(score={"value": 12, "model": "smol"})
+    assert workspace.states()["identity"] == "missing"
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,9 @@ def test_a_run_whose_model_was_not_observed_does_not_pass(desk):
         (SNAPSHOT.replace("135M", "360M"), "failed"),
     ],
 )
-def test_a_hub_cache_path_names_its_model_and_revision(desk, snapshot, state):
+def test_a_hub_cache_path_names_its_model_and_revision(workspace, snapshot, state):
     log = good_log().replace(f"'revision': '{REVISION}', ", "").replace(f"revision={REVISION}", "revision=None")
-    assert identity(desk, CANDIDATE + f'revision = "{REVISION}"', log=log.replace(SNAPSHOT, snapshot)) == state
+    assert identity(workspace, CANDIDATE + f'revision = "{REVISION}"', log=log.replace(SNAPSHOT, snapshot)) == state
 
 
 @pytest.mark.parametrize(
@@ -107,8 +107,8 @@ def test_a_hub_cache_path_names_its_model_and_revision(desk, snapshot, state):
         (f'model = "/models/{MODEL}"', "passed"),
     ],
 )
-def test_any_other_local_path_names_nothing_until_the_plan_identifies_it(desk, candidate, state):
-    assert identity(desk, candidate, log=served_from(f"/models/{MODEL}")) == state
+def test_any_other_local_path_names_nothing_until_the_plan_identifies_it(workspace, candidate, state):
+    assert identity(workspace, candidate, log=served_from(f"/models/{MODEL}")) == state
 
 
 @pytest.mark.parametrize(
@@ -126,11 +126,11 @@ def test_any_other_local_path_names_nothing_until_the_plan_identifies_it(desk, c
         ("-q fp8", "failed"),
     ],
 )
-def test_a_log_that_is_brought_must_not_contradict_the_command(desk, options, state):
+def test_a_log_that_is_brought_must_not_contradict_the_command(workspace, options, state):
     command = json.dumps(["vllm", "serve", "{model}", *options.split()])
-    desk.plan(STARTED, candidate=f"{CANDIDATE}command = {command}")
-    desk.collect(log=good_log())
-    assert desk.states()["identity"] == state
+    workspace.plan(STARTED, candidate=f"{CANDIDATE}command = {command}")
+    workspace.collect(log=good_log())
+    assert workspace.states()["identity"] == state
 
 
 @pytest.mark.parametrize(
@@ -145,21 +145,21 @@ def test_a_log_that_is_brought_must_not_contradict_the_command(desk, options, st
         ("cd $HOME\nexec vllm serve m \\\n  --max-model-len 4096 | tee log", "failed"),
     ],
 )
-def test_of_a_shells_script_only_the_servers_own_command_is_compared(desk, script, state):
-    desk.plan(STARTED, candidate=f"{CANDIDATE}command = {json.dumps(['bash', '-c', script])}")
-    desk.collect(log=good_log())
-    assert desk.states()["identity"] == state
+def test_of_a_shells_script_only_the_servers_own_command_is_compared(workspace, script, state):
+    workspace.plan(STARTED, candidate=f"{CANDIDATE}command = {json.dumps(['bash', '-c', script])}")
+    workspace.collect(log=good_log())
+    assert workspace.states()["identity"] == state
 
 
 @pytest.mark.parametrize(("in_effect", "state"), [("None", "failed"), ("fp8", "passed")])
-def test_a_declared_quantisation_is_contradicted_by_a_start_without_any(desk, in_effect, state):
-    desk.plan(STARTED, candidate=CANDIDATE + 'settings = { quantization = "fp8" }')
-    desk.collect(log=good_log().replace(" quantization=None", f" quantization={in_effect}"))
-    assert desk.states()["identity"] == state
+def test_a_declared_quantisation_is_contradicted_by_a_start_without_any(workspace, in_effect, state):
+    workspace.plan(STARTED, candidate=CANDIDATE + 'settings = { quantization = "fp8" }')
+    workspace.collect(log=good_log().replace(" quantization=None", f" quantization={in_effect}"))
+    assert workspace.states()["identity"] == state
 
 
 @pytest.mark.parametrize(("loaded", "state"), [("/Q8_0.gguf", "passed"), ("/Q4_K_M.gguf", "failed"), ("", "failed")])
-def test_another_file_of_the_same_snapshot_is_another_model(desk, loaded, state):
-    desk.plan(STARTED, candidate=f'model = "{SNAPSHOT}/Q8_0.gguf"')
-    desk.collect(log=good_log().replace(SNAPSHOT, SNAPSHOT + loaded))
-    assert desk.states()["identity"] == state
+def test_another_file_of_the_same_snapshot_is_another_model(workspace, loaded, state):
+    workspace.plan(STARTED, candidate=f'model = "{SNAPSHOT}/Q8_0.gguf"')
+    workspace.collect(log=good_log().replace(SNAPSHOT, SNAPSHOT + loaded))
+    assert workspace.states()["identity"] == state

@@ -21,15 +21,15 @@ def gpu_file(free):
     )
 
 
-def with_gpu(desk, free):
-    desk.plan(STARTED + ROOM)
-    return desk.collect(log=good_log(), gpu=gpu_file(free))
+def with_gpu(workspace, free):
+    workspace.plan(STARTED + ROOM)
+    return workspace.collect(log=good_log(), gpu=gpu_file(free))
 
 
 class Page:
-    def __init__(self, desk, *arguments, **options):
-        desk.run("report", "--out", "report.html", *arguments, **options)
-        self.path = desk.folder / "report.html"
+    def __init__(self, workspace, *arguments, **options):
+        workspace.run("report", "--out", "report.html", *arguments, **options)
+        self.path = workspace.folder / "report.html"
         self.html = self.path.read_text(encoding="utf-8")
         self.data = json.loads(re.search(r'id="evidence">(.*?)</script>', self.html, re.DOTALL)[1])
 

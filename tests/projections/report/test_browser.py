@@ -23,13 +23,13 @@ def browser():
 
 
 @pytest.fixture
-def tab(desk, browser):
+def tab(workspace, browser):
     others = "".join(f"[candidates.{name}]\n{CANDIDATE}settings.seed = {seed}\n" for seed, name in enumerate("bc"))
-    desk.plan(candidate=f"{CANDIDATE}{others}settings.label = '{MARKUP}'\n")
+    workspace.plan(candidate=f"{CANDIDATE}{others}settings.label = '{MARKUP}'\n")
     log = failed_log().replace("ValueError: To serve", "ValueError: <img src=x onerror=alert(1)> To serve")
-    desk.collect(log=log)
-    desk.retract(desk.collect(candidate="b", log=good_log()), MARKUP)
-    address, tab = Page(desk).path.as_uri(), browser.new_page()
+    workspace.collect(log=log)
+    workspace.retract(workspace.collect(candidate="b", log=good_log()), MARKUP)
+    address, tab = Page(workspace).path.as_uri(), browser.new_page()
     requests, complaints = [], []
     tab.on("request", lambda request: requests.append(request.url))
     for kind in ("dialog", "pageerror", "console"):
@@ -40,8 +40,8 @@ def tab(desk, browser):
     tab.close()
 
 
-def test_a_failed_gate_opens_its_log_line(desk, tab):
-    [told] = desk.run("explain", "a", "engine.outcome", "--json").json["facts"]
+def test_a_failed_gate_opens_its_log_line(workspace, tab):
+    [told] = workspace.run("explain", "a", "engine.outcome", "--json").json["facts"]
     tab.click(".matrix a.failed")
     steps = tab.locator("dialog .over").all_text_contents()
     assert steps[:4] == ["Gate", "Fact", "Signed event", "Cited in the log"]
@@ -84,9 +84,9 @@ def test_any_two_candidates_are_compared(tab):
     ]
 
 
-def test_the_policy_refuses_a_request(desk, browser):
+def test_the_policy_refuses_a_request(workspace, browser):
     tab = browser.new_page()
-    tab.goto(Page(desk).path.as_uri())
+    tab.goto(Page(workspace).path.as_uri())
     refused = tab.evaluate("""() => new Promise((resolve) => {
         addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective));
         fetch("data:,").then(() => resolve("fetched"), () => {});

@@ -24,11 +24,11 @@ CONFIG = {
 }
 
 
-def test_a_failed_gate_leads_to_its_event_and_line(desk):
-    desk.plan()
-    desk.collect(log=failed_log())
-    page = Page(desk)
-    [told] = desk.run("explain", "a", "engine.outcome", "--json").json["facts"]
+def test_a_failed_gate_leads_to_its_event_and_line(workspace):
+    workspace.plan()
+    workspace.collect(log=failed_log())
+    page = Page(workspace)
+    [told] = workspace.run("explain", "a", "engine.outcome", "--json").json["facts"]
     fact = page.fact("engine.outcome")
     source = page.data["sources"][fact["source"]]
     assert [page.data["chains"][gate]["state"] for gate in fact["gates"]] == ["failed"]
@@ -36,67 +36,67 @@ def test_a_failed_gate_leads_to_its_event_and_line(desk):
     assert "larger than the available KV cache" in page.cited("engine.outcome")[str(told["citations"][0]["line"])]
 
 
-def test_the_same_bytes_come_from_a_copy_without_a_key_in_another_process(desk, tmp_path):
-    with_gpu(desk, [5000, 900, 4000])
-    shutil.copytree(desk.ledger, tmp_path / "copy")
+def test_the_same_bytes_come_from_a_copy_without_a_key_in_another_process(workspace, tmp_path):
+    with_gpu(workspace, [5000, 900, 4000])
+    shutil.copytree(workspace.ledger, tmp_path / "copy")
     env = {"EVIDENCE_HOME": str(tmp_path / "nobody"), "PYTHONHASHSEED": "7", "TZ": "Asia/Tokyo"}
-    desk.start("report", "--ledger", tmp_path / "copy", "--out", "again.html", env=env).communicate()
-    assert Page(desk).path.read_bytes() == (desk.folder / "again.html").read_bytes()
+    workspace.start("report", "--ledger", tmp_path / "copy", "--out", "again.html", env=env).communicate()
+    assert Page(workspace).path.read_bytes() == (workspace.folder / "again.html").read_bytes()
 
 
-def test_a_bundle_is_reported_and_never_overwritten(desk):
-    with_gpu(desk, [5000, 900])
-    desk.run("bundle", "a", "--out", "a.zip")
-    assert "900 MiB" in Page(desk, "--ledger", "a.zip").cited("gpu.free_mib.min")["3"]
-    assert "overwrite" in desk.refused("report", "--ledger", "a.zip", "--out", "a.zip")
-    assert "folder" in desk.refused("report", "--out", ".")
-    assert "unknown candidate" in desk.refused("report", "b", "--out", "report.html")
+def test_a_bundle_is_reported_and_never_overwritten(workspace):
+    with_gpu(workspace, [5000, 900])
+    workspace.run("bundle", "a", "--out", "a.zip")
+    assert "900 MiB" in Page(workspace, "--ledger", "a.zip").cited("gpu.free_mib.min")["3"]
+    assert "overwrite" in workspace.refused("report", "--ledger", "a.zip", "--out", "a.zip")
+    assert "folder" in workspace.refused("report", "--out", ".")
+    assert "unknown candidate" in workspace.refused("report", "b", "--out", "report.html")
 
 
-def test_a_changed_object_gives_no_report(desk):
-    with_gpu(desk, [5000])
-    page = Page(desk)
-    stored = desk.object_path(page.data["sources"][0]["object"])
+def test_a_changed_object_gives_no_report(workspace):
+    with_gpu(workspace, [5000])
+    page = Page(workspace)
+    stored = workspace.object_path(page.data["sources"][0]["object"])
     stored.chmod(0o644)
     stored.write_bytes(b"other")
-    desk.run("report", "--out", "other.html", code=1)
-    assert not (desk.folder / "other.html").exists()
+    workspace.run("report", "--out", "other.html", code=1)
+    assert not (workspace.folder / "other.html").exists()
 
 
-def test_a_ledger_without_a_plan_or_a_run_says_so(desk):
-    assert "no plan yet" in Page(desk).html
-    desk.plan()
-    assert "no run has been recorded" in Page(desk).html
+def test_a_ledger_without_a_plan_or_a_run_says_so(workspace):
+    assert "no plan yet" in Page(workspace).html
+    workspace.plan()
+    assert "no run has been recorded" in Page(workspace).html
 
 
-def test_decisions_are_told_and_redacted_bytes_are_not(desk):
-    run = with_gpu(desk, [5000, 4321, 4000])
-    desk.run("promote", "a", "--reason", "good enough")
-    page = Page(desk)
+def test_decisions_are_told_and_redacted_bytes_are_not(workspace):
+    run = with_gpu(workspace, [5000, 4321, 4000])
+    workspace.run("promote", "a", "--reason", "good enough")
+    page = Page(workspace)
     assert "4321 MiB" in page.html
-    desk.run(
+    workspace.run(
         "redact", page.data["sources"][page.fact("gpu.samples")["source"]]["object"], "--reason", "a leak", "--yes"
     )
-    desk.plan(STARTED + ROOM.replace("1024", "512"))
-    desk.retract(run, "the wrong card")
-    desk.run("prune", "a", "--reason", "too slow")
-    page = Page(desk)
+    workspace.plan(STARTED + ROOM.replace("1024", "512"))
+    workspace.retract(run, "the wrong card")
+    workspace.run("prune", "a", "--reason", "too slow")
+    page = Page(workspace)
     for said in ("stale promotion", "good enough", "a leak", "gates.room.require", "the wrong card", "too slow"):
         assert said in page.html
     assert "4321 MiB" not in page.html
     assert "samples were redacted" in page.html
 
 
-def test_a_live_run_has_plots_repetitions_and_a_forecast(desk, nvml_stand_in):
+def test_a_live_run_has_plots_repetitions_and_a_forecast(workspace, nvml_stand_in):
     nvml_stand_in.add_gpu(used_mib=2048)
     room = ROOM.replace("gpu.", "gpu.workload.")
     candidate = "gpus = [0]\nsettings = { max_model_len = 512, kv_cache_memory_bytes = 268435456 }\n"
     candidate += 'env = { X = "/a/quiet-place" }'
-    plan = live_plan(desk, STARTED + room + SMOKE + CHAT + TASK + TASK_GATE, candidate=candidate)
-    desk.run("plan", plan)
-    desk.run("fit", "a", "--config", desk.write(CONFIG, "config.json"), code=None)
-    desk.run("run", plan, code=None)
-    page = Page(desk)
+    plan = live_plan(workspace, STARTED + room + SMOKE + CHAT + TASK + TASK_GATE, candidate=candidate)
+    workspace.run("plan", plan)
+    workspace.run("fit", "a", "--config", workspace.write(CONFIG, "config.json"), code=None)
+    workspace.run("run", plan, code=None)
+    page = Page(workspace)
     for said in (
         "Free GPU memory",
         "RAM, GiB",
@@ -108,7 +108,9 @@ def test_a_live_run_has_plots_repetitions_and_a_forecast(desk, nvml_stand_in):
         assert said in page.html
     assert '"kind": "cold"' in page.cited("task, cold 1: ms")["2"]
     assert [
-        private for private in (str(desk.folder), "127.0.0.1", "GPU-0a", "hello", "quiet-place") if private in page.html
+        private
+        for private in (str(workspace.folder), "127.0.0.1", "GPU-0a", "hello", "quiet-place")
+        if private in page.html
     ] == []
     assert set(re.findall(r'href="#([cf][0-9]+)"', page.html)) <= page.data["chains"].keys()
 
@@ -139,30 +141,30 @@ TELLING = [
 
 
 @pytest.mark.parametrize("line", PRIVATE)
-def test_private_text_beside_a_cited_line_is_withheld(desk, line):
+def test_private_text_beside_a_cited_line_is_withheld(workspace, line):
     log = good_log()
     at = log.index("\n", log.index("KV cache size:")) + 1
-    desk.plan()
-    desk.collect(log=log[:at] + line + "\n" + log[at:], gpu=gpu_file([1]))
-    page = Page(desk)
+    workspace.plan()
+    workspace.collect(log=log[:at] + line + "\n" + log[at:], gpu=gpu_file([1]))
+    page = Page(workspace)
     rows = [page.data["rows"][at] for at in page.fact("engine.kv_cache_tokens")["rows"]]
     assert str(log[:at].count("\n") + 1) in [place for place, _, _ in rows]
     assert [word for word in TELLING if word in json.dumps(rows) or word in page.html.replace("budget", "")] == []
 
 
-def test_private_json_beside_a_cited_value_is_withheld(desk):
-    desk.plan()
+def test_private_json_beside_a_cited_value_is_withheld(workspace):
+    workspace.plan()
     score = {"answer": "the budget", "ids": [77123, 5], "value": 12, "zanzibar": {"by": "quentin"}, "model": MODEL}
-    desk.collect(log=good_log(), score=score)
-    page = Page(desk)
+    workspace.collect(log=good_log(), score=score)
+    page = Page(workspace)
     assert page.cited("score.value") == {"/value": "12"}
     assert [word for word in ("the budget", "77123,", "zanzibar", "quentin") if word in page.html] == []
 
 
-def test_private_parts_of_two_recipes_are_seen_to_differ(desk):
+def test_private_parts_of_two_recipes_are_seen_to_differ(workspace):
     first = CANDIDATE + 'command = ["serve", "--max-model-len=512", "--download-dir", "/home/quentin/a"]\n'
-    desk.plan(candidate=first + "[candidates.b]\n" + first.replace("/a", "/b"))
-    html = Page(desk).html
+    workspace.plan(candidate=first + "[candidates.b]\n" + first.replace("/a", "/b"))
+    html = Page(workspace).html
     numbers = {
         name: re.findall(r'data-n="(\d)"', cells) for name, cells in re.findall(r">command (\S+)</th>(.*)", html)
     }
@@ -170,21 +172,21 @@ def test_private_parts_of_two_recipes_are_seen_to_differ(desk):
     assert "quentin" not in html
 
 
-def test_private_text_in_the_cited_line_is_withheld(desk):
-    desk.plan()
-    desk.collect(log=failed_log().replace("See https:", f"On zanzibar, {UUID} and '{UUID}' at https:"))
-    page = Page(desk)
+def test_private_text_in_the_cited_line_is_withheld(workspace):
+    workspace.plan()
+    workspace.collect(log=failed_log().replace("See https:", f"On zanzibar, {UUID} and '{UUID}' at https:"))
+    page = Page(workspace)
     assert "On […], […] and '[…]' at […] for more" in "".join(page.cited("engine.outcome").values())
     assert [word for word in ("zanzibar", UUID[4:12]) if word in page.html] == []
 
 
 @needs_shared
-def test_the_gpu_uuid_of_a_public_campaign_is_withheld(desk):
+def test_the_gpu_uuid_of_a_public_campaign_is_withheld(workspace):
     case = SHARED / "cases/head-to-head"
     log = (case / "qwen-122b/first-attempt.log").read_text()
-    desk.run("plan", case / "plan.toml")
-    desk.collect(candidate="qwen-122b", log=log)
-    page = Page(desk)
+    workspace.run("plan", case / "plan.toml")
+    workspace.collect(candidate="qwen-122b", log=log)
+    page = Page(workspace)
     assert "Error" in "".join(page.cited("engine.outcome").values())
     assert log[log.index("GPU-") :][4:12] not in page.html
 
@@ -198,25 +200,27 @@ def test_thinning_keeps_a_lone_peak_and_trough(at):
     assert (min(column.low for column in columns), max(column.high for column in columns)) == (1, 99)
 
 
-def test_a_trough_is_drawn_below_its_threshold(desk):
-    with_gpu(desk, [5000] * 700 + [300] + [5000] * 299)
-    html = Page(desk).html
+def test_a_trough_is_drawn_below_its_threshold(workspace):
+    with_gpu(workspace, [5000] * 700 + [300] + [5000] * 299)
+    html = Page(workspace).html
     threshold = int(re.search(r'class="limit broken" d="M\d+,(\d+)', html)[1])
     deepest = max(map(int, re.findall(r",(\d+)", re.search(r'class="band" d="([^"]*)', html)[1])))
     assert threshold < deepest == int(re.search(r'<circle cx="398" cy="(\d+)', html)[1])
 
 
-def test_a_page_does_not_grow_with_samples_and_200_runs_fit_in_10_mb(desk):
+def test_a_page_does_not_grow_with_samples_and_200_runs_fit_in_10_mb(workspace):
     """The runs share their objects, whose facts are derived once."""
-    desk.plan(STARTED + ROOM)
+    workspace.plan(STARTED + ROOM)
     files = {"log": good_log(), "gpu": gpu_file(2000 + at * 7919 % 9000 for at in range(1000))}
-    collected = collect(desk.writer(), "a", {r: desk.folder / desk.write(t) for r, t in files.items()}, Scope())
-    one = Page(desk)
+    collected = collect(
+        workspace.writer(), "a", {r: workspace.folder / workspace.write(t) for r, t in files.items()}, Scope()
+    )
+    one = Page(workspace)
     assert re.search(r'class="band" d="([^"]*)', one.html)[1].count(",") == 2 * plots.COLUMNS
-    with desk.writer().commit() as commit:
+    with workspace.writer().commit() as commit:
         for _ in range(199):
             add_asserted_run(commit, collected.entry, collected.added[collected.run])
-    page = Page(desk)
+    page = Page(workspace)
     assert page.html.count('class="band"') == 200
     # As if no two runs had a line in common.
     assert page.path.stat().st_size + 199 * len(json.dumps(one.data["rows"])) < 10_000_000

@@ -85,7 +85,7 @@ def test_a_task_offers_only_the_times_that_it_takes():
 
 
 def test_the_registry_loads_no_heavy_library():
-    script = "import sys, collectors.probes.record; print(*sys.modules.keys() & {'httpx', 'psutil', 'regex'})"
+    script = "import sys, collectors.live.probes.registry; print(*sys.modules.keys() & {'httpx', 'psutil', 'regex'})"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY).strip() == b""
 
 

@@ -50,7 +50,9 @@ def test_samples_come_back_as_facts_through_the_nvidia_smi_parser(nvml_stand_in)
 
 def test_another_process_finds_the_stand_in_through_its_environment(nvml_stand_in):
     nvml_stand_in.add_gpu(used_mib=3072)
-    script = "from tests.collectors.telemetry.recording import *\nwith Recording() as run: print(run.now().vram_gib)"
+    script = (
+        "from tests.collectors.live.samplers.recording import *\nwith Recording() as run: print(run.now().vram_gib)"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[4]) == b"3.0\n"
 
 

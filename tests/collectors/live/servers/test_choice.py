@@ -116,12 +116,12 @@ def test_a_container_is_described_without_an_engine(monkeypatch, tmp_path):
     assert (described["image"], described["gpus"]) == ("i:1", [1])
 
 
-def test_checking_a_plan_and_looking_for_leftovers_load_nothing_heavy(tmp_path):
+def test_checking_a_plan_and_looking_for_orphans_load_nothing_heavy(tmp_path):
     script = f"""
 import pathlib, sys
-from collectors.servers.leftovers import leftovers
-assert leftovers(pathlib.Path({str(tmp_path)!r})) == [] and "pydantic" not in sys.modules
-from collectors.servers.choice import Candidate, check
+from collectors.live.servers.orphans import orphans
+assert orphans(pathlib.Path({str(tmp_path)!r})) == [] and "pydantic" not in sys.modules
+from collectors.live.servers.choice import Candidate, check
 for keys in dict(image="i"), dict(url="http://localhost"), dict(command=["s"]):
     check(Candidate(model="m", **keys))
 print(sorted({{"docker", "psutil", "httpx"}} & set(sys.modules)))

@@ -223,9 +223,9 @@ def test_a_server_that_binds_loopback_behind_a_bridge_is_refused(bridged_docker_
 PUBLISHING = """
 import json, sys, httpx, psutil
 from pathlib import Path
-from collectors.servers.choice import server_for
+from collectors.live.servers.choice import server_for
 from ledger.plan import Candidate
-from tests.collectors.servers.waiting import until
+from tests.collectors.live.servers.waiting import until
 
 script = "echo hello > /tmp/health; httpd -p 80 -h /tmp; httpd -p {port} -h /tmp; echo up; exec sleep 600"
 candidate = Candidate(model="m", image=sys.argv[1], command=["sh", "-c", script], port=8000, ports=["9090:80"])

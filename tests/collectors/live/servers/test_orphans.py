@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from collectors.live.servers.choice import server_for
-from collectors.live.servers.orphans import leftovers, watching
+from collectors.live.servers.orphans import orphans, watching
 from ledger.plan.plan import Candidate
 from tests.collectors.live.servers.waiting import runs, until
 from tests.support.services.docker_engine import PROGRAMS
@@ -19,8 +19,8 @@ from tests.support.services.docker_engine import PROGRAMS
 KILLED_RUN = """
 import json, os, subprocess, sys
 from pathlib import Path
-from collectors.servers.choice import server_for
-from collectors.servers.leftovers import watching
+from collectors.live.servers.choice import server_for
+from collectors.live.servers.orphans import watching
 from ledger.plan import Candidate
 
 home, keys, moment = Path(sys.argv[1]), json.loads(sys.argv[2]), sys.argv[3]
@@ -70,18 +70,18 @@ def sleeper(tmp_path):
 def test_a_left_process_is_named_until_the_given_command_has_stopped_it(tmp_path, sleeper, script, moment):
     pid = sleeper(script, moment)
     line = f"run run-1 left its server running as process {pid}; stop it with: kill {pid}"
-    until(lambda: leftovers(tmp_path) == [line])
+    until(lambda: orphans(tmp_path) == [line])
     assert runs(pid)
     subprocess.run(line.rpartition(": ")[2], shell=True, check=True)
     until(lambda: not runs(pid))
-    assert leftovers(tmp_path) == []
+    assert orphans(tmp_path) == []
     assert list((tmp_path / "running").iterdir()) == []
 
 
 def test_a_process_that_was_given_the_servers_id_is_not_named(tmp_path):
     killed_run(tmp_path, "before start", command=["true", "{port}"])
     (tmp_path / "running/run-1/server.pid").write_text(f"{os.getppid()} 1.5")
-    assert leftovers(tmp_path) == []
+    assert orphans(tmp_path) == []
     assert list((tmp_path / "running").iterdir()) == []
 
 
@@ -89,17 +89,17 @@ def test_a_run_of_another_machine_that_shares_the_home_is_left_alone(tmp_path):
     killed_run(tmp_path, "before start", command=["true", "{port}"])
     record = tmp_path / "running/run-1/launch.json"
     record.write_text(json.dumps({**json.loads(record.read_text()), "machine": "another"}))
-    assert leftovers(tmp_path) == []
+    assert orphans(tmp_path) == []
     assert record.exists()
 
 
 def test_a_live_run_is_private_unreported_and_cleared_on_exit(tmp_path):
     server = server_for(Candidate(model="m", command=["sh", "-c", "exec sleep 600", "{port}"]), tmp_path)
     with pytest.raises(KeyboardInterrupt), watching(tmp_path / "home", "run-1", server) as log:
-        assert leftovers(tmp_path / "home") == []
+        assert orphans(tmp_path / "home") == []
         server.start("run-1", log)
         try:
-            assert leftovers(tmp_path / "home") == []
+            assert orphans(tmp_path / "home") == []
             assert stat.S_IMODE(log.parent.stat().st_mode) == 0o700
             raise KeyboardInterrupt
         finally:
@@ -111,7 +111,7 @@ def test_a_server_that_a_run_failed_to_stop_is_named_too(tmp_path):
     server = server_for(Candidate(model="m", command=["sh", "-c", "exec sleep 600", "{port}"]), tmp_path)
     with watching(tmp_path, "run-1", server) as log:
         server.start("run-1", log)
-    pid, lines = server.root_pid(), leftovers(tmp_path)
+    pid, lines = server.root_pid(), orphans(tmp_path)
     server.stop()
     assert len(lines) == 1 and f"process {pid};" in lines[0]
 
@@ -122,12 +122,12 @@ def test_a_left_container_is_named_until_the_given_command_has_removed_it(docker
     killed_run(tmp_path, image=docker_engine.image, command=["sh", "-c", "sleep 600", "{port}"])
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/another-engine")
     [container] = docker_engine.client.containers.list()
-    [line] = leftovers(tmp_path)
+    [line] = orphans(tmp_path)
     command = re.fullmatch(f"run run-1 left its server in container {container.short_id}; remove it with: (.*)", line)
     assert docker_engine.client.containers.list() == [container]
     subprocess.run(command[1], shell=True, check=True, env={"PATH": str(PROGRAMS / "usr/bin")})
     assert docker_engine.client.containers.list(all=True) == []
-    assert leftovers(tmp_path) == []
+    assert orphans(tmp_path) == []
     assert list((tmp_path / "running").iterdir()) == []
 
 
@@ -135,5 +135,5 @@ def test_a_container_is_not_forgotten_because_its_engine_is_down(tmp_path, monke
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
     with watching(tmp_path, "run-1", server_for(Candidate(model="m", image="i"), tmp_path)) as log:
         pass
-    [line] = leftovers(tmp_path)
+    [line] = orphans(tmp_path)
     assert line.startswith("run run-1 may have left a container") and line.endswith(f"rm -r {log.parent}")

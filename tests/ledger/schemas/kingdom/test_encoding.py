@@ -7,7 +7,7 @@ from ledger.errors import InputError
 from ledger.schemas import kingdom
 from tests.ledger.schemas.kingdom.samples import PROFILE, edited
 from tests.support.shared_data import SHARED, needs_shared
-from tests.support.workspace import Desk
+from tests.support.workspace import Workspace
 
 KIMI, QWEN, UBUNTU = "kimi-k3-hf-9f62e4e9", "qwen3-0.6b-hf-c1899de2", "qwen3-0.6b-gh-ubuntu-abad124"
 PUBLISHED = {
@@ -25,7 +25,7 @@ PUBLISHED = {
 
 @pytest.fixture
 def no_ledger(tmp_path):
-    return Desk(tmp_path)
+    return Workspace(tmp_path)
 
 
 @needs_shared
