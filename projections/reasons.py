@@ -8,16 +8,11 @@ from pydantic import JsonValue
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import IDENTITY
 from ledger.state.run import Observed
+from ledger.wording import short, spell
 from projections.judge.gates import GateState, Judgement
 from projections.judge.run_view import Check
 
 Disclosure = Callable[[Observed, JsonValue], JsonValue]
-
-
-def spell(value: JsonValue) -> str:
-    if is_number(value):
-        return f"{value:,.13g}" if isinstance(value, float) else f"{value:,}"  # without a float's noise
-    return f"'{value}'" if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def requirement(check: Check) -> str:
@@ -42,7 +37,7 @@ def reason(name: str, gate: GateState, disclose: Disclosure) -> str:
         if broken:
             checks = [check for check in broken[0].checks if check.holds is False]
             others = f" and {len(broken) - 1} more" if len(broken) > 1 else ""
-            where = f" (run {broken[0].view.run.id[:8]}{others})" if len(gate.judgements) > 1 else ""
+            where = f" (run {short(broken[0].view.run.id)}{others})" if len(gate.judgements) > 1 else ""
             parts.append(_comparisons(checks, broken[0], disclose) + where)
         return "; ".join(parts)
 

@@ -15,6 +15,7 @@ from ledger.schemas import dsse
 from ledger.verify import proofs
 from ledger.verify.full_scan import full_scan
 from ledger.verify.verification import verified_history
+from ledger.wording import short
 from ledger.write.writer import Writer
 from projections.documents import attestation
 
@@ -44,7 +45,7 @@ def proof(event: str, out: Path | None, ledger: Path | None, as_json: bool) -> N
     if as_json:
         print_json({"event": target.id, "proof": text})
     elif out:
-        say(f"Wrote {out}, an excerpt that proves the {target.kind} event {target.id[:8]}.")
+        say(f"Wrote {out}, an excerpt that proves the {target.kind} event {short(target.id)}.")
     else:
         click.echo(text.encode(), nl=False)
 

@@ -7,13 +7,14 @@ from typing import BinaryIO
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.views.terminal import count, print_json, say, warn
+from cli.views.terminal import print_json, say, warn
 from collectors.privacy.identifiers import identifiers
 from ledger.actions import bundling
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.bodies.base import ObjectRef
 from ledger.verify.verification import verified_scan
+from ledger.wording import count, first_few
 from ledger.write.writer import Writer
 from projections.documents.catalog import events_without_subjects
 
@@ -46,8 +47,7 @@ def bundle(candidates: tuple[str, ...], out: Path | None, dry_run: bool, ledger:
     found = identifiers(_opened(folder, held.objects))
     for kind, values in found.items():
         if values:
-            more = f" and {len(values) - _SHOWN:,} more" if values[_SHOWN:] else ""
-            warn(", ".join(values[:_SHOWN]) + more, label=f"{kind} in it")
+            warn(first_few(values, _SHOWN), label=f"{kind} in it")
     event = bundling.bundle(writer, candidates, events_without_subjects, out) if writer and out else None
     if as_json:
         told = {kind.lower().replace(" ", "_"): values for kind, values in found.items()}

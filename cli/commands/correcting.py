@@ -11,6 +11,7 @@ from collectors.privacy.credentials import mask_text
 from ledger.actions import retraction
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
+from ledger.wording import short
 from ledger.write.writer import Writer
 from projections.documents.amendments import fact_changes
 
@@ -31,9 +32,9 @@ def retract(run: str, reason: str, ledger: Path | None, as_json: bool) -> None:
     if as_json:
         print_json({done.what: done.target, "event": done.event, "changed": done.changed})
     elif done.changed:
-        say(f"Retracted {done.what} {done.target[:8]}.")
+        say(f"Retracted {done.what} {short(done.target)}.")
     else:
-        say(f"Nothing changed: {done.what} {done.target[:8]} is already retracted: {done.reason}")
+        say(f"Nothing changed: {done.what} {short(done.target)} is already retracted: {done.reason}")
 
 
 @click.command()
@@ -64,7 +65,7 @@ def reparse(candidates: tuple[str, ...], ledger: Path | None, as_json: bool) -> 
         print_json({"reparsed": reparsed})
         return
     for each, changes in changed:
-        say(f"Read the {each.after.role} of {each.entry.name}'s run {each.after.run[:8]} again:")
+        say(f"Read the {each.after.role} of {each.entry.name}'s run {short(each.after.run)} again:")
         table([(change.name, change.in_words()) for change in changes] or [("no value changed",)], indent=2)
     if not done:
         say("Nothing changed: every fact comes from the present parsers and definitions.")

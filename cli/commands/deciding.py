@@ -13,6 +13,7 @@ from ledger.disk.home import Home
 from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned
 from ledger.index.index import open_index
 from ledger.verify.verification import verified_history
+from ledger.wording import short
 from ledger.write.writer import Writer
 from projections.judge import verdicts
 
@@ -36,7 +37,7 @@ def prune(candidate: str, reason: str, ledger: Path | None, as_json: bool) -> No
     if as_json:
         print_json({"event": event})
     else:
-        say(f"Pruned {entry.name}. `evidence retract {event[:8]}` undoes that.")
+        say(f"Pruned {entry.name}. `evidence retract {short(event)}` undoes that.")
 
 
 @click.command()
@@ -69,5 +70,5 @@ def promote(candidate: str, reason: str | None, ledger: Path | None, as_json: bo
         print_json({"event": event, "gate_state": assessment.digest, "changed": not earlier})
     else:
         done = "Nothing changed: already promoted" if earlier else "Promoted"
-        say(f"{done} {entry.name} at gate state {assessment.digest[:8]}.")
+        say(f"{done} {entry.name} at gate state {short(assessment.digest)}.")
     return Exit.HOLDS

@@ -18,6 +18,7 @@ from ledger.errors import InputError, nearest
 from ledger.state.history import History
 from ledger.state.run import Observed
 from ledger.verify.verification import verified_history
+from ledger.wording import short, spell
 from projections import privacy, reasons
 from projections.documents import explanation
 from projections.fit import modeled_facts
@@ -61,7 +62,7 @@ def explain(subject: str, claim: str, ledger: Path | None, as_json: bool) -> Exi
         else None
     )
     notes = [
-        f"{evidence.body.file.name} of run {view.run.id[:8]}: {note}"
+        f"{evidence.body.file.name} of run {short(view.run.id)}: {note}"
         for view in assessment.views
         for role in view.brought(entry.plan.gates[claim].facts if claim in entry.plan.gates else [claim])
         for evidence in [view.run.evidence[role]]
@@ -92,11 +93,11 @@ def _explain_document(folder: LedgerFolder, path: Path, pointer: str, as_json: b
         facts = _facts(folder, history, leaf.facts)
         print_json({"pointer": pointer, "value": leaf.value, "agrees": agrees, "events": events, "facts": facts})
     else:
-        say(f"{pointer} = {reasons.spell(leaf.value)}", bold=True)
+        say(f"{pointer} = {spell(leaf.value)}", bold=True)
         if not agrees:
             say(f"That is what the ledger gives. {path} says something else: it was edited, or is out of date.")
         table(
-            [(event.id[:8], event.kind, fact_view.signature(event)) for event in leaf.events]
+            [(short(event.id), event.kind, fact_view.signature(event)) for event in leaf.events]
             or [("a fixed word of the format",)],
             2,
         )

@@ -7,10 +7,11 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.views.terminal import count, print_json, say, table, warn
+from cli.views.terminal import print_json, say, table, warn
 from collectors.imports import documents, folders
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
+from ledger.wording import count
 from ledger.write.writer import Writer
 
 

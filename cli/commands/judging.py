@@ -7,13 +7,14 @@ import click
 
 from cli.options import Exit, json_option, ledger_option
 from cli.views import activity, gate_formats, gate_table
-from cli.views.terminal import count, print_json, warn
+from cli.views.terminal import print_json, warn
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.index.index import open_index
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from ledger.verify.verification import behind_own_key
+from ledger.wording import count
 from projections import privacy
 from projections.documents.gate_document import GateDocument
 from projections.judge import trace, verdicts

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from cli.options import PATH, Exit, json_option, scope_options
-from cli.views.terminal import count, print_json, say, table, warn
+from cli.views.terminal import print_json, say, table, warn
 from collectors.ingest import intake
 from collectors.parsers import formats
 from collectors.parsers.base import ParseResult
 from ledger.errors import InputError
 from ledger.events.facts import Fact
 from ledger.plan.sources import Source
-from projections.reasons import spell
+from ledger.wording import count, spell
 
 
 @click.command()

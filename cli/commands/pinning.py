@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.views.terminal import count, print_json, table, warn
+from cli.views.terminal import print_json, table, warn
 from collectors.pins import drift, locators, manifests, planned, recording
 from collectors.pins.recording import PinResult
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.bodies.pins import PINS
 from ledger.index.index import open_index
+from ledger.wording import count
 from ledger.write.writer import Writer
 
 

@@ -10,13 +10,14 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.views.terminal import count, print_json, say
+from cli.views.terminal import print_json, say
 from collectors.ingest import appending
 from ledger.actions import storing
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.event import Event
 from ledger.index.index import listing, open_index
+from ledger.wording import count, short
 from ledger.write.writer import Writer
 
 
@@ -104,7 +105,7 @@ def log(candidate: str | None, kind: str, ledger: Path | None, as_json: bool) ->
             say(f"{origin}, {found.trust.logs[origin].role}", bold=True)
         for event, objection in group:
             summary = _summary(event) + (f" (counts for nothing: {objection})" if objection else "")
-            say(f"{event.number:>5}  {event.id[:8]}  {event.time[:19]}Z  {event.kind:18}  {summary}".rstrip())
+            say(f"{event.number:>5}  {short(event.id)}  {event.time[:19]}Z  {event.kind:18}  {summary}".rstrip())
 
 
 def _summary(event: Event) -> str:

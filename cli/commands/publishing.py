@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.views.terminal import count, print_json, say, warn
+from cli.views.terminal import print_json, say, warn
 from ledger.actions import outputs
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.verify.verification import behind_own_key, verified_history
+from ledger.wording import count
 from projections.documents import catalog
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option, scope_options
-from cli.views.terminal import count, print_json, say, table, warn
+from cli.views.terminal import print_json, say, table, warn
 from collectors.ingest import collecting
 from collectors.ingest.observation import Observation
 from collectors.plans import checks, freezing, reading
@@ -15,6 +15,7 @@ from ledger.disk.home import Home
 from ledger.errors import InputError
 from ledger.index.index import owner_of
 from ledger.plan.sources import Scope
+from ledger.wording import count, first_few, plural, short
 from ledger.write import creation
 from ledger.write.writer import Writer
 from projections.documents.amendments import changes
@@ -127,11 +128,11 @@ def collect(
         print_json({"run": collected.run, "changed": bool(runs), "runs": runs, "discrepancies": discrepancies})
     elif collected.added:
         for run, added in collected.added.items():
-            say(f"Recorded run {run[:8]} of {collected.entry.name}:")
+            say(f"Recorded run {short(run)} of {collected.entry.name}:")
             table([(each.role, each.file.name, _summary(each)) for each in added], indent=2)
     else:
         retracted = ", which is retracted" if collected.retracted else ""
-        say(f"Nothing changed: these files are already run {collected.run[:8]}{retracted}.")
+        say(f"Nothing changed: these files are already run {short(collected.run)}{retracted}.")
     for note in dict.fromkeys(note for each in observations for note in _notes(each)):
         warn(note, label="note")
     for discrepancy in discrepancies:
@@ -177,5 +178,4 @@ def _notes(observation: Observation) -> list[str]:
 
 
 def _lines(numbers: list[int]) -> str:
-    listed = ", ".join(map(str, numbers[:8])) + (" and more" if numbers[8:] else "")
-    return f"lines {listed}" if numbers[1:] else f"line {listed}"
+    return f"{plural('line', len(numbers))} {first_few(numbers, 8)}"

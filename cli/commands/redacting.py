@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.views.terminal import count, print_json, say, warn
+from cli.views.terminal import print_json, say, warn
 from collectors.ingest import redacting
 from collectors.privacy.credentials import mask_text
 from ledger.actions.retraction import required_reason
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.errors import InputError
+from ledger.wording import count, short
 from ledger.write.writer import Writer
 from projections.documents.explanation import gates_resting_on
 
@@ -45,7 +46,9 @@ def redact(what: str, reason: str, cleaned: Path | None, yes: bool, ledger: Path
     writer.require("approver", "redact")
     gates = gates_resting_on(target.history, target.dependants)
     named = (
-        f"the body of the {target.event.kind} event {target.event.id[:8]}" if target.event else str(target.objects[0])
+        f"the body of the {target.event.kind} event {short(target.event.id)}"
+        if target.event
+        else str(target.objects[0])
     )
     others = (
         f", with {count(len(target.objects) - 1, 'piece')} of it that a live run kept" if target.objects[1:] else ""
@@ -61,7 +64,7 @@ def redact(what: str, reason: str, cleaned: Path | None, yes: bool, ledger: Path
     done = redacting.redact(writer, target, reason, cleaned)
     for event, facts in done.lost.items():
         names = ", ".join(facts)
-        warn(f"the cleaned copy does not repeat {names}, so these pass nothing; event {event[:8]} still holds them")
+        warn(f"the cleaned copy does not repeat {names}, so these pass nothing; event {short(event)} still holds them")
     if target.objects and target.dependants:
         warn("values that were read from it stay in their events, which `evidence log` lists", label="note")
     for waiting in done.waiting:
@@ -72,5 +75,9 @@ def redact(what: str, reason: str, cleaned: Path | None, yes: bool, ledger: Path
         print_json({"event": done.tombstone, "erased": erased, "gates": gates, "lost": done.lost, "waiting": waits})
         warn(_ELSEWHERE, label="note")
     else:
-        say(f"Erased. The tombstone is event {done.tombstone[:8]}." if done.tombstone else "That was redacted already.")
+        say(
+            f"Erased. The tombstone is event {short(done.tombstone)}."
+            if done.tombstone
+            else "That was redacted already."
+        )
         say(_ELSEWHERE)

@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, json_option, ledger_option
-from cli.views.terminal import count, print_json, say, table, warn
+from cli.views.terminal import print_json, say, table, warn
 from collectors.reviews import recording
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
+from ledger.wording import count, short
 from ledger.write.writer import Writer
 
 
@@ -46,7 +47,7 @@ def review(file: Path, ledger: Path | None, as_json: bool) -> None:
         return
     contents = f"{count(len(body.findings), 'finding')} and {count(len(body.breakage_probes), 'breakage probe')}"
     start = "Recorded" if done.changed else "Nothing changed: the ledger already has"
-    say(f"{start} review {done.event[:8]} of {', '.join(names)}, with {contents}.")
+    say(f"{start} review {short(done.event)} of {', '.join(names)}, with {contents}.")
     table([(each.id, each.severity, each.classification, each.finding) for each in body.findings], indent=2)
     if not body.independent:
         warn("the reviewer is the implementer, so the packet will say that this review is not independent", "note")

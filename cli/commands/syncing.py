@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.views.terminal import count, print_json, say, warn
+from cli.views.terminal import print_json, say, warn
 from ledger.actions.keys import parse_key
 from ledger.disk.folder import FOLDER_NAME, LedgerFolder, locate
 from ledger.disk.home import Home
@@ -14,6 +14,7 @@ from ledger.errors import InputError
 from ledger.sync import pull as pulling
 from ledger.sync import push as pushing
 from ledger.sync.outcome import SyncResult
+from ledger.wording import count
 from store.remote_url import open_remote
 
 

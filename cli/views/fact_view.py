@@ -6,15 +6,15 @@ import sys
 from collections.abc import Sequence
 from itertools import groupby
 
-from cli.views.terminal import count, say, table
+from cli.views.terminal import say, table
 from collectors.parsers.excerpts import Row, excerpt
 from ledger.disk.folder import LedgerFolder
 from ledger.events.event import Event
 from ledger.events.facts import Citation, Fact
 from ledger.state.history import History
 from ledger.state.run import Observed, Run
+from ledger.wording import count, short, spell
 from projections.judge.trace import Cited
-from projections.reasons import spell
 
 _CITATIONS_SHOWN = 3
 
@@ -39,11 +39,13 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
             retracted = f"; RETRACTED: {run.retracted.body.reason}" if run.retracted else ""
             rows = [
                 ("basis", f"observed, by the parser {parser.name} {parser.version}"),
-                ("run", f"{run.id[:8]}, {run.mode}{retracted}"),
+                ("run", f"{short(run.id)}, {run.mode}{retracted}"),
             ]
         shown, others = citations[:_CITATIONS_SHOWN], citations[_CITATIONS_SHOWN:]
         places = ", ".join(map(_place, shown)) + (f" and {count(len(others), 'more place')}" if others else "")
-        table([*rows, ("event", f"{first.event.id[:8]}, {signature(first.event)}"), ("cites", f"{file}, {places}")], 2)
+        table(
+            [*rows, ("event", f"{short(first.event.id)}, {signature(first.event)}"), ("cites", f"{file}, {places}")], 2
+        )
         say()
         if problem := folder.object_problem(file.object):
             say(f"  The bytes cannot be shown: {problem}")

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from cli.fit_ledger import Fitted
 from cli.views.terminal import say, table
 from ledger.events.bodies.forecasts import Feasibility, Forecast, Step
-from ledger.plan.comparison import is_number
+from ledger.wording import short, spell_range
 from projections.fit import Measurement
 from projections.fit.allocator import VERSIONS
 from projections.fit.feasibility import fits
@@ -72,14 +72,14 @@ def show_candidate(name: str, fitted: Fitted) -> None:
     recorded = fitted.recorded
     show(recorded.forecast, recorded.feasibility, name)
     if measurements := recorded.measurements:
-        run = measurements[0].observed.evidence.body.run[:8]
+        run = short(measurements[0].observed.evidence.body.run)
         say()
         table([("", "forecast", f"run {run}", ""), *map(_side_by_side, measurements)], indent=2)
         if not measurements[0].independent:
             say("  The forecast was made after this run, and could draw on it.")
-    say(f"  {'Recorded as' if fitted.changed else 'Unchanged since'} event {recorded.modeled.id[:8]}.")
+    say(f"  {'Recorded as' if fitted.changed else 'Unchanged since'} event {short(recorded.modeled.id)}.")
     if fitted.pruning:
-        say(f"  Pruned, so `run` skips it. `evidence retract {fitted.pruning[:8]}` undoes that.")
+        say(f"  Pruned, so `run` skips it. `evidence retract {short(fitted.pruning)}` undoes that.")
     elif recorded.rules_out:
         say("  `evidence fit --prune` rules it out.")
 
@@ -100,6 +100,5 @@ def _figure(step: Step) -> str:
 
 
 def _range(value: JsonValue) -> str:
-    if isinstance(value, list):
-        return " to ".join(dict.fromkeys(map(_range, value)))
-    return f"{value:,}".removesuffix(".0") if is_number(value) else "-" if value is None else str(value)
+    low, high = value if isinstance(value, list) else (value, value)
+    return spell_range(low, high, unknown="-")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from cli.views.terminal import count, plain
+from cli.views.terminal import plain
+from ledger.wording import count
 from projections.report import notices
 
 Json = dict[str, Any]

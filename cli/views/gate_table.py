@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from cli.views.terminal import coloured, count, say, table
+from cli.views.terminal import coloured, say, table
+from ledger.wording import count, short
 from projections.documents.amendments import Change
 
 Json = dict[str, Any]
@@ -49,26 +50,26 @@ def _footnotes(candidate: Json) -> Iterator[tuple[str, str]]:
             text += f"; RETRACTED: {reasons[run['id']]}"
         elif run["status"] != "completed":
             text += f"; {run['status'].upper()}, which keeps the candidate from qualifying until it is retracted"
-        yield f"run {run['id'][:8]}", text
+        yield f"run {short(run['id'])}", text
     for warning in dict.fromkeys(text for run in candidate["runs"] if not run["retracted"] for text in run["warnings"]):
         yield "warning", warning
     for pruning in candidate["pruned"]:
         undone = f"; RETRACTED: {pruning['retracted']}" if pruning["retracted"] else ""
-        yield f"pruning {pruning['event'][:8]}", pruning["reason"] + undone
+        yield f"pruning {short(pruning['event'])}", pruning["reason"] + undone
     for promotion in candidate["promotions"]:
         stale = "; STALE: the gate state has changed since" * promotion["stale"]
-        yield f"promotion {promotion['event'][:8]}", f"on {promotion['time'][:10]} by {promotion['log'][:12]}{stale}"
+        yield f"promotion {short(promotion['event'])}", f"on {promotion['time'][:10]} by {promotion['log'][:12]}{stale}"
     for doubt in candidate["doubts"]:
-        yield f"event {doubt['event'][:8]}", f"{doubt['reason']}; that keeps the candidate from qualifying"
+        yield f"event {short(doubt['event'])}", f"{doubt['reason']}; that keeps the candidate from qualifying"
     for remark in candidate["disregarded"]:
-        yield f"event {remark['event'][:8]}", f"{remark['kind']} counts for nothing: {remark['reason']}"
+        yield f"event {short(remark['event'])}", f"{remark['kind']} counts for nothing: {remark['reason']}"
     for redaction in candidate["redactions"]:
-        yield f"redaction {redaction['event'][:8]}", redaction["reason"]
+        yield f"redaction {short(redaction['event'])}", redaction["reason"]
     for verdict in dict.fromkeys(each["verdict"] for each in candidate["before_amendments"]):
         if verdict != candidate["verdict"]:
             yield "before amendment", f"these runs leave it {verdict} under the plan as it was"
     for other in candidate["earlier_recipes"]:
-        yield "earlier recipe", f"{other['id'][:8]} {_other(other)}"
+        yield "earlier recipe", f"{short(other['id'])} {_other(other)}"
     for other in candidate["other_plans"]:
         yield "same recipe", f"{other['plan']}/{other['name']} {_other(other)}"
 
@@ -78,7 +79,7 @@ def _source(role: str, source: Json) -> str:
         "shared": source["shared"],
         "contradicts itself": source["discrepancies"],
         "reparsed": source["reparsed"],
-        **{f"also in retracted run {run[:8]}": True for run in source["also_in_retracted"]},
+        **{f"also in retracted run {short(run)}": True for run in source["also_in_retracted"]},
         **{f"{key} {value}": role != "gpu.workload" for key, value in source["scope"].items()},
     }
     shown = ", ".join(mark for mark, applies in marks.items() if applies)

@@ -47,10 +47,6 @@ def print_json(value: Any) -> None:
     _echo(json.dumps(value, indent=2))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
     """Aligned columns. On a terminal the last is wrapped under itself; in a pipe each row stays one line."""
     cells = [[plain(cell) for cell in row] for row in rows]

@@ -15,6 +15,7 @@ from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from ledger.verify.verification import Answer
+from ledger.wording import short
 
 Check = Callable[[LedgerFolder, History], tuple[list[str], list[str]]]
 """Gives what is wrong, and what it cannot settle."""
@@ -54,7 +55,7 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check) -> Answer
     for run in history.runs.values():
         if probes := run.entry.plan.probes.keys() & run.evidence.keys():
             listed = ", ".join(sorted(probes))
-            remarks.append(f"run {run.id[:8]}: not settled: whether each answer was judged rightly in {listed}")
+            remarks.append(f"run {short(run.id)}: not settled: whether each answer was judged rightly in {listed}")
     # An absent body states no fact, and it is for `complete` to answer for it.
     unsettled += [f"{event.place}: {reason}" for event, reason, _ in history.doubts() if event.content is not None]
 

@@ -16,6 +16,7 @@ from ledger.errors import InputError
 from ledger.events.bodies.base import File
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.locator import Locator
+from ledger.wording import short
 from ledger.write.commit import Commit
 
 NAME = "config.json"
@@ -88,7 +89,7 @@ def named(text: str, folder: LedgerFolder | None, pins: Iterable[tuple[str, Sour
         if folder and ((len(text) >= 4 and event.startswith(text)) or (locator and locator.finds(pin))):
             if file := of_pin(pin):
                 return ModelConfig.stored(folder, file)
-            raise InputError(f"the pin {event[:8]} holds no {NAME}")
+            raise InputError(f"the pin {short(event)} holds no {NAME}")
     if locator is None or locator.source != "hub" or text.endswith(".json"):
         raise InputError(f"--config: '{text}' is no file, folder, pin or model name such as ORG/MODEL@REVISION")
     return ModelConfig.from_hub(locator.name, locator.asked)

@@ -124,7 +124,7 @@ def examine(document: Document, source: bytes | None, beside: Sequence[Document]
         for problem in kingdom.check_receipt(receipt.value, document.data)
     ]
     valid = {each.kind: each.value for each in (*beside, document) if each.kind != "receipt" and not each.problems}
-    notes = ["its signature is not verified"] * (document.kind == "signature")
+    notes = ["its signature is not verified"] if document.kind == "signature" else []
     if document.kind == "correction":
         return Examination(_discrepancies(receipts), ["it is not checked against the two releases that it names"])
     if absent := [kind for kind in _ONE_IN_A_SET.values() if kind not in valid]:

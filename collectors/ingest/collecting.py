@@ -15,6 +15,7 @@ from ledger.events.bodies.runs import FactsObserved
 from ledger.index.index import Index, open_index
 from ledger.plan.sources import Scope
 from ledger.state.run import PlannedCandidate, Run
+from ledger.wording import short
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -51,7 +52,8 @@ def collect(
         for observation in new:
             if target and observation.role in target.evidence:
                 raise InputError(
-                    f"run {target.id[:8]} already has another {observation.role}: leave out --run to record a new run"
+                    f"run {short(target.id)} already has another {observation.role}: "
+                    "leave out --run to record a new run"
                 )
         new = [_claim(index, observation, files[observation.role], shared) for observation in new]
 
@@ -91,18 +93,20 @@ def _read(commit: Commit, entry: PlannedCandidate, role: str, path: Path, scope:
 def _named_run(index: Index, text: str, runs: Sequence[Run], label: str) -> Run:
     run = find_run(index, text)
     if all(other.id != run.id for other in runs):
-        raise InputError(f"run {run.id[:8]} is not a run of {label} as the plan now has it")
+        raise InputError(f"run {short(run.id)} is not a run of {label} as the plan now has it")
     if run.retracted:
-        raise InputError(f"run {run.id[:8]} is retracted: leave out --run to record a new run")
+        raise InputError(f"run {short(run.id)} is retracted: leave out --run to record a new run")
     if run.mode != "asserted":
-        raise InputError(f"run {run.id[:8]} was {run.mode}, and files brought later cannot join it")
+        raise InputError(f"run {short(run.id)} was {run.mode}, and files brought later cannot join it")
     return run
 
 
 def _earlier_holders(starts: Sequence[Observation], runs: Sequence[Run], target: Run | None) -> list[Run | None]:
     """The runs that a log's starts before the last already are. A run that was named is kept for the last."""
     if target and (held := target.evidence.get("log")) and any(start.is_read_in(held.body) for start in starts[:-1]):
-        raise InputError(f"run {target.id[:8]} is an earlier start of that log: leave the log out to add files to it")
+        raise InputError(
+            f"run {short(target.id)} is an earlier start of that log: leave the log out to add files to it"
+        )
     return runs_holding(starts, [run for run in runs if not target or run.id != target.id])[:-1]
 
 
@@ -142,5 +146,5 @@ def _other_holder(index: Index, observation: Observation) -> str | None:
         if (run := history.runs.get(body.run)) and not run.retracted:
             holder = run.entry
             earlier = "an earlier recipe of " if holder.label == observation.entry.label else ""
-            return f"{earlier}{holder.label} (run {run.id[:8]})"
+            return f"{earlier}{holder.label} (run {short(run.id)})"
     return None

@@ -12,6 +12,7 @@ from ledger import limits
 from ledger.actions.storing import name_of
 from ledger.errors import LimitError
 from ledger.events.bodies.base import File
+from ledger.wording import spell_size
 from ledger.write.commit import Commit
 
 
@@ -19,7 +20,7 @@ def masked(
     path: Path, lines: list[int], most_bytes: int = limits.TEXT_BYTES, known: Iterable[str] = ()
 ) -> Iterator[bytes]:
     """The bytes to store. `lines` is given the number of each line that had a credential in it."""
-    too_large = LimitError(f"it is larger than the limit of {most_bytes / limits.MIB:,g} MiB")
+    too_large = LimitError(f"it is larger than the limit of {spell_size(most_bytes)}")
     try:
         with path.open("rb") as stream:
             if os.fstat(stream.fileno()).st_size > most_bytes:

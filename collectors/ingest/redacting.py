@@ -21,6 +21,7 @@ from ledger.plan.comparison import same
 from ledger.state.history import History
 from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from ledger.verify.full_scan import full_scan
+from ledger.wording import short
 from ledger.write.commit import Commit
 from ledger.write.erasure import clear_temporary_files, settle, sweep
 from ledger.write.writer import Writer
@@ -79,7 +80,7 @@ def _kin(run: Run, ref: ObjectRef) -> Iterator[ObjectRef]:
         family = [file.object for file in files if file.name == pieces[0].body.file.name]
         if ref in family and not (run.finished or run.retracted or run.late):
             raise InputError(
-                f"run {run.id[:8]} is unfinished, and would join these bytes into a new file: "
+                f"run {short(run.id)} is unfinished, and would join these bytes into a new file: "
                 "wait for it to end, or retract it"
             )
         if ref in family:

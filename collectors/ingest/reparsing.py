@@ -11,6 +11,7 @@ from ledger.events.bodies.runs import FactsObserved
 from ledger.index.index import open_index
 from ledger.plan.plan import Mode
 from ledger.state.run import FactsEvent, PlannedCandidate, Run
+from ledger.wording import short
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -56,7 +57,7 @@ def _reparse(folder: LedgerFolder, commit: Commit, entry: PlannedCandidate, runs
     for (mode, _), held in by_file.items():
         first = held[0].body
         with folder.open_object(first.file.object) as stream:
-            name = f"{first.file.name} of run {first.run[:8]}"
+            name = f"{first.file.name} of run {short(first.run)}"
             starts = observe(entry, mode, first.role, first.file, first.scope, stream, name)
         holders = zip(starts, runs_holding(starts, runs), strict=True)
         unclaimed = {start.reading.first_line: start for start, holder in holders if not holder}

@@ -140,7 +140,8 @@ class Log:
         """Each file with bytes past the last committed event, which stops at `end`, and where they begin."""
         last = self.segment(size - 1)
         later = sorted(path for path in self.folder.iterdir() if path > last and _SEGMENT.fullmatch(path.name))
-        return [(last, end)] * (last.stat().st_size > end) + [(path, 0) for path in later]
+        unsigned_end = [(last, end)] if last.stat().st_size > end else []
+        return unsigned_end + [(path, 0) for path in later]
 
     def _decode(self, line: bytes, index: int) -> Event:
         try:

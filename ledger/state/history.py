@@ -15,6 +15,7 @@ from ledger.events.event import Event, Signed
 from ledger.state.ledger_state import LedgerState
 from ledger.state.revisions import Lineage, Revision, lineage
 from ledger.state.run import PlannedCandidate, Run
+from ledger.wording import short
 
 B = TypeVar("B", bound=Body)
 D = TypeVar("D", bound=Decision)
@@ -84,7 +85,8 @@ class History:
         elif event.body is not None:
             self._others[type(event.body)].append(Signed(event, event.body))
         elif event.is_opaque and tombstone:
-            self.erased_plans += [event] * (event.kind == PlanFrozen.kind)
+            if event.kind == PlanFrozen.kind:
+                self.erased_plans.append(event)
             self._doubt(event, f"the body of a {event.kind} event was redacted", tombstone.body.run)
         elif event.is_opaque:
             why = "is absent" if event.content is None else "is of a kind or version that this release does not know"
@@ -114,7 +116,7 @@ class History:
                 self._doubt(each.event, f"a {each.event.kind} event names a run that is not one of its candidate's")
         for run_id, events in about.items():
             for event, reason in self.runs[run_id].fill(events, trust):
-                self._doubt(event, f"a {event.kind} event has no place in run {run_id[:8]}: {reason}", run_id)
+                self._doubt(event, f"a {event.kind} event has no place in run {short(run_id)}: {reason}", run_id)
 
     def _place_plans(self) -> None:
         trust, by_name = self.state.trust, defaultdict(list)
@@ -227,7 +229,8 @@ class History:
         by_name: dict[str, list[PlannedCandidate]] = defaultdict(list)
         for _, revisions in sorted(self.plans.items()):
             for name, candidate in revisions[-1].body.plan.candidates.items():
-                by_name[name] += [PlannedCandidate(revisions[-1], name)] * self.holds(candidate.id)
+                if self.holds(candidate.id):
+                    by_name[name].append(PlannedCandidate(revisions[-1], name))
         return {
             name if len(entries) == 1 else entry.label: entry for name, entries in by_name.items() for entry in entries
         }

@@ -82,7 +82,8 @@ def _steps(revisions: Sequence[Revision]) -> tuple[list[_Step], list[Revision]]:
         if any(each in known and each not in by_id for each in named):
             waiting.append(revision)
             continue
-        orphans += [revision] * (not known.issuperset(named))
+        if not known.issuperset(named):
+            orphans.append(revision)
         parents = [by_id[each] for each in named if each in known]
         change = frozenset(parents), digest_of(revision.body.terms()) if len(revisions) > 1 else ""
         ancestors = set(parents).union(*(parent.ancestors for parent in parents))

@@ -35,5 +35,5 @@ def tell(outcome: SyncResult, met: LogComparison, held_back: Mapping[str, str]) 
             outcome.forks[origin] = f"{told}; see forks/{origin}"
     for origin, other in held_back.items():
         outcome.held_back[origin] = f"its new events rest on events of logs/{other} that cannot be merged" + (
-            "; the owner chose the other history, so replace the copy that holds this one" * (other in closed)
+            "; the owner chose the other history, so replace the copy that holds this one" if other in closed else ""
         )

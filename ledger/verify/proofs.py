@@ -23,6 +23,7 @@ from ledger.tlog import merkle
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.verify.full_scan import FullScan
 from ledger.verify.verification import QUESTIONS, Answer, Verification, trusted
+from ledger.wording import short
 
 MAGIC = "c2sp.org/tlog-proof@v1"
 
@@ -36,7 +37,9 @@ _PROOF = re.compile(
 def prove(scanned: FullScan, target: Event) -> str:
     trust = scanned.state.trust
     if objection := trust.objection(target):
-        raise InputError(f"event {target.id[:8]} counts for nothing, and a proof would suggest otherwise: {objection}")
+        raise InputError(
+            f"event {short(target.id)} counts for nothing, and a proof would suggest otherwise: {objection}"
+        )
     # The founding, each change of owner, and the listing of the event's log. The verifier replays them in this order.
     owners = [trust.logs[key.name] for key in trust.owners]
     handovers = [each.closed_by for each in owners if each.closed_by]
@@ -120,5 +123,5 @@ def _included(text: str, trust: Trust) -> Event:
     if found.number != index or not merkle.check_inclusion(
         bytes.fromhex(found.id), index, checkpoint.size, hashes, checkpoint.root
     ):
-        raise ValueError(f"event {found.id[:8]} is not in the log that the checkpoint signs")
+        raise ValueError(f"event {short(found.id)} is not in the log that the checkpoint signs")
     return found

@@ -24,6 +24,7 @@ from ledger.state.ledger_state import LedgerState
 from ledger.state.run import Run
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.verify.full_scan import FullScan, full_scan
+from ledger.wording import short
 
 QUESTIONS = ("authentic", "objects", "trusted", "consistent", "complete", "supported")
 
@@ -86,7 +87,7 @@ def verify(
     overstepping = [f"{e.place}: {found.trust.objection(e)}" for e in scanned.events if found.trust.oversteps(e)]
     events = sum(checkpoint.size for checkpoint in checkpoints)
     answers["authentic"] = Answer.unless(overstepping, f"signed events: {events:,}; logs: {len(checkpoints)}")
-    redacted = f"; redacted: {len(found.erased_objects):,}" * bool(found.erased_objects)
+    redacted = f"; redacted: {len(found.erased_objects):,}" if found.erased_objects else ""
     intact = f"matching both digests: {len(scanned.objects()):,}{redacted}"
     answers["objects"] = Answer.unless(_object_problems(folder, scanned), intact)
     answers["trusted"] = trusted(found.trust.vouching(), trust, home, [each.key for each in found.trust.logs.values()])
@@ -106,7 +107,8 @@ def trusted(
     """A writer's own key shows nothing, for anyone can list it; but neither does it show a forgery."""
     if given:
         wrong = [] if set(owners) & set(given) else [f"the owner's key is {owners[-1]}, not the one given"]
-        return Answer.unless(wrong, "the key given is the owner's" + " or a former owner's" * (len(owners) > 1))
+        whose = "the owner's or a former owner's" if len(owners) > 1 else "the owner's"
+        return Answer.unless(wrong, f"the key given is {whose}")
     if any(map(home.private_key, owners)):
         return Answer("yes", ["the owner's key is your own"])
     if not home.keys() or any(map(home.private_key, writers)):
@@ -203,6 +205,6 @@ def _claimed_twice(history: History) -> Iterator[str]:
                 other = first.setdefault(evidence.body.fingerprint, run)
                 if other.started.body.candidate != run.started.body.candidate:
                     yield (
-                        f"the {role} of {run.entry.label} (run {run.id[:8]}) is also evidence for {other.entry.label} "
-                        f"(run {other.id[:8]}), and is not marked as shared"
+                        f"the {role} of {run.entry.label} (run {short(run.id)}) is also evidence for "
+                        f"{other.entry.label} (run {short(other.id)}), and is not marked as shared"
                     )

@@ -9,6 +9,7 @@ from ledger.events.event import Event
 from ledger.pointers import pointer_to
 from ledger.state.history import History
 from ledger.state.imported_documents import Import, fingerprint_of, imports, put_together
+from ledger.wording import short
 from projections.judge.trace import Cited, Traced
 from projections.projection import Projection
 
@@ -30,7 +31,7 @@ def imported(history: History) -> Projection:
                 projection.documents[path] = _rebuilt(claimants[0])
         except ValueError as error:
             projection.left_out[path] = [
-                f"the facts of import {claimants[0].imported.id[:8]} give no document: {error}"
+                f"the facts of import {short(claimants[0].imported.id)} give no document: {error}"
             ]
     return projection
 
@@ -38,14 +39,14 @@ def imported(history: History) -> Projection:
 def _obstacles(history: History, claimants: Sequence[Import]) -> Iterator[str]:
     first = claimants[0].imported
     if len({each.imported.body.fingerprint for each in claimants}) > 1:
-        rivals = " and ".join(each.imported.id[:8] for each in claimants)
+        rivals = " and ".join(short(each.imported.id) for each in claimants)
         yield f"the imports {rivals} are different documents; import them again with `--as`"
     if first.body.name.lower() in map(str.lower, history.plans):
-        yield f"import {first.id[:8]} has the name of a plan; import it again with `--as`"
+        yield f"import {short(first.id)} has the name of a plan; import it again with `--as`"
     if first.body.file.object in history.state.erased_objects:
-        yield f"the bytes of import {first.id[:8]} were redacted"
+        yield f"the bytes of import {short(first.id)} were redacted"
     if not claimants[0].is_whole:
-        yield f"some of the facts of import {first.id[:8]} are absent"
+        yield f"some of the facts of import {short(first.id)} are absent"
 
 
 def _rebuilt(source: Import) -> Traced:

@@ -11,6 +11,7 @@ from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Task
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
+from ledger.wording import short
 from projections import privacy, reasons
 from projections.documents.amendments import amendments
 from projections.documents.repetitions import TaskProtocol, figures_of, records_of, result_of, thresholds_of
@@ -176,9 +177,9 @@ def _coverage(history: History, assessment: verdicts.Assessment, views: Sequence
     failed = [name for name, gate in assessment.gates.items() if gate.state == "failed" and not gate.advisory]
     parts = [
         f"{assessment.entry.name} is {assessment.verdict}" + (f" by the gates {', '.join(failed)}" if failed else ""),
-        *(f"{view.run.mode} run {view.run.id[:8]}" for view in views),
+        *(f"{view.run.mode} run {short(view.run.id)}" for view in views),
         *(
-            f"run {view.run.id[:8]} retracted: {r.body.reason}"
+            f"run {short(view.run.id)} retracted: {r.body.reason}"
             for view in assessment.views
             if (r := view.run.retracted)
         ),

@@ -11,6 +11,7 @@ from ledger.plan.command_line import command_of, spread
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.run import Observed
+from ledger.wording import short
 from projections.fit.intervals import GIB, Interval, Source, UnresolvedError, sources_of
 
 _LARGEST = 2**50
@@ -82,7 +83,7 @@ def declared(candidate: Candidate) -> Arguments:
 def as_started(plan: Arguments, requested: Sequence[Observed], run: str) -> Arguments:
     """A start's own arguments. Its log lists all that are not at their default."""
     logged = {
-        key: Given(value, "measured", f"the log of run {run[:8]}", sources_of(observed))
+        key: Given(value, "measured", f"the log of run {short(run)}", sources_of(observed))
         for observed in requested
         for key, value in spread(observed.fact.name.removeprefix("requested."), observed.value)
         if key in plan.given or not plan.complete
@@ -96,7 +97,7 @@ def filled_in(plan: Arguments, start: Arguments, of_start: Arguments, run: str) 
         return plan
     told = {name.partition(".")[0] for name in (*plan.given, *of_start.given)}
     inherited = {
-        name: Given(given.value, "assumed", f"as in run {run[:8]}", given.sources)
+        name: Given(given.value, "assumed", f"as in run {short(run)}", given.sources)
         for name, given in start.given.items()
         if name.partition(".")[0] not in told and name != "kv_cache_memory_bytes"
     }

@@ -9,6 +9,7 @@ from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate, Run
+from ledger.wording import short
 from projections.fit.allocator import DEFAULT_BLOCKS, Layout
 from projections.fit.architecture import Architecture
 from projections.fit.arguments import Arguments, as_started, declared
@@ -39,7 +40,7 @@ class MeasuredStart:
 
     @property
     def label(self) -> str:
-        return f"run {self.run.id[:8]} of {self.run.entry.name}"
+        return f"run {short(self.run.id)} of {self.run.entry.name}"
 
     @property
     def is_ready(self) -> bool:

@@ -17,6 +17,7 @@ from ledger.events.facts import MASK
 from ledger.plan.comparison import Comparison
 from ledger.plan.plan import IDENTITY, Gate
 from ledger.state.run import Observed, PlannedCandidate, Run
+from ledger.wording import short
 from projections.judge.identity import Identity, disagreements, identify
 from projections.judge.run_view import Check, RunView
 
@@ -90,7 +91,7 @@ def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str
         return GateState(state, judgements, gate.advisory, obstacle)
 
     passes = _different_results(gate, judgements)
-    silence = next((f"run {j.view.run.id[:8]}: {j.silence}" for j in judgements if j.silence), None)
+    silence = next((f"run {short(j.view.run.id)}: {j.silence}" for j in judgements if j.silence), None)
     has_evidence = any(check.holds is not None for judgement in judgements for check in judgement.checks)
 
     if sum(judgement.broke for judgement in judgements) > gate.allowed_failures:
@@ -162,7 +163,7 @@ def _different_results(gate: Gate, judgements: Sequence[Judgement]) -> int:
 def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> str:
     for judgement in judgements:
         if judgement.met and judgement.discounted:
-            return f"run {judgement.view.run.id[:8]} does not count: {judgement.discounted}"
+            return f"run {short(judgement.view.run.id)} does not count: {judgement.discounted}"
     if passes or any(judgement.broke for judgement in judgements):
         copies = "; copies of one result count once" if passes < sum(j.counts for j in judgements) else ""
         return f"met in {passes} of the {gate.runs} runs needed{copies}"
@@ -177,5 +178,7 @@ def _identity_state(identities: Sequence[Identity]) -> GateState:
         return GateState("failed", judgements, disagreements=differing)
     if any(identity.passed for identity in identities):
         return GateState("passed", judgements)
-    obstacle = f"run {identities[-1].view.run.id[:8]}: {identities[-1].obstacle}" if identities else "no run to judge"
+    obstacle = (
+        f"run {short(identities[-1].view.run.id)}: {identities[-1].obstacle}" if identities else "no run to judge"
+    )
     return GateState("missing", judgements, obstacle=obstacle)

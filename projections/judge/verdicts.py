@@ -14,6 +14,7 @@ from ledger.events.event import Signed
 from ledger.model import digest_of
 from ledger.state.history import History, VerdictBlocker
 from ledger.state.run import PlannedCandidate, Run
+from ledger.wording import short
 from projections.judge.gates import GateState, judge
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced
@@ -105,7 +106,7 @@ def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef
     late = history.late_runs_of(entry)
     late_failures = [
         VerdictBlocker(
-            run.started.event, f"run {run.id[:8]} has a failure past its log's closing, and is not retracted"
+            run.started.event, f"run {short(run.id)} has a failure past its log's closing, and is not retracted"
         )
         for run in late
         if not run.retracted

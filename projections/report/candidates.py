@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST
 from ledger.state.history import History
+from ledger.wording import spell_range
 from projections import privacy, reasons
 from projections.documents import explanation
 from projections.fit import Measurement, RecordedForecast, forecast_of, modeled_facts
@@ -14,7 +15,7 @@ from projections.judge import verdicts
 from projections.judge.gates import GateState
 from projections.pins import pins_for
 from projections.report import runs
-from projections.report.chains import Chains, Value, interval, shown
+from projections.report.chains import Chains, Value, shown
 from projections.report.passages import Row
 from projections.report.screening import GAP
 from projections.report.stored import Stored
@@ -135,10 +136,19 @@ def _forecast(history: History, assessment: verdicts.Assessment, chains: Chains)
     lines = []
     for fact in recorded.forecast.facts:
         value, beside = fact.value, measured.get(fact.name)
-        text = interval(*value) if isinstance(value, list) and len(value) == 2 else interval(value, value)
+        text = (
+            spell_range(value[0], value[1])
+            if isinstance(value, list) and len(value) == 2
+            else spell_range(value, value)
+        )
         lines.append((fact.name, modeled(fact.name, text), chains.fact(beside.observed) if beside else None, beside))
     working = [
-        (step.name, modeled(step.name, f"{interval(step.low, step.high)} {step.unit}".strip()), step.status, step.how)
+        (
+            step.name,
+            modeled(step.name, f"{spell_range(step.low, step.high)} {step.unit}".strip()),
+            step.status,
+            step.how,
+        )
         for step in recorded.forecast.working
     ]
     chain = chains.claim(f"Forecast: {recorded.feasibility}", [event], basis="modeled")

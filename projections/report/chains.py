@@ -13,9 +13,9 @@ from ledger.events.event import Event
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import Observed
+from ledger.wording import short, spell
 from projections import privacy
 from projections.judge.trace import Cited
-from projections.reasons import spell
 from projections.report.passages import CITATIONS_SHOWN, Passages, Row
 from projections.report.screening import Screen, texts_in
 from projections.report.stored import Stored
@@ -111,7 +111,7 @@ class Chains:
         if isinstance(seen, Observed):
             body, run = seen.evidence.body, self._history.runs[seen.evidence.body.run]
             source |= {"role": body.role, "parser": f"{body.parser.name} {body.parser.version}"}
-            source |= {"run": run.id[:8], "mode": run.mode, "retracted": bool(run.retracted)}
+            source |= {"run": short(run.id), "mode": run.mode, "retracted": bool(run.retracted)}
         at = self._sources.setdefault((seen.event.id, seen.file.object.blake3), source)["at"]
         assert isinstance(at, int)
         return at
@@ -120,10 +120,6 @@ class Chains:
 def shown(value: JsonValue) -> str:
     text = value if isinstance(value, str) and value else spell(value)
     return text if len(text) <= 200 else text[:200] + "…"
-
-
-def interval(low: JsonValue, high: JsonValue) -> str:
-    return " to ".join(dict.fromkeys("?" if end is None else shown(end) for end in (low, high)))
 
 
 def _public_texts(history: History) -> Sequence[str]:

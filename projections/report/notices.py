@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ledger.pointers import pointer_to
+from ledger.wording import count, short
 from projections.documents.amendments import Change
 
 Json = dict[str, Any]
@@ -27,10 +28,10 @@ def of_candidate(document: Json, label: str) -> Iterator[Notice]:
         kind, stale = ("stale promotion", "; the gate state has changed since") if each["stale"] else ("promotion", "")
         reason = f": {each['reason']}" if each["reason"] else ""
         yield Notice(
-            kind, f"by {each['log'][:12]} at gate state {each['gate_state'][:8]}{stale}{reason}", at, each["time"]
+            kind, f"by {each['log'][:12]} at gate state {short(each['gate_state'])}{stale}{reason}", at, each["time"]
         )
     for each, at in listed("retracted"):
-        yield Notice("retraction", f"run {each['run'][:8]}: {each['reason']}", at, each["time"])
+        yield Notice("retraction", f"run {short(each['run'])}: {each['reason']}", at, each["time"])
     for each, at in listed("pruned"):
         kind, undone = (
             ("retracted pruning", f"; retracted: {each['retracted']}") if each["retracted"] else ("pruning", "")
@@ -81,7 +82,8 @@ def causes(document: Json, label: str) -> list[tuple[str | None, str]]:
 def _of_run(run: Json, at: str) -> Iterator[Notice]:
     if run["status"] != "completed":
         text = (
-            f"run {run['id'][:8]} is {run['status']}, which keeps the candidate from qualifying until it is retracted"
+            f"run {short(run['id'])} is {run['status']}, "
+            "which keeps the candidate from qualifying until it is retracted"
         )
         yield Notice("unfinished run", text, f"{at}/status")
     for role, source in run["sources"].items():
@@ -92,11 +94,13 @@ def _of_run(run: Json, at: str) -> Iterator[Notice]:
             "is shared with another candidate": source["shared"] and role not in ("log", "gpu"),
         }
         if said := [mark for mark, applies in marks.items() if applies]:
-            yield Notice("source", f"the {role} of run {run['id'][:8]} {' and '.join(said)}", f"{at}/sources/{role}")
+            yield Notice("source", f"the {role} of run {short(run['id'])} {' and '.join(said)}", f"{at}/sources/{role}")
 
 
 def _other(other: Json) -> str:
-    runs = f"{len(other['runs'])} run{'s' * (len(other['runs']) != 1)}"
+    runs = count(len(other["runs"]), "run")
     retracted = "".join(f"; retracted: {retraction['reason']}" for retraction in other["retracted"])
     promoted = "".join("; a stale promotion" if each["stale"] else "; promoted" for each in other["promotions"])
-    return f"{other['plan']}/{other['name']} ({other['id'][:8]}) is {other['verdict']} on {runs}{retracted}{promoted}"
+    return (
+        f"{other['plan']}/{other['name']} ({short(other['id'])}) is {other['verdict']} on {runs}{retracted}{promoted}"
+    )

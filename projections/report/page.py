@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
+from ledger.wording import count, plural, short
 from projections import privacy
 from projections.documents.gate_document import GateDocument
 from projections.judge import trace, verdicts
@@ -73,6 +74,7 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(short=short, counted=count, plural=plural)
     page = environment.get_template("page.html").render(context, data=Markup(data))
     return page.encode(errors="replace")
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from projections.reasons import spell
+from ledger.wording import spell
 from projections.report.chains import Value
 from projections.report.stored import Points
 

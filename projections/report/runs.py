@@ -12,6 +12,7 @@ from ledger.plan.comparison import is_number
 from ledger.plan.probes import Task
 from ledger.plan.sources import Source
 from ledger.state.run import Observed
+from ledger.wording import short, spell
 from projections import reasons
 from projections.documents.repetitions import records_of
 from projections.judge import verdicts
@@ -81,7 +82,7 @@ def section(
         run.mode,
         verdicts.run_status(view),
         run.started.event.time,
-        chains.claim(f"Run {run.id[:8]} of {assessment.entry.name}", run.events()),
+        chains.claim(f"Run {short(run.id)} of {assessment.entry.name}", run.events()),
         run.retracted.body.reason if run.retracted else None,
         [
             *dict.fromkeys(
@@ -129,7 +130,7 @@ def _repetitions(view: RunView, chains: Chains) -> Iterator[tuple[str, list[Valu
         seen = view.fact(f"{name}.repetitions") if isinstance(probe, Task) else None
         for record, citation in zip(records_of(seen), seen.fact.citations, strict=False) if seen else ():
             assert seen
-            label = f"{name}, {chains.screen.name(str(record.get('kind')))} {reasons.spell(record.get('attempt'))}"
+            label = f"{name}, {chains.screen.name(str(record.get('kind')))} {spell(record.get('attempt'))}"
             parts = (_part(seen, f"{label}: {key}", record.get(key), citation) for key in _REPETITION_KEYS)
             yield label, [chains.fact(part) if part else None for part in parts]
 

@@ -17,6 +17,7 @@ from ledger import limits
 from ledger.errors import InputError, nearest
 from ledger.events.facts import Citation, Fact
 from ledger.plan.sources import Source
+from ledger.wording import first_few, plural
 
 _LABEL_FACTS = {"name": "gpu.model", "driver_version": "gpu.driver"}
 
@@ -124,9 +125,7 @@ def _check_lists(source: Source) -> None:
 
 
 def _about_lines(lines: Sequence[int], why: str) -> list[str]:
-    more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
-    listed = ", ".join(map(str, lines[:5]))
-    return [f"passed over as {why}: line{'s' if len(lines) > 1 else ''} {listed}{more}"] if lines else []
+    return [f"passed over as {why}: {plural('line', len(lines))} {first_few(lines, 5)}"] if lines else []
 
 
 FORMAT = Format(

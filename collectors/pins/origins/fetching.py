@@ -10,6 +10,7 @@ from collectors.live.servers.address import Address
 from collectors.pins.errors import Absent, Unreachable
 from ledger import limits
 from ledger.errors import InputError, LimitError
+from ledger.wording import spell_size
 
 FILE_BYTES = 64 * limits.MIB
 REDIRECTS = 5
@@ -121,7 +122,7 @@ def _retried(url: httpx.URL, headers: Mapping[str, str], timeouts: Timeouts, dea
 
 
 def _once(url: httpx.URL, headers: Mapping[str, str], timeouts: Timeouts, deadline: float, most: int) -> Response:
-    too_large = LimitError(f"it is larger than the limit of {most / limits.MIB:,g} MiB")
+    too_large = LimitError(f"it is larger than the limit of {spell_size(most)}")
     is_secure = url.scheme == "https"  # plain http is for loopback, and must not go through a proxy
     with httpx.stream(
         "GET", url, headers=headers, timeout=timeouts.silence_s, trust_env=is_secure, verify=is_secure

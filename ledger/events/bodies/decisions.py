@@ -6,6 +6,7 @@ from typing import ClassVar
 from ledger.events.bodies.base import EVERYONE, AboutCandidate, Head, Role
 from ledger.model import Digest
 from ledger.plan.plan import Text
+from ledger.wording import short
 
 
 class Decision(AboutCandidate):
@@ -22,7 +23,7 @@ class CandidatePruned(Decision):
     """The event with the arithmetic that ruled it out, where it was not a person's decision."""
 
     def summary(self) -> str:
-        return f"candidate {self.candidate[:8]}: {self.reason}"
+        return f"candidate {short(self.candidate)}: {self.reason}"
 
 
 class PruningRetracted(AboutCandidate):
@@ -33,7 +34,7 @@ class PruningRetracted(AboutCandidate):
     reason: Text
 
     def summary(self) -> str:
-        return f"pruning {self.pruning[:8]}: {self.reason}"
+        return f"pruning {short(self.pruning)}: {self.reason}"
 
 
 class CandidatePromoted(Decision):
@@ -51,4 +52,4 @@ class CandidatePromoted(Decision):
         return (EVERYONE,)
 
     def summary(self) -> str:
-        return f"candidate {self.candidate[:8]} at gate state {self.gate_state[:8]}"
+        return f"candidate {short(self.candidate)} at gate state {short(self.gate_state)}"

@@ -7,6 +7,7 @@ from pydantic import JsonValue, NonNegativeInt, PositiveInt
 from ledger.events.bodies.base import Body, File, ObjectRef
 from ledger.events.facts import Citation, Fact
 from ledger.model import Digest, Model, Name
+from ledger.wording import short
 
 DOCUMENTS = "documents"
 """The topic of every `document.imported`."""
@@ -83,4 +84,4 @@ class FactsDeclared(Body):
     facts: list[Declared]
 
     def summary(self) -> str:
-        return f"document {self.document[:8]}, part {self.part + 1}: {len(self.facts)}"
+        return f"document {short(self.document)}, part {self.part + 1}: {len(self.facts)}"

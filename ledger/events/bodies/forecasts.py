@@ -9,6 +9,7 @@ from ledger.events.bodies.base import File, ObjectRef
 from ledger.events.bodies.decisions import Decision
 from ledger.events.facts import Citation
 from ledger.model import Digest, Model, Name
+from ledger.wording import short
 
 Status = Literal["measured", "confirmed", "estimated", "assumed", "unknown"]
 """How well a figure is known, best first."""
@@ -93,4 +94,4 @@ class FactsModeled(Decision):
         return list(dict.fromkeys(file.object for file in files if file))
 
     def summary(self) -> str:
-        return f"candidate {self.candidate[:8]}: {self.forecast.feasibility}"
+        return f"candidate {short(self.candidate)}: {self.forecast.feasibility}"

@@ -7,6 +7,7 @@ from typing import Any
 from ledger.events.bodies.base import EVERYONE, Body, File, ObjectRef
 from ledger.model import Digest, Name
 from ledger.plan.plan import Plan
+from ledger.wording import short
 
 
 class PlanFrozen(Body):
@@ -44,4 +45,4 @@ class PlanFrozen(Body):
         return terms
 
     def summary(self) -> str:
-        return self.plan.name + (f", amending {self.amends[:8]}" if self.amends else "")
+        return self.plan.name + (f", amending {short(self.amends)}" if self.amends else "")

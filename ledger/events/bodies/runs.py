@@ -11,6 +11,7 @@ from ledger.events.facts import Fact
 from ledger.model import Digest, Model, Name
 from ledger.plan.plan import Mode, Text
 from ledger.plan.sources import Scope
+from ledger.wording import short
 
 
 class RunStarted(AboutCandidate):
@@ -28,7 +29,7 @@ class RunStarted(AboutCandidate):
         return (self.plan,)
 
     def summary(self) -> str:
-        return f"{self.mode}, candidate {self.candidate[:8]}"
+        return f"{self.mode}, candidate {short(self.candidate)}"
 
 
 class AboutRun(AboutCandidate):
@@ -47,7 +48,7 @@ class RunPiece(AboutRun):
         return (self.file.object,)
 
     def summary(self) -> str:
-        return f"run {self.run[:8]}, {self.role}: {self.file}"
+        return f"run {short(self.run)}, {self.role}: {self.file}"
 
 
 class Parser(Model):
@@ -85,7 +86,7 @@ class FactsObserved(AboutRun):
         return (self.file.object,)
 
     def summary(self) -> str:
-        return f"run {self.run[:8]}, {self.role}: {len(self.facts)} from {self.file}"
+        return f"run {short(self.run)}, {self.role}: {len(self.facts)} from {self.file}"
 
 
 class FactsReplaced(FactsObserved):
@@ -104,7 +105,7 @@ class RunFinished(AboutRun):
     notes: list[str] = []
 
     def summary(self) -> str:
-        return f"run {self.run[:8]}, {self.status}"
+        return f"run {short(self.run)}, {self.status}"
 
 
 class RunRetracted(AboutRun):
@@ -114,4 +115,4 @@ class RunRetracted(AboutRun):
     reason: Text
 
     def summary(self) -> str:
-        return f"run {self.run[:8]}: {self.reason}"
+        return f"run {short(self.run)}: {self.reason}"

@@ -9,6 +9,7 @@ from ledger.events.bodies.base import EVERYONE, Body, File, Head, ObjectRef
 from ledger.model import Digest
 from ledger.plan.plan import Text
 from ledger.tlog.note import VerifierKey
+from ledger.wording import short
 
 ORIGIN_PATTERN = "log-[0-9a-f]{32}"
 
@@ -116,7 +117,7 @@ class BundleMade(SignsHeads):
     candidates: list[Digest]
 
     def summary(self) -> str:
-        return ", ".join(candidate[:8] for candidate in self.candidates)
+        return ", ".join(short(candidate) for candidate in self.candidates)
 
 
 class Redacted(AdminEvent):
@@ -134,5 +135,5 @@ class Redacted(AdminEvent):
     reason: Text
 
     def summary(self) -> str:
-        what = f"event {self.event[:8]}" if self.event else ", ".join(str(ref)[:19] for ref in self.erased[:1])
+        what = f"event {short(self.event)}" if self.event else ", ".join(str(ref)[:19] for ref in self.erased[:1])
         return f"{what}: {self.reason}"

@@ -8,6 +8,7 @@ from ledger.events.event import Event
 from ledger.schemas.kingdom.words import is_pinned
 from ledger.state.revisions import Revision
 from ledger.state.run import FactsEvent
+from ledger.wording import short
 from projections.documents.capsule.wording import identifier, line, timestamp
 from projections.judge.trace import Traced
 from projections.pins import Pin
@@ -55,7 +56,7 @@ class EvidenceList:
         return self._add(revision.event, "plan", f"The frozen plan {revision.body.plan.name}", "other", item)
 
     def file(self, evidence: FactsEvent) -> Traced:
-        run, role = evidence.body.run[:8], evidence.body.role
+        run, role = short(evidence.body.run), evidence.body.role
         item = _stored(evidence.event, evidence.body.file.object, file_descriptor(evidence))
         return self._add(evidence.event, f"run-{run}-{role}", f"The {role} of run {run}", "evaluation-output", item)
 
@@ -72,7 +73,7 @@ class EvidenceList:
         if body.source != "hub" and (content := pin_descriptor(pin)):  # a hub's address does not serve our list
             item["content"] = content
         title = body.label if address else f"A pinned {body.source} source with no public address"
-        return self._add(pin.event, f"{body.source}-{pin.id[:8]}", title, _PIN_KINDS[body.source], item)
+        return self._add(pin.event, f"{body.source}-{short(pin.id)}", title, _PIN_KINDS[body.source], item)
 
     def _add(self, event: Event, name: str, title: str, kind: str, item: dict[str, Any]) -> Traced:
         named = {"id": identifier(name, [each.value["id"] for each in self.items]), "title": line(title), "kind": kind}

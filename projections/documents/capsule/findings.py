@@ -7,6 +7,7 @@ from typing import Any
 from ledger.plan.plan import IDENTITY
 from ledger.schemas.kingdom.parts import MOST_ITEMS
 from ledger.state.run import Observed
+from ledger.wording import short
 from projections import privacy, reasons
 from projections.documents.amendments import Change, amendments
 from projections.documents.capsule.release import differing_files
@@ -81,29 +82,31 @@ def failures(setup: Setup) -> Iterator[Traced]:
         yield Traced(f"Pruned: {pruned.body.reason}{undone}", [each.event for each in (pruned, retracted) if each])
     for view in assessment.views:
         if not view.run.retracted and (status := verdicts.run_status(view)) != "completed":
-            yield Traced(f"Run {view.run.id[:8]} is {status}.", view.run.events())
+            yield Traced(f"Run {short(view.run.id)} is {status}.", view.run.events())
     for doubt in assessment.doubts:
-        yield Traced(f"Event {doubt.event.id[:8]} cannot be taken into account: {doubt.reason}.", [doubt.event])
+        yield Traced(f"Event {short(doubt.event.id)} cannot be taken into account: {doubt.reason}.", [doubt.event])
 
 
 def exclusions(setup: Setup) -> Iterator[Traced]:
     assessment, history, entry = setup.assessment, setup.history, setup.entry
     for run in assessment.retracted:
         if retraction := run.retracted:
-            yield Traced(f"Run {run.id[:8]} ({run.mode}) was retracted: {retraction.body.reason}", run.events())
+            yield Traced(f"Run {short(run.id)} ({run.mode}) was retracted: {retraction.body.reason}", run.events())
     for amendment in amendments(history, entry.plan.name):
         changes = "; ".join(map(_change, amendment.changes))
         events = [amendment.earlier.event, amendment.revision.event]
-        yield Traced(f"Amendment {amendment.revision.id[:8]} came after evidence had arrived: {changes}", events)
+        yield Traced(f"Amendment {short(amendment.revision.id)} came after evidence had arrived: {changes}", events)
     for other in (*verdicts.earlier_recipes(history, entry), *verdicts.in_other_plans(history, entry)):
         if (beside := verdicts.assess(history, other)).views or beside.prunings:
-            text = f"Not counted here: {other.label}, recipe {other.candidate.id[:8]}, which is {beside.verdict}."
+            text = f"Not counted here: {other.label}, recipe {short(other.candidate.id)}, which is {beside.verdict}."
             yield Traced(text, verdicts.traced(beside).events)
     yield from differing_files(setup)
     for judgement in assessment.gates[IDENTITY].judgements:
         if not judgement.counts:
             run = judgement.view.run
-            yield Traced(f"No value is from run {run.id[:8]}: its identity did not pass.", [setup.plan, *run.events()])
+            yield Traced(
+                f"No value is from run {short(run.id)}: its identity did not pass.", [setup.plan, *run.events()]
+            )
     for name, gate in assessment.gates.items():
         if gate.advisory and gate.state in ("missing", "not_run"):
             yield _gate_in_words(setup, name, gate)

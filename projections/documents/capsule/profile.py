@@ -8,6 +8,7 @@ from ledger.events.locator import Locator
 from ledger.schemas.kingdom.parts import MOST_ITEMS, MOST_TEXTS
 from ledger.schemas.kingdom.profile import EXCLUDED, Profile
 from ledger.state.run import Observed
+from ledger.wording import short
 from projections.documents.capsule.evidence_list import EvidenceList, pin_descriptor
 from projections.documents.capsule.field_resolver import FieldResolver
 from projections.documents.capsule.hardware import hardware
@@ -114,7 +115,7 @@ def _witnesses(setup: Setup) -> Traced:
     others = [view.run for view in setup.assessment.views if view.run.id not in speaking]
     text = "This is a declared profile: no run shows it in effect."
     if runs:
-        text = f"Observed values are from these runs: {', '.join(f'{run.id[:8]} ({run.mode})' for run in runs)}."
+        text = f"Observed values are from these runs: {', '.join(f'{short(run.id)} ({run.mode})' for run in runs)}."
     if others:
         text = f"Runs set aside as retracted, or because their identity did not pass: {len(others)}. {text}"
     return Traced(text, [setup.plan, *(event for run in (*runs, *others) for event in run.events())])

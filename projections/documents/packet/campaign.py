@@ -18,6 +18,7 @@ from ledger.schemas.workflow import Recommendation
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import PlannedCandidate
+from ledger.wording import short
 from projections.judge import verdicts
 from projections.judge.trace import Traced
 from projections.judge.verdicts import Assessment, Promotion
@@ -33,7 +34,7 @@ class Blocker(NamedTuple):
     finding: Finding
 
     def __str__(self) -> str:
-        return f"{self.finding.id} of review {self.review.id[:8]}"
+        return f"{self.finding.id} of review {short(self.review.id)}"
 
 
 @dataclass(frozen=True)

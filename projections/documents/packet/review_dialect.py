@@ -7,6 +7,7 @@ from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.plan.plan import Candidate
 from ledger.schemas import workflow
 from ledger.state.run import Run
+from ledger.wording import short
 from projections import privacy
 from projections.documents.packet import sections
 from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
@@ -124,7 +125,7 @@ def _disposition(target: PacketTarget) -> Iterator[str]:
 
 def _tool(target: PacketTarget, run: Run, status: RunStatus) -> Traced:
     retracted = f", retracted: {run.retracted.body.reason}" if run.retracted else ""
-    said = f"{sections.command_of(run)}: {run.mode} run {run.id[:8]} of {target.name}, {status}{retracted}"
+    said = f"{sections.command_of(run)}: {run.mode} run {short(run.id)} of {target.name}, {status}{retracted}"
     return Traced(said, [target.assessment.entry.revision.event, *run.events()])
 
 
