@@ -224,7 +224,7 @@ PUBLISHING = """
 import json, sys, httpx, psutil
 from pathlib import Path
 from collectors.live.servers.choice import server_for
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 from tests.collectors.live.servers.waiting import until
 
 script = "echo hello > /tmp/health; httpd -p 80 -h /tmp; httpd -p {port} -h /tmp; echo up; exec sleep 600"

@@ -21,7 +21,7 @@ import json, os, subprocess, sys
 from pathlib import Path
 from collectors.live.servers.choice import server_for
 from collectors.live.servers.orphans import watching
-from ledger.plan import Candidate
+from ledger.plan.plan import Candidate
 
 home, keys, moment = Path(sys.argv[1]), json.loads(sys.argv[2]), sys.argv[3]
 die = lambda: os.kill(os.getpid(), 9)
