@@ -12,10 +12,11 @@ from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from projections import privacy, reasons
 from projections.documents import ceilings
 from projections.documents.amendments import Amendment, Change, amendments
+from projections.documents.models.gates import Gates
 from projections.judge import verdicts
 from projections.judge.gates import GateState, Judgement
 from projections.judge.run_view import Check, RunView
-from projections.judge.trace import Traced, constant
+from projections.judge.trace import Traced, constant, unfold
 from projections.privacy import WITHHELD
 
 SCHEMA = "evidence-ledger/gates/v1"
@@ -49,6 +50,16 @@ _PUBLIC_KEYS = {
 }
 
 
+def gates_of(
+    history: History,
+    entries: Mapping[str, PlannedCandidate],
+    disclose: reasons.Disclosure = privacy.published,
+    unreadable: Set[ObjectRef] = frozenset(),
+) -> Gates:
+    """The gate document of these candidates, each under its label."""
+    return GateDocument(history, disclose, unreadable).with_leaves(entries)[0]
+
+
 @dataclass(frozen=True)
 class GateDocument:
     history: History
@@ -63,6 +74,11 @@ class GateDocument:
             "candidates": {label: self._candidate(entry) for label, entry in entries.items()},
         }
         return Traced(document, [revision.event for revision in revisions.values()])
+
+    def with_leaves(self, entries: Mapping[str, PlannedCandidate]) -> tuple[Gates, dict[str, Traced]]:
+        """The typed document, and by its pointer each leaf with what it rests on."""
+        value, leaves = unfold(self.of(entries))
+        return Gates.model_validate(value), leaves
 
     def _assessment(self, entry: PlannedCandidate) -> verdicts.Assessment:
         return verdicts.assess(self.history, entry, self.unreadable)

@@ -1,0 +1,178 @@
+"""The gate document: `PLAN/gates.json`, and what `evidence gates --json` prints."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from ledger.model import Digest
+from ledger.plan.plan import Mode
+from ledger.plan.sources import Scope
+from projections.documents.models.base import Part
+from projections.judge.gates import State
+from projections.judge.verdicts import RunStatus, Verdict
+
+EventId = Annotated[Digest, Field(description="The id of an event.")]
+RunId = Annotated[Digest, Field(description="The id of a run.")]
+CandidateId = Annotated[Digest, Field(description="The digest of a candidate's recipe.")]
+RevisionId = Annotated[Digest, Field(description="The id of the event that froze a revision of the plan.")]
+Time = Annotated[str, Field(description="When the event was written, by its writer's clock.")]
+Log = Annotated[str, Field(description="The id of the log that holds the event.")]
+Object = Annotated[str, Field(description="The address of a stored file.")]
+
+
+class Change(Part):
+    key: str = Field(description="The plan's key, with dots between its parts.")
+    before: JsonValue = Field(description="Null if the key was absent or had its default.")
+    after: JsonValue = Field(description="Null if the key is absent or has its default.")
+
+
+class Amendment(Part):
+    """A revision of the plan that came after evidence."""
+
+    event: RevisionId
+    time: Time
+    changes: list[Change]
+
+
+class Retraction(Part):
+    run: RunId
+    reason: str
+    event: EventId
+    time: Time
+
+
+class Pruning(Part):
+    event: EventId
+    time: Time
+    reason: str
+    retracted: str | None = Field(description="Why the pruning was retracted. Null while it stands.")
+
+
+class Promotion(Part):
+    event: EventId
+    time: Time
+    log: Log
+    reason: str | None
+    gate_state: Digest = Field(description="The digest of the gate state that the approver saw.")
+    stale: bool = Field(description="A stale promotion no longer holds.")
+
+
+class Redaction(Part):
+    event: EventId
+    time: Time
+    reason: str
+    erased: list[str] = Field(description="The addresses of the erased files, and the id of an erased event.")
+    replacement: Object | None
+
+
+class Remark(Part):
+    """What there is to say about one event."""
+
+    event: EventId
+    kind: str = Field(description="The event's kind.")
+    reason: str
+
+
+class Check(Part):
+    """One comparison in one run."""
+
+    require: str
+    holds: bool | None = Field(description="Null without evidence.")
+    value: JsonValue = Field(default=None, description="The fact on the left. Absent if the run lacks it.")
+    other_value: JsonValue = Field(default=None, description="The fact on the right, if there is one.")
+    samples: JsonValue = Field(default=None, description="How many samples a summary of telemetry rests on.")
+
+
+class Judgement(Part):
+    """One gate in one run."""
+
+    run: RunId
+    result: Literal["met", "broke", "undecided"]
+    counts: bool = Field(description="Whether the result counts for or against the gate.")
+    checks: list[Check]
+
+
+class GateSummary(Part):
+    state: State
+    advisory: bool = Field(description="An advisory gate does not decide the verdict.")
+    reason: str = Field(description="For people. Its wording may change.")
+
+
+class Gate(GateSummary):
+    runs: list[Judgement] = Field(description="One for each run that is not retracted.")
+
+
+class Source(Part):
+    """One file of a run."""
+
+    object: Object
+    parser: str = Field(description="Its name and version.")
+    shared: bool = Field(description="Whether it was accepted as another candidate's evidence too.")
+    scope: Scope
+    also_in_retracted: list[RunId] = Field(description="The retracted runs that had the same file.")
+    discrepancies: int = Field(description="In how many places the file contradicts itself.")
+    reparsed: list[EventId] = Field(description="The earlier readings that this one replaced.")
+
+
+class Run(Part):
+    id: RunId
+    mode: Mode
+    log: Log
+    time: Time
+    status: RunStatus
+    retracted: bool
+    sources: dict[str, Source] = Field(description="By role.")
+    warnings: list[str] = Field(description="For people. Their wording may change.")
+
+
+class EarlierVerdict(Part):
+    """What the same runs come to under a revision that was amended."""
+
+    revision: RevisionId
+    verdict: Verdict
+
+
+class OtherCandidate(Part):
+    """A candidate that was not asked about. It is listed so that its failures stay in sight."""
+
+    plan: str
+    name: str
+    id: CandidateId
+    verdict: Verdict
+    runs: list[RunId]
+    retracted: list[Retraction]
+    promotions: list[Promotion]
+
+
+class Candidate(Part):
+    id: CandidateId
+    plan: str
+    verdict: Verdict
+    amended: bool = Field(description="Whether the plan changed after evidence arrived.")
+    retracted: list[Retraction]
+    pruned: list[Pruning]
+    promoted: bool = Field(description="Whether it has a promotion that is not stale.")
+    promotions: list[Promotion]
+    gate_state: Digest = Field(description="The digest that a promotion binds.")
+    gates: dict[str, Gate] = Field(description="By name: `identity`, then the plan's gates.")
+    runs: list[Run] = Field(description="Retracted runs too.")
+    doubts: list[Remark] = Field(description="What keeps it from qualifying, whatever its gates say.")
+    before_amendments: list[EarlierVerdict]
+    redactions: list[Redaction]
+    disregarded: list[Remark] = Field(description="Events that count for nothing.")
+    earlier_recipes: list[OtherCandidate] = Field(description="Other recipes that had this name in this plan.")
+    other_plans: list[OtherCandidate] = Field(description="The same recipe in other plans.")
+
+
+class Plan(Part):
+    revision: RevisionId
+    amendments: list[Amendment]
+    withdrawn: list[OtherCandidate] = Field(description="The candidates that amendments took out.")
+
+
+class Gates(Part):
+    """The gate states and verdicts of some candidates, with all that must be shown beside them."""
+
+    schema_: Literal["evidence-ledger/gates/v1"] = Field(alias="schema")
+    plans: dict[str, Plan] = Field(description="By name.")
+    candidates: dict[str, Candidate] = Field(description="By name, or by PLAN/NAME where a name is ambiguous.")
