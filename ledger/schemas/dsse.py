@@ -3,7 +3,22 @@
 import base64
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
+
+from ledger.model import Model
+
+
+class Signature(Model):
+    keyid: str = Field(description="The signer's public key, as `--trust` takes it.")
+    sig: str = Field(description="The Ed25519 signature, in base64.")
+
+
+class Envelope(Model):
+    """A signed statement, as DSSE 1.0 wraps it."""
+
+    payloadType: str = Field(description="The statement's media type.")
+    payload: str = Field(description="The statement, in base64.")
+    signatures: list[Signature]
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:
@@ -14,8 +29,8 @@ def signed_bytes(payload_type: str, payload: bytes) -> bytes:
 
 def envelope(payload_type: str, payload: bytes, key_id: str, key: Ed25519PrivateKey) -> dict[str, JsonValue]:
     signature = key.sign(signed_bytes(payload_type, payload))
-    return {
-        "payloadType": payload_type,
-        "payload": base64.b64encode(payload).decode(),
-        "signatures": [{"keyid": key_id, "sig": base64.b64encode(signature).decode()}],
-    }
+    return Envelope(
+        payloadType=payload_type,
+        payload=base64.b64encode(payload).decode(),
+        signatures=[Signature(keyid=key_id, sig=base64.b64encode(signature).decode())],
+    ).stored()

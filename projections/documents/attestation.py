@@ -4,32 +4,32 @@ from typing import Any
 
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
-from projections import privacy
-from projections.documents.gate_document import GateDocument
-from projections.judge.trace import unfold
+from projections.documents.gate_document import gates_of
+from projections.documents.models.statement import Statement
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 
 def statement(history: History, entry: PlannedCandidate) -> dict[str, Any]:
     """Many policies let WARNED through, so every verdict but `qualified` is FAILED."""
-    document, _ = unfold(GateDocument(history, privacy.published).of({entry.name: entry}))
-    candidate, file = document["candidates"][entry.name], entry.revision.body.file
-    open_gates = {name: gate["advisory"] for name, gate in candidate["gates"].items() if gate["state"] != "passed"}
-    return {
+    document = gates_of(history, {entry.name: entry})
+    candidate, file = document.candidates[entry.name], entry.revision.body.file
+    open_gates = {name: gate.advisory for name, gate in candidate.gates.items() if gate.state != "passed"}
+    stated = {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{"name": entry.label, "digest": {"sha256": entry.candidate.id}}],
         "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
         "predicate": {
-            "result": "FAILED" if candidate["verdict"] != "qualified" else "WARNED" if open_gates else "PASSED",
+            "result": "FAILED" if candidate.verdict != "qualified" else "WARNED" if open_gates else "PASSED",
             "configuration": [{"name": file.name, "digest": {"sha256": file.object.sha256}}],
-            "passedTests": [name for name in candidate["gates"] if name not in open_gates],
+            "passedTests": [name for name in candidate.gates if name not in open_gates],
             "warnedTests": [name for name, advisory in open_gates.items() if advisory],
             "failedTests": [name for name, advisory in open_gates.items() if not advisory],
             "evidenceLedger": {
-                "logs": {origin: head.stored() for origin, head in history.heads.items()},
-                "plan": document["plans"][entry.plan.name],
+                "logs": dict(history.heads),
+                "plan": document.plans[entry.plan.name],
                 "candidate": candidate,
             },
         },
     }
+    return Statement.model_validate(stated).as_json()
