@@ -7,32 +7,32 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cli.views.terminal import plain
 from ledger.wording import count
+from projections.documents.models.gates import Gates
 from projections.report import notices
-
-Json = dict[str, Any]
 
 _SIGNS = {"passed": "✅", "qualified": "✅", "failed": "❌", "rejected": "❌", "missing": "❓", "incomplete": "❓"}
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
-def markdown(document: Json) -> str:
-    blocks = [block for label in document["candidates"] for block in _candidate(document, label)]
-    for name in document["plans"]:
+def markdown(document: Gates | dict[str, Any]) -> str:
+    document = Gates.model_validate(document)
+    blocks = [block for label in document.candidates for block in _candidate(document, label)]
+    for name in document.plans:
         if listed := _list(notices.of_plan(document, name)):
             blocks += [f"### The plan {_literal(name)}", listed]
     return "\n\n".join(blocks or ["The ledger has no plan yet."])
 
 
-def _candidate(document: Json, label: str) -> Iterator[str]:
-    candidate = document["candidates"][label]
-    modes = [run["mode"] for run in candidate["runs"] if not run["retracted"]]
+def _candidate(document: Gates, label: str) -> Iterator[str]:
+    candidate = document.candidates[label]
+    modes = [run.mode for run in candidate.runs if not run.retracted]
     runs = ", ".join(count(modes.count(mode), f"{mode} run") for mode in dict.fromkeys(modes)) or "No run counts"
-    yield f"### {_literal(label)}: {_signed(candidate['verdict'])}"
-    yield runs + "; the plan was amended after evidence arrived" * candidate["amended"] + "."
+    yield f"### {_literal(label)}: {_signed(candidate.verdict)}"
+    yield f"{runs}; the plan was amended after evidence arrived." if candidate.amended else f"{runs}."
     rows = ["| gate | state | why |", "|---|---|---|"]
-    for name, gate in candidate["gates"].items():
-        state = f"{gate['state']} (advisory)" if gate["advisory"] else _signed(gate["state"])
-        why = _literal(gate["reason"]).replace("|", "\\|")
+    for name, gate in candidate.gates.items():
+        state = f"{gate.state} (advisory)" if gate.advisory else _signed(gate.state)
+        why = _literal(gate.reason).replace("|", "\\|")
         rows.append(f"| {_literal(name)} | {state} | {why} |")
     yield "\n".join(rows)
     if listed := _list(notices.of_candidate(document, label)):
@@ -53,23 +53,22 @@ def _literal(text: str) -> str:
     return f"{fence} {plain(text)} {fence}"
 
 
-def junit(document: Json) -> str:
+def junit(document: Gates | dict[str, Any]) -> str:
     """A suite for each candidate. Its first case is the verdict, which is green only for `qualified`."""
+    document = Gates.model_validate(document)
     root = Element("testsuites", name="evidence gates")
-    for label, candidate in document["candidates"].items():
+    for label, candidate in document.candidates.items():
         suite = SubElement(root, "testsuite", name=label)
-        verdict = candidate["verdict"]
+        verdict = candidate.verdict
         why = "; ".join(f"{gate}: {text}" if gate else text for gate, text in notices.causes(document, label))
         _case(suite, "verdict (all gates)", None if verdict == "qualified" else "failure", verdict, why)
-        for name, gate in candidate["gates"].items():
-            outcomes = (
-                {"passed": None} if gate["advisory"] else {"passed": None, "failed": "failure", "missing": "error"}
-            )
-            outcome = outcomes.get(gate["state"], "skipped")
-            _case(suite, name + " (advisory)" * gate["advisory"], outcome, gate["state"], gate["reason"])
-        listed = (*notices.of_plan(document, candidate["plan"]), *notices.of_candidate(document, label))
+        for name, gate in candidate.gates.items():
+            outcomes = {"passed": None} if gate.advisory else {"passed": None, "failed": "failure", "missing": "error"}
+            outcome = outcomes.get(gate.state, "skipped")
+            _case(suite, notices.gate_title(name, gate), outcome, gate.state, gate.reason)
+        listed = (*notices.of_plan(document, candidate.plan), *notices.of_candidate(document, label))
         SubElement(suite, "system-out").text = "\n".join(_in_xml(f"{each.kind}: {each.text}") for each in listed)
-    if not document["candidates"]:
+    if not document.candidates:
         _case(SubElement(root, "testsuite", name="ledger"), "plan", "error", "missing", "the ledger has no plan yet")
     for counted in (root, *root):
         for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):

@@ -7,92 +7,100 @@ import click
 
 from cli.views.terminal import coloured, say, table
 from ledger.wording import count, short
-from projections.documents.amendments import Change
+from projections.documents.models.gates import Amendment, Candidate, Gates, OtherCandidate, Run, Source
+from projections.report import notices
 
-Json = dict[str, Any]
 
-
-def show(document: Json) -> None:
-    for at, (label, candidate) in enumerate(document["candidates"].items()):
+def show(document: Gates | dict[str, Any]) -> None:
+    document = Gates.model_validate(document)
+    for at, (label, candidate) in enumerate(document.candidates.items()):
         if at:
             say()
-        flags = (
-            ["PROMOTED"] * candidate["promoted"]
-            + ["plan amended"] * candidate["amended"]
-            + [f"{len(candidate['retracted'])} retracted"] * bool(candidate["retracted"])
-        )
-        summary = ", ".join([count(len(candidate["runs"]), "run"), *flags])
-        click.echo(f"{click.style(label, bold=True)}: {coloured(candidate['verdict'])}  ({summary})")
-        gates = candidate["gates"].items()
-        table(
-            [(name + " (advisory)" * gate["advisory"], gate["state"], gate["reason"]) for name, gate in gates], indent=2
-        )
+        click.echo(f"{click.style(label, bold=True)}: {coloured(candidate.verdict)}  ({_summary(candidate)})")
+        gates = candidate.gates.items()
+        table([(notices.gate_title(name, gate), gate.state, gate.reason) for name, gate in gates], indent=2)
         if footnotes := list(_footnotes(candidate)):
             say("  --")
             table(footnotes, indent=2)
-    for name, plan in document["plans"].items():
-        if plan["amendments"]:
+    for name, plan in document.plans.items():
+        if plan.amendments:
             say()
             say(f"The plan {name} was amended after evidence arrived:", bold=True)
-            table(list(_changes(plan["amendments"])), indent=2)
-        if plan["withdrawn"]:
+            table(list(_changes(plan.amendments)), indent=2)
+        if plan.withdrawn:
             say()
             say(f"Taken out of the plan {name}:", bold=True)
-            table([(other["name"], _other(other)) for other in plan["withdrawn"]], indent=2)
+            table([(other.name, _other(other)) for other in plan.withdrawn], indent=2)
 
 
-def _footnotes(candidate: Json) -> Iterator[tuple[str, str]]:
-    reasons = {retraction["run"]: retraction["reason"] for retraction in candidate["retracted"]}
-    for run in candidate["runs"]:
-        parts = [run["mode"], "from " + ", ".join(_source(*source) for source in run["sources"].items())]
-        text = " ".join(parts) if run["sources"] else run["mode"]
-        if run["retracted"]:
-            text += f"; RETRACTED: {reasons[run['id']]}"
-        elif run["status"] != "completed":
-            text += f"; {run['status'].upper()}, which keeps the candidate from qualifying until it is retracted"
-        yield f"run {short(run['id'])}", text
-    for warning in dict.fromkeys(text for run in candidate["runs"] if not run["retracted"] for text in run["warnings"]):
+def _summary(candidate: Candidate) -> str:
+    parts = [count(len(candidate.runs), "run")]
+    if candidate.promoted:
+        parts.append("PROMOTED")
+    if candidate.amended:
+        parts.append("plan amended")
+    if candidate.retracted:
+        parts.append(f"{len(candidate.retracted)} retracted")
+    return ", ".join(parts)
+
+
+def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
+    retractions = {retraction.run: retraction.reason for retraction in candidate.retracted}
+    for run in candidate.runs:
+        yield f"run {short(run.id)}", _run(run, retractions)
+    for warning in notices.warnings(candidate):
         yield "warning", warning
-    for pruning in candidate["pruned"]:
-        undone = f"; RETRACTED: {pruning['retracted']}" if pruning["retracted"] else ""
-        yield f"pruning {short(pruning['event'])}", pruning["reason"] + undone
-    for promotion in candidate["promotions"]:
-        stale = "; STALE: the gate state has changed since" * promotion["stale"]
-        yield f"promotion {short(promotion['event'])}", f"on {promotion['time'][:10]} by {promotion['log'][:12]}{stale}"
-    for doubt in candidate["doubts"]:
-        yield f"event {short(doubt['event'])}", f"{doubt['reason']}; that keeps the candidate from qualifying"
-    for remark in candidate["disregarded"]:
-        yield f"event {short(remark['event'])}", f"{remark['kind']} counts for nothing: {remark['reason']}"
-    for redaction in candidate["redactions"]:
-        yield f"redaction {short(redaction['event'])}", redaction["reason"]
-    for verdict in dict.fromkeys(each["verdict"] for each in candidate["before_amendments"]):
-        if verdict != candidate["verdict"]:
-            yield "before amendment", f"these runs leave it {verdict} under the plan as it was"
-    for other in candidate["earlier_recipes"]:
-        yield "earlier recipe", f"{short(other['id'])} {_other(other)}"
-    for other in candidate["other_plans"]:
-        yield "same recipe", f"{other['plan']}/{other['name']} {_other(other)}"
+    for pruning in candidate.pruned:
+        undone = f"; RETRACTED: {pruning.retracted}" if pruning.retracted else ""
+        yield f"pruning {short(pruning.event)}", pruning.reason + undone
+    for promotion in candidate.promotions:
+        stale = "; STALE: the gate state has changed since" if promotion.stale else ""
+        yield f"promotion {short(promotion.event)}", f"on {promotion.time[:10]} by {promotion.log[:12]}{stale}"
+    for doubt in candidate.doubts:
+        yield f"event {short(doubt.event)}", notices.doubt_in_words(doubt)
+    for remark in candidate.disregarded:
+        yield f"event {short(remark.event)}", notices.disregard_in_words(remark)
+    for redaction in candidate.redactions:
+        yield f"redaction {short(redaction.event)}", redaction.reason
+    for verdict in dict.fromkeys(each.verdict for each in candidate.before_amendments):
+        if verdict != candidate.verdict:
+            yield "before amendment", notices.earlier_verdict_in_words(verdict)
+    for other in candidate.earlier_recipes:
+        yield "earlier recipe", f"{short(other.id)} {_other(other)}"
+    for other in candidate.other_plans:
+        yield "same recipe", f"{other.plan}/{other.name} {_other(other)}"
 
 
-def _source(role: str, source: Json) -> str:
-    marks = {
-        "shared": source["shared"],
-        "contradicts itself": source["discrepancies"],
-        "reparsed": source["reparsed"],
-        **{f"also in retracted run {short(run)}": True for run in source["also_in_retracted"]},
-        **{f"{key} {value}": role != "gpu.workload" for key, value in source["scope"].items()},
-    }
-    shown = ", ".join(mark for mark, applies in marks.items() if applies)
-    return f"{role} ({shown})" if shown else role
+def _run(run: Run, retractions: dict[str, str]) -> str:
+    text: str = run.mode
+    if run.sources:
+        text += " from " + ", ".join(_source(role, source) for role, source in run.sources.items())
+    if run.retracted:
+        text += f"; RETRACTED: {retractions[run.id]}"
+    elif run.status != "completed":
+        text += f"; {run.status.upper()}, {notices.UNTIL_RETRACTED}"
+    return text
 
 
-def _other(other: Json) -> str:
-    retracted = "".join(f"; retracted: {retraction['reason']}" for retraction in other["retracted"])
-    promoted = "".join("; a promotion that is STALE" if each["stale"] else "; promoted" for each in other["promotions"])
-    return f"{other['verdict']} on {count(len(other['runs']), 'run')}{retracted}{promoted}"
+def _source(role: str, source: Source) -> str:
+    marks = []
+    if source.shared:
+        marks.append("shared")
+    if source.discrepancies:
+        marks.append("contradicts itself")
+    if source.reparsed:
+        marks.append("reparsed")
+    marks += [f"also in retracted run {short(run)}" for run in source.also_in_retracted]
+    if role != "gpu.workload":
+        marks += [f"{key} {value}" for key, value in source.scope.stored().items()]
+    return f"{role} ({', '.join(marks)})" if marks else role
 
 
-def _changes(amendments: list[Json]) -> Iterator[tuple[str, str, str]]:
+def _other(other: OtherCandidate) -> str:
+    return notices.standing_in_words(other, stale="a promotion that is STALE")
+
+
+def _changes(amendments: list[Amendment]) -> Iterator[tuple[str, str, str]]:
     for amendment in amendments:
-        for change in amendment["changes"]:
-            yield amendment["time"][:10], change["key"], Change((), change["before"], change["after"]).in_words()
+        for change in amendment.changes:
+            yield amendment.time[:10], change.key, notices.change_in_words(change)

@@ -12,7 +12,7 @@ from projections import privacy, reasons
 from projections.documents import explanation
 from projections.fit import Measurement, RecordedForecast, forecast_of, modeled_facts
 from projections.judge import verdicts
-from projections.judge.gates import GateState
+from projections.judge.gates import GateState, State
 from projections.pins import pins_for
 from projections.report import runs
 from projections.report.chains import Chains, Value, shown
@@ -33,7 +33,7 @@ class Compared(NamedTuple):
 
 @dataclass(frozen=True)
 class GateCell:
-    state: str
+    state: State
     advisory: bool
     reason: str
     chain: str

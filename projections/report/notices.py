@@ -1,13 +1,17 @@
-"""All that must stand beside a verdict, in words, from the gate document. The report and `gates --format` share it."""
+"""All that must stand beside a verdict, in words, from the gate document. The report and `gates` share it."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from ledger.pointers import pointer_to
 from ledger.wording import count, short
-from projections.documents.amendments import Change
+from projections.documents import amendments
+from projections.documents.models.gates import Candidate, Change, Gate, Gates, OtherCandidate, Remark, Run, Source
+from projections.judge.verdicts import Verdict
 
-Json = dict[str, Any]
+UNTIL_RETRACTED = "which keeps the candidate from qualifying until it is retracted"
+
+_Item = TypeVar("_Item")
 
 
 class Notice(NamedTuple):
@@ -18,89 +22,120 @@ class Notice(NamedTuple):
     time: str = ""
 
 
-def of_candidate(document: Json, label: str) -> Iterator[Notice]:
-    candidate, root = document["candidates"][label], pointer_to("/candidates", label)
-
-    def listed(key: str) -> Iterator[tuple[Json, str]]:
-        return ((each, f"{root}/{key}/{at}") for at, each in enumerate(candidate[key]))
-
-    for each, at in listed("promotions"):
-        kind, stale = ("stale promotion", "; the gate state has changed since") if each["stale"] else ("promotion", "")
-        reason = f": {each['reason']}" if each["reason"] else ""
-        yield Notice(
-            kind, f"by {each['log'][:12]} at gate state {short(each['gate_state'])}{stale}{reason}", at, each["time"]
-        )
-    for each, at in listed("retracted"):
-        yield Notice("retraction", f"run {short(each['run'])}: {each['reason']}", at, each["time"])
-    for each, at in listed("pruned"):
-        kind, undone = (
-            ("retracted pruning", f"; retracted: {each['retracted']}") if each["retracted"] else ("pruning", "")
-        )
-        yield Notice(kind, each["reason"] + undone, at, each["time"])
-    for each, at in listed("redactions"):
-        yield Notice("redaction", each["reason"], at, each["time"])
-    for each, at in listed("doubts"):
-        yield Notice("doubt", f"{each['reason']}; that keeps the candidate from qualifying", at)
-    for each, at in listed("disregarded"):
-        yield Notice("disregarded", f"{each['kind']} counts for nothing: {each['reason']}", at)
-    for each, at in listed("before_amendments"):
-        if each["verdict"] != candidate["verdict"]:
-            yield Notice("before amendment", f"these runs leave it {each['verdict']} under the plan as it was", at)
-    for kind, key in (("earlier recipe", "earlier_recipes"), ("same recipe", "other_plans")):
-        for each, at in listed(key):
-            yield Notice(kind, _other(each), at)
-    warned = {text: at for run, at in listed("runs") if not run["retracted"] for text in run["warnings"]}
-    yield from (Notice("warning", text, f"{at}/warnings") for text, at in warned.items())
-    for run, at in listed("runs"):
-        if not run["retracted"]:
+def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
+    candidate, root = document.candidates[label], pointer_to("/candidates", label)
+    for promotion, at in _placed(candidate.promotions, f"{root}/promotions"):
+        text = f"by {promotion.log[:12]} at gate state {short(promotion.gate_state)}"
+        if promotion.stale:
+            text += "; the gate state has changed since"
+        if promotion.reason:
+            text += f": {promotion.reason}"
+        yield Notice("stale promotion" if promotion.stale else "promotion", text, at, promotion.time)
+    for retraction, at in _placed(candidate.retracted, f"{root}/retracted"):
+        yield Notice("retraction", f"run {short(retraction.run)}: {retraction.reason}", at, retraction.time)
+    for pruning, at in _placed(candidate.pruned, f"{root}/pruned"):
+        if pruning.retracted:
+            yield Notice("retracted pruning", f"{pruning.reason}; retracted: {pruning.retracted}", at, pruning.time)
+        else:
+            yield Notice("pruning", pruning.reason, at, pruning.time)
+    for redaction, at in _placed(candidate.redactions, f"{root}/redactions"):
+        yield Notice("redaction", redaction.reason, at, redaction.time)
+    for doubt, at in _placed(candidate.doubts, f"{root}/doubts"):
+        yield Notice("doubt", doubt_in_words(doubt), at)
+    for remark, at in _placed(candidate.disregarded, f"{root}/disregarded"):
+        yield Notice("disregarded", disregard_in_words(remark), at)
+    for earlier, at in _placed(candidate.before_amendments, f"{root}/before_amendments"):
+        if earlier.verdict != candidate.verdict:
+            yield Notice("before amendment", earlier_verdict_in_words(earlier.verdict), at)
+    for other, at in _placed(candidate.earlier_recipes, f"{root}/earlier_recipes"):
+        yield Notice("earlier recipe", _other(other), at)
+    for other, at in _placed(candidate.other_plans, f"{root}/other_plans"):
+        yield Notice("same recipe", _other(other), at)
+    for text, place in warnings(candidate).items():
+        yield Notice("warning", text, f"{root}/runs/{place}/warnings")
+    for run, at in _placed(candidate.runs, f"{root}/runs"):
+        if not run.retracted:
             yield from _of_run(run, at)
 
 
-def of_plan(document: Json, name: str) -> Iterator[Notice]:
-    plan, root = document["plans"][name], pointer_to("/plans", name)
-    for at, amendment in enumerate(plan["amendments"]):
-        changes = (f"{c['key']} {Change((), c['before'], c['after']).in_words()}" for c in amendment["changes"])
-        yield Notice("amendment", "; ".join(changes), f"{root}/amendments/{at}", amendment["time"])
-    for at, other in enumerate(plan["withdrawn"]):
-        yield Notice("withdrawal", _other(other), f"{root}/withdrawn/{at}")
+def of_plan(document: Gates, name: str) -> Iterator[Notice]:
+    plan, root = document.plans[name], pointer_to("/plans", name)
+    for amendment, at in _placed(plan.amendments, f"{root}/amendments"):
+        changes = (f"{change.key} {change_in_words(change)}" for change in amendment.changes)
+        yield Notice("amendment", "; ".join(changes), at, amendment.time)
+    for other, at in _placed(plan.withdrawn, f"{root}/withdrawn"):
+        yield Notice("withdrawal", _other(other), at)
 
 
-def causes(document: Json, label: str) -> list[tuple[str | None, str]]:
+def causes(document: Gates, label: str) -> list[tuple[str | None, str]]:
     """Why a candidate is not qualified: each cause with its gate, if it has one. Empty for one that is."""
-    candidate = document["candidates"][label]
-    binding = {name: gate for name, gate in candidate["gates"].items() if not gate["advisory"]}
-    kinds = {"qualified": (), "pruned": ("pruning",)}.get(candidate["verdict"], ("doubt", "unfinished run"))
-    state = {"rejected": "failed", "incomplete": "missing"}.get(candidate["verdict"])
-    if state == "missing" and not candidate["runs"] and not candidate["doubts"]:
+    candidate = document.candidates[label]
+    binding = {name: gate for name, gate in candidate.gates.items() if not gate.advisory}
+    kinds = {"qualified": (), "pruned": ("pruning",)}.get(candidate.verdict, ("doubt", "unfinished run"))
+    state = {"rejected": "failed", "incomplete": "missing"}.get(candidate.verdict)
+    if state == "missing" and not candidate.runs and not candidate.doubts:
         return [(None, "no run has been recorded")]
     return [
-        *((name, gate["reason"]) for name, gate in binding.items() if gate["state"] == state),
+        *((name, gate.reason) for name, gate in binding.items() if gate.state == state),
         *((None, notice.text) for notice in of_candidate(document, label) if notice.kind in kinds),
     ]
 
 
-def _of_run(run: Json, at: str) -> Iterator[Notice]:
-    if run["status"] != "completed":
-        text = (
-            f"run {short(run['id'])} is {run['status']}, "
-            "which keeps the candidate from qualifying until it is retracted"
-        )
-        yield Notice("unfinished run", text, f"{at}/status")
-    for role, source in run["sources"].items():
-        marks = {
-            "contradicts itself": source["discrepancies"],
-            "was read again": source["reparsed"],
-            "is also in a retracted run": source["also_in_retracted"],
-            "is shared with another candidate": source["shared"] and role not in ("log", "gpu"),
-        }
-        if said := [mark for mark, applies in marks.items() if applies]:
-            yield Notice("source", f"the {role} of run {short(run['id'])} {' and '.join(said)}", f"{at}/sources/{role}")
+def warnings(candidate: Candidate) -> dict[str, int]:
+    """Each warning of the runs that count, with the place in `runs` of the last one that has it."""
+    return {text: place for place, run in enumerate(candidate.runs) if not run.retracted for text in run.warnings}
 
 
-def _other(other: Json) -> str:
-    runs = count(len(other["runs"]), "run")
-    retracted = "".join(f"; retracted: {retraction['reason']}" for retraction in other["retracted"])
-    promoted = "".join("; a stale promotion" if each["stale"] else "; promoted" for each in other["promotions"])
-    return (
-        f"{other['plan']}/{other['name']} ({short(other['id'])}) is {other['verdict']} on {runs}{retracted}{promoted}"
-    )
+def gate_title(name: str, gate: Gate) -> str:
+    return f"{name} (advisory)" if gate.advisory else name
+
+
+def doubt_in_words(doubt: Remark) -> str:
+    return f"{doubt.reason}; that keeps the candidate from qualifying"
+
+
+def disregard_in_words(remark: Remark) -> str:
+    return f"{remark.kind} counts for nothing: {remark.reason}"
+
+
+def earlier_verdict_in_words(verdict: Verdict) -> str:
+    return f"these runs leave it {verdict} under the plan as it was"
+
+
+def change_in_words(change: Change) -> str:
+    return amendments.Change((), change.before, change.after).in_words()
+
+
+def standing_in_words(other: OtherCandidate, stale: str = "a stale promotion") -> str:
+    parts = [f"{other.verdict} on {count(len(other.runs), 'run')}"]
+    parts += [f"retracted: {retraction.reason}" for retraction in other.retracted]
+    parts += [stale if promotion.stale else "promoted" for promotion in other.promotions]
+    return "; ".join(parts)
+
+
+def _placed(items: Sequence[_Item], pointer: str) -> Iterator[tuple[_Item, str]]:
+    """Each item of a list with its own pointer."""
+    return ((item, pointer_to(pointer, place)) for place, item in enumerate(items))
+
+
+def _of_run(run: Run, at: str) -> Iterator[Notice]:
+    if run.status != "completed":
+        yield Notice("unfinished run", f"run {short(run.id)} is {run.status}, {UNTIL_RETRACTED}", f"{at}/status")
+    for role, source in run.sources.items():
+        if marks := " and ".join(_marks(role, source)):
+            yield Notice("source", f"the {role} of run {short(run.id)} {marks}", f"{at}/sources/{role}")
+
+
+def _marks(role: str, source: Source) -> Iterator[str]:
+    if source.discrepancies:
+        yield "contradicts itself"
+    if source.reparsed:
+        yield "was read again"
+    if source.also_in_retracted:
+        yield "is also in a retracted run"
+    if source.shared and role not in ("log", "gpu"):
+        yield "is shared with another candidate"
+
+
+def _other(other: OtherCandidate) -> str:
+    return f"{other.plan}/{other.name} ({short(other.id)}) is {standing_in_words(other)}"

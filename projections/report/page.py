@@ -25,7 +25,8 @@ from projections.report.stored import Stored
 def render(history: History, entries: Mapping[str, PlannedCandidate], stored: Stored) -> bytes:
     """`history` is a verified one, so every object that was not redacted is there."""
     chains = Chains(history, stored)
-    document, leaves = trace.unfold(GateDocument(history, privacy.published).of(entries))
+    document, leaves = GateDocument(history, privacy.published).with_leaves(entries)
+    plain = document.as_json()
     sections = [
         candidates.section(history, label, verdicts.assess(history, entry), chains, stored)
         for label, entry in entries.items()
@@ -34,7 +35,7 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
     def linked(subject: str, listed: Iterable[notices.Notice]) -> list[tuple[str, notices.Notice, str]]:
         found = []
         for notice in listed:
-            branch = trace.leaves_under(notice.pointer, document, leaves)
+            branch = trace.leaves_under(notice.pointer, plain, leaves)
             events = [event for leaf in branch for event in trace.events_behind(leaf)]
             found.append((subject, notice, chains.claim(f"{subject}: {notice.kind}", events, reason=notice.text)))
         return found
@@ -46,12 +47,11 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
     reached = Counter(each.assessment.verdict for each in sections)
     style, script = _asset("report.css"), _asset("report.js")
     context = {
-        "plans": {name: [s for s in sections if s.assessment.entry.plan.name == name] for name in document["plans"]},
+        "plans": {name: [s for s in sections if s.assessment.entry.plan.name == name] for name in document.plans},
         "sections": sections,
-        "document": document,
         "tally": {verdict: reached[verdict] for verdict in get_args(verdicts.Verdict) if reached[verdict]},
         "causes": {label: notices.causes(document, label) for label in entries},
-        "of_plans": {name: linked(name, notices.of_plan(document, name)) for name in document["plans"]},
+        "of_plans": {name: linked(name, notices.of_plan(document, name)) for name in document.plans},
         "of_candidates": {label: linked(label, notices.of_candidate(document, label)) for label in entries},
         "compared": {
             "Recipe": comparison.lines([comparison.recipe(each.assessment, chains) for each in sections]),
