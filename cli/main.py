@@ -1,4 +1,4 @@
-"""The `evidence` command: which module serves each verb, and how an error becomes one line and an exit code."""
+"""The `evidence` command: its list of commands, and how an error becomes one line and an exit code."""
 
 import errno
 import gc
@@ -6,75 +6,77 @@ import io
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 
 import click
 
 from cli.options import LEDGER_HELP, Exit
 
-# A command's module is imported only when it runs, so that `--help` and plumbing start quickly.
+# Each is the function of its name in the module of its name. That is imported only when it runs,
+# so that `--help` and plumbing start quickly.
 COMMANDS = {
     "Record": {
-        "init": ("recording", "Make a ledger, and a key if you have none"),
-        "plan": ("recording", "Freeze a plan, or amend it"),
-        "collect": ("recording", "Record a run from files"),
-        "run": ("running", "Launch, watch and probe a server, and record the run"),
-        "pin": ("pinning", "Pin an upstream source or a model folder"),
-        "import": ("importing", "Take in a document or an evidence folder, and audit it"),
+        "init": "Make a ledger, and a key if you have none",
+        "plan": "Freeze a plan, or amend it",
+        "collect": "Record a run from files",
+        "run": "Launch, watch and probe a server, and record the run",
+        "pin": "Pin an upstream source or a model folder",
+        "import": "Take in a document or an evidence folder, and audit it",
     },
     "Judge": {
-        "gates": ("judging", "Show each candidate's gates and verdict"),
-        "explain": ("explaining", "Show the events and bytes behind a claim"),
-        "fit": ("fitting", "Work out whether a context fits the KV cache"),
-        "parse": ("parsing", "Print a file's facts, with no ledger"),
+        "gates": "Show each candidate's gates and verdict",
+        "explain": "Show the events and bytes behind a claim",
+        "fit": "Work out whether a context fits the KV cache",
+        "parse": "Print a file's facts, with no ledger",
     },
     "Decide and correct": {
-        "review": ("reviewing", "Record a reviewer's findings and breakage probes"),
-        "prune": ("deciding", "Rule a candidate out, with a reason"),
-        "promote": ("deciding", "Approve a qualified candidate in its present gate state"),
-        "retract": ("correcting", "Withdraw a run or a pruning, with a reason"),
-        "redact": ("redacting", "Erase an object or an event's body, and keep the record"),
-        "reparse": ("correcting", "Read stored files again after a parser or source changed"),
+        "review": "Record a reviewer's findings and breakage probes",
+        "prune": "Rule a candidate out, with a reason",
+        "promote": "Approve a qualified candidate in its present gate state",
+        "retract": "Withdraw a run or a pruning, with a reason",
+        "redact": "Erase an object or an event's body, and keep the record",
+        "reparse": "Read stored files again after a parser or source changed",
     },
     "Publish and audit": {
-        "project": ("publishing", "Write the documents, or check them for drift"),
-        "report": ("reporting", "Write one HTML page in which every value opens its evidence"),
-        "bundle": ("bundling", "Pack candidates' evidence for an auditor"),
-        "proof": ("attesting", "Prove that one event is in its log"),
-        "attest": ("attesting", "Sign a verdict as an in-toto statement"),
-        "verify": ("auditing", "Check signatures, objects and facts"),
+        "project": "Write the documents, or check them for drift",
+        "report": "Write one HTML page in which every value opens its evidence",
+        "bundle": "Pack candidates' evidence for an auditor",
+        "proof": "Prove that one event is in its log",
+        "attest": "Sign a verdict as an in-toto statement",
+        "verify": "Check signatures, objects and facts",
     },
     "Share": {
-        "writer": ("writers", "Make, add, list and revoke the keys that may write"),
-        "owner": ("writers", "Hand the ledger to a new key"),
-        "push": ("syncing", "Send what is new to a folder or to S3"),
-        "pull": ("syncing", "Fetch and verify what is new there"),
+        "writer": "Make, add, list and revoke the keys that may write",
+        "owner": "Hand the ledger to a new key",
+        "push": "Send what is new to a folder or to S3",
+        "pull": "Fetch and verify what is new there",
     },
     "Plumbing": {
-        "append": ("plumbing", "Commit events of your own kinds"),
-        "put": ("plumbing", "Store files as they are"),
-        "cat": ("plumbing", "Print an object"),
-        "log": ("plumbing", "List events"),
-        "digest": ("digesting", "Print a document's canonical digest"),
+        "append": "Commit events of your own kinds",
+        "put": "Store files as they are",
+        "cat": "Print an object",
+        "log": "List events",
+        "digest": "Print a document's canonical digest",
     },
 }
-_MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return [name for section in COMMANDS.values() for name in section]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in self.list_commands(ctx):
             return None
-        module = import_module(f"cli.commands.{_MODULES[cmd_name]}")
-        return next(c for c in vars(module).values() if isinstance(c, click.Command) and c.name == cmd_name)
+        name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(import_module(f"cli.commands.{name}"), name)
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in COMMANDS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{name:8}", summary) for name, (_, summary) in section.items()])
+                formatter.write_dl([(f"{name:8}", summary) for name, summary in section.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

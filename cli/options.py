@@ -28,6 +28,7 @@ def _or_the_groups(context: click.Context, parameter: click.Parameter, value: Pa
 
 ledger_option = click.option("--ledger", type=PATH, metavar="DIR", callback=_or_the_groups, help=LEDGER_HELP)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+out_option = click.option("--out", type=PATH, metavar="FILE", help="Default: standard output.")
 
 
 def _devices(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int | str]:

@@ -1,4 +1,4 @@
-"""gates."""
+"""`evidence gates`."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""report."""
+"""`evidence report`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""bundle."""
+"""`evidence bundle`."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""writer and owner."""
+"""`evidence writer`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -122,30 +122,3 @@ def revoke(which: str, reason: str, size: int | None, ledger: Path | None, as_js
             if before.closed_by
             else f"Closed {before.key.name}."
         )
-
-
-@click.group()
-def owner() -> None:
-    """The key that auditors trust.
-
-    \b
-    Example:
-      evidence owner rotate
-    """
-
-
-@owner.command()
-@click.argument("heir", metavar="[WRITER]", required=False)
-@ledger_option
-@json_option
-def rotate(heir: str | None, ledger: Path | None, as_json: bool) -> None:
-    """Hand the ledger to a new key made here, or to a listed writer. The old owner's log ends there."""
-    home = Home()
-    key = keys.rotate(Writer(LedgerFolder.find(ledger), home), heir)
-    if as_json:
-        print_json({"owner": str(key)})
-        return
-    if not heir:
-        say(f"The new key is {home.key_path_of(key.name)}: back that up, and keep it private.")
-    say(f"Give auditors the new key{', once it has made a commit' * bool(heir)}:")
-    say(f"  {key}")

@@ -1,95 +1,20 @@
-"""init, plan and collect."""
+"""`evidence collect`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from cli.options import PATH, Exit, json_option, ledger_option, scope_options
+from cli.options import Exit, json_option, ledger_option, scope_options
 from cli.views.terminal import print_json, say, table, warn
 from collectors.ingest import collecting
 from collectors.ingest.observation import Observation
-from collectors.plans import checks, freezing, reading
-from ledger.disk.folder import FOLDER_NAME, LedgerFolder, home_expanded, named_ledger
+from ledger.disk.folder import LedgerFolder, home_expanded
 from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.index.index import owner_of
 from ledger.plan.sources import Scope
 from ledger.wording import count, first_few, plural, short
-from ledger.write import creation
 from ledger.write.writer import Writer
-from projections.documents.amendments import changes
-
-
-@click.command()
-@ledger_option
-@json_option
-def init(ledger: Path | None, as_json: bool) -> None:
-    """Make a ledger in ./evidence, and a signing key if you have none.
-
-    Where the ledger exists, this changes nothing and prints its owner.
-
-    \b
-    Example:
-      evidence init
-    """
-    path, home = named_ledger(ledger) or Path(FOLDER_NAME), Home()
-    existed = creation.exists(path)
-    folder = creation.create(path, home)
-    owner = owner_of(folder, home)
-    if as_json:
-        print_json({"ledger": str(folder.path), "id": folder.id, "owner": str(owner), "created": not existed})
-        return
-    say(f"{path} is already a ledger." if existed else f"Made the ledger {path}.")
-    if not existed and home.key_path.exists():
-        say(f"It is signed with {home.key_path}: back that up, and keep it private.")
-    say("An auditor needs only the owner's verifier key:")
-    say(f"  {owner}")
-
-
-@click.command()
-@click.argument("file", type=PATH)
-@ledger_option
-@json_option
-def plan(file: Path, ledger: Path | None, as_json: bool) -> None:
-    """Freeze a plan: its candidates, sources and gates.
-
-    Given again with changes, it amends the plan. Once there is evidence, every output shows the amendment.
-
-    \b
-    Example:
-      evidence plan plan.toml
-    """
-    frozen = freezing.freeze(Writer(LedgerFolder.find(ledger), Home()), reading.load(file))
-    report_plan(frozen, as_json)
-
-
-def report_plan(frozen: freezing.Frozen, as_json: bool) -> None:
-    plan, masked_lines = frozen.body.plan, frozen.body.file.masked_lines
-    changed = changes(frozen.earlier, frozen.body) if frozen.earlier else []
-    for warning in checks.warnings(plan):
-        warn(warning)
-    if masked_lines:
-        warn(f"credentials were masked on {_lines(masked_lines)} of the stored plan", label="note")
-    if as_json:
-        print_json(
-            {
-                "plan": plan.name,
-                "event": frozen.event,
-                "changed": frozen.changed,
-                "candidates": {name: {"id": candidate.id} for name, candidate in plan.candidates.items()},
-                "changes": [change.stored() for change in changed],
-            }
-        )
-    elif not frozen.changed:
-        say(f"The plan {plan.name} is unchanged.")
-    elif changed:
-        say(f"Amended the plan {plan.name}:")
-        table([(change.name, change.in_words()) for change in changed], indent=2)
-    else:
-        say(
-            f"Froze the plan {plan.name}: {count(len(plan.candidates), 'candidate')}, {count(len(plan.gates), 'gate')}."
-        )
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""fit."""
+"""`evidence fit`."""
 
 import math
 from collections.abc import Collection

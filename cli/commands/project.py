@@ -1,4 +1,4 @@
-"""project."""
+"""`evidence project`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""digest."""
+"""`evidence digest`."""
 
 from pathlib import Path
 

@@ -1,78 +1,19 @@
-"""append, put, cat and log."""
+"""`evidence log`."""
 
 import json
-import shutil
 import sys
-from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
 
 import click
 
-from cli.options import PATH, json_option, ledger_option
-from cli.views.terminal import print_json, say
-from collectors.ingest import appending
-from ledger.actions import storing
+from cli.options import json_option, ledger_option
+from cli.views.terminal import say
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.event import Event
 from ledger.index.index import listing, open_index
-from ledger.wording import count, short
-from ledger.write.writer import Writer
-
-
-@click.command()
-@click.argument("file", type=PATH, default="-")
-@ledger_option
-@json_option
-def append(file: Path, ledger: Path | None, as_json: bool) -> None:
-    """Commit events of your own kinds from JSON Lines, all or none. With no FILE, read standard input.
-
-    \b
-    Example:
-      echo '{"kind": "x.note", "body": {"text": "fans at full speed"}}' | evidence append
-    """
-    writer, piped = Writer(LedgerFolder.find(ledger), Home()), str(file) == "-"
-    with nullcontext(sys.stdin.buffer) if piped else file.open("rb") as stream:
-        events = appending.append(writer, stream, "standard input" if piped else str(file))
-    if as_json:
-        print_json({"events": events})
-    else:
-        say(f"Committed {count(events, 'event')}.")
-
-
-@click.command()
-@click.argument("files", metavar="FILE...", type=PATH, nargs=-1, required=True)
-@ledger_option
-@json_option
-def put(files: tuple[Path, ...], ledger: Path | None, as_json: bool) -> None:
-    """Store and record files exactly as they are. Nothing is masked, and no fact is read.
-
-    \b
-    Example:
-      evidence put profile.nsys-rep
-    """
-    stored = storing.put(Writer(LedgerFolder.find(ledger), Home()), files)
-    if as_json:
-        print_json({"objects": [str(ref) for ref in stored]})
-    else:
-        for ref, file in zip(stored, files, strict=True):
-            say(f"{ref}  {file}")
-
-
-@click.command()
-@click.argument("digest", metavar="OBJECT")
-@ledger_option
-def cat(digest: str, ledger: Path | None) -> None:
-    """Print an object's bytes, after checking them against its digest. A unique prefix will do.
-
-    \b
-    Example:
-      evidence cat blake3:5d41c0aa | less
-    """
-    folder = LedgerFolder.find(ledger)
-    with storing.stored_path(folder, Home(), digest).open("rb") as stream:
-        shutil.copyfileobj(stream, sys.stdout.buffer)
+from ledger.wording import short
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""pin."""
+"""`evidence pin`."""
 
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from ledger.wording import count
 from ledger.write.writer import Writer
 
 
-@click.command("pin")
+@click.command()
 @click.argument("texts", metavar="[LOCATOR]...", nargs=-1)
 @click.option("--check", is_flag=True, help="Compare the sources with their pins, and write nothing.")
 @click.option("--platform", metavar="OS/ARCH", help="An image's platform. Default: Linux on this architecture.")

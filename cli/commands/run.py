@@ -1,4 +1,4 @@
-"""run."""
+"""`evidence run`."""
 
 import json
 import shlex
@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from pydantic import JsonValue
 
-from cli.commands.judging import show_gates
+from cli.commands.gates import show_gates
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.views.progress import Progress
 from cli.views.terminal import print_json, say, table, warn

@@ -1,4 +1,4 @@
-"""verify."""
+"""`evidence verify`."""
 
 from pathlib import Path
 

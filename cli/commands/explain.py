@@ -1,4 +1,4 @@
-"""explain."""
+"""`evidence explain`."""
 
 import json
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cli.commands.judging import look_up
+from cli.commands.gates import look_up
 from cli.options import Exit, json_option, ledger_option
 from cli.views import fact_view
 from cli.views.terminal import coloured, plain, print_json, say, table

@@ -1,4 +1,4 @@
-"""import."""
+"""`evidence import`."""
 
 from collections import Counter
 from collections.abc import Sequence

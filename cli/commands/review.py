@@ -1,4 +1,4 @@
-"""review."""
+"""`evidence review`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""redact."""
+"""`evidence redact`."""
 
 import sys
 from pathlib import Path

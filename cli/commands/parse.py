@@ -1,4 +1,4 @@
-"""parse."""
+"""`evidence parse`."""
 
 from pathlib import Path
 from typing import Any
