@@ -1,33 +1,24 @@
-"""The options that a candidate's command gives vLLM, each under one name and with a typed value."""
+"""What a candidate's command says to its server: options under one name and with a typed value, an address, a key.
+
+A script may run other programs beside the server, and their options are not the server's.
+"""
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import groupby, pairwise
-from typing import NamedTuple
+from itertools import dropwhile, groupby, islice, pairwise, takewhile
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
 from ledger import strict_json
+from ledger.plan import shell
+from ledger.plan.engines import ENGINES, VLLM, Engine, engine_named
 from ledger.plan.plan import Candidate
 
-_ALIASES = {
-    "tp": "tensor_parallel_size",
-    "pp": "pipeline_parallel_size",
-    "dp": "data_parallel_size",
-    "dcp": "decode_context_parallel_size",
-    "pcp": "prefill_context_parallel_size",
-    "ep": "enable_expert_parallel",
-    "q": "quantization",
-    "sc": "speculative_config",
-    "cc": "compilation_config",
-    "ac": "attention_config",
-    "device_memory_utilization": "gpu_memory_utilization",
-    "spec_method": "speculative_config.method",
-    "spec_model": "speculative_config.model",
-    "spec_tokens": "speculative_config.num_speculative_tokens",
-}
+Options = dict[str, JsonValue]
+
 # vLLM takes any unambiguous start of a flag, and itself suggests `--kv-cache-memory`.
 _SHORTENED = (
     *("kv_cache_memory_bytes", "kv_cache_dtype", "gpu_memory_utilization", "max_model_len", "block_size"),
@@ -36,23 +27,85 @@ _SHORTENED = (
 )
 _FLAG = re.compile(r"--?([A-Za-z][\w.+-]*)(?:=(.*))?", re.DOTALL)
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)([kmgt])|([0-9]{1,18})([KMGT])")
-_SERVES = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
-_OPERATORS = "();<>|&\n"
 _DEEPEST_KEY = 4
 
+# These are sought in the joined words, so that they are also found in an argument such as that of `ssh HOST "..."`.
+_PORT = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
+_HOST = re.compile(r"""(?<!\S)--host[= ]["']?([\w.:][\w.:-]*)""")
+_API_KEY = ("--api-key", "--api_key")
+_NO_KEY = re.compile(r"--|`|\$(?:[{(]|[A-Z_][A-Z0-9_]*$)")
 
-class Command(NamedTuple):
-    options: dict[str, JsonValue]
-    complete: bool
-    """Whether it is seen to start vLLM, with no argument that a shell fills in."""
+_BEFORE_A_PROGRAM = re.compile(r"\w+\+?=.*|[!{}]|if|then|elif|else|fi|while|until|do|done|exec|nohup|sudo", re.DOTALL)
+# Programs that start no server, even where they name one.
+_CHORES = (
+    *(".", ":", "[", "[[", "cd", "echo", "exit", "export", "for", "printf", "set", "source", "test", "trap", "true"),
+    *("ulimit", "umask", "unset", "wait", "cat", "chmod", "cmake", "cp", "curl", "git", "grep", "kill", "killall"),
+    *("ln", "ls", "make", "mkdir", "mv", "pgrep", "pip", "pip3", "pkill", "rm", "sleep", "tail", "tee", "which"),
+)
+_ONLY_ASKS = frozenset(("-h", "--help", "--version", "--list-devices"))
 
 
-def command_of(candidate: Candidate) -> Command:
-    words = _words([*candidate.entrypoint, *candidate.command])
-    serving = next((at for at, each in enumerate(words) if _SERVES.search(each)), None)
-    options = {key: each for name, value in _flags(words[serving or 0 :]) for key, each in spread(name, value)}
-    starts_vllm = serving is not None or bool(candidate.image and not candidate.entrypoint)
-    return Command(options, starts_vllm and not any("$" in each or "`" in each for each in words))
+class Stated(NamedTuple):
+    value: JsonValue
+    key: Literal["settings", "command"]
+
+
+class ServerOptions(NamedTuple):
+    own: Options
+    doubtful: Options
+    """Those of a script in which any of several programs may be the server."""
+
+
+def stated(settings: Options, command: Options, aliases: Mapping[str, str] = VLLM.aliases) -> dict[str, Stated]:
+    """Where both give an option, the command outweighs the settings, because it is what runs."""
+    return {
+        **{name: Stated(value, "settings") for name, value in spread_all(settings, aliases).items()},
+        **{name: Stated(value, "command") for name, value in spread_all(command, aliases).items()},
+    }
+
+
+def server_options(candidate: Candidate) -> ServerOptions:
+    """A server that is not recognised, such as a wrapper, is the one program that could be a server."""
+    aliases = aliases_for(candidate.engine)
+    if server := _server(candidate):
+        return ServerOptions(_options(server.words[server.start :], aliases), {})
+    programs = shell.programs(_whole(candidate))
+    possible = [words for words in programs if len(programs) == 1 or not _is_chore(words)]
+    if len(possible) != 1:
+        return ServerOptions({}, {key: each for words in possible for key, each in _options(words, aliases).items()})
+    [words] = possible
+    start = words.index("serve") if "serve" in words else 0  # what stands before it belongs to a launcher
+    return ServerOptions(_options(words[start:], aliases), {})
+
+
+def port_in(candidate: Candidate) -> str | None:
+    """The digits of `--port`."""
+    return _last(_PORT, candidate)
+
+
+def host_in(candidate: Candidate) -> str | None:
+    return _last(_HOST, candidate)
+
+
+def api_key_in(candidate: Candidate) -> str | None:
+    if words := _words_for_server(candidate):
+        return next(reversed(list(_api_keys(words))), None)
+    return next(iter(every_api_key_in(candidate)), None)
+
+
+def every_api_key_in(candidate: Candidate) -> list[str]:
+    """Of any program, and of a command that another program is handed as one argument."""
+    keys: list[str] = []
+    for words in shell.programs(_whole(candidate)):
+        handed_on = (inner for word in words if " --api" in word for inner in shell.split(word))
+        keys += (key for each in (words, *handed_on) for key in _api_keys(each))
+    return keys
+
+
+def aliases_for(engine: str) -> dict[str, str]:
+    """Every engine's. Where two use one name for different options, it has this engine's meaning."""
+    tables = [each.aliases for each in (*reversed(ENGINES.values()), engine_named(engine))]
+    return {alias: name for table in tables for alias, name in table.items()}
 
 
 def size(text: str) -> int | None:
@@ -64,32 +117,78 @@ def size(text: str) -> int | None:
     return int(found[3]) << 10 * ("KMGT".index(found[4]) + 1)
 
 
-def _words(command: Sequence[str]) -> list[str]:
-    """With the script of `sh -c` taken apart."""
-    for at, each in enumerate(command[:-1]):
-        if re.fullmatch(r"-[a-z]{0,4}c", each) and at and command[at - 1].endswith("sh"):
-            with suppress(ValueError):
-                commands = _commands_in(command[at + 1])
-                serving = (words for words in commands if _serves(words))
-                return next(serving, [word for words in commands for word in words])
-    return list(command)
+class _Server(NamedTuple):
+    words: list[str]
+    start: int
+    """The words before this place are a launcher's, such as `uv run` or `numactl -N 0`."""
 
 
-def _serves(words: Sequence[str]) -> bool:
-    """As against `pip install vllm` or `vllm bench`."""
-    return any(
-        _SERVES.search(word) and (following == "serve" or word.startswith("vllm."))
-        for word, following in pairwise([*words, ""])
-    )
+def _whole(candidate: Candidate) -> list[str]:
+    return [*candidate.entrypoint, *candidate.command]
 
 
-def _commands_in(script: str) -> list[list[str]]:
-    """Each ends at an operator, a redirection or the end of its line. Raises ValueError for an open quote."""
-    lines = script.replace("\\\n", " ").replace("\n", "\n\n")  # a comment swallows one line end
-    lexer = shlex.shlex(lines, posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split = " \t\r", True
-    runs = groupby(filter(None, lexer), key=lambda word: not word.strip(_OPERATORS))
-    return [list(words) for is_operator, words in runs if not is_operator]
+def _server(candidate: Candidate) -> _Server | None:
+    """Of several, the last one that has the plan's port, else the last that has any, else the last."""
+    engine = engine_named(candidate.engine)
+    servers = [
+        _Server(words, at)
+        for words in shell.programs(_whole(candidate))
+        if not _is_chore(words) and (at := _start_of_server(words, engine)) is not None
+    ]
+
+    def likelihood(server: _Server) -> tuple[bool, bool]:
+        line = " ".join(server.words)
+        ports = _PORT.findall(line)
+        return "{port}" in line or str(candidate.port) in ports, bool(ports)
+
+    return max(reversed(servers), key=likelihood, default=None)
+
+
+def _start_of_server(words: list[str], engine: Engine) -> int | None:
+    """Neither `brew install llama-server` nor `vllm serve --help` starts one."""
+    if words[-1:] == [engine.program] and not all(map(_BEFORE_A_PROGRAM.fullmatch, words[:-1])):
+        words = words[:-1]
+    for at, word in enumerate(words):
+        for first, *rest in map(str.split, engine.servers):
+            if f"/{word}".endswith(f"/{first}") and "=" not in word and words[at + 1 : at + 1 + len(rest)] == rest:
+                return None if _ONLY_ASKS.intersection(words[at:]) else at
+    return None
+
+
+def _is_chore(words: Sequence[str]) -> bool:
+    program = next(dropwhile(_BEFORE_A_PROGRAM.fullmatch, words), None)
+    return program is None or program.rpartition("/")[2] in _CHORES
+
+
+def _words_for_server(candidate: Candidate) -> list[str]:
+    """The server's, after what the script puts in the variables among them. Empty if it is not recognised."""
+    if not (server := _server(candidate)):
+        return []
+    used = {name for word in server.words for name in re.findall(r"\$\{?(\w+)", word)}
+    assignments = (word.partition("=") for words in shell.programs(_whole(candidate)) for word in words)
+    values = (value for name, _, value in assignments if name.removesuffix("+") in used)
+    return [*(word for value in values for words in shell.split(value) for word in words), *server.words]
+
+
+def _last(option: re.Pattern[str], candidate: Candidate) -> str | None:
+    """Where the server is not recognised, that of any program."""
+    found: list[str] = option.findall(" ".join(_words_for_server(candidate) or _whole(candidate)))
+    return found[-1] if found else None
+
+
+def _api_keys(words: Sequence[str]) -> Iterator[str]:
+    """vLLM takes several after one flag. Of those, the first that a shell does not fill in."""
+    for at, word in enumerate(words):
+        flag, equals, attached = word.partition("=")
+        if flag not in _API_KEY:
+            continue
+        rest = words[at + 1 :]
+        values = [attached] if equals else [*rest[:1], *takewhile(lambda each: not each.startswith("-"), rest)]
+        yield from islice((each for each in values if each and not _NO_KEY.match(each)), 1)
+
+
+def _options(words: Sequence[str], aliases: Mapping[str, str]) -> Options:
+    return {key: each for name, value in _flags(words) for key, each in spread(name, value, aliases)}
 
 
 def _flags(words: Sequence[str]) -> Iterator[tuple[str, JsonValue]]:
@@ -104,23 +203,71 @@ def _flags(words: Sequence[str]) -> Iterator[tuple[str, JsonValue]]:
             yield found[1], True if following is None or _FLAG.fullmatch(following) else following
 
 
-def spread(spelling: str, value: JsonValue) -> Iterator[tuple[str, JsonValue]]:
+def spread_all(options: Options, aliases: Mapping[str, str]) -> Options:
+    return {key: each for name, value in options.items() for key, each in spread(name, value, aliases)}
+
+
+def spread(
+    spelling: str, value: JsonValue, aliases: Mapping[str, str] = VLLM.aliases
+) -> Iterator[tuple[str, JsonValue]]:
     """One name for each spelling of an argument, and one entry for each key of a JSON value."""
     head, dot, rest = spelling.lstrip("-").replace("-", "_").partition(".")
     longer = [name for name in _SHORTENED if len(head) >= 8 and name.startswith(head)]
-    name = _ALIASES.get(head, longer[0] if len(longer) == 1 else head) + dot + rest
+    name = aliases.get(head, longer[0] if len(longer) == 1 else head) + dot + rest
     if isinstance(value, str):
-        value = _typed(value)
+        value = typed(value)
     if isinstance(value, dict) and name.count(".") < _DEEPEST_KEY:
         for key, each in value.items():
-            yield from spread(f"{name}.{key}", each)
+            yield from spread(f"{name}.{key}", each, aliases)
     else:
         yield name, value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
-def _typed(text: str) -> JsonValue:
+def typed(text: str) -> JsonValue:
     for read in (strict_json.loads, int, float):
         with suppress(ValueError):
             value: JsonValue = read(text)
             return value
     return size(text) or text
+
+
+# What follows is the reading that verdicts and recorded forecasts rest on. It looks into fewer scripts than `_server`,
+# and stops at a redirection, but it may change only with the version of the judging rules and with fit's METHOD.
+
+_NAMES_VLLM = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
+_OPERATORS = "();<>|&\n"
+
+
+class Command(NamedTuple):
+    options: Options
+    complete: bool
+    """Whether it is seen to start vLLM, with no argument that a shell fills in."""
+
+
+def command_of(candidate: Candidate) -> Command:
+    words = _judged_words(_whole(candidate))
+    serving = next((at for at, each in enumerate(words) if _NAMES_VLLM.search(each)), None)
+    starts_vllm = serving is not None or bool(candidate.image and not candidate.entrypoint)
+    is_literal = not any("$" in each or "`" in each for each in words)
+    return Command(_options(words[serving or 0 :], VLLM.aliases), starts_vllm and is_literal)
+
+
+def _judged_words(command: Sequence[str]) -> list[str]:
+    for program, flag, script in zip(command, command[1:], command[2:], strict=False):
+        if program.endswith("sh") and re.fullmatch(r"-[a-z]{0,4}c", flag):
+            lines = script.replace("\\\n", " ").replace("\n", "\n\n")  # a comment swallows one line end
+            lexer = shlex.shlex(lines, posix=True, punctuation_chars=_OPERATORS)
+            lexer.whitespace, lexer.whitespace_split = " \t\r", True
+            with suppress(ValueError):  # an open quote
+                runs = groupby(filter(None, lexer), key=lambda word: not word.strip(_OPERATORS))
+                pieces = [list(words) for is_operator, words in runs if not is_operator]
+                return next(filter(_serves, pieces), [word for words in pieces for word in words])
+    return list(command)
+
+
+def _serves(words: Sequence[str]) -> bool:
+    """As against `pip install vllm` or `vllm bench`."""
+    return any(
+        _NAMES_VLLM.search(word) and (following == "serve" or word.startswith("vllm."))
+        for word, following in pairwise([*words, ""])
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Status
-from ledger.plan.command_line import command_of, spread
+from ledger.plan.command_line import command_of, spread, stated
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.run import Observed
@@ -64,17 +64,13 @@ def flag(name: str) -> str:
 
 
 def declared(candidate: Candidate) -> Arguments:
-    """The command outweighs the settings, because it is what runs."""
     command = command_of(candidate)
-    stated = [
-        *((name, value, "the plan's settings") for name, value in candidate.settings.items()),
-        *((name, value, "the plan's command") for name, value in command.options.items()),
-    ]
-    if (space := candidate.env.get("VLLM_CPU_KVCACHE_SPACE", "")).isdecimal() and len(space) < 7:
-        stated.append(("kv_cache_memory_bytes", int(space) * GIB, "VLLM_CPU_KVCACHE_SPACE in the plan"))
     given = {
-        key: Given(each, "confirmed", origin) for name, value, origin in stated for key, each in spread(name, value)
+        name: Given(value, "confirmed", f"the plan's {key}")
+        for name, (value, key) in stated(candidate.settings, command.options).items()
     }
+    if (space := candidate.env.get("VLLM_CPU_KVCACHE_SPACE", "")).isdecimal() and len(space) < 7:
+        given["kv_cache_memory_bytes"] = Given(int(space) * GIB, "confirmed", "VLLM_CPU_KVCACHE_SPACE in the plan")
     if "max_model_len" not in given and (expected := candidate.expect.get("engine.max_model_len")):
         given["max_model_len"] = Given(expected, "confirmed", "the plan's expect")
     return Arguments(given, command.complete)

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Forecast
 from ledger.plan.comparison import is_number
+from ledger.plan.engines import engine_named
 from ledger.state.run import PlannedCandidate
 from projections.fit import budget
 from projections.fit.allocator import CPU_BLOCK, DEFAULT_BLOCKS, GPU_BLOCK, VERSIONS
@@ -44,7 +45,7 @@ def forecast(inputs: Inputs) -> Forecast:
 
 def _work_out(sheet: Worksheet, inputs: Inputs) -> None:
     candidate = inputs.entry.candidate
-    if candidate.engine != "vllm":
+    if not engine_named(candidate.engine).has_vllm_internals:
         raise UnresolvedError(f"the engine {word(candidate.engine.replace('.', '-'))} is not modelled")
     starts = [start for start in inputs.starts if inputs.chosen in (None, start.candidate.id)]
     arguments, start, in_the_way = _calibration(inputs, starts)

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 
 from collectors.ingest.plan_file import secrets_in
-from collectors.privacy.credentials import is_secret_name, secrets_in_command
+from collectors.privacy.credentials import is_secret_name
+from collectors.privacy.credentials.vocabulary import is_placeholder
 from ledger.errors import InputError
+from ledger.plan.command_line import api_key_in, every_api_key_in
 from ledger.plan.plan import Candidate, Plan
 
 # An allow-list: a variable that is not named here is never recorded.
@@ -29,18 +29,14 @@ def api_key(candidate: Candidate) -> str | None:
         if not (key := candidate.env.get(name) or os.environ.get(name)):
             raise InputError(f"api_key_env: the environment variable {name} is not set")
         return key
-    words = candidate.command
-    with suppress(ValueError):  # a shell's script, as in `sh -c`, holds the server's own arguments
-        words = [word for each in words for word in (shlex.split(each) if " --api" in each else [each])]
-    for at, argument in enumerate(words):
-        if argument.partition("=")[0] in ("--api-key", "--api_key"):
-            return next(iter(secrets_in_command(words[at:])), None) or _of(candidate).get("VLLM_API_KEY")
+    if (key := api_key_in(candidate)) and not is_placeholder(key):
+        return key
     return _of(candidate).get("VLLM_API_KEY") or None
 
 
 def secrets(plan: Plan, candidate: Candidate) -> list[str]:
     inherited = [value for name, value in os.environ.items() if is_secret_name(name) and len(value) >= _SHORTEST_SECRET]
-    return [*secrets_in(plan), *inherited, *filter(None, [api_key(candidate)])]
+    return [*secrets_in(plan), *inherited, *every_api_key_in(candidate), *filter(None, [api_key(candidate)])]
 
 
 def recorded(candidate: Candidate) -> dict[str, str]:

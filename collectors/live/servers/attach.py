@@ -9,12 +9,12 @@ from typing import Literal
 import psutil
 from pydantic import JsonValue
 
-from collectors.live.servers.engines import ENGINES
 from collectors.live.servers.gpus import declared_gpus, visible_gpus
 from collectors.live.servers.listeners import Instances, listening_pids
 from collectors.live.servers.server import Ending
 from collectors.live.servers.url import parse_url
 from ledger.errors import InputError
+from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
 
 PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X")
@@ -26,7 +26,7 @@ class AttachedServer:
     def __init__(self, candidate: Candidate) -> None:
         self._candidate = candidate
         self.url, self._address = parse_url(candidate.url or "")
-        self._program = ENGINES[candidate.engine].program if candidate.engine in ENGINES else candidate.engine.lower()
+        self._program = engine_named(candidate.engine).program
         self._instances = Instances()
 
     def describe(self) -> dict[str, JsonValue]:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from collectors.live.servers.address import LOOPBACK, Address, free_port
-from collectors.live.servers.engines import ENGINES
 from ledger.errors import InputError
+from ledger.plan.command_line import host_in, port_in
+from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
 
 PLACEHOLDER = re.compile(r"\{(model|revision|port)\}")
-# These are sought in the joined words, so that they are also found inside the script of `sh -c`.
-PORT_OPTION = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
-HOST_OPTION = re.compile(r"""(?<!\S)--host[= ]["']?([\w.:][\w.:-]*)""")
 REACHED_AT = {"0.0.0.0": LOOPBACK, "::": "::1"}
 
 
@@ -32,8 +30,7 @@ class CommandLine:
         def filled(words: list[str]) -> list[str]:
             return [PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in words]
 
-        hosts = HOST_OPTION.findall(_joined(candidate))
-        return cls(filled(candidate.entrypoint), filled(candidate.command), port, hosts[-1] if hosts else None)
+        return cls(filled(candidate.entrypoint), filled(candidate.command), port, host_in(candidate))
 
     @property
     def address(self) -> Address:
@@ -55,17 +52,12 @@ def check_command(candidate: Candidate) -> None:
 
 def _fixed_port(candidate: Candidate) -> int | None:
     """None where any free port will do."""
-    joined = _joined(candidate)
-    if candidate.port or "{port}" in joined:
+    if candidate.port or any("{port}" in word for word in (*candidate.entrypoint, *candidate.command)):
         return candidate.port
-    if own := PORT_OPTION.findall(joined):
-        if len(own[-1]) > 5 or not 1 <= int(own[-1]) <= 65535:
+    if own := port_in(candidate):
+        if len(own) > 5 or not 1 <= int(own) <= 65535:
             raise InputError("command: --port must be from 1 to 65535; write {port} to have a free one chosen")
-        return int(own[-1])
-    if candidate.engine not in ENGINES:
+        return int(own)
+    if not (usual := engine_named(candidate.engine).port):
         raise InputError(f"port: {candidate.engine} has no known default; add `port`, or put {{port}} in the command")
-    return ENGINES[candidate.engine].port
-
-
-def _joined(candidate: Candidate) -> str:
-    return " ".join([*candidate.entrypoint, *candidate.command])
+    return usual

@@ -9,6 +9,8 @@ from collectors.privacy.credentials.vocabulary import is_placeholder, is_secret_
 
 _FLAG = re.compile(r"--[\w.-]+")
 _ASSIGNMENT = re.compile(r"(?:--env=|-e=?)?([\w.-]+)=(.*)", re.DOTALL)
+# Masking does not ask which program is the server, or whether the script is a shell's, as ledger/plan/shell.py does:
+# it searches the whole text. What it finds is masked in the stored plan, and so is part of a candidate's id.
 _SHELL_SCRIPT_FLAG = re.compile(r"-[a-z]{0,3}c")
 
 

@@ -1,47 +1,41 @@
-"""The engine's arguments as a plan declares them, under the names that an engine's log gives them."""
-
-import re
-import shlex
-from contextlib import suppress
-from itertools import pairwise
+"""The engine's arguments as a plan declares them, each under its usual name."""
 
 from pydantic import JsonValue
 
-from ledger import strict_json
+from ledger.plan.command_line import Options, aliases_for, server_options, spread_all, stated
 from ledger.plan.plan import Candidate
 
-_OPTION = re.compile(r"--?([A-Za-z][\w-]*)(\.[^=]*)?(?:=(.*))?", re.DOTALL)
+
+class DeclaredArguments:
+    def __init__(self, candidate: Candidate) -> None:
+        self._aliases = aliases = aliases_for(candidate.engine)
+        command, settings = server_options(candidate), spread_all(candidate.settings, aliases)
+        # A setting says what the shell is to fill in for `$NAME`.
+        own = {name: value for name, value in command.own.items() if name not in settings or "$" not in str(value)}
+        given = {name: each.value for name, each in stated(settings, own, aliases).items()}
+        expected = {name.removeprefix("requested."): value for name, value in candidate.expect.items()}
+        self._values = _gathered(given | spread_all(expected, aliases))
+        self._doubtful = _gathered(command.doubtful)
+
+    def get(self, spelling: str) -> JsonValue:
+        return self._values.get(self._aliases.get(spelling, spelling))
+
+    def may_have(self, name: str) -> bool:
+        return self.get(name) is not None or name in self._doubtful
+
+    def spellings(self, name: str) -> list[str]:
+        """The names under which a log may list it."""
+        return [name, *(alias for alias, usual in self._aliases.items() if usual.partition(".")[0] == name)]
 
 
-def declared_arguments(candidate: Candidate) -> dict[str, JsonValue]:
-    """`expect` and `settings` outweigh the command, since every run is checked against them."""
-    expected = {name.removeprefix("requested."): value for name, value in candidate.expect.items()}
-    return {**_options([*candidate.entrypoint, *candidate.command]), **candidate.settings, **expected}
-
-
-def _options(command: list[str]) -> dict[str, JsonValue]:
-    words = [word for before, each in pairwise(["", *command]) for word in _words(before, each)]
-    if "serve" in words:  # what stands before it belongs to a launcher
-        words = words[words.index("serve") :]
-    options: dict[str, JsonValue] = {}
-    for word, following in pairwise([*words, "--end"]):
-        if option := _OPTION.fullmatch(word):
-            name, member, attached = option.groups()
-            text = attached or ("true" if _OPTION.fullmatch(following) else following)
-            options[name.replace("-", "_")] = {member[1:]: _value(text)} if member else _value(text)
-    return options
-
-
-def _words(before: str, argument: str) -> list[str]:
-    """A shell's script is a command line of its own."""
-    if before in ("-c", "-lc", "-ec"):
-        with suppress(ValueError):
-            return shlex.split(argument.replace("\\\n", ""))
-    return [argument]
-
-
-def _value(text: str) -> JsonValue:
-    with suppress(ValueError):
-        value: JsonValue = strict_json.loads(text)
-        return value
-    return text
+def _gathered(options: Options) -> Options:
+    """With the keys of a JSON value in one object again."""
+    gathered: Options = {}
+    for key, value in options.items():
+        name, _, member = key.partition(".")
+        if member:
+            others = gathered.get(name)
+            gathered[name] = {**others, member: value} if isinstance(others, dict) else {member: value}
+        else:
+            gathered[name] = value
+    return gathered

@@ -48,7 +48,7 @@ def declared_count(setup: Setup) -> int | None:
 def _cpu(setup: Setup) -> SourcedValue | None:
     """The machine's processor, where the server was started on that machine and is vLLM's CPU build."""
     signs = [seen for view in setup.witnesses if view.run.mode == "launched" for seen in _signs_of_cpu(view)]
-    cpu = setup.observed("server.cpu") if signs and setup.candidate.engine == "vllm" else None
+    cpu = setup.observed("server.cpu") if signs and setup.engine.has_vllm_internals else None
     return cpu and SourcedValue(cpu.value, facts=[*cpu.facts, *signs], basis=cpu.basis)
 
 

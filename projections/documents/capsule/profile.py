@@ -19,8 +19,7 @@ from projections.documents.capsule.wording import line, sentences
 from projections.judge.trace import Traced, constant
 from projections.privacy import WITHHELD
 
-_ENGINES = {"vllm": "vLLM", "sglang": "SGLang"}
-_SEED = ("seed", "random_seed")
+_SEED = ("seed",)
 _VERSION_TAG = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.-]*")
 
 
@@ -60,7 +59,7 @@ def _number(value: Any) -> str | None:
 
 
 def _engine(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
-    name, image = _ENGINES.get(setup.candidate.engine, setup.candidate.engine), setup.pins.image
+    name, image = setup.engine.title, setup.pins.image
     container = pin_descriptor(image) if image else None
     reference = Locator.image(setup.candidate.image or "")
     asked = (reference and reference.asked) or ""

@@ -1,11 +1,11 @@
 """A profile's `resolved`: each setting as it was observed, else as it was requested, else as the plan declares it."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from ledger.events.bodies.pins import ModelClaims
+from ledger.plan.command_line import typed
 from ledger.schemas.kingdom.words import is_unresolved
 from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
 from projections.documents.capsule.hardware import declared_count
@@ -16,20 +16,24 @@ from projections.judge.trace import events_behind
 # The format refuses the bare words `auto` and `unknown` for a local backend.
 _ENGINES_CHOICE = "left to the engine; not observed"
 
+# For each field, the arguments that set it, by their usual names. ledger/plan/engines.py has their other names.
 _ARGUMENTS = {
     "dtype": ("dtype",),
-    "weight_quantization": ("quantization", "q"),
-    "kv_cache_dtype": ("kv_cache_dtype", "cache_type_k", "ctk"),
+    "weight_quantization": ("quantization",),
+    "kv_cache_dtype": ("kv_cache_dtype",),
     "load_format": ("load_format",),
     "attention_backend": ("attention_backend",),
-    "context_tokens": ("max_model_len", "context_length"),
-    "tensor": ("tensor_parallel_size", "tensor_parallel", "tp_size", "tp"),
-    "pipeline": ("pipeline_parallel_size", "pipeline_parallel", "pp_size", "pp"),
-    "data": ("data_parallel_size", "data_parallel", "dp_size", "dp"),
-    "expert": ("expert_parallel_size", "ep_size"),
+    "context_tokens": ("max_model_len",),
+    "tensor": ("tensor_parallel_size",),
+    "pipeline": ("pipeline_parallel_size",),
+    "data": ("data_parallel_size",),
+    "expert": ("expert_parallel_size",),
     "speculative_decoding": (
-        *("speculative_config", "sc", "speculative_model", "speculative_algorithm", "speculative_algo"),
-        *("spec_method", "spec_model", "spec_type", "model_draft", "md"),
+        "speculative_config",
+        "speculative_model",
+        "speculative_algorithm",
+        "spec_type",
+        "model_draft",
     ),
     "rope_overrides": ("rope_scaling", "rope_theta", "rope_scale", "rope_freq_base", "rope_freq_scale"),
 }
@@ -41,9 +45,8 @@ _FACTS = {
     "context_tokens": "engine.max_model_len",
     "tensor": "engine.tensor_parallel",
 }
-_CONFIG_OVERRIDES = ("hf_overrides", "json_model_override_args")
-_EXPERT_SWITCH = ("enable_expert_parallel", "ep")
-_SUFFIXES = {"": 1, "k": 10**3, "K": 2**10, "m": 10**6, "M": 2**20}
+_CONFIG_OVERRIDES = ("hf_overrides",)
+_EXPERT_SWITCH = ("enable_expert_parallel",)
 
 
 def resolved(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
@@ -96,9 +99,8 @@ def _word(value: Any) -> str | None:
 
 
 def _count(value: Any) -> int | None:
-    """vLLM reads 32k as 32,000 and 32K as 32,768."""
-    found = re.fullmatch(r"([1-9][0-9]{0,11})([kKmM]?)", str(value))
-    return int(found[1]) * _SUFFIXES[found[2]] if found else None
+    number = typed(value) if isinstance(value, str) else value
+    return number if type(number) is int and 0 < number < 2**53 else None
 
 
 def _set(value: Any) -> str | None:
@@ -138,7 +140,7 @@ def _option(
 
 def _unquantized(setup: Setup) -> SourcedValue | None:
     """vLLM prints the quantization just before the cache's type, and `None` there gives no fact."""
-    if setup.candidate.engine != "vllm":
+    if not setup.engine.has_vllm_internals:
         return None
     plain = [
         seen
@@ -162,7 +164,7 @@ def _context(setup: Setup, sheet: FieldResolver, claims: ModelClaims) -> Sourced
     changed = setup.mentions(
         [*_ARGUMENTS["context_tokens"], *_ARGUMENTS["rope_overrides"], *_CONFIG_OVERRIDES, "config"]
     )
-    models_own = None if changed or setup.candidate.engine == "llama.cpp" else claims.context_tokens
+    models_own = claims.context_tokens if setup.engine.defaults_to_model_context and not changed else None
     choices = _choices(setup, "context_tokens", setup.table.context_tokens, _count)
     return sheet.fill("context_tokens", "capsule.context_tokens", *choices, pinned(setup.pins.model, models_own))
 
@@ -191,4 +193,4 @@ def _one(setup: Setup, name: str) -> SourcedValue | None:
     several = any(count not in (None, 1) for count in (*counts, declared_count(setup)))
     has_degrees = setup.mentions([each for kind in ("tensor", "pipeline", "data") for each in _ARGUMENTS[kind]])
     unexplained = several and not has_degrees and not setup.table.parallelism.stored()
-    return None if unexplained or "config" in setup.arguments else SourcedValue(1, [setup.plan], basis="default")
+    return None if unexplained or setup.arguments.may_have("config") else SourcedValue(1, [setup.plan], basis="default")

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ledger.plan.comparison import same
+from ledger.plan.engines import engine_named
 from ledger.plan.plan import IDENTITY
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate
 from projections import privacy
-from projections.documents.capsule.arguments import declared_arguments
+from projections.documents.capsule.arguments import DeclaredArguments
 from projections.documents.capsule.field_resolver import Basis, SourcedValue
 from projections.judge import verdicts
 from projections.judge.run_view import RunView
@@ -28,7 +29,8 @@ class Setup:
         self.plan, self.candidate, self.table = entry.revision.event, entry.candidate, entry.candidate.capsule
         self.assessment = verdicts.assess(history, entry)
         self.pins = pins_for(history, entry)
-        self.arguments = declared_arguments(entry.candidate)
+        self.arguments = DeclaredArguments(entry.candidate)
+        self.engine = engine_named(entry.candidate.engine)
         self.witnesses = [
             judgement.view for judgement in self.assessment.gates[IDENTITY].judgements if judgement.counts
         ]
@@ -48,11 +50,12 @@ class Setup:
         return self.declared(self.candidate.expect.get(fact), read)
 
     def argued(self, names: Sequence[str], read: Reading) -> SourcedValue | None:
-        """An argument in the plan, by any of its names."""
+        """The first of these arguments that the plan has."""
         return next(filter(None, (self.declared(self.arguments.get(name), read) for name in names)), None)
 
     def requested(self, names: Sequence[str], read: Reading) -> SourcedValue | None:
         """An argument in the logs. `read` must take no text out of a list or an object."""
+        names = self._spellings(names)
 
         def shown(seen: Observed) -> Any:
             declared = self.arguments.get(seen.fact.name.removeprefix("requested."))
@@ -72,14 +75,20 @@ class Setup:
 
     def listings(self, names: Sequence[str]) -> list[Observed]:
         """The places where logs list the engine's arguments, and would show these if they had been given."""
-        return [listed for view in self.witnesses if (listed := view.listing(names))]
+        return [listed for view in self.witnesses if (listed := view.listing(self._spellings(names)))]
 
     def mentions(self, names: Sequence[str]) -> bool:
         """Whether the plan or a log has one of these arguments, whatever its value."""
+        if any(map(self.arguments.may_have, names)):
+            return True
+        names = self._spellings(names)
         in_logs = (seen.value for name in names for seen in self.facts(f"requested.{name}"))
-        return any(value is not None for value in (*map(self.arguments.get, names), *in_logs)) or any(
+        return any(value is not None for value in in_logs) or any(
             f"requested.{name}" in note for name in names for view in self.witnesses for note in _notes(view)
         )
+
+    def _spellings(self, names: Sequence[str]) -> list[str]:
+        return [spelling for name in names for spelling in self.arguments.spellings(name)]
 
 
 def pinned(pin: Pin | None, value: Any) -> SourcedValue | None:

@@ -76,6 +76,8 @@ def test_placeholders_are_replaced_once_and_other_braces_never():
         ({"command": ["s", "--port", "82"]}, "127.0.0.1:82"),
         ({"command": ["s", "--port=82", "--port=83", "--port-range", "84", "--rpc--port", "85"]}, "127.0.0.1:83"),
         ({"command": ["sh", "-c", "exec s --port 84 --host 0.0.0.0"]}, "127.0.0.1:84"),
+        ({"command": ["sh", "-c", "vllm serve --port 87 & client --host 127.0.0.3 --port 9"]}, "127.0.0.1:87"),
+        ({"command": ["sh", "-c", "llama-server -m m & client --port 9"], "engine": "llama.cpp"}, "127.0.0.1:8080"),
         ({"command": ["s"]}, "127.0.0.1:8000"),
         ({"command": ["s"], "engine": "sglang"}, "127.0.0.1:30000"),
         ({"command": ["s"], "engine": "llama.cpp"}, "127.0.0.1:8080"),

@@ -1,0 +1,78 @@
+"""The programs that a command runs, with the script of `sh -c` taken apart. Nothing is run, and no variable is read."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+_SHELL = re.compile(r"(?:.*/)?(?:(?:a|ba|da|k|z)?sh|su|runuser)")
+_SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*")
+_DEEPEST_SCRIPT = 4
+
+_QUOTED = r"""'(?P<single>[^']*+)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)"""
+# $(command), <(command), NAME=(array), `command` and ${NAME}: what stands inside parts no words and no programs.
+_ENCLOSED = r"(?:[$<>]|(?<==))\((?:[^()]|\([^()]*+\))*+\)|`[^`]*+`|\$\{[^{}]*+\}"
+_TOKEN = re.compile(
+    rf"""(?:[ \t\r]|\\\n)++ | \#[^\n]*+
+      | (?P<redirection>[0-9]*+(?:&>>?|>\||[<>]&|[<>]++)(?!\())
+      | (?P<word>(?:{_QUOTED}|{_ENCLOSED}|[^ \t\r\n;&|()<>])++)
+      | (?P<end>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUOTING = re.compile(f"{_QUOTED}|{_ENCLOSED}", re.DOTALL)
+_ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
+_POSITIONAL = re.compile(r"\$\{?([0-9@*])\}?")
+
+
+def programs(command: Sequence[str], depth: int = _DEEPEST_SCRIPT) -> list[list[str]]:
+    """The words of each, in order. A command with no script is one program."""
+    at = _script_in(command)
+    if at is None or not depth:
+        return [list(command)]
+    return [each for words in split(command[at]) for each in programs(_with(command[at + 1 :], words), depth - 1)]
+
+
+def split(script: str) -> Iterator[list[str]]:
+    """A program ends at `&`, `;`, `|`, a bracket or the end of its line. Comments and redirections are left out."""
+    words: list[str] = []
+    is_target = False
+    for token in _TOKEN.finditer(script):
+        if token["redirection"]:
+            is_target = True
+        elif token["word"] and is_target:
+            is_target = False
+        elif token["word"]:
+            words.append(_QUOTING.sub(_unquoted, token["word"]))
+        elif token["end"] and words:
+            yield words
+            words, is_target = [], False
+    if words:
+        yield words
+
+
+def _script_in(command: Sequence[str]) -> int | None:
+    """Its place. A single word is no script: `bash serve.sh -c 4096` gives llama.cpp a context."""
+    shell = next((at for at, word in enumerate(command) if _SHELL.fullmatch(word)), len(command))
+    flag = next((at for at in range(shell, len(command)) if _SCRIPT_FLAG.fullmatch(command[at])), len(command))
+    script = next((at for at in range(flag, len(command)) if not command[at].startswith("-")), None)
+    return script if script is not None and re.search(r"[\s$]", command[script]) else None
+
+
+def _with(arguments: Sequence[str], words: Sequence[str]) -> list[str]:
+    """The arguments after a script are its `$0`, `$1` and so on."""
+    filled: list[str] = []
+    for word in words:
+        found = _POSITIONAL.fullmatch(word)
+        if found and found[1] in "@*":
+            filled += arguments[1:]
+        elif found and int(found[1]) < len(arguments):
+            filled.append(arguments[int(found[1])])
+        else:
+            filled.append(word)
+    return filled
+
+
+def _unquoted(piece: re.Match[str]) -> str:
+    if piece["single"] is not None:
+        return piece["single"]
+    if piece["double"] is not None:
+        return _ESCAPED_IN_QUOTES.sub(r"\1", piece["double"])
+    return piece[0] if piece["escaped"] is None else piece["escaped"].strip("\n")

@@ -1,0 +1,96 @@
+import pytest
+
+from ledger.plan.command_line import api_key_in, command_of, host_in, port_in, server_options, stated
+from ledger.plan.plan import Candidate
+
+SERVERS = [
+    ("vllm", "vllm serve m"),
+    ("vllm", "CUDA_VISIBLE_DEVICES=0 uv run -q /opt/bin/vllm serve m"),
+    ("vllm", "python3 -m vllm.entrypoints.openai.api_server"),
+    ("sglang", "python -m sglang.launch_server"),
+    ("sglang", "exec sglang serve"),
+    ("llama.cpp", "./build/bin/llama-server"),
+]
+OWN = "--port 8001 --host 127.0.0.2 --api-key own --seed 1"
+OTHER = "python client.py --port 9 --host elsewhere --api-key other --attention-backend X"
+
+
+def script(text, *arguments, **keys):
+    return Candidate(model="m", command=["sh", "-c", text, *arguments], **keys)
+
+
+def address_and_key(candidate):
+    return port_in(candidate), host_in(candidate), api_key_in(candidate)
+
+
+@pytest.mark.parametrize(("engine", "server"), SERVERS)
+@pytest.mark.parametrize("operator", [" & ", "&", "; ", " && ", " | ", "\n"])
+def test_a_second_programs_options_are_not_the_servers(engine, server, operator):
+    for order in ([server, OTHER], [OTHER, server]):
+        bare = script(operator.join(order), engine=engine)
+        assert address_and_key(bare) == (None, None, None)
+        assert not {"port", "attention_backend"} & {*server_options(bare).own, *server_options(bare).doubtful}
+        full = script(operator.join(order).replace(server, f"{server} {OWN}"), engine=engine)
+        assert address_and_key(full) == ("8001", "127.0.0.2", "own")
+        options = server_options(full).own
+        assert options == {"port": 8001, "host": "127.0.0.2", "api_key": "own", "seed": 1}
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        script(f"vllm serve $(cat model) >log 2>&1 {OWN} & {OTHER}"),
+        script(f"vllm serve --help; vllm serve {OWN} & vllm bench serve --port 9; pkill -f vllm serve"),
+        script(f"echo vllm serve --port 9; pip install vllm; vllm serve {OWN}"),
+        script(f'ARGS="{OWN}"; {OTHER} & vllm serve $ARGS'),
+        script(f'ARGS=({OWN}); vllm serve "${{ARGS[@]}}" & {OTHER}'),
+        script(f'vllm serve "$@" & {OTHER}', "sh", *OWN.split()),
+        script(f"vllm serve {OWN} & llama-server --port 9 --api-key other"),
+        script(f"vllm serve {OWN} & vllm serve embedder --port 9", port=8001),
+        script(f"cmake --target llama-server -j; llama-server {OWN} & which llama-server", engine="llama.cpp"),
+        Candidate(model="m", image="i", entrypoint=["bash", "-l", "-c"], command=[f"vllm serve {OWN} & {OTHER}"]),
+    ],
+)
+def test_the_server_is_found_among_what_resembles_it(candidate):
+    assert address_and_key(candidate) == ("8001", "127.0.0.2", "own")
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        script(f"./prepare && ./serve.sh {OWN}"),
+        script(f"brew install llama-server; ./serve.sh {OWN}", engine="llama.cpp"),
+        Candidate(model="m", command=["ssh", "node", f"./serve.sh {OWN}"]),
+        Candidate(model="m", image="i", command=OWN.split()),
+    ],
+)
+def test_without_a_known_server_the_whole_command_gives_the_address_and_the_key(candidate):
+    assert address_and_key(candidate) == ("8001", "127.0.0.2", "own")
+
+
+def test_a_wrappers_options_are_its_own_only_if_nothing_else_could_be_the_server():
+    assert server_options(script("set -e; cd /srv; exec ./serve.sh -tp 2")) == ({"tensor_parallel_size": 2}, {})
+    assert server_options(script("./serve.sh & ./client --seed 2")) == ({}, {"seed": 2})
+
+
+@pytest.mark.parametrize(
+    ("engine", "words", "options"),
+    [
+        ("vllm", "vllm serve -ep --max-model-len 32K", {"enable_expert_parallel": True, "max_model_len": 32768}),
+        ("sglang", "sglang serve --ep 4 --tp 8", {"expert_parallel_size": 4, "tensor_parallel_size": 8}),
+        ("llama.cpp", "llama-server -ctk q8_0 -c 4096", {"kv_cache_dtype": "q8_0", "c": 4096}),
+    ],
+)
+def test_an_option_has_its_usual_name(engine, words, options):
+    assert server_options(Candidate(engine=engine, model="m", command=words.split())).own == options
+
+
+def test_the_command_outweighs_the_settings_in_any_spelling():
+    assert stated({"tensor_parallel_size": 2, "seed": 1}, {"tp": 4}) == {
+        "tensor_parallel_size": (4, "command"),
+        "seed": (1, "settings"),
+    }
+
+
+def test_the_judge_reads_no_second_program():
+    assert command_of(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == ({"tensor_parallel_size": 2}, True)
