@@ -90,14 +90,13 @@ def evidence(context: click.Context, ledger: Path | None) -> None:
     """
     from cli.views import activity
     from cli.views.terminal import warn
-    from collectors.live.servers.orphans import orphans
-    from ledger.disk.home import Home
+    from evidence_ledger.base.handle import Handle
+    from evidence_ledger.base.orphans import warn_of_orphans
 
     context.obj = ledger
     if context.invoked_subcommand != "run":  # which has a line of its own
         context.with_resource(activity.shown())
-    for leftover in orphans(Home().path):
-        warn(leftover)
+    warn_of_orphans(Handle(ledger, warn))
 
 
 def run(arguments: list[str] | None = None) -> int:
@@ -125,8 +124,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _diagnose(error: Exception) -> tuple[str, Exit]:
-    from ledger.disk.os_errors import storage_error
-    from ledger.errors import DamageError, LedgerError, UncertainError
+    from evidence_ledger.base.errors import as_ledger_error
+    from ledger.errors import DamageError, UncertainError
 
     match error:
         case click.UsageError(ctx=context):
@@ -138,14 +137,8 @@ def _diagnose(error: Exception) -> tuple[str, Exit]:
             return str(error), Exit.UNCERTAIN
         case OSError(errno=errno.ENOSPC, filename=None):  # the ledger's own writes all name their file
             return "no space is left for the output; whatever the command recorded stands", Exit.UNCERTAIN
-        case UnicodeEncodeError():
-            return "an argument is not valid UTF-8", Exit.BAD_INPUT
-        case RecursionError():
-            return "the input is nested too deeply", Exit.BAD_INPUT
-        case LedgerError():
-            return str(error), Exit.BAD_INPUT
-        case OSError():
-            return str(storage_error(error)), Exit.BAD_INPUT
+    if refusal := as_ledger_error(error):
+        return str(refusal), Exit.BAD_INPUT
     return f"a fault in evidence-ledger: {error!r}; please report it, with the output under EVIDENCE_DEBUG=1", Exit.BUG
 
 

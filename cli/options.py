@@ -2,9 +2,13 @@
 
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from evidence_ledger.base.handle import Handle
+    from evidence_ledger.base.output import Outcome
 
 LEDGER_HELP = "The ledger, or a bundle. Default: $EVIDENCE_LEDGER, else the nearest evidence/ upward."
 PATH = click.Path(path_type=Path, readable=False)
@@ -20,13 +24,20 @@ class Exit(IntEnum):
     INTERRUPTED = 130
     CLOSED_PIPE = 141
 
+    @classmethod
+    def of(cls, outcome: "Outcome") -> "Exit":
+        return cls[outcome.upper()]
 
-def _or_the_groups(context: click.Context, parameter: click.Parameter, value: Path | None) -> Path | None:
+
+def _handle(context: click.Context, parameter: click.Parameter, value: Path | None) -> "Handle":
     """`--ledger` may stand before the command or after it."""
-    return value or context.find_object(Path)
+    from cli.views.terminal import warn
+    from evidence_ledger.base.handle import Handle
+
+    return Handle(value or context.find_object(Path), warn)
 
 
-ledger_option = click.option("--ledger", type=PATH, metavar="DIR", callback=_or_the_groups, help=LEDGER_HELP)
+ledger_option = click.option("--ledger", type=PATH, metavar="DIR", callback=_handle, help=LEDGER_HELP)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 out_option = click.option("--out", type=PATH, metavar="FILE", help="Default: standard output.")
 

@@ -2,26 +2,23 @@
 
 import shutil
 import sys
-from pathlib import Path
 
 import click
 
 from cli.options import ledger_option
-from ledger.actions import storing
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.plumbing import objects
 
 
 @click.command()
 @click.argument("digest", metavar="OBJECT")
 @ledger_option
-def cat(digest: str, ledger: Path | None) -> None:
+def cat(digest: str, ledger: Handle) -> None:
     """Print an object's bytes, after checking them against its digest. A unique prefix will do.
 
     \b
     Example:
       evidence cat blake3:5d41c0aa | less
     """
-    folder = LedgerFolder.find(ledger)
-    with storing.stored_path(folder, Home(), digest).open("rb") as stream:
+    with objects.open_object(ledger, digest) as stream:
         shutil.copyfileobj(stream, sys.stdout.buffer)

@@ -6,15 +6,14 @@ from typing import Any
 import click
 
 from cli.options import Exit, json_option, ledger_option, scope_options
-from cli.views.terminal import print_json, say, table, warn
-from collectors.ingest import collecting
+from cli.views.terminal import print_json, say, table, warn_of
 from collectors.ingest.observation import Observation
-from ledger.disk.folder import LedgerFolder, home_expanded
-from ledger.disk.home import Home
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.record import collect as operation
+from ledger.disk.folder import home_expanded
 from ledger.errors import InputError
 from ledger.plan.sources import Scope
-from ledger.wording import count, first_few, plural, short
-from ledger.write.writer import Writer
+from ledger.wording import count, short
 
 
 @click.command()
@@ -26,13 +25,7 @@ from ledger.write.writer import Writer
 @ledger_option
 @json_option
 def collect(
-    candidate: str,
-    files: tuple[str, ...],
-    into: str | None,
-    shared: bool,
-    ledger: Path | None,
-    as_json: bool,
-    **scope: Any,
+    candidate: str, files: tuple[str, ...], into: str | None, shared: bool, ledger: Handle, as_json: bool, **scope: Any
 ) -> Exit:
     """Record one run of a candidate from files, all or nothing.
 
@@ -43,14 +36,10 @@ def collect(
     Example:
       evidence collect fp8-128k log=vllm.log gpu=nvidia-smi.csv bench=result.json
     """
-    paths = _by_role(files)
-    writer = Writer(LedgerFolder.find(ledger), Home())
-    collected = collecting.collect(writer, candidate, paths, Scope(**scope), into, shared)
-    observations = [observation for added in collected.added.values() for observation in added]
-    discrepancies = [f"{each.file.name}: {text}" for each in observations for text in each.reading.discrepancies]
+    done = operation.collect(ledger, candidate, _by_role(files), Scope(**scope), into, shared)
+    collected = done.collected
     if as_json:
-        runs = {run: {each.role: _described(each) for each in added} for run, added in collected.added.items()}
-        print_json({"run": collected.run, "changed": bool(runs), "runs": runs, "discrepancies": discrepancies})
+        print_json(done.output)
     elif collected.added:
         for run, added in collected.added.items():
             say(f"Recorded run {short(run)} of {collected.entry.name}:")
@@ -58,11 +47,8 @@ def collect(
     else:
         retracted = ", which is retracted" if collected.retracted else ""
         say(f"Nothing changed: these files are already run {short(collected.run)}{retracted}.")
-    for note in dict.fromkeys(note for each in observations for note in _notes(each)):
-        warn(note, label="note")
-    for discrepancy in discrepancies:
-        warn(discrepancy, label="discrepancy")
-    return Exit.FAILED if discrepancies else Exit.HOLDS
+    warn_of(done.notes)
+    return Exit.of(done.outcome)
 
 
 def _by_role(arguments: tuple[str, ...]) -> dict[str, Path]:
@@ -77,30 +63,7 @@ def _by_role(arguments: tuple[str, ...]) -> dict[str, Path]:
     return paths
 
 
-def _described(observation: Observation) -> dict[str, Any]:
-    return {
-        "object": str(observation.file.object),
-        "facts": len(observation.reading.facts),
-        "masked_lines": observation.file.masked_lines,
-        "notes": list(observation.reading.notes),
-        "shared": observation.shared,
-    }
-
-
 def _summary(observation: Observation) -> str:
     values = {fact.name: fact.value for fact in observation.reading.facts}
     outcome = [f"{name[7:]} {values[name]}" for name in ("engine.outcome", "engine.failure") if name in values]
     return ", ".join([count(len(values), "fact"), *outcome])
-
-
-def _notes(observation: Observation) -> list[str]:
-    notes = list(observation.reading.notes)
-    if observation.file.masked_lines:
-        notes.append(f"credentials were masked on {_lines(observation.file.masked_lines)}")
-    if observation.shared:
-        notes.append("it is another candidate's evidence too, and this run is marked as sharing it")
-    return [f"{observation.file.name}: {note}" for note in notes]
-
-
-def _lines(numbers: list[int]) -> str:
-    return f"{plural('line', len(numbers))} {first_few(numbers, 8)}"

@@ -6,7 +6,7 @@ import click
 
 from cli.options import PATH, json_option
 from cli.views.terminal import print_json, say, warn
-from ledger.errors import InputError
+from evidence_ledger.plumbing import digest as operation
 from ledger.schemas import kingdom
 
 
@@ -22,16 +22,10 @@ def digest(file: Path, as_json: bool) -> None:
     Example:
       evidence digest out/campaign/candidate/profile.json
     """
-    try:
-        document = kingdom.parse(kingdom.read(file))
-        value = kingdom.digest(document)
-    except InputError as error:
-        raise InputError(f"cannot digest {file}: {error}") from None
-    kind = kingdom.kind_of(document)
-    problems = kingdom.check(document) if kind else []
+    output = operation.digest(file)
     if as_json:
-        print_json({"digest": value, "kind": kind, "problems": [problem._asdict() for problem in problems]})
+        print_json(output)
     else:
-        say(value)
-        for problem in problems:
-            warn(f"not a valid {kind}: {problem}")
+        say(output.digest)
+        for problem in output.problems:
+            warn(f"not a valid {output.kind}: {kingdom.Problem(problem.pointer, problem.message)}")

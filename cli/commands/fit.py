@@ -1,37 +1,16 @@
 """`evidence fit`."""
 
-import math
-from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import click
-from pydantic import JsonValue
 
-from cli import fit_ledger
 from cli.options import Exit, json_option, ledger_option
 from cli.views import fit_view
 from cli.views.terminal import print_json, say
-from ledger.disk.folder import LedgerFolder, named_ledger
-from ledger.disk.home import Home
-from ledger.errors import InputError
-from ledger.events.bodies.forecasts import Feasibility
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.judge.fit import fit_candidates
+from evidence_ledger.judge.fit_recipe import Recipe, fit_recipe
 from ledger.plan.command_line import size
-from ledger.write.writer import Writer
-from projections.fit.arguments import Arguments, Given
-from projections.fit.capacity import what_if
-from projections.fit.feasibility import fits
-from projections.fit.intervals import GIB, Interval
-
-_ARGUMENTS = {
-    "context": "max_model_len",
-    "speculative": "speculative_config.num_speculative_tokens",
-    "dtype": "dtype",
-    "kv_dtype": "kv_cache_dtype",
-    "state_dtype": "mamba_ssm_cache_dtype",
-    "block_size": "block_size",
-    "tensor_parallel": "tensor_parallel_size",
-}
 
 
 class _Size(click.IntRange):
@@ -71,7 +50,7 @@ def fit(
     config: str | None,
     source: str | None,
     prune: bool,
-    ledger: Path | None,
+    ledger: Handle,
     as_json: bool,
     **recipe: Any,
 ) -> Exit:
@@ -93,53 +72,28 @@ def fit(
             raise click.UsageError(
                 f"{option} does not go with a candidate, --from or --prune: the plan has the recipe."
             )
-        return _fit_recipe(config, given, ledger, as_json)
-    if config and not candidates and not _nearest(ledger):
+        return _fit_recipe(ledger, config, given, as_json)
+    if config and not candidates and not ledger.folder_if_any():
         raise click.UsageError("Without a ledger, give --context and one of --kv-gib and --kv-bytes.")
-    fitted = fit_ledger.fit_candidates(Writer(LedgerFolder.find(ledger), Home()), candidates, source, config, prune)
+    done = fit_candidates(ledger, candidates, source, config, prune)
     if as_json:
-        print_json({"candidates": {name: fit_view.candidate_document(each) for name, each in fitted.items()}})
+        print_json(done.output)
     else:
-        for at, (name, each) in enumerate(fitted.items()):
+        for at, (name, each) in enumerate(done.candidates.items()):
             if at:
                 say()
             fit_view.show_candidate(name, each)
-    return _exit([each.recorded.feasibility for each in fitted.values()])
+    return Exit.of(done.output.outcome)
 
 
-def _fit_recipe(config: str | None, given: dict[str, Any], ledger: Path | None, as_json: bool) -> Exit:
+def _fit_recipe(ledger: Handle, config: str | None, given: dict[str, Any], as_json: bool) -> Exit:
     if not config or "context" not in given or ("kv_gib" in given) == ("kv_bytes" in given):
         raise click.UsageError("A recipe takes --config, --context, and one of --kv-gib and --kv-bytes.")
-    if "kv_bytes" in given:
-        cache = Interval.exactly(given["kv_bytes"])
-    elif math.isfinite(given["kv_gib"]) and 0.01 <= given["kv_gib"] <= 2**20:
-        cache = Interval.logged(given["kv_gib"]).scaled(GIB).at_best("confirmed")
-    else:
+    if "kv_gib" in given and not 0.01 <= given["kv_gib"] <= 2**20:
         raise click.UsageError("--kv-gib is from 0.01 to 1,048,576; for bytes, use --kv-bytes.")
-    values: dict[str, JsonValue] = {name: given[option] for option, name in _ARGUMENTS.items() if given.get(option)}
-    values["enable_prefix_caching"] = given.get("prefix_caching", False)
-    if given.get("speculative"):
-        values["speculative_config.method"] = "mtp"
-    arguments = Arguments({name: Given(value, "confirmed", "as given") for name, value in values.items()})
-    folder = None if Path(config).exists() else _nearest(ledger)
-    forecast = what_if(fit_ledger.named_config(config, folder).values, arguments, cache)
+    output = fit_recipe(ledger, config, Recipe(**given))
     if as_json:
-        print_json(fit_view.document(forecast, forecast.feasibility))
+        print_json(output)
     else:
-        fit_view.show(forecast, forecast.feasibility)
-    return _exit([forecast.feasibility])
-
-
-def _nearest(ledger: Path | None) -> LedgerFolder | None:
-    """Only a ledger that was asked for by name has to exist."""
-    try:
-        return LedgerFolder.find(ledger)
-    except InputError:
-        if named_ledger(ledger):
-            raise
-        return None
-
-
-def _exit(classes: Collection[Feasibility]) -> Exit:
-    answers = set(map(fits, classes))
-    return Exit.FAILED if False in answers else Exit.INCONCLUSIVE if None in answers else Exit.HOLDS
+        fit_view.show(output, output.feasibility)
+    return Exit.of(output.outcome)

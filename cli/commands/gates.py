@@ -1,54 +1,11 @@
 """`evidence gates`."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.views import activity, gate_formats, gate_table
-from cli.views.terminal import print_json, warn
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
-from ledger.index.index import open_index
-from ledger.state.history import History
-from ledger.state.run import PlannedCandidate
-from ledger.verify.verification import behind_own_key
-from ledger.wording import count
-from projections import privacy
-from projections.documents.gate_document import GateDocument
-from projections.judge import trace, verdicts
-
-
-def look_up(folder: LedgerFolder, labels: Sequence[str]) -> tuple[History, dict[str, PlannedCandidate]]:
-    """The named candidates, or all, with the events that it takes to show them."""
-    with open_index(folder, Home()) as index:
-        plans = index.history()
-        entries = plans.select(labels)
-        return index.history(verdicts.ids_needed(plans, list(entries.values()))), entries
-
-
-def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool, format: str | None = None) -> Exit:
-    history, entries = look_up(folder, labels)
-    publish = gate_formats.FORMATS.get(format or "")
-    disclose = privacy.published if publish else privacy.in_full
-    document, _ = trace.unfold(GateDocument(history, disclose, folder.unreadable(history.objects())).of(entries))
-    if publish:
-        activity.clear()
-        click.echo(publish(document).encode(errors="replace"))
-    elif as_json or format == "json":
-        print_json(document)
-    else:
-        gate_table.show(document)
-    for note in (*history.state.notes, *behind_own_key(history.state, Home())):
-        warn(note)
-    if not entries:
-        warn("the ledger has no plan yet: `evidence plan FILE` freezes one", label="note")
-    reached = {candidate["verdict"] for candidate in document["candidates"].values()}
-    if not labels and (lost := history.lost_candidates()):
-        warn(f"a redacted plan had {count(len(lost), 'candidate')} that can no longer be judged")
-        reached.add("incomplete")
-    return Exit.FAILED if "rejected" in reached else Exit.HOLDS if reached == {"qualified"} else Exit.INCONCLUSIVE
+from cli.views import gate_formats, judged_view
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.judge import gates as operation
 
 
 @click.command()
@@ -60,7 +17,7 @@ def show_gates(folder: LedgerFolder, labels: Sequence[str], as_json: bool, forma
 )
 @ledger_option
 @json_option
-def gates(candidates: tuple[str, ...], format: str | None, ledger: Path | None, as_json: bool) -> Exit:
+def gates(candidates: tuple[str, ...], format: str | None, ledger: Handle, as_json: bool) -> Exit:
     """Show each candidate's gates and verdict.
 
     Exits 0 if all are qualified, 1 if any is rejected, and 3 otherwise.
@@ -72,4 +29,6 @@ def gates(candidates: tuple[str, ...], format: str | None, ledger: Path | None, 
     """
     if as_json and format not in (None, "json"):
         raise click.UsageError(f"--json and --format {format} ask for different things: give one of them.")
-    return show_gates(LedgerFolder.find(ledger), candidates, as_json, format)
+    judged = operation.gates(ledger, candidates, published=format in gate_formats.FORMATS)
+    judged_view.show(judged, "json" if as_json else format or "table")
+    return Exit.of(judged.outcome)

@@ -1,18 +1,15 @@
 """`evidence import`."""
 
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.views.terminal import print_json, say, table, warn
-from collectors.imports import documents, folders
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
+from cli.views.terminal import print_json, say, table, warn_of_file
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.record import import_ as operation
 from ledger.wording import count
-from ledger.write.writer import Writer
 
 
 @click.command("import")
@@ -20,7 +17,7 @@ from ledger.write.writer import Writer
 @click.option("--as", "name", help="The import's name. Default: the file's stem, or the folder's name.")
 @ledger_option
 @json_option
-def import_(path: Path, name: str | None, ledger: Path | None, as_json: bool) -> Exit:
+def import_(path: Path, name: str | None, ledger: Handle, as_json: bool) -> Exit:
     """Take in a document or an evidence folder that was made elsewhere, and check it.
 
     A document is a KINGDOM record or receipt, a workflow packet or a qualification, and `project` builds it again. Of
@@ -32,62 +29,18 @@ def import_(path: Path, name: str | None, ledger: Path | None, as_json: bool) ->
       evidence import upstream/profile.json --as kimi
       evidence import campaigns/2026-07 --as july
     """
-    writer = Writer(LedgerFolder.find(ledger), Home())
-    found = (_import_folder if path.is_dir() else _import_document)(writer, path, name, as_json)
-    return Exit.FAILED if found else Exit.HOLDS
-
-
-def _import_document(writer: Writer, path: Path, name: str | None, as_json: bool) -> Sequence[str]:
-    imported = documents.import_document(writer, path, name)
-    body, discrepancies = imported.body, [str(each) for each in imported.discrepancies]
+    output = operation.import_(ledger, path, name)
     if as_json:
-        print_json(
-            {
-                "name": body.name,
-                "event": imported.event,
-                "changed": imported.changed,
-                "kind": body.document,
-                "path": body.path,
-                "object": str(body.file.object),
-                "discrepancies": discrepancies,
-                "notes": imported.notes,
-            }
-        )
+        print_json(output)
+        return Exit.of(output.outcome)
+    done = "Imported" if output.changed else "Nothing changed: the ledger already has"
+    if isinstance(output, operation.ImportDocumentOutput):
+        say(f"{done} this {output.kind} as {output.name}. `evidence project` writes it to {output.path}.")
     else:
-        done = "Imported" if imported.changed else "Nothing changed: the ledger already has"
-        say(f"{done} this {body.document} as {body.name}. `evidence project` writes it to {body.path}.")
-        _tell(imported.notes, discrepancies)
-    return discrepancies
-
-
-def _import_folder(writer: Writer, path: Path, name: str | None, as_json: bool) -> Sequence[str]:
-    imported = folders.import_folder(writer, path, name)
-    entries, discrepancies = imported.audit.entries, imported.audit.discrepancies
-    if as_json:
-        objects = {relative: str(file.object) for relative, file in imported.files.items()}
-        recorded = {"name": imported.name, "event": imported.event, "changed": imported.changed}
-        print_json(
-            {
-                **recorded,
-                "entries": entries,
-                "discrepancies": discrepancies,
-                "objects": objects,
-                "notes": imported.notes,
-            }
-        )
-    else:
-        done = "Imported" if imported.changed else "Nothing changed: the ledger already has"
-        say(f"{done} {count(len(imported.files), 'file')} as {imported.name}.")
-        table([(state, relative) for relative, state in entries.items()], indent=2)
-        states = Counter(entries.values())
-        listed = len(entries) - states["unlisted"]
+        say(f"{done} {count(len(output.objects), 'file')} as {output.name}.")
+        table([(state, relative) for relative, state in output.entries.items()], indent=2)
+        states = Counter(output.entries.values())
+        listed = len(output.entries) - states["unlisted"]
         say(f"{states['holds']} of {listed} listed files hold." if listed else "No checksum file lists any of them.")
-        _tell(imported.notes, discrepancies)
-    return discrepancies
-
-
-def _tell(notes: Sequence[str], discrepancies: Sequence[str]) -> None:
-    for note in notes:
-        warn(note, label="note")
-    for discrepancy in discrepancies:
-        warn(discrepancy, label="discrepancy")
+    warn_of_file(output.notes, output.discrepancies)
+    return Exit.of(output.outcome)

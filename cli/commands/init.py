@@ -1,21 +1,17 @@
 """`evidence init`."""
 
-from pathlib import Path
-
 import click
 
 from cli.options import json_option, ledger_option
 from cli.views.terminal import print_json, say
-from ledger.disk.folder import FOLDER_NAME, named_ledger
-from ledger.disk.home import Home
-from ledger.index.index import owner_of
-from ledger.write import creation
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.record import init as operation
 
 
 @click.command()
 @ledger_option
 @json_option
-def init(ledger: Path | None, as_json: bool) -> None:
+def init(ledger: Handle, as_json: bool) -> None:
     """Make a ledger in ./evidence, and a signing key if you have none.
 
     Where the ledger exists, this changes nothing and prints its owner.
@@ -24,15 +20,12 @@ def init(ledger: Path | None, as_json: bool) -> None:
     Example:
       evidence init
     """
-    path, home = named_ledger(ledger) or Path(FOLDER_NAME), Home()
-    existed = creation.exists(path)
-    folder = creation.create(path, home)
-    owner = owner_of(folder, home)
+    done = operation.init(ledger)
     if as_json:
-        print_json({"ledger": str(folder.path), "id": folder.id, "owner": str(owner), "created": not existed})
+        print_json(done.output)
         return
-    say(f"{path} is already a ledger." if existed else f"Made the ledger {path}.")
-    if not existed and home.key_path.exists():
-        say(f"It is signed with {home.key_path}: back that up, and keep it private.")
+    say(f"Made the ledger {done.path}." if done.output.created else f"{done.path} is already a ledger.")
+    if done.output.created and ledger.home.key_path.exists():
+        say(f"It is signed with {ledger.home.key_path}: back that up, and keep it private.")
     say("An auditor needs only the owner's verifier key:")
-    say(f"  {owner}")
+    say(f"  {done.output.owner}")

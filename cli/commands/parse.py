@@ -6,13 +6,9 @@ from typing import Any
 import click
 
 from cli.options import PATH, Exit, json_option, scope_options
-from cli.views.terminal import print_json, say, table, warn
-from collectors.ingest import intake
+from cli.views.terminal import print_json, say, table, warn, warn_of_file
 from collectors.parsers import formats
-from collectors.parsers.base import ParseResult
-from ledger.errors import InputError
-from ledger.events.facts import Fact
-from ledger.plan.sources import Source
+from evidence_ledger.judge import parse as operation
 from ledger.wording import count, spell
 
 
@@ -34,43 +30,30 @@ def parse(file: Path, named: str | None, columns: str | None, as_json: bool, **o
     Example:
       evidence parse vllm.log
     """
-    with intake.as_stored(file) as stream:
-        format = (
-            formats.FORMATS[named] if named else formats.FORMATS["nvidia-smi"] if columns else formats.recognise(stream)
-        )
-        if format is None:
-            raise InputError(f"cannot tell what {file} is: give --format, one of {', '.join(sorted(formats.FORMATS))}")
-        source = Source(
-            format=format.name, columns=[c.strip() for c in columns.split(",")] if columns else [], **options
-        )
-        formats.check_options(source)
-        readings = formats.read(stream, source, None, str(file))
-    last, startups = readings[-1], len(readings) if format.role == "log" else 0
+    names = [name.strip() for name in columns.split(",")] if columns else []
+    output = operation.parse(file, named, names, **options)
     if as_json:
-        starts = [{"line": start.first_line, "facts": _facts(start)} for start in readings[:startups]]
-        told = {"notes": last.notes, "discrepancies": last.discrepancies}
-        print_json({"format": format.name, "startups": startups, "facts": _facts(last), "starts": starts, **told})
+        print_json(output)
     else:
-        say(f"{file.name}: {format.name}" + f", {count(startups, 'start')}" * bool(startups), bold=True)
-        for at, start in enumerate(readings[:-1], 1):
-            outcome = ", ".join(str(f.value) for f in start.facts if f.name in ("engine.outcome", "engine.failure"))
-            say(f"start {at}, from line {start.first_line}: {outcome}")
-        if readings[1:]:
-            say(f"start {startups}, from line {last.first_line}:")
-        table([(fact.name, _place(fact), spell(fact.value)) for fact in last.facts], indent=2)
-        if not format.facts:
-            warn("plain JSON has the facts that a plan selects from it, under [sources.ROLE.facts]", label="note")
-        for note in last.notes:
-            warn(note, label="note")
-        for discrepancy in last.discrepancies:
-            warn(discrepancy, label="discrepancy")
-    return Exit.FAILED if last.discrepancies else Exit.HOLDS
+        _show(file, output)
+    return Exit.of(output.outcome)
 
 
-def _facts(reading: ParseResult) -> dict[str, Any]:
-    return {fact.name: {"value": fact.value, "line": None, **fact.citations[0].stored()} for fact in reading.facts}
+def _show(file: Path, output: operation.ParseOutput) -> None:
+    starts = f", {count(output.startups, 'start')}" if output.startups else ""
+    say(f"{file.name}: {output.format}{starts}", bold=True)
+    for at, start in enumerate(output.starts[:-1], 1):
+        outcome = [
+            str(fact.value) for name, fact in start.facts.items() if name in ("engine.outcome", "engine.failure")
+        ]
+        say(f"start {at}, from line {start.line}: {', '.join(outcome)}")
+    if output.startups > 1:
+        say(f"start {output.startups}, from line {output.starts[-1].line}:")
+    table([(name, _place(fact), spell(fact.value)) for name, fact in output.facts.items()], indent=2)
+    if not formats.FORMATS[output.format].facts:
+        warn("plain JSON has the facts that a plan selects from it, under [sources.ROLE.facts]", label="note")
+    warn_of_file(output.notes, output.discrepancies)
 
 
-def _place(fact: Fact) -> str:
-    citation = fact.citations[0]
-    return f"line {citation.line}" if citation.line else citation.pointer or "/"
+def _place(fact: operation.ParsedFact) -> str:
+    return f"line {fact.line}" if fact.line else fact.pointer or "/"

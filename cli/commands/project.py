@@ -5,13 +5,10 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.views.terminal import print_json, say, warn
-from ledger.actions import outputs
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
-from ledger.verify.verification import behind_own_key, verified_history
+from cli.views.terminal import print_json, say
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.publish import project as operation
 from ledger.wording import count
-from projections.documents import catalog
 
 
 @click.command()
@@ -20,7 +17,7 @@ from projections.documents import catalog
 @click.option("--strict", is_flag=True, help="Write workflow packets in the strict dialect.")
 @ledger_option
 @json_option
-def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: bool) -> Exit:
+def project(out: Path, check: bool, strict: bool, ledger: Handle, as_json: bool) -> Exit:
     """Write each plan's documents, with a trace beside each, from verified events.
 
     The same events give the same bytes on every machine.
@@ -30,29 +27,37 @@ def project(out: Path, check: bool, strict: bool, ledger: Path | None, as_json: 
       evidence project --out results
       evidence project --out results --check
     """
-    history = verified_history(LedgerFolder.find(ledger))
-    for note in behind_own_key(history.state, Home()):
-        warn(note)
-    projection = catalog.project(history, strict)
-    files = projection.files()
     if check:
-        drift = outputs.drift(out, files, catalog.FILE_NAMES)
+        checked = operation.check(ledger, out, strict)
         if as_json:
-            print_json({"files": list(files), "drift": drift})
+            print_json(checked)
         else:
-            for line in "".join(drift.values()).split("\n")[:-1]:
-                say(line)
-            say(f"Drift in {count(len(drift), 'file')}." if drift else f"No drift in {count(len(files), 'file')}.")
-        return Exit.FAILED if drift else Exit.HOLDS
-    removed = outputs.write(out, files, catalog.FILE_NAMES)
+            _show_drift(checked)
+        return Exit.of(checked.outcome)
+    written = operation.project(ledger, out, strict)
     if as_json:
-        print_json({"files": list(files), "removed": removed, "left_out": projection.left_out})
+        print_json(written)
     else:
-        for line in (*(f"wrote {out / name}" for name in files), *(f"removed {out / name}" for name in removed)):
-            say(line)
-        for name, reasons in projection.left_out.items():
-            for reason in reasons:
-                say(f"{'in' if name in files else 'left out'} {name}: {reason}")
-        if not files:
-            say("Nothing to write: the ledger has no plan yet.")
+        _show_written(out, written)
     return Exit.HOLDS
+
+
+def _show_drift(checked: operation.ProjectCheckOutput) -> None:
+    for line in "".join(checked.drift.values()).split("\n")[:-1]:
+        say(line)
+    if checked.drift:
+        say(f"Drift in {count(len(checked.drift), 'file')}.")
+    else:
+        say(f"No drift in {count(len(checked.files), 'file')}.")
+
+
+def _show_written(out: Path, written: operation.ProjectOutput) -> None:
+    for name in written.files:
+        say(f"wrote {out / name}")
+    for name in written.removed:
+        say(f"removed {out / name}")
+    for name, reasons in written.left_out.items():
+        for reason in reasons:
+            say(f"{'in' if name in written.files else 'left out'} {name}: {reason}")
+    if not written.files:
+        say("Nothing to write: the ledger has no plan yet.")

@@ -1,19 +1,12 @@
 """`evidence promote`."""
 
-from pathlib import Path
-
 import click
 
 from cli.options import Exit, json_option, ledger_option
 from cli.views.terminal import print_json, say, warn
-from collectors.privacy.credentials import mask_text
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
-from ledger.events.bodies.decisions import CandidatePromoted
-from ledger.verify.verification import verified_history
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.decide import promote as operation
 from ledger.wording import short
-from ledger.write.writer import Writer
-from projections.judge import verdicts
 
 
 @click.command()
@@ -21,7 +14,7 @@ from projections.judge import verdicts
 @click.option("--reason", help="A remark to keep with the decision.")
 @ledger_option
 @json_option
-def promote(candidate: str, reason: str | None, ledger: Path | None, as_json: bool) -> Exit:
+def promote(candidate: str, reason: str | None, ledger: Handle, as_json: bool) -> Exit:
     """Approve a qualified candidate. The promotion goes stale when later evidence or an amendment changes its state.
 
     For any other candidate it writes nothing, and exits as `gates` does.
@@ -30,21 +23,12 @@ def promote(candidate: str, reason: str | None, ledger: Path | None, as_json: bo
     Example:
       evidence promote fp8-128k
     """
-    writer, remark = Writer(LedgerFolder.find(ledger), Home()), mask_text(reason or "").strip() or None
-    with writer.commit() as commit:
-        commit.require("approver", "promote a candidate")
-        history = verified_history(writer.folder)
-        entry = history.entry(candidate)
-        assessment = verdicts.assess(history, entry)
-        if assessment.verdict != "qualified":
-            warn(f"cannot promote {entry.name}: it is {assessment.verdict}; `evidence gates` shows why", label="error")
-            return Exit.FAILED if assessment.verdict == "rejected" else Exit.INCONCLUSIVE
-        earlier = next((each.promoted.id for each in verdicts.promotions(history, assessment) if not each.stale), None)
-        decision = {"candidate": entry.candidate.id, "plan": entry.revision.id, "gate_state": assessment.digest}
-        event = earlier or commit.add(CandidatePromoted(**decision, logs=history.heads, reason=remark))
-    if as_json:
-        print_json({"event": event, "gate_state": assessment.digest, "changed": not earlier})
+    done = operation.promote(ledger, candidate, reason)
+    if done.output is None:
+        warn(f"cannot promote {done.name}: it is {done.verdict}; `evidence gates` shows why", label="error")
+    elif as_json:
+        print_json(done.output)
     else:
-        done = "Nothing changed: already promoted" if earlier else "Promoted"
-        say(f"{done} {entry.name} at gate state {short(assessment.digest)}.")
-    return Exit.HOLDS
+        start = "Promoted" if done.output.changed else "Nothing changed: already promoted"
+        say(f"{start} {done.name} at gate state {short(done.output.gate_state)}.")
+    return Exit.of(done.outcome)

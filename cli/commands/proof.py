@@ -6,12 +6,8 @@ import click
 
 from cli.options import json_option, ledger_option, out_option
 from cli.views.terminal import print_json, say
-from ledger.actions import outputs
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
-from ledger.index.index import open_index
-from ledger.verify import proofs
-from ledger.verify.full_scan import full_scan
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.publish import proof as operation
 from ledger.wording import short
 
 
@@ -20,7 +16,7 @@ from ledger.wording import short
 @out_option
 @ledger_option
 @json_option
-def proof(event: str, out: Path | None, ledger: Path | None, as_json: bool) -> None:
+def proof(event: str, out: Path | None, ledger: Handle, as_json: bool) -> None:
     """Write one event with a C2SP tlog-proof, which `verify` checks with nothing but the owner's key.
 
     It is an excerpt: it cannot show that nothing else happened. A bundle can.
@@ -29,15 +25,10 @@ def proof(event: str, out: Path | None, ledger: Path | None, as_json: bool) -> N
     Example:
       evidence proof 0227edf0 --out start.tlog-proof
     """
-    folder = LedgerFolder.find(ledger)
-    with open_index(folder, Home()) as index:
-        target = index.event(event)
-    text = proofs.prove(full_scan(folder), target)
-    if out:
-        outputs.write_file(out, text.encode())
+    done = operation.proof(ledger, event, out)
     if as_json:
-        print_json({"event": target.id, "proof": text})
+        print_json(done.output)
     elif out:
-        say(f"Wrote {out}, an excerpt that proves the {target.kind} event {short(target.id)}.")
+        say(f"Wrote {out}, an excerpt that proves the {done.kind} event {short(done.output.event)}.")
     else:
-        click.echo(text.encode(), nl=False)
+        click.echo(done.output.proof.encode(), nl=False)

@@ -1,21 +1,18 @@
 """`evidence push`."""
 
-from pathlib import Path
-
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.views.sync_view import show_sync
-from ledger.disk.folder import LedgerFolder
-from ledger.sync import push as pushing
-from store.remote_url import open_remote
+from cli.views import sync_view
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.share import sync
 
 
 @click.command()
 @click.argument("url")
 @ledger_option
 @json_option
-def push(url: str, ledger: Path | None, as_json: bool) -> Exit:
+def push(url: str, ledger: Handle, as_json: bool) -> Exit:
     """Send what is new to a folder or to s3://BUCKET/PREFIX, and erase there what was redacted.
 
     S3 is set up by the usual AWS_* variables. Exits 1 if a log has forked or either copy does not verify.
@@ -24,5 +21,6 @@ def push(url: str, ledger: Path | None, as_json: bool) -> Exit:
     Example:
       evidence push s3://audits/serving
     """
-    remote = open_remote(url)
-    return show_sync(pushing.push(LedgerFolder.find(ledger), remote), remote.url, "Pushed {} to {}", as_json)
+    output = sync.push(ledger, url)
+    sync_view.show(output, "Pushed {} to {}", as_json)
+    return Exit.of(output.outcome)

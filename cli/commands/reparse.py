@@ -1,24 +1,20 @@
 """`evidence reparse`."""
 
-from pathlib import Path
-
 import click
 
 from cli.options import json_option, ledger_option
 from cli.views.terminal import print_json, say, table
-from collectors.ingest import reparsing
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.decide import reparse as operation
 from ledger.wording import short
-from ledger.write.writer import Writer
-from projections.documents.amendments import fact_changes
+from projections.documents.amendments import Change
 
 
 @click.command()
 @click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
 @ledger_option
 @json_option
-def reparse(candidates: tuple[str, ...], ledger: Path | None, as_json: bool) -> None:
+def reparse(candidates: tuple[str, ...], ledger: Handle, as_json: bool) -> None:
     """Read stored files again where a parser is newer, or the plan defines their source anew.
 
     The new facts supersede the old, which stay in the ledger. No upgrade changes a verdict until you do this.
@@ -27,22 +23,13 @@ def reparse(candidates: tuple[str, ...], ledger: Path | None, as_json: bool) -> 
     Example:
       evidence reparse
     """
-    done = reparsing.reparse(Writer(LedgerFolder.find(ledger), Home()), candidates)
-    changed = [(each, fact_changes(each.before.facts if each.before else [], each.after.facts)) for each in done]
+    output = operation.reparse(ledger, candidates)
     if as_json:
-        reparsed = [
-            {
-                "candidate": each.entry.name,
-                "run": each.after.run,
-                "role": each.after.role,
-                "changes": [change.stored() for change in changes],
-            }
-            for each, changes in changed
-        ]
-        print_json({"reparsed": reparsed})
+        print_json(output)
         return
-    for each, changes in changed:
-        say(f"Read the {each.after.role} of {each.entry.name}'s run {short(each.after.run)} again:")
-        table([(change.name, change.in_words()) for change in changes] or [("no value changed",)], indent=2)
-    if not done:
+    for each in output.reparsed:
+        say(f"Read the {each.role} of {each.candidate}'s run {short(each.run)} again:")
+        rows = [(change.key, Change((), change.before, change.after).in_words()) for change in each.changes]
+        table(rows or [("no value changed",)], indent=2)
+    if not output.reparsed:
         say("Nothing changed: every fact comes from the present parsers and definitions.")

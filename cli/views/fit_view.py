@@ -1,65 +1,23 @@
-"""A forecast as JSON, and as a table for people."""
-
-from typing import Any
+"""A forecast as a table for people."""
 
 from pydantic import JsonValue
 
-from cli.fit_ledger import Fitted
 from cli.views.terminal import say, table
+from evidence_ledger.judge.fit import Fitted
+from evidence_ledger.judge.fit_output import FitRecipeOutput
 from ledger.events.bodies.forecasts import Feasibility, Forecast, Step
 from ledger.wording import short, spell_range
 from projections.fit import Measurement
-from projections.fit.allocator import VERSIONS
 from projections.fit.feasibility import fits
-from projections.judge.trace import citations
 
-_FIGURES = ("context", "block_tokens", "demand_bytes", "kv_cache_gib", "tokens", "margin_bytes", "longest_context")
 _HOLDS = {True: "holds", False: "failed", None: "undecided"}
 _FITS = {True: "fits", False: "does not fit", None: "undecided"}
 _AGREES = {True: "agrees", False: "DIFFERS", None: ""}
 
 
-def document(forecast: Forecast, feasibility: Feasibility) -> dict[str, Any]:
-    return {
-        "class": feasibility,
-        "fits": fits(feasibility),
-        **{name: forecast.value(name) for name in _FIGURES},
-        "kv_cache_gib_range": forecast.value("kv_cache_gib.range"),
-        "conditions": [condition.model_dump() for condition in forecast.conditions],
-        "unresolved": forecast.unresolved,
-        "notes": forecast.notes,
-        "working": [step.model_dump() for step in forecast.working],
-        "vllm_versions": VERSIONS,
-    }
-
-
-def candidate_document(fitted: Fitted) -> dict[str, Any]:
-    recorded = fitted.recorded
-    measured = [
-        {
-            "name": each.name,
-            "forecast": each.forecast,
-            "fact": each.observed.fact.name,
-            "measured": each.observed.value,
-            "agrees": each.agrees,
-            "independent": each.independent,
-            "run": each.observed.evidence.body.run,
-            "citations": citations([each.observed]),
-        }
-        for each in recorded.measurements
-    ]
-    return {
-        **document(recorded.forecast, recorded.feasibility),
-        "forecast_class": recorded.forecast.feasibility,
-        "measured": measured,
-        "event": recorded.modeled.id,
-        "changed": fitted.changed,
-        "pruned": fitted.pruning is not None,
-    }
-
-
-def show(forecast: Forecast, feasibility: Feasibility, name: str = "") -> None:
-    say(f"{name}: " * bool(name) + f"{_FITS[fits(feasibility)]} ({feasibility})", bold=True)
+def show(forecast: Forecast | FitRecipeOutput, feasibility: Feasibility, name: str = "") -> None:
+    answer = f"{_FITS[fits(feasibility)]} ({feasibility})"
+    say(f"{name}: {answer}" if name else answer, bold=True)
     if forecast.working:
         table([(step.name, _figure(step), step.status, step.how) for step in forecast.working], indent=2)
         say()

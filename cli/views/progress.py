@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Self
 
 import click
 from rich.console import Console
@@ -25,12 +26,12 @@ class Progress:
         self._spinner = Spinner("line")
 
     @contextmanager
-    def shown(self) -> Iterator[None]:
+    def shown(self) -> Iterator[Self]:
         if self._console is None:
-            yield
+            yield self
             return
         with Live(console=self._console, get_renderable=self._status, transient=True, refresh_per_second=4):
-            yield
+            yield self
 
     def stage(self, text: str) -> None:
         self._stage = text

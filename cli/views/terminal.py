@@ -1,18 +1,19 @@
 """Printing. Text from evidence stays text: it can neither move the cursor nor start a line of its own."""
 
 import json
-import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
 from cli.views import activity
+from evidence_ledger.base.notes import Note
+from evidence_ledger.base.notes import plain as plain
+from evidence_ledger.base.output import Output
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {
     **dict.fromkeys(("passed", "qualified", "yes", "holds"), "green"),
     **dict.fromkeys(("failed", "rejected", "NO", "changed"), "red"),
@@ -23,10 +24,6 @@ _COLOURS = {
 def _echo(text: str, err: bool = False) -> None:
     activity.clear()
     click.echo(text, err=err)
-
-
-def plain(text: object) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\t", " "))
 
 
 def coloured(word: str) -> str:
@@ -43,8 +40,20 @@ def warn(text: object, label: str = "warning") -> None:
     _echo(f"{label}: {plain(text)}", err=True)
 
 
-def print_json(value: Any) -> None:
-    _echo(json.dumps(value, indent=2))
+def warn_of(notes: Iterable[Note]) -> None:
+    for note in notes:
+        warn(note.text, note.label)
+
+
+def warn_of_file(notes: Iterable[str], discrepancies: Iterable[str]) -> None:
+    for note in notes:
+        warn(note, label="note")
+    for discrepancy in discrepancies:
+        warn(discrepancy, label="discrepancy")
+
+
+def print_json(output: Output | dict[str, Any]) -> None:
+    _echo(json.dumps(output.as_json() if isinstance(output, Output) else output, indent=2))
 
 
 def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:

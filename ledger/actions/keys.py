@@ -14,14 +14,6 @@ from ledger.write import creation
 from ledger.write.writer import Writer
 
 
-def parse_key(text: str) -> VerifierKey:
-    try:
-        key = VerifierKey.parse(text.strip())
-    except ValueError as error:
-        raise InputError(f"that is no verifier key, as `evidence init` and `writer new` print it: {error}") from None
-    return key
-
-
 def find(trust: Trust, text: str) -> ListedLog:
     """A writer by its name, its key, or the start of its log's origin."""
     listings = list(trust.logs.values())

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from cli import fit_ledger
+from evidence_ledger.judge import fit as operation
+from evidence_ledger.judge import forecasting
 from ledger.disk.folder import LedgerFolder
 from ledger.events.bodies.base import File
 from ledger.events.bodies.forecasts import FactsModeled
@@ -20,7 +21,7 @@ CONTEXT = '[gates.context]\nrequire = ["engine.kv_cache_tokens >= 512"]\n'
 
 @pytest.fixture(autouse=True)
 def machine_without_gpu(monkeypatch):
-    monkeypatch.setattr(fit_ledger, "has_accelerator", lambda: False)
+    monkeypatch.setattr(operation, "has_accelerator", lambda: False)
 
 
 def on_cpu(cache):
@@ -60,7 +61,7 @@ def history_of(workspace):
 
 
 def support(workspace):
-    return fit_ledger.check_support(LedgerFolder(workspace.ledger), history_of(workspace))
+    return forecasting.rederive(LedgerFolder(workspace.ledger), history_of(workspace))
 
 
 def test_only_prune_prunes_and_a_second_time_changes_nothing(workspace):
@@ -82,7 +83,7 @@ def test_this_machine_narrows_the_figures_and_decides_nothing(workspace, monkeyp
     plan(workspace, large=on_cpu("256M"), close=on_cpu("25M"))  # enough at blocks of 16, and not at 128
     found = fit(workspace, "--prune", config=DENSE, code=3)
     assert (found["close"]["fits"], found["close"]["pruned"]) == (None, False)
-    monkeypatch.setattr(fit_ledger, "has_accelerator", lambda: True)
+    monkeypatch.setattr(operation, "has_accelerator", lambda: True)
     assert fit(workspace, "large", code=0)["large"]["tokens"] == [5760, 5824]
 
     workspace.collect(candidate="large", log=good_log())

@@ -1,31 +1,27 @@
 """`fit` in a ledger: the collectors' inputs handed to the arithmetic, and its results handed back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from pydantic import JsonValue
-
-from cli.views.terminal import warn
-from collectors.deep_check import forecasts as forecast_check
 from collectors.forecasts import model_config, recording
-from collectors.forecasts.inputs import device_memory, evidence_of, has_accelerator
+from collectors.forecasts.inputs import evidence_of, has_accelerator
 from collectors.forecasts.model_config import ModelConfig, is_stored_as
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.judge.fit_output import FitOutput, candidate_fit
+from evidence_ledger.judge.forecasting import measured_starts
 from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
 from ledger.errors import InputError
-from ledger.events.bodies.forecasts import FactsModeled, Forecast
+from ledger.events.bodies.forecasts import FactsModeled
 from ledger.events.bodies.pins import PINS, SourcePinned
-from ledger.index.index import open_index
 from ledger.state.history import History
-from ledger.state.run import PlannedCandidate, Run
-from ledger.write.writer import Writer
+from ledger.state.run import PlannedCandidate
 from projections.fit import RecordedForecast, forecast_of
 from projections.fit.candidates import METHOD, Inputs, forecast
 from projections.fit.feasibility import INFEASIBLE
 from projections.fit.recorded import reason_not_to_prune
-from projections.fit.starts import MeasuredStart, check_chosen, comparable_runs, model_of
+from projections.fit.starts import check_chosen, comparable_runs, model_of
 from projections.judge import verdicts
 from projections.judge.identity import hub_identity
 from projections.pins import pins_for
@@ -39,36 +35,31 @@ class Fitted:
     """The event that rules the candidate out, whoever decided so."""
 
 
-def read_history(folder: LedgerFolder) -> History:
+@dataclass(frozen=True)
+class Forecasts:
+    output: FitOutput
+    candidates: dict[str, Fitted]
+
+
+def _read_history(ledger: Handle) -> History:
     """A start of any candidate, past or present, may calibrate another."""
-    with open_index(folder, Home()) as index:
+    with ledger.index() as index:
         revisions = index.history().revisions.values()
         return index.history({PINS}.union(*(revision.body.plan.candidate_ids for revision in revisions)))
 
 
-def named_config(text: str, folder: LedgerFolder | None) -> ModelConfig:
+def named_config(ledger: Handle, text: str, folder: LedgerFolder | None) -> ModelConfig:
     pins = []
     if folder:
-        with open_index(folder, Home()) as index:
+        with ledger.index() as index:
             pins = [(pin.id, pin.body) for pin in index.history([PINS]).of(SourcePinned)]
     return model_config.named(text, folder, pins)
 
 
-def check_support(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
-    """For `verify --deep`: what is wrong with the recorded forecasts, and what cannot be settled."""
-
-    def derive(
-        entry: PlannedCandidate, config: Mapping[str, JsonValue] | None, runs: Sequence[Run], of: FactsModeled
-    ) -> Forecast:
-        return forecast(Inputs(entry, config, _starts(folder, runs), of.chosen, of.without_accelerator))
-
-    return forecast_check.rederive(folder, history, METHOD, derive)
-
-
 def fit_candidates(
-    writer: Writer, labels: Sequence[str], source: str | None, config: str | None, prune: bool
-) -> dict[str, Fitted]:
-    folder, history = writer.folder, read_history(writer.folder)
+    ledger: Handle, labels: Sequence[str], source: str | None, config: str | None, prune: bool
+) -> Forecasts:
+    writer, folder, history = ledger.writer, ledger.folder, _read_history(ledger)
     entries = history.select(labels)
     if not entries:
         raise InputError("the ledger has no plan yet: run `evidence plan FILE`, or give --context and --kv-gib")
@@ -77,7 +68,7 @@ def fit_candidates(
         check_chosen(history, chosen, entries.values())
     if config and len({model_of(entry.candidate)[0] for entry in entries.values()}) > 1:
         raise InputError("--config is of one model, and these candidates have several: name those that it is for")
-    given, fetch = named_config(config, folder) if config else None, cache(_fetched)
+    given, fetch = named_config(ledger, config, folder) if config else None, cache(partial(_fetched, ledger))
     drafts = [
         _draft(folder, history, entry, given or _stored_config(folder, history, entry) or fetch(*_model(entry)), chosen)
         for entry in {(entry.plan.name, entry.candidate.id): entry for entry in entries.values()}.values()
@@ -85,22 +76,24 @@ def fit_candidates(
 
     new = set()
     with writer.commit() as commit:
-        history = read_history(folder)
+        history = _read_history(ledger)
         for entry, found, body in drafts:
             event, is_new = recording.record(commit, history, entry, body, found)
             new |= {event} if is_new else set()
             if prune and body.forecast.feasibility in INFEASIBLE and not _pruning(history, entry):
                 if reason := reason_not_to_prune(history, entry, event):
-                    warn(f"{entry.name} is not pruned, because {reason}", label="note")
+                    ledger.notify(f"{entry.name} is not pruned, because {reason}", "note")
                 else:
                     recording.prune(commit, entry, event, body.forecast)
 
-    history = read_history(folder)
-    return {
+    history = _read_history(ledger)
+    fitted = {
         name: Fitted(recorded, recorded.modeled.id in new, _pruning(history, entry))
         for name, entry in entries.items()
         if (recorded := forecast_of(history, entry))
     }
+    outputs = {name: candidate_fit(each.recorded, each.changed, bool(each.pruning)) for name, each in fitted.items()}
+    return Forecasts(FitOutput(candidates=outputs), fitted)
 
 
 def _draft(
@@ -115,7 +108,9 @@ def _draft(
     if earlier and earlier.is_tested and not chosen and is_stored_as(config, earlier.modeled.body.config):
         return entry, config, earlier.modeled.body
     runs, source = comparable_runs(history, entry), chosen.candidate.id if chosen else None
-    inputs = Inputs(entry, config.values if config else None, _starts(folder, runs), source, not has_accelerator())
+    inputs = Inputs(
+        entry, config.values if config else None, measured_starts(folder, runs), source, not has_accelerator()
+    )
     body = FactsModeled(
         candidate=entry.candidate.id,
         plan=entry.revision.id,
@@ -126,10 +121,6 @@ def _draft(
         forecast=forecast(inputs),
     )
     return entry, config, body
-
-
-def _starts(folder: LedgerFolder, runs: Sequence[Run]) -> list[MeasuredStart]:
-    return [MeasuredStart(run, device_memory(folder, run)) for run in runs]
 
 
 def _pruning(history: History, entry: PlannedCandidate) -> str | None:
@@ -149,12 +140,12 @@ def _model(entry: PlannedCandidate) -> tuple[str | None, str | None]:
     return (entry.candidate.model, entry.candidate.revision) if entry.candidate.engine == "vllm" else (None, None)
 
 
-def _fetched(model: str | None, revision: str | None) -> ModelConfig | None:
+def _fetched(ledger: Handle, model: str | None, revision: str | None) -> ModelConfig | None:
     name, cached = hub_identity(model)
     try:
         if model and (Path(model) / model_config.NAME).is_file():
             return ModelConfig.read(Path(model))
         return ModelConfig.from_hub(name, cached or revision) if name else None
     except InputError as error:
-        warn(error)
+        ledger.notify(str(error))
         return None

@@ -1,0 +1,18 @@
+"""What `gates` and `run` print."""
+
+import click
+
+from cli.views import activity, gate_formats, gate_table
+from cli.views.terminal import print_json, warn_of
+from evidence_ledger.judge.gates import Judged
+
+
+def show(judged: Judged, format: str) -> None:
+    if format == "json":
+        print_json(judged.output)
+    elif format == "table":
+        gate_table.show(judged.output)
+    else:
+        activity.clear()
+        click.echo(gate_formats.FORMATS[format](judged.output).encode(errors="replace"))
+    warn_of(judged.notes)

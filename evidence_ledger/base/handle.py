@@ -1,0 +1,53 @@
+"""One ledger and this user's home, which is what an operation works on."""
+
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evidence_ledger.base.notes import Notify
+from ledger.disk.folder import LedgerFolder, locate, named_ledger
+from ledger.disk.home import Home
+from ledger.errors import InputError
+
+if TYPE_CHECKING:
+    from ledger.index.index import Index
+    from ledger.write.writer import Writer
+
+
+class Handle:
+    """Nothing is opened or imported until it is used: some operations need no ledger, and `verify` no writer."""
+
+    def __init__(self, given: Path | None, notify: Notify) -> None:
+        self.named = named_ledger(given)
+        """The place that the user or the environment named. Without one, the nearest ledger is meant."""
+        self.home = Home()
+        self.notify = notify
+
+    @cached_property
+    def path(self) -> Path:
+        return locate(self.named)
+
+    @cached_property
+    def folder(self) -> LedgerFolder:
+        return LedgerFolder(self.path)
+
+    @cached_property
+    def writer(self) -> "Writer":
+        from ledger.write.writer import Writer
+
+        return Writer(self.folder, self.home)
+
+    def index(self) -> AbstractContextManager["Index"]:
+        from ledger.index.index import open_index
+
+        return open_index(self.folder, self.home)
+
+    def folder_if_any(self) -> LedgerFolder | None:
+        """Only a ledger that was asked for by name has to exist."""
+        try:
+            return self.folder
+        except InputError:
+            if self.named:
+                raise
+            return None

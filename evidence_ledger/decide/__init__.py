@@ -1,0 +1,1 @@
+"""Operations that record a decision or a correction."""

@@ -1,0 +1,153 @@
+"""The events and cited bytes behind a fact, a gate, or a value in a projected document."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from pydantic import JsonValue
+
+from collectors.plans.checks import producible
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.base.output import Outcome, Output
+from evidence_ledger.base.parts import CitedPlace
+from evidence_ledger.judge.gates import look_up
+from ledger.disk.folder import LedgerFolder
+from ledger.errors import InputError, nearest
+from ledger.events.bodies.runs import Parser
+from ledger.state.history import History
+from ledger.state.run import Observed
+from ledger.verify.verification import verified_history
+from ledger.wording import short
+from projections import privacy, reasons
+from projections.documents import explanation
+from projections.fit import modeled_facts
+from projections.judge import trace, verdicts
+
+
+class ExplainedFact(Output):
+    """`run`, `mode` and `parser` are null for a fact that is no run's evidence."""
+
+    name: str
+    value: JsonValue
+    basis: Literal["declared", "observed", "modeled"]
+    run: str | None
+    mode: str | None
+    retracted: bool
+    event: str
+    signer: str
+    parser: Parser | None
+    citations: list[CitedPlace]
+    readable: bool
+
+
+class ExplainedGate(Output):
+    state: str
+    reason: str
+
+
+class ExplainOutput(Output):
+    """`evidence explain CANDIDATE FACT|GATE --json`. `gate` is null for a fact."""
+
+    candidate: str
+    gate: ExplainedGate | None
+    facts: list[ExplainedFact]
+    notes: list[str]
+
+
+class SignedEvent(Output):
+    id: str
+    kind: str
+    signer: str
+
+
+class ExplainDocumentOutput(Output):
+    """`evidence explain FILE POINTER --json`. `value` is the ledger's, and `agrees` says whether the file has it."""
+
+    pointer: str
+    value: JsonValue
+    agrees: bool
+    events: list[SignedEvent]
+    facts: list[ExplainedFact]
+
+
+@dataclass(frozen=True)
+class ExplainedClaim:
+    output: ExplainOutput
+    history: History
+    facts: Sequence[Observed | trace.Cited]
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class ExplainedValue:
+    output: ExplainDocumentOutput
+    history: History
+    leaf: explanation.Leaf
+    outcome: Outcome
+
+
+def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
+    history, entries = look_up(ledger, [candidate])
+    [(label, entry)] = entries.items()
+    assessment = verdicts.assess(history, entry, ledger.folder.unreadable(history.objects()))
+    modeled = modeled_facts(history, entry)
+    names = [
+        *(each.fact.name for each in modeled),
+        *explanation.names_in(assessment),
+        *producible(entry.plan, entry.candidate),
+    ]
+    if not any(fnmatchcase(claim, name) for name in names):
+        raise InputError(f"{label} has no gate or fact '{claim}'; {nearest(claim, names)}")
+    found = explanation.explain(assessment, claim, modeled)
+    gate = None
+    if found.gate:
+        gate = ExplainedGate(state=found.gate.state, reason=reasons.reason(claim, found.gate, privacy.in_full))
+    notes = [
+        f"{evidence.body.file.name} of run {short(view.run.id)}: {note}"
+        for view in assessment.views
+        for role in view.brought(entry.plan.gates[claim].facts if claim in entry.plan.gates else [claim])
+        for evidence in [view.run.evidence[role]]
+        for note in evidence.body.notes
+    ]
+    facts = [_described(ledger.folder, history, seen) for seen in found.facts]
+    output = ExplainOutput(candidate=label, gate=gate, facts=facts, notes=notes)
+    return ExplainedClaim(output, history, found.facts, "holds" if facts else "inconclusive")
+
+
+def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValue:
+    folder = ledger.folder
+    try:
+        stated = json.loads(document.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{document} is not JSON: {error}") from None
+    history = verified_history(folder)
+    leaf, agrees = explanation.leaf_of(history, document.absolute().as_posix(), stated, pointer)
+    output = ExplainDocumentOutput(
+        pointer=pointer,
+        value=leaf.value,
+        agrees=agrees,
+        events=[SignedEvent(id=event.id, kind=event.kind, signer=history.signer(event)) for event in leaf.events],
+        facts=[_described(folder, history, seen) for seen in leaf.facts],
+    )
+    return ExplainedValue(output, history, leaf, "holds" if agrees else "failed")
+
+
+def _described(folder: LedgerFolder, history: History, seen: Observed | trace.Cited) -> ExplainedFact:
+    body = seen.evidence.body if isinstance(seen, Observed) else None
+    run = history.runs[body.run] if body else None
+    return ExplainedFact(
+        name=seen.fact.name,
+        value=seen.fact.value,
+        basis=seen.basis,
+        run=run.id if run else None,
+        mode=run.mode if run else None,
+        retracted=bool(run and run.retracted),
+        event=seen.event.id,
+        signer=history.signer(seen.event),
+        parser=body.parser if body else None,
+        citations=[CitedPlace(**place) for place in trace.citations([seen])],
+        readable=not folder.unreadable([seen.file.object]),
+    )

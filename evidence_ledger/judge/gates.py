@@ -1,0 +1,53 @@
+"""Each candidate's gates and verdict, and the one outcome that they add up to."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.base.notes import Note
+from evidence_ledger.base.output import Outcome
+from ledger.state.history import History
+from ledger.state.run import PlannedCandidate
+from ledger.verify.verification import behind_own_key
+from ledger.wording import count
+from projections import privacy
+from projections.documents.gate_document import GateDocument
+from projections.judge import trace, verdicts
+
+
+@dataclass(frozen=True)
+class Judged:
+    output: dict[str, Any]
+    notes: Sequence[Note]
+    outcome: Outcome
+
+
+def gates(ledger: Handle, labels: Sequence[str], published: bool = False) -> Judged:
+    """Of the named candidates, or all. What is to be `published` withholds private text."""
+    history, entries = look_up(ledger, labels)
+    disclose = privacy.published if published else privacy.in_full
+    document, _ = trace.unfold(GateDocument(history, disclose, ledger.folder.unreadable(history.objects())).of(entries))
+    notes = [Note(text) for text in (*history.state.notes, *behind_own_key(history.state, ledger.home))]
+    if not entries:
+        notes.append(Note("the ledger has no plan yet: `evidence plan FILE` freezes one", "note"))
+    reached = {candidate["verdict"] for candidate in document["candidates"].values()}
+    if not labels and (lost := history.lost_candidates()):
+        notes.append(Note(f"a redacted plan had {count(len(lost), 'candidate')} that can no longer be judged"))
+        reached.add("incomplete")
+    return Judged(document, notes, outcome_of(reached))
+
+
+def outcome_of(reached: Collection[str]) -> Outcome:
+    """It holds only if there are verdicts, and all are `qualified`."""
+    if "rejected" in reached:
+        return "failed"
+    return "holds" if set(reached) == {"qualified"} else "inconclusive"
+
+
+def look_up(ledger: Handle, labels: Sequence[str]) -> tuple[History, dict[str, PlannedCandidate]]:
+    """The named candidates, or all, with the events that it takes to show them."""
+    with ledger.index() as index:
+        plans = index.history()
+        entries = plans.select(labels)
+        return index.history(verdicts.ids_needed(plans, list(entries.values()))), entries

@@ -1,0 +1,71 @@
+"""A file's facts, with no ledger."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue
+
+from collectors.ingest import intake
+from collectors.parsers import formats
+from collectors.parsers.base import ParseResult
+from evidence_ledger.base.output import Outcome, Output, failed_if
+from evidence_ledger.base.parts import Place
+from ledger.errors import InputError
+from ledger.plan.sources import Source
+
+
+class ParsedFact(Place):
+    """A value, and the first place that it was read from."""
+
+    line: int | None
+    value: JsonValue
+
+
+class ParsedStart(Output):
+    line: int
+    facts: dict[str, ParsedFact]
+
+
+class ParseOutput(Output):
+    """`evidence parse --json`. Of a log with several starts, `facts` are those of the last."""
+
+    format: str
+    startups: int
+    facts: dict[str, ParsedFact]
+    starts: list[ParsedStart]
+    notes: list[str]
+    discrepancies: list[str]
+
+    @property
+    def outcome(self) -> Outcome:
+        return failed_if(self.discrepancies)
+
+
+def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any) -> ParseOutput:
+    """The format is the `named` one, else that of a GPU file if there are `columns`, else what the file looks like."""
+    if columns and not named:
+        named = "nvidia-smi"
+    with intake.as_stored(file) as stream:
+        format = formats.FORMATS[named] if named else formats.recognise(stream)
+        if format is None:
+            raise InputError(f"cannot tell what {file} is: give --format, one of {', '.join(sorted(formats.FORMATS))}")
+        source = Source(format=format.name, columns=list(columns), **options)
+        formats.check_options(source)
+        readings = formats.read(stream, source, None, str(file))
+    last, starts = readings[-1], readings if format.role == "log" else []
+    return ParseOutput(
+        format=format.name,
+        startups=len(starts),
+        facts=_facts(last),
+        starts=[ParsedStart(line=start.first_line, facts=_facts(start)) for start in starts],
+        notes=list(last.notes),
+        discrepancies=list(last.discrepancies),
+    )
+
+
+def _facts(reading: ParseResult) -> dict[str, ParsedFact]:
+    return {
+        fact.name: ParsedFact(value=fact.value, **{"line": None, **fact.citations[0].stored()})
+        for fact in reading.facts
+    }

@@ -1,0 +1,1 @@
+"""Operations on bare events and files, which judge nothing."""

@@ -1,0 +1,1 @@
+"""Operations that write for others to read, and that check what was received."""

@@ -1,0 +1,60 @@
+"""Packing candidates' evidence for an auditor."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from collectors.privacy.identifiers import identifiers
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.base.output import Output
+from ledger.actions import bundling
+from ledger.disk.folder import LedgerFolder
+from ledger.events.bodies.base import ObjectRef
+from ledger.verify.verification import verified_scan
+from ledger.wording import first_few
+from projections.documents.catalog import events_without_subjects
+
+_SHOWN = 20
+
+
+class Identifiers(Output):
+    """What the bundle's files tell of the machines that they came from."""
+
+    host_names: list[str]
+    addresses: list[str]
+    home_paths: list[str]
+    device_uuids: list[str]
+
+
+class BundleOutput(Output):
+    """`evidence bundle --json`. `event` is null for a dry run, and `objects` is a count."""
+
+    event: str | None
+    candidates: list[str]
+    objects: int
+    identifiers: Identifiers
+
+
+def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run: bool) -> BundleOutput:
+    """It tells what the files would give away before it writes."""
+    folder = ledger.folder
+    writer = None if dry_run else ledger.writer
+    if out:
+        bundling.check_destination(folder, out)
+    held = bundling.contents(verified_scan(folder), candidates, events_without_subjects)
+    found = identifiers(_opened(folder, held.objects))
+    for kind, values in found.items():
+        if values:
+            ledger.notify(first_few(values, _SHOWN), f"{kind} in it")
+    return BundleOutput(
+        event=bundling.bundle(writer, candidates, events_without_subjects, out) if writer and out else None,
+        candidates=list(held.entries),
+        objects=len(held.objects),
+        identifiers=Identifiers(**{kind.lower().replace(" ", "_"): values for kind, values in found.items()}),
+    )
+
+
+def _opened(folder: LedgerFolder, objects: Iterable[ObjectRef]) -> Iterator[BinaryIO]:
+    for ref in objects:
+        with folder.objects.path(ref.blake3).open("rb") as stream:
+            yield stream

@@ -1,0 +1,34 @@
+"""Writing the HTML report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.base.output import Output
+from evidence_ledger.verified_objects import VerifiedObjects
+from ledger.actions import outputs
+from ledger.errors import InputError
+from ledger.verify.verification import behind_own_key, verified_history
+from projections.report.page import render
+
+
+class ReportOutput(Output):
+    """`evidence report --json`."""
+
+    file: str
+    bytes: int
+    candidates: list[str]
+
+
+def report(ledger: Handle, candidates: Sequence[str], out: Path) -> ReportOutput:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder: give --out a file's name, such as {out / 'report.html'}")
+    if out.resolve().is_relative_to(ledger.folder.path.resolve()):
+        raise InputError(f"{out} would overwrite the ledger or lie in it: give --out another place")
+    history = verified_history(ledger.folder)
+    entries = history.select(candidates)
+    page = render(history, entries, VerifiedObjects(ledger.folder))
+    outputs.write_file(out, page)
+    for note in (*history.state.notes, *behind_own_key(history.state, ledger.home)):
+        ledger.notify(note)
+    return ReportOutput(file=str(out.absolute()), bytes=len(page), candidates=list(entries))

@@ -1,0 +1,1 @@
+"""Operations that put plans and evidence into a ledger."""

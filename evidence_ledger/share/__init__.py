@@ -1,0 +1,1 @@
+"""Operations for a ledger that several machines write or hold."""
