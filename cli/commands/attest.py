@@ -26,4 +26,4 @@ def attest(candidate: str, out: Path | None, ledger: Handle, as_json: bool) -> N
     if out and not as_json:
         say(f"Wrote {out}: {done.result}, signed by {done.signer}.")
     else:
-        print_json(done.output)
+        print_json(done.output.stored())

@@ -9,7 +9,7 @@ from evidence_ledger.judge.gates import Judged
 
 def show(judged: Judged, format: str) -> None:
     if format == "json":
-        print_json(judged.output)
+        print_json(judged.output.as_json())
     elif format == "table":
         gate_table.show(judged.output)
     else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.notes import Note
@@ -12,13 +11,14 @@ from ledger.state.run import PlannedCandidate
 from ledger.verify.verification import behind_own_key
 from ledger.wording import count
 from projections import privacy
-from projections.documents.gate_document import GateDocument
-from projections.judge import trace, verdicts
+from projections.documents.gate_document import gates_of
+from projections.documents.models.gates import Gates
+from projections.judge import verdicts
 
 
 @dataclass(frozen=True)
 class Judged:
-    output: dict[str, Any]
+    output: Gates
     notes: Sequence[Note]
     outcome: Outcome
 
@@ -27,11 +27,11 @@ def gates(ledger: Handle, labels: Sequence[str], published: bool = False) -> Jud
     """Of the named candidates, or all. What is to be `published` withholds private text."""
     history, entries = look_up(ledger, labels)
     disclose = privacy.published if published else privacy.in_full
-    document, _ = trace.unfold(GateDocument(history, disclose, ledger.folder.unreadable(history.objects())).of(entries))
+    document = gates_of(history, entries, disclose, ledger.folder.unreadable(history.objects()))
     notes = [Note(text) for text in (*history.state.notes, *behind_own_key(history.state, ledger.home))]
     if not entries:
         notes.append(Note("the ledger has no plan yet: `evidence plan FILE` freezes one", "note"))
-    reached = {candidate["verdict"] for candidate in document["candidates"].values()}
+    reached: set[str] = {candidate.verdict for candidate in document.candidates.values()}
     if not labels and (lost := history.lost_candidates()):
         notes.append(Note(f"a redacted plan had {count(len(lost), 'candidate')} that can no longer be judged"))
         reached.add("incomplete")
