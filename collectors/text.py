@@ -1,5 +1,6 @@
 """Bytes to numbered lines, the same way for every parser and for the excerpts that `explain` shows."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO, cast
@@ -8,6 +9,10 @@ import webencodings
 
 from ledger import limits
 from ledger.errors import InputError
+
+CONTROL_SEQUENCE = r"\[[0-9;?]{0,40}[A-Za-z]"
+"""What follows ESC in a colour or a move of the cursor. A change to it changes what log parsers read."""
+ESCAPE = re.compile(rf"\x1b{CONTROL_SEQUENCE}")
 
 
 def decode(stream: BinaryIO) -> Iterator[str]:

@@ -1,22 +1,24 @@
 """Facts for a person: each with its event, and its cited bytes in their context."""
 
-import re
+import json
 import shutil
 import sys
 from collections.abc import Sequence
 from itertools import groupby
+from typing import BinaryIO
 
 from cli.views.terminal import say, table
-from collectors.parsers.excerpts import Row, excerpt
+from collectors.parsers.excerpts import read_document, read_lines
+from collectors.text import ESCAPE
 from ledger.disk.folder import LedgerFolder
 from ledger.events.event import Event
+from ledger.events.excerpts import CITATIONS_SHOWN, CONTEXT, Row, clipped, lines_around, members_around
 from ledger.events.facts import Citation, Fact
+from ledger.pointers import pointer_of
 from ledger.state.history import History
 from ledger.state.run import Observed, Run
 from ledger.wording import count, short, spell
 from projections.judge.trace import Cited
-
-_CITATIONS_SHOWN = 3
 
 
 def signature(event: Event) -> str:
@@ -41,7 +43,7 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
                 ("basis", f"observed, by the parser {parser.name} {parser.version}"),
                 ("run", f"{short(run.id)}, {run.mode}{retracted}"),
             ]
-        shown, others = citations[:_CITATIONS_SHOWN], citations[_CITATIONS_SHOWN:]
+        shown, others = citations[:CITATIONS_SHOWN], citations[CITATIONS_SHOWN:]
         places = ", ".join(map(_place, shown)) + (f" and {count(len(others), 'more place')}" if others else "")
         table(
             [*rows, ("event", f"{short(first.event.id)}, {signature(first.event)}"), ("cites", f"{file}, {places}")], 2
@@ -52,7 +54,7 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
         else:
             with folder.objects.path(file.object.blake3).open("rb") as stream:
                 for citation in shown:
-                    _show_rows(excerpt(stream, citation, context=0 if shown[1:] else 2), first.fact)
+                    _show_rows(_rows(stream, citation, context=0 if shown[1:] else CONTEXT), first.fact)
         say()
 
 
@@ -65,22 +67,23 @@ def _place(citation: Citation) -> str:
     return " at ".join(filter(None, parts))
 
 
+def _rows(stream: BinaryIO, citation: Citation, context: int) -> list[Row]:
+    stream.seek(0)
+    if citation.line is None:
+        return [
+            Row(pointer_of(keys) or "/", json.dumps(value, ensure_ascii=False), cited)
+            for keys, value, cited in members_around(read_document(stream), citation.pointer or "", context)
+        ]
+    wanted = lines_around(citation, context)
+    return [
+        Row(str(number), ESCAPE.sub("", line.text).rstrip().replace("\r", " "), wanted[number])
+        for number, line in read_lines(stream, wanted.keys()).items()
+    ]
+
+
 def _show_rows(rows: Sequence[Row], fact: Fact) -> None:
     margin = max((len(row.place) for row in rows), default=0)
     room = max(shutil.get_terminal_size().columns - margin - 8, 40) if sys.stdout.isatty() else 160
     for row in rows:
-        text = _around_value(row.text, fact, 3 * room) if row.cited else _clip(row.text, 0, room)
+        text = clipped(row, fact, 3 * room if row.cited else room, "...").text
         say(f"  {'>' if row.cited else ' '} {row.place:>{margin}} | {text}", bold=row.cited)
-
-
-def _around_value(text: str, fact: Fact, room: int) -> str:
-    """A config line runs to thousands of characters, so show the part that names the fact, or else holds its value."""
-    name, value = re.escape(fact.name.rpartition(".")[2]), re.escape(str(fact.value))
-    match = re.search(rf"\b{name}\w{{0,8}}\W{{1,4}}[\w.]{{0,8}}?{value}", text) or re.search(
-        rf"(?<!\w){value}(?!\w)", text
-    )
-    return _clip(text, max(0, min(match.start() - room // 3, len(text) - room)) if match else 0, room)
-
-
-def _clip(text: str, start: int, room: int) -> str:
-    return "..." * bool(start) + text[start : start + room] + "..." * (len(text) > start + room)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from ledger import limits
+from ledger.events.excerpts import Layout
 from ledger.events.facts import Fact
 from ledger.plan.sources import Source
 
@@ -45,6 +46,8 @@ class Format:
     """The one role that it serves; its facts then have full names. With None, the role is put in front of them."""
     options: frozenset[str] = frozenset()
     """The keys of a source, other than `format`, that it takes."""
+    layout: Layout = "text"
+    """How the report shows its cited lines. A format whose role is `log` is laid out as one."""
     most_bytes: int = limits.TEXT_BYTES
     check: Callable[[Source], None] = _accept
     """Raises InputError, starting with the key, for options that cannot work. Called when a plan is frozen."""

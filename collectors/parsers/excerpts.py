@@ -1,53 +1,39 @@
-"""The bytes that a citation names, with what stands around them."""
+"""Reading the parts of a file that citations name. ledger/events/excerpts.py chooses which parts to show."""
 
 import json
-import re
-from dataclasses import dataclass
+from collections.abc import Set
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+from pydantic import JsonValue
 
 from collectors import text
-from ledger.events.facts import Citation
-from ledger.pointers import escaped
-
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-
-
-@dataclass(frozen=True)
-class Row:
-    """A line and its number, or a JSON value and its pointer."""
-
-    place: str
-    text: str
-    cited: bool
+from collectors.parsers.logs.lines import messages, records
+from collectors.parsers.logs.prompts import without_prompts
+from ledger.errors import InputError
+from ledger.events.excerpts import StoredLine
 
 
-def excerpt(stream: BinaryIO, citation: Citation, context: int = 2) -> list[Row]:
-    stream.seek(0)
-    if citation.line is None:
-        return _beside(json.loads("".join(text.decode(stream))), citation.pointer or "", context)
-    first, last = citation.line, citation.last_line or citation.line
-    return [
-        Row(str(number), _COLOURS.sub("", line).rstrip().replace("\r", " "), first <= number <= last)
-        for number, line in islice(text.lines(stream), max(0, first - 1 - context), first + context)
-    ]
+def read_lines(stream: BinaryIO, numbers: Set[int]) -> dict[int, StoredLine]:
+    """One past the file's end is left out."""
+    return {n: StoredLine(line.rstrip()) for n, line in islice(text.lines(stream), max(numbers)) if n in numbers}
 
 
-def _beside(document: Any, pointer: str, context: int) -> list[Row]:
-    """The value at a pointer, between its neighbours."""
-    if not pointer:
-        return [Row("/", json.dumps(document, ensure_ascii=False), True)]
-    *steps, last = pointer.split("/")[1:]
-    for step in steps:
-        document = _children(document)[step]
-    children = _children(document)
-    at, parent = list(children).index(last), pointer.rpartition("/")[0]
-    return [
-        Row(f"{parent}/{step}", json.dumps(value, ensure_ascii=False), step == last)
-        for step, value in islice(children.items(), max(0, at - context), at + context + 1)
-    ]
+def read_messages(stream: BinaryIO, numbers: Set[int]) -> dict[int, StoredLine]:
+    """The lines of an engine's log. One that only continues a client's text is given empty."""
+    found, last = {}, max(numbers)
+    number = 0
+    for number, line in without_prompts(records(text.lines(stream))):
+        if number > last:
+            break
+        if number in numbers and (parts := list(messages(number, line, ""))):
+            found[number] = StoredLine(parts[-1].message, parts[-1].process, parts[-1].level, parts[-1].time)
+    return {each: found.get(each, StoredLine("")) for each in numbers if each <= number}
 
 
-def _children(node: Any) -> dict[str, Any]:
-    pairs = node.items() if isinstance(node, dict) else enumerate(node)
-    return {escaped(key): value for key, value in pairs}
+def read_document(stream: BinaryIO) -> JsonValue:
+    try:
+        document: JsonValue = json.loads("".join(text.decode(stream)))
+    except (ValueError, RecursionError):
+        raise InputError("it is not JSON") from None
+    return document

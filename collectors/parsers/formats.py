@@ -10,6 +10,7 @@ from collectors.parsers.records import probe_record, server_record
 from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus, vllm_bench
 from collectors.parsers.telemetry import host_series, nvidia_smi
 from ledger.errors import InputError, nearest
+from ledger.events.excerpts import Layout
 from ledger.plan.sources import Source
 
 # A file is recognised as the first of these that claims it, so the particular come before the general.
@@ -38,6 +39,13 @@ def format_named(name: str) -> Format:
     if name not in ALL_FORMATS:
         raise InputError(f"unknown format '{name}'; {nearest(name, FORMATS)}")
     return ALL_FORMATS[name]
+
+
+def layout_of(name: str) -> Layout | None:
+    """None for a format of a later release."""
+    if not (format := ALL_FORMATS.get(name)):
+        return None
+    return "log" if format.role == "log" else format.layout
 
 
 def named_for(role: str, format: Format, fact: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ledger.events.bodies.pins import SourcePinned
+from ledger.events.excerpts import Row
 from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST
 from ledger.state.history import History
 from ledger.wording import spell_range
@@ -16,7 +17,6 @@ from projections.judge.gates import GateState, State
 from projections.pins import pins_for
 from projections.report import runs
 from projections.report.chains import Chains, Value, shown
-from projections.report.passages import Row
 from projections.report.screening import GAP
 from projections.report.stored import Stored
 

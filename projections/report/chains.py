@@ -10,13 +10,14 @@ from pydantic import JsonValue
 
 from ledger.events.bodies.base import File
 from ledger.events.event import Event
+from ledger.events.excerpts import CITATIONS_SHOWN, Row
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import Observed
 from ledger.wording import short, spell
 from projections import privacy
 from projections.judge.trace import Cited
-from projections.report.passages import CITATIONS_SHOWN, Passages, Row
+from projections.report.passages import Passages
 from projections.report.screening import Screen, texts_in
 from projections.report.stored import Stored
 

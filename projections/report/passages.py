@@ -1,41 +1,30 @@
 """The cited lines or JSON values in their context, screened."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
-from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
+from ledger.events.excerpts import CITATIONS_SHOWN, Row, StoredLine, clipped, lines_around, members_around
 from ledger.events.facts import Citation, Fact
-from ledger.pointers import keys_of
 from projections.privacy import WITHHELD
 from projections.report.screening import Screen
-from projections.report.stored import LOG_FORMATS, Stored, StoredLine
+from projections.report.stored import Stored
 
-CITATIONS_SHOWN = 3
-_CONTEXT = 2
 _NEIGHBOUR_CHARACTERS = 180
 _CITED_CHARACTERS = 520
-_TABLES = ("nvidia-smi", "host-samples")
-_JSON_LINES = ("jsonl", "probe")
-
-
-class Row(NamedTuple):
-    place: str
-    text: str
-    cited: bool
 
 
 class Passages:
     """Of one object, which is read once for all the facts that cite it."""
 
     def __init__(self, stored: Stored, screen: Screen, ref: ObjectRef, format: str, facts: Sequence[Fact]) -> None:
-        self._stored, self._screen, self._ref, self._format, self._facts = stored, screen, ref, format, facts
+        self._stored, self._screen, self._ref, self._facts = stored, screen, ref, facts
+        self._layout = stored.layout(format)
         self._screened: dict[tuple[int, bool], str] = {}
 
     def of(self, fact: Fact) -> list[Row]:
@@ -56,7 +45,7 @@ class Passages:
     def _lines(self) -> Mapping[int, StoredLine]:
         wanted = {n for fact in self._facts for each in fact.citations[:CITATIONS_SHOWN] for n in self._around(each)}
         try:
-            return self._stored.lines(self._ref, wanted, self._format in LOG_FORMATS) if wanted else {}
+            return self._stored.lines(self._ref, wanted, self._layout == "log") if wanted else {}
         except InputError:
             return {}
 
@@ -64,22 +53,20 @@ class Passages:
     def _document(self) -> JsonValue:
         return self._stored.document(self._ref)
 
-    def _around(self, citation: Citation) -> list[int]:
-        """Of a long range, both ends. A table's rows need its header."""
-        if citation.line is None:
-            return []
-        lines = {*range(max(1, citation.line - _CONTEXT), citation.line + _CONTEXT + 1), citation.last_line}
-        return sorted(filter(None, lines | {1 if self._format in _TABLES else None}))
+    def _around(self, citation: Citation) -> dict[int, bool]:
+        """A table's rows need its header."""
+        lines = lines_around(citation)
+        return {1: False, **lines} if lines and self._layout == "table" else lines
 
     def _rows(self, citation: Citation, fact: Fact) -> list[Row]:
         if citation.line is None:
-            return self._beside(citation.pointer or "")
-        cited = range(citation.line, (citation.last_line or citation.line) + 1)
-        return [
-            Row(str(number), _clipped(self._line(number, number in cited), fact, number in cited), number in cited)
-            for number in self._around(citation)
-            if number in self._lines
-        ]
+            return [
+                Row("/" + "/".join(map(self._screen.name, keys)), self._screen.value(value), cited)
+                for keys, value, cited in members_around(self._document, citation.pointer or "")
+            ]
+        lines = self._around(citation).items()
+        rows = (Row(str(n), self._line(n, cited), cited) for n, cited in lines if n in self._lines)
+        return [clipped(row, fact, _CITED_CHARACTERS if row.cited else _NEIGHBOUR_CHARACTERS) for row in rows]
 
     def _line(self, number: int, cited: bool) -> str:
         if (number, cited) not in self._screened:
@@ -87,40 +74,12 @@ class Passages:
         return self._screened[number, cited]
 
     def _screen_line(self, line: StoredLine, cited: bool) -> str:
-        if self._format in LOG_FORMATS:
-            return self._screen.log_line(line, cited)
-        if self._format not in _JSON_LINES:
-            return self._screen.text(line.text)
-        try:
-            return self._screen.value(json.loads(line.text))
-        except (ValueError, RecursionError):
-            return WITHHELD
-
-    def _beside(self, pointer: str) -> list[Row]:
-        if not pointer:
-            return [Row("/", self._screen.value(self._document), True)]
-        *steps, last = keys_of(pointer)
-        members = _members(self._document)
-        for step in steps:
-            members = _members(members[step])
-        at = {key: at for at, key in enumerate(members)}[last]
-        return [
-            Row("".join(f"/{self._screen.name(s)}" for s in (*steps, key)), self._screen.value(value), key == last)
-            for key, value in islice(members.items(), max(0, at - _CONTEXT), at + _CONTEXT + 1)
-        ]
-
-
-def _members(node: JsonValue) -> dict[str, JsonValue]:
-    if isinstance(node, list):
-        return {str(at): member for at, member in enumerate(node)}
-    return node if isinstance(node, dict) else {}
-
-
-def _clipped(text: str, fact: Fact, cited: bool) -> str:
-    """A config line runs to thousands of characters, so the part that names the fact, or has its value, is shown."""
-    room, start = _CITED_CHARACTERS if cited else _NEIGHBOUR_CHARACTERS, 0
-    if cited and len(text) > room:
-        name, value = re.escape(fact.name.rpartition(".")[2]), re.escape(str(fact.value)[:100])
-        found = re.search(rf"\b{name}\w{{0,14}}'?[=:]", text) or re.search(rf"(?<![\w.]){value}(?!\w)", text)
-        start = max(0, found.start() // 200 * 200 - 100) if found else 0  # in steps, so that facts share their rows
-    return "…" * bool(start) + text[start : start + room] + "…" * (len(text) > start + room)
+        match self._layout:
+            case "log":
+                return self._screen.log_line(line, cited)
+            case "text" | "table":
+                return self._screen.text(line.text)
+            case "json-lines":
+                with suppress(ValueError, RecursionError):
+                    return self._screen.value(json.loads(line.text))
+        return WITHHELD

@@ -13,9 +13,9 @@ from importlib import resources
 
 from pydantic import JsonValue
 
+from ledger.events.excerpts import StoredLine
 from projections.judge.identity import hub_identity
 from projections.privacy import WITHHELD
-from projections.report.stored import StoredLine
 
 GAP = "[…]"
 LONGEST_LINE = 12_000

@@ -1,24 +1,13 @@
 """What the report needs of stored objects. The caller does the reading."""
 
 from collections.abc import Mapping, Sequence, Set
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from pydantic import JsonValue
 
 from ledger.events.bodies.base import ObjectRef
+from ledger.events.excerpts import Layout, StoredLine
 from ledger.plan.sources import Scope, Source
-
-LOG_FORMATS = ("vllm", "sglang", "llama.cpp")
-
-
-class StoredLine(NamedTuple):
-    """Of an engine's log, `text` is the message: the prefixes that may name a host or a pod are gone."""
-
-    text: str
-    process: str = ""
-    level: str = ""
-    clock: str = ""
-
 
 Points = tuple[Sequence[float], Sequence[float]]
 """Times in seconds, NaN where there is none, and values."""
@@ -26,6 +15,9 @@ Points = tuple[Sequence[float], Sequence[float]]
 
 class Stored(Protocol):
     """Each method raises InputError for bytes that cannot be read in that way."""
+
+    def layout(self, format: str) -> Layout | None:
+        """None for a format that this release does not know."""
 
     def lines(self, ref: ObjectRef, numbers: Set[int], is_log: bool) -> Mapping[int, StoredLine]:
         """A line that only continues a client's text is given empty. One past the file's end is left out."""

@@ -68,4 +68,4 @@ def _cite(grounds: Sequence[tuple[int, str]]) -> list[Citation]:
     return [Citation(line=line, pointer=pointer or None) for line, pointer in grounds]
 
 
-FORMAT = Format("probe", 1, parse, recognises=lambda head: False)
+FORMAT = Format("probe", 1, parse, recognises=lambda head: False, layout="json-lines")

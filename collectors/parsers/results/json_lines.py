@@ -80,5 +80,12 @@ def _cite(lines: Sequence[int], locations: Sequence[Location]) -> list[Citation]
 
 
 FORMAT = Format(
-    "jsonl", 1, parse, recognises, options=frozenset({"facts"}), most_bytes=limits.JSON_BYTES, check=check_selectors
+    "jsonl",
+    1,
+    parse,
+    recognises,
+    options=frozenset({"facts"}),
+    layout="json-lines",
+    most_bytes=limits.JSON_BYTES,
+    check=check_selectors,
 )

@@ -120,7 +120,9 @@ def _row(number: int, cells: Sequence[str]) -> HostSample:
 
 
 # Rows are held in memory. The limit is a week of them at 2 Hz.
-FORMAT = Format("host-samples", 1, parse, recognises, facts=tuple(_FACTS), role="host", most_bytes=64 * MIB)
+FORMAT = Format(
+    "host-samples", 1, parse, recognises, facts=tuple(_FACTS), role="host", layout="table", most_bytes=64 * MIB
+)
 
 
 def peak_gib(mib: int) -> float:

@@ -138,6 +138,7 @@ FORMAT = Format(
         *(f"gpu.{counter.fact}.{end}" for counter in COUNTERS.values() for end in ("min", "max")),
     ),
     role="gpu",
+    layout="table",
     options=frozenset({"columns", "decimal", "since", "until", "zone", "devices"}),
     check=check,
 )
