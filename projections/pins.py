@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.event import Signed
 from ledger.events.locator import COMMIT, SHORT_COMMIT, Locator, declared_revision, spelling
+from ledger.plan.hub_names import hub_identity
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate, Run
-from projections.judge.identity import hub_identity
 
 Pin = Signed[SourcePinned]
 

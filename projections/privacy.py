@@ -8,8 +8,8 @@ import re
 
 from pydantic import JsonValue
 
+from ledger.plan.hub_names import hub_identity
 from ledger.state.run import Observed
-from projections.judge.identity import hub_identity
 
 WITHHELD = "[withheld]"
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ledger.errors import InputError
 from ledger.plan.comparison import is_number
+from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import Candidate
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate, Run
@@ -17,7 +18,7 @@ from projections.fit.capacity import given_block_size
 from projections.fit.intervals import GIB, Interval, UnresolvedError, sources_of
 from projections.fit.options import options_of
 from projections.fit.recorded import outcome_of
-from projections.judge.identity import hub_identity, identify
+from projections.judge.identity import identify
 from projections.judge.run_view import RunView
 
 _NVML_SURPLUS = 0.03

@@ -14,7 +14,7 @@ from importlib import resources
 from pydantic import JsonValue
 
 from ledger.events.excerpts import StoredLine
-from projections.judge.identity import hub_identity
+from ledger.plan.hub_names import hub_identity
 from projections.privacy import WITHHELD
 
 GAP = "[…]"

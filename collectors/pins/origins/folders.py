@@ -29,7 +29,8 @@ def read(path: Path, typed: str, base: Path, asked: str | None = None, known: Se
     """A folder whose files are untouched since one of `known` is not hashed again."""
     folder = path.resolve()
     snapshot = hub_cache.snapshot_at(folder)
-    found = dict(islice(_files(folder, folder, snapshot.cache if snapshot else folder), model_files.MOST_FILES + 1))
+    bounds = Path(snapshot.cache or "/") if snapshot else folder
+    found = dict(islice(_files(folder, folder, bounds), model_files.MOST_FILES + 1))
     model_files.require_few(len(found))
     if not found:
         raise InputError("the folder holds no file")
@@ -41,7 +42,7 @@ def read(path: Path, typed: str, base: Path, asked: str | None = None, known: Se
     if not any(file.path == model_files.CONFIG and file.sha256 == sha256(config) for file in files):
         config = b""
 
-    listing, whole = model_files.listing(files), snapshot if snapshot and snapshot.is_whole else None
+    listing, whole = model_files.listing(files), snapshot if snapshot and not snapshot.within else None
     return Found.of(
         listing,
         config=config or None,

@@ -6,6 +6,7 @@ from typing import Any
 
 from ledger.events.bodies.pins import ModelClaims
 from ledger.events.locator import COMMIT
+from ledger.plan.hub_names import hub_identity
 from ledger.schemas.kingdom.release import DISCLOSURES, Release
 from ledger.schemas.kingdom.words import is_pinned
 from projections.documents.capsule.artifacts import artifacts
@@ -13,7 +14,6 @@ from projections.documents.capsule.evidence_list import EvidenceList
 from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
 from projections.documents.capsule.setup import Setup, agreed, pinned
 from projections.documents.capsule.wording import line, sentences, timestamp
-from projections.judge.identity import hub_identity
 from projections.judge.trace import Traced, constant
 
 _UNEXAMINED = "Not examined: the ledger holds no evidence of it."
