@@ -177,6 +177,17 @@ class Lock:
         os.close(self._descriptor)
 
 
+def is_locked(path: Path) -> bool:
+    """Whether a `Lock` on this file is held. It neither waits nor makes the file."""
+    with path.open("rb") as file:
+        try:
+            if sys.platform != "win32":
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def _create(path: Path, flags: int, mode: int) -> int:
     try:
         return os.open(path, flags | os.O_CREAT, mode)

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ledger.disk.locks import Lock, is_locked
 from ledger.disk.os_errors import storage_error
 
 if TYPE_CHECKING:
@@ -29,8 +30,6 @@ def watching(home_path: Path, run: str, server: "Server") -> Iterator[Path]:
 
     Start and stop the server inside. The folder goes on exit, unless something of the server is still there.
     """
-    import fcntl
-
     folder = home_path / RUNNING / run
     trace = {**server.trace(), "machine": os.uname().nodename}
     with ExitStack() as held:
@@ -38,10 +37,8 @@ def watching(home_path: Path, run: str, server: "Server") -> Iterator[Path]:
             home_path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
             folder.mkdir(PRIVATE_FOLDER, parents=True)
             (folder / LOG).touch()
-            record = held.enter_context((folder / RECORD).open("w"))
-            fcntl.flock(record, fcntl.LOCK_EX)
-            json.dump(trace, record)
-            record.flush()
+            held.enter_context(Lock(folder / RECORD))
+            (folder / RECORD).write_text(json.dumps(trace))
         except OSError as error:
             raise storage_error(error) from None
         try:
@@ -61,12 +58,9 @@ def orphans(home_path: Path) -> list[str]:
 
 def _abandoned(folder: Path) -> dict[str, str] | None:
     """None for a run that is live, is only now writing its record, or is on another machine that shares this home."""
-    import fcntl
-
-    with suppress(OSError, ValueError, LookupError, TypeError), (folder / RECORD).open() as record:
-        fcntl.flock(record, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        trace: dict[str, str] = json.load(record)
-        if trace["machine"] == os.uname().nodename:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        trace: dict[str, str] = json.loads((folder / RECORD).read_text())  # first, for it is written under the lock
+        if not is_locked(folder / RECORD) and trace["machine"] == os.uname().nodename:
             return trace
     return None
 
