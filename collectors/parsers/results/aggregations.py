@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeGuard
 
 from collectors.parsers.results.json_values import brief
+from ledger.plan.comparison import is_number
 from ledger.pointers import pointer_of
 
 Location = tuple[str | int, ...]
@@ -26,8 +27,9 @@ class AbsentError(Exception):
     """Why a fact cannot be given. It becomes a note."""
 
 
-def is_number(value: object) -> TypeGuard[int | float]:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
+def is_finite(value: object) -> TypeGuard[int | float]:
+    """A result file may hold NaN or Infinity, which no fact can."""
+    return is_number(value) and abs(value) < math.inf
 
 
 def take(how: str, matches: Sequence[Match]) -> Aggregate:
@@ -35,7 +37,7 @@ def take(how: str, matches: Sequence[Match]) -> Aggregate:
     if how in _OF_ANY_VALUES:
         return _OF_ANY_VALUES[how](matches)
     for match in matches:
-        if not is_number(match.value):
+        if not is_finite(match.value):
             raise AbsentError(f"{_describe(match)}, and {how} needs every match to be a number")
     if how in ("sum", "mean"):
         total = _exact_sum(matches)

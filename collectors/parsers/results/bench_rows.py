@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from collectors.parsers.results.aggregations import is_number
+from collectors.parsers.results.aggregations import is_finite
 
 STATISTIC = re.compile(r"(mean|median|std|p(?:100|[0-9]{1,2}(?:\.[0-9]{1,6})?))_([a-z0-9_]{1,40})_ms")
 TOTALS = ("completed", "failed", "total_input_tokens", "total_output_tokens")
@@ -16,14 +16,14 @@ class RowsError(Exception):
 
 
 def is_amount(value: object) -> bool:
-    return is_number(value) and 0 <= value < 2**53
+    return is_finite(value) and 0 <= value < 2**53
 
 
 _ARRAYS: dict[str, Callable[[Any], bool]] = {
     "input_lens": is_amount,
     "output_lens": is_amount,
-    "ttfts": lambda ttft: is_number(ttft) and is_amount(abs(ttft)),
-    "latencies": lambda latency: is_number(latency) and is_amount(abs(latency)),
+    "ttfts": lambda ttft: is_finite(ttft) and is_amount(abs(ttft)),
+    "latencies": lambda latency: is_finite(latency) and is_amount(abs(latency)),
     "queue_times": is_amount,
     "itls": lambda gaps: isinstance(gaps, list) and all(map(is_amount, gaps)),
     "errors": lambda error: error is None or isinstance(error, str),

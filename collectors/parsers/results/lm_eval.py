@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.results import json_values
-from collectors.parsers.results.aggregations import Location, agrees, is_number
+from collectors.parsers.results.aggregations import Location, agrees, is_finite
 from collectors.parsers.results.findings import Findings, check_selectors
 from collectors.parsers.results.json_values import brief
 from ledger import limits
@@ -70,7 +70,7 @@ def _add_tasks(root: Any, tasks: list[str], findings: Findings) -> None:
     for name, location in figures[:TASK_FACTS]:
         if uses[name] > 1:
             findings.omit(name, "several figures would have this name; select one under facts")
-        elif is_number(value := _at(root, *location)):
+        elif is_finite(value := _at(root, *location)):
             findings.add(name, value, location)
         else:
             findings.omit(name, "the file gives no number for it")
@@ -116,7 +116,7 @@ def _audit(root: Any, task: str, findings: Findings) -> None:
 
 
 def _is_score(value: object) -> bool:
-    return is_number(value) and abs(value) < 2**53
+    return is_finite(value) and abs(value) < 2**53
 
 
 def _name(*parts: str) -> str:

@@ -9,7 +9,7 @@ from jsonpath_rfc9535 import filter_expressions as filters
 from jsonpath_rfc9535.segments import JSONPathChildSegment, JSONPathSegment
 from jsonpath_rfc9535.selectors import FilterSelector, IndexSelector, NameSelector, WildcardSelector
 
-from collectors.parsers.results.aggregations import AbsentError, Location, Match, is_number
+from collectors.parsers.results.aggregations import AbsentError, Location, Match, is_finite
 from collectors.parsers.results.json_values import brief
 from ledger.errors import InputError, nearest
 from ledger.pointers import pointer_of
@@ -107,7 +107,7 @@ def _kind(value: object) -> str | None:
         return "true or false"
     if isinstance(value, str):
         return "text"
-    return "a number" if is_number(value) else None
+    return "a number" if is_finite(value) else None
 
 
 def _is_single(segment: JSONPathSegment) -> bool:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, BinaryIO
 
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.results.aggregations import AbsentError, Aggregate, Match, is_number, plain, take
+from collectors.parsers.results.aggregations import AbsentError, Aggregate, Match, is_finite, plain, take
 from collectors.parsers.results.findings import Findings, check_selectors
 from collectors.parsers.results.scrape import Scrape
 from ledger import limits
@@ -102,7 +102,7 @@ class VllmSeries:
         """Buckets only bound a percentile, so this is the lowest bound that is certain."""
         count = self._observations(names)
         buckets = self.buckets(names)
-        for bound in sorted(bound for bound in buckets if is_number(bound)):
+        for bound in sorted(bound for bound in buckets if is_finite(bound)):
             reached = take("sum", buckets[bound])
             if 100 * reached.value >= percent * count.value:
                 return Aggregate(plain(1000 * Fraction(str(bound))), [*reached.grounds, *count.grounds])
