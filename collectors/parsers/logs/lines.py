@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from collectors.text import CONTROL_SEQUENCE
+
 Record = tuple[int, str]
 """A line's number in the file, and its text with the line end."""
 
@@ -66,7 +68,7 @@ _PREFIXES = re.compile(
 _LATE_PREFIX = re.compile(
     rf"""[^'"`]{{1,400}}?(?=\({_LABEL}[,)]|{_VLLM_HEADER}|\[{_DATE}\ {_CLOCK}[\] ]|(?<=\ )INFO:\ {{5}})""", re.VERBOSE
 )
-_ESCAPE = re.compile(r"(?:\x1b|#033|\^\[)\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,200}\x07|[\x00\x08\ufeff]")
+_ESCAPE = re.compile(rf"(?:\x1b|#033|\^\[){CONTROL_SEQUENCE}|\x1b\][^\x07\x1b]{{0,200}}\x07|[\x00\x08\ufeff]")
 _RAY_FOLD = re.compile(r"\[repeated \d+x across cluster\]")
 # No line of a log looks like this, so it is the rest of the one before: one token, a token and a comma, or a few words.
 _REST_OF_A_LINE = re.compile(r"(?=\W{0,9}\w)(?:[\w.+/\\@~-]++(?:,|\s*+$)|[\w() -]{1,24}+\s*+$)")

@@ -18,6 +18,7 @@ _DELIMITERS = "\t;|,"
 _MEASURED = re.compile(r"-?[0-9][0-9\s.,:/'TZ+-]*+(?P<unit>MiB|W|%)?|\[[a-z /]{3,}(?<!MiB)\]|N/A|ERR!", re.IGNORECASE)
 _BARE_ROW = re.compile(r"(?:^|[,;\t] ?)[0-9]++ MiB(?:[,;\t]|$)|^[0-9/]{10} [0-9:]{8}\.[0-9]{3}[,;\t]")
 _COMMENT = re.compile(r'"?(?:#(?!N/A|[A-Z/0]{3,5}[!?])|//)')  # #N/A and #VALUE! are a spreadsheet's cells
+# Not text.ESCAPE: taking out other escapes too would read rows that this version of the parser does not.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|average|avg|mean|median|min|max|minimum|maximum):?", re.IGNORECASE)
 

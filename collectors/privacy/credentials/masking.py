@@ -17,6 +17,7 @@ from ledger import limits
 from ledger.errors import LimitError
 from ledger.events.facts import MASK
 
+# Not text.ESCAPE, which ends at any letter: after a cut-off escape it would take the first of a credential's name.
 _COLOURS = (re.compile(r"\x1b\[[0-9;]{0,40}m"), re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"))
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
 _MASKED = re.compile(re.escape(MASK))
