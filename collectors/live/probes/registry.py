@@ -1,4 +1,8 @@
-"""The kinds of probe. A new one is a model in ledger/probes.py, one module, and one line here."""
+"""The kinds of probe. A new one is one module in kinds/, and one line here.
+
+It also needs its model in ledger/plan/probes.py and its facts in collectors/parsers/records/probe_figures.py,
+because `verify --deep` reads plans and records without loading any probe.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ from collectors.live.samplers.sampler import Opener, Peaks, is_local
 from collectors.live.samplers.track import Track, statement_of
 from collectors.live.servers.server import Server
 
-# A new sampler is one module, and one line here.
+# A new sampler is one module, and one line here. Of several for one role, the first that starts is used.
 SAMPLERS: Sequence[Opener] = (
     nvml.GpuSampler,
     host.HostSampler,
@@ -31,13 +31,8 @@ class Recorder:
     def start(self) -> None:
         """Returns once the first samples are written."""
         self._local, started = is_local(self._server), time.monotonic()
-        for open_sampler in SAMPLERS:
-            try:
-                sampler = open_sampler(self._server, self._say)
-            except Exception as error:
-                self._say(statement_of(error, "a sampler did not start"))
-            else:
-                self._tracks[sampler.role] = Track(sampler, self._write_in_turn, self._say, self._interval_s)
+        for role in dict.fromkeys(opener.role for opener in SAMPLERS):
+            self._open([opener for opener in SAMPLERS if opener.role == role])
         for track in self._tracks.values():
             track.wait(started)
 
@@ -78,6 +73,20 @@ class Recorder:
     def machine(self) -> dict[str, JsonValue]:
         """Empty where the server is not known to be on this machine."""
         return machine.describe() if self._local or is_local(self._server) else {}
+
+    def _open(self, openers: Sequence[Opener]) -> None:
+        """Why one did not start is said only if none did."""
+        refusals = []
+        for open_sampler in openers:
+            try:
+                sampler = open_sampler(self._server, self._say)
+            except Exception as error:
+                refusals.append(statement_of(error, "a sampler did not start"))
+            else:
+                self._tracks[sampler.role] = Track(sampler, self._write_in_turn, self._say, self._interval_s)
+                return
+        for refusal in refusals:
+            self._say(refusal)
 
     def _say(self, statement: str) -> None:
         self._statements.setdefault(statement)

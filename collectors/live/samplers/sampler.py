@@ -47,8 +47,13 @@ class Sampler(Protocol):
     def close(self) -> None: ...
 
 
-Opener = Callable[[Server, Say], Sampler]
-"""Raises Unmeasurable where there is nothing that it can sample."""
+class Opener(Protocol):
+    """A sampler's class."""
+
+    role: str
+
+    def __call__(self, server: Server, say: Say) -> Sampler:
+        """Raises Unmeasurable where there is nothing that it can sample."""
 
 
 def is_local(server: Server) -> bool:

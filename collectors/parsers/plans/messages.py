@@ -8,11 +8,17 @@ from pydantic import BaseModel, ValidationError
 
 from ledger.errors import nearest
 from ledger.plan.plan import Plan
+from ledger.plan.probes import Probe
 
 _PATTERNS = {
     "take": "it must be one, count, min, max, sum, mean, all, or a percentile such as p95",
     "name": "a name is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit",
 }
+
+
+def probe_kinds() -> list[str]:
+    models = typing.get_args(typing.get_args(Probe)[0])
+    return [typing.get_args(model.model_fields["kind"].annotation)[0] for model in models]
 
 
 def describe(error: ValidationError) -> str:
@@ -30,7 +36,8 @@ def describe(error: ValidationError) -> str:
         case "model_type" | "dict_type" | "model_attributes_type":
             return f"{key}: it must be a table"
         case "union_tag_invalid" | "union_tag_not_found":
-            return f"{key}.kind: it must be chat, needle, boundary, task or command"
+            *others, last = probe_kinds()
+            return f"{key}.kind: it must be {', '.join(others)} or {last}"
         case "value_error":
             message = problem["msg"].removeprefix("Value error, ")
         case _:

@@ -5,6 +5,8 @@ import tomllib
 import pytest
 
 from collectors.live.probes import registry
+from collectors.parsers.plans.messages import probe_kinds
+from collectors.parsers.records import probe_figures
 from ledger.errors import InputError
 from tests.collectors.live.probes.probing import probe
 from tests.support.shared_data import REPOSITORY, SHARED, needs_shared
@@ -82,6 +84,10 @@ def test_each_file_is_read_once():
 
 def test_a_task_offers_only_the_times_that_it_takes():
     assert {"cold_ms", "warm_ms"} & set(registry.facts_of(probe("task", **TASK, cold=0))) == {"warm_ms"}
+
+
+def test_every_kind_has_a_model_a_module_and_facts():
+    assert set(probe_kinds()) == set(registry.KINDS) == set(probe_figures.BY_KIND)
 
 
 def test_the_registry_loads_no_heavy_library():

@@ -29,6 +29,11 @@ def broken(*_):
     raise OSError("/home/private/socket")
 
 
+class BrokenGpuSampler:
+    role = "gpu"
+    __init__ = broken
+
+
 def test_it_samples_at_once_then_on_its_own_until_stopped(script):
     threads = set(threading.enumerate())
     with Recording(interval_s=0.005) as run:
@@ -68,10 +73,18 @@ def test_a_sampler_that_raises_leaves_a_hole_and_goes_on(script):
 
 
 def test_a_sampler_that_does_not_start_leaves_the_others(monkeypatch):
-    monkeypatch.setattr(recorder, "SAMPLERS", [broken, HostSampler])
+    monkeypatch.setattr(recorder, "SAMPLERS", [BrokenGpuSampler, HostSampler])
     with Recording() as run:
         assert run.now().ram_gib > 0
     assert run.statements() == ["a sampler did not start: OSError"]
+
+
+def test_the_first_sampler_that_starts_has_the_role_alone(nvml_stand_in, monkeypatch):
+    nvml_stand_in.add_gpu()
+    monkeypatch.setattr(recorder, "SAMPLERS", [BrokenGpuSampler, GpuSampler, GpuSampler])
+    with Recording() as run:
+        assert run.series["gpu"].count(b"timestamp") == 1
+    assert not any("did not start" in statement for statement in run.statements())
 
 
 @pytest.mark.parametrize("samples_after", [0, 1])
