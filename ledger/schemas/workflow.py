@@ -17,6 +17,7 @@ APPROVAL: dict[str, Any] = {"human_approved": True, "applied": True, "returncode
 VOICE_WORD = re.compile(r"(?<![a-z0-9])(?:voice|stt|tts|realtime)(?![a-z0-9])", re.IGNORECASE)
 
 Recommendation = Literal["promote", "do_not_promote", "needs_more_data", "blocked"]
+HumanGate = Literal["not_required", "confirm_required", "human_required", "blocked"]
 
 _REVIEW_SHAPES = {"request": dict, "gate_state": dict, "targets": list, "artifacts": dict, "recommendation": dict}
 _VOICE_KINDS = ("voice-benchmark", "voice-sidecar-render")
@@ -44,7 +45,7 @@ class _Artifact(Open):
 class _Strict(Open):
     schema_version: Literal["operator-workflow/v1"]
     request: str
-    gate_state: Literal["not_required", "confirm_required", "human_required", "blocked"]
+    gate_state: HumanGate
     targets: dict[str, Any]
     tools_used: list[_Tool]
     artifacts: list[Any]

@@ -1,0 +1,194 @@
+"""`PLAN/packet.json` in both dialects, as we write it. `ledger.schemas.workflow` checks those of other people."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, create_model
+
+from ledger.events.bodies.reviews import Classification, Severity
+from ledger.model import Digest
+from ledger.plan.plan import Mode
+from ledger.schemas.workflow import HumanGate, Recommendation
+from projections.documents.models.base import Part
+from projections.documents.models.gates import Candidate, CandidateId, EventId, GateSummary, Log, Plan, RunId, Time
+
+Names = Annotated[list[str], Field(description="Candidates, by name.")]
+Empty = Annotated[list[None], Field(max_length=0, description="Always empty.")]
+
+COPIED_KEYS = [key for key in Candidate.model_fields if key not in ("id", "plan", "gates", "runs")]
+"""The keys that a target repeats from its candidate in the gate document. A packet tells the others in its own way."""
+
+_copied: dict[str, Any] = {
+    key: (Candidate.model_fields[key].annotation, Candidate.model_fields[key]) for key in COPIED_KEYS
+}
+_Copied: Any = create_model("_Copied", __base__=Part, **_copied)
+
+
+class Pin(Part):
+    """An upstream source, as it was when it was pinned."""
+
+    locator: str
+    revision: str | None
+    mutability: Literal["immutable", "mutable"]
+    digest: str | None
+    retrieved_at: str
+    discrepancies: int = Field(description="How many were found.")
+
+
+class Target(_Copied):
+    candidate: CandidateId
+    recommendation: Recommendation
+    blocked_by: list[str] = Field(description="The confirmed blocking findings that are in force.")
+    pins: list[Pin]
+
+
+class NamedPlan(Plan):
+    name: str
+
+
+class Review(Part):
+    event: EventId
+    time: Time
+    log: Log
+    implementer: str
+    reviewer: str
+    independent: bool = Field(description="Whether the two names differ. Both are only declared.")
+    scope: str | None
+    whole_plan: bool
+    candidates: Names
+    plan_changed_since: bool
+    superseded_by: list[EventId]
+
+
+class ReviewRemark(Part):
+    classification: Classification
+    references: list[str] = Field(description="FILE:LINES.")
+    resolved_references: list[str] = Field(description="The same, with each file's address for its name.")
+    review: EventId
+
+
+class Finding(ReviewRemark):
+    id: str
+    severity: Severity
+    finding: str
+    concrete_input_or_state: str | None
+    wrong_result_if_ignored: str | None
+    disposition: str | None
+
+
+class BreakageProbe(ReviewRemark):
+    """A way in which a reviewer tried to break the work, and what came of it."""
+
+    axis: str
+    concrete_input_or_state: str
+    wrong_result: str | None
+    result: str | None
+
+
+class Approved(Part):
+    human_approved: Literal[True]
+    applied: Literal[True]
+    returncode: Literal[0]
+    event: EventId
+    gate_state: Digest
+
+
+class Approval(Part):
+    """A promotion that is not stale."""
+
+    name: Literal["serves_promote"]
+    ok: Literal[True]
+    dry_run: Literal[False]
+    confirmed: Literal[True]
+    error: None
+    source_class: Literal["cli"]
+    target: str
+    command: Literal["evidence promote"]
+    result: Approved
+
+
+class Packet(Part):
+    schema_version: Literal["operator-workflow/v1"]
+    breakage_probes: list[BreakageProbe]
+    advisory_priors: Empty
+    human_gate_required: bool = Field(description="True until a promotion, and while a recommended candidate has none.")
+    human_gate_scope: str
+    promoted: bool = Field(description="Whether some candidate has a promotion that is not stale.")
+
+
+class Request(Part):
+    operation: str
+    scope: str | None
+    reviewed_at: Time | None
+    implementing_model: str | None = Field(description="Who did the work, as the reviews declare.")
+    reviewer_model: str | None = Field(description="Who reviewed it, as the reviews declare.")
+    evaluated_model: str
+    independence: str
+
+
+class ReviewTarget(Target):
+    id: str = Field(description="The candidate's name.")
+    hardware: str | None
+    runtime: str
+    configuration: str
+    disposition: str
+
+
+class Artifacts(Part):
+    reviewed: list[str] = Field(description="The files that reviews refer to.")
+    primary_sources: list[str] = Field(description="The locators of the pins.")
+    findings_summary: list[Finding]
+    reviews: list[Review]
+    plan: NamedPlan
+
+
+class Advice(Part):
+    disposition: Recommendation
+    recommended: Names
+    promotion: str
+
+
+class ReviewPacket(Packet):
+    """The workflow packet in the review dialect, which is for people to read."""
+
+    request: Request
+    gate_state: dict[str, str] = Field(description="By CANDIDATE/GATE, the state and its reason.")
+    targets: list[ReviewTarget]
+    tools_used: list[str | Approval] = Field(description="A sentence for each run, then the promotions.")
+    artifacts: Artifacts
+    recommendation: Advice
+
+
+class StrictTarget(Target):
+    gates: dict[str, GateSummary]
+
+
+class RecordedRun(Part):
+    name: Literal["evidence collect", "evidence run"]
+    source_class: Literal["manual", "cli"]
+    ok: bool = Field(description="Whether the run was completed and is not retracted. It may still have failed a gate.")
+    dry_run: Literal[False]
+    confirmed: Literal[True]
+    target: str
+    error: str | None
+    run: RunId
+    mode: Mode
+
+
+class GateFile(Part):
+    path: Literal["gates.json"]
+    kind: Literal["gate-states"]
+
+
+class StrictPacket(Packet):
+    """The workflow packet in the strict dialect, which `project --strict` writes."""
+
+    request: str
+    gate_state: HumanGate
+    targets: dict[str, StrictTarget] = Field(description="By name.")
+    tools_used: list[RecordedRun | Approval]
+    artifacts: list[GateFile]
+    recommendation: Recommendation
+    recommended: Names
+    plan: NamedPlan
+    reviews: list[Review]
+    findings: list[Finding]
