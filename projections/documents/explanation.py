@@ -6,6 +6,7 @@ from typing import Any
 
 from ledger.errors import InputError, nearest
 from ledger.events.event import Event
+from ledger.schemas import workflow
 from ledger.state.history import History
 from ledger.state.run import Observed
 from projections.documents import catalog
@@ -66,14 +67,23 @@ class Leaf:
 
 def leaf_of(history: History, path: str, stated: Any, pointer: str) -> tuple[Leaf, bool]:
     """What the ledger gives at a pointer of a projected file, and whether the file says the same."""
-    projected = {name: trace.unfold(document) for name, document in catalog.project(history).documents.items()}
-    by_path = [name for name in projected if path.endswith(f"/{name}")]
-    names = by_path or [name for name, (value, _) in projected.items() if value == stated]
-    if not names:
-        raise InputError(f"{path} is not a document of this ledger, which gives {', '.join(projected) or 'none'}")
-    leaves = projected[names[0]][1]
+    name, document = _original(history, path, stated)
+    leaves = trace.unfold(document)[1]
     if pointer not in leaves:
-        raise InputError(f"{names[0]} has no single value at '{pointer}'; {nearest(pointer, leaves)}")
+        raise InputError(f"{name} has no single value at '{pointer}'; {nearest(pointer, leaves)}")
     leaf, in_file = leaves[pointer], trace.unfold(trace.Traced(stated))[1].get(pointer)
     agrees = in_file is not None and (type(in_file.value), in_file.value) == (type(leaf.value), leaf.value)
     return Leaf(leaf.value, trace.events_behind(leaf), list(leaf.facts)), agrees
+
+
+def _original(history: History, path: str, stated: Any) -> tuple[str, trace.Traced]:
+    """The document that the path names. Only for a file that was moved or renamed are all of them built."""
+    strict = isinstance(stated, dict) and workflow.is_packet(stated) and workflow.is_strict(stated)
+    for name, document in catalog.project_for(history, path, strict).documents.items():
+        if path.endswith(f"/{name}"):
+            return name, document
+    documents = catalog.project(history, strict).documents
+    for name, document in documents.items():
+        if trace.unfold(document)[0] == stated:
+            return name, document
+    raise InputError(f"{path} is not a document of this ledger, which gives {', '.join(documents) or 'none'}")

@@ -11,9 +11,9 @@ from ledger.state.history import History
 from ledger.state.imported_documents import Import, fingerprint_of, imports, put_together
 from ledger.wording import short
 from projections.judge.trace import Cited, Traced
-from projections.projection import Projection
+from projections.projection import Projection, trace_path
 
-FILE_NAMES = [kind + ending for kind in DOCUMENT_KINDS for ending in (".json", ".trace.json")]
+FILE_NAMES = [name for kind in DOCUMENT_KINDS for name in (f"{kind}.json", trace_path(f"{kind}.json"))]
 
 
 def imported(history: History) -> Projection:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Plan
@@ -112,7 +112,7 @@ def _hundredths(gib: float | None) -> float | None:
 
 def result_of(
     protocol: TaskProtocol, assessment: verdicts.Assessment, here: verdicts.Assessment, measured: dict[str, Any]
-) -> str | None:
+) -> Literal["pass", "fail"] | None:
     """A pass takes the row's own figures, the gates on this class of machine, and the verdict over all runs."""
     limited = [(measured[key], most) for key, most in protocol.thresholds.items() if most is not None]
     exceeded = any(figure is not None and figure > most for figure, most in limited)

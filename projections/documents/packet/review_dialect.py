@@ -17,8 +17,7 @@ from projections.judge.trace import Traced, constant
 from projections.judge.verdicts import RunStatus
 
 
-def review_packet(campaign: Campaign) -> Traced:
-    parts = Sections(campaign)
+def review_packet(campaign: Campaign, parts: Sections) -> Traced:
     pins = {pin.body.locator: pin for target in campaign.targets for pin in target.pins.all()}
     cited = {each.file.name: (review, each) for review in campaign.reviews for each in review.body.references}
     document = {

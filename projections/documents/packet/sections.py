@@ -7,23 +7,20 @@ from ledger.events.bodies.reviews import BreakageProbe, Finding, Reference
 from ledger.events.facts import Fact
 from ledger.schemas import workflow
 from ledger.state.run import Run
-from projections import privacy
-from projections.documents.gate_document import GateDocument
+from projections.documents.models.gates import GateSummary
+from projections.documents.models.packet import COPIED_KEYS
 from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
 from projections.judge import verdicts
 from projections.judge.trace import Cited, Traced, constant
 from projections.judge.verdicts import Promotion
 from projections.pins import Pin
 
-_TOLD_ELSEWHERE = ("id", "plan", "gates", "runs")
-
 
 class Sections:
-    def __init__(self, campaign: Campaign) -> None:
+    def __init__(self, campaign: Campaign, gates: Traced) -> None:
         self._campaign = campaign
-        entries = {target.name: target.assessment.entry for target in campaign.targets}
         # What no output may leave out is taken from gates.json, so that the two cannot differ.
-        self._gates = GateDocument(campaign.history, privacy.published).of(entries).value
+        self._gates = gates.value
 
     def plan(self) -> Traced:
         """Its revision, its amendments and the candidates that were taken out."""
@@ -33,7 +30,7 @@ class Sections:
     def gates(self, target: PacketTarget) -> dict[str, Traced]:
         """By name, each with its `state`, `advisory` and `reason`."""
         return {
-            name: Traced({key: gate.value[key] for key in ("state", "advisory", "reason")}, gate.events, gate.facts)
+            name: Traced({key: gate.value[key] for key in GateSummary.model_fields}, gate.events, gate.facts)
             for name, gate in self._gates["candidates"][target.name].value["gates"].items()
         }
 
@@ -44,7 +41,7 @@ class Sections:
             "candidate": held["id"],
             "recommendation": Traced(target.recommendation, target.events),
             "blocked_by": Traced([str(blocker) for blocker in target.blockers], target.events),
-            **{key: value for key, value in held.items() if key not in _TOLD_ELSEWHERE},
+            **{key: value for key, value in held.items() if key in COPIED_KEYS},
             "pins": [_pin(pin) for pin in target.pins.all()],
         }
 

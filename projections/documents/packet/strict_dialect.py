@@ -9,8 +9,7 @@ from projections.judge.trace import Traced, constant, unfold
 from projections.judge.verdicts import RunStatus
 
 
-def strict_packet(campaign: Campaign) -> Traced:
-    parts = Sections(campaign)
+def strict_packet(campaign: Campaign, parts: Sections) -> Traced:
     request = f"qualify the candidates of the plan {campaign.name}"
     targets = {target.name: {**parts.record(target), "gates": parts.gates(target)} for target in campaign.targets}
     # A packet that so much as mentions voice may list only voice artifacts, and gates.json is none.
@@ -36,7 +35,7 @@ def strict_packet(campaign: Campaign) -> Traced:
     return Traced(document, [campaign.revision.event])
 
 
-def _gate_state(campaign: Campaign) -> str:
+def _gate_state(campaign: Campaign) -> workflow.HumanGate:
     if campaign.awaiting_approval:
         return "human_required"
     return "not_required" if campaign.recommended else "blocked"

@@ -3,8 +3,12 @@ import json
 import pytest
 from pydantic import ValidationError
 
+from projections.documents import gate_document, qualification
 from projections.documents.models.gates import Check, Gates
+from projections.documents.packet import review_dialect, strict_dialect
+from projections.judge import trace
 from tests.support.shared_data import FIXTURES
+from tests.support.workspace import good_log
 
 GATE_FILES = sorted(FIXTURES.glob("*-documents/*/gates.json"))
 
@@ -27,3 +31,44 @@ def test_a_gate_document_that_strays_is_refused(change):
     next(iter(document["candidates"].values())).update(change)
     with pytest.raises(ValidationError, match=next(iter(change))):
         Gates.model_validate(document)
+
+
+def stray(monkeypatch, module, builder):
+    """Makes a builder write a key that no model has."""
+    honest = getattr(module, builder)
+
+    def strayed(*arguments):
+        built = honest(*arguments)
+        (built.value if isinstance(built, trace.Traced) else built)["stray"] = 1
+        return built
+
+    monkeypatch.setattr(module, builder, strayed)
+
+
+@pytest.mark.parametrize(
+    ("module", "builder", "options", "model"),
+    [
+        (gate_document, "_run", [], "Gates"),
+        (review_dialect, "_request", [], "ReviewPacket"),
+        (strict_dialect, "_tool", ["--strict"], "StrictPacket"),
+        (qualification, "_hardware", [], "Qualification"),
+        (trace, "_trace_entry", [], "Trace"),
+    ],
+)
+def test_a_builder_that_strays_publishes_nothing(workspace, monkeypatch, module, builder, options, model):
+    stray(monkeypatch, module, builder)
+    monkeypatch.delenv("EVIDENCE_DEBUG")
+    result = workspace.run("project", "--ledger", FIXTURES / "live-run", "--out", "out", *options, code=None)
+    assert result.code not in (0, 1, 2, 3)
+    assert "a fault in evidence-ledger" in result.err
+    assert f" for {model}" in result.err
+    assert not (workspace.folder / "out").exists()
+
+
+def test_a_statement_that_strays_is_not_signed(workspace, monkeypatch):
+    workspace.plan()
+    workspace.collect(log=good_log())
+    stray(monkeypatch, gate_document, "_run")
+    with pytest.raises(ValidationError, match="stray"):
+        workspace.run("attest", "a", "--out", "a.json")
+    assert not (workspace.folder / "a.json").exists()
