@@ -78,6 +78,16 @@ def test_every_proof_holds_and_no_damaged_one_does(size):
         assert not any(merkle.check_consistency(index + 1, old_root, size, root, bad) for bad in damaged(proof))
 
 
+def test_the_root_of_no_leaves_is_the_hash_of_nothing():
+    assert merkle.root_of([]) == sha256(b"").digest()
+
+
+def test_a_leaf_that_is_no_whole_hash_is_in_no_tree():
+    """Its last byte, moved to the front of its sibling, would give the same parent."""
+    left, right = LEAVES[:2]
+    assert not merkle.check_inclusion(left[:-1], 0, 2, [left[-1:] + right], root_by_definition([left, right]))
+
+
 def test_a_frontier_goes_on_from_its_packed_form():
     frontier = merkle.Frontier()
     for leaf in LEAVES[:13]:

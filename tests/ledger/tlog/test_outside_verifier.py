@@ -8,21 +8,36 @@ from pathlib import Path
 import pytest
 
 from ledger.tlog import merkle
+from tests.support.shared_data import FIXTURES
 from tests.support.workspace import good_log
 
 GOPATH = Path("/usr/share/gocode")
 
 
-@pytest.mark.service
-def test_go_accepts_our_checkpoints_and_proofs(workspace, tmp_path):
+@pytest.fixture
+def build(tmp_path, tmp_path_factory):
+    """Compiles a Go file of this folder."""
     if not shutil.which("go") or not (GOPATH / "src/golang.org/x/mod/sumdb").is_dir():
         pytest.skip("needs Debian's golang-go and golang-golang-x-mod-dev")
-    program = tmp_path / "verifier"
-    environment = {**os.environ, "GO111MODULE": "off", "GOPATH": str(GOPATH), "GOCACHE": str(tmp_path / "cache")}
-    subprocess.run(
-        ["go", "build", "-o", program, Path(__file__).with_name("outside_verifier.go")], env=environment, check=True
-    )
+    cache = tmp_path_factory.getbasetemp() / "go-cache"
+    environment = {**os.environ, "GO111MODULE": "off", "GOPATH": str(GOPATH), "GOCACHE": str(cache)}
 
+    def compiled(name):
+        program = tmp_path / "program"
+        subprocess.run(["go", "build", "-o", program, Path(__file__).with_name(name)], env=environment, check=True)
+        return program
+
+    return compiled
+
+
+@pytest.mark.service
+def test_go_still_gives_the_committed_vectors(build):
+    assert subprocess.check_output([build("make_vectors.go")]) == (FIXTURES / "tlog-vectors.jsonl").read_bytes()
+
+
+@pytest.mark.service
+def test_go_accepts_our_checkpoints_and_proofs(workspace, build):
+    program = build("outside_verifier.go")
     workspace.plan()
     checkpoints = []
     for start in range(5):
