@@ -38,7 +38,10 @@ def workspace(tmp_path, monkeypatch):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """Where every outside program has been installed, a test that finds none has failed."""
+    """Where every outside program has been installed, a test that finds none has failed.
+
+    A case that lies in the shared folder may still skip for want of that folder.
+    """
     report = yield
     if report.skipped and item.get_closest_marker("service") and os.environ.get("EVIDENCE_TEST_SERVICES"):
         reason = str(report.longrepr)

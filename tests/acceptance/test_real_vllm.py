@@ -1,17 +1,30 @@
-"""The public live campaign, against vLLM itself on a CPU."""
+"""A live campaign against vLLM itself on a CPU. One candidate qualifies, and the other's cache is too small."""
 
 import json
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import jsonschema
 import pytest
 
+from tests.support.campaigns import (
+    OWN,
+    PUBLIC,
+    audit,
+    capsule_results,
+    document,
+    expected_states,
+    own_and_public,
+    own_live_plan,
+    values,
+)
 from tests.support.live import servers_of
-from tests.support.shared_data import SHARED, needs_shared
-from tests.support.traces import check_traces
+from tests.support.shared_data import SHARED
 
-CASE = SHARED / "cases" / "live-cpu"
+# Read before a test's own empty cache takes its place.
+HUB_CACHE = os.environ.get("HF_HUB_CACHE")
 # The first three keep vLLM from reporting its use and from probing the network for its own address.
 ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -26,45 +39,76 @@ ENVIRONMENT = {
 }
 
 
-@needs_shared
-@pytest.mark.service
-def test_the_live_cpu_campaign(workspace, monkeypatch):
+@dataclass
+class Case:
+    folder: Path
+    plan: Callable[[], bytes]
+    tokens: int
+    advisory: str
+    """A probe whose answers are wrong, and the gate on it."""
+    wrong_answers: int
+
+
+# A block of 128 tokens takes 128 x 30 layers x 2 x 3 heads x 64 x 4 = 5,898,240 bytes, so 128 MiB hold 22.
+EXAMPLE = Case(OWN / "live", own_live_plan, tokens=22 * 128, advisory="structured", wrong_answers=2)
+LIVE_CPU = Case(
+    PUBLIC / "live-cpu", (PUBLIC / "live-cpu/plan.toml").read_bytes, tokens=5760, advisory="arithmetic", wrong_answers=1
+)
+
+
+@pytest.fixture
+def vllm(monkeypatch):
     if not (installed := os.environ.get("EVIDENCE_TEST_VLLM")):
         pytest.skip("needs EVIDENCE_TEST_VLLM, a virtual environment with a CPU build of vLLM, as .ci/run makes")
-    for name, value in {**ENVIRONMENT, "PATH": f"{os.environ['PATH']}:{Path(installed) / 'bin'}"}.items():
+    programs = Path(installed, "bin")
+    assert (programs / "vllm").exists(), f"there is no vLLM in {installed}: run .ci/install-vllm"
+    for name, value in {**ENVIRONMENT, "PATH": f"{os.environ['PATH']}:{programs}"}.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.delenv("HF_HUB_CACHE")
-    plan = workspace.write((CASE / "plan.toml").read_bytes(), "plan.toml")
+    if HUB_CACHE:
+        monkeypatch.setenv("HF_HUB_CACHE", HUB_CACHE)
+    else:
+        monkeypatch.delenv("HF_HUB_CACHE")
+
+
+@pytest.mark.service
+@pytest.mark.xdist_group("vllm")
+@pytest.mark.parametrize("case", own_and_public(EXAMPLE, LIVE_CPU))
+def test_the_live_cpu_campaign(workspace, vllm, case):
+    expected = expected_states(case.folder)
+    working, starved = expected
+    plan = workspace.write(case.plan(), "plan.toml")
 
     workspace.run("plan", plan)
-    forecasts = workspace.run("fit", "--prune", "--json", code=1).json["candidates"]
-    assert (workspace.verdict("cache-8m"), forecasts["cache-256m"]["tokens"][0]) == ("pruned", 5760)
+    forecasts = workspace.start("fit", "--prune", "--json")  # the hub's client reads its variables once, on import
+    out, err = forecasts.communicate()
+    assert forecasts.returncode == 1, err
+    assert (workspace.verdict(starved), json.loads(out)["candidates"][working]["tokens"][0]) == ("pruned", case.tokens)
 
     candidates = workspace.run("run", plan, "--pruned", "--json", code=1).json["candidates"]
-    for name, expected in json.loads((CASE / "expected.json").read_bytes()).items():
-        states = {gate: candidates[name]["gates"][gate]["state"] for gate in expected["gates"]}
-        assert {"verdict": candidates[name]["verdict"], "gates": states} == expected, workspace.run("gates", code=1).out
+    for name, held in expected.items():
+        states = {gate: candidates[name]["gates"][gate]["state"] for gate in held["gates"]}
+        assert {"verdict": candidates[name]["verdict"], "gates": states} == held, workspace.run("gates", code=1).out
     assert servers_of(workspace) == []
 
-    def values(candidate, fact):
-        return [each["value"] for each in workspace.run("explain", candidate, fact, "--json").json["facts"]]
-
-    assert values("cache-256m", "engine.kv_cache_tokens") == [5760, 5760]  # the log's, and that of /metrics
-    assert values("cache-256m", "arithmetic.wrong_answers") == [1]
-    assert 1 < values("cache-256m", "host.peak_ram_gib")[0] < 4
-    assert values("cache-8m", "engine.failure")[0] == "kv_capacity"
-    workspace.run("verify", "--deep")
-    workspace.run("project", "--out", "out")
-    check_traces(workspace, workspace.folder / "out")
-    schema = json.loads((SHARED / "data/documents/kingdom/schema.json").read_bytes())
-    for name in ("release", "profile", "evaluation"):
-        jsonschema.validate(
-            json.loads((workspace.folder / f"out/live-cpu/cache-256m/{name}.json").read_bytes()), schema
-        )
-    assert json.loads((workspace.folder / "out/live-cpu/packet.json").read_bytes())["promoted"] is False
+    assert values(workspace, working, "engine.kv_cache_tokens") == [case.tokens] * 2  # the log's, and that of /metrics
+    assert values(workspace, working, f"{case.advisory}.wrong_answers") == [case.wrong_answers]
+    assert 1 < values(workspace, working, "host.peak_ram_gib")[0] < 4
+    assert values(workspace, starved, "engine.failure")[0] == "kv_capacity"
     assert workspace.events("source.pinned")
-    [row] = json.loads((workspace.folder / "out/live-cpu/qualification.json").read_bytes())["qualifications"]
-    assert (row["result"], [each["kind"] for each in row["measured"]["repetitions"]]) == (
-        "pass",
-        ["cold", "warm", "warm"],
+
+    audit(workspace)
+    release, profile, evaluation = (
+        document(workspace, f"{working}/{name}") for name in ("release", "profile", "evaluation")
     )
+    if SHARED.is_dir():
+        schema = json.loads((SHARED / "data/documents/kingdom/schema.json").read_bytes())
+        for record in (release, profile, evaluation):
+            jsonschema.validate(record, schema)
+    assert profile["hardware"]["visibility"] == "observed"
+    assert f"Advisory gate {case.advisory}, failed" in " ".join(evaluation["evaluation"]["failures"])
+    assert capsule_results(workspace, working)["runs.launched"] == "1"
+    assert capsule_results(workspace, starved)["gate.started"] == "failed"
+    assert document(workspace, "packet")["promoted"] is False
+    [row] = document(workspace, "qualification")["qualifications"]
+    assert row["result"] == "pass"
+    assert [each["kind"] for each in row["measured"]["repetitions"]] == ["cold", "warm", "warm"]
