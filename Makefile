@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint audit
+.PHONY: demo test lint schemas audit
 
 demo: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh .demo
@@ -14,6 +14,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schemas: .venv/installed
+	$(BIN)/python -m schemas.generate
 
 audit: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" OWNER_KEY="$$(cat fixtures/live-run.key)" \

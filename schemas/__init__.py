@@ -1,0 +1,1 @@
+"""The JSON Schemas of the documents and of the commands' `--json`, and what generates them."""
