@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from evidence_ledger.base.destinations import check_files
 from evidence_ledger.base.handle import Handle
 from ledger.actions import outputs
 from ledger.schemas import dsse
@@ -19,6 +20,8 @@ class Attested:
 
 
 def attest(ledger: Handle, candidate: str, out: Path | None) -> Attested:
+    if out:
+        check_files(ledger, [out])
     with ledger.writer.signing() as (verifier, key):
         history = verified_history(ledger.folder)
         statement = attestation.statement(history, history.entry(candidate))

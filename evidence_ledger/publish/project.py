@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from evidence_ledger.base.destinations import check_files, check_folder
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Outcome, Output, failed_if
 from ledger.actions import outputs
@@ -30,8 +31,10 @@ class ProjectCheckOutput(Output):
 
 
 def project(ledger: Handle, out: Path, strict: bool) -> ProjectOutput:
+    check_folder(ledger, out)
     projection = _projected(ledger, strict)
     files = projection.files()
+    check_files(ledger, (out / name for name in files))
     removed = outputs.write(out, files, catalog.FILE_NAMES)
     return ProjectOutput(files=list(files), removed=removed, left_out=projection.left_out)
 

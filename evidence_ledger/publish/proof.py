@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from evidence_ledger.base.destinations import check_files
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Output
 from ledger.actions import outputs
@@ -24,6 +25,8 @@ class Proved:
 
 
 def proof(ledger: Handle, event: str, out: Path | None) -> Proved:
+    if out:
+        check_files(ledger, [out])
     with ledger.index() as index:
         target = index.event(event)
     text = proofs.prove(full_scan(ledger.folder), target)

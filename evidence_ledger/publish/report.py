@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from evidence_ledger.base.destinations import check_files
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Output
 from evidence_ledger.verified_objects import VerifiedObjects
 from ledger.actions import outputs
-from ledger.errors import InputError
 from ledger.verify.verification import behind_own_key, verified_history
 from projections.report.page import render
 
@@ -21,10 +21,7 @@ class ReportOutput(Output):
 
 
 def report(ledger: Handle, candidates: Sequence[str], out: Path) -> ReportOutput:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder: give --out a file's name, such as {out / 'report.html'}")
-    if out.resolve().is_relative_to(ledger.folder.path.resolve()):
-        raise InputError(f"{out} would overwrite the ledger or lie in it: give --out another place")
+    check_files(ledger, [out])
     history = verified_history(ledger.folder)
     entries = history.select(candidates)
     page = render(history, entries, VerifiedObjects(ledger.folder))

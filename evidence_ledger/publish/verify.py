@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from evidence_ledger.base.destinations import check_files
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.keys import parse_key
 from evidence_ledger.base.output import Outcome, Output
@@ -53,6 +54,8 @@ class VerifyOutput(Output):
 
 def verify(ledger: Handle, trust: Sequence[str], pin: Path | None, deep: bool) -> VerifyOutput:
     """Damage is an answer, not an error. The file of checkpoints, `pin`, is made or advanced only on a yes."""
+    if pin:
+        check_files(ledger, [pin], "--pin")
     keys, pinned = [parse_key(text) for text in trust], checkpoint_file.read_pins(pin) if pin else None
     if not proofs.is_proof(ledger.path):
         found = verification.verify(ledger.path, ledger.home, keys, pinned, _deep_check if deep else None)

@@ -8,7 +8,6 @@ from pathlib import Path
 from ledger import limits
 from ledger.disk import archive
 from ledger.disk.folder import MARKER, LedgerFolder, marker_of
-from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import BundleMade
 from ledger.events.event import Event
@@ -40,11 +39,6 @@ def contents(scanned: FullScan, labels: Collection[str], extras: Extras) -> Cont
     present = set(scanned.objects())
     objects = {ref: None for event in events if event.body for ref in event.body.objects() if ref in present}
     return Contents(entries, frozenset(event.id for event in events if event.content is not None), list(objects))
-
-
-def check_destination(folder: LedgerFolder, out: Path) -> None:
-    if out.is_dir() or out.resolve().is_relative_to(folder.path.resolve()) or not out.absolute().parent.is_dir():
-        raise InputError(f"--out {out}: give a file in an existing folder outside the ledger")
 
 
 def bundle(writer: Writer, labels: Collection[str], extras: Extras, out: Path) -> str:

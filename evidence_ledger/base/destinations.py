@@ -1,0 +1,73 @@
+"""The one check on a place that a user asks us to write to. It comes before anything is committed or written."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from evidence_ledger.base.handle import Handle
+from ledger.disk.folder import MARKER
+from ledger.errors import InputError
+
+KEPT_IN_HOME = ("signing-key.pem", "keys", "signed", "locks", "index", "running")
+"""The home may be any folder, even the one that the user works in, so only what we keep there is out of bounds."""
+
+
+def check_files(ledger: Handle, files: Iterable[Path], option: str = "--out") -> None:
+    """A file may be new or replace a plain file, and its folder need not exist yet."""
+    guarded = _guarded(ledger)
+    for file in files:
+        _check_place(guarded, file, option)
+        if file.is_dir():
+            raise InputError(f"{file} is a folder, where a file is to be written: give {option} another place")
+        if file.exists() and not file.is_file():
+            raise InputError(f"{file} is a device or a pipe, which a file would replace: give {option} another place")
+
+
+def check_folder(ledger: Handle, folder: Path) -> None:
+    """Of the folder alone. Each file that goes into it needs `check_files` too."""
+    _check_place(_guarded(ledger), folder, "--out")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, where a folder is wanted: give --out another place")
+
+
+def _guarded(ledger: Handle) -> dict[tuple[int, int] | Path, str]:
+    """What must not be written to, and how to name it. A part of a ledger may be a link to another disk."""
+    ledger_parts = (ledger.path, ledger.path / MARKER, *(ledger.path / name for name in ("logs", "objects", "forks")))
+    home_parts = (*(ledger.home.path / name for name in KEPT_IN_HOME), *ledger.home.path.glob("keys/*"))
+    return {
+        **{_identity(_real(part)): "$EVIDENCE_HOME" for part in home_parts},
+        **{_identity(_real(part)): "the ledger" for part in ledger_parts},
+    }
+
+
+def _check_place(guarded: dict[tuple[int, int] | Path, str], path: Path, option: str) -> None:
+    for place in _touched(path):
+        what = guarded.get(_identity(place))
+        if not what and (place / MARKER).is_file() and (place / "logs").is_dir():
+            what = "the ledger"  # another one, such as that of the bundle which is being read
+        if what:
+            raise InputError(f"{path} would overwrite {what} or lie in it: give {option} a place outside {what}")
+    if obstacle := next((parent for parent in path.parents if parent.exists() and not parent.is_dir()), None):
+        raise InputError(f"{path} cannot be written, because {obstacle} is not a folder: give {option} another place")
+
+
+def _touched(path: Path) -> Iterator[Path]:
+    """Where the path leads, each folder that it goes into for good or that would be made, and all above those."""
+    for step in (path, *path.parents):
+        if ".." not in path.relative_to(step).parts or not step.exists():
+            place = _real(step)
+            yield from (place, *place.parents)
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this takes a link that leads to itself."""
+    return Path(os.path.realpath(path))
+
+
+def _identity(path: Path) -> tuple[int, int] | Path:
+    """What exists may have a second name: under another mount, or in other letter case."""
+    try:
+        status = path.stat()
+    except OSError:
+        return path
+    return status.st_dev, status.st_ino
