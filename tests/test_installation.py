@@ -16,7 +16,7 @@ from tests.support.team import projected
 from tests.support.workspace import COMMAND, files_under, good_log
 
 COMPLETION = 'eval "$(_EVIDENCE_COMPLETE=bash_source evidence)"'
-PACKAGES = ("cli/", "collectors/", "ledger/", "projections/", "store/", "evidence_ledger.py")
+PACKAGES = ("cli/", "collectors/", "ledger/", "projections/", "store/", "evidence_ledger/")
 SCRIPT = """
 import evidence_ledger
 from evidence_ledger import Ledger

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import evidence_ledger
 from evidence_ledger import Ledger, LedgerError
 from ledger import strict_json
-from tests.support.shared_data import REPOSITORY
+from tests.support.shared_data import FIXTURES, REPOSITORY
 from tests.support.workspace import files_under
 
 
@@ -72,8 +72,11 @@ def test_every_failure_is_a_ledger_error(workspace):
 def test_the_manuals_example_runs_and_the_manual_names_everything_public(tmp_path, monkeypatch, capsys):
     page = (REPOSITORY / "docs" / "python.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "fixtures").symlink_to(FIXTURES)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert "x.ambient {'celsius': 21.5}" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "x.ambient {'celsius': 21.5}" in printed
+    assert printed == re.search(r"```text\n(.*?)```", page, re.DOTALL)[1]
     public = [*evidence_ledger.__all__, *(name for name in vars(Ledger) if not name.startswith("_"))]
     assert [name for name in public if name not in page] == []
 

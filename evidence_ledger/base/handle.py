@@ -38,6 +38,11 @@ class Handle:
 
         return Writer(self.folder, self.home)
 
+    def open_now(self) -> LedgerFolder:
+        """For a handle that is kept: it stays with this ledger when the working directory changes."""
+        self.path = self.path.absolute()
+        return self.folder
+
     def index(self) -> AbstractContextManager["Index"]:
         from ledger.index.index import open_index
 

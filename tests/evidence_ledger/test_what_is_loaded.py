@@ -1,0 +1,67 @@
+"""How much code a fresh process loads, and so how much an auditor has to trust."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ledger.events.bodies.decisions import CandidatePruned
+from tests.support.shared_data import FIXTURES, REPOSITORY
+
+OURS = ("store", "ledger", "collectors", "projections", "evidence_ledger", "cli")
+LISTING = """
+import json, sys
+print(json.dumps({name: getattr(module, "__file__", None) for name, module in list(sys.modules.items())}))
+"""
+NOT_FOR_AN_AUDIT = (
+    "collectors.live",
+    "collectors.pins.origins",
+    "ledger.index",
+    "ledger.write",
+    "projections.fit",
+    "docker",
+    "httpx",
+    "huggingface_hub",
+    "obstore",
+    "psutil",
+    "sqlite3",
+)
+MOST_LINES = 14_000
+
+
+def loaded_by(workspace, script):
+    """Each module's file, by the module's name."""
+    environment = {**os.environ, "PYTHONPATH": str(REPOSITORY)}
+    printed = subprocess.check_output([sys.executable, "-c", script + LISTING], cwd=workspace.folder, env=environment)
+    return json.loads(printed.splitlines()[-1])
+
+
+def within(modules, packages):
+    return [name for name in modules if any(f"{name}.".startswith(f"{package}.") for package in packages)]
+
+
+def test_a_deep_check_of_logs_and_results_loads_no_launcher_client_or_writer(workspace):
+    workspace.run("plan", FIXTURES / "plan.toml")
+    workspace.run("collect", "cache-8m", f"log={FIXTURES / 'cache-8m.log'}")
+    workspace.run("collect", "cache-256m", f"log={FIXTURES / 'cache-256m.log'}", f"bench={FIXTURES / 'bench.json'}")
+    modules = loaded_by(workspace, "from cli.main import run; assert run(['verify', '--deep']) == 0")
+    assert "collectors.deep_check.checks" in modules
+    assert within(modules, NOT_FOR_AN_AUDIT) == []
+    assert sum(Path(modules[name]).read_bytes().count(b"\n") for name in within(modules, OURS)) <= MOST_LINES
+
+
+def test_a_pruning_that_names_an_absent_forecast_is_still_checked(workspace):
+    workspace.plan()
+    [plan] = workspace.events("plan.frozen")
+    with workspace.writer().commit() as commit:
+        commit.add(
+            CandidatePruned(candidate=workspace.candidate()["id"], plan=plan["id"], reason="r", forecast="0" * 64)
+        )
+    assert "the forecast that it names is absent" in workspace.run("verify", "--deep", code=None).out
+
+
+def test_importing_the_package_loads_no_operation(workspace):
+    modules = loaded_by(workspace, "import evidence_ledger")
+    assert within(modules, ("collectors", "projections", "cli", "click", *NOT_FOR_AN_AUDIT)) == []
+    assert {name.split(".")[1] for name in modules if name.startswith("evidence_ledger.")} == {"base", "interface"}
