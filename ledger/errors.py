@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+UPGRADE = "upgrade evidence-ledger"
+
 
 class LedgerError(Exception):
     """Anything the product refuses or fails to do."""
@@ -14,6 +16,10 @@ class InputError(LedgerError):
 
 class LimitError(InputError):
     """A file is past a limit on its size or on the length of a line."""
+
+
+class UpgradeError(LedgerError):
+    """A newer release wrote something that this one cannot judge. Nothing is wrong with it."""
 
 
 class StorageError(LedgerError):

@@ -8,11 +8,54 @@ from pydantic import JsonValue
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import IDENTITY
 from ledger.state.run import Observed
-from ledger.wording import short, spell
+from ledger.wording import and_more, short, spell
 from projections.judge.gates import GateState, Judgement
+from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check
 
 Disclosure = Callable[[Observed, JsonValue], JsonValue]
+
+
+_SENTENCES = {
+    Code.MODEL_NOT_SHOWN: "it does not show which model was served",
+    Code.MODEL_IS_LOCAL_PATH: (
+        'its model is a local path; identify it in the plan with expect = {{ "engine.model" = PATH }}'
+    ),
+    Code.SERVER_NOT_SEEN_AGAIN: "its server was not seen again after the probes",
+    Code.IDENTITY_NOT_PASSED: "its identity has not passed",
+    Code.WRONG_RUN_MODE: "it is {found}, and the plan demands {needed} runs",
+    Code.NEEDS_NEW_RUN: "its {role} was recorded under an earlier definition, so it takes a new run",
+    Code.NEEDS_REPARSE: "its {role} was read under an earlier definition; `evidence reparse` reads it again",
+    Code.HARNESS_CHANGED: "its {role} was written by another command than the plan now has, so it takes a new run",
+    Code.HARNESS_FAILED: "the command that wrote its {role} did not end well",
+    Code.FILE_REDACTED: "its {role} was redacted",
+    Code.FILE_UNREADABLE: "the stored bytes of its {role} are absent or changed; `evidence verify` names them",
+    Code.FACT_ABSENT: "its {role} does not give {names}",
+    Code.FACT_MASKED: "its {role} does not give {names}, which was masked as a credential",
+    Code.NO_RUNS: "no run to judge",
+    Code.WAITS_FOR_GATES: "comes after {names}",
+    Code.HELD_UP_BY_RUN: "run {run}: {cause}",
+    Code.HELD_UP_ONLY_BY_RUNS: (
+        "run {run}: {cause}; it passes without that run{other_runs}, which `evidence retract` withdraws"
+    ),
+    Code.RUN_DOES_NOT_COUNT: "run {run} does not count: {cause}",
+    Code.TOO_FEW_PASSES: "met in {found} of the {needed} runs needed",
+    Code.TOO_FEW_DIFFERENT_PASSES: "met in {found} of the {needed} runs needed; copies of one result count once",
+    Code.NO_EVIDENCE: "no evidence of {names}",
+    Code.FACTS_IN_DIFFERENT_RUNS: "no one run has all of {names}",
+}
+
+
+def in_words(why: Reason) -> str:
+    return _SENTENCES[why.code].format(
+        names=", ".join(why.names),
+        role=why.role,
+        run=short(why.runs[0]) if why.runs else "",
+        other_runs=and_more(len(why.runs) - 1),
+        found=why.found,
+        needed=why.needed,
+        cause=in_words(why.cause) if why.cause else "",
+    )
 
 
 def requirement(check: Check) -> str:
@@ -27,7 +70,7 @@ def samples_behind(check: Check, judgement: Judgement) -> Observed | None:
 
 def reason(name: str, gate: GateState, disclose: Disclosure) -> str:
     if gate.obstacle:
-        return gate.obstacle
+        return in_words(gate.obstacle)
     broken = [judgement for judgement in gate.judgements if judgement.broke]
     if gate.state == "failed":
         parts = [
@@ -36,7 +79,7 @@ def reason(name: str, gate: GateState, disclose: Disclosure) -> str:
         ]
         if broken:
             checks = [check for check in broken[0].checks if check.holds is False]
-            others = f" and {len(broken) - 1} more" if len(broken) > 1 else ""
+            others = and_more(len(broken) - 1)
             where = f" (run {short(broken[0].view.run.id)}{others})" if len(gate.judgements) > 1 else ""
             parts.append(_comparisons(checks, broken[0], disclose) + where)
         return "; ".join(parts)

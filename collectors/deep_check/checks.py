@@ -57,7 +57,7 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check) -> Answer
             listed = ", ".join(sorted(probes))
             remarks.append(f"run {short(run.id)}: not settled: whether each answer was judged rightly in {listed}")
     # An absent body states no fact, and it is for `complete` to answer for it.
-    unsettled += [f"{event.place}: {reason}" for event, reason, _ in history.doubts() if event.content is not None]
+    unsettled += [f"{each.event.place}: {each.reason}" for each in history.doubts() if each.event.content is not None]
 
     counts = f"facts derived again from their bytes: {facts:,}; not settled: {len(unsettled) + len(remarks):,}"
     if unsettled and not problems:

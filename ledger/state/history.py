@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from ledger.errors import InputError, nearest
 from ledger.events.bodies.base import Body, Head, ObjectRef
@@ -12,25 +12,16 @@ from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.runs import AboutRun, RunStarted
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
+from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.ledger_state import LedgerState
 from ledger.state.revisions import Lineage, Revision, lineage
 from ledger.state.run import PlannedCandidate, Run
-from ledger.wording import short
 
 B = TypeVar("B", bound=Body)
 D = TypeVar("D", bound=Decision)
 
 # Past a closing these count for nothing, and are still read for a failure.
 _READ_WHEN_LATE = ("plan.frozen", "run.started", "run.piece", "facts.observed", "run.finished")
-
-
-class VerdictBlocker(NamedTuple):
-    """Something that could bear on a verdict and cannot be taken into account. Nobody it concerns can be qualified."""
-
-    event: Event
-    reason: str
-    run: str | None = None
-    """Retracting this run lifts it."""
 
 
 class History:
@@ -55,7 +46,9 @@ class History:
         self._about_runs: list[Signed[AboutRun]] = []
         self._disregarded: dict[str | None, list[tuple[Event, str]]] = defaultdict(list)
         self._doubts: dict[str | None, list[VerdictBlocker]] = defaultdict(list)
-        self._doubts[None] += [VerdictBlocker(*gap) for gap in (*state.gaps, *state.forks)]
+        self._doubts[None] += [
+            VerdictBlocker(gap.event, Blocked.GAP_OR_FORK, detail=gap.problem) for gap in (*state.gaps, *state.forks)
+        ]
         self._disregarded[None] += state.unseen
 
         for event in _in_order(map(state.honoured, events)):
@@ -87,14 +80,13 @@ class History:
         elif event.is_opaque and tombstone:
             if event.kind == PlanFrozen.kind:
                 self.erased_plans.append(event)
-            self._doubt(event, f"the body of a {event.kind} event was redacted", tombstone.body.run)
+            self._block(VerdictBlocker(event, Blocked.BODY_REDACTED, tombstone.body.run))
         elif event.is_opaque:
-            why = "is absent" if event.content is None else "is of a kind or version that this release does not know"
-            self._doubt(event, f"the body of a {event.kind} event {why}")
+            self._block(VerdictBlocker(event, Blocked.BODY_ABSENT if event.content is None else Blocked.NEWER_RELEASE))
 
-    def _doubt(self, event: Event, reason: str, run: str | None = None) -> None:
-        for subject in event.subjects or (None,):
-            self._doubts[subject].append(VerdictBlocker(event, reason, run))
+    def _block(self, blocker: VerdictBlocker) -> None:
+        for subject in blocker.event.subjects or (None,):
+            self._doubts[subject].append(blocker)
 
     def _place_runs(self) -> None:
         trust = self.state.trust
@@ -106,17 +98,17 @@ class History:
                 self._runs_of[entry.plan.name, entry.candidate.id].append(self.runs[started.id])
                 self._used.update([] if late else [started.body.plan])
             elif not late:
-                self._doubt(started.event, "a run names a plan that is not to be had, or that lacks its candidate")
+                self._block(VerdictBlocker(started.event, Blocked.PLAN_ABSENT))
         about: dict[str, list[Event]] = defaultdict(list)
         for each in self._about_runs:
             run = self.runs.get(each.body.run)
             if run and run.started.body.candidate == each.body.candidate:
                 about[run.id].append(each.event)
             elif not trust.is_late(each.event):
-                self._doubt(each.event, f"a {each.event.kind} event names a run that is not one of its candidate's")
+                self._block(VerdictBlocker(each.event, Blocked.RUN_ABSENT))
         for run_id, events in about.items():
-            for event, reason in self.runs[run_id].fill(events, trust):
-                self._doubt(event, f"a {event.kind} event has no place in run {short(run_id)}: {reason}", run_id)
+            for blocker in self.runs[run_id].fill(events, trust):
+                self._block(blocker)
 
     def _place_plans(self) -> None:
         trust, by_name = self.state.trust, defaultdict(list)
@@ -129,10 +121,9 @@ class History:
             self._lineages[name], self.plans[name], self.rivals[name] = found, found.revisions, found.rivals
             self.void_revisions[name] = found.overreaching + [each for each in late if each.body.plan.name == name]
             for candidate, revision in found.disputed.items():
-                reason = f"the plan {name} has rival revisions, until an approver freezes it again"
-                self._doubts[candidate].append(VerdictBlocker(revision.event, reason))
+                self._doubts[candidate].append(VerdictBlocker(revision.event, Blocked.RIVAL_REVISIONS, detail=name))
             for revision in found.orphans:
-                self._doubt(revision.event, f"the plan {name} amends a revision that is not to be had")
+                self._block(VerdictBlocker(revision.event, Blocked.AMENDED_REVISION_ABSENT, detail=name))
             for revision in found.overreaching:
                 for subject in revision.event.subjects:
                     self._disregarded[subject].append(
@@ -181,7 +172,9 @@ class History:
     def doubts(self) -> list[VerdictBlocker]:
         return list(
             {
-                (each.event.id, each.reason): each for subject in self._doubts for each in self._standing(subject)
+                (each.event.id, each.code, each.detail): each
+                for subject in self._doubts
+                for each in self._standing(subject)
             }.values()
         )
 

@@ -14,6 +14,7 @@ from ledger.model import digest_of
 from ledger.plan.comparison import same
 from ledger.plan.plan import LIVE_FORMATS, Candidate, Mode, Plan
 from ledger.plan.sources import Source
+from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.revisions import Revision
 from ledger.state.trust import Trust
 
@@ -127,8 +128,8 @@ class Run:
         read = (*self.evidence.values(), *self.superseded, *self.replacements.values())
         return [*(each.body.file.object for each in read), *pieces]
 
-    def fill(self, events: Sequence[Event], trust: Trust) -> Iterator[tuple[Event, str]]:
-        """Take in the events about it, and yield those that have no place in it, with the reason."""
+    def fill(self, events: Sequence[Event], trust: Trust) -> Iterator[VerdictBlocker]:
+        """Take in the events about it, and yield those that have no place in it."""
         facts: dict[str, list[FactsEvent]] = {}
         own_first = sorted(events, key=lambda event: (event.log != self.started.event.log, event.log, event.number))
         for event in own_first:
@@ -150,11 +151,11 @@ class Run:
                 case RunFinished() if own and not self.finished:
                     self.finished = Signed(event, body)
                 case _:
-                    yield event, "it is not for this event to say how the run went on or ended"
+                    yield VerdictBlocker(event, Blocked.NOT_THE_RUNS_OWN, self.id)
         for role, stated in facts.items():
             yield from self._chain(role, stated, trust)
 
-    def _chain(self, role: str, stated: list[FactsEvent], trust: Trust) -> Iterator[tuple[Event, str]]:
+    def _chain(self, role: str, stated: list[FactsEvent], trust: Trust) -> Iterator[VerdictBlocker]:
         """Follow what supersedes what. Two writers who say the same thing are no rivals."""
         heads: set[str | None] = {None}
         while following := [each for each in stated if each.body.supersedes in heads]:
@@ -162,29 +163,29 @@ class Run:
             standing, allowed = self.evidence.get(role), list[FactsEvent]()
             for each in following:
                 if objection := self._objection(standing, each, trust):
-                    yield each.event, objection
+                    yield VerdictBlocker(each.event, objection, self.id)
                 elif allowed and not _says_the_same(each.body, allowed[0].body):
-                    yield each.event, f"it is a rival account of the run's {role}"
+                    yield VerdictBlocker(each.event, Blocked.RIVAL_FACTS, self.id, role)
                 else:
                     allowed.append(each)
             if allowed:
                 self.superseded += [standing] if standing else []
                 self.evidence[role], heads = allowed[0], {each.id for each in allowed}
         for each in stated:
-            yield each.event, f"it supersedes an account of the run's {role} that is not to be had"
+            yield VerdictBlocker(each.event, Blocked.SUPERSEDED_FACTS_ABSENT, self.id, role)
 
-    def _objection(self, standing: FactsEvent | None, new: FactsEvent, trust: Trust) -> str | None:
+    def _objection(self, standing: FactsEvent | None, new: FactsEvent, trust: Trust) -> Blocked | None:
         own, ended = new.event.log == self.started.event.log, self.finished
         growing = self.mode != "asserted" and own and not (ended and ended.event.number < new.event.number)
         if standing is None:
-            return None if growing or self.mode == "asserted" else "it adds to a live run from outside it"
+            return None if growing or self.mode == "asserted" else Blocked.ADDS_TO_LIVE_RUN
         if growing and new.body.role in ("log", *LIVE_FORMATS):
             shrinks = new.body.role != "server" and new.body.file.object.size < standing.body.file.object.size
             unsays = _has_failed(standing) and not _has_failed(new)
-            return "it takes back what the run had already shown" if shrinks or unsays else None
+            return Blocked.TAKES_BACK if shrinks or unsays else None
         if (standing.body.file, standing.body.scope) != (new.body.file, new.body.scope):
-            return "it supersedes facts that were read from other bytes"
-        return None if trust.may(new.event, "approver") else "only an approver may have a file read again"
+            return Blocked.OTHER_BYTES
+        return None if trust.may(new.event, "approver") else Blocked.REPARSE_NOT_APPROVED
 
 
 def _fact_in(evidence: FactsEvent | None, name: str) -> Observed | None:

@@ -17,8 +17,8 @@ from ledger.events.facts import MASK
 from ledger.plan.comparison import Comparison
 from ledger.plan.plan import IDENTITY, Gate
 from ledger.state.run import Observed, PlannedCandidate, Run
-from ledger.wording import short
 from projections.judge.identity import Identity, disagreements, identify
+from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check, RunView
 
 State = Literal["passed", "failed", "not_run", "missing"]
@@ -31,9 +31,9 @@ class Judgement:
     view: RunView
     checks: Sequence[Check]
     met: bool
-    discounted: str | None = None
+    discounted: Reason | None = None
     """Why it is no pass even where it is met."""
-    silence: str | None = None
+    silence: Reason | None = None
     """How the run got past `after` and brought the gate's source without an answer in it. That might be a failure."""
 
     @property
@@ -50,7 +50,7 @@ class GateState:
     state: State
     judgements: Sequence[Judgement]
     advisory: bool = False
-    obstacle: str | None = None
+    obstacle: Reason | None = None
     """Why a gate that did not fail has not passed."""
     disagreements: Sequence[tuple[Observed, Observed]] = ()
 
@@ -87,48 +87,51 @@ def settled(entry: PlannedCandidate, run: Run) -> dict[str, bool | None]:
 
 
 def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str]) -> GateState:
-    def result(state: State, obstacle: str | None = None) -> GateState:
+    def result(state: State, obstacle: Reason | None = None) -> GateState:
         return GateState(state, judgements, gate.advisory, obstacle)
 
     passes = _different_results(gate, judgements)
-    silence = next((f"run {short(j.view.run.id)}: {j.silence}" for j in judgements if j.silence), None)
+    silent = [judgement for judgement in judgements if judgement.silence]
     has_evidence = any(check.holds is not None for judgement in judgements for check in judgement.checks)
 
     if sum(judgement.broke for judgement in judgements) > gate.allowed_failures:
         return result("failed")
-    if passes >= gate.runs and not silence:
+    if passes >= gate.runs and not silent:
         return result("passed")
     if not has_evidence and not_passed:
-        return result("not_run", f"comes after {', '.join(not_passed)}")
-    if silence and passes >= gate.runs:
-        more = sum(bool(judgement.silence) for judgement in judgements) - 1
-        silence += f"; it passes without that run{f' and {more} more' * bool(more)}, which `evidence retract` withdraws"
-    return result("missing", silence or _shortfall(gate, judgements, passes))
+        return result("not_run", Reason(Code.WAITS_FOR_GATES, tuple(not_passed)))
+    if silent:
+        code = Code.HELD_UP_ONLY_BY_RUNS if passes >= gate.runs else Code.HELD_UP_BY_RUN
+        return result("missing", Reason(code, runs=tuple(each.view.run.id for each in silent), cause=silent[0].silence))
+    return result("missing", _shortfall(gate, judgements, passes))
 
 
 def _judge_run(gate: Gate, identity: Identity, got_past: bool) -> Judgement:
     view = identity.view
     checks = [_compare(view, comparison) for comparison in gate.comparisons]
-    demanded, mode = view.entry.plan.run_mode, view.run.mode
-    if not identity.passed:
-        discounted: str | None = "its identity has not passed"
-    elif demanded not in (None, mode):
-        discounted = f"it is {mode}, and the plan demands {demanded} runs"
-    else:
-        discounted = view.flaw(gate.facts)
+    broke = any(check.holds is False for check in checks)
+    silence = _silence(gate, view, checks) if got_past and not broke else None
+    return Judgement(view, checks, all(check.holds for check in checks), _discount(gate, identity), silence)
 
-    silence = None
-    if got_past and not any(check.holds is False for check in checks):
-        unanswered = [fact for check in checks for fact in check.absent if view.brought([fact])]
-        outdated = view.outdated(gate.facts)
-        if outdated and view.run.entry.plan.probes.keys().isdisjoint(outdated):  # an old probe asked something else
-            silence = view.flaw(gate.facts)
-        elif unanswered and not outdated:
-            silence = f"its {view.brought(unanswered)[0]} does not give {unanswered[0]}"
-            silence += ", which was masked as a credential" * (
-                MASK in str([o.value for o in view.stated(unanswered[0])])
-            )
-    return Judgement(view, checks, all(check.holds for check in checks), discounted, silence)
+
+def _discount(gate: Gate, identity: Identity) -> Reason | None:
+    demanded, mode = identity.view.entry.plan.run_mode, identity.view.run.mode
+    if not identity.passed:
+        return Reason(Code.IDENTITY_NOT_PASSED)
+    if demanded and demanded != mode:
+        return Reason(Code.WRONG_RUN_MODE, found=mode, needed=demanded)
+    return identity.view.flaw(gate.facts)
+
+
+def _silence(gate: Gate, view: RunView, checks: Sequence[Check]) -> Reason | None:
+    if outdated := view.outdated(gate.facts):
+        is_probe = not view.run.entry.plan.probes.keys().isdisjoint(outdated)  # an old probe asked something else
+        return None if is_probe else view.flaw(gate.facts)
+    for fact in (fact for check in checks for fact in check.absent):
+        if roles := view.brought([fact]):
+            is_masked = any(MASK in str(observed.value) for observed in view.stated(fact))
+            return Reason(Code.FACT_MASKED if is_masked else Code.FACT_ABSENT, (fact,), role=roles[0])
+    return None
 
 
 def _compare(view: RunView, comparison: Comparison) -> Check:
@@ -160,15 +163,16 @@ def _different_results(gate: Gate, judgements: Sequence[Judgement]) -> int:
     return min(map(count, gate.facts))
 
 
-def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> str:
+def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> Reason:
     for judgement in judgements:
         if judgement.met and judgement.discounted:
-            return f"run {short(judgement.view.run.id)} does not count: {judgement.discounted}"
+            return Reason(Code.RUN_DOES_NOT_COUNT, runs=(judgement.view.run.id,), cause=judgement.discounted)
     if passes or any(judgement.broke for judgement in judgements):
-        copies = "; copies of one result count once" if passes < sum(j.counts for j in judgements) else ""
-        return f"met in {passes} of the {gate.runs} runs needed{copies}"
-    absent = [fact for fact in gate.facts if not any(judgement.view.fact(fact) for judgement in judgements)]
-    return f"no evidence of {', '.join(absent)}" if absent else f"no one run has all of {', '.join(gate.facts)}"
+        has_copies = passes < sum(judgement.counts for judgement in judgements)
+        code = Code.TOO_FEW_DIFFERENT_PASSES if has_copies else Code.TOO_FEW_PASSES
+        return Reason(code, found=passes, needed=gate.runs)
+    absent = tuple(fact for fact in gate.facts if not any(judgement.view.fact(fact) for judgement in judgements))
+    return Reason(Code.NO_EVIDENCE, absent) if absent else Reason(Code.FACTS_IN_DIFFERENT_RUNS, tuple(gate.facts))
 
 
 def _identity_state(identities: Sequence[Identity]) -> GateState:
@@ -178,7 +182,8 @@ def _identity_state(identities: Sequence[Identity]) -> GateState:
         return GateState("failed", judgements, disagreements=differing)
     if any(identity.passed for identity in identities):
         return GateState("passed", judgements)
-    obstacle = (
-        f"run {short(identities[-1].view.run.id)}: {identities[-1].obstacle}" if identities else "no run to judge"
-    )
+    if not identities:
+        return GateState("missing", judgements, obstacle=Reason(Code.NO_RUNS))
+    last = identities[-1]
+    obstacle = Reason(Code.HELD_UP_BY_RUN, runs=(last.view.run.id,), cause=last.obstacle)
     return GateState("missing", judgements, obstacle=obstacle)

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from ledger.plan.command_line import command_of
 from ledger.plan.comparison import is_number, same
 from ledger.state.run import Observed
+from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check, RunView
 
 SAME_IN_EVERY_RUN = ("engine.version", "gpu.model", "server.image_digest")
@@ -41,7 +42,7 @@ class Identity:
     view: RunView
     checks: list[Check]
     model_known: bool
-    obstacle: str | None
+    obstacle: Reason | None
     """Why it does not pass although nothing may be contradicted."""
 
     @property
@@ -75,11 +76,11 @@ def identify(view: RunView) -> Identity:
     checks = [*named, *_revision_checks(view, models), *_recipe_checks(view), *expected, *_server_checks(view)]
     known = any(check.holds and _NAMES_A_MODEL.search(check.fact) for check in (*named, *expected)) and bool(models)
     if not models:
-        obstacle: str | None = "it does not show which model was served"
+        obstacle: Reason | None = Reason(Code.MODEL_NOT_SHOWN)
     elif not known:
-        obstacle = 'its model is a local path; identify it in the plan with expect = { "engine.model" = PATH }'
+        obstacle = Reason(Code.MODEL_IS_LOCAL_PATH)
     elif view.run.mode != "asserted" and not view.fact("server.unchanged") and not _never_served(view):
-        obstacle = "its server was not seen again after the probes"
+        obstacle = Reason(Code.SERVER_NOT_SEEN_AGAIN)
     else:
         obstacle = view.flaw(check.fact for check in checks)
     return Identity(view, checks, known, obstacle)

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.facts import MASK
 from ledger.state.run import Observed, PlannedCandidate, Run
+from projections.judge.reason_codes import Code, Reason
 
 
 @dataclass(frozen=True)
@@ -89,26 +90,26 @@ class RunView:
             if self.run.evidence[role].body.definition != self.entry.definition(role, self.run.mode)
         ]
 
-    def flaw(self, facts: Iterable[str]) -> str | None:
+    def flaw(self, facts: Iterable[str]) -> Reason | None:
         """Why these facts can pass nothing, though they can still fail."""
         names = list(facts)
         for role in self.outdated(names):
             if role in self.run.entry.plan.probes or role not in self.entry.sources(self.run.mode):
-                return f"its {role} was recorded under an earlier definition, so it takes a new run"
-            return f"its {role} was read under an earlier definition; `evidence reparse` reads it again"
+                return Reason(Code.NEEDS_NEW_RUN, role=role)
+            return Reason(Code.NEEDS_REPARSE, role=role)
         return next((flaw for name in names if (flaw := self._flaw_of(name))), None)
 
-    def _flaw_of(self, name: str) -> str | None:
+    def _flaw_of(self, name: str) -> Reason | None:
         role = self.entry.plan.role_of(name)
         harness = self.run.entry.plan.harness_of(role) if self.run.mode != "asserted" else None
         if harness and harness != self.entry.plan.harness_of(role):
-            return f"its {role} was written by another command than the plan now has, so it takes a new run"
+            return Reason(Code.HARNESS_CHANGED, role=role)
         if harness and not ((ran := self.fact(f"{harness}.passed")) and ran.value):
-            return f"the command that wrote its {role} did not end well"
+            return Reason(Code.HARNESS_FAILED, role=role)
         for observed in self.stated(name):
             role = observed.evidence.body.role
             if observed.file.object in self.run.erased:
-                return f"its {role} was redacted"
+                return Reason(Code.FILE_REDACTED, role=role)
             if observed.file.object in self.unreadable:
-                return f"the stored bytes of its {role} are absent or changed; `evidence verify` names them"
+                return Reason(Code.FILE_UNREADABLE, role=role)
         return None

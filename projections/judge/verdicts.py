@@ -12,7 +12,8 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
 from ledger.events.event import Signed
 from ledger.model import digest_of
-from ledger.state.history import History, VerdictBlocker
+from ledger.state.blockers import Blocked, VerdictBlocker
+from ledger.state.history import History
 from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
 from projections.judge.gates import GateState, judge
@@ -105,9 +106,7 @@ def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef
     prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
     late = history.late_runs_of(entry)
     late_failures = [
-        VerdictBlocker(
-            run.started.event, f"run {short(run.id)} has a failure past its log's closing, and is not retracted"
-        )
+        VerdictBlocker(run.started.event, Blocked.LATE_FAILURE, detail=short(run.id))
         for run in late
         if not run.retracted
         and any(_breaks_a_binding_gate(under, each) for under in (entry, run.entry) for each in run.as_if_counted())

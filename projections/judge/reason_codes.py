@@ -1,0 +1,51 @@
+"""Why a gate has not passed, or a run does not count. projections/reasons.py puts these into words."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Code(Enum):
+    # Why a run's identity has not passed
+    MODEL_NOT_SHOWN = auto()
+    MODEL_IS_LOCAL_PATH = auto()
+    SERVER_NOT_SEEN_AGAIN = auto()
+
+    # Why a run's facts pass nothing, though they can still fail
+    IDENTITY_NOT_PASSED = auto()
+    WRONG_RUN_MODE = auto()
+    NEEDS_NEW_RUN = auto()
+    NEEDS_REPARSE = auto()
+    HARNESS_CHANGED = auto()
+    HARNESS_FAILED = auto()
+    FILE_REDACTED = auto()
+    FILE_UNREADABLE = auto()
+
+    # How a run brought a gate's source without an answer in it
+    FACT_ABSENT = auto()
+    FACT_MASKED = auto()
+
+    # Why a gate that did not fail has not passed
+    NO_RUNS = auto()
+    WAITS_FOR_GATES = auto()
+    HELD_UP_BY_RUN = auto()
+    HELD_UP_ONLY_BY_RUNS = auto()
+    RUN_DOES_NOT_COUNT = auto()
+    TOO_FEW_PASSES = auto()
+    TOO_FEW_DIFFERENT_PASSES = auto()
+    NO_EVIDENCE = auto()
+    FACTS_IN_DIFFERENT_RUNS = auto()
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A code, and whichever of these its sentence needs."""
+
+    code: Code
+    names: tuple[str, ...] = ()
+    """Of facts or of gates."""
+    role: str = ""
+    runs: tuple[str, ...] = ()
+    found: int | str = 0
+    needed: int | str = 0
+    cause: "Reason | None" = None
+    """What is wrong with the first of `runs`."""
