@@ -125,7 +125,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 def _diagnose(error: Exception) -> tuple[str, Exit]:
     from evidence_ledger.base.errors import as_ledger_error
-    from ledger.errors import DamageError, UncertainError
+    from ledger.errors import DamageError, UncertainError, UpgradeError
 
     match error:
         case click.UsageError(ctx=context):
@@ -133,6 +133,8 @@ def _diagnose(error: Exception) -> tuple[str, Exit]:
             return f"{error.format_message()} See `{command} --help`.", Exit.BAD_INPUT
         case DamageError():
             return f"the ledger does not verify: {error}", Exit.FAILED
+        case UpgradeError():
+            return str(error), Exit.INCONCLUSIVE
         case UncertainError():
             return str(error), Exit.UNCERTAIN
         case OSError(errno=errno.ENOSPC, filename=None):  # the ledger's own writes all name their file

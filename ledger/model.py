@@ -1,6 +1,8 @@
 """The base of every model that is stored in an event, and the digest of a value."""
 
 import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import rfc8785
@@ -12,6 +14,13 @@ Name = Annotated[str, StringConstraints(pattern=f"^{NAME_PATTERN}$")]
 Digest = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 
 
+@dataclass(frozen=True)
+class Since:
+    """Marks a key that a later version of the bodies added: `seed: Annotated[int, Since(2)] = 0`."""
+
+    version: int
+
+
 class Model(BaseModel):
     """Closed and strict: a key we do not know might change a verdict, so it is never passed over."""
 
@@ -20,6 +29,24 @@ class Model(BaseModel):
     def stored(self) -> dict[str, Any]:
         """The JSON form. Defaults are left out, so that a new optional key changes no digest."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    def lowest_version(self) -> int:
+        """Of the bodies that can hold it. Extend this in a model where an old key takes a new kind of value."""
+        versions = [1]
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            if value != field.default:
+                versions += [mark.version for mark in field.metadata if isinstance(mark, Since)]
+                versions += [model.lowest_version() for model in _models_in(value)]
+        return max(versions)
+
+
+def _models_in(value: object) -> Iterator[Model]:
+    if isinstance(value, Model):
+        yield value
+    elif isinstance(value, list | dict):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _models_in(member)
 
 
 def digest_of(value: JsonValue) -> str:

@@ -11,6 +11,7 @@ from ledger.state.run import Observed
 from ledger.wording import and_more, short, spell
 from projections.judge.gates import GateState, Judgement
 from projections.judge.reason_codes import Code, Reason
+from projections.judge.rules import Correction
 from projections.judge.run_view import Check
 
 Disclosure = Callable[[Observed, JsonValue], JsonValue]
@@ -45,6 +46,11 @@ _SENTENCES = {
     Code.FACTS_IN_DIFFERENT_RUNS: "no one run has all of {names}",
 }
 
+CORRECTIONS: dict[str, str] = {
+    Correction.NOTES_DECIDE_NOTHING: "a remark among a log's notes no longer excuses a setting that the log lacks",
+    Correction.SERVERS_OWN_OPTIONS: "a log is held to all of the server's options in a script, and no other program's",
+}
+
 
 def in_words(why: Reason) -> str:
     return _SENTENCES[why.code].format(
@@ -56,6 +62,10 @@ def in_words(why: Reason) -> str:
         needed=why.needed,
         cause=in_words(why.cause) if why.cause else "",
     )
+
+
+def corrections_in_words(corrections: Sequence[str]) -> str:
+    return "; ".join(CORRECTIONS[correction] for correction in corrections)
 
 
 def requirement(check: Check) -> str:

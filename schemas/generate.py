@@ -14,7 +14,7 @@ from evidence_ledger.plumbing import append, digest, log, objects
 from evidence_ledger.publish import bundle, project, proof, report, verify
 from evidence_ledger.record import collect, import_, init, pin, plan, run
 from evidence_ledger.share import sync, writers
-from projections.documents.models import MODELS
+from projections.documents.models.by_file import MODELS
 
 FOLDER = Path(__file__).parent
 

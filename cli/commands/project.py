@@ -8,7 +8,7 @@ from cli.options import PATH, Exit, json_option, ledger_option
 from cli.views.terminal import print_json, say
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.publish import project as operation
-from ledger.wording import count
+from ledger.wording import count, first_few
 
 
 @click.command()
@@ -45,6 +45,13 @@ def project(out: Path, check: bool, strict: bool, ledger: Handle, as_json: bool)
 def _show_drift(checked: operation.ProjectCheckOutput) -> None:
     for line in "".join(checked.drift.values()).split("\n")[:-1]:
         say(line)
+    if checked.outdated:
+        say("An earlier release wrote these. Their verdicts and observed values hold; `project` would now change:")
+        changed = {name: places for name, places in checked.outdated.items() if not name.endswith(".trace.json")}
+        for name, places in changed.items():
+            say(f"  {name}: {first_few(places, 3) or 'its layout'}")
+        if traces := len(checked.outdated) - len(changed):
+            say(f"  {count(traces, 'trace')}")
     if checked.drift:
         say(f"Drift in {count(len(checked.drift), 'file')}.")
     else:

@@ -54,7 +54,7 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
         undone = f"; RETRACTED: {pruning.retracted}" if pruning.retracted else ""
         yield f"pruning {short(pruning.event)}", pruning.reason + undone
     for promotion in candidate.promotions:
-        stale = "; STALE: the gate state has changed since" if promotion.stale else ""
+        stale = f"; STALE: {notices.staleness_in_words(promotion)}" if promotion.stale else ""
         yield f"promotion {short(promotion.event)}", f"on {promotion.time[:10]} by {promotion.log[:12]}{stale}"
     for doubt in candidate.doubts:
         yield f"event {short(doubt.event)}", notices.doubt_in_words(doubt)
@@ -65,6 +65,8 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
     for verdict in dict.fromkeys(each.verdict for each in candidate.before_amendments):
         if verdict != candidate.verdict:
             yield "before amendment", notices.earlier_verdict_in_words(verdict)
+    for corrected in candidate.earlier_rules:
+        yield "corrected rule", notices.correction_in_words(corrected)
     for other in candidate.earlier_recipes:
         yield "earlier recipe", f"{short(other.id)} {_other(other)}"
     for other in candidate.other_plans:

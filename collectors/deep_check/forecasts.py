@@ -28,13 +28,14 @@ def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive
     wrong, unsettled = [], []
     for modeled in history.of(FactsModeled):
         place, body = modeled.event.place, modeled.body
-        revision = history.revisions.get(body.plan)
-        entry = PlannedCandidate.of(revision, body.candidate) if revision else None
+        entry = history.entry_in(body.plan, body.candidate)
         runs = [history.runs[run] for run in body.starts if run in history.runs]
         logs = [log.body.file.object for run in runs if (log := run.evidence.get("log"))]
-        if entry is None:
+        if body.plan in history.newer_plans or body.plan in history.state.erased_events:
+            unsettled.append(f"{place}: not settled: its plan was redacted, or written by a newer release")
+        elif entry is None:
             wrong.append(f"{place}: its plan does not have its candidate")
-        elif body.method != method:
+        elif body.method > method:
             unsettled.append(f"{place}: not settled: forecast by method {body.method}, which this release lacks")
         elif evidence_of(runs) != body.starts or folder.unreadable([*body.objects(), *logs]):
             unsettled.append(f"{place}: not settled: the evidence behind the forecast is absent, or has been added to")
@@ -44,7 +45,11 @@ def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive
             except InputError as error:
                 wrong.append(f"{place}: {error}")
                 continue
-            if derive(entry, config, runs, body).stored() != body.forecast.stored():
+            if derive(entry, config, runs, body).stored() == body.forecast.stored():
+                continue
+            if body.method < method:
+                unsettled.append(f"{place}: not settled: forecast by method {body.method}, and this one gives another")
+            else:
                 wrong.append(f"{place}: the forecast is not what its config, plan and starts give")
     forecasts = {modeled.id: modeled.body for modeled in history.of(FactsModeled)}
     for pruned in history.of(CandidatePruned):

@@ -15,7 +15,7 @@ def record(
     for latest in history.decisions(FactsModeled, entry)[-1:]:
         if latest.body.forecast.stored() == body.forecast.stored() and is_stored_as(config, latest.body.config):
             return latest.id, False
-    return commit.add(body.model_copy(update={"config": config.keep(commit) if config else None})), True
+    return commit.add(body.model_copy(update={"config": config.keep(commit) if config else None}), entry.version), True
 
 
 def prune(commit: Commit, entry: PlannedCandidate, event: str, forecast: Forecast) -> str:

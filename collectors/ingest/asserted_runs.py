@@ -13,6 +13,6 @@ def add_asserted_run(commit: Commit, entry: PlannedCandidate, observations: Sequ
     candidate = entry.candidate.id
     run = commit.add(RunStarted(candidate=candidate, plan=entry.revision.id, mode="asserted"))
     for observation in observations:
-        commit.add(replace(observation, mode="asserted").body(run))
+        commit.add(replace(observation, mode="asserted").body(run), entry.version)
     commit.add(RunFinished(candidate=candidate, run=run, status="completed"))
     return run

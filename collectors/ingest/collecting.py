@@ -33,7 +33,9 @@ def collect(
     writer: Writer, label: str, files: Mapping[str, Path], scope: Scope, into: str | None = None, shared: bool = False
 ) -> Collected:
     with open_index(writer.folder, writer.home) as index:
-        entry = index.history().entry(label)
+        plans = index.history()
+    entry = plans.entry(label)
+    plans.require_readable(entry.plan.name)
     with writer.commit() as commit, ExitStack() as later:
         read = [_read(commit, entry, role, files[role], part) for role, part in _scopes(entry, files, scope).items()]
         index = later.enter_context(open_index(writer.folder, writer.home))  # only now, for a pipe may be slow
@@ -63,7 +65,7 @@ def collect(
         else:
             run = target.id
             for observation in new:
-                commit.add(observation.body(run))
+                commit.add(observation.body(run), entry.version)
         return Collected(entry, run, added | ({run: new} if new else {}), bool(target and target.retracted))
 
 

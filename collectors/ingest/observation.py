@@ -9,7 +9,6 @@ from collectors.parsers import formats
 from collectors.parsers.base import ParseResult
 from ledger.events.bodies.base import File
 from ledger.events.bodies.runs import FactsObserved, Parser
-from ledger.events.facts import Fact
 from ledger.plan.comparison import same
 from ledger.plan.plan import Mode
 from ledger.plan.sources import Scope
@@ -26,14 +25,18 @@ class Observation:
     reading: ParseResult
     shared: bool = False
 
-    def body(self, run: str, supersedes: str | None = None) -> FactsObserved:
+    @property
+    def parser(self) -> Parser:
         format = formats.format_named(self.entry.sources(self.mode)[self.role].format)
+        return Parser(name=format.name, version=format.version)
+
+    def body(self, run: str, supersedes: str | None = None) -> FactsObserved:
         return FactsObserved(
             candidate=self.entry.candidate.id,
             run=run,
             role=self.role,
             file=self.file,
-            parser=Parser(name=format.name, version=format.version),
+            parser=self.parser,
             plan=self.entry.revision.id,
             definition=self.entry.definition(self.role, self.mode) or "",
             scope=self.scope,
@@ -56,7 +59,15 @@ class Observation:
         return (body.file.object, body.scope, body.first_line) == own
 
     def is_copy_of(self, body: FactsObserved) -> bool:
-        return body.fingerprint == self.reading.fingerprint and _same_values(body.facts, self.reading.facts)
+        """A newer parser may read more than was recorded, and that makes it no other result."""
+        if body.fingerprint != self.reading.fingerprint or self.departures_from(body):
+            return False
+        return body.parser != self.parser or len(body.facts) == len(self.reading.facts)
+
+    def departures_from(self, body: FactsObserved) -> list[str]:
+        """The recorded facts that this reading lacks, or gives another value."""
+        read = {fact.name: fact.value for fact in self.reading.facts}
+        return [fact.name for fact in body.facts if fact.name not in read or not same(fact.value, read[fact.name])]
 
 
 def runs_holding(starts: Sequence[Observation], runs: Sequence[Run]) -> list[Run | None]:
@@ -77,11 +88,13 @@ def runs_holding(starts: Sequence[Observation], runs: Sequence[Run]) -> list[Run
             if not holders[at] and (found := next((run for run, body in free if holds(start, body)), None)):
                 holders[at] = found
                 taken.add(found.id)
+    for run, body in (account for each in accounts.values() for account in each):
+        is_same_file = (body.file.object, body.scope) == (starts[0].file.object, starts[0].scope)
+        if run.id not in taken and is_same_file and body.parser != starts[0].parser:
+            at = starts.index(start_at(starts, body.first_line))
+            holders[at] = holders[at] or run
+            taken.add(run.id)
     return holders
-
-
-def _same_values(one: Sequence[Fact], other: Sequence[Fact]) -> bool:
-    return same({fact.name: fact.value for fact in one}, {fact.name: fact.value for fact in other})
 
 
 def observe(

@@ -125,14 +125,10 @@ def _read_again(
     for run in history.runs.values():
         for role, evidence in run.evidence.items():
             files = [each.body.file.object for each in (evidence, run.replacements.get(role)) if each]
-            revision = history.revisions.get(evidence.body.plan)
-            if (
-                target.objects[0] in files
-                and revision
-                and (entry := PlannedCandidate.of(revision, evidence.body.candidate))
-            ):
+            entry = history.entry_in(evidence.body.plan, evidence.body.candidate)
+            if entry and target.objects[0] in files:
                 again = _same_start(commit, entry, run, evidence, cleaned)
-                commit.add(FactsReplaced(**again, tombstone=tombstone))
+                commit.add(FactsReplaced(**again, tombstone=tombstone), entry.version)
                 values = {fact["name"]: fact["value"] for fact in again["facts"]}
                 if lost := [
                     f.name for f in evidence.body.facts if f.name not in values or not same(f.value, values[f.name])

@@ -1,6 +1,7 @@
 """Committing a plan, or an amendment to one."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +11,13 @@ from collectors.ingest.plan_file import PlanFile
 from collectors.privacy.credentials import mask_stream
 from ledger.actions.storing import name_of
 from ledger.errors import InputError
+from ledger.events import versions
 from ledger.events.bodies.base import File
-from ledger.events.bodies.plans import PlanFrozen
+from ledger.events.bodies.plans import NewerPlanFrozen, PlanFrozen
 from ledger.index.index import open_index
 from ledger.plan.comparison import same
 from ledger.plan.probes import Chat, Probe
+from ledger.state.revisions import Revision
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -33,6 +36,7 @@ def freeze(writer: Writer, loaded: PlanFile) -> Frozen:
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
         revisions = index.history().plans.get(plan.name, [])
         history = index.history(candidate for each in revisions for candidate in each.body.plan.candidate_ids)
+        history.require_readable(plan.name)
         plans, rivals = history.plans, history.rivals.get(plan.name, [])
         for other in plans.keys() - {plan.name}:
             if other.lower() == plan.name.lower():
@@ -56,7 +60,17 @@ def freeze(writer: Writer, loaded: PlanFile) -> Frozen:
             commit.require(
                 "approver", "settle a plan's rival revisions" if rivals else "amend a plan that has evidence"
             )
-        return Frozen(commit.add(body), body, latest.body if latest else None, changed=True)
+        return Frozen(
+            _add(commit, body, [*rivals, *revisions[-1:]]), body, latest.body if latest else None, changed=True
+        )
+
+
+def _add(commit: Commit, body: PlanFrozen, replaced: Sequence[Revision]) -> str:
+    version = versions.to_write(body, max((revision.event.version for revision in replaced), default=1))
+    event = commit.add(body, version)
+    if version > 1:
+        commit.add(NewerPlanFrozen(plan=event))
+    return event
 
 
 def _store(commit: Commit, probe: Probe, files: dict[str, bytes]) -> dict[str, File]:

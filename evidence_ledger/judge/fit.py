@@ -15,6 +15,8 @@ from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.forecasts import FactsModeled
 from ledger.events.bodies.pins import PINS, SourcePinned
+from ledger.plan.engines import engine_named
+from ledger.plan.hub_names import hub_identity
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from projections.fit import RecordedForecast, forecast_of
@@ -23,7 +25,6 @@ from projections.fit.feasibility import INFEASIBLE
 from projections.fit.recorded import reason_not_to_prune
 from projections.fit.starts import check_chosen, comparable_runs, model_of
 from projections.judge import verdicts
-from projections.judge.identity import hub_identity
 from projections.pins import pins_for
 
 
@@ -137,7 +138,8 @@ def _stored_config(folder: LedgerFolder, history: History, entry: PlannedCandida
 
 
 def _model(entry: PlannedCandidate) -> tuple[str | None, str | None]:
-    return (entry.candidate.model, entry.candidate.revision) if entry.candidate.engine == "vllm" else (None, None)
+    candidate = entry.candidate
+    return (candidate.model, candidate.revision) if engine_named(candidate.engine).has_vllm_internals else (None, None)
 
 
 def _fetched(ledger: Handle, model: str | None, revision: str | None) -> ModelConfig | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.notes import Note
 from evidence_ledger.base.output import Outcome
+from ledger.errors import UpgradeError
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from ledger.verify.verification import behind_own_key
@@ -29,9 +30,15 @@ def gates(ledger: Handle, labels: Sequence[str], published: bool = False) -> Jud
     disclose = privacy.published if published else privacy.in_full
     document = gates_of(history, entries, disclose, ledger.folder.unreadable(history.objects()))
     notes = [Note(text) for text in (*history.state.notes, *behind_own_key(history.state, ledger.home))]
-    if not entries:
+    newer = [] if labels else list(dict.fromkeys(plan.advice for plan in history.newer_plans.values()))
+    if published and newer:  # it would be read without the warning, as all that there is
+        raise UpgradeError(newer[0])
+    notes += map(Note, newer)
+    if not entries and not newer:
         notes.append(Note("the ledger has no plan yet: `evidence plan FILE` freezes one", "note"))
     reached: set[str] = {candidate.verdict for candidate in document.candidates.values()}
+    if newer:
+        reached.add("incomplete")
     if not labels and (lost := history.lost_candidates()):
         notes.append(Note(f"a redacted plan had {count(len(lost), 'candidate')} that can no longer be judged"))
         reached.add("incomplete")
@@ -49,5 +56,5 @@ def look_up(ledger: Handle, labels: Sequence[str]) -> tuple[History, dict[str, P
     """The named candidates, or all, with the events that it takes to show them."""
     with ledger.index() as index:
         plans = index.history()
-        entries = plans.select(labels)
+        entries = plans.select(labels) if labels else plans.entries()
         return index.history(verdicts.ids_needed(plans, list(entries.values()))), entries

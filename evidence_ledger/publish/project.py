@@ -1,14 +1,19 @@
 """Writing the documents, or checking a folder of them for drift."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from evidence_ledger.base.destinations import check_files, check_folder
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Outcome, Output, failed_if
+from ledger import strict_json
 from ledger.actions import outputs
+from ledger.errors import UPGRADE, UpgradeError
 from ledger.verify.verification import behind_own_key, verified_history
-from projections.documents import catalog
-from projections.projection import Projection
+from projections.documents import catalog, editions
+from projections.projection import Projection, trace_path
 
 
 class ProjectOutput(Output):
@@ -20,10 +25,14 @@ class ProjectOutput(Output):
 
 
 class ProjectCheckOutput(Output):
-    """`evidence project --check --json`. `drift` says, by file, what is wrong with it."""
+    """`evidence project --check --json`. `drift` says, by file, what is wrong with it.
+
+    `outdated` lists, by file, the places that an earlier release wrote in another way. They are no drift.
+    """
 
     files: list[str]
     drift: dict[str, str]
+    outdated: dict[str, list[str]]
 
     @property
     def outcome(self) -> Outcome:
@@ -41,11 +50,39 @@ def project(ledger: Handle, out: Path, strict: bool) -> ProjectOutput:
 
 def check(ledger: Handle, out: Path, strict: bool) -> ProjectCheckOutput:
     files = _projected(ledger, strict).files()
-    return ProjectCheckOutput(files=list(files), drift=outputs.drift(out, files, catalog.FILE_NAMES))
+    drift, outdated = outputs.drift(out, files, catalog.FILE_NAMES), dict[str, list[str]]()
+    earlier = _plans_of_earlier_releases(out, drift)
+    for name in [name for name in drift if name in files and name.partition("/")[0] in earlier]:
+        try:
+            written = _written(out / name)
+            traces = [_written(out / trace_path(name)), json.loads(files.get(trace_path(name), b"{}"))]
+        except ValueError:
+            continue
+        found = editions.compare(Path(name).name, written, json.loads(files[name]), traces)
+        if found.contradicted:
+            drift[name] = "".join(f"{name}: {each}\n" for each in found.contradicted)
+        else:
+            outdated[name] = found.rewritten
+            del drift[name]
+    return ProjectCheckOutput(files=list(files), drift=drift, outdated=outdated)
+
+
+def _plans_of_earlier_releases(out: Path, drifted: Iterable[str]) -> set[str]:
+    gates = [out / name for name in drifted if Path(name).parts[1:] == ("gates.json",)]
+    authors = {path.parent.name: editions.written_by(path.read_bytes()) for path in gates if path.is_file()}
+    for plan in (plan for plan, author in authors.items() if author == "newer"):
+        raise UpgradeError(f"{out / plan} was written by a newer release, and this one cannot check it: {UPGRADE}")
+    return {plan for plan, author in authors.items() if author == "earlier"}
+
+
+def _written(path: Path) -> Any:
+    """An absent document states nothing. Raises ValueError for one that readers could take in different ways."""
+    return strict_json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
 
 
 def _projected(ledger: Handle, strict: bool) -> Projection:
     history = verified_history(ledger.folder)
+    history.require_readable()
     for note in behind_own_key(history.state, ledger.home):
         ledger.notify(note)
     return catalog.project(history, strict)

@@ -1,6 +1,6 @@
 """Checking a ledger, a bundle or a proof. An auditor has to trust what this loads, so it loads little."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -77,7 +77,14 @@ def verify(ledger: Handle, trust: Sequence[str], pin: Path | None, deep: bool) -
 def _deep_check(folder: LedgerFolder, history: History) -> verification.Answer:
     from collectors.deep_check.checks import rederive
 
-    return rederive(folder, history, _check_forecasts)
+    return rederive(folder, history, _check_forecasts, _verdict_changes)
+
+
+def _verdict_changes(recorded: History, reread: History) -> Iterable[str]:
+    """The judge is loaded only for a ledger that earlier parsers read."""
+    from projections.verdict_changes import verdict_changes
+
+    return verdict_changes(recorded, reread)
 
 
 def _check_forecasts(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:

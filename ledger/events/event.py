@@ -9,8 +9,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from ledger import limits, strict_json
+from ledger.events import versions
 from ledger.events.bodies import KINDS
 from ledger.events.bodies.base import EVERYONE, Body
+from ledger.events.bodies.plans import PlanFrozen
 from ledger.tlog.merkle import leaf_hash
 
 USER_KIND = re.compile(r"x\.[a-z0-9._-]{1,62}")
@@ -53,6 +55,8 @@ class Event(NamedTuple):
     """The body's keys other than its version and salt. None where the body is erased."""
     body: Body | None
     """The content's model, for a kind and version that this release knows."""
+    version: int = 1
+    """That of its body, where it has one."""
 
     @property
     def place(self) -> str:
@@ -76,6 +80,11 @@ class Event(NamedTuple):
         return bool(self.content is not None or self.subjects or not self.is_erasable)
 
     @property
+    def is_newer(self) -> bool:
+        """Whether its body is there, and of a kind or version that only a newer release can read."""
+        return self.content is not None and self.is_opaque
+
+    @property
     def is_erasable(self) -> bool:
         return self.is_users or (self.kind in KINDS and KINDS[self.kind].erasable)
 
@@ -86,6 +95,8 @@ class Event(NamedTuple):
         """What it is to be found by: its subjects, what its body names, and EVERYONE where it bears on all."""
         if self.is_opaque and not self.subjects:
             return {EVERYONE}
+        if self.is_newer and self.kind == PlanFrozen.kind:
+            return {EVERYONE, *self.subjects}
         return {*self.subjects, *(self.body.topics() if self.body else ())}
 
 
@@ -111,29 +122,39 @@ def decode(line: bytes) -> Event:
         raise ValueError("the header is malformed")
     digest, index, kind, log, listed, time = map(bytes.decode, match.groups())
     subjects = listed.replace('"', "").split(",") if listed else []
-    content = body = None
+    content, body, version = None, None, 1
     if tab:
         if sha256(raw).hexdigest() != digest:
             cause = " (its line ends were converted to CRLF)" if raw.endswith(b"\r") else ""
             raise ValueError(f"the body does not match the digest in its header{cause}")
-        content, body = _read_body(kind, raw)
+        content, version = _read_content(raw)
+        body = _read_body(kind, version, content)
         if body is not None and list(body.subjects()) != subjects:
             raise ValueError("the header's subjects are not the body's")
-    return Event(leaf_hash(header).hex(), log, int(index), kind, subjects, time, content, body)
+    return Event(leaf_hash(header).hex(), log, int(index), kind, subjects, time, content, body, version)
 
 
-def _read_body(kind: str, raw: bytes) -> tuple[dict[str, Any], Body | None]:
+def _read_content(raw: bytes) -> tuple[dict[str, Any], int]:
     content = strict_json.loads(raw.decode()) if len(raw) <= limits.BODY_BYTES else None
     if not isinstance(content, dict):
         raise ValueError("the body is not a JSON object within the size limit")
     version, salt = content.pop("v", None), content.pop("salt", None)
     if type(version) is not int or not isinstance(salt, str) or not _SALT.fullmatch(salt):
         raise ValueError("the body lacks its version or its salt")
-    model = KINDS.get(kind)
-    if model is None or model.version != version:
-        return content, None
+    return content, version
+
+
+def _read_body(kind: str, version: int, content: dict[str, Any]) -> Body | None:
+    model = versions.model_of(kind, version)
+    if model is None:
+        return None
     try:
-        return content, model.model_validate(content)
+        body = model.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         raise ValueError(f"the body is no {kind}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+    if not versions.holds(version, body):
+        raise ValueError(
+            f"the body is no {kind} of version {version}: it uses what version {body.lowest_version()} added"
+        )
+    return body

@@ -15,6 +15,7 @@ from ledger.disk.home import PRIVATE_FOLDER, Home
 from ledger.disk.log import Log
 from ledger.disk.read_state import read_state
 from ledger.errors import DamageError, InputError
+from ledger.events import versions
 from ledger.events.bodies import KINDS
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.event import Event
@@ -31,7 +32,7 @@ T = TypeVar("T")
 def open_index(folder: LedgerFolder, home: Home) -> Iterator["Index"]:
     """As of the logs' present checkpoints. For a bundle, or where the home cannot be written, it is kept in memory."""
     # What is filed under a topic depends on which kinds a release can read.
-    identity = [str(folder.path.resolve()), str(folder.founder), SCHEMA, [(k, b.version) for k, b in KINDS.items()]]
+    identity = [str(folder.path.resolve()), str(folder.founder), SCHEMA, [*KINDS], versions.NEWEST]
     name = sha256(ascii(identity).encode()).hexdigest()[:32]
     path = None if folder.bundle else home.path / "index" / f"{name}.sqlite"
     with ExitStack() as stack:

@@ -4,10 +4,9 @@ A script may run other programs beside the server, and their options are not the
 """
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import dropwhile, groupby, islice, pairwise, takewhile
+from itertools import dropwhile, islice, takewhile
 from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
@@ -28,6 +27,7 @@ _SHORTENED = (
 _FLAG = re.compile(r"--?([A-Za-z][\w.+-]*)(?:=(.*))?", re.DOTALL)
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)([kmgt])|([0-9]{1,18})([KMGT])")
 _DEEPEST_KEY = 4
+NAMES_VLLM = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
 
 # These are sought in the joined words, so that they are also found in an argument such as that of `ssh HOST "..."`.
 _PORT = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
@@ -54,6 +54,8 @@ class ServerOptions(NamedTuple):
     own: Options
     doubtful: Options
     """Those of a script in which any of several programs may be the server."""
+    complete: bool = False
+    """Whether `own` is seen to be all that the engine is given, with no argument that a shell fills in."""
 
 
 def stated(settings: Options, command: Options, aliases: Mapping[str, str] = VLLM.aliases) -> dict[str, Stated]:
@@ -68,14 +70,17 @@ def server_options(candidate: Candidate) -> ServerOptions:
     """A server that is not recognised, such as a wrapper, is the one program that could be a server."""
     aliases = aliases_for(candidate.engine)
     if server := _server(candidate):
-        return ServerOptions(_options(server.words[server.start :], aliases), {})
+        return ServerOptions(options_in(server.words[server.start :], aliases), {}, _is_literal(server.words))
     programs = shell.programs(_whole(candidate))
     possible = [words for words in programs if len(programs) == 1 or not _is_chore(words)]
-    if len(possible) != 1:
-        return ServerOptions({}, {key: each for words in possible for key, each in _options(words, aliases).items()})
-    [words] = possible
-    start = words.index("serve") if "serve" in words else 0  # what stands before it belongs to a launcher
-    return ServerOptions(_options(words[start:], aliases), {})
+    possible = [words for words in possible if _runs_a_module_of_vllm(words)] or possible
+    if len(possible) > 1:
+        return ServerOptions({}, {key: each for words in possible for key, each in options_in(words, aliases).items()})
+    words = possible[0] if possible else []
+    named = next((at for at, word in enumerate(words) if NAMES_VLLM.search(word)), None)
+    start = words.index("serve") if "serve" in words else named or 0  # what stands before it belongs to a launcher
+    starts_engine = named is not None or bool(candidate.image and not candidate.entrypoint)
+    return ServerOptions(options_in(words[start:], aliases), {}, starts_engine and _is_literal(words))
 
 
 def port_in(candidate: Candidate) -> str | None:
@@ -155,6 +160,15 @@ def _start_of_server(words: list[str], engine: Engine) -> int | None:
     return None
 
 
+def _runs_a_module_of_vllm(words: Sequence[str]) -> bool:
+    """Such as a server that the table of engines does not list."""
+    return "bench" not in words and any(word.startswith("vllm.entrypoints.") for word in words)
+
+
+def _is_literal(words: Sequence[str]) -> bool:
+    return not any("$" in word or "`" in word for word in words)
+
+
 def _is_chore(words: Sequence[str]) -> bool:
     program = next(dropwhile(_BEFORE_A_PROGRAM.fullmatch, words), None)
     return program is None or program.rpartition("/")[2] in _CHORES
@@ -187,7 +201,7 @@ def _api_keys(words: Sequence[str]) -> Iterator[str]:
         yield from islice((each for each in values if each and not _NO_KEY.match(each)), 1)
 
 
-def _options(words: Sequence[str], aliases: Mapping[str, str]) -> Options:
+def options_in(words: Sequence[str], aliases: Mapping[str, str] = VLLM.aliases) -> Options:
     return {key: each for name, value in _flags(words) for key, each in spread(name, value, aliases)}
 
 
@@ -229,45 +243,3 @@ def typed(text: str) -> JsonValue:
             value: JsonValue = read(text)
             return value
     return size(text) or text
-
-
-# What follows is the reading that verdicts and recorded forecasts rest on. It looks into fewer scripts than `_server`,
-# and stops at a redirection, but it may change only with the version of the judging rules and with fit's METHOD.
-
-_NAMES_VLLM = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
-_OPERATORS = "();<>|&\n"
-
-
-class Command(NamedTuple):
-    options: Options
-    complete: bool
-    """Whether it is seen to start vLLM, with no argument that a shell fills in."""
-
-
-def command_of(candidate: Candidate) -> Command:
-    words = _judged_words(_whole(candidate))
-    serving = next((at for at, each in enumerate(words) if _NAMES_VLLM.search(each)), None)
-    starts_vllm = serving is not None or bool(candidate.image and not candidate.entrypoint)
-    is_literal = not any("$" in each or "`" in each for each in words)
-    return Command(_options(words[serving or 0 :], VLLM.aliases), starts_vllm and is_literal)
-
-
-def _judged_words(command: Sequence[str]) -> list[str]:
-    for program, flag, script in zip(command, command[1:], command[2:], strict=False):
-        if program.endswith("sh") and re.fullmatch(r"-[a-z]{0,4}c", flag):
-            lines = script.replace("\\\n", " ").replace("\n", "\n\n")  # a comment swallows one line end
-            lexer = shlex.shlex(lines, posix=True, punctuation_chars=_OPERATORS)
-            lexer.whitespace, lexer.whitespace_split = " \t\r", True
-            with suppress(ValueError):  # an open quote
-                runs = groupby(filter(None, lexer), key=lambda word: not word.strip(_OPERATORS))
-                pieces = [list(words) for is_operator, words in runs if not is_operator]
-                return next(filter(_serves, pieces), [word for words in pieces for word in words])
-    return list(command)
-
-
-def _serves(words: Sequence[str]) -> bool:
-    """As against `pip install vllm` or `vllm bench`."""
-    return any(
-        _NAMES_VLLM.search(word) and (following == "serve" or word.startswith("vllm."))
-        for word, following in pairwise([*words, ""])
-    )

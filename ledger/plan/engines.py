@@ -35,7 +35,7 @@ VLLM = Engine(
         "vllm.entrypoints.api_server",
         "vllm/entrypoints/openai/api_server.py",
     ),
-    # Verdicts and recorded forecasts rest on these: see `command_of`.
+    # Verdicts and recorded forecasts rest on these: a change takes a new version of the rules and of fit's method.
     aliases={
         "tp": "tensor_parallel_size",
         "pp": "pipeline_parallel_size",

@@ -17,6 +17,7 @@ class Blocked(Enum):
     BODY_REDACTED = "the body of a {kind} event was redacted"
     BODY_ABSENT = "the body of a {kind} event is absent"
     NEWER_RELEASE = "a {kind} event is of a kind or version that this release does not know: " + UPGRADE
+    NEWER_PLAN = "a run is under a plan that a newer release wrote: " + UPGRADE
     PLAN_ABSENT = "a run names a plan that is not to be had, or that lacks its candidate"
     RUN_ABSENT = "a {kind} event names a run that is not one of its candidate's"
     RIVAL_REVISIONS = "the plan {detail} has rival revisions, until an approver freezes it again"

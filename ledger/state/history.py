@@ -2,10 +2,10 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeVar
 
-from ledger.errors import InputError, nearest
+from ledger.errors import InputError, UpgradeError, nearest
 from ledger.events.bodies.base import Body, Head, ObjectRef
 from ledger.events.bodies.decisions import Decision
 from ledger.events.bodies.plans import PlanFrozen
@@ -14,7 +14,7 @@ from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
 from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.ledger_state import LedgerState
-from ledger.state.revisions import Lineage, Revision, lineage
+from ledger.state.revisions import Lineage, NewerPlan, Revision, lineage
 from ledger.state.run import PlannedCandidate, Run
 
 B = TypeVar("B", bound=Body)
@@ -37,11 +37,14 @@ class History:
         """Those of which some event has no body."""
         self.erased_plans: list[Event] = []
         """Revisions that were redacted, so that nothing tells of which plan they were."""
+        self.newer_plans: dict[str, NewerPlan] = {}
+        """By id, the revisions that only a newer release can read."""
         self.void_revisions: dict[str, list[Revision]] = {}
         """By a plan's name, the amendments that count for nothing. They may have runs all the same."""
         self._lineages: dict[str, Lineage] = {}
         self._used: set[str] = set()
         self._runs_of: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._events = _in_order(map(state.honoured, events))
         self._others: dict[type[Body], list[Signed[Any]]] = defaultdict(list)
         self._about_runs: list[Signed[AboutRun]] = []
         self._disregarded: dict[str | None, list[tuple[Event, str]]] = defaultdict(list)
@@ -51,7 +54,7 @@ class History:
         ]
         self._disregarded[None] += state.unseen
 
-        for event in _in_order(map(state.honoured, events)):
+        for event in self._events:
             self._sort(event)
         self._place_runs()
         self._place_plans()
@@ -82,6 +85,8 @@ class History:
                 self.erased_plans.append(event)
             self._block(VerdictBlocker(event, Blocked.BODY_REDACTED, tombstone.body.run))
         elif event.is_opaque:
+            if event.is_newer and event.kind == PlanFrozen.kind and not objection:
+                self.newer_plans[event.id] = NewerPlan.of(event)
             self._block(VerdictBlocker(event, Blocked.BODY_ABSENT if event.content is None else Blocked.NEWER_RELEASE))
 
     def _block(self, blocker: VerdictBlocker) -> None:
@@ -92,19 +97,21 @@ class History:
         trust = self.state.trust
         self.revisions = {revision.id: revision for revision in self.of(PlanFrozen)}
         for started in self.of(RunStarted):
-            revision, late = self.revisions.get(started.body.plan), trust.is_late(started.event)
-            if entry := PlannedCandidate.of(revision, started.body.candidate) if revision else None:
+            late = trust.is_late(started.event)
+            if entry := self.entry_in(started.body.plan, started.body.candidate):
                 self.runs[started.id] = Run(started, entry, self.state.erased_objects, late)
                 self._runs_of[entry.plan.name, entry.candidate.id].append(self.runs[started.id])
                 self._used.update([] if late else [started.body.plan])
             elif not late:
-                self._block(VerdictBlocker(started.event, Blocked.PLAN_ABSENT))
+                code = Blocked.NEWER_PLAN if started.body.plan in self.newer_plans else Blocked.PLAN_ABSENT
+                self._block(VerdictBlocker(started.event, code))
         about: dict[str, list[Event]] = defaultdict(list)
+        unreadable = {(run.id, run.body.candidate) for run in self.of(RunStarted) if run.body.plan in self.newer_plans}
         for each in self._about_runs:
             run = self.runs.get(each.body.run)
             if run and run.started.body.candidate == each.body.candidate:
                 about[run.id].append(each.event)
-            elif not trust.is_late(each.event):
+            elif not trust.is_late(each.event) and (each.body.run, each.body.candidate) not in unreadable:
                 self._block(VerdictBlocker(each.event, Blocked.RUN_ABSENT))
         for run_id, events in about.items():
             for blocker in self.runs[run_id].fill(events, trust):
@@ -122,6 +129,9 @@ class History:
             self.void_revisions[name] = found.overreaching + [each for each in late if each.body.plan.name == name]
             for candidate, revision in found.disputed.items():
                 self._doubts[candidate].append(VerdictBlocker(revision.event, Blocked.RIVAL_REVISIONS, detail=name))
+            for newer in (each for each in self.newer_plans.values() if each.name == name):  # it may be a rival
+                for candidate in {each for r in revisions for each in r.event.subjects} - {*newer.event.subjects}:
+                    self._doubts[candidate].append(VerdictBlocker(newer.event, Blocked.NEWER_RELEASE))
             for revision in found.orphans:
                 self._block(VerdictBlocker(revision.event, Blocked.AMENDED_REVISION_ABSENT, detail=name))
             for revision in found.overreaching:
@@ -182,7 +192,7 @@ class History:
         return [*self._standing(candidate), *self._standing(None)]
 
     def lacks_bodies_about(self, candidate: str) -> bool:
-        return any(doubt.event.content is None for doubt in self._doubts.get(candidate, ()))
+        return any(doubt.event.is_opaque for doubt in self._doubts.get(candidate, ()))
 
     def _standing(self, subject: str | None) -> list[VerdictBlocker]:
         runs = ((doubt, self.runs.get(doubt.run or "")) for doubt in self._doubts.get(subject, ()))
@@ -228,13 +238,51 @@ class History:
             name if len(entries) == 1 else entry.label: entry for name, entries in by_name.items() for entry in entries
         }
 
-    def select(self, labels: Iterable[str]) -> dict[str, PlannedCandidate]:
+    def select(self, labels: Collection[str]) -> dict[str, PlannedCandidate]:
         """The entries that a user named, or all of them if none was named."""
         entries = self.entries()
-        return dict(_resolve(label, entries) for label in labels) or entries
+        if not labels:
+            self.require_readable()
+        return dict(self._resolve(label, entries) for label in labels) or entries
 
     def entry(self, label: str) -> PlannedCandidate:
-        return _resolve(label, self.entries())[1]
+        return self._resolve(label, self.entries())[1]
+
+    def _resolve(self, label: str, entries: dict[str, PlannedCandidate]) -> tuple[str, PlannedCandidate]:
+        found = {key: entry for key, entry in entries.items() if label in (entry.name, entry.label)}
+        if not found and len(label) >= 4:
+            found = {key: entry for key, entry in entries.items() if entry.candidate.id.startswith(label)}
+        if len(found) > 1:
+            raise InputError(f"'{label}' could be {' or '.join(found)}: name one of them")
+        if found:
+            return found.popitem()
+        self.require_readable()
+        if not entries:
+            raise InputError(f"unknown candidate '{label}': the ledger has no plan yet; run `evidence plan FILE`")
+        raise InputError(f"unknown candidate '{label}'; {nearest(label, entries)}")
+
+    def require_readable(self, plan: str | None = None) -> None:
+        """Refuse to go on where a newer release wrote a revision of this plan, or without a name, of any."""
+        for newer in self.newer_plans.values():
+            if plan is None or plan.lower() == newer.name.lower():
+                raise UpgradeError(newer.advice)
+
+    def entry_in(self, revision: str, candidate: str) -> PlannedCandidate | None:
+        """By their ids. None where the revision cannot be read, or lacks the candidate."""
+        return PlannedCandidate.of(self.revisions[revision], candidate) if revision in self.revisions else None
+
+    def latest_entries(self, plan: str) -> list[PlannedCandidate]:
+        """Each pairing of a name and a recipe that the plan ever had, in the last revision that had it."""
+        latest = {
+            (name, candidate.id): PlannedCandidate(revision, name)
+            for revision in (*self.void_revisions[plan], *self.plans[plan])
+            for name, candidate in revision.body.plan.candidates.items()
+        }
+        return list(latest.values())
+
+    def with_events(self, events: Iterable[Event]) -> "History":
+        """As it would be if it had these too, each in the place of any that has its id."""
+        return History([*self._events, *events], self.state)
 
 
 def _in_order(events: Iterable[Event]) -> list[Event]:
@@ -243,16 +291,3 @@ def _in_order(events: Iterable[Event]) -> list[Event]:
     for event in sorted({event.id: event for event in events}.values(), key=lambda event: (event.log, event.number)):
         logs[event.log].append(event)
     return list(heapq.merge(*logs.values(), key=lambda event: event.time))
-
-
-def _resolve(label: str, entries: dict[str, PlannedCandidate]) -> tuple[str, PlannedCandidate]:
-    if not entries:
-        raise InputError(f"unknown candidate '{label}': the ledger has no plan yet; run `evidence plan FILE`")
-    found = {key: entry for key, entry in entries.items() if label in (entry.name, entry.label)}
-    if not found and len(label) >= 4:
-        found = {key: entry for key, entry in entries.items() if entry.candidate.id.startswith(label)}
-    if not found:
-        raise InputError(f"unknown candidate '{label}'; {nearest(label, entries)}")
-    if len(found) > 1:
-        raise InputError(f"'{label}' could be {' or '.join(found)}: name one of them")
-    return found.popitem()

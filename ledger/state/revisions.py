@@ -1,14 +1,35 @@
 """The revisions of one plan, in order. Several logs may hold them, so the order comes from what each one amends."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
+from typing import NamedTuple
 
+from ledger.errors import UPGRADE
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.event import Event, Signed
-from ledger.model import digest_of
+from ledger.model import NAME_PATTERN, digest_of
+from ledger.wording import short
 
 Revision = Signed[PlanFrozen]
+
+
+class NewerPlan(NamedTuple):
+    """A revision that only a newer release can read. Every version keeps the plan's name in the same place."""
+
+    event: Event
+    name: str
+
+    @classmethod
+    def of(cls, event: Event) -> "NewerPlan":
+        plan = (event.content or {}).get("plan")
+        name = plan.get("name") if isinstance(plan, dict) else None
+        return cls(event, name if isinstance(name, str) and re.fullmatch(NAME_PATTERN, name) else short(event.id))
+
+    @property
+    def advice(self) -> str:
+        return f"the plan {self.name} was written by a newer release, and this one cannot judge it: {UPGRADE}"
 
 
 @dataclass(eq=False)

@@ -64,6 +64,11 @@ class PlannedCandidate(NamedTuple):
         return self.revision.body.plan
 
     @property
+    def version(self) -> int:
+        """That of the revision's body."""
+        return self.revision.event.version
+
+    @property
     def candidate(self) -> Candidate:
         return self.plan.candidates[self.name]
 
@@ -138,7 +143,9 @@ class Run:
                 case RunRetracted():
                     self.retracted = self.retracted or Signed(event, body)
                 case FactsReplaced():
-                    if body.file.object not in self.erased:
+                    held = self.replacements.get(body.role)
+                    is_older = held and held.body.file == body.file and held.body.parser.version > body.parser.version
+                    if body.file.object not in self.erased and not is_older:
                         self.replacements[body.role] = Signed(event, body)
                 case FactsObserved() if trust.is_late(event):
                     self.late_evidence.append(Signed(event, body))

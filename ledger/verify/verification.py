@@ -16,7 +16,7 @@ from typing import Literal
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.disk.last_signed import last_signed
-from ledger.errors import DamageError
+from ledger.errors import UPGRADE, DamageError
 from ledger.events.bodies.trust import Redacted
 from ledger.state.bundle_scope import BundleScope
 from ledger.state.history import History
@@ -186,8 +186,8 @@ def _notes(folder: LedgerFolder, scanned: FullScan) -> Iterator[str]:
         if not found.trust.objection(event):
             yield f"{event.place}: it counts for nothing: {reason}"
     yield from _claimed_twice(scanned.history)
-    for kind in sorted({event.kind for event in scanned.events if event.content is not None and event.is_opaque}):
-        yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: upgrade"
+    for kind in sorted({event.kind for event in scanned.events if event.is_newer}):
+        yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: {UPGRADE}"
     for event in scanned.events:
         if isinstance(event.body, Redacted) and found.trust.objection(event):
             yield f"{event.place}: this tombstone counts for nothing: restore what it erased, or redact that again"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger.errors import InputError
-from ledger.events import encoding
+from ledger.events import encoding, versions
 from ledger.events.bodies.base import ROLES, Body, ObjectRef, Role
 from ledger.events.event import segment_of
 from ledger.tlog.merkle import Frontier
@@ -54,12 +54,18 @@ class Commit:
                 f"only {'the' if role == 'owner' else 'an'} {role} may {action}, and your key's role is {self.role}"
             )
 
-    def add(self, body: Body) -> str:
-        """Returns the event's id, so that a later event of the same commit can name it."""
+    def add(self, body: Body, at_least: int = 1) -> str:
+        """Returns the event's id, so that a later event of the same commit can name it.
+
+        `at_least` is the version of the plan's revision for a body that `verify --deep` derives from one, or that
+        amends one. A release that could read the body without the plan would call it wrong.
+        """
         self.require(body.needs, f"record a {body.kind} event")
         self.referenced |= {ref: self._staged[ref] for ref in body.objects() if ref in self._staged}
         return self.add_encoded(
-            body.kind, body.subjects(), encoding.encode_body(body.kind, body.version, body.stored())
+            body.kind,
+            body.subjects(),
+            encoding.encode_body(body.kind, versions.to_write(body, at_least), body.stored()),
         )
 
     def add_encoded(self, kind: str, subjects: Sequence[str], body: bytes) -> str:

@@ -16,7 +16,7 @@ from projections.documents.capsule import capsule
 from projections.documents.gate_document import GateDocument
 from projections.documents.imported import FILE_NAMES as IMPORTED_NAMES
 from projections.documents.imported import imported
-from projections.documents.models import MODELS
+from projections.documents.models.by_file import MODELS
 from projections.documents.packet import packet
 from projections.documents.qualification import qualification
 from projections.judge.trace import Traced, events_behind, unfold

@@ -12,8 +12,9 @@ from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from projections import privacy, reasons
 from projections.documents import ceilings
 from projections.documents.amendments import Amendment, Change, amendments
+from projections.documents.editions import VERSIONS
 from projections.documents.models.gates import Gates
-from projections.judge import verdicts
+from projections.judge import corrections, verdicts
 from projections.judge.gates import GateState, Judgement
 from projections.judge.run_view import Check, RunView
 from projections.judge.trace import Traced, constant, unfold
@@ -70,6 +71,7 @@ class GateDocument:
         revisions = {entry.plan.name: entry.revision for entry in entries.values()}
         document = {
             "schema": constant(SCHEMA),
+            "versions": constant(VERSIONS),
             "plans": {name: self._plan(name) for name in revisions},
             "candidates": {label: self._candidate(entry) for label, entry in entries.items()},
         }
@@ -113,7 +115,7 @@ class GateDocument:
                 any(not each.stale for each in promotions),
                 [*verdict.events, *(each.promoted.event for each in promotions)],
             ),
-            "promotions": [_promotion(each, verdict) for each in promotions],
+            "promotions": [self._promotion(each, assessment, verdict) for each in promotions],
             "gate_state": Traced(assessment.digest, verdict.events),
             "gates": {name: self._gate(entry, name, gate) for name, gate in assessment.gates.items()},
             "runs": [_run(view, assessment) for view in assessment.views],
@@ -125,6 +127,9 @@ class GateDocument:
                 )
                 for amendment in amended
                 if (earlier := PlannedCandidate.of(amendment.earlier, entry.candidate.id))
+            ],
+            "earlier_rules": [
+                _corrected(each, verdict) for each in corrections.corrected_verdicts(self.history, assessment)
             ],
             "redactions": [_redaction(each) for each in self.history.redactions_about(entry)],
             "disregarded": [_remark(*each) for each in self.history.disregarded_about(entry.candidate.id)],
@@ -146,7 +151,7 @@ class GateDocument:
                     "runs": [Traced(view.run.id, [view.run.started.event]) for view in assessment.views],
                     "retracted": [_retraction(run) for run in assessment.retracted],
                     "promotions": [
-                        _promotion(each, verdicts.traced(assessment))
+                        self._promotion(each, assessment, verdicts.traced(assessment))
                         for each in verdicts.promotions(self.history, assessment)
                     ],
                 },
@@ -155,6 +160,20 @@ class GateDocument:
             for assessment in assessments
             if assessment.views or assessment.prunings
         ]
+
+    def _promotion(self, promotion: verdicts.Promotion, assessment: verdicts.Assessment, verdict: Traced) -> Traced:
+        event, body = promotion.promoted.event, promotion.promoted.body
+        causes = corrections.made_stale_by(self.history, assessment, promotion)
+        described = {
+            "event": event.id,
+            "time": event.time,
+            "log": event.log,
+            "reason": body.reason,
+            "gate_state": body.gate_state,
+            "stale": Traced(promotion.stale, [event, *verdict.events]),
+            "corrections": Traced([*map(str, causes)], [event, *verdict.events] if causes else [event]),
+        }
+        return Traced(described, [event])
 
     def _gate(self, entry: PlannedCandidate, name: str, gate: GateState) -> Traced:
         plan = entry.revision.event
@@ -193,6 +212,16 @@ def _remark(event: Event, reason: str) -> Traced:
     return Traced({"event": event.id, "kind": event.kind, "reason": reason}, [event])
 
 
+def _corrected(earlier: corrections.CorrectedVerdict, verdict: Traced) -> Traced:
+    described = {
+        "rules": earlier.rules_version,
+        "verdict": earlier.verdict,
+        "corrections": [*map(str, earlier.corrections)],
+        "reason": reasons.corrections_in_words(earlier.corrections),
+    }
+    return Traced(described, verdict.events)
+
+
 def _redaction(tombstone: Signed[Redacted]) -> Traced:
     body = tombstone.body
     described = {
@@ -220,19 +249,6 @@ def _pruning(pruning: verdicts.Pruning) -> Traced:
         "retracted": Traced(retracted.body.reason, [retracted.event]) if retracted else None,
     }
     return Traced(described, [pruned.event])
-
-
-def _promotion(promotion: verdicts.Promotion, verdict: Traced) -> Traced:
-    event, body = promotion.promoted.event, promotion.promoted.body
-    described = {
-        "event": event.id,
-        "time": event.time,
-        "log": event.log,
-        "reason": body.reason,
-        "gate_state": body.gate_state,
-        "stale": Traced(promotion.stale, [event, *verdict.events]),
-    }
-    return Traced(described, [event])
 
 
 def _run(view: RunView, assessment: verdicts.Assessment) -> Traced:

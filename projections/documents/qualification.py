@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
+from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Task
 from ledger.state.history import History
@@ -16,7 +17,6 @@ from projections import privacy, reasons
 from projections.documents.amendments import amendments
 from projections.documents.repetitions import TaskProtocol, figures_of, records_of, result_of, thresholds_of
 from projections.judge import verdicts
-from projections.judge.identity import hub_identity
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced, constant
 from projections.projection import Projection

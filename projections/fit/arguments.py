@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Status
-from ledger.plan.command_line import command_of, spread, stated
+from ledger.plan.command_line import server_options, spread, stated
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.run import Observed
@@ -36,7 +36,7 @@ class Arguments:
     def origin(self, name: str) -> str:
         return self.given[name].origin if name in self.given else "vLLM's default"
 
-    def assessment(self, name: str, value: float = 0) -> Interval:
+    def as_known_as(self, name: str, value: float = 0) -> Interval:
         """A figure that follows from this argument, or from its absence, and is as well known."""
         if given := self.given.get(name):
             return Interval.exactly(value, given.status, given.sources)
@@ -47,7 +47,7 @@ class Arguments:
             return None
         if not is_number(value) or not least <= value <= most:
             raise UnresolvedError(f"{flag(name)} is not a number from {least:,} to {most:,}")
-        return self.assessment(name, value)
+        return self.as_known_as(name, value)
 
     def count(self, name: str, least: int = 1, most: int = _LARGEST) -> Interval | None:
         if (number := self.number(name, least, most)) and number.low % 1:
@@ -64,10 +64,10 @@ def flag(name: str) -> str:
 
 
 def declared(candidate: Candidate) -> Arguments:
-    command = command_of(candidate)
+    command = server_options(candidate)
     given = {
         name: Given(value, "confirmed", f"the plan's {key}")
-        for name, (value, key) in stated(candidate.settings, command.options).items()
+        for name, (value, key) in stated(candidate.settings, command.own).items()
     }
     if (space := candidate.env.get("VLLM_CPU_KVCACHE_SPACE", "")).isdecimal() and len(space) < 7:
         given["kv_cache_memory_bytes"] = Given(int(space) * GIB, "confirmed", "VLLM_CPU_KVCACHE_SPACE in the plan")

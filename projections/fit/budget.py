@@ -32,7 +32,7 @@ _CHANGE_WORKING_MEMORY = (
 
 def fraction_of(arguments: Arguments) -> Interval:
     name = "gpu_memory_utilization"
-    return arguments.number(name, most=1) or arguments.assessment(name, DEFAULT_FRACTION).at_best("assumed")
+    return arguments.number(name, most=1) or arguments.as_known_as(name, DEFAULT_FRACTION).at_best("assumed")
 
 
 def obstacles(start: MeasuredStart, arguments: Arguments, insisted: bool) -> list[str]:
@@ -107,7 +107,7 @@ class Budget:
         """The bounds, and the likeliest value."""
         names, was = ("cpu_offload_gb", "cpu_offload_params"), self.start.arguments
         if all(was.under(name) == self.arguments.under(name) for name in names):
-            return self.arguments.assessment("cpu_offload_gb"), 0
+            return self.arguments.as_known_as("cpu_offload_gb"), 0
         before = self.start.measured("engine.offloaded_gib") or _offloaded(was)
         now = _offloaded(self.arguments)
         if weights := self.start.measured("engine.weights_gib"):
@@ -118,7 +118,7 @@ class Budget:
 
 def _offloaded(arguments: Arguments) -> Interval:
     """The argument is a ceiling, and only some parameters may count towards it."""
-    asked = arguments.number("cpu_offload_gb", most=2**20) or arguments.assessment("cpu_offload_gb")
+    asked = arguments.number("cpu_offload_gb", most=2**20) or arguments.as_known_as("cpu_offload_gb")
     return replace(asked, low=0) if arguments.under("cpu_offload_params") else asked
 
 

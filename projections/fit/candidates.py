@@ -19,7 +19,7 @@ from projections.fit.options import check_modelled
 from projections.fit.starts import MeasuredStart
 from projections.fit.worksheet import Worksheet
 
-METHOD = 1
+METHOD = 2
 """Raised whenever the same inputs would give another forecast."""
 
 _CHOOSE_THE_BACKEND = ("attention_backend", "attention_config", "kv_cache_dtype", "block_size")

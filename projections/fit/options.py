@@ -72,7 +72,7 @@ def options_of(model: Architecture, arguments: Arguments) -> Options:
         *_speculation(model, arguments),
         prefix_caching=arguments.value("enable_prefix_caching") is not False,
     )
-    read = map(arguments.assessment, _SHAPE_THE_CACHE + _SHAPE_THE_STATE * bool(model.recurrent))
+    read = map(arguments.as_known_as, _SHAPE_THE_CACHE + (_SHAPE_THE_STATE if model.recurrent else ()))
     return Options(cache, Interval.over([0], Interval.exactly(0, sources=model.sources), *read))
 
 

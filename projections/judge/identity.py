@@ -7,10 +7,14 @@ from itertools import combinations, islice
 
 from pydantic import JsonValue
 
-from ledger.plan.command_line import command_of
+from ledger.plan.command_line import Options, server_options
 from ledger.plan.comparison import is_number, same
+from ledger.plan.engines import engine_named
+from ledger.plan.hub_names import hub_identity, served_from_cache
 from ledger.state.run import Observed
+from projections.judge import first_rules
 from projections.judge.reason_codes import Code, Reason
+from projections.judge.rules import Correction
 from projections.judge.run_view import Check, RunView
 
 SAME_IN_EVERY_RUN = ("engine.version", "gpu.model", "server.image_digest")
@@ -31,8 +35,6 @@ _DEFAULTS: dict[str, JsonValue] = {
 }
 _WORDS_AS_GIVEN = ("dtype", "kv_cache_dtype", "quantization")
 _NOT_THE_RECIPE = ("port",)
-_HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?")
-_CACHE_PATH = re.compile(r"[/\\]models--([\w.-]+)[/\\]snapshots[/\\]([0-9a-f]{40})(?:[/\\]|$)")
 _COMMIT = re.compile(r"[0-9a-f]{4,40}")
 _NAMES_A_MODEL = re.compile(r"\.(model|model_id|model_name|model_tag|model_path|served_model_name)$")
 
@@ -57,15 +59,6 @@ class Identity:
     @property
     def passed(self) -> bool:
         return not self.contradicted and self.obstacle is None
-
-
-def hub_identity(model: JsonValue) -> tuple[str | None, str | None]:
-    """The model and revision that a name or a Hugging Face cache path stands for. Any other path names neither."""
-    if not isinstance(model, str):
-        return None, None
-    if cached := _CACHE_PATH.search(f"/{model}"):
-        return cached[1].replace("--", "/", 1), cached[2]
-    return (model if _HUB_NAME.fullmatch(model) and not model.endswith(".gguf") else None), None
 
 
 def identify(view: RunView) -> Identity:
@@ -143,8 +136,8 @@ def _model_check(declared: str, observed: Observed | None) -> Check:
 
 
 def _within_snapshot(model: str) -> str:
-    cached = _CACHE_PATH.search(f"/{model}")
-    return cached.string[cached.end() :].replace("\\", "/").strip("/") if cached else ""
+    cached = served_from_cache(model)
+    return cached.within if cached else ""
 
 
 def _revision_checks(view: RunView, models: Sequence[Observed]) -> list[Check]:
@@ -172,7 +165,8 @@ def _recipe_checks(view: RunView) -> Iterator[Check]:
     candidate = view.entry.candidate
     for name, value in candidate.settings.items():
         yield _setting_check(view, name, value)
-    if view.run.mode == "asserted" and candidate.engine == "vllm":  # a launch ran that very command
+    # A launch ran that very command.
+    if view.run.mode == "asserted" and engine_named(candidate.engine).has_vllm_arguments:
         yield from (check for check in _command_checks(view) if check.holds is False)
     hardware = candidate.hardware
     if hardware.gpu:
@@ -185,13 +179,19 @@ def _recipe_checks(view: RunView) -> Iterator[Check]:
 
 def _command_checks(view: RunView) -> Iterator[Check]:
     """Of the options whose spelling in a command and in a log is known to be the same."""
-    command = command_of(view.entry.candidate)
-    for name, value in command.options.items() if command.complete else ():
+    for name, value in _checked_options(view).items():
         is_plain = isinstance(value, int | float) or (name in _WORDS_AS_GIVEN and isinstance(value, str))
         if is_plain and "." not in name and name not in _NOT_THE_RECIPE:
             check = _setting_check(view, name, value)
             if not check.left or _is_of_one_type(check.left.value, value):
                 yield check
+
+
+def _checked_options(view: RunView) -> Options:
+    if not view.rules.has(Correction.SERVERS_OWN_OPTIONS):
+        return first_rules.checked_options(view.entry.candidate)
+    command = server_options(view.entry.candidate)
+    return command.own if command.complete else {}
 
 
 def _is_of_one_type(one: JsonValue, other: JsonValue) -> bool:
@@ -201,7 +201,7 @@ def _is_of_one_type(one: JsonValue, other: JsonValue) -> bool:
 def _setting_check(view: RunView, name: str, declared: JsonValue) -> Check:
     """Against what was requested. Failing that, against what took effect, or the default that then applied."""
     check = _check(view, f"requested.{name}", declared, _same_setting)
-    if check.left or view.entry.candidate.engine != "vllm":
+    if check.left or not engine_named(view.entry.candidate.engine).has_vllm_arguments:
         return check
     if name in _IN_EFFECT and declared not in ("auto", -1) and type(declared) is _IN_EFFECT[name][1]:
         effective = _check(view, _IN_EFFECT[name][0], declared)

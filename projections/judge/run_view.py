@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.runs import FactsObserved
 from ledger.events.facts import MASK
+from ledger.events.unread_arguments import unread_arguments
 from ledger.state.run import Observed, PlannedCandidate, Run
+from projections.judge import first_rules
 from projections.judge.reason_codes import Code, Reason
+from projections.judge.rules import PRESENT, Correction, Rules
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class RunView:
     run: Run
     entry: PlannedCandidate
     unreadable: Set[ObjectRef]
+    rules: Rules = PRESENT
 
     def fact(self, name: str) -> Observed | None:
         """An outcome of `incomplete` is no evidence, and nor is a value that was masked, so they are absent here."""
@@ -65,11 +70,16 @@ class RunView:
 
     def listing(self, names: Sequence[str]) -> Observed | None:
         """Where the log lists the engine's arguments, unless the parser lost the end of that, or one of these."""
-        losses = ("the arguments from there on", *(f"requested.{name}" for name in names))
         log = self.run.evidence.get("log")
-        if not log or any(loss in note for note in log.body.notes for loss in losses):
+        if not log or self._may_have_lost(log.body, names):
             return None
         return next((self.fact(fact.name) for fact in log.body.facts if fact.name.startswith("requested.")), None)
+
+    def _may_have_lost(self, log: FactsObserved, names: Sequence[str]) -> bool:
+        if not self.rules.has(Correction.NOTES_DECIDE_NOTHING):
+            return first_rules.may_have_lost(log, names)
+        unread = unread_arguments(log)
+        return unread is None or not unread.isdisjoint(names)
 
     def fingerprint(self, name: str) -> str | None:
         """Of the file that gave a fact, as it first came in: a cleaned copy is no new result."""

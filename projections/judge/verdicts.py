@@ -1,6 +1,6 @@
 """A candidate's verdict, and all that must be shown beside it."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -17,6 +17,7 @@ from ledger.state.history import History
 from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
 from projections.judge.gates import GateState, judge
+from projections.judge.rules import PRESENT, Rules
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced
 
@@ -45,6 +46,8 @@ class Assessment:
     prunings: Sequence[Pruning] = ()
     late: Sequence[Run] = ()
     """Runs that began past their log's closing. They count for nothing."""
+    unreadable: Set[ObjectRef] = frozenset()
+    """The stored files that were absent or changed when it was judged."""
 
     @cached_property
     def digest(self) -> str:
@@ -88,20 +91,24 @@ def run_status(view: RunView) -> RunStatus:
     return "unfinished" if status == "completed" and view.is_cut_off else status
 
 
-_ASSESSED: WeakKeyDictionary[History, dict[tuple[str, str, frozenset[ObjectRef]], Assessment]] = WeakKeyDictionary()
+_ASSESSED: WeakKeyDictionary[History, dict[tuple[str, str, frozenset[ObjectRef], Rules], Assessment]] = (
+    WeakKeyDictionary()
+)
 
 
-def assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef] = frozenset()) -> Assessment:
+def assess(
+    history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef] = frozenset(), rules: Rules = PRESENT
+) -> Assessment:
     """Every document asks for it, and a history never changes, so it is worked out once."""
-    known, key = _ASSESSED.setdefault(history, {}), (entry.revision.id, entry.name, frozenset(unreadable))
+    known, key = _ASSESSED.setdefault(history, {}), (entry.revision.id, entry.name, frozenset(unreadable), rules)
     if key not in known:
-        known[key] = _assess(history, entry, unreadable)
+        known[key] = _assess(history, entry, unreadable, rules)
     return known[key]
 
 
-def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef]) -> Assessment:
+def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef], rules: Rules) -> Assessment:
     candidate = entry.candidate.id
-    views = [RunView(run, entry, unreadable) for run in history.runs_of(entry)]
+    views = [RunView(run, entry, unreadable, rules) for run in history.runs_of(entry)]
     undone = {each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == candidate}
     prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
     late = history.late_runs_of(entry)
@@ -109,7 +116,9 @@ def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef
         VerdictBlocker(run.started.event, Blocked.LATE_FAILURE, detail=short(run.id))
         for run in late
         if not run.retracted
-        and any(_breaks_a_binding_gate(under, each) for under in (entry, run.entry) for each in run.as_if_counted())
+        and any(
+            _breaks_a_binding_gate(under, each, rules) for under in (entry, run.entry) for each in run.as_if_counted()
+        )
     ]
     found = judged(entry, views, [*history.doubts_about(candidate), *late_failures], prunings)
     rivals = (PlannedCandidate.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))
@@ -120,11 +129,11 @@ def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef
         if rival
     ):
         found = replace(found, verdict="rejected")
-    return replace(found, late=[run for run in late if run.late])
+    return replace(found, late=[run for run in late if run.late], unreadable=unreadable)
 
 
-def _breaks_a_binding_gate(entry: PlannedCandidate, run: Run) -> bool:
-    gates = judge(entry, [RunView(run, entry, frozenset())])
+def _breaks_a_binding_gate(entry: PlannedCandidate, run: Run, rules: Rules) -> bool:
+    gates = judge(entry, [RunView(run, entry, frozenset(), rules)])
     return any(gate.judgements[0].broke for gate in gates.values() if not gate.advisory)
 
 
@@ -177,20 +186,10 @@ def traced(assessment: Assessment) -> Traced:
     )
 
 
-def _latest_entries(history: History, plan: str) -> Iterator[PlannedCandidate]:
-    """Each pairing of a name and a recipe that the plan ever had, in the last revision that had it."""
-    latest = {
-        (name, candidate.id): PlannedCandidate(revision, name)
-        for revision in (*history.void_revisions[plan], *history.plans[plan])
-        for name, candidate in revision.body.plan.candidates.items()
-    }
-    return iter(latest.values())
-
-
 def earlier_recipes(history: History, entry: PlannedCandidate) -> list[PlannedCandidate]:
     return [
         other
-        for other in _latest_entries(history, entry.plan.name)
+        for other in history.latest_entries(entry.plan.name)
         if other.name == entry.name and other.candidate.id != entry.candidate.id
     ]
 
@@ -210,7 +209,7 @@ def withdrawn(history: History, plan: str) -> list[PlannedCandidate]:
     current = history.plans[plan][-1].body.plan
     return [
         entry
-        for entry in _latest_entries(history, plan)
+        for entry in history.latest_entries(plan)
         if entry.name not in current.candidates and entry.candidate.id not in current.candidate_ids
     ]
 

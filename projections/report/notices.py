@@ -5,8 +5,20 @@ from typing import NamedTuple, TypeVar
 
 from ledger.pointers import pointer_to
 from ledger.wording import count, short
+from projections import reasons
 from projections.documents import amendments
-from projections.documents.models.gates import Candidate, Change, Gate, Gates, OtherCandidate, Remark, Run, Source
+from projections.documents.models.gates import (
+    Candidate,
+    Change,
+    CorrectedVerdict,
+    Gate,
+    Gates,
+    OtherCandidate,
+    Promotion,
+    Remark,
+    Run,
+    Source,
+)
 from projections.judge.verdicts import Verdict
 
 UNTIL_RETRACTED = "which keeps the candidate from qualifying until it is retracted"
@@ -27,7 +39,7 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
     for promotion, at in _placed(candidate.promotions, f"{root}/promotions"):
         text = f"by {promotion.log[:12]} at gate state {short(promotion.gate_state)}"
         if promotion.stale:
-            text += "; the gate state has changed since"
+            text += f"; {staleness_in_words(promotion)}"
         if promotion.reason:
             text += f": {promotion.reason}"
         yield Notice("stale promotion" if promotion.stale else "promotion", text, at, promotion.time)
@@ -47,6 +59,8 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
     for earlier, at in _placed(candidate.before_amendments, f"{root}/before_amendments"):
         if earlier.verdict != candidate.verdict:
             yield Notice("before amendment", earlier_verdict_in_words(earlier.verdict), at)
+    for corrected, at in _placed(candidate.earlier_rules, f"{root}/earlier_rules"):
+        yield Notice("corrected rule", correction_in_words(corrected), at)
     for other, at in _placed(candidate.earlier_recipes, f"{root}/earlier_recipes"):
         yield Notice("earlier recipe", _other(other), at)
     for other, at in _placed(candidate.other_plans, f"{root}/other_plans"):
@@ -100,6 +114,17 @@ def disregard_in_words(remark: Remark) -> str:
 
 def earlier_verdict_in_words(verdict: Verdict) -> str:
     return f"these runs leave it {verdict} under the plan as it was"
+
+
+def staleness_in_words(promotion: Promotion) -> str:
+    if promotion.corrections:
+        corrected = reasons.corrections_in_words(promotion.corrections)
+        return f"the evidence is the same, but a rule was corrected: {corrected}"
+    return "the gate state has changed since"
+
+
+def correction_in_words(corrected: CorrectedVerdict) -> str:
+    return f"version {corrected.rules} of the rules called it {corrected.verdict}; since then, {corrected.reason}"
 
 
 def change_in_words(change: Change) -> str:

@@ -171,5 +171,5 @@ class RunRecorder:
                 self._earlier_starts.add(start.reading.first_line)
                 add_asserted_run(commit, self._entry, [start])
         body = latest.body(self._run, supersedes=earlier)
-        self.standing[role] = commit.add(body), body
+        self.standing[role] = commit.add(body, self._entry.version), body
         self.notes += [f"{role} contradicts itself: {text}" for text in body.discrepancies]

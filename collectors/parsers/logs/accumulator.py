@@ -12,6 +12,7 @@ from collectors.parsers.logs import arguments
 from collectors.parsers.logs.engine import FACT_TYPES, INTEGER, Authority, Keep, LogSyntax, Rule, SettingsLine, Total
 from collectors.parsers.logs.lines import Line
 from ledger import limits
+from ledger.events.unread_arguments import UNREAD_ARGUMENTS
 
 Cited = tuple[str, JsonValue, list[int]]
 """A fact's full name, its value, and the lines that state it."""
@@ -31,6 +32,9 @@ class FactAccumulator:
         self._engine = engine
         self._values: dict[str, _Value] = {}
         self._requested: dict[str, Cited] = {}
+        self._arguments_at: int | None = None
+        self._arguments_break_off = False
+        self._unread: dict[str, int] = {}
         self._parts: dict[tuple[str, str], list[tuple[Decimal, int]]] = defaultdict(list)
         self._summed: set[tuple[str, str]] = set()
         self._why_absent: dict[str, str] = {}
@@ -63,6 +67,9 @@ class FactAccumulator:
             if (held := self._values.get(name)) and held.value is not None:
                 yield f"engine.{name}", held.value, held.lines
         yield from self._requested.values()
+        if self._arguments_at and not self._arguments_break_off:
+            lines = sorted({self._arguments_at, *self._unread.values()})
+            yield UNREAD_ARGUMENTS, [*self._unread], lines[: limits.CITATIONS_PER_FACT]
 
     def notes(self) -> Iterator[str]:
         for name, reason in self._why_absent.items():
@@ -92,11 +99,14 @@ class FactAccumulator:
             return False
         unseen = dict(listing.facts)
         no_literal = []
+        if listing.requested:
+            self._arguments_at = self._arguments_at or line.number
         for name, printed in arguments.settings(line.message[lead.end() :]):
             if printed is None:
                 broken = f"line {line.number} is cut off or wrapped"
                 self._why_absent |= dict.fromkeys(unseen.values(), broken)
                 if listing.requested:
+                    self._arguments_break_off = True
                     self._notes["broken", listing.lead] = f"{broken}: the arguments from there on are left out"
                 break
             if name in unseen:
@@ -107,6 +117,7 @@ class FactAccumulator:
                 try:
                     self._requested.setdefault(name, (f"requested.{name}", arguments.literal(printed), [line.number]))
                 except ValueError:
+                    self._unread.setdefault(name, line.number)
                     no_literal.append(f"requested.{name}")
         if no_literal:
             self._notes["no literal", listing.lead] = (

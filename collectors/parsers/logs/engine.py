@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
+from ledger.events.unread_arguments import UNREAD_ARGUMENTS
+
 INTEGER = r"\d[\d,]{0,14}"
 NUMBER = r"-?\d{1,12}(?:\.\d{1,20})?"
 VERSION = r"\w[\w.+!-]{0,99}"
@@ -154,7 +156,8 @@ class LogSyntax:
         stated |= {name for listing in self.listings for name in listing.facts.values()}
         stated |= {total.fact for total in self.totals}
         names = [f"engine.{name}" for name in FACT_TYPES if name in stated] + ["engine.outcome", "engine.failure"]
-        return names + ["requested.*"] * any(listing.requested for listing in self.listings)
+        lists_arguments = any(listing.requested for listing in self.listings)
+        return [*names, "requested.*", UNREAD_ARGUMENTS] if lists_arguments else names
 
     @cached_property
     def of_interest(self) -> re.Pattern[str]:

@@ -97,4 +97,4 @@ SGLANG = LogSyntax(
     fatal_frames=r'(?:/bin/sglang|sglang/launch_server\.py)", line \d+, in <module>$|, in run_scheduler_process$',
 )
 
-FORMAT = log_format(SGLANG, version=1)
+FORMAT = log_format(SGLANG, version=2)

@@ -183,4 +183,4 @@ VLLM = LogSyntax(
     ),
 )
 
-FORMAT = log_format(VLLM, version=1)
+FORMAT = log_format(VLLM, version=2)

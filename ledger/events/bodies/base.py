@@ -47,7 +47,6 @@ class Head(Model):
 
 class Body(Model):
     kind: ClassVar[str]
-    version: ClassVar[int] = 1
     needs: ClassVar[Role] = "operator"
     """The least role whose log may hold it."""
     erasable: ClassVar[bool] = True

@@ -46,3 +46,19 @@ class PlanFrozen(Body):
 
     def summary(self) -> str:
         return self.plan.name + (f", amending {short(self.amends)}" if self.amends else "")
+
+
+class NewerPlanFrozen(Body):
+    """Follows every `plan.frozen` above version 1, and means nothing to a release that knows this kind.
+
+    The first release passes over a plan that it cannot read, so its `gates` would exit 0 for the other plans alone.
+    It does not know this kind either, and an unknown event without subjects keeps it from qualifying anyone.
+    """
+
+    kind = "plan.newer"
+    erasable = False
+
+    plan: Digest
+
+    def summary(self) -> str:
+        return f"revision {short(self.plan)} is more than the first release can read"

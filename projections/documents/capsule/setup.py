@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ledger.events.unread_arguments import unread_arguments
 from ledger.plan.comparison import same
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import IDENTITY
@@ -84,7 +85,7 @@ class Setup:
         names = self._spellings(names)
         in_logs = (seen.value for name in names for seen in self.facts(f"requested.{name}"))
         return any(value is not None for value in in_logs) or any(
-            f"requested.{name}" in note for name in names for view in self.witnesses for note in _notes(view)
+            not _unread(view).isdisjoint(names) for view in self.witnesses
         )
 
     def _spellings(self, names: Sequence[str]) -> list[str]:
@@ -104,5 +105,6 @@ def agreed(
     return SourcedValue(values[0], facts=facts, basis=basis) if values and values[0] is not None else None
 
 
-def _notes(view: RunView) -> list[str]:
-    return log.body.notes if (log := view.run.evidence.get("log")) else []
+def _unread(view: RunView) -> frozenset[str]:
+    log = view.run.evidence.get("log")
+    return (unread_arguments(log.body) if log else None) or frozenset()

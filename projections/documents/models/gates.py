@@ -55,6 +55,16 @@ class Promotion(Part):
     reason: str | None
     gate_state: Digest = Field(description="The digest of the gate state that the approver saw.")
     stale: bool = Field(description="A stale promotion no longer holds.")
+    corrections: list[str] = Field(description="The corrected rules that made it stale, if nothing else has changed.")
+
+
+class CorrectedVerdict(Part):
+    """What an earlier version of the judging rules made of the same events, where that was another verdict."""
+
+    rules: int = Field(description="That version.")
+    verdict: Verdict
+    corrections: list[str] = Field(description="The corrected rules that changed it.")
+    reason: str = Field(description="For people. Its wording may change.")
 
 
 class Redaction(Part):
@@ -158,6 +168,7 @@ class Candidate(Part):
     runs: list[Run] = Field(description="Retracted runs too.")
     doubts: list[Remark] = Field(description="What keeps it from qualifying, whatever its gates say.")
     before_amendments: list[EarlierVerdict]
+    earlier_rules: list[CorrectedVerdict]
     redactions: list[Redaction]
     disregarded: list[Remark] = Field(description="Events that count for nothing.")
     earlier_recipes: list[OtherCandidate] = Field(description="Other recipes that had this name in this plan.")
@@ -170,9 +181,15 @@ class Plan(Part):
     withdrawn: list[OtherCandidate] = Field(description="The candidates that amendments took out.")
 
 
+class Versions(Part):
+    documents: int = Field(description="Of this document and the others of its plan.")
+    rules: int = Field(description="Of the judging rules.")
+
+
 class Gates(Part):
     """The gate states and verdicts of some candidates, with all that must be shown beside them."""
 
     schema_: Literal["evidence-ledger/gates/v1"] = Field(alias="schema")
+    versions: Versions
     plans: dict[str, Plan] = Field(description="By name.")
     candidates: dict[str, Candidate] = Field(description="By name, or by PLAN/NAME where a name is ambiguous.")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from ledger.events.bodies.reviews import ReviewRecorded
+from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import Candidate
 from ledger.schemas import workflow
 from ledger.state.run import Run
@@ -12,7 +13,6 @@ from projections import privacy
 from projections.documents.packet import sections
 from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
 from projections.documents.packet.sections import Sections
-from projections.judge.identity import hub_identity
 from projections.judge.trace import Traced, constant
 from projections.judge.verdicts import RunStatus
 

@@ -46,8 +46,10 @@ INVENTED = Fact(name="engine.weights_gib", value=1, citations=[Citation(line=3)]
         (good_log(), with_facts(lambda facts: [facts[0].model_copy(update={"value": 0}), *facts]), "stated twice"),
         (good_log(), lambda readings: [replace(readings[0], fingerprint="0" * 64)], "fingerprint"),
         (failed_log() + good_log(), lambda readings: readings[1:], "is in no run"),
+        (good_log(), lambda readings: [replace(readings[0], notes=["requested.cpu_offload_gb"])], "its notes and"),
+        (good_log(), with_fact("log.unread_arguments", value=["cpu_offload_gb"]), "log.unread_arguments is not"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_signed_fact_that_its_bytes_do_not_support(workspace, monkeypatch, log, forgery, complaint):
     workspace.plan()

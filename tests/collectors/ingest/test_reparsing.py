@@ -62,12 +62,14 @@ def test_an_upgrade_changes_no_verdict_and_reparse_finds_the_start_that_was_miss
     run = workspace.collect(log=failed_log() + good_log(), score={"value": 12})
     parser(2)
     assert workspace.verdict() == "qualified"
-    assert "read by vllm 1, which this release does not have" in workspace.run("verify", "--deep", code=3).out
+    assert (
+        "trial/a would be rejected, not qualified; `evidence reparse`" in workspace.run("verify", "--deep", code=3).out
+    )
     workspace.run("reparse")
     held = workspace.candidate()
     assert (held["verdict"], held["runs"][0]["id"], len(held["runs"])) == ("rejected", run, 2)
     assert held["gates"]["good"]["state"] == "passed"
-    assert "no longer counted" in workspace.run("verify", "--deep").out
+    workspace.run("verify", "--deep")
 
 
 def test_an_older_release_does_not_read_over_a_newer_ones_facts(workspace, parser):

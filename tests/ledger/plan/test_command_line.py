@@ -1,6 +1,6 @@
 import pytest
 
-from ledger.plan.command_line import api_key_in, command_of, host_in, port_in, server_options, stated
+from ledger.plan.command_line import api_key_in, host_in, port_in, server_options, stated
 from ledger.plan.plan import Candidate
 
 SERVERS = [
@@ -69,8 +69,8 @@ def test_without_a_known_server_the_whole_command_gives_the_address_and_the_key(
 
 
 def test_a_wrappers_options_are_its_own_only_if_nothing_else_could_be_the_server():
-    assert server_options(script("set -e; cd /srv; exec ./serve.sh -tp 2")) == ({"tensor_parallel_size": 2}, {})
-    assert server_options(script("./serve.sh & ./client --seed 2")) == ({}, {"seed": 2})
+    assert server_options(script("set -e; cd /srv; exec ./serve.sh -tp 2")) == ({"tensor_parallel_size": 2}, {}, False)
+    assert server_options(script("./serve.sh & ./client --seed 2")) == ({}, {"seed": 2}, False)
 
 
 @pytest.mark.parametrize(
@@ -93,4 +93,4 @@ def test_the_command_outweighs_the_settings_in_any_spelling():
 
 
 def test_the_judge_reads_no_second_program():
-    assert command_of(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == ({"tensor_parallel_size": 2}, True)
+    assert server_options(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == ({"tensor_parallel_size": 2}, {}, True)

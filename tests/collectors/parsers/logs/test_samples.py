@@ -36,6 +36,8 @@ def test_every_fact_stands_on_its_cited_line(label):
         number = fact.citations[0].line
         if fact.name.startswith("requested."):
             assert fact.name.removeprefix("requested.") in lines[number]
+        elif fact.name == "log.unread_arguments":
+            assert all(word in lines[number] for word in ("args", *fact.value))
         elif fact.value == "ready" and number != label["lines"][fact.name]:
             assert any(words in lines[number] for words in READY_WORDS)
         elif fact.name in ("engine.outcome", "engine.failure"):

@@ -1,0 +1,36 @@
+"""The version of the judging rules, and what each version corrected.
+
+A change that can give the same events another verdict or gate state is a correction. It gets a line in the table, and
+the judge keeps the old behaviour behind `Rules.has`. Verdicts always come from the present rules. The earlier ones
+only let an output say which correction changed a verdict, or made a promotion stale.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Correction(StrEnum):
+    NOTES_DECIDE_NOTHING = "notes_decide_nothing"
+    SERVERS_OWN_OPTIONS = "servers_own_options"
+
+
+INTRODUCED_IN = {
+    Correction.NOTES_DECIDE_NOTHING: 2,
+    Correction.SERVERS_OWN_OPTIONS: 2,
+}
+RULES_VERSION = max(INTRODUCED_IN.values())
+
+
+@dataclass(frozen=True)
+class Rules:
+    lacking: frozenset[Correction] = frozenset()
+
+    @classmethod
+    def of_version(cls, version: int) -> "Rules":
+        return cls(frozenset(correction for correction, since in INTRODUCED_IN.items() if since > version))
+
+    def has(self, correction: Correction) -> bool:
+        return correction not in self.lacking
+
+
+PRESENT = Rules()

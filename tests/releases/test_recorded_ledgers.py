@@ -1,0 +1,44 @@
+"""Ledgers that were written once, and must open in every release."""
+
+import json
+from contextlib import nullcontext
+
+import pytest
+
+from ledger.events.bodies import KINDS
+from tests.support.releases import next_parsers
+from tests.support.shared_data import FIXTURES
+from tests.support.workspace import Workspace, files_under
+
+
+@pytest.mark.parametrize("parsers", [nullcontext, next_parsers], ids=["these parsers", "every parser raised"])
+@pytest.mark.parametrize("name", ["format-1", "live-run"])
+def test_it_verifies_and_its_documents_still_hold(tmp_path, name, parsers):
+    auditor, ledger = Workspace(tmp_path), FIXTURES / name
+    before = files_under(ledger)
+    with parsers():
+        auditor.run("verify", ledger, "--deep", "--trust", (FIXTURES / f"{name}.key").read_text())
+        auditor.run("project", "--ledger", ledger, "--out", FIXTURES / f"{name}-documents", "--check")
+    assert files_under(ledger) == before
+
+
+@pytest.mark.parametrize("name", ["format-1", "live-run"])
+def test_its_documents_lose_no_file_and_no_key(tmp_path, name):
+    auditor = Workspace(tmp_path)
+    auditor.run("project", "--ledger", FIXTURES / name, "--out", "out")
+    written = files_under(auditor.folder / "out")
+    for path, released in files_under(FIXTURES / f"{name}-documents").items():
+        assert keys_in(json.loads(released)) <= keys_in(json.loads(written[path])), path
+
+
+def keys_in(node, place=""):
+    if isinstance(node, list):
+        return {key for item in node for key in keys_in(item, place)}
+    members = node.items() if isinstance(node, dict) else ()
+    return {place, *(inner for key, value in members for inner in keys_in(value, f"{place}/{key}"))}
+
+
+def test_the_sample_of_format_1_has_every_kind_of_its_release_and_a_body_that_is_erased(tmp_path):
+    events = Workspace(tmp_path).run("log", "--ledger", FIXTURES / "format-1", "--json").json["events"]
+    assert {event["kind"] for event in events} == {*KINDS, "x.note"} - {"plan.newer"}
+    assert [event["kind"] for event in events if event["body"] is None] == ["x.note"]
