@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cli.views.terminal import plain
@@ -14,8 +13,7 @@ _SIGNS = {"passed": "✅", "qualified": "✅", "failed": "❌", "rejected": "❌
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
-def markdown(document: Gates | dict[str, Any]) -> str:
-    document = Gates.model_validate(document)
+def markdown(document: Gates) -> str:
     blocks = [block for label in document.candidates for block in _candidate(document, label)]
     for name in document.plans:
         if listed := _list(notices.of_plan(document, name)):
@@ -53,9 +51,8 @@ def _literal(text: str) -> str:
     return f"{fence} {plain(text)} {fence}"
 
 
-def junit(document: Gates | dict[str, Any]) -> str:
+def junit(document: Gates) -> str:
     """A suite for each candidate. Its first case is the verdict, which is green only for `qualified`."""
-    document = Gates.model_validate(document)
     root = Element("testsuites", name="evidence gates")
     for label, candidate in document.candidates.items():
         suite = SubElement(root, "testsuite", name=label)

@@ -1,7 +1,6 @@
 """The gate document as a table for a person."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
@@ -11,8 +10,7 @@ from projections.documents.models.gates import Amendment, Candidate, Gates, Othe
 from projections.report import notices
 
 
-def show(document: Gates | dict[str, Any]) -> None:
-    document = Gates.model_validate(document)
+def show(document: Gates) -> None:
     for at, (label, candidate) in enumerate(document.candidates.items()):
         if at:
             say()

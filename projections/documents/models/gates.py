@@ -55,7 +55,7 @@ class Promotion(Part):
     reason: str | None
     gate_state: Digest = Field(description="The digest of the gate state that the approver saw.")
     stale: bool = Field(description="A stale promotion no longer holds.")
-    corrections: list[str] = Field(description="The corrected rules that made it stale, if nothing else has changed.")
+    corrections: list[str] = Field(default=[], description="The corrected rules that alone made it stale.")
 
 
 class CorrectedVerdict(Part):
@@ -168,7 +168,7 @@ class Candidate(Part):
     runs: list[Run] = Field(description="Retracted runs too.")
     doubts: list[Remark] = Field(description="What keeps it from qualifying, whatever its gates say.")
     before_amendments: list[EarlierVerdict]
-    earlier_rules: list[CorrectedVerdict]
+    earlier_rules: list[CorrectedVerdict] = []
     redactions: list[Redaction]
     disregarded: list[Remark] = Field(description="Events that count for nothing.")
     earlier_recipes: list[OtherCandidate] = Field(description="Other recipes that had this name in this plan.")
@@ -190,6 +190,6 @@ class Gates(Part):
     """The gate states and verdicts of some candidates, with all that must be shown beside them."""
 
     schema_: Literal["evidence-ledger/gates/v1"] = Field(alias="schema")
-    versions: Versions
+    versions: Versions = Field(default=Versions(documents=1, rules=1), description="The first release left it out.")
     plans: dict[str, Plan] = Field(description="By name.")
     candidates: dict[str, Candidate] = Field(description="By name, or by PLAN/NAME where a name is ambiguous.")

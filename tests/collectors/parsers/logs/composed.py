@@ -105,6 +105,7 @@ GOOD_FACTS = {
     "requested.model": "acme/base-7b",
     "requested.max_model_len": 16384,
     "requested.gpu_memory_utilization": 0.85,
+    "log.unread_arguments": [],
     "outcome": "ready",
 }
 
