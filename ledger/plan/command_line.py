@@ -6,7 +6,7 @@ A script may run other programs beside the server, and their options are not the
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import dropwhile, islice, takewhile
+from itertools import dropwhile, islice, pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
@@ -33,6 +33,7 @@ NAMES_VLLM = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
 _PORT = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
 _HOST = re.compile(r"""(?<!\S)--host[= ]["']?([\w.:][\w.:-]*)""")
 _API_KEY = ("--api-key", "--api_key")
+_NO_SETTING = frozenset((*_API_KEY, "--hf-token", "--host", "--port"))
 _NO_KEY = re.compile(r"--|`|\$(?:[{(]|[A-Z_][A-Z0-9_]*$)")
 
 _BEFORE_A_PROGRAM = re.compile(r"\w+\+?=.*|[!{}]|if|then|elif|else|fi|while|until|do|done|exec|nohup|sudo", re.DOTALL)
@@ -41,6 +42,7 @@ _CHORES = (
     *(".", ":", "[", "[[", "cd", "echo", "exit", "export", "for", "printf", "set", "source", "test", "trap", "true"),
     *("ulimit", "umask", "unset", "wait", "cat", "chmod", "cmake", "cp", "curl", "git", "grep", "kill", "killall"),
     *("ln", "ls", "make", "mkdir", "mv", "pgrep", "pip", "pip3", "pkill", "rm", "sleep", "tail", "tee", "which"),
+    *("egrep", "logger", "ps"),
 )
 _ONLY_ASKS = frozenset(("-h", "--help", "--version", "--list-devices"))
 
@@ -78,8 +80,8 @@ def server_options(candidate: Candidate) -> ServerOptions:
         return ServerOptions({}, {key: each for words in possible for key, each in options_in(words, aliases).items()})
     words = possible[0] if possible else []
     named = next((at for at, word in enumerate(words) if NAMES_VLLM.search(word)), None)
-    start = words.index("serve") if "serve" in words else named or 0  # what stands before it belongs to a launcher
     starts_engine = named is not None or bool(candidate.image and not candidate.entrypoint)
+    start = (named or 0) if starts_engine or "serve" not in words else words.index("serve")  # after any launcher's
     return ServerOptions(options_in(words[start:], aliases), {}, starts_engine and _is_literal(words))
 
 
@@ -133,7 +135,7 @@ def _whole(candidate: Candidate) -> list[str]:
 
 
 def _server(candidate: Candidate) -> _Server | None:
-    """Of several, the last one that has the plan's port, else the last that has any, else the last."""
+    """Of several, the one that has the plan's port or else its model. Then the last with a port, or the first."""
     engine = engine_named(candidate.engine)
     servers = [
         _Server(words, at)
@@ -141,12 +143,14 @@ def _server(candidate: Candidate) -> _Server | None:
         if not _is_chore(words) and (at := _start_of_server(words, engine)) is not None
     ]
 
-    def likelihood(server: _Server) -> tuple[bool, bool]:
-        line = " ".join(server.words)
-        ports = _PORT.findall(line)
-        return "{port}" in line or str(candidate.port) in ports, bool(ports)
+    def likelihood(at: int) -> tuple[int, ...]:
+        words = servers[at].words
+        ports = _PORT.findall(" ".join(words))
+        has_port = any("{port}" in word for word in words) or str(candidate.port) in ports
+        has_model = any(word.rpartition("=")[2] in ("{model}", candidate.model) for word in words)
+        return "--headless" not in words, has_port, has_model, bool(ports), at if ports else -at
 
-    return max(reversed(servers), key=likelihood, default=None)
+    return servers[max(range(len(servers)), key=likelihood)] if servers else None
 
 
 def _start_of_server(words: list[str], engine: Engine) -> int | None:
@@ -162,11 +166,13 @@ def _start_of_server(words: list[str], engine: Engine) -> int | None:
 
 def _runs_a_module_of_vllm(words: Sequence[str]) -> bool:
     """Such as a server that the table of engines does not list."""
-    return "bench" not in words and any(word.startswith("vllm.entrypoints.") for word in words)
+    return any(word.startswith("vllm.entrypoints.") and tool != "bench" for word, tool in pairwise([*words, ""]))
 
 
 def _is_literal(words: Sequence[str]) -> bool:
-    return not any("$" in word or "`" in word for word in words)
+    """An address or a credential that a shell fills in is taken to add no option."""
+    values = (word for flag, word in pairwise(["", *words]) if not {flag, word.partition("=")[0]} & _NO_SETTING)
+    return not any("$" in word or "`" in word for word in values)
 
 
 def _is_chore(words: Sequence[str]) -> bool:

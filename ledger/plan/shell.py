@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-_SHELL = re.compile(r"(?:.*/)?(?:(?:a|ba|da|k|z)?sh|su|runuser)")
+_SHELL = re.compile(r"(?:.*/)?(?:[a-z]{0,4}sh|(?P<of_a_user>su|runuser))")
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*")
+_TAKES_A_VALUE = re.compile(r"[-+][a-z]*[oO]|--rcfile|--init-file")
 _DEEPEST_SCRIPT = 4
 
 _QUOTED = r"""'(?P<single>[^']*+)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)"""
@@ -49,11 +50,26 @@ def split(script: str) -> Iterator[list[str]]:
 
 
 def _script_in(command: Sequence[str]) -> int | None:
-    """Its place. A single word is no script: `bash serve.sh -c 4096` gives llama.cpp a context."""
-    shell = next((at for at, word in enumerate(command) if _SHELL.fullmatch(word)), len(command))
-    flag = next((at for at in range(shell, len(command)) if _SCRIPT_FLAG.fullmatch(command[at])), len(command))
-    script = next((at for at in range(flag, len(command)) if not command[at].startswith("-")), None)
-    return script if script is not None and re.search(r"[\s$]", command[script]) else None
+    """Its place. A single word is no script: `./serve.sh -c 4096` gives llama.cpp a context."""
+    for at in range(len(command)):
+        if flag := _script_flag_of(command, at):
+            script = next((each for each in range(flag, len(command)) if not command[each].startswith("-")), None)
+            if script is not None and re.search(r"[\s$]", command[script]):
+                return script
+    return None
+
+
+def _script_flag_of(command: Sequence[str], program: int) -> int | None:
+    """What follows a shell's first operand is that file's, as in `bash serve.sh -cc '{"level": 3}'`."""
+    if not (shell := _SHELL.fullmatch(command[program])):
+        is_wrapper = command[program].endswith(".sh") and "-c" in command[program + 1 : program + 2]
+        return program + 1 if is_wrapper else None
+    for at in range(program + 1, len(command)):
+        if _SCRIPT_FLAG.fullmatch(command[at]):
+            return at
+        if not (command[at].startswith(("-", "+")) or _TAKES_A_VALUE.fullmatch(command[at - 1]) or shell["of_a_user"]):
+            return None
+    return None
 
 
 def _with(arguments: Sequence[str], words: Sequence[str]) -> list[str]:

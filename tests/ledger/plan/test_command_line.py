@@ -94,3 +94,28 @@ def test_the_command_outweighs_the_settings_in_any_spelling():
 
 def test_the_judge_reads_no_second_program():
     assert server_options(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == ({"tensor_parallel_size": 2}, {}, True)
+
+
+SEEDED = "vllm serve m --seed 3"
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        script(f"{SEEDED} >log --api-key $KEY --port=$PORT"),
+        script(f"{SEEDED} --port 8000 & vllm serve embedder --port 8001 --seed 4"),
+        script(f"vllm serve embedder --port 8001 --seed 4 & {SEEDED}"),
+        script(f"{SEEDED} || vllm serve m --enforce-eager"),
+        script(f"ssh node vllm serve m --headless & {SEEDED}"),
+        script("python -m vllm.entrypoints.grpc_server --seed 3 --served-model-name bench & python client.py"),
+        *(
+            Candidate(model="m", command=[*shell.split(), "-c", SEEDED])
+            for shell in ("fish", "tcsh", "/opt/entrypoint.sh", "bash -euo pipefail", "su me", "bash a.sh srun -c 8 sh")
+        ),
+        Candidate(model="m", command=["bash", "wrap.sh", *SEEDED.split(), "-cc", '{"level": 3}']),
+        Candidate(model="m", image="i", command=["--seed", "3", "--served-model-name", "serve"]),
+    ],
+)
+def test_the_options_that_a_log_is_held_to_are_found(candidate):
+    found = server_options(candidate)
+    assert (found.own["seed"], found.complete) == (3, True)
