@@ -8,7 +8,7 @@ from projections.judge.verdicts import assess
 
 
 def verdict_changes(recorded: History, reread: History) -> Iterator[str]:
-    """Under every revision, since outputs show earlier ones too. A gate that would lose its pass is a change."""
+    """Another verdict, under any revision, is a change. So is a gate that would fail, or lose its pass."""
     said = set()
     for revision in recorded.revisions.values():
         for name, candidate in revision.body.plan.candidates.items():
@@ -16,7 +16,8 @@ def verdict_changes(recorded: History, reread: History) -> Iterator[str]:
             if not recorded.holds(candidate.id) or not recorded.runs_of(entry) or entry.label in said:
                 continue
             before, after = assess(recorded, entry), assess(reread, entry)
-            lost = [each for each, gate in before.gates.items() if gate.state == "passed" != after.gates[each].state]
+            states = {each: (gate.state, after.gates[each].state) for each, gate in before.gates.items()}
+            lost = [each for each, (was, now) in states.items() if was != now and (was == "passed" or now == "failed")]
             if before.verdict != after.verdict:
                 yield f"{entry.label} would be {after.verdict}, not {before.verdict}"
                 said.add(entry.label)

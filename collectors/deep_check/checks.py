@@ -54,7 +54,7 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
     if unsettled and not problems:
         return Answer("inconclusive", [counts, *unsettled, *remarks])
     if checked.reread:
-        remarks.append("earlier parsers read some files: their values were checked, and not their citations or notes")
+        remarks.append("earlier parsers read some files: of those readings, only the facts' values were checked")
     return Answer.unless(problems, counts, *remarks)
 
 

@@ -1,7 +1,7 @@
 """Whether each run's recorded facts are what its stored files give."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from collectors.ingest.observation import Observation, observe, runs_holding, start_at
@@ -21,6 +21,13 @@ REPARSE = "`evidence reparse` records the present reading"
 
 
 @dataclass
+class _ReadFile:
+    key: object
+    starts: list[Observation]
+    in_no_run: list[Observation] | None = None
+
+
+@dataclass
 class FactCheck:
     folder: LedgerFolder
     history: History
@@ -31,6 +38,8 @@ class FactCheck:
     remarks: list[str] = field(default_factory=list)
     reread: list[Event] = field(default_factory=list)
     """What the present parsers would record where earlier ones read the files. These are never stored."""
+    _last: dict[str, _ReadFile] = field(default_factory=dict)
+    """By role."""
 
     def check(self, run: Run, evidence: FactsEvent) -> None:
         body, place = evidence.body, evidence.event.place
@@ -66,7 +75,7 @@ class FactCheck:
             yield f"no start begins at line {body.first_line} of {body.file.object}"
             return
         yield from _differences(body, start.body(body.run))
-        for other in self._in_no_run(entry, run, body, [other for other in starts if other is not start]):
+        for other in self._in_no_run(body, start):
             yield f"the start at line {other.reading.first_line} of {body.file.object} is in no run"
 
     def _check_earlier_reading(self, entry: PlannedCandidate, run: Run, evidence: FactsEvent) -> None:
@@ -75,41 +84,49 @@ class FactCheck:
         try:
             starts = self._read(entry, run, body)
         except InputError as error:
-            self._cannot_confirm(run, evidence, f"read by {_parser(body)}, and now refused: {error}; retract the run")
+            self._cannot_confirm(
+                run, evidence, f"read by {_parser(body)}, and now refused: {error}", "; retract the run"
+            )
             return
         start = start_at(starts, body.first_line)
         if departures := start.departures_from(body):
-            why = f"read by {_parser(body)}, and this release reads {first_few(departures, 5)} otherwise; {REPARSE}"
-            self._cannot_confirm(run, evidence, why)
+            why = f"read by {_parser(body)}, and this release reads {first_few(departures, 5)} otherwise"
+            self._cannot_confirm(run, evidence, why, f"; {REPARSE}")
             return
         self.derived += len(body.facts)
         if _counts(run, evidence):
             now = start.body(body.run)
             reading = {key: getattr(now, key) for key in ("parser", "fingerprint", "facts", "notes", "discrepancies")}
             self.reread.append(evidence.event._replace(body=type(body)(**dict(body) | reading)))
-            for other in self._in_no_run(entry, run, body, [other for other in starts if other is not start]):
+            for other in self._in_no_run(body, start):
                 self.reread += _as_a_run(other, evidence.event)
 
     def _read(self, entry: PlannedCandidate, run: Run, body: FactsObserved) -> list[Observation]:
-        with self.folder.open_object(body.file.object) as stream:
-            return observe(entry, run.mode, body.role, body.file, body.scope, stream, str(body.file.object))
+        """The starts of one log are runs that follow each other, so it is read once for all of them."""
+        key = entry.revision.id, body.candidate, run.mode, body.file.object, body.scope
+        if body.role not in self._last or self._last[body.role].key != key:
+            with self.folder.open_object(body.file.object) as stream:
+                starts = observe(entry, run.mode, body.role, body.file, body.scope, stream, str(body.file.object))
+            self._last[body.role] = _ReadFile(key, starts)
+        return self._last[body.role].starts
 
-    def _in_no_run(
-        self, entry: PlannedCandidate, run: Run, body: FactsObserved, others: Sequence[Observation]
-    ) -> list[Observation]:
-        """Of a log's other starts. Where facts are erased or cannot be read, a start may be in one of those runs."""
-        if not others or isinstance(body, FactsReplaced) or self.history.lacks_bodies_about(body.candidate):
+    def _in_no_run(self, body: FactsObserved, own: Observation) -> list[Observation]:
+        """A log's other starts. Where facts are erased or cannot be read, a start may be in one of those runs."""
+        file = self._last[body.role]
+        if len(file.starts) == 1 or isinstance(body, FactsReplaced) or self.history.lacks_bodies_about(body.candidate):
             return []
-        runs = [each for each in (*self.history.runs_of(entry), *self.history.late_runs_of(entry)) if each is not run]
-        return [other for other, holder in zip(others, runs_holding(others, runs), strict=True) if not holder]
-
-    def _cannot_confirm(self, run: Run, evidence: FactsEvent, why: str) -> None:
-        if _counts(run, evidence):
-            self.unsettled.append(f"{evidence.event.place}: {why}")
-        else:
-            self.remarks.append(
-                f"{evidence.event.place}: not settled, and no longer counted: read by {_parser(evidence.body)}"
+        if file.in_no_run is None:
+            holders = runs_holding(
+                file.starts, [*self.history.runs_of(own.entry), *self.history.late_runs_of(own.entry)]
             )
+            file.in_no_run = [start for start, holder in zip(file.starts, holders, strict=True) if not holder]
+        return [start for start in file.in_no_run if start is not own]
+
+    def _cannot_confirm(self, run: Run, evidence: FactsEvent, why: str, advice: str = "") -> None:
+        if _counts(run, evidence):
+            self.unsettled.append(f"{evidence.event.place}: {why}{advice}")
+        else:
+            self.remarks.append(f"{evidence.event.place}: not settled, and no longer counted: {why}")
 
 
 def rederive(folder: LedgerFolder, history: History) -> FactCheck:

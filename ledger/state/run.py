@@ -163,12 +163,12 @@ class Run:
             yield from self._chain(role, stated, trust)
 
     def _chain(self, role: str, stated: list[FactsEvent], trust: Trust) -> Iterator[VerdictBlocker]:
-        """Follow what supersedes what. Two writers who say the same thing are no rivals."""
+        """Follow what supersedes what. Two writers who say the same thing are no rivals, and the newer parser's stands."""
         heads: set[str | None] = {None}
         while following := [each for each in stated if each.body.supersedes in heads]:
             stated = [each for each in stated if each not in following]
             standing, allowed = self.evidence.get(role), list[FactsEvent]()
-            for each in following:
+            for each in sorted(following, key=lambda each: -each.body.parser.version):
                 if objection := self._objection(standing, each, trust):
                     yield VerdictBlocker(each.event, objection, self.id)
                 elif allowed and not _says_the_same(each.body, allowed[0].body):
@@ -204,8 +204,10 @@ def _has_failed(evidence: FactsEvent) -> bool:
     return outcome is not None and outcome.value == "failed"
 
 
-def _says_the_same(one: FactsObserved, other: FactsObserved) -> bool:
-    def said(body: FactsObserved) -> list[JsonValue]:
-        return [body.file.object.blake3, body.definition, [fact.stored() for fact in body.facts]]
-
-    return same(said(one), said(other))
+def _says_the_same(one: FactsObserved, newer: FactsObserved) -> bool:
+    """A newer parser may read more of the same file."""
+    if (one.file.object, one.definition) != (newer.file.object, newer.definition):
+        return False
+    if one.parser.version == newer.parser.version:
+        return same([fact.stored() for fact in one.facts], [fact.stored() for fact in newer.facts])
+    return all(fact.name in newer.by_name and same(fact.value, newer.by_name[fact.name].value) for fact in one.facts)

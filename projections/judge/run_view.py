@@ -78,8 +78,9 @@ class RunView:
     def _may_have_lost(self, log: FactsObserved, names: Sequence[str]) -> bool:
         if not self.rules.has(Correction.NOTES_DECIDE_NOTHING):
             return first_rules.may_have_lost(log, names)
-        unread = unread_arguments(log)
-        return unread is None or not unread.isdisjoint(names)
+        cleaned = self.run.replacements.get("log")  # nothing can check what is said of an erased original
+        readings = [log, cleaned.body] if cleaned else [log]
+        return all(unread is None or not unread.isdisjoint(names) for unread in map(unread_arguments, readings))
 
     def fingerprint(self, name: str) -> str | None:
         """Of the file that gave a fact, as it first came in: a cleaned copy is no new result."""

@@ -1,5 +1,6 @@
 """`verify --deep` where a file was read by an earlier version of its parser."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from collectors.parsers import formats
 from ledger.events.facts import Citation, Fact
 from tests.support.releases import next_parser, next_parsers
+from tests.support.team import join, merge
 from tests.support.workspace import CANDIDATE, STARTED, failed_log, good_log, plan_text
 
 WEIGHTS = '[gates.light]\nadvisory = true\nrequire = ["engine.weights_gib <= 1"]\n'
@@ -136,3 +138,46 @@ def test_a_version_that_no_release_had_is_a_no(workspace, monkeypatch):
         patch.setitem(formats.ALL_FORMATS, "vllm", replace(formats.ALL_FORMATS["vllm"], version=0))
         workspace.collect(log=good_log())
     assert "its parser and what" in deep(workspace, 1)
+
+
+def test_a_start_recorded_twice_does_not_stand_for_one_left_out(workspace):
+    workspace.plan(STARTED)
+    with next_parser("vllm", lambda readings: readings[-1:] * 2):
+        workspace.collect(log=failed_log() + good_log())
+    assert workspace.verdict() == "qualified"
+    with next_parser("vllm"), next_parser("vllm"):
+        assert "trial/a would be rejected, not qualified" in mended_by_reparse(workspace)
+
+
+def test_a_new_fact_that_would_fail_an_advisory_gate_is_inconclusive(workspace):
+    workspace.plan(STARTED + WEIGHTS)
+    workspace.collect(log=good_log())
+    with next_parser("vllm", reading(weights_gib=2)):
+        assert "trial/a would not pass light" in mended_by_reparse(workspace)
+
+
+@pytest.mark.parametrize("others_parsers", [nullcontext, next_parsers], ids=["the same release", "a newer one"])
+def test_two_writers_who_add_one_file_to_a_run_are_no_rivals_under_any_parser(workspace, others_parsers):
+    workspace.plan()
+    run = workspace.collect(score={"value": 12})
+    other = join(workspace, "other")
+    workspace.collect("--run", run, log=good_log())
+    with others_parsers():
+        other.collect("--run", run, log=good_log())
+    merge(workspace, other)
+    with next_parsers():
+        assert workspace.verdict() == "qualified"
+        deep(workspace, 0)
+
+
+def test_a_cleaned_copy_overrules_an_erased_logs_word_that_its_arguments_were_cut_off(workspace):
+    def cut_off(readings):
+        return [replace(readings[0], facts=[fact for fact in readings[0].facts if fact.name != "log.unread_arguments"])]
+
+    workspace.plan(STARTED, CANDIDATE + "settings = { cpu_offload_gb = 8 }")
+    with next_parser("vllm", cut_off):
+        workspace.collect(log=good_log() + "a name\n")
+    log = workspace.candidate()["runs"][0]["sources"]["log"]["object"]
+    assert workspace.verdict() == "qualified"
+    workspace.run("redact", log, "--reason", "a name", "--replace", workspace.write(good_log()), "--yes")
+    assert workspace.verdict() == "rejected"
