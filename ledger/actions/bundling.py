@@ -8,6 +8,7 @@ from pathlib import Path
 from ledger import limits
 from ledger.disk import archive
 from ledger.disk.folder import MARKER, LedgerFolder, marker_of
+from ledger.errors import UPGRADE, UpgradeError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import BundleMade
 from ledger.events.event import Event
@@ -36,6 +37,8 @@ def contents(scanned: FullScan, labels: Collection[str], extras: Extras) -> Cont
     scope = BundleScope.of(history, {entry.candidate.id for entry in entries.values()})
     further = {event.id for entry in entries.values() for event in extras(history, entry)}
     events = [scanned.state.honoured(event) for event in scanned.events if scope.needs(event) or event.id in further]
+    for event in (event for event in events if event.is_newer):  # only its own release knows which files it needs
+        raise UpgradeError(f"the bundle needs a {event.kind} event that a newer release wrote: {UPGRADE}")
     present = set(scanned.objects())
     objects = {ref: None for event in events if event.body for ref in event.body.objects() if ref in present}
     return Contents(entries, frozenset(event.id for event in events if event.content is not None), list(objects))

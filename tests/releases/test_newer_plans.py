@@ -90,6 +90,7 @@ def test_this_release_asks_for_an_upgrade(newer):
         ["project", "--out", "documents"],
         ["project", "--out", "documents", "--check"],
         ["report", "--out", "report.html"],
+        ["bundle", "trial/a", "--out", "another.zip"],
         ["fit"],
         ["pin"],
         ["reparse"],
