@@ -55,8 +55,9 @@ def check(ledger: Handle, out: Path, strict: bool) -> ProjectCheckOutput:
     for name in [name for name in drift if name in files and name.partition("/")[0] in earlier]:
         try:
             written = _written(out / name)
-            traces = [_written(out / trace_path(name)), json.loads(files.get(trace_path(name), b"{}"))]
-        except ValueError:
+            trace = trace_path(name)
+            traces = [_written(out / trace), json.loads(files[trace])] if trace in files else []
+        except (ValueError, FileNotFoundError):
             continue
         found = editions.compare(Path(name).name, written, json.loads(files[name]), traces)
         if found.contradicted:
@@ -76,8 +77,8 @@ def _plans_of_earlier_releases(out: Path, drifted: Iterable[str]) -> set[str]:
 
 
 def _written(path: Path) -> Any:
-    """An absent document states nothing. Raises ValueError for one that readers could take in different ways."""
-    return strict_json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+    """Raises ValueError for a document that readers could take in different ways."""
+    return strict_json.loads(path.read_text(encoding="utf-8"))
 
 
 def _projected(ledger: Handle, strict: bool) -> Projection:

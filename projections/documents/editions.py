@@ -25,30 +25,36 @@ _ITEM_KEYS = ("event", "id", "run", "revision", "require", "name")
 _DECISIONS = (
     "verdict|gate_state|promoted|amended|retracted/*/(run|reason)|pruned/*/(reason|retracted)|promotions/*/stale"
     "|redactions/*/reason|(before_amendments|earlier_recipes|other_plans)/*/verdict|gates/*/(state|advisory)"
+    "|(doubts|disregarded)/*/event"
 )
-_PLAN = "revision|amendments/*/event|withdrawn/*/verdict"
+_PLAN = "revision|amendments/*/(event|changes/**)|withdrawn/*/verdict"
 _VERDICTS = {
     "gates.json": (
         f"plans/*/({_PLAN})|candidates/*/(id|{_DECISIONS})"
         "|candidates/*/(gates/*/runs/*/(result|counts)|runs/*/(mode|status|retracted))"
+        "|candidates/*/gates/(?!identity/)*/runs/*/checks/*/holds"
+        "|candidates/*/runs/*/sources/*/(object|shared|discrepancies|also_in_retracted/*|scope/**)"
     ),
     "packet.json": (
         f"(artifacts/)?plan/({_PLAN})|targets/*/(candidate|disposition|recommendation|{_DECISIONS})"
         "|gate_state(/*)?|recommendation(/disposition)?|(recommendation/)?recommended/*|promoted|human_gate_required"
-        "|(artifacts/findings_summary|findings)/*/(severity|classification)"
+        "|(artifacts/findings_summary|findings)/*/(severity|classification)|targets/*/blocked_by/*"
+        "|tools_used/serves_promote*/(name|target|result/**)"
     ),
     "qualification.json": "qualifications/*/result",
-    "evaluation.json": "evaluation/results/verdict/value",
+    "evaluation.json": "evaluation/(aggregation|results/(verdict|gate[.]*)/value)",
 }
 _OBSERVED = {
-    "gates.json": "plans/*/amendments/**|candidates/*/(runs/*/sources/*/object|gates/*/runs/*/checks/**)",
-    "packet.json": "targets/*/(runtime|pins/*/digest)",
+    "gates.json": "candidates/*/gates/*/runs/*/checks/**",
+    "packet.json": "targets/*/(runtime|hardware|pins/*/digest)",
     "qualification.json": "qualifications/*/(measured/**|hardware/**|pins/model/(revision|contextWindow))",
     "release.json": "release/version|artifacts/*/descriptor/(digest|size)",
     "profile.json": "engine/version|resolved/**|hardware/(driver|accelerators/**)",
     "evaluation.json": "evaluation/results/*/value",
 }
-_SAYS_NOTHING_OBSERVED = re.compile(r"unknown|\[withheld\]|.*not observed.*|none requested")
+_SAYS_NOTHING_OBSERVED = re.compile(r"unknown|\[withheld\]|[a-z ]+; not observed|none requested")
+_VERDICT_AND_WORDS = re.compile(r"/gate_state/.+|/evaluation/aggregation")
+_QUOTED_VALUE = re.compile(r"([\w-]+\.[\w.-]+) is ('[^']*'|[^ ;]*[^ ,;])")
 
 
 class Comparison(NamedTuple):
@@ -82,7 +88,7 @@ def compare(file_name: str, earlier: Any, present: Any, traces: Sequence[Any]) -
         else:
             differs = is_observed.fullmatch(place) is not None and _states_something(old.get(place))
             differs &= not (file_name == "profile.json" and _is_only_declared(place, traces))
-        if differs:
+        if differs or _quotes_another_value(old.get(place), new.get(place)):
             written, given = (json.dumps(side[place]) if place in side else "absent" for side in (old, new))
             found.contradicted.append(f"{place} is {written}, and the ledger gives {given}")
         else:
@@ -113,8 +119,15 @@ def _leaves(node: Any, place: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _same_state(place: str, earlier: Any, present: Any) -> bool:
-    """A packet gives a gate as `STATE: REASON`, and a reason may be reworded."""
-    return place.startswith("/gate_state/") and str(earlier).partition(":")[0] == str(present).partition(":")[0]
+    """Some places have `STATE: REASON`, and a reason may be reworded."""
+    states = {str(each).partition(":")[0] for each in (earlier, present)}
+    return _VERDICT_AND_WORDS.fullmatch(place) is not None and len(states) == 1
+
+
+def _quotes_another_value(earlier: Any, present: Any) -> bool:
+    """A reason says what was observed, as in `engine.kv_cache_tokens is 5,760, needs >= 8,192`."""
+    old, new = (_QUOTED_VALUE.findall(each) if isinstance(each, str) else [] for each in (earlier, present))
+    return any(name in dict(new) and (name, value) not in new for name, value in old)
 
 
 def _is_only_declared(place: str, traces: Sequence[Any]) -> bool:

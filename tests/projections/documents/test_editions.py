@@ -49,7 +49,7 @@ def test_it_passes_and_names_what_would_now_be_written_differently(live):
     ("name", "pointer", "value"),
     [
         ("cpu/gates.json", "/candidates/smollm/gates/context/reason", "in other words"),
-        ("cpu/gates.json", "/candidates/smollm/gates/identity/runs/0/checks/2", GONE),
+        ("cpu/gates.json", "/candidates/smollm/gates/identity/runs/0/checks", []),
         ("cpu/packet.json", "/gate_state/smollm~1context", "passed: in other words"),
         ("cpu/packet.json", "/targets/0/configuration", "less than we now say"),
         ("cpu/qualification.json", "/qualifications/0/hardware/ramGb", None),
@@ -57,7 +57,7 @@ def test_it_passes_and_names_what_would_now_be_written_differently(live):
         ("cpu/smollm/profile.json", "/resolved/dtype", "left to the engine; not observed"),
         ("cpu/smollm/profile.json", "/resolved/load_format", "what another program's command line said"),
         ("cpu/smollm/evaluation.json", "/evaluation/execution_profile_digest", "sha256:0"),
-        ("cpu/smollm/evaluation.json", "/evaluation/results/1", GONE),
+        ("cpu/smollm/evaluation.json", "/evaluation/aggregation", "qualified: in other words"),
         ("cpu/gates.trace.json", "/~1schema", GONE),
     ],
 )
@@ -85,6 +85,15 @@ def test_wording_and_what_it_left_out_may_differ(live, name, pointer, value):
         ("live-run", "cpu/smollm/release.json", "/release/version", "main"),
         ("live-run", "cpu/smollm/evaluation.json", "/evaluation/results/0", GONE),
         ("live-run", "cpu/smollm/evaluation.json", "/evaluation/results/1/value", "another"),
+        ("live-run", "cpu/gates.json", "/candidates/smollm/gates/context/runs/0/checks", []),
+        ("live-run", "cpu/gates.json", "/candidates/smollm/gates/context/reason", "engine.kv_cache_tokens is 99,999"),
+        ("live-run", "cpu/packet.json", "/gate_state/smollm~1context", "passed: engine.kv_cache_tokens is 99,999"),
+        ("live-run", "cpu/packet.json", "/targets/0/hardware", "8 x H100"),
+        ("live-run", "cpu/packet.json", "/tools_used/0", {"name": "serves_promote", "target": "smollm"}),
+        ("live-run", "cpu/smollm/evaluation.json", "/evaluation/aggregation", "rejected: in other words"),
+        ("format-1", "sample/live/evaluation.json", "/evaluation/results/5", GONE),
+        ("format-1", "sample/live/evaluation.json", "/evaluation/results/5/value", "passed; not observed"),
+        ("format-1", "sample/gates.json", "/plans/sample/amendments/0/changes", []),
         ("format-1", "sample/gates.json", "/candidates/small", GONE),
         ("format-1", "sample/gates.json", "/candidates/small/retracted", []),
         ("format-1", "sample/gates.json", "/plans/sample/amendments", []),
@@ -104,8 +113,8 @@ def test_a_file_that_is_not_plain_json_is_drift(live, content):
     live.check(1)
 
 
-@pytest.mark.parametrize("name", ["gates.json", "packet.json", "qualification.json", "smollm/evaluation.json"])
-def test_an_absent_file_with_a_verdict_is_drift(live, name):
+@pytest.mark.parametrize("name", ["gates.json", "packet.json", "qualification.json", "smollm/profile.json"])
+def test_an_absent_file_is_drift(live, name):
     (live.folder / "out/cpu" / name).unlink()
     assert f"cpu/{name}" in live.check(1, "--json").json["drift"]
 
