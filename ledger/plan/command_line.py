@@ -137,9 +137,10 @@ def _whole(candidate: Candidate) -> list[str]:
 def _server(candidate: Candidate) -> _Server | None:
     """Of several, the one that has the plan's port or else its model. Then the last with a port, or the first."""
     engine = engine_named(candidate.engine)
+    programs = shell.programs(_whole(candidate))
     servers = [
         _Server(words, at)
-        for words in shell.programs(_whole(candidate))
+        for words in (*programs, *shell.substituted(programs))
         if not _is_chore(words) and (at := _start_of_server(words, engine)) is not None
     ]
 

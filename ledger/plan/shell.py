@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 )
 _QUOTING = re.compile(f"{_QUOTED}|{_ENCLOSED}", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
+_SUBSTITUTION = re.compile(r"\$\(([^()]*+)\)")
 _POSITIONAL = re.compile(r"\$\{?([0-9@*])\}?")
 
 
@@ -29,6 +30,12 @@ def programs(command: Sequence[str], depth: int = _DEEPEST_SCRIPT) -> list[list[
     if at is None or not depth:
         return [list(command)]
     return [each for words in split(command[at]) for each in programs(_with(command[at + 1 :], words), depth - 1)]
+
+
+def substituted(outer: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The programs that these run inside `$(...)`, as in `PID=$(vllm serve ... & echo $!)`."""
+    scripts = (found[1] for words in outer for word in words for found in _SUBSTITUTION.finditer(word))
+    return [words for script in scripts for words in split(script)]
 
 
 def split(script: str) -> Iterator[list[str]]:

@@ -163,7 +163,7 @@ class Run:
             yield from self._chain(role, stated, trust)
 
     def _chain(self, role: str, stated: list[FactsEvent], trust: Trust) -> Iterator[VerdictBlocker]:
-        """Follow what supersedes what. Two writers who say the same thing are no rivals, and the newer parser's stands."""
+        """Follow what supersedes what. Two writers who say the same thing are no rivals: the newer parser stands."""
         heads: set[str | None] = {None}
         while following := [each for each in stated if each.body.supersedes in heads]:
             stated = [each for each in stated if each not in following]

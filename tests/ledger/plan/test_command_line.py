@@ -105,6 +105,7 @@ SEEDED = "vllm serve m --seed 3"
         script(f"{SEEDED} >log --api-key $KEY --port=$PORT"),
         script(f"{SEEDED} --port 8000 & vllm serve embedder --port 8001 --seed 4"),
         script(f"vllm serve embedder --port 8001 --seed 4 & {SEEDED}"),
+        script(f"PID=$({SEEDED} >log & echo $!); wait $PID"),
         script(f"{SEEDED} || vllm serve m --enforce-eager"),
         script(f"ssh node vllm serve m --headless & {SEEDED}"),
         script("python -m vllm.entrypoints.grpc_server --seed 3 --served-model-name bench & python client.py"),

@@ -32,6 +32,7 @@ def test_facts():
         "weights_gib": 6.75,
         "kv_cache_gib": 2.3,
         "kv_cache_tokens": 50000,
+        "log.unread_arguments": [],
         "outcome": "ready",
     }
     assert (facts["requested.dtype"], facts["requested.context_length"]) == ("auto", None)

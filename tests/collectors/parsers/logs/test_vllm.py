@@ -238,5 +238,6 @@ def test_the_old_namespace_of_arguments():
         "requested.host": None,
         "requested.tensor_parallel_size": 4,
         "requested.origins": ["*"],
+        "log.unread_arguments": [],
         "outcome": "incomplete",
     }
