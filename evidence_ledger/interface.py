@@ -115,7 +115,7 @@ class Ledger:
         from evidence_ledger.judge.gates import gates
 
         with self._as_a_command():
-            judged = gates(self._ledger, _texts(candidates))
+            judged = gates(self._ledger, _texts(candidates), partial=False)
         _log_all(judged.notes)
         return judged.output.as_json()
 

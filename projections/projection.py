@@ -26,7 +26,3 @@ class Projection:
         for path, model in self.models.items():
             model.model_validate_json(files[path])
         return files
-
-
-def trace_path(path: str) -> str:
-    return f"{path.removesuffix('.json')}.trace.json"

@@ -24,14 +24,17 @@ class Judged:
     outcome: Outcome
 
 
-def gates(ledger: Handle, labels: Sequence[str], published: bool = False) -> Judged:
-    """Of the named candidates, or all. What is to be `published` withholds private text."""
+def gates(ledger: Handle, labels: Sequence[str], published: bool = False, partial: bool = True) -> Judged:
+    """Of the named candidates, or all. What is to be `published` withholds private text.
+
+    Without `partial`, a plan that only a newer release can read is an error, for a caller that has no exit code.
+    """
     history, entries = look_up(ledger, labels)
     disclose = privacy.published if published else privacy.in_full
     document = gates_of(history, entries, disclose, ledger.folder.unreadable(history.objects()))
     notes = [Note(text) for text in (*history.state.notes, *behind_own_key(history.state, ledger.home))]
     newer = [] if labels else list(dict.fromkeys(plan.advice for plan in history.newer_plans.values()))
-    if published and newer:  # it would be read without the warning, as all that there is
+    if newer and (published or not partial):  # the rest would be taken for all that there is
         raise UpgradeError(newer[0])
     notes += map(Note, newer)
     if not entries and not newer:

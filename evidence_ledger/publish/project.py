@@ -13,7 +13,8 @@ from ledger.actions import outputs
 from ledger.errors import UPGRADE, UpgradeError
 from ledger.verify.verification import behind_own_key, verified_history
 from projections.documents import catalog, editions
-from projections.projection import Projection, trace_path
+from projections.judge.trace import trace_path
+from projections.projection import Projection
 
 
 class ProjectOutput(Output):

@@ -13,7 +13,3 @@ class SyncResult:
     forks: dict[str, str] = field(default_factory=dict)
     held_back: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def holds(self) -> bool:
-        return not (self.forks or self.held_back)

@@ -19,8 +19,8 @@ from projections.documents.imported import imported
 from projections.documents.models.by_file import MODELS
 from projections.documents.packet import packet
 from projections.documents.qualification import qualification
-from projections.judge.trace import Traced, events_behind, unfold
-from projections.projection import Projection, trace_path
+from projections.judge.trace import Traced, events_behind, trace_path, unfold
+from projections.projection import Projection
 
 
 @dataclass(frozen=True)

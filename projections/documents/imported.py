@@ -10,8 +10,8 @@ from ledger.pointers import pointer_to
 from ledger.state.history import History
 from ledger.state.imported_documents import Import, fingerprint_of, imports, put_together
 from ledger.wording import short
-from projections.judge.trace import Cited, Traced
-from projections.projection import Projection, trace_path
+from projections.judge.trace import Cited, Traced, trace_path
+from projections.projection import Projection
 
 FILE_NAMES = [name for kind in DOCUMENT_KINDS for name in (f"{kind}.json", trace_path(f"{kind}.json"))]
 

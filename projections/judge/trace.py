@@ -74,7 +74,7 @@ def files_of(path: str, document: Traced) -> dict[str, bytes]:
     entries = (f"  {_compact(pointer)}: {_compact(_trace_entry(leaf))}" for pointer, leaf in leaves.items())
     return {
         path: (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(),
-        f"{path.removesuffix('.json')}.trace.json": ("{\n" + ",\n".join(entries) + "\n}\n").encode(),
+        trace_path(path): ("{\n" + ",\n".join(entries) + "\n}\n").encode(),
     }
 
 
@@ -85,3 +85,7 @@ def _trace_entry(leaf: Traced) -> dict[str, Any]:
 
 def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def trace_path(path: str) -> str:
+    return f"{path.removesuffix('.json')}.trace.json"

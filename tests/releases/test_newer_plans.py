@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evidence_ledger import Ledger, LedgerError
 from ledger.errors import UPGRADE
 from ledger.events.encoding import encode_body
 from tests.support import live
@@ -114,6 +115,9 @@ def test_this_release_still_judges_a_plain_plan_by_name(workspace):
     with next_plans():
         beside_a_plain_plan(workspace)
     workspace.run("gates", "plain/a")
+    assert Ledger(workspace.ledger).gates("plain/a")["candidates"]["a"]["verdict"] == "qualified"
+    with pytest.raises(LedgerError, match=UPGRADE):
+        Ledger(workspace.ledger).gates()
     workspace.collect(candidate="plain/a", log=good_log(2), score={"value": 13})
 
 
