@@ -24,7 +24,7 @@ class PlanFile:
 def secrets_in(plan: Plan) -> Iterator[str]:
     tables = [table for candidate in plan.candidates.values() for table in (candidate.env, candidate.settings)]
     commands = [
-        *(candidate.command for candidate in plan.candidates.values()),
+        *([*candidate.entrypoint, *candidate.command] for candidate in plan.candidates.values()),
         *(getattr(probe, key, []) for probe in plan.probes.values() for key in ("command", "oracle")),
     ]
     named = [value for table in tables for name, value in table.items() if is_secret_name(name)]

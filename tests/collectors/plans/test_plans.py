@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from collectors.parsers.plans import toml_plan
 from collectors.plans import checks
 from ledger.errors import InputError
-from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, plan_text
+from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, files_under, plan_text
 
 LIVE = CANDIDATE + 'command = ["vllm", "serve"]\n'
 TASK = 'kind = "task"\ncommand = ["true"]\noracle = ["true"]\n'
@@ -147,3 +147,15 @@ def test_no_value_in_any_place_does_worse_than_a_one_line_refusal(keys):
         assert "\n" not in str(error)
     else:
         assert len(plan.candidates["a"].id) == 64
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        'entrypoint = ["vllm", "serve", "--api-key", # the key\n  "abcdefgh12345678"]',
+        'entrypoint = ["vllm", "serve", "--api-key"]\ncommand = ["abcdefgh12345678"]',
+    ],
+)
+def test_a_key_that_only_the_entrypoint_shows_to_be_one_is_masked(workspace, keys):
+    workspace.plan(candidate=f'model = "m"\nimage = "i"\n{keys}')
+    assert [name for name, data in files_under(workspace.ledger).items() if b"abcdefgh" in data] == []
