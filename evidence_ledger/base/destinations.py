@@ -8,6 +8,8 @@ from evidence_ledger.base.handle import Handle
 from ledger.disk.folder import MARKER
 from ledger.errors import InputError
 
+_DEVICES = Path("/dev")
+
 KEPT_IN_HOME = ("signing-key.pem", "keys", "signed", "locks", "index", "running")
 """The home may be any folder, even the one that the user works in, so only what we keep there is out of bounds."""
 
@@ -19,7 +21,8 @@ def check_files(ledger: Handle, files: Iterable[Path], option: str = "--out") ->
         _check_place(guarded, file, option)
         if file.is_dir():
             raise InputError(f"{file} is a folder, where a file is to be written: give {option} another place")
-        if file.exists() and not file.is_file():
+        # /dev/stdout is a link, and leads to a plain file while the output is redirected.
+        if (file.exists() and not file.is_file()) or _real(file.parent) == _DEVICES:
             raise InputError(f"{file} is a device or a pipe, which a file would replace: give {option} another place")
 
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from evidence_ledger.base import destinations
 from evidence_ledger.base.destinations import KEPT_IN_HOME
 from tests.support.live import live_plan
 from tests.support.workspace import files_under, good_log
@@ -130,3 +131,11 @@ def test_harmless_places_are_written_and_written_again(judged, command):
 def test_documents_may_lie_beside_the_ledger(judged):
     judged.run("project", "--out", ".")
     assert "No drift" in judged.run("project", "--out", ".", "--check").out
+
+
+def test_a_link_among_the_devices_is_not_replaced(judged, monkeypatch):
+    devices = judged.folder.resolve() / "dev"
+    devices.mkdir()
+    (devices / "stdout").symlink_to(judged.folder / judged.write("redirected"))
+    monkeypatch.setattr(destinations, "_DEVICES", devices)
+    assert "is a device or a pipe" in refusal(judged, *writing(judged, "report", "dev/stdout"))
