@@ -134,7 +134,7 @@ class Ledger:
         """Commit `(kind, body)` pairs, all or none, and return their ids."""
         from ledger.actions import user_events
 
-        encoded = [user_events.encoded(kind, body) for kind, body in events]
+        encoded = [user_events.encoded(*_pair(each)) for each in events]
         with _as_ledger_errors():
             return user_events.append(self._ledger.writer, encoded)
 
@@ -194,6 +194,14 @@ def _text(given: object) -> str:
     if not isinstance(given, str):
         raise InputError(f"a name, an id or a key must be a string, and {given!r} is not")
     return given
+
+
+def _pair(given: Any) -> tuple[str, Mapping[str, Any]]:
+    try:
+        kind, body = given
+    except (TypeError, ValueError):
+        raise InputError(f"an event is a (kind, body) pair, and a {type(given).__name__} was given") from None
+    return kind, body
 
 
 def _listed(given: object) -> list[Any]:

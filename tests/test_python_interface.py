@@ -89,3 +89,8 @@ def test_any_json_value_is_stored_so_that_it_reads_back_the_same(value):
     stored = strict_json.dumps(value)
     assert b"\n" not in stored
     assert repr(strict_json.loads(stored.decode())) == repr(value)
+
+
+def test_an_event_that_is_no_pair_is_refused(workspace):
+    with pytest.raises(LedgerError, match="pair"):
+        Ledger(workspace.ledger).extend(["x.note"])

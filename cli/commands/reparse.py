@@ -3,7 +3,7 @@
 import click
 
 from cli.options import json_option, ledger_option
-from cli.views.terminal import print_json, say, table
+from cli.views.terminal import print_json, say, table, warn
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.decide import reparse as operation
 from ledger.wording import short
@@ -17,7 +17,7 @@ from projections.documents.amendments import Change
 def reparse(candidates: tuple[str, ...], ledger: Handle, as_json: bool) -> None:
     """Read stored files again where a parser is newer, or the plan defines their source anew.
 
-    The new facts supersede the old, which stay in the ledger. No upgrade changes a verdict until you do this.
+    The new facts supersede the old, which stay in the ledger. No upgrade changes a fact until you do this.
 
     \b
     Example:
@@ -31,5 +31,7 @@ def reparse(candidates: tuple[str, ...], ledger: Handle, as_json: bool) -> None:
         say(f"Read the {each.role} of {each.candidate}'s run {short(each.run)} again:")
         rows = [(change.key, Change((), change.before, change.after).in_words()) for change in each.changes]
         table(rows or [("no value changed",)], indent=2)
-    if not output.reparsed:
+    if output.reparsed:
+        warn("this changes these candidates' gate states, so promote again any that was promoted", label="note")
+    else:
         say("Nothing changed: every fact comes from the present parsers and definitions.")

@@ -21,4 +21,7 @@ def holds(version: int, body: Body) -> bool:
 
 def to_write(body: Body, at_least: int = 1) -> int:
     """The lowest that holds it, so that older releases can read whatever uses nothing new."""
-    return next(version for version in range(at_least, NEWEST + 1) if holds(version, body))
+    version = max(at_least, body.lowest_version())
+    if version > NEWEST:
+        raise AssertionError(f"this {body.kind} takes version {version}: raise NEWEST in {__name__}")
+    return version

@@ -1,6 +1,7 @@
 """What an earlier release wrote, in this release's hands: an honest user's CI stays green, and the work goes on."""
 
 import json
+import re
 import shutil
 from contextlib import nullcontext
 
@@ -22,8 +23,10 @@ CUT_ARGUMENTS = good_log(5).replace("'max_num_seqs': 4}", "'max_num_se")
 
 
 def every_format(earlier):
-    """A plan that reads one file of each format, with a candidate for each engine."""
-    samples = {sample.source["format"]: sample for sample in SAMPLES}
+    """A plan that reads one file of each format that it has, with a candidate for each engine."""
+    known = re.search(r"--format \[(.*?)\]", earlier.run("parse", "--help").out)[1].split("|")
+    samples = {sample.source["format"]: sample for sample in SAMPLES if sample.source["format"] in known}
+    assert samples.keys() == {*known}
     engines = [name for name in samples if formats.FORMATS[name].role == "log"]
     results = {name: sample for name, sample in samples.items() if formats.FORMATS[name].role is None}
     text = 'name = "formats"\n' + STARTED

@@ -109,7 +109,9 @@ def bounds(marks):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_body_has_the_keys_of_its_version(kind, version):
     """A new key that is not marked `Since` would be written in a version that older releases call damaged."""
-    assert_held(f"body {kind}", version, shape(KINDS[kind], version))
+    held = shape(KINDS[kind], version)
+    first = next(each for each in range(1, version + 1) if shape(KINDS[kind], each) == held)
+    assert_held(f"body {kind}", first, held)
 
 
 @pytest.mark.parametrize(

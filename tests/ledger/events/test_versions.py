@@ -65,3 +65,9 @@ def test_a_body_is_written_in_the_lowest_version_that_holds_it_and_read_in_that_
 def test_a_later_version_is_kept_unread_whatever_it_holds():
     event = read(4, {"parts": 7})
     assert (event.body, event.is_newer, event.version, event.content) == (None, True, 4, {"parts": 7})
+
+
+def test_a_key_of_a_version_that_this_release_does_not_claim_is_never_written(monkeypatch):
+    monkeypatch.setattr(versions, "NEWEST", 1)
+    with pytest.raises(AssertionError, match="takes version 2: raise NEWEST"):
+        versions.to_write(Trial(remark=""))
