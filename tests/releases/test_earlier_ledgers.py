@@ -190,3 +190,17 @@ def test_a_note_forged_in_the_first_parsers_own_form_does_not_verify(promoted_on
     upgraded.run("reparse")
     upgraded.run("verify", "--deep")
     assert upgraded.verdict() == "rejected"
+
+
+def test_a_cleaned_copy_without_the_arguments_does_not_overrule_a_list_that_was_cut_off(tmp_path):
+    earlier = EarlierRelease(tmp_path, COMMITS[0])
+    earlier.run("init")
+    earlier.plan(STARTED, OFFLOAD)
+    log = good_log().replace("'max_num_seqs': 4}", "'max_num_seqs': 4, 'chat_template': 'a private")
+    earlier.collect(log=log)
+    stored = earlier.candidate()["runs"][0]["sources"]["log"]["object"]
+    cleaned = earlier.write(re.sub(r".*non-default args.*", "[removed]", log))
+    earlier.run("redact", stored, "--reason", "private", "--replace", cleaned, "--yes")
+    upgraded = Workspace(tmp_path)
+    assert upgraded.verdict() == earlier.verdict() == "qualified"
+    upgraded.run("verify", "--deep")
