@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collectors.privacy.credentials import MASK, is_secret_name, secrets_in_command
-from ledger.plan.plan import Plan
+from ledger.plan.plan import Candidate, Plan
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class PlanFile:
 def secrets_in(plan: Plan) -> Iterator[str]:
     tables = [table for candidate in plan.candidates.values() for table in (candidate.env, candidate.settings)]
     commands = [
-        *([*candidate.entrypoint, *candidate.command] for candidate in plan.candidates.values()),
+        *(words for candidate in plan.candidates.values() for words in _commands_of(candidate)),
         *(getattr(probe, key, []) for probe in plan.probes.values() for key in ("command", "oracle")),
     ]
     named = [value for table in tables for name, value in table.items() if is_secret_name(name)]
@@ -32,3 +32,9 @@ def secrets_in(plan: Plan) -> Iterator[str]:
     for secret in (*named, *(secret for command in commands for secret in secrets_in_command(command))):
         if isinstance(secret, str) and secret and MASK not in secret:
             yield secret
+
+
+def _commands_of(candidate: Candidate) -> tuple[list[str], list[str]]:
+    """A flag that ends the entrypoint has its value in the command. A list of keys does not run on into it."""
+    open_flag = [word for word in candidate.entrypoint[-1:] if word.startswith("-")]
+    return list(candidate.entrypoint), [*open_flag, *candidate.command]

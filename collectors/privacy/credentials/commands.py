@@ -10,8 +10,9 @@ from collectors.privacy.credentials.vocabulary import is_placeholder, is_secret_
 _FLAG = re.compile(r"--[\w.-]+")
 _ASSIGNMENT = re.compile(r"(?:--env=|-e=?)?([\w.-]+)=(.*)", re.DOTALL)
 # Masking does not ask which program is the server, or whether the script is a shell's, as ledger/plan/shell.py does:
-# it searches the whole text. What it finds is masked in the stored plan, and so is part of a candidate's id.
+# it searches the whole text. What it finds is masked in the stored plan, and so is left out of a candidate's id.
 _SHELL_SCRIPT_FLAG = re.compile(r"-[a-z]{0,3}c")
+_BEFORE_A_VARIABLE = re.compile(r"-e|--env|(?:.*/)?env|\w+=.*", re.DOTALL)
 
 
 def secrets_in_command(command: Sequence[str]) -> list[str]:
@@ -21,8 +22,7 @@ def secrets_in_command(command: Sequence[str]) -> list[str]:
 
 def _values(command: Sequence[str]) -> Iterator[str]:
     for index, argument in enumerate(command):
-        is_script = index > 0 and _SHELL_SCRIPT_FLAG.fullmatch(command[index - 1])
-        assignment = None if is_script else _ASSIGNMENT.fullmatch(argument)
+        assignment = None if index and _is_script(command[index - 1], argument) else _ASSIGNMENT.fullmatch(argument)
         if assignment and is_secret_name(assignment[1]):
             yield assignment[2]
         elif _FLAG.fullmatch(argument) and is_secret_name(argument):
@@ -32,3 +32,9 @@ def _values(command: Sequence[str]) -> Iterator[str]:
                 yield from takewhile(lambda value: not value.startswith("-"), rest)
         else:
             yield from (argument[span.start : span.end] for span in find_credentials(argument))
+
+
+def _is_script(before: str, argument: str) -> bool:
+    """In `ssh HOST "TOKEN=x vllm serve"` the value ends at the space, and in `env "TOKEN=x y" vllm` it does not."""
+    has_program = re.match(r"\w+=\S*\s+\S", argument) and not _BEFORE_A_VARIABLE.fullmatch(before)
+    return bool(has_program or _SHELL_SCRIPT_FLAG.fullmatch(before))

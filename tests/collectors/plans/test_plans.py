@@ -159,3 +159,20 @@ def test_no_value_in_any_place_does_worse_than_a_one_line_refusal(keys):
 def test_a_key_that_only_the_entrypoint_shows_to_be_one_is_masked(workspace, keys):
     workspace.plan(candidate=f'model = "m"\nimage = "i"\n{keys}')
     assert [name for name, data in files_under(workspace.ledger).items() if b"abcdefgh" in data] == []
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        'command = ["ssh", "node", "HF_TOKEN=$HF_TOKEN vllm serve m --max-model-len %d"]',
+        'image = "i"\nentrypoint = ["bash", "-c"]\ncommand = ["HF_TOKEN=abcdefgh12345678 ./serve.sh %d"]',
+        'image = "i"\nentrypoint = ["proxy", "--api-key", "abcdefgh12345678"]\ncommand = ["serve", "%d"]',
+    ],
+)
+def test_what_follows_a_credential_stays_in_the_recipe(workspace, keys):
+    ids = set()
+    for context in (512, 4096):
+        workspace.plan(candidate=f'model = "m"\n{keys % context}')
+        ids.add(workspace.candidate()["id"])
+    assert len(ids) == 2
+    assert [name for name, data in files_under(workspace.ledger).items() if b"abcdefgh" in data] == []
