@@ -28,6 +28,10 @@ _FLAG = re.compile(r"--?([A-Za-z][\w.+-]*)(?:=(.*))?", re.DOTALL)
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)([kmgt])|([0-9]{1,18})([KMGT])")
 _DEEPEST_KEY = 4
 NAMES_VLLM = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
+# Other ways to start vLLM's engine than its servers: another module, an offline tool, its image.
+_RUNS_VLLM = re.compile(
+    r"\bvllm(?:\.entrypoints\.\S++(?! bench)| run-batch| bench (?:throughput|latency)|/vllm-openai)"
+)
 
 # These are sought in the joined words, so that they are also found in an argument such as that of `ssh HOST "..."`.
 _PORT = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
@@ -42,7 +46,8 @@ _CHORES = (
     *(".", ":", "[", "[[", "cd", "echo", "exit", "export", "for", "printf", "set", "source", "test", "trap", "true"),
     *("ulimit", "umask", "unset", "wait", "cat", "chmod", "cmake", "cp", "curl", "git", "grep", "kill", "killall"),
     *("ln", "ls", "make", "mkdir", "mv", "pgrep", "pip", "pip3", "pkill", "rm", "sleep", "tail", "tee", "which"),
-    *("egrep", "logger", "ps"),
+    *("egrep", "logger", "ps", "nvidia-smi", "module", "conda activate", "micromamba activate", "uv pip"),
+    *("docker kill", "docker login", "docker logs", "docker pull", "docker rm", "docker stop"),
 )
 _ONLY_ASKS = frozenset(("-h", "--help", "--version", "--list-devices"))
 
@@ -56,8 +61,10 @@ class ServerOptions(NamedTuple):
     own: Options
     doubtful: Options
     """Those of a script in which any of several programs may be the server."""
-    complete: bool = False
+    complete: bool
     """Whether `own` is seen to be all that the engine is given, with no argument that a shell fills in."""
+    final: Options
+    """Those of `own` that nothing which a shell fills in comes after, and so none can be overridden."""
 
 
 def stated(settings: Options, command: Options, aliases: Mapping[str, str] = VLLM.aliases) -> dict[str, Stated]:
@@ -71,18 +78,19 @@ def stated(settings: Options, command: Options, aliases: Mapping[str, str] = VLL
 def server_options(candidate: Candidate) -> ServerOptions:
     """A server that is not recognised, such as a wrapper, is the one program that could be a server."""
     aliases = aliases_for(candidate.engine)
-    if server := _server(candidate):
-        return ServerOptions(options_in(server.words[server.start :], aliases), {}, _is_literal(server.words))
+    if servers := _servers(candidate):
+        return _options_of(*servers[0], aliases, is_engine=True)
     programs = shell.programs(_whole(candidate))
     possible = [words for words in programs if len(programs) == 1 or not _is_chore(words)]
-    possible = [words for words in possible if _runs_a_module_of_vllm(words)] or possible
+    possible = [words for words in possible if _RUNS_VLLM.search(" ".join(words))] or possible
     if len(possible) > 1:
-        return ServerOptions({}, {key: each for words in possible for key, each in options_in(words, aliases).items()})
+        doubtful = {key: each for words in possible for key, each in options_in(words, aliases).items()}
+        return ServerOptions({}, doubtful, False, {})
     words = possible[0] if possible else []
     named = next((at for at, word in enumerate(words) if NAMES_VLLM.search(word)), None)
     starts_engine = named is not None or bool(candidate.image and not candidate.entrypoint)
     start = (named or 0) if starts_engine or "serve" not in words else words.index("serve")  # after any launcher's
-    return ServerOptions(options_in(words[start:], aliases), {}, starts_engine and _is_literal(words))
+    return _options_of(words, start, aliases, starts_engine)
 
 
 def port_in(candidate: Candidate) -> str | None:
@@ -134,8 +142,17 @@ def _whole(candidate: Candidate) -> list[str]:
     return [*candidate.entrypoint, *candidate.command]
 
 
-def _server(candidate: Candidate) -> _Server | None:
-    """Of several, the one that has the plan's port or else its model. Then the last with a port, or the first."""
+def _options_of(words: list[str], start: int, aliases: Mapping[str, str], is_engine: bool) -> ServerOptions:
+    after_filled = max(_filled_in(words), default=-1) + 1
+    final = words[max(start, after_filled) :]
+    if not is_engine:  # the -q of `srun -q debug ./serve.sh` is not vLLM's
+        final = [word for word in final if not re.fullmatch(r"-\w", word)]
+    is_complete = is_engine and not after_filled
+    return ServerOptions(options_in(words[start:], aliases), {}, is_complete, options_in(final, aliases))
+
+
+def _servers(candidate: Candidate) -> list[_Server]:
+    """In the script's order. Of several, those that have the plan's port or else its model."""
     engine = engine_named(candidate.engine)
     programs = shell.programs(_whole(candidate))
     servers = [
@@ -144,14 +161,15 @@ def _server(candidate: Candidate) -> _Server | None:
         if not _is_chore(words) and (at := _start_of_server(words, engine)) is not None
     ]
 
-    def likelihood(at: int) -> tuple[int, ...]:
-        words = servers[at].words
+    def likelihood(server: _Server) -> tuple[bool, ...]:
+        words = server.words
         ports = _PORT.findall(" ".join(words))
         has_port = any("{port}" in word for word in words) or str(candidate.port) in ports
         has_model = any(word.rpartition("=")[2] in ("{model}", candidate.model) for word in words)
-        return "--headless" not in words, has_port, has_model, bool(ports), at if ports else -at
+        return "--headless" not in words, has_port, has_model
 
-    return servers[max(range(len(servers)), key=likelihood)] if servers else None
+    highest = max(map(likelihood, servers), default=None)
+    return [server for server in servers if likelihood(server) == highest]
 
 
 def _start_of_server(words: list[str], engine: Engine) -> int | None:
@@ -165,26 +183,25 @@ def _start_of_server(words: list[str], engine: Engine) -> int | None:
     return None
 
 
-def _runs_a_module_of_vllm(words: Sequence[str]) -> bool:
-    """Such as a server that the table of engines does not list."""
-    return any(word.startswith("vllm.entrypoints.") and tool != "bench" for word, tool in pairwise([*words, ""]))
-
-
-def _is_literal(words: Sequence[str]) -> bool:
-    """An address or a credential that a shell fills in is taken to add no option."""
-    values = (word for flag, word in pairwise(["", *words]) if not {flag, word.partition("=")[0]} & _NO_SETTING)
-    return not any("$" in word or "`" in word for word in values)
+def _filled_in(words: Sequence[str]) -> Iterator[int]:
+    """The places of the words that a shell fills in. An address or a credential is taken to add no option."""
+    for at, (flag, word) in enumerate(pairwise(["", *words])):
+        if ("$" in word or "`" in word) and _NO_SETTING.isdisjoint((flag, word.partition("=")[0])):
+            yield at
 
 
 def _is_chore(words: Sequence[str]) -> bool:
-    program = next(dropwhile(_BEFORE_A_PROGRAM.fullmatch, words), None)
-    return program is None or program.rpartition("/")[2] in _CHORES
+    if not (rest := list(dropwhile(_BEFORE_A_PROGRAM.fullmatch, words))):
+        return True
+    program = rest[0].rpartition("/")[2]
+    return program in _CHORES or " ".join([program, *rest[1:2]]) in _CHORES
 
 
 def _words_for_server(candidate: Candidate) -> list[str]:
-    """The server's, after what the script puts in the variables among them. Empty if it is not recognised."""
-    if not (server := _server(candidate)):
+    """Those of the last server that has a port, after what the script puts in the variables among them."""
+    if not (servers := _servers(candidate)):
         return []
+    server = next((each for each in reversed(servers) if _PORT.search(" ".join(each.words))), servers[0])
     used = {name for word in server.words for name in re.findall(r"\$\{?(\w+)", word)}
     assignments = (word.partition("=") for words in shell.programs(_whole(candidate)) for word in words)
     values = (value for name, _, value in assignments if name.removesuffix("+") in used)

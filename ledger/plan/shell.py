@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-_SHELL = re.compile(r"(?:.*/)?(?:[a-z]{0,4}sh|(?P<of_a_user>su|runuser))")
+_SHELL = re.compile(r"(?:.*/)?(?:(?:a|ba|c|da|fi|k|mk|tc|z)?sh|(?P<of_a_user>su|runuser))")
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*")
 _TAKES_A_VALUE = re.compile(r"[-+][a-z]*[oO]|--rcfile|--init-file")
 _DEEPEST_SCRIPT = 4
@@ -20,7 +20,7 @@ _TOKEN = re.compile(
 )
 _QUOTING = re.compile(f"{_QUOTED}|{_ENCLOSED}", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
-_SUBSTITUTION = re.compile(r"\$\(([^()]*+)\)")
+_SUBSTITUTION = re.compile(r"(?:\$|\b(?P<array>\w++)=)\((?P<script>(?:[^()]|\([^()]*+\))*+)\)")
 _POSITIONAL = re.compile(r"\$\{?([0-9@*])\}?")
 
 
@@ -32,10 +32,16 @@ def programs(command: Sequence[str], depth: int = _DEEPEST_SCRIPT) -> list[list[
     return [each for words in split(command[at]) for each in programs(_with(command[at + 1 :], words), depth - 1)]
 
 
-def substituted(outer: Sequence[Sequence[str]]) -> list[list[str]]:
-    """The programs that these run inside `$(...)`, as in `PID=$(vllm serve ... & echo $!)`."""
-    scripts = (found[1] for words in outer for word in words for found in _SUBSTITUTION.finditer(word))
-    return [words for script in scripts for words in split(script)]
+def substituted(outer: Sequence[Sequence[str]]) -> Iterator[list[str]]:
+    """The programs that these run inside `$(...)`, as in `PID=$(vllm serve ... & echo $!)`, or keep in an array.
+
+    An array's words follow its variable, because the script may add to them.
+    """
+    for found in (found for words in outer for word in words for found in _SUBSTITUTION.finditer(word)):
+        if found["array"]:
+            yield [f"${found['array']}", *(word for line in split(found["script"]) for word in line)]
+        else:
+            yield from split(found["script"])
 
 
 def split(script: str) -> Iterator[list[str]]:
@@ -69,7 +75,7 @@ def _script_in(command: Sequence[str]) -> int | None:
 def _script_flag_of(command: Sequence[str], program: int) -> int | None:
     """What follows a shell's first operand is that file's, as in `bash serve.sh -cc '{"level": 3}'`."""
     if not (shell := _SHELL.fullmatch(command[program])):
-        is_wrapper = command[program].endswith(".sh") and "-c" in command[program + 1 : program + 2]
+        is_wrapper = command[program].endswith("sh") and "-c" in command[program + 1 : program + 2]
         return program + 1 if is_wrapper else None
     for at in range(program + 1, len(command)):
         if _SCRIPT_FLAG.fullmatch(command[at]):

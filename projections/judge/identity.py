@@ -179,19 +179,21 @@ def _recipe_checks(view: RunView) -> Iterator[Check]:
 
 def _command_checks(view: RunView) -> Iterator[Check]:
     """Of the options whose spelling in a command and in a log is known to be the same."""
-    for name, value in _checked_options(view).items():
+    options, is_complete = _checked_options(view)
+    for name, value in options.items():
         is_plain = isinstance(value, int | float) or (name in _WORDS_AS_GIVEN and isinstance(value, str))
         if is_plain and "." not in name and name not in _NOT_THE_RECIPE:
             check = _setting_check(view, name, value)
-            if not check.left or _is_of_one_type(check.left.value, value):
+            # A wrapper may keep an option for itself, so there only a value that the log states can contradict it.
+            if _is_of_one_type(check.left.value, value) if check.left else is_complete:
                 yield check
 
 
-def _checked_options(view: RunView) -> Options:
+def _checked_options(view: RunView) -> tuple[Options, bool]:
     if not view.rules.has(Correction.SERVERS_OWN_OPTIONS):
-        return first_rules.checked_options(view.entry.candidate)
+        return first_rules.checked_options(view.entry.candidate), True
     command = server_options(view.entry.candidate)
-    return command.own if command.complete else {}
+    return command.final, command.complete
 
 
 def _is_of_one_type(one: JsonValue, other: JsonValue) -> bool:

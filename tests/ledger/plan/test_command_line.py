@@ -13,6 +13,7 @@ SERVERS = [
 ]
 OWN = "--port 8001 --host 127.0.0.2 --api-key own --seed 1"
 OTHER = "python client.py --port 9 --host elsewhere --api-key other --attention-backend X"
+SPLIT = {"tensor_parallel_size": 2}
 
 
 def script(text, *arguments, **keys):
@@ -44,6 +45,7 @@ def test_a_second_programs_options_are_not_the_servers(engine, server, operator)
         script(f"echo vllm serve --port 9; pip install vllm; vllm serve {OWN}"),
         script(f'ARGS="{OWN}"; {OTHER} & vllm serve $ARGS'),
         script(f'ARGS=({OWN}); vllm serve "${{ARGS[@]}}" & {OTHER}'),
+        script(f'CMD=(vllm serve m); CMD+=({OWN}); "${{CMD[@]}}" & {OTHER}'),
         script(f'vllm serve "$@" & {OTHER}', "sh", *OWN.split()),
         script(f"vllm serve {OWN} & llama-server --port 9 --api-key other"),
         script(f"vllm serve {OWN} & vllm serve embedder --port 9", port=8001),
@@ -69,8 +71,8 @@ def test_without_a_known_server_the_whole_command_gives_the_address_and_the_key(
 
 
 def test_a_wrappers_options_are_its_own_only_if_nothing_else_could_be_the_server():
-    assert server_options(script("set -e; cd /srv; exec ./serve.sh -tp 2")) == ({"tensor_parallel_size": 2}, {}, False)
-    assert server_options(script("./serve.sh & ./client --seed 2")) == ({}, {"seed": 2}, False)
+    assert server_options(script("set -e; cd /srv; exec ./serve.sh -tp 2")) == (SPLIT, {}, False, SPLIT)
+    assert server_options(script("./serve.sh & ./client --seed 2")) == ({}, {"seed": 2}, False, {})
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_the_command_outweighs_the_settings_in_any_spelling():
 
 
 def test_the_judge_reads_no_second_program():
-    assert server_options(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == ({"tensor_parallel_size": 2}, {}, True)
+    assert server_options(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == (SPLIT, {}, True, SPLIT)
 
 
 SEEDED = "vllm serve m --seed 3"
@@ -106,7 +108,14 @@ SEEDED = "vllm serve m --seed 3"
         script(f"{SEEDED} --port 8000 & vllm serve embedder --port 8001 --seed 4"),
         script(f"vllm serve embedder --port 8001 --seed 4 & {SEEDED}"),
         script(f"PID=$({SEEDED} >log & echo $!); wait $PID"),
+        script(f"PID=$({SEEDED} >log-$(date +%s) & echo $!); wait $PID"),
         script(f"{SEEDED} || vllm serve m --enforce-eager"),
+        script(f"{SEEDED} --port 8001 || vllm serve m --port 8001 --seed 4"),
+        script("vllm serve --config main.yaml --seed 3 & vllm serve embedder --port 8001 --seed 4"),
+        script("docker rm -f vllm; ./prepare; docker run --name vllm vllm/vllm-openai:v0.9.0 --model m --seed 3"),
+        script("./prepare && vllm bench throughput --model m --seed 3"),
+        script("./prepare; vllm run-batch --model m --seed 3"),
+        Candidate(model="m", command=[*SEEDED.split(), "--served-model-name", "flash", "-cc", '{"level": 3}']),
         script(f"ssh node vllm serve m --headless & {SEEDED}"),
         script("python -m vllm.entrypoints.grpc_server --seed 3 --served-model-name bench & python client.py"),
         *(

@@ -65,6 +65,14 @@ def test_a_promotion_that_no_correction_touches_holds():
         ("vllm serve m --seed 3 $MORE", "qualified", "qualified"),
         ("./serve.sh & vllm bench serve --seed 3", "rejected", "qualified"),
         ("pip install vllm && ./serve.sh & client --seed 3", "rejected", "qualified"),
+        ("conda activate vllm && nvidia-smi && python serve.py --seed 3", "rejected", "rejected"),
+        ('CMD=(\n vllm serve m\n --seed 3\n); exec "${CMD[@]}"', "qualified", "rejected"),
+        ("CUDA_VISIBLE_DEVICES=$GPU vllm serve $MODEL --seed 3", "qualified", "rejected"),
+        ("docker run --gpus all vllm/vllm-openai:v0.9.0 --model m --seed 3", "qualified", "rejected"),
+        ("./serve.sh --seed 3", "qualified", "rejected"),
+        ("./serve.sh --seed 1 --data-parallel-size 2", "qualified", "qualified"),
+        ("vllm serve m --seed 1 --data-parallel-size 2", "rejected", "rejected"),
+        ("srun -q debug ./serve.sh --seed 1", "qualified", "qualified"),
         ("vllm serve m >server.log --seed 3", "qualified", "rejected"),
         ("vllm serve --help; vllm serve m --seed 3", "qualified", "rejected"),
         ("vllm serve m --seed 1 --trust-remote-code 2>&1", "qualified", "rejected"),
@@ -72,7 +80,8 @@ def test_a_promotion_that_no_correction_touches_holds():
 )
 def test_a_log_is_held_to_the_servers_own_options(script, before, now):
     events = Events({"started": {"require": ["engine.outcome == 'ready'"]}}, {"command": ["sh", "-c", script]})
-    events.run(READY | {"requested.seed": 1, "requested.trust_remote_code": False, "log.unread_arguments": []})
+    logged = {"requested.seed": 1, "requested.trust_remote_code": False, "requested.quantization": "awq"}
+    events.run(READY | logged | {"log.unread_arguments": []})
     assert (events.assess(rules=FIRST).verdict, events.assess().verdict) == (before, now)
     corrected = [] if before == now else [(1, before, [Correction.SERVERS_OWN_OPTIONS])]
     assert corrected_verdicts(events.history(), events.assess()) == corrected

@@ -115,7 +115,9 @@ def test_any_other_local_path_names_nothing_until_the_plan_identifies_it(workspa
     ("options", "state"),
     [
         ("--dtype float32 --max-model-len=512 --enforce-eager --kv-cache-memory 256M --port 1 -tp 1", "passed"),
-        ("--max-model-len $LENGTH --dtype float16", "passed"),
+        ("--max-model-len $LENGTH --dtype float32", "passed"),
+        ("--dtype float16 $MORE", "passed"),
+        ("--max-model-len $LENGTH --dtype float16", "failed"),
         ("--max-model-len auto --swap-space 4", "passed"),
         ("--max-model-len 128K", "failed"),
         ("--dtype bfloat16", "failed"),
