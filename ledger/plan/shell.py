@@ -9,8 +9,9 @@ _TAKES_A_VALUE = re.compile(r"[-+][a-z]*[oO]|--rcfile|--init-file")
 _DEEPEST_SCRIPT = 4
 
 _QUOTED = r"""'(?P<single>[^']*+)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)"""
+_IN_BRACKETS = r"(?:[^()]|\([^()]*+\))*+"
 # $(command), <(command), NAME=(array), `command` and ${NAME}: what stands inside parts no words and no programs.
-_ENCLOSED = r"(?:[$<>]|(?<==))\((?:[^()]|\([^()]*+\))*+\)|`[^`]*+`|\$\{[^{}]*+\}"
+_ENCLOSED = rf"(?:[$<>]|(?<==))\({_IN_BRACKETS}\)|`[^`]*+`|\$\{{[^{{}}]*+\}}"
 _TOKEN = re.compile(
     rf"""(?:[ \t\r]|\\\n)++ | \#[^\n]*+
       | (?P<redirection>[0-9]*+(?:&>>?|>\||[<>]&|[<>]++)(?!\())
@@ -20,7 +21,7 @@ _TOKEN = re.compile(
 )
 _QUOTING = re.compile(f"{_QUOTED}|{_ENCLOSED}", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
-_SUBSTITUTION = re.compile(r"(?:\$|\b(?P<array>\w++)=)\((?P<script>(?:[^()]|\([^()]*+\))*+)\)")
+_SUBSTITUTION = re.compile(rf"(?:\$|\b(?P<array>\w++)=)\((?P<script>{_IN_BRACKETS})\)")
 _POSITIONAL = re.compile(r"\$\{?([0-9@*])\}?")
 
 
