@@ -12,7 +12,7 @@ _ASSIGNMENT = re.compile(r"(?:--env=|-e=?)?([\w.-]+)=(.*)", re.DOTALL)
 # Masking does not ask which program is the server, or whether the script is a shell's, as ledger/plan/shell.py does:
 # it searches the whole text. What it finds is masked in the stored plan, and so is left out of a candidate's id.
 _SHELL_SCRIPT_FLAG = re.compile(r"-[a-z]{0,3}c")
-_BEFORE_A_VARIABLE = re.compile(r"-e|--env|(?:.*/)?env|\w+=.*", re.DOTALL)
+_BEFORE_A_VARIABLE = re.compile(r"-e|--env|(?:.*/)?env")
 
 
 def secrets_in_command(command: Sequence[str]) -> list[str]:
@@ -22,7 +22,7 @@ def secrets_in_command(command: Sequence[str]) -> list[str]:
 
 def _values(command: Sequence[str]) -> Iterator[str]:
     for index, argument in enumerate(command):
-        assignment = None if index and _is_script(command[index - 1], argument) else _ASSIGNMENT.fullmatch(argument)
+        assignment = None if index and _is_script(command, index) else _ASSIGNMENT.fullmatch(argument)
         if assignment and is_secret_name(assignment[1]):
             yield assignment[2]
         elif _FLAG.fullmatch(argument) and is_secret_name(argument):
@@ -34,7 +34,10 @@ def _values(command: Sequence[str]) -> Iterator[str]:
             yield from (argument[span.start : span.end] for span in find_credentials(argument))
 
 
-def _is_script(before: str, argument: str) -> bool:
-    """In `ssh HOST "TOKEN=x vllm serve"` the value ends at the space, and in `env "TOKEN=x y" vllm` it does not."""
-    has_program = re.match(r"\w+=\S*\s+\S", argument) and not _BEFORE_A_VARIABLE.fullmatch(before)
-    return bool(has_program or _SHELL_SCRIPT_FLAG.fullmatch(before))
+def _is_script(command: Sequence[str], index: int) -> bool:
+    """In `ssh HOST "TOKEN=x vllm serve"` the value ends at the space. In `sudo "TOKEN=x y" vllm` it does not."""
+    before, following = command[index - 1], command[index + 1 : index + 2]
+    precedes_a_program = any(not word.startswith("-") for word in following)
+    is_variable = precedes_a_program or _BEFORE_A_VARIABLE.fullmatch(before) or command[0].rpartition("/")[2] == "make"
+    has_more_words = re.match(r"\w+=\S*\s+\S", command[index])
+    return bool(_SHELL_SCRIPT_FLAG.fullmatch(before) or (has_more_words and not is_variable))
