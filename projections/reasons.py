@@ -48,7 +48,7 @@ _SENTENCES = {
 
 CORRECTIONS: dict[str, str] = {
     Correction.NOTES_DECIDE_NOTHING: "a remark among a log's notes no longer excuses a setting that the log lacks",
-    Correction.SERVERS_OWN_OPTIONS: "a log is held to the server's options wherever they stand, and to no others",
+    Correction.SERVERS_OWN_OPTIONS: "a log is held to more of the server's options, and to no other program's",
 }
 
 

@@ -15,10 +15,10 @@ _UNREAD_IN_1 = re.compile(r"left out, as line \d+ gives no plain value for them:
 def unread_arguments(log: FactsObserved) -> frozenset[str] | None:
     """None where the list is absent or breaks off, so that any argument may have stood in the rest of it."""
     if log.parser.version == 1:
-        has_list = any(fact.name.startswith("requested.") for fact in log.facts)
+        lists = [found[1] for note in log.notes if (found := _UNREAD_IN_1.fullmatch(note))]
+        has_list = lists or any(fact.name.startswith("requested.") for fact in log.facts)
         if not has_list or any(map(_CUT_OFF_IN_1.fullmatch, log.notes)):
             return None
-        lists = (found[1] for note in log.notes if (found := _UNREAD_IN_1.fullmatch(note)))
         return frozenset(name.removeprefix("requested.") for listed in lists for name in listed.split(", "))
     fact = log.by_name.get(UNREAD_ARGUMENTS)
     return frozenset(map(str, fact.value)) if fact and isinstance(fact.value, list) else None

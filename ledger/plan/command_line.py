@@ -65,6 +65,8 @@ class ServerOptions(NamedTuple):
     """Whether `own` is seen to be all that the engine is given, with no argument that a shell fills in."""
     final: Options
     """Those of `own` that nothing which a shell fills in comes after, and so none can be overridden."""
+    is_engine: bool
+    """As against a wrapper, which may keep an option for itself."""
 
 
 def stated(settings: Options, command: Options, aliases: Mapping[str, str] = VLLM.aliases) -> dict[str, Stated]:
@@ -85,7 +87,7 @@ def server_options(candidate: Candidate) -> ServerOptions:
     possible = [words for words in possible if _RUNS_VLLM.search(" ".join(words))] or possible
     if len(possible) > 1:
         doubtful = {key: each for words in possible for key, each in options_in(words, aliases).items()}
-        return ServerOptions({}, doubtful, False, {})
+        return ServerOptions({}, doubtful, False, {}, False)
     words = possible[0] if possible else []
     named = next((at for at, word in enumerate(words) if NAMES_VLLM.search(word)), None)
     starts_engine = named is not None or bool(candidate.image and not candidate.entrypoint)
@@ -148,7 +150,7 @@ def _options_of(words: list[str], start: int, aliases: Mapping[str, str], is_eng
     if not is_engine:  # the -q of `srun -q debug ./serve.sh` is not vLLM's
         final = [word for word in final if not re.fullmatch(r"-\w", word)]
     is_complete = is_engine and not after_filled
-    return ServerOptions(options_in(words[start:], aliases), {}, is_complete, options_in(final, aliases))
+    return ServerOptions(options_in(words[start:], aliases), {}, is_complete, options_in(final, aliases), is_engine)
 
 
 def _servers(candidate: Candidate) -> list[_Server]:

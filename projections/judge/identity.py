@@ -179,13 +179,13 @@ def _recipe_checks(view: RunView) -> Iterator[Check]:
 
 def _command_checks(view: RunView) -> Iterator[Check]:
     """Of the options whose spelling in a command and in a log is known to be the same."""
-    options, is_complete = _checked_options(view)
+    options, is_engine = _checked_options(view)
     for name, value in options.items():
         is_plain = isinstance(value, int | float) or (name in _WORDS_AS_GIVEN and isinstance(value, str))
         if is_plain and "." not in name and name not in _NOT_THE_RECIPE:
             check = _setting_check(view, name, value)
-            # A wrapper may keep an option for itself, so there only a value that the log states can contradict it.
-            if _is_of_one_type(check.left.value, value) if check.left else is_complete:
+            may_be_absent = not is_engine and name == "data_parallel_size"  # a wrapper can start separate servers
+            if _is_of_one_type(check.left.value, value) if check.left else not may_be_absent:
                 yield check
 
 
@@ -193,7 +193,7 @@ def _checked_options(view: RunView) -> tuple[Options, bool]:
     if not view.rules.has(Correction.SERVERS_OWN_OPTIONS):
         return first_rules.checked_options(view.entry.candidate), True
     command = server_options(view.entry.candidate)
-    return command.final, command.complete
+    return command.final, command.is_engine
 
 
 def _is_of_one_type(one: JsonValue, other: JsonValue) -> bool:

@@ -71,8 +71,8 @@ def test_without_a_known_server_the_whole_command_gives_the_address_and_the_key(
 
 
 def test_a_wrappers_options_are_its_own_only_if_nothing_else_could_be_the_server():
-    assert server_options(script("set -e; cd /srv; exec ./serve.sh -tp 2")) == (SPLIT, {}, False, SPLIT)
-    assert server_options(script("./serve.sh & ./client --seed 2")) == ({}, {"seed": 2}, False, {})
+    assert server_options(script("set -e; cd /srv; exec ./serve.sh -tp 2")) == (SPLIT, {}, False, SPLIT, False)
+    assert server_options(script("./serve.sh & ./client --seed 2")) == ({}, {"seed": 2}, False, {}, False)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_the_command_outweighs_the_settings_in_any_spelling():
 
 
 def test_the_judge_reads_no_second_program():
-    assert server_options(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == (SPLIT, {}, True, SPLIT)
+    assert server_options(script(f"{OTHER} & vllm serve m -tp 2; {OTHER}")) == (SPLIT, {}, True, SPLIT, True)
 
 
 SEEDED = "vllm serve m --seed 3"

@@ -1,5 +1,6 @@
 import pytest
 
+from ledger.events.unread_arguments import unread_arguments
 from projections import reasons
 from projections.judge import verdicts
 from projections.judge.corrections import corrected_verdicts, made_stale_by
@@ -49,6 +50,13 @@ def test_a_promotion_that_a_correction_makes_stale_names_it_and_one_that_evidenc
     assert staleness(events) == [(True, [])]
 
 
+def test_the_first_parsers_unread_arguments_are_known_where_it_read_no_other():
+    events = Events({"started": {"require": ["engine.outcome == 'ready'"]}})
+    events.run(READY, notes=["left out, as line 3 gives no plain value for them: requested.a"], parser=1)
+    [judgement] = events.assess().gates["identity"].judgements
+    assert unread_arguments(judgement.view.run.evidence["log"].body) == {"a"}
+
+
 def test_a_promotion_that_no_correction_touches_holds():
     events = read_by_the_first_parser("line 3 is cut off or wrapped: the arguments from there on are left out")
     events.promote(FIRST)
@@ -72,6 +80,9 @@ def test_a_promotion_that_no_correction_touches_holds():
         ("./serve.sh --seed 3", "qualified", "rejected"),
         ("./serve.sh --seed 1 --data-parallel-size 2", "qualified", "qualified"),
         ("vllm serve m --seed 1 --data-parallel-size 2", "rejected", "rejected"),
+        ('CMD=(vllm serve m --data-parallel-size 2); exec "${CMD[@]}"', "rejected", "rejected"),
+        ("conda activate vllm && python serve.py --cpu-offload-gb 4", "rejected", "rejected"),
+        ("vllm serve $MODEL --cpu-offload-gb 4", "qualified", "rejected"),
         ("srun -q debug ./serve.sh --seed 1", "qualified", "qualified"),
         ("vllm serve m >server.log --seed 3", "qualified", "rejected"),
         ("vllm serve --help; vllm serve m --seed 3", "qualified", "rejected"),
