@@ -1,4 +1,4 @@
-"""Every stated limit. docs/sources.md and docs/format.md give the same figures."""
+"""Every stated limit. docs/sources.md, docs/load.md and docs/format.md give the same figures."""
 
 MIB = 2**20
 
@@ -17,6 +17,12 @@ LINE_CHARACTERS = 8 * MIB
 NESTING = 100
 FOLDER_FILES = 100_000
 CHECKSUM_LINES = 500_000
+
+CONTEXT_TOKENS = 2**24
+LOAD_LEVELS = 32  # in a list; all their facts go into one event
+LOAD_REQUESTS = 100_000  # at one level
+LOAD_STREAMS = 8192  # in a rate test too
+LOAD_RATE = 100_000
 
 PROOF_BYTES = 16 * MIB
 BUNDLE_FILES = 500_000

@@ -9,11 +9,13 @@ import re
 from pydantic import JsonValue
 
 from ledger.plan.hub_names import hub_identity
+from ledger.plan.load import Caveat
 from ledger.state.run import Observed
 
 WITHHELD = "[withheld]"
 
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
+_OF_LOAD = ("met", "missed", "undecided", *Caveat)
 _NAME_PRODUCTS = {
     "engine.version",
     "engine.revision",
@@ -47,6 +49,8 @@ def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
     """Numbers, what the plan itself says, a model's public name, and the engine's and driver's own words."""
     name, value = observed.fact.name, observed.value
     if not _has_text(value) or value == declared:
+        return value
+    if observed.evidence.body.parser.name == "load" and value in _OF_LOAD:
         return value
     if name == "engine.model":
         model, revision = hub_identity(value)

@@ -53,6 +53,23 @@ _SENTENCES = {
     Code.FACT_ABSENT: "its {role} does not give {names}",
     Code.FACT_MASKED: "its {role} does not give {names}, which was masked as a credential",
     Code.COUNT_UNCERTAIN: "{names} is uncertain, as items in its {role} lack a key that its path needs",
+    Code.RATE_UNDECIDED: "{names} is undecided: the rate lies between {found} and {needed}, so it takes more trials",
+    Code.SLO_UNDECIDED: (
+        "{names} is undecided: {found} requests missed the SLO, which is more than the {needed} that would meet it "
+        "and too few to miss it; raise `requests`"
+    ),
+    Code.TOO_FEW_REQUESTS: "{names} is undecided: {found} requests can never show the SLO's share, and {needed} can",
+    Code.CLIENT_WAS_THE_LIMIT: "{names} is undecided: the client was the limit; run it from a machine with a free core",
+    Code.LOAD_CUT_OFF: "{names} was cut off before all its requests had ended",
+    Code.LEVEL_STOPPED_EARLY: "{names} was stopped early, as it had already missed the SLO",
+    Code.LEVEL_TOO_SHORT: "{names} is undecided: it was measured before its load had built up; raise `requests`",
+    Code.BACKLOG_GREW: (
+        "{names} is undecided: its later requests took longer than its earlier ones, so the server may not keep up "
+        "with that rate; raise `requests`"
+    ),
+    Code.NO_CAPACITY: "its {role} shows no capacity, as {cause}",
+    Code.NOT_CONFIRMED: "no level that was met could be confirmed",
+    Code.CAPACITY_MAY_BE_HIGHER: "the capacity may be above {found}, as {cause}",
     Code.REQUESTS_FAILED: "its {role} has failed requests ({found}), so " + _SURVIVORS,
     Code.REQUESTS_UNACCOUNTED: "its {role} has requests that neither completed nor failed ({found}), so " + _SURVIVORS,
     Code.REQUESTS_UNCOUNTED: "its {role} does not show that every request completed, so " + _SURVIVORS,

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from cli.options import Exit, json_option, ledger_option
-from cli.views import fact_view
+from cli.views import fact_view, load_view
 from cli.views.terminal import coloured, print_json, say, table
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.notes import plain
@@ -15,12 +15,13 @@ from ledger.wording import short, spell
 
 @click.command()
 @click.argument("subject", metavar="CANDIDATE|FILE")
-@click.argument("claim", metavar="FACT|GATE|POINTER")
+@click.argument("claim", metavar="FACT|GATE|PROBE|POINTER")
 @ledger_option
 @json_option
 def explain(subject: str, claim: str, ledger: Handle, as_json: bool) -> Exit:
     """Show the signed events and the cited bytes behind a fact, a gate, or a value in a projected document.
 
+    For a load probe, or one of its facts, it also shows the load curve.
     Exits 3 where there is no evidence to show, and 1 where a document says something else than the ledger.
 
     \b
@@ -38,9 +39,10 @@ def explain(subject: str, claim: str, ledger: Handle, as_json: bool) -> Exit:
     else:
         if gate:
             click.echo(f"{label}, gate {claim}: {coloured(gate.state)}: {plain(gate.reason)}\n")
-        elif not found.facts:
+        elif not found.facts and claim not in (each.probe for each in found.output.load):
             say(f"No run of {label} gives {claim}.")
         fact_view.show(ledger.folder, found.history, found.facts)
+        load_view.show((each.run, each.probe, each.curve) for each in found.output.load)
         for note in found.output.notes:
             say(f"note: {note}")
     return Exit.of(found.outcome)

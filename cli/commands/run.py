@@ -10,9 +10,10 @@ from pydantic import JsonValue
 from cli.options import PATH, Exit, json_option, ledger_option
 from cli.views import judged_view
 from cli.views.progress import Progress
-from cli.views.terminal import print_json, say, table
+from cli.views.terminal import print_json, say, table, warn
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.record import run as operation
+from ledger.wording import count, spell
 
 
 @click.command()
@@ -43,12 +44,20 @@ def run(
 
 
 def _show_launches(output: operation.DryRunOutput, as_json: bool) -> None:
+    for warning in output.warnings:
+        warn(warning)
     if as_json:
         print_json(output)
         return
     for name, launch in output.candidates.items():
         say(name, bold=True)
         table([(key, _in_words(value)) for key, value in launch.as_json().items() if value], indent=2)
+    for name, most in output.load.items():
+        say(
+            f"The probe {name} sends each candidate at most {most.max_requests:,} requests in "
+            f"{count(most.max_levels, 'level')}, {most.max_in_flight:,} at a time, "
+            f"and ends within {spell(most.max_duration_s)} s."
+        )
 
 
 def _in_words(value: JsonValue) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cli.views.terminal import plain
-from ledger.wording import count
+from ledger.wording import count, short
 from projections.documents.models.gates import Gates
-from projections.report import notices
+from projections.report import load_table, notices
 
 _SIGNS = {"passed": "✅", "qualified": "✅", "failed": "❌", "rejected": "❌", "missing": "❓", "incomplete": "❓"}
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
@@ -37,6 +37,11 @@ def _candidate(document: Gates, label: str) -> Iterator[str]:
         why = _literal(gate.reason).replace("|", "\\|")
         rows.append(f"| {_literal(name)} | {state} | {why} |")
     yield "\n".join(rows)
+    for run, probe, curve in load_table.curves_of(candidate):
+        if curve.levels:
+            header, *levels = load_table.rows(curve.axis, curve.levels)
+            yield f"{_literal(probe)}, run {short(run)}: {load_table.summary(curve)}."
+            yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *levels))
     if listed := _list(notices.of_candidate(document, label)):
         yield listed
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import click
 
+from cli.views import load_view
 from cli.views.terminal import coloured, say, table
 from ledger.wording import count, short
 from projections.documents.models.gates import Amendment, Candidate, Gates, OtherCandidate, Run, Source
-from projections.report import notices
+from projections.report import load_table, notices
 
 
 def show(document: Gates) -> None:
@@ -17,6 +18,7 @@ def show(document: Gates) -> None:
         click.echo(f"{click.style(label, bold=True)}: {coloured(candidate.verdict)}  ({_summary(candidate)})")
         gates = candidate.gates.items()
         table([(notices.gate_title(name, gate), gate.state, gate.reason) for name, gate in gates], indent=2)
+        load_view.show(load_table.curves_of(candidate), indent=2)
         if footnotes := list(_footnotes(candidate)):
             say("  --")
             table(footnotes, indent=2)

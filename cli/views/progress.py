@@ -1,4 +1,4 @@
-"""A live run's progress on standard error: one changing line on a terminal, and a line a step elsewhere."""
+"""A live run's progress on standard error: redrawn in place on a terminal, and a line a step elsewhere."""
 
 import sys
 import time
@@ -7,13 +7,19 @@ from contextlib import contextmanager, suppress
 from typing import Self
 
 import click
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.spinner import Spinner
+from rich.table import Table
 from rich.text import Text
 
 from collectors.live.runs.schedule import Settled
 from collectors.live.samplers.recorder import Recorder
+from collectors.parsers.records.load_record import Reading
+from ledger.plan.load import Step, level_name, spell_level
+from ledger.plan.probes import Load
+from projections.documents.models.gates import LoadLevel
+from projections.report import load_table
 
 
 class Progress:
@@ -24,6 +30,8 @@ class Progress:
         self._told: set[str] = set()
         self._console = Console(stderr=True) if sys.stderr.isatty() else None
         self._spinner = Spinner("line")
+        self._reading: Reading | None = None
+        self._levels: list[LoadLevel] = []
 
     @contextmanager
     def shown(self) -> Iterator[Self]:
@@ -34,7 +42,7 @@ class Progress:
             yield self
 
     def stage(self, text: str) -> None:
-        self._stage = text
+        self._stage, self._reading = text, None
         if self._console is None:
             self._tell(text)
 
@@ -47,6 +55,15 @@ class Progress:
     def watch(self, recorder: Recorder) -> None:
         self._recorder = recorder
 
+    def load(self, reading: Reading) -> None:
+        if reading is not self._reading:
+            self._reading, self._levels = reading, []
+        for each in reading.tries[len(self._levels) :]:
+            name = level_name(reading.probe, each.step.level)
+            self._levels.append(LoadLevel(name=name, level=each.step.level, facts=each.values))
+            if self._console is None:
+                self._tell(f"{_step(reading.probe, each.step)}: {load_table.in_one_line(self._levels[-1])}")
+
     def _line(self, text: str) -> str:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
         return f"{self._candidate} {minutes}:{seconds:02}  {text}"
@@ -58,9 +75,24 @@ class Progress:
             else:
                 click.echo(self._line(text), err=True)
 
-    def _status(self) -> Spinner:
-        now = self._recorder.latest() if self._recorder else None
+    def _status(self) -> Group:
+        now, reading = self._recorder.latest() if self._recorder else None, self._reading
         memory = {"RAM": now.ram_gib, "VRAM": now.vram_gib} if now else {}
         parts = [self._stage, *(f"{name} {gib:.1f} GiB" for name, gib in memory.items() if gib is not None)]
+        if reading and (level := reading.level):
+            done = (
+                f"{level.requests.measured:,} of {reading.probe.requests:,}" if level.requests.measured else "warm-up"
+            )
+            parts.insert(1, f"{_step(reading.probe, level.step)}: {done}")
         self._spinner.update(text=Text(self._line("  ".join(parts))))
-        return self._spinner
+        if not reading or not self._levels:
+            return Group(self._spinner)
+        header, *rows = load_table.rows(reading.probe.axis, [*self._levels])
+        table = Table(*header, box=None)
+        for row in rows:
+            table.add_row(*map(Text, row))
+        return Group(table, self._spinner)
+
+
+def _step(probe: Load, step: Step) -> str:
+    return f"{probe.axis} {spell_level(step.level)}" + (" again" if step.purpose == "confirm" else "")

@@ -15,9 +15,9 @@ from evidence_ledger.base.notes import plain as plain
 from evidence_ledger.base.output import Output
 
 _COLOURS = {
-    **dict.fromkeys(("passed", "qualified", "yes", "holds"), "green"),
-    **dict.fromkeys(("failed", "rejected", "NO", "changed"), "red"),
-    **dict.fromkeys(("missing", "incomplete", "inconclusive", "line_endings"), "yellow"),
+    **dict.fromkeys(("passed", "qualified", "yes", "holds", "met"), "green"),
+    **dict.fromkeys(("failed", "rejected", "NO", "changed", "missed"), "red"),
+    **dict.fromkeys(("missing", "incomplete", "inconclusive", "line_endings", "undecided"), "yellow"),
 }
 
 
@@ -63,6 +63,8 @@ def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
     margin = indent + sum(widths) + 2 * len(widths)
     room = max(shutil.get_terminal_size().columns - margin, 30) if sys.stdout.isatty() else sys.maxsize
     for *first, last in cells:
-        padded = "".join(coloured(cell.ljust(width)) + "  " for cell, width in zip(first, widths, strict=True))
+        padded = "".join(
+            coloured(cell) + " " * (width - len(cell) + 2) for cell, width in zip(first, widths, strict=True)
+        )
         wrapped = ("\n" + " " * margin).join(textwrap.wrap(last, room, break_on_hyphens=False))
         _echo((" " * indent + padded + wrapped).rstrip())

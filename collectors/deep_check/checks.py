@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from collectors.deep_check import facts
 from collectors.parsers.plans import named_file, toml_plan
+from collectors.parsers.records import load_record
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
@@ -16,6 +17,7 @@ from ledger.plan.comparison import same
 from ledger.plan.plan import NamedFile
 from ledger.state.history import History
 from ledger.state.revisions import Revision
+from ledger.state.run import Run
 from ledger.verify.verification import Answer
 from ledger.wording import short
 
@@ -42,7 +44,8 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
         problems += wrong
         remarks += open_questions
     for run in history.runs.values():
-        if probes := run.entry.plan.probes.keys() & run.evidence.keys():
+        problems += _other_terms(folder, run)
+        if probes := (run.entry.plan.probes.keys() - run.entry.plan.load_probes.keys()) & run.evidence.keys():
             listed = ", ".join(sorted(probes))
             remarks.append(f"run {short(run.id)}: not settled: whether each answer was judged rightly in {listed}")
 
@@ -59,6 +62,16 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
     if checked.reread:
         remarks.append("earlier parsers read some files: of those readings, only the facts' values were checked")
     return Answer.unless(problems, counts, *remarks)
+
+
+def _other_terms(folder: LedgerFolder, run: Run) -> Iterator[str]:
+    """A load record is judged by the SLO and the counts in its head, so those must be the plan's."""
+    for role, probe in run.entry.plan.load_probes.items():
+        for evidence in filter(None, (run.evidence.get(role), run.replacements.get(role))):
+            if (ref := evidence.body.file.object) not in run.erased:
+                with folder.open_object(ref) as stream, suppress(InputError):
+                    if not same(load_record.read_head(stream).probe.terms(), probe.terms()):
+                        yield f"{evidence.event.place}: {ref} is the record of another probe than the plan's {role}"
 
 
 def _other_checks(history: History) -> Iterator[Check]:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import combinations
 
+from collectors.ingest.plan_file import PlanFile
 from collectors.live.probes import registry
 from collectors.live.servers import choice
 from collectors.parsers import formats
 from collectors.pins.locators import check_locator
+from collectors.plans import sample_sizes
 from collectors.plans.contradictions import contradictions
 from ledger.errors import InputError, nearest
 from ledger.plan.command_line import possible_servers, server_options
@@ -29,7 +31,7 @@ def check(plan: Plan) -> None:
     patterns = sorted({pattern for candidate in plan.candidates.values() for pattern in producible(plan, candidate)})
     for name, gate in plan.gates.items():
         for comparison in gate.comparisons:
-            if wrong := _comparison_problem(comparison, patterns):
+            if wrong := _comparison_problem(plan, comparison, patterns):
                 raise InputError(f"gates.{name}.require: {wrong}")
     for name, candidate in plan.candidates.items():
         for fact in candidate.expect:
@@ -46,7 +48,9 @@ def producible(plan: Plan, candidate: Candidate) -> Iterator[str]:
         yield from (formats.named_for(role, format, name) for name in names)
 
 
-def warnings(plan: Plan) -> Iterator[str]:
+def warnings(loaded: PlanFile) -> Iterator[str]:
+    plan = loaded.plan
+    yield from sample_sizes.warnings(plan, loaded.inputs)
     if not any("engine.outcome" in gate.facts for gate in plan.gates.values() if not gate.advisory):
         yield "no binding gate requires engine.outcome == 'ready', so a server that crashed could be qualified"
     binding = [fact for gate in plan.gates.values() if not gate.advisory for fact in gate.facts]
@@ -126,8 +130,9 @@ def _probe_problems(plan: Plan) -> Iterator[str]:
             yield f"probes.{name}.source: {plan.harness_of(probe.source)} already writes {probe.source}"
 
 
-def _comparison_problem(comparison: Comparison, patterns: list[str]) -> str | None:
-    words = _WORDS.get(comparison.fact)
+def _comparison_problem(plan: Plan, comparison: Comparison, patterns: list[str]) -> str | None:
+    is_slo = plan.role_of(comparison.fact) in plan.load_probes and comparison.fact.endswith(".slo")
+    words = ("met", "missed") if is_slo else _WORDS.get(comparison.fact)
     if words and not comparison.other_fact and comparison.value not in words:
         return f"{comparison.fact} can be compared with {', '.join(map(repr, words))}, not {comparison.value!r}"
     if comparison.other_fact == comparison.fact:

@@ -18,7 +18,7 @@ from ledger.events.bodies.plans import NewerPlanFrozen, PlanFrozen
 from ledger.index.index import open_index
 from ledger.plan.comparison import same
 from ledger.plan.plan import Plan
-from ledger.plan.probes import Chat, Probe
+from ledger.plan.probes import Chat, Load, Probe
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import PlannedCandidate
@@ -135,7 +135,7 @@ def _store(commit: Commit, probe: Probe, files: dict[str, bytes]) -> dict[str, F
     stored = {}
     for path, data in files.items():
         lines: list[int] = []
-        is_text = isinstance(probe, Chat) and path == probe.cases_file
+        is_text = isinstance(probe, Chat | Load) and path == probe.cases_file
         chunks = mask_stream(io.BytesIO(data), lines) if is_text else [data]
         stored[path] = intake.record(commit, name_of(Path(path)), chunks, lines)
     return stored

@@ -23,7 +23,8 @@ from ledger.state.run import Observed
 from ledger.verify.verification import verified_history
 from ledger.wording import short
 from projections import privacy, reasons
-from projections.documents import explanation
+from projections.documents import explanation, load_curves
+from projections.documents.models.gates import LoadCurve
 from projections.fit import modeled_facts
 from projections.judge import trace, verdicts
 
@@ -49,6 +50,12 @@ class ExplainedGate(Output):
     reason: str
 
 
+class ExplainedCurve(Output):
+    run: str
+    probe: str
+    curve: LoadCurve
+
+
 class ExplainOutput(Output):
     """`evidence explain CANDIDATE FACT|GATE --json`. `gate` is null for a fact."""
 
@@ -56,6 +63,7 @@ class ExplainOutput(Output):
     gate: ExplainedGate | None
     facts: list[ExplainedFact]
     notes: list[str]
+    load: list[ExplainedCurve] = []
 
 
 class SignedEvent(Output):
@@ -98,6 +106,7 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
     names = [
         *(each.fact.name for each in modeled),
         *explanation.names_in(assessment),
+        *entry.plan.load_probes,
         *producible(entry.plan, entry.candidate),
     ]
     if not any(fnmatchcase(claim, name) for name in names):
@@ -106,16 +115,25 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
     gate = None
     if found.gate:
         gate = ExplainedGate(state=found.gate.state, reason=reasons.reason(claim, found.gate, privacy.in_full))
+    about = entry.plan.gates[claim].facts if claim in entry.plan.gates else [claim]
+    about = [f"{name}.levels" if name in entry.plan.load_probes else name for name in about]
     notes = [
         f"{evidence.body.file.name} of run {short(view.run.id)}: {note}"
         for view in assessment.views
-        for role in view.brought(entry.plan.gates[claim].facts if claim in entry.plan.gates else [claim])
+        for role in view.brought(about)
         for evidence in [view.run.evidence[role]]
         for note in evidence.body.notes
     ]
     facts = [_described(ledger.folder, history, seen) for seen in found.facts]
-    output = ExplainOutput(candidate=label, gate=gate, facts=facts, notes=[*notes, *known.warnings])
-    return ExplainedClaim(output, history, found.facts, "holds" if facts and not known.lacks else "inconclusive")
+    curves = [
+        ExplainedCurve(run=view.run.id, probe=role, curve=LoadCurve.model_validate(trace.unfold(curve)[0]))
+        for view in assessment.views
+        for role, curve in load_curves.curves(view).items()
+        if role in view.brought(about) and not view.run.retracted
+    ]
+    output = ExplainOutput(candidate=label, gate=gate, facts=facts, notes=[*notes, *known.warnings], load=curves)
+    has_evidence = facts or (curves and claim in entry.plan.load_probes)
+    return ExplainedClaim(output, history, found.facts, "holds" if has_evidence and not known.lacks else "inconclusive")
 
 
 def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValue:

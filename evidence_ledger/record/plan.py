@@ -35,10 +35,11 @@ class Planned:
 
 
 def plan(ledger: Handle, file: Path) -> Planned:
-    frozen = freezing.freeze(ledger.writer, reading.load(file))
+    loaded = reading.load(file)
+    frozen = freezing.freeze(ledger.writer, loaded)
     body = frozen.body
     changes = amendments.changes(frozen.earlier, body) if frozen.earlier else []
-    for warning in (*checks.warnings(body.plan), *frozen.warnings):
+    for warning in (*checks.warnings(loaded), *frozen.warnings):
         ledger.notify(warning)
     if body.file.masked_lines:
         ledger.notify(f"{masked_on(body.file.masked_lines)} of the stored plan", "note")

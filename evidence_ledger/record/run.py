@@ -17,15 +17,19 @@ from collectors.live.runs.conducting import Campaign, Progress, conduct
 from collectors.live.samplers.recorder import Recorder
 from collectors.live.servers.choice import server_for
 from collectors.live.servers.server import Server
+from collectors.parsers.records.load_record import Reading
 from collectors.pins.planned import pin_for_run
-from collectors.plans import checks, edits, freezing, reading
+from collectors.plans import checks, edits, freezing, reading, sample_sizes
 from collectors.plans.reachable import require_reachable
 from collectors.privacy.credentials import mask_text
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Output
 from evidence_ledger.judge.gates import Judged, gates
+from ledger import limits
 from ledger.errors import InputError, nearest
+from ledger.plan import load
 from ledger.plan.plan import Plan
+from ledger.plan.probes import Load
 from ledger.state.run import PlannedCandidate
 from projections.judge import verdicts
 from projections.judge.gates import settled
@@ -64,10 +68,21 @@ class Launch(Output):
     probes: list[str]
 
 
+class LoadBounds(Output):
+    """The most that a load probe does to each candidate. `max_requests` includes those that are not measured."""
+
+    max_levels: int
+    max_requests: int
+    max_in_flight: int
+    max_duration_s: float
+
+
 class DryRunOutput(Output):
     """`evidence run --dry-run --json`."""
 
     candidates: dict[str, Launch]
+    load: dict[str, LoadBounds] = {}
+    warnings: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,8 @@ class _Unwatched:
 
     def watch(self, recorder: Recorder) -> None: ...
 
+    def load(self, reading: Reading) -> None: ...
+
 
 def dry_run(file: Path, candidates: Sequence[str]) -> DryRunOutput:
     loaded = reading.load(file)
@@ -96,7 +113,19 @@ def dry_run(file: Path, candidates: Sequence[str]) -> DryRunOutput:
             told = json.dumps({"mode": server.mode, **server.describe(), "probes": schedule.in_order(plan)})
             masked = mask_text(told, environment.secrets(plan, environment.with_env_files(loaded, name)))
             launches[name] = Launch.model_validate(json.loads(masked))
-    return DryRunOutput(candidates=launches)
+    bounds = {name: _bounds(probe) for name, probe in plan.load_probes.items()}
+    warnings = [*sample_sizes.warnings(loaded.plan, loaded.inputs)]
+    return DryRunOutput(candidates=launches, load=bounds, warnings=warnings)
+
+
+def _bounds(probe: Load) -> LoadBounds:
+    in_flight = int(probe.levels[-1]) if probe.axis == "concurrency" else limits.LOAD_STREAMS
+    return LoadBounds(
+        max_levels=load.most_steps(probe),
+        max_requests=load.most_requests(probe),
+        max_in_flight=min(in_flight, load.most_requests(probe)),
+        max_duration_s=probe.max_duration_s,
+    )
 
 
 def run(ledger: Handle, file: Path, candidates: Sequence[str], pruned_too: bool, watcher: Watcher | None = None) -> Ran:
@@ -115,7 +144,7 @@ def run(ledger: Handle, file: Path, candidates: Sequence[str], pruned_too: bool,
     if due:
         _preflight(loaded, due)
     frozen = freezing.freeze(writer, loaded)
-    for warning in (*checks.warnings(loaded.plan), *frozen.warnings):
+    for warning in (*checks.warnings(loaded), *frozen.warnings):
         ledger.notify(warning)
 
     campaign = Campaign(writer, loaded, Interruption(), lambda entry, run: _settled(ledger, entry, run))

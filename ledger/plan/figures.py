@@ -14,6 +14,8 @@ WITHOUT_DETAILS = "digests_without_details"
 """The fingerprints that the result would have with its rows taken out."""
 TOKENS_SHORT = "output_tokens_short"
 """By a benchmark's rows: the tokens that its answers lack of a length that was fixed."""
+PASS_RATES = ("pass_rate", "pass_rate_low", "pass_rate_high")
+"""Of a probe: the share that passed, and its two bounds."""
 
 _TIME = re.compile(
     r"[mnu]?s|sec(ond)?s?|millis(econds)?|ttfts?|tpots?|itls?|e2el?|latenc(y|ies)|times?|duration|elapsed|wait"

@@ -15,7 +15,7 @@ from ledger.errors import nearest
 from ledger.model import Digest, Model, Name, Since, digest_of
 from ledger.plan.capsule import Capsule
 from ledger.plan.comparison import Comparison
-from ledger.plan.probes import Harness, Probe
+from ledger.plan.probes import Harness, Load, Probe
 from ledger.plan.sources import Source
 
 IDENTITY = "identity"
@@ -195,11 +195,16 @@ class Plan(Model):
     def live_sources_for(self, candidate: Candidate) -> dict[str, Source]:
         """By role, what a live run records. Its own samples need none of the options that a brought file may."""
         harnessed = {probe.source for probe in self.probes.values() if isinstance(probe, Harness)}
-        formats = {"log": candidate.engine, **LIVE_FORMATS, **dict.fromkeys(self.probes, "probe")}
+        records = {name: "load" if isinstance(probe, Load) else "probe" for name, probe in self.probes.items()}
+        formats = {"log": candidate.engine, **LIVE_FORMATS, **records}
         return {
             **{role: source for role, source in self.sources.items() if role in harnessed},
             **{role: Source(format=format) for role, format in formats.items()},
         }
+
+    @cached_property
+    def load_probes(self) -> dict[str, Load]:
+        return {name: probe for name, probe in self.probes.items() if isinstance(probe, Load)}
 
     def harness_of(self, role: str) -> str | None:
         """The probe whose command writes this source in a live run."""

@@ -45,7 +45,8 @@ _VERDICTS = {
     "evaluation.json": "evaluation/(aggregation|results/(verdict|gate[.]*)/value)",
 }
 _OBSERVED = {
-    "gates.json": "candidates/*/gates/((?!identity/)*/runs/*/checks/**|identity/runs/*/checks/*/(?!holds|require)**)",
+    "gates.json": "candidates/*/gates/((?!identity/)*/runs/*/checks/**|identity/runs/*/checks/*/(?!holds|require)**)"
+    "|candidates/*/runs/*/load/*/(capacity|levels/*/facts/*)",
     "packet.json": "targets/*/(runtime|hardware|pins/*/digest)",
     "qualification.json": "qualifications/*/(measured/**|hardware/**|pins/model/(revision|contextWindow))",
     "release.json": "release/version|artifacts/*/descriptor/(digest|size)",

@@ -8,10 +8,11 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
 from ledger.plan.plan import IDENTITY
+from ledger.plan.probes import Load
 from ledger.state.history import History
 from ledger.state.run import FactsEvent, PlannedCandidate, Run
 from projections import privacy, reasons
-from projections.documents import ceilings
+from projections.documents import ceilings, load_curves
 from projections.documents.amendments import Amendment, Change, amendments
 from projections.documents.editions import VERSIONS
 from projections.documents.models.gates import Gates
@@ -48,6 +49,7 @@ _PUBLIC_KEYS = {
         "cold",
         "warm",
         "files",
+        *Load.model_fields.keys() - {"request", "cases_file"},
     },
 }
 
@@ -289,6 +291,8 @@ def _run(view: RunView, assessment: verdicts.Assessment) -> Traced:
         "sources": sources,
         "warnings": [Traced(text, [view.entry.revision.event], [seen]) for text, seen in ceilings.cannot_fail(view)],
     }
+    if curves := load_curves.curves(view):
+        described["load"] = curves
     return Traced(described, [run.started.event])
 
 

@@ -162,6 +162,8 @@ def _silence(view: RunView, facts: Sequence[str], checks: Sequence[Check]) -> Re
         is_probe = not view.run.entry.plan.probes.keys().isdisjoint(outdated)  # an old probe asked something else
         return None if is_probe else view.flaw(facts)
     for check in checks:
+        if check.because and not {check.fact, check.other_fact}.isdisjoint(facts):
+            return check.because
         for fact in (fact for fact in check.absent if fact in facts):
             if roles := view.brought([fact]):
                 is_masked = any(MASK in str(observed.value) for observed in view.stated(fact))
@@ -179,6 +181,9 @@ def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> Reas
         has_copies = passes < sum(judgement.counts for judgement in judgements)
         code = Code.TOO_FEW_DIFFERENT_PASSES if has_copies else Code.TOO_FEW_PASSES
         return Reason(code, found=passes, needed=gate.runs)
+    for judgement in judgements:
+        for why in filter(None, (check.because for check in judgement.checks)):
+            return Reason(Code.HELD_UP_BY_RUN, runs=(judgement.view.run.id,), cause=why)
     absent = tuple(fact for fact in gate.facts if not any(judgement.view.fact(fact) for judgement in judgements))
     return Reason(Code.NO_EVIDENCE, absent) if absent else Reason(Code.FACTS_IN_DIFFERENT_RUNS, tuple(gate.facts))
 

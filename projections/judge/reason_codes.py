@@ -37,6 +37,19 @@ class Code(Enum):
     FACT_MASKED = auto()
     COUNT_UNCERTAIN = auto()
 
+    # Why a probe's figure decides nothing
+    RATE_UNDECIDED = auto()
+    SLO_UNDECIDED = auto()
+    TOO_FEW_REQUESTS = auto()
+    CLIENT_WAS_THE_LIMIT = auto()
+    LOAD_CUT_OFF = auto()
+    LEVEL_STOPPED_EARLY = auto()
+    LEVEL_TOO_SHORT = auto()
+    BACKLOG_GREW = auto()
+    NO_CAPACITY = auto()
+    NOT_CONFIRMED = auto()
+    CAPACITY_MAY_BE_HIGHER = auto()
+
     # What a latency or a throughput leaves out
     REQUESTS_FAILED = auto()
     REQUESTS_UNACCOUNTED = auto()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
@@ -16,11 +16,12 @@ from ledger.state.run import Observed, PlannedCandidate, Run
 from projections.judge import first_rules
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.rules import PRESENT, Correction, Rules
+from projections.judge.undecided import why_undecided
 
 
 @dataclass(frozen=True)
 class Check:
-    """One comparison in one run. `holds` is None where a fact is absent."""
+    """One comparison in one run. `holds` is None where a fact is absent or decides nothing."""
 
     fact: str
     operator: str
@@ -34,7 +35,7 @@ class Check:
     stands_for: str | None = None
     """The fact that would show directly what the plan declares, where this is another."""
     because: Reason | None = None
-    """What is wrong with the value, where `required` does not say it."""
+    """What is wrong with the value, where `required` does not say it; or why it decides nothing."""
 
     @property
     def subject(self) -> str:
@@ -75,7 +76,13 @@ class RunView:
             others = self._possible(right, comparison) if right else [comparison.value]
             results = [comparison.holds(one, other) for one in self._possible(left, comparison) for other in others]
             holds = results[0] and (all(results) or None)
-        return Check(comparison.fact, comparison.operator, comparison.value, holds, left, comparison.other_fact, right)
+        check = Check(comparison.fact, comparison.operator, comparison.value, holds, left, comparison.other_fact, right)
+        why = why_undecided(self.entry.plan, self.value, comparison, holds)
+        return replace(check, holds=None, because=why) if why else check
+
+    def value(self, name: str) -> JsonValue:
+        observed = self.fact(name)
+        return observed.value if observed else None
 
     def _possible(self, observed: Observed, comparison: Comparison) -> list[JsonValue]:
         """Its value, and then the ends of its range. To ask for an exact count is to ask that so many were seen."""

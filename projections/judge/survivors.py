@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from ledger.plan import figures
 from ledger.plan.comparison import is_number
-from ledger.plan.probes import Chat, Needle
+from ledger.plan.probes import Chat, Load, Needle
 from projections.judge.answer_lengths import tokens_short
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import RunView
+from projections.judge.undecided import level_of
 
 # Version 1 of the JSON parsers looked for no failures, but noted in this fixed form the rows that lacked a figure.
 _GAP_IN_1 = re.compile(r"(\S+) covers only some items: (\d+) of \d+ items have no .*")
@@ -95,7 +96,7 @@ def _losses(view: RunView, fact: str) -> Iterator[Loss]:
     name, source = fact.removeprefix(f"{role}."), plan.sources.get(role)
     if role in plan.probes:
         if figures.is_speed(name) and view.fact(fact):
-            yield from _of_a_probe(view, role)
+            yield from _of_a_probe(view, role, fact)
     elif source and role not in ("log", "gpu") and view.fact(fact):
         if figures.is_speed(name, source.facts.get(name)):
             yield from _BY_FORMAT.get(source.format, _of_any_json)(view, role, name)
@@ -103,11 +104,15 @@ def _losses(view: RunView, fact: str) -> Iterator[Loss]:
             yield _beside(view, role, name, lost)
 
 
-def _of_a_probe(view: RunView, role: str) -> Iterator[Loss]:
-    """A wrong answer was served all the same, and its time is among the figures."""
-    is_asking = isinstance(view.entry.plan.probes[role], Chat | Needle)
-    counts = [f"{role}.errors", f"{role}.failed"] if is_asking else [f"{role}.failed"]
-    yield Loss(Code.REQUESTS_FAILED, view.number(counts[0]) or 0, counts, [f"{role}.passed"])
+def _of_a_probe(view: RunView, role: str, fact: str) -> Iterator[Loss]:
+    """A wrong answer was served, and its time is among the figures. An SLO that was met has limited the failures."""
+    probe = view.entry.plan.probes[role]
+    part = level_of(probe, role, fact) if isinstance(probe, Load) else role
+    counts = [f"{role}.errors"] if isinstance(probe, Chat | Needle) else []
+    counts += dict.fromkeys((f"{part}.failed", f"{role}.failed"))
+    floors = [f"{part}.{name}" for name in ("passed", "pass_rate", "pass_rate_low", "within_slo")]
+    if view.value(f"{part}.slo") != "met":
+        yield Loss(Code.REQUESTS_FAILED, view.number(counts[0]) or 0, counts, floors)
 
 
 def _of_a_benchmark(view: RunView, role: str, name: str) -> Iterator[Loss]:

@@ -21,6 +21,8 @@ Cause = Literal[
     "short_count",
     "not_refused",
     "no_room",
+    "cancelled",
+    "client",
 ]
 
 

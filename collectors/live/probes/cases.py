@@ -1,4 +1,4 @@
-"""A chat probe's cases, from the plan and from its JSON Lines file, with their images."""
+"""A probe's cases, from the plan and from its JSON Lines file, with their images."""
 
 import base64
 import io
@@ -34,11 +34,20 @@ def load(probe: Chat, read: Read) -> list[Case]:
             _validate(case, probe, read)
     cases = list(probe.cases)
     if probe.cases_file is not None:
-        with _under("cases_file: "):
-            cases += _from_file(probe.cases_file, probe, read)
+        cases += _from_file(probe.cases_file, read, lambda case: _validate(case, probe, read))
     if not cases:
         raise InputError("cases: there is none; list some, or name a cases_file")
     return cases
+
+
+def prompts(name: str, read: Read) -> list[Case]:
+    """For a load probe, which checks no answer. Raises InputError, starting with the key."""
+
+    def validate(case: Case) -> None:
+        for key in case.stored().keys() & {"images", "tools"}:
+            raise InputError(f"{key}: a load probe sends only `prompt` and `system`")
+
+    return _from_file(name, read, validate)
 
 
 def messages(case: Case, read: Read) -> list[JsonValue]:
@@ -57,16 +66,17 @@ def _under(key: str) -> Iterator[None]:
         raise InputError(f"{key}{error}") from None
 
 
-def _from_file(name: str, probe: Chat, read: Read) -> list[Case]:
+def _from_file(name: str, read: Read, validate: Callable[[Case], None]) -> list[Case]:
     cases = []
-    for number, line in text.lines(io.BytesIO(read(name))):
-        if row := line.lstrip("\ufeff").strip():
-            value = json_values.load(row, "put each on a line of its own", number)
-            with _under(f"line {number}: "):
-                cases.append(_case(value))
-                _validate(cases[-1], probe, read)
-    if not cases:
-        raise InputError(f"{name} holds no case")
+    with _under("cases_file: "):
+        for number, line in text.lines(io.BytesIO(read(name))):
+            if row := line.lstrip("\ufeff").strip():
+                value = json_values.load(row, "put each on a line of its own", number)
+                with _under(f"line {number}: "):
+                    cases.append(_case(value))
+                    validate(cases[-1])
+        if not cases:
+            raise InputError(f"{name} holds no case")
     return cases
 
 

@@ -1,18 +1,16 @@
 """One request to the server under test, bounded in time and in size. Whatever goes wrong is an AttemptError."""
 
 import json
-import re
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
-
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from typing import TYPE_CHECKING, Any
 
 from collectors.live.probes.attempt import AttemptError, Record
+from collectors.live.probes.responses import S, Tokens, parse
 from collectors.live.probes.target import Target
 from ledger import limits
 
@@ -20,36 +18,22 @@ if TYPE_CHECKING:
     import ssl
 
 RESPONSE_BYTES = 128 * limits.MIB  # a streamed token takes some 250 bytes
-CONTEXT_TOKENS = 2**24
-
-_FOR_LENGTH = re.compile(
-    r"context[ _](?:length|size|window)|max(?:imum)?[ _]model[ _]len|too many tokens|(?:prompt|input) is too long",
-    re.IGNORECASE,
-)
-_Count = Annotated[int, Field(ge=0, lt=2**53)]
+_TEMPLATE_KEYS = ("chat_template", "chat_template_kwargs", "add_generation_prompt", "add_special_tokens", "tools")
 
 
-class Shape(BaseModel):
-    """The part of a response that we read. Servers add keys freely."""
-
-    model_config = ConfigDict(strict=True, defer_build=True)
-
-
-class Usage(Shape):
-    prompt_tokens: _Count
-    completion_tokens: _Count
+def template_keys(request: Record) -> Record:
+    """The part of a request that changes how a chat is counted."""
+    return {key: request[key] for key in _TEMPLATE_KEYS if key in request}
 
 
-class Tokens(Shape):
-    tokens: Annotated[list[_Count], Field(min_length=1)]
-
-
-S = TypeVar("S", bound=Shape)
+def headers(api_key: str | None) -> dict[str, str]:
+    usual = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
+    return usual | ({"Authorization": f"Bearer {api_key}"} if api_key else {})
 
 
 def context_tokens(planned: int | None, target: Target) -> int:
     limit = planned or target.context_tokens
-    if not limit or not 0 < limit <= CONTEXT_TOKENS:
+    if not limit or not 0 < limit <= limits.CONTEXT_TOKENS:
         raise AttemptError("no_room", "the server gives no usable context length; set context_tokens in the probe")
     return limit
 
@@ -63,35 +47,25 @@ def ask(target: Target, path: str, body: Record, deadline: float, shape: type[S]
         return parse(b"".join(pieces), shape)
 
 
-def parse(data: bytes, shape: type[S]) -> S:
-    try:
-        return shape.model_validate_json(data)
-    except ValidationError:
-        said = data[: limits.MIB].decode(errors="replace")
-        raise AttemptError("bad_response", "the response is not in the API's form", said=said) from None
-
-
-def is_for_length(failure: AttemptError) -> bool:
-    """Whether the server refused a request because its prompt has too many tokens."""
-    return failure.status in (400, 413, 422) and _FOR_LENGTH.search(failure.said) is not None
-
-
 @contextmanager
 def post(target: Target, path: str, body: Record, deadline: float) -> Iterator[tuple[float, Iterator[bytes]]]:
     """When the request was sent, and the body of a 200 as it arrives. Times are on the clock of `time.monotonic`."""
     import httpx
 
     content = json.dumps({"model": target.model, **body}).encode()
-    headers = {b"Content-Type": b"application/json", b"Accept-Encoding": b"identity"}
-    if target.api_key:
-        headers[b"Authorization"] = f"Bearer {target.api_key}".encode(errors="replace")
+    sent_headers = {name.encode(): value.encode(errors="replace") for name, value in headers(target.api_key).items()}
     try:
         with ExitStack() as stack:
-            client = stack.enter_context(httpx.Client(trust_env=False, follow_redirects=False, verify=_tls()))
+            client = stack.enter_context(httpx.Client(trust_env=False, follow_redirects=False, verify=tls()))
             trace = {"trace": _hang_up_at(deadline, stack)}
             sent = time.monotonic()
             request = client.stream(
-                "POST", target.url + path, content=content, headers=headers, timeout=_left(deadline), extensions=trace
+                "POST",
+                target.url + path,
+                content=content,
+                headers=sent_headers,
+                timeout=_left(deadline),
+                extensions=trace,
             )
             response = stack.enter_context(request)
             pieces = _bounded(response.iter_raw())
@@ -145,7 +119,7 @@ def _bounded(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 @cache
-def _tls() -> "ssl.SSLContext":
+def tls() -> "ssl.SSLContext":
     import httpx
 
     return httpx.create_ssl_context(trust_env=False)

@@ -3,9 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from collectors.live.interruption import Interruption
+from collectors.live.probes.attempt import Record
 from collectors.live.samplers.sampler import Peaks
+
+if TYPE_CHECKING:
+    from collectors.parsers.records.load_record import Reading
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,11 @@ class Target:
     interruption: Interruption
     mark: Path
     """What the programs that a probe starts are known by, should this process be killed."""
+    is_serving: Callable[[], bool]
+    surroundings: Callable[[], Record]
+    """A sample of the server's counters, the host's CPU time and the GPUs' power. Any thread may take one."""
+    show_load: Callable[["Reading"], None]
+    """Told of each line that a load probe has added."""
 
     @property
     def credentials(self) -> list[str]:

@@ -17,10 +17,12 @@ from collectors.live.runs import environment, schedule
 from collectors.live.runs.probing import Probing
 from collectors.live.runs.run_recorder import RunRecorder
 from collectors.live.runs.snapshot import ServerInfoClient
+from collectors.live.runs.surroundings import Surroundings
 from collectors.live.samplers.recorder import Recorder
 from collectors.live.servers.orphan_lookup import programs_mark
 from collectors.live.servers.orphans import watching
 from collectors.live.servers.server import NoAnswer, Server
+from collectors.parsers.records.load_record import Reading
 from collectors.parsers.records.server_record import ServerRecord, Snapshot
 from collectors.privacy.credentials import mask_text
 from ledger.errors import LedgerError
@@ -39,6 +41,8 @@ class Progress(Protocol):
     def gates(self, settled: schedule.Settled) -> None: ...
 
     def watch(self, recorder: Recorder) -> None: ...
+
+    def load(self, reading: Reading) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -207,8 +211,11 @@ class _LiveRun:
             inputs={},
             interruption=self._campaign.interruption,
             mark=mark,
+            is_serving=self._is_serving,
+            surroundings=Surroundings(self._server, self._asker, self._recorder).sample,
+            show_load=self._progress.load,
         )
-        Probing(loaded, target, self._journal, self._settle, self._is_serving, self._progress.stage).run()
+        Probing(loaded, target, self._journal, self._settle, self._progress.stage).run()
 
     def _settle(self) -> schedule.Settled:
         if schedule.waits_on_samples(self._entry.plan):

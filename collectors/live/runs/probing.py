@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -12,11 +12,12 @@ from typing import cast
 from pydantic import JsonValue
 
 from collectors.ingest.plan_file import PlanFile
+from collectors.live.interruption import Interrupted
 from collectors.live.probes import registry
 from collectors.live.probes.target import Target
 from collectors.live.runs import schedule
 from collectors.live.runs.run_recorder import RunRecorder
-from ledger.plan.probes import Harness
+from ledger.plan.probes import Harness, Load
 
 Records = Iterator[dict[str, JsonValue]]
 
@@ -27,7 +28,6 @@ class Probing:
     target: Target
     journal: RunRecorder
     settle: Callable[[], schedule.Settled]
-    is_serving: Callable[[], bool]
     stage: Callable[[str], None]
     failed: set[str] = field(default_factory=set)
     """The probes with an attempt that did not pass."""
@@ -54,12 +54,14 @@ class Probing:
                 self._write(name, islice(begun[name], cold))
 
         while name := next((name for name in waiting if schedule.is_due(plan, name, settled)), ""):
-            if name not in begun and not self.is_serving():
+            if name not in begun and not self.target.is_serving():
                 break
             waiting.remove(name)
             self.stage(f"probe {name}")
             if isinstance(probe := plan.probes[name], Harness):
                 self._run_harness(name, probe)
+            elif isinstance(probe, Load):
+                self._run_load(name)
             else:
                 self._write(name, begun.get(name) or cleanup.enter_context(self._records(name)))
                 self.journal.observe_series(name)
@@ -82,8 +84,22 @@ class Probing:
                 return
             if record.get("passed") is False:
                 self.failed.add(name)
-            self.journal.write(name, json.dumps(record).encode() + b"\n")
-            self.journal.check()
+            self._add(name, record)
+
+    def _add(self, name: str, record: dict[str, JsonValue]) -> None:
+        self.journal.write(name, json.dumps(record).encode() + b"\n")
+        self.journal.check()
+
+    def _run_load(self, name: str) -> None:
+        """It looks out for an interruption itself, and the levels that it finished before one keep their facts."""
+        with self._records(name) as records, suppress(Interrupted):
+            for record in records:
+                self._add(name, record)
+                if record.get("line") == "stopped":
+                    self.journal.notes.append(f"{name}: {record['detail']}")
+        self.journal.observe_series(name)
+        if self.target.interruption.requested:
+            raise Interrupted
 
     def _run_harness(self, name: str, probe: Harness) -> None:
         with tempfile.TemporaryDirectory(prefix="evidence-") as folder:

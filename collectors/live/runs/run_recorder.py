@@ -24,7 +24,6 @@ from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
 _PIECE_BYTES = 4 * limits.MIB
-_SAMPLED = ("gpu", "host")  # our own numbers, in which a short credential could only turn up by chance
 _FILE_NAMES = {"log": "server.log", "gpu": "gpu.csv", "host": "host.csv", "server": "server.json"}
 
 
@@ -138,7 +137,9 @@ class RunRecorder:
         return bool(data)
 
     def _store(self, commit: Commit, role: str, data: bytes, lines: list[int]) -> File:
-        chunks = [data] if role in _SAMPLED else mask_stream(io.BytesIO(data), lines, self._secrets)
+        """Samples and load records are our own numbers, in which a short credential could only turn up by chance."""
+        is_ours = role in ("gpu", "host", *self._entry.plan.load_probes)
+        chunks = [data] if is_ours else mask_stream(io.BytesIO(data), lines, self._secrets)
         return intake.record(commit, _FILE_NAMES.get(role, f"{role}.jsonl"), chunks, lines)
 
     def _add_piece(self, commit: Commit, role: str, data: bytes) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from collectors.live.servers.server import Server
 from collectors.parsers.records.server_record import ServedModel, Snapshot
@@ -32,7 +33,7 @@ class ServerInfoClient:
     def snapshot(self) -> Snapshot:
         """What a server does not tell is left out."""
         version, listed = self._json("/version").get("version"), self._json("/v1/models").get("data")
-        cache_config, start_time = self._metrics()
+        cache_config, start_time = self._cache_and_start()
         return Snapshot(
             healthy=self.is_healthy(),
             version=version if isinstance(version, str) else None,
@@ -42,6 +43,15 @@ class ServerInfoClient:
             instance=self._server.instance(),
             owns_port=self._server.owns_port(),
         )
+
+    def metrics(self, *names: str) -> list[Sample]:
+        """The series in /metrics whose names start so."""
+        lines = (self._get("/metrics") or "").split("\n")
+        wanted = [line for line in lines if line.startswith(names) and len(line) < 16_384]
+        with suppress(ValueError):
+            families = (family for line in wanted[:1024] for family in text_string_to_metric_families(line))
+            return [sample for family in families for sample in family.samples]
+        return []
 
     def _get(self, path: str) -> str | None:
         """The body of an answer with status 200 that ends in good time."""
@@ -61,19 +71,10 @@ class ServerInfoClient:
             return value if isinstance(value, dict) else {}
         return {}
 
-    def _metrics(self) -> tuple[list[dict[str, str]], str | None]:
-        lines = (self._get("/metrics") or "").split("\n")
-        wanted = [line for line in lines if line.startswith((_CACHE_CONFIG, _START_TIME)) and len(line) < 16_384]
-        with suppress(ValueError):
-            samples = [
-                sample
-                for line in wanted[:256]
-                for each in text_string_to_metric_families(line)
-                for sample in each.samples
-            ]
-            configs = [dict(sorted(sample.labels.items())) for sample in samples if sample.name == _CACHE_CONFIG]
-            return sorted(configs, key=str), next((str(s.value) for s in samples if s.name == _START_TIME), None)
-        return [], None
+    def _cache_and_start(self) -> tuple[list[dict[str, str]], str | None]:
+        samples = self.metrics(_CACHE_CONFIG, _START_TIME)
+        configs = [dict(sorted(sample.labels.items())) for sample in samples if sample.name == _CACHE_CONFIG]
+        return sorted(configs, key=str), next((str(s.value) for s in samples if s.name == _START_TIME), None)
 
 
 def _model(card: object) -> ServedModel | None:

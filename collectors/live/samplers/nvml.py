@@ -21,9 +21,10 @@ _LABELS: dict[str, Callable[[Any], str]] = {
     "driver_version": lambda _: pynvml.nvmlSystemGetDriverVersion(),
 }
 _MEMORY = ("memory.total [MiB]", "memory.used [MiB]", "memory.free [MiB]")
+_POWER = "power.draw [W]"
 _COUNTERS: dict[str, Callable[[Any], str]] = {
     "utilization.gpu [%]": lambda gpu: f"{pynvml.nvmlDeviceGetUtilizationRates(gpu).gpu} %",
-    "power.draw [W]": lambda gpu: f"{pynvml.nvmlDeviceGetPowerUsage(gpu) / 1000:.2f} W",
+    _POWER: lambda gpu: f"{pynvml.nvmlDeviceGetPowerUsage(gpu) / 1000:.2f} W",
     "temperature.gpu": lambda gpu: str(_celsius(gpu)),
 }
 _AMD_DRIVER = Path("/dev/kfd")
@@ -67,11 +68,15 @@ class GpuSampler:
             )
         rows = []
         held: dict[int, int | None] = {}
+        watts = {}
         for index, labels in self._labels.items():
             total, held[index], free = self._ask(index, "memory", _memory_mib) or (None, None, None)
-            rows.append([*labels, *map(mib_cell, (total, held[index], free)), *self._cells(index, _COUNTERS)])
+            counters = dict(zip(_COUNTERS, self._cells(index, _COUNTERS), strict=True))
+            rows.append([*labels, *map(mib_cell, (total, held[index], free)), *counters.values()])
+            if counters[_POWER] != NOT_READ:
+                watts[index] = float(counters[_POWER].removesuffix(" W"))
         self._whose.add(held)
-        return Sample(rows, held)
+        return Sample(rows, held, watts)
 
     def devices(self) -> list[int]:
         return self._whose.devices()

@@ -59,6 +59,9 @@ class Recorder:
         held = {role: track.latest() for role, track in list(self._tracks.items())}
         return Peaks(1, held.get("host"), held.get("gpu"))
 
+    def latest_watts(self) -> float | None:
+        return self._tracks["gpu"].latest_watts() if "gpu" in self._tracks else None
+
     def devices(self) -> list[int]:
         """The NVML indexes of the server's GPUs. Empty where they cannot be told from the others."""
         return self._tracks["gpu"].sampler.devices() if "gpu" in self._tracks else []

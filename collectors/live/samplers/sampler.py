@@ -31,6 +31,8 @@ class Sample:
     """The cells that follow the timestamp."""
     held_mib: Mapping[int, int | None] = field(default_factory=dict)
     """The memory in use, by device. The host is one device."""
+    watts: Mapping[int, float] = field(default_factory=dict)
+    """The power drawn, by device, where it was read."""
 
 
 class Sampler(Protocol):

@@ -24,6 +24,7 @@ class Track:
         self._header = ", ".join(["timestamp", *sampler.columns]) + "\n"
         self._lost = ""
         self._taken: list[_Taken] = []
+        self._watts: Mapping[int, float] = {}
         self._asked = self._stopping = False
         self._open = True
         self._changed = threading.Condition()
@@ -60,6 +61,16 @@ class Track:
         total = _total(self._taken[-1].held_mib, self.sampler.devices()) if self._taken else None
         return None if total is None else peak_gib(total)
 
+    def latest_watts(self) -> float | None:
+        """Of all the server's devices, unless the sampler has stalled."""
+        devices, watts = self.sampler.devices(), self._watts
+        is_fresh = bool(self._taken) and time.monotonic() - self._taken[-1].began < PATIENCE_S
+        return (
+            round(sum(watts[each] for each in devices), 2)
+            if is_fresh and devices and watts.keys() >= {*devices}
+            else None
+        )
+
     def stop(self) -> None:
         with self._changed:
             if not self._open:
@@ -85,6 +96,7 @@ class Track:
             ended = time.monotonic()
             with self._changed:
                 self._record(sample)
+                self._watts = sample.watts
                 self._taken.append(_Taken(began, sample.held_mib if ended - began < PATIENCE_S else {}))
                 self._changed.notify_all()
             if due <= ended:

@@ -34,6 +34,8 @@ def usual_spelling(document: dict[str, Any]) -> dict[str, Any]:
                 source[key] = source[key].isoformat()
     for probe in _tables(document, "probes"):
         _lower(probe, "kind")
+        _lower(probe, "api")
+        probe |= {key: [probe[key]] for key in ("concurrency", "rate") if type(probe.get(key)) in (int, float)}
     for gate in _tables(document, "gates"):
         gate |= {key: [gate[key]] for key in ("require", "after") if isinstance(gate.get(key), str)}
     return document

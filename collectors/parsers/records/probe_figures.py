@@ -7,7 +7,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from ledger import limits, strict_json
+from ledger import limits, statistics, strict_json
+from ledger.plan.figures import PASS_RATES
 
 REPETITIONS_BYTES = limits.BODY_BYTES // 2
 
@@ -25,12 +26,15 @@ class RecordHead(RecordLine):
     kind: str
     planned: Count
     timeout_ms: Count = 0
+    sampled: bool = False
+    """Whether a case may get another answer each time that it is asked."""
 
 
 class Attempt(RecordLine):
     passed: bool
     ms: Count
     kind: str | None = None
+    case: Count | None = None
     cause: str | None = None
     ttft_ms: Count | None = None
     prompt_tokens: Count | None = None
@@ -83,6 +87,22 @@ def _failed(tally: Tally) -> Figure:
     return Figure(tally.head.planned - passed, [(1, "/planned"), *_passed(tally).grounds])
 
 
+def pass_rates(passed: int, trials: int) -> dict[str, float]:
+    low, high = statistics.rate_bounds(passed, trials)
+    return dict(zip(PASS_RATES, (passed / trials, float(low), float(high)), strict=True))
+
+
+def _pass_rate(name: str, tally: Tally) -> Figure:
+    """Without sampling, the repeats of a case are one trial, which passes if they all do."""
+    attempts = tally.all_attempts()
+    trials: dict[int | None, bool] = {}
+    for line, each in attempts.items():
+        is_own_trial = name == "pass_rate" or tally.head.sampled or tally.head.kind != "chat"
+        trial = line if is_own_trial else each.case
+        trials[trial] = each.passed and trials.get(trial, True)
+    return Figure(pass_rates(sum(trials.values()), len(trials))[name], [(line, "/passed") for line in attempts])
+
+
 def _failures(is_counted: Callable[[str | None], bool], tally: Tally) -> Figure:
     attempts = tally.all_attempts()
     lines = [line for line, each in attempts.items() if not each.passed and is_counted(each.cause)]
@@ -91,7 +111,7 @@ def _failures(is_counted: Callable[[str | None], bool], tally: Tally) -> Figure:
 
 def _ranked(values: Mapping[int, float], percent: int) -> int:
     """The line with the value of nearest rank."""
-    return sorted(values, key=values.__getitem__)[max(1, -(-percent * len(values) // 100)) - 1]
+    return sorted(values, key=values.__getitem__)[statistics.nearest_rank(percent, len(values))]
 
 
 def _prompt_tokens(percent: int, tally: Tally) -> Figure:
@@ -154,6 +174,7 @@ _COUNTS: Figures = {
     "planned": lambda tally: Figure(tally.head.planned, [(1, "/planned")]),
     "passed": _passed,
     "failed": _failed,
+    **{name: partial(_pass_rate, name) for name in PASS_RATES},
 }
 _TOKENS: Figures = {"prompt_tokens.min": partial(_prompt_tokens, 0), "prompt_tokens.max": partial(_prompt_tokens, 100)}
 

@@ -16,11 +16,7 @@ R = TypeVar("R", bound=RecordLine)
 
 
 def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
-    fingerprint = hashlib.sha256()
-    while piece := stream.read(limits.MIB):
-        fingerprint.update(piece)
-    stream.seek(0)
-    tally = _tally(stream)
+    fingerprint, tally = fingerprint_of(stream), _tally(stream)
     facts, notes = [], list(_failures(tally))
     for name, figure_of in BY_KIND[tally.head.kind].items():
         try:
@@ -29,12 +25,24 @@ def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
             notes.append(f"{name} is absent: {reason}")
         else:
             facts.append(Fact(name=name, value=figure.value, citations=_cite(figure.grounds)))
-    return [ParseResult(facts, fingerprint.hexdigest(), notes=notes)]
+    return [ParseResult(facts, fingerprint, notes=notes)]
+
+
+def fingerprint_of(stream: BinaryIO) -> str:
+    fingerprint = hashlib.sha256()
+    while piece := stream.read(limits.MIB):
+        fingerprint.update(piece)
+    stream.seek(0)
+    return fingerprint.hexdigest()
+
+
+def whole_lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:
+    """A last line without its end was being written when the run stopped."""
+    return ((number, line) for number, line in text.lines(stream) if line.endswith("\n"))
 
 
 def _tally(stream: BinaryIO) -> Tally:
-    """A last line without its end was being written when the run stopped, and is no attempt."""
-    lines = ((number, line) for number, line in text.lines(stream) if line.endswith("\n"))
+    lines = whole_lines(stream)
     head = _row(RecordHead, *next(lines, (1, "")))
     if head.kind not in BY_KIND:
         raise InputError("line 1: the probe is of an unknown kind")
@@ -68,4 +76,4 @@ def _cite(grounds: Sequence[tuple[int, str]]) -> list[Citation]:
     return [Citation(line=line, pointer=pointer or None) for line, pointer in grounds]
 
 
-FORMAT = Format("probe", 1, parse, recognises=lambda head: False, layout="json-lines")
+FORMAT = Format("probe", 2, parse, recognises=lambda head: False, layout="json-lines")

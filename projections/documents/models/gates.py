@@ -130,6 +130,21 @@ class Source(Part):
     reparsed: list[EventId] = Field(description="The earlier readings that this one replaced.")
 
 
+class LoadLevel(Part):
+    name: str = Field(description="As in the names of its facts: `c4`, or `r2_5`.")
+    level: int | float
+    facts: dict[str, JsonValue] = Field(description="The leading ones, by the rest of their names.")
+
+
+class LoadCurve(Part):
+    """What one load probe found."""
+
+    axis: Literal["concurrency", "rate"]
+    slo: dict[str, float] | None
+    levels: list[LoadLevel] = Field(description="From the lowest. Of one that was tried twice, the second try.")
+    capacity: int | float | None = Field(description="Null where none was shown.")
+
+
 class Run(Part):
     id: RunId
     mode: Mode
@@ -139,6 +154,7 @@ class Run(Part):
     retracted: bool
     sources: dict[str, Source] = Field(description="By role.")
     warnings: list[str] = Field(description="For people. Their wording may change.")
+    load: dict[str, LoadCurve] = Field(default={}, description="By probe. Absent if there is none.")
 
 
 class EarlierVerdict(Part):

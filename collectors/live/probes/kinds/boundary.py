@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from collectors.live.probes import client
 from collectors.live.probes.attempt import AttemptError, Record, head, ms_since, outcome
 from collectors.live.probes.cases import Read
-from collectors.live.probes.client import Shape, Usage
-from collectors.live.probes.kinds.filler import Filler
+from collectors.live.probes.filler import Filler
+from collectors.live.probes.responses import Shape, Usage, is_for_length
 from collectors.live.probes.target import Target
 from ledger.errors import InputError
 from ledger.plan.probes import Boundary
@@ -54,7 +54,7 @@ def _attempt(check: str, probe: Boundary, target: Target, deadline: float, recor
     try:
         usage = client.ask(target, "/v1/completions", body, deadline, _Completion).usage
     except AttemptError as error:
-        if check == "over" and client.is_for_length(error):
+        if check == "over" and is_for_length(error):
             record["status"] = error.status
             return
         raise

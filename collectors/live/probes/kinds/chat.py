@@ -18,7 +18,7 @@ def inputs(probe: Chat, read: cases.Read) -> None:
 
 def records(probe: Chat, target: Target) -> Iterator[Record]:
     asked = cases.load(probe, target.inputs.__getitem__)
-    yield head(probe, len(asked) * probe.repeat)
+    yield head(probe, len(asked) * probe.repeat) | {"sampled": probe.is_sampled}
     for attempt, (number, case) in product(range(1, probe.repeat + 1), enumerate(asked, 1)):
         yield {"case": number, "attempt": attempt} | _attempt(case, probe, target)
 

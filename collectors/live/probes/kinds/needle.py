@@ -10,14 +10,13 @@ from pydantic import JsonValue
 from collectors.live.probes import client
 from collectors.live.probes.attempt import AttemptError, Record, head, ms_since
 from collectors.live.probes.cases import Read
-from collectors.live.probes.kinds.filler import SENTENCE_WORDS, Filler
+from collectors.live.probes.filler import SENTENCE_WORDS, Filler
 from collectors.live.probes.reply import Reply, check_request
 from collectors.live.probes.target import Target
 from ledger.errors import InputError
 from ledger.plan.probes import Needle
 
 _QUESTION = "What is the secret number in the text above? Answer with the number only."
-_TEMPLATE_KEYS = ("chat_template", "chat_template_kwargs", "add_generation_prompt", "add_special_tokens", "tools")
 _SIZING_ROUNDS = 10
 _NEAR_ENOUGH = 2  # tokens; a word may take several
 
@@ -41,7 +40,7 @@ def _attempt(depth: float, probe: Needle, target: Target) -> Record:
     secret, filler = str(10**7 + secrets.randbelow(9 * 10**7)), Filler()
     reply, failure, aim, start = Reply(), None, None, time.monotonic()
     deadline = start + probe.timeout_s
-    template = {key: probe.request[key] for key in _TEMPLATE_KEYS if key in probe.request}
+    template = client.template_keys(probe.request)
 
     def count(words: int) -> int:
         return len(client.tokenize(target, template | _prompt(filler.words(words), depth, secret), deadline))

@@ -52,6 +52,9 @@ def target(url="http://127.0.0.1:8000", **changes):
         "inputs": {},
         "interruption": Interruption(),
         "mark": Path("/runs", secrets.token_hex()),
+        "is_serving": lambda: True,
+        "surroundings": dict,
+        "show_load": lambda reading: None,
     }
     return Target(url=url, **usual | changes)
 

@@ -17,6 +17,7 @@ _SENTENCE = [
     )
 ]
 SENTENCE_WORDS = len(_SENTENCE)
+WORDS = [word.removesuffix(".") for choices in _SENTENCE for word in choices]
 
 
 class Filler:

@@ -1,0 +1,35 @@
+"""What the process that makes the load is told."""
+
+from pydantic import BaseModel, ConfigDict
+
+from ledger.plan.probes import Load
+
+DRAIN = b"drain\n"
+"""On its standard input: send no more, and wait for what was sent. The end of that input cancels everything."""
+
+
+class Material(BaseModel):
+    """What prompts are made of. One of the three is given."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    ids: list[int] = []
+    words: list[str] = []
+    """Each is one token after a space."""
+    overhead: int = 0
+    """The tokens of a chat that has none of the words."""
+    cases: list[tuple[str | None, str]] = []
+    """The user's own: a system prompt, and a prompt."""
+
+
+class Job(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    probe: Load
+    level: float
+    material: Material
+    url: str
+    model: str
+    api_key: str | None
+    began: float
+    """On the clock of `time.monotonic`, which a machine's processes share."""

@@ -1,0 +1,112 @@
+"""The requests of one level of load, kept in columns so that 100,000 take a few megabytes."""
+
+from array import array
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from collectors.parsers.records.load_lines import Request
+from ledger.plan.probes import Load
+from ledger.statistics import as_written
+
+LATENCIES = ("ttft_ms", "tpot_ms", "e2e_ms")
+
+_ONE_PIECE_US = 1000
+
+
+def shortfall(probe: Load, request: Request) -> tuple[str, str] | None:
+    """Why a request failed: its cause, and that in words."""
+    if request.cause:
+        return request.cause, request.detail
+    if request.finish_reason not in ("length", "stop", "tool_calls") or None in (request.first_us, request.last_us):
+        return "broke_off", "the server ended the answer before the model did"
+    if request.completion_tokens is None or request.prompt_tokens is None:
+        return "bad_response", "the server did not count the tokens"
+    if request.completion_tokens != probe.output_tokens:
+        return "short_count", f"the answer has {request.completion_tokens:,} tokens, not {probe.output_tokens:,}"
+    if (asked := probe.input_tokens) and request.prompt_tokens < asked - asked // 100:
+        return "short_count", f"the server counted {request.prompt_tokens:,} prompt tokens, not {asked:,}"
+    if request.end_us - request.due_us > probe.timeout_s * 1e6:
+        return "timeout", "no whole answer came within timeout_s"
+    return None
+
+
+@dataclass
+class Requests:
+    probe: Load
+    columns: dict[str, "array[int]"] = field(default_factory=dict)
+    """Of the measured ones, in microseconds: the `LATENCIES`, `due`, `lateness` and `lag`; and each one's `line`."""
+    measured: int = 0
+    passed: int = 0
+    within_slo: int = 0
+    sure_misses: int = 0
+    """Those that would have missed even if the client had lost no time."""
+    waited_us: int = 0
+    """For a first token, or in vain."""
+    delayed_us: int = 0
+    """By the client."""
+    last_end_us: int = 0
+    warm_at_us: int | None = None
+    """When the first answer ended, of the requests that were sent among others."""
+    unmeasured: int = 0
+    unmeasured_failed: int = 0
+    spans: "array[int]" = field(default_factory=lambda: array("q"))
+    """Of each unmeasured request that passed, the times of its first and last token."""
+    prompt_tokens: int = 0
+    """Of all that were measured and passed."""
+    causes: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """By cause, the line and the words of the first."""
+
+    def __post_init__(self) -> None:
+        self.columns = {name: array("q") for name in (*LATENCIES, "due", "lateness", "lag", "line")}
+        self._timeout_us = int(as_written(self.probe.timeout_s) * 10**6)
+        limits_ms = self.probe.slo.limits_ms if self.probe.slo else {}
+        self._limits_us = {name: int(as_written(ms) * 1000) for name, ms in limits_ms.items()}
+
+    def add(self, line: int, request: Request) -> None:
+        """One that was cancelled has no result, which leaves its level unfinished if it was to be measured."""
+        if request.cause == "cancelled":
+            return
+        if failure := shortfall(self.probe, request):
+            self.causes[failure[0]] += 1
+            self.examples.setdefault(failure[0], (line, failure[1]))
+        if request.phase == "measured":
+            self._measure(line, request, failure[0] if failure else None)
+            return
+        if request.phase == "warmup" and self.unmeasured and not failure and self.warm_at_us is None:
+            self.warm_at_us = request.end_us
+        self.unmeasured += 1
+        self.unmeasured_failed += bool(failure)
+        if not failure:
+            self.spans.extend((request.first_us or 0, request.last_us or 0))
+
+    def _measure(self, line: int, request: Request, cause: str | None) -> None:
+        lateness, lag = request.sent_us - request.due_us, max(request.first_lag_us, request.end_lag_us)
+        if cause:
+            times = dict.fromkeys(LATENCIES, self._timeout_us)
+            self.sure_misses += cause != "client"
+        else:
+            times = self._times(request.due_us, request.first_us or 0, request.last_us or 0, request.end_us)
+            first, last = (request.first_us or 0) - request.first_lag_us, (request.last_us or 0) - request.end_lag_us
+            at_best = self._times(request.sent_us, first, last, request.end_us - request.end_lag_us)
+            is_within = self._is_within(times)
+            self.passed += 1
+            self.within_slo += is_within
+            self.sure_misses += not is_within and not self._is_within({n: min(times[n], at_best[n]) for n in times})
+            self.prompt_tokens += request.prompt_tokens or 0
+        self.measured += 1
+        self.waited_us += (request.first_us or request.end_us) - request.due_us
+        self.delayed_us += lateness + lag
+        self.last_end_us = max(self.last_end_us, request.end_us)
+        for name, value in (times | {"due": request.due_us, "lateness": lateness, "lag": lag, "line": line}).items():
+            self.columns[name].append(value)
+
+    def _times(self, start: int, first: int, last: int, end: int) -> dict[str, int]:
+        """An answer that came in one piece shows no pace, and would pass any limit. Its whole time stands in."""
+        streamed = last - (first if last - first >= _ONE_PIECE_US else start)
+        gaps = max(self.probe.output_tokens - 1, 1)
+        return {"ttft_ms": first - start, "tpot_ms": -(-streamed // gaps), "e2e_ms": end - start}
+
+    def _is_within(self, times: Mapping[str, int]) -> bool:
+        return all(times[name] <= limit for name, limit in self._limits_us.items())

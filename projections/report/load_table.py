@@ -1,0 +1,98 @@
+"""A load curve in words and columns. A live run, `gates` and `explain` share it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ledger.plan.comparison import is_number
+from ledger.plan.load import Caveat, spell_level
+from ledger.wording import count, spell
+from projections.documents.models.gates import Candidate, LoadCurve, LoadLevel
+
+_BUSY_PERCENT = 25
+_CAVEATS: dict[str, str] = {
+    Caveat.CLIENT_LIMIT: "the client was the limit",
+    Caveat.CUT_OFF: "cut off",
+    Caveat.STOPPED_EARLY: "stopped early",
+    Caveat.TOO_SHORT: "too short to build up",
+    Caveat.BACKLOG: "the backlog grew",
+}
+
+_Number = Callable[[str], float]
+
+
+def curves_of(candidate: Candidate) -> Iterator[tuple[str, str, LoadCurve]]:
+    """Those of the runs that count, each with its run's id and its probe's name."""
+    return ((run.id, name, curve) for run in candidate.runs if not run.retracted for name, curve in run.load.items())
+
+
+def summary(curve: LoadCurve) -> str:
+    if not curve.slo:
+        return "no SLO"
+    limits = (f"{key.removesuffix('_ms').upper()} {spell(ms)} ms" for key, ms in curve.slo.items() if key != "share")
+    slo = f"{spell(round(100 * curve.slo['share'], 6))}% within {', '.join(limits)}"
+    if not curve.capacity:
+        return f"{'no capacity was shown' if curve.capacity is None else 'even the lowest level missed'} for {slo}"
+    return f"holds {curve.axis} {spell_level(curve.capacity)} with {slo}"
+
+
+def rows(axis: str, levels: Sequence[LoadLevel]) -> list[list[str]]:
+    """The header first. A column that no level fills is left out."""
+    columns = {
+        axis: [spell_level(level.level) for level in levels],
+        "TTFT ms p50/p95": [_figures(level, "ttft_ms.p50", "ttft_ms.p95") for level in levels],
+        "TPOT ms p50/p95": [_figures(level, "tpot_ms.p50", "tpot_ms.p95") for level in levels],
+        "req/s": [_figures(level, "requests_per_s") for level in levels],
+        "tokens/s": [_figures(level, "output_tokens_per_s") for level in levels],
+        "J/token": [_figures(level, "joules_per_token") for level in levels],
+        "within SLO": [_within(level) for level in levels],
+        "SLO": [str(level.facts.get("slo", "")) for level in levels],
+        "notes": ["; ".join(remarks(level)) for level in levels],
+    }
+    filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
+    return [list(row) for row in zip(*filled, strict=True)]
+
+
+def in_one_line(level: LoadLevel) -> str:
+    titles, cells = (row[1:] for row in rows("level", [level]))
+    return ", ".join(
+        cell if title in ("SLO", "notes") else f"{title} {cell}" for title, cell in zip(titles, cells, strict=True)
+    )
+
+
+def remarks(level: LoadLevel) -> Iterator[str]:
+    """What may have moved its figures."""
+
+    def number(name: str) -> float:
+        return value if is_number(value := level.facts.get(name)) else 0
+
+    if caveat := level.facts.get("caveat"):
+        use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {_delay(number)} ms behind)"
+        yield _CAVEATS.get(str(caveat), "in doubt") + (use if caveat == Caveat.CLIENT_LIMIT else "")
+    if failed := number("failed"):
+        yield f"{failed:,} failed"
+    if failed := number("unmeasured_failed"):
+        yield f"{failed:,} unmeasured failed"
+    if queue := number("server.queue.max"):
+        yield f"queue {queue:,}"
+    if preemptions := number("server.preemptions"):
+        yield count(int(preemptions), "preemption")
+    if (hit_rate := number("server.prefix_cache_hit_rate")) >= 0.01:
+        yield f"{hit_rate:.0%} prefix-cache hits"
+    if (other := number("host.other_cpu_percent")) >= _BUSY_PERCENT:
+        yield f"busy host: other processes took {other:.0f}% of its CPU"
+
+
+def _delay(number: _Number) -> str:
+    return _rounded(max(number("client.lateness_ms.p99"), number("client.lag_ms.p99")))
+
+
+def _within(level: LoadLevel) -> str:
+    within, passed, failed = (level.facts.get(name) for name in ("within_slo", "passed", "failed"))
+    return f"{within:,}/{passed + failed:,}" if is_number(within) and is_number(passed) and is_number(failed) else ""
+
+
+def _figures(level: LoadLevel, *names: str) -> str:
+    return "/".join(_rounded(value) for name in names if is_number(value := level.facts.get(name)))
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
