@@ -8,18 +8,43 @@ import sys
 import threading
 import time
 import venv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from collectors.live.samplers import machine
+
 HERE = Path(__file__).resolve().parent
 EVIDENCE = Path(sys.executable).with_name("evidence")
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "DVC_NO_ANALYTICS": "1", "DVC_TEST": "1"}
 
 Word = str | Path | int
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    reference: str
+    measured: str
+    aim: str
+    is_met: bool
+
+
+def print_rows(rows: Iterable[Row]) -> bool:
+    """As they are measured. Returns whether an aim was missed."""
+    print(f"{machine.describe()}, Python {sys.version.split()[0]}\n")
+    print("| work | reference | measured | aim |\n|---|---|---|---|")
+    missed = False
+    for row in rows:
+        print(
+            f"| {row.work} | {row.reference} | {row.measured} | {row.aim}{'' if row.is_met else ': **missed**'} |",
+            flush=True,
+        )
+        missed |= not row.is_met
+    return missed
 
 
 @dataclass(frozen=True)

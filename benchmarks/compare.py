@@ -12,17 +12,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from benchmarks.bench import EVIDENCE, HERE, Bench
+from benchmarks.bench import EVIDENCE, HERE, Bench, Row, print_rows
 from collectors.ingest.asserted_runs import add_asserted_run
 from collectors.ingest.observation import observe
-from collectors.live.samplers import machine
 from evidence_ledger import Ledger
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
@@ -33,15 +32,6 @@ from ledger.write.writer import Writer
 
 FIXTURES = HERE.parent / "fixtures"
 MILLION = 1_000_000
-
-
-@dataclass(frozen=True)
-class Row:
-    work: str
-    reference: str
-    measured: str
-    aim: str
-    is_met: bool
 
 
 def faster(work: str, ours: float, reference: str, theirs: float, least: float) -> Row:
@@ -272,17 +262,9 @@ def main() -> int:
         parser.error(f"unknown work: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         os.environ["EVIDENCE_HOME"] = f"{scratch}/home"
-        bench, missed = Bench(Path(scratch).absolute(), options.peers.absolute(), options.rounds), False
+        bench = Bench(Path(scratch).absolute(), options.peers.absolute(), options.rounds)
         bench.install_peers()
-        print(f"{machine.describe()}, Python {sys.version.split()[0]}\n")
-        print("| work | reference | measured | aim |\n|---|---|---|---|")
-        for row in (row for name in options.works or WORKS for row in WORKS[name](bench)):
-            print(
-                f"| {row.work} | {row.reference} | {row.measured} | {row.aim}{'' if row.is_met else ': **missed**'} |",
-                flush=True,
-            )
-            missed |= not row.is_met
-    return missed
+        return print_rows(row for name in options.works or WORKS for row in WORKS[name](bench))
 
 
 if __name__ == "__main__":

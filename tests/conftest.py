@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.real_vllm import vllm  # noqa: F401
 from tests.support.services.docker_engine import (
     bridged_docker_engine,  # noqa: F401
     docker_engine,  # noqa: F401
@@ -50,3 +51,11 @@ def pytest_runtest_makereport(item):
         if "../shared" not in reason:
             report.outcome, report.longrepr = "failed", f"a service is absent: {reason}"
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    """What a test measured for the reader, with `record_property("figure", TEXT)`, and holds to no limit."""
+    for report in terminalreporter.stats.get("passed", []):
+        for name, text in report.user_properties:
+            if name == "figure":
+                terminalreporter.write_line(text)

@@ -1,7 +1,6 @@
 """A live campaign against vLLM itself on a CPU. One candidate qualifies, and the other's cache is too small."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,21 +22,6 @@ from tests.support.campaigns import (
 from tests.support.live import servers_of
 from tests.support.shared_data import SHARED
 
-# Read before a test's own empty cache takes its place.
-HUB_CACHE = os.environ.get("HF_HUB_CACHE")
-# The first three keep vLLM from reporting its use and from probing the network for its own address.
-ENVIRONMENT = {
-    "VLLM_NO_USAGE_STATS": "1",
-    "DO_NOT_TRACK": "1",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "GLOO_SOCKET_IFNAME": "lo",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_OFFLINE": "1",
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-    "OMP_NUM_THREADS": "2",
-    "PYTHONDONTWRITEBYTECODE": "",
-}
-
 
 @dataclass
 class Case:
@@ -54,20 +38,6 @@ EXAMPLE = Case(OWN / "live", own_live_plan, tokens=22 * 128, advisory="structure
 LIVE_CPU = Case(
     PUBLIC / "live-cpu", (PUBLIC / "live-cpu/plan.toml").read_bytes, tokens=5760, advisory="arithmetic", wrong_answers=1
 )
-
-
-@pytest.fixture
-def vllm(monkeypatch):
-    if not (installed := os.environ.get("EVIDENCE_TEST_VLLM")):
-        pytest.skip("needs EVIDENCE_TEST_VLLM, a virtual environment with a CPU build of vLLM, as .ci/run makes")
-    programs = Path(installed, "bin")
-    assert (programs / "vllm").exists(), f"there is no vLLM in {installed}: run .ci/install-vllm"
-    for name, value in {**ENVIRONMENT, "PATH": f"{os.environ['PATH']}:{programs}"}.items():
-        monkeypatch.setenv(name, value)
-    if HUB_CACHE:
-        monkeypatch.setenv("HF_HUB_CACHE", HUB_CACHE)
-    else:
-        monkeypatch.delenv("HF_HUB_CACHE")
 
 
 @pytest.mark.service

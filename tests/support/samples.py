@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tests.collectors.parsers.logs.composed import LOGS, opening, saved
 from tests.collectors.parsers.results.test_lm_eval import RESULT
 from tests.collectors.parsers.telemetry.test_nvidia_smi import CLEAN
+from tests.support.load_records import level, load_probe, record, steady
 from tests.support.shared_data import FIXTURES
 
 
@@ -31,4 +32,14 @@ SAMPLES = [
     _sample("nvidia-smi", CLEAN + "a remark between the rows\n"),
     _sample("json", '{"score": 0.5, "rows": [1, 2]}', score="$.score", absent="$.nothing", several="$.rows[*]"),
     _sample("jsonl", '{"ok": true}\n{"ok": false}\n', first="$[0].ok", absent="$[5].ok"),
+    _sample(
+        "load",
+        record(
+            load_probe(concurrency=[1, 2, 4, 8]),
+            level(1, steady(slow=1), samples=[{"at_us": at * 10**6, "waiting": at, "power_w": 90} for at in (0, 2)]),
+            level(2, steady(slow=5), cpu_percent=95),
+            level(4, steady(slow=50, cause="refused")),
+            level(8, steady(count=9), cpu_percent=None),
+        ),
+    ),
 ]

@@ -108,6 +108,11 @@ class Stream:
                 if choice := self._take(line):
                     yield choice
 
+    def is_only_tokens(self, piece: bytes) -> bool:
+        """Whether the next bytes are whole events from the middle of an answer, which need not be read to time it."""
+        is_whole = not self._rest and piece.endswith(b"\n\n")
+        return is_whole and piece.count(b"\n") == 2 * piece.count(b'"finish_reason":null') and b"error" not in piece
+
     def require_whole(self) -> None:
         if not self.is_done:
             raise AttemptError("broke_off", "the stream ended before its last event")

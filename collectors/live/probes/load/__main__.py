@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 
 import aiohttp
+import uvloop
 
 from collectors.live.probes import client
 from collectors.live.probes.attempt import Record
@@ -24,7 +25,8 @@ _KEEP_ALIVE_S = 2  # vLLM closes an idle connection after 5, and a request sent 
 
 
 def _write(line: Record) -> None:
-    os.write(sys.stdout.fileno(), json.dumps(line, separators=(",", ":")).encode() + b"\n")
+    with suppress(BrokenPipeError):  # whoever read it has died, and the end of the input is about to say so
+        os.write(sys.stdout.fileno(), json.dumps(line, separators=(",", ":")).encode() + b"\n")
 
 
 async def _load(job: Job) -> None:
@@ -66,7 +68,7 @@ def main() -> None:
         )
     Chunk.model_rebuild()  # now, and not at the first token
     gc.freeze()  # a collection that walked the imports would stall every stream
-    asyncio.run(_load(job))
+    uvloop.run(_load(job))  # with the standard loop, a chunk takes two thirds more CPU
 
 
 if __name__ == "__main__":

@@ -106,7 +106,8 @@ class Arrivals:
 
 
 async def _until(moment: float, sooner: asyncio.Event) -> None:
-    if moment > time.monotonic():
+    """The loop's timers count whole milliseconds, and may come early."""
+    while (left := moment - time.monotonic()) > 0 and not sooner.is_set():
         with suppress(TimeoutError):
-            async with asyncio.timeout_at(moment):
+            async with asyncio.timeout(max(left, 0.001)):
                 await sooner.wait()

@@ -50,7 +50,7 @@ class Exchanges:
             "sent_us": self._us(time.monotonic()),
         }
         try:
-            async with asyncio.timeout_at(due + self._job.probe.timeout_s):
+            async with asyncio.timeout(due + self._job.probe.timeout_s - time.monotonic()):
                 await self._receive(body, stream, line)
         except (AttemptError, aiohttp.ClientError, OSError, asyncio.CancelledError) as error:
             self._mark(line, "end")
@@ -72,6 +72,8 @@ class Exchanges:
                 now = time.monotonic()
                 if (room := room - len(piece)) < 0:
                     raise AttemptError("bad_response", "the response is far larger than its tokens could be")
+                if last and stream.is_only_tokens(piece):
+                    continue
                 for choice in stream.choices(piece):
                     if (
                         last

@@ -176,7 +176,8 @@ def test_a_harness_gets_three_replacements_and_no_other(tmp_path):
         "8000",
         '{"a": "{revision}"}',
     ]
-    assert facts(records) == {"planned": 1, "passed": 1, "failed": 0, "exit_code": 0, "ms": records[1]["ms"]}
+    rates = {"pass_rate": 1, "pass_rate_low": 0.05, "pass_rate_high": 1}
+    assert facts(records) == {"planned": 1, "passed": 1, "failed": 0, **rates, "exit_code": 0, "ms": records[1]["ms"]}
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_a_task_offers_only_the_times_that_it_takes():
 
 
 def test_every_kind_has_a_model_a_module_and_facts():
-    assert set(probe_kinds()) == set(registry.KINDS) == set(probe_figures.BY_KIND)
+    assert set(probe_kinds()) == set(registry.KINDS) == {*probe_figures.BY_KIND, "load"}
 
 
 def test_the_registry_loads_no_heavy_library():

@@ -47,6 +47,9 @@ def test_failures_do_not_flatter():
         answer(None, "timeout", ms=9004),
     ]
     assert facts(records) == {
+        "pass_rate": 0.25,
+        "pass_rate_low": 0.012741455,
+        "pass_rate_high": 0.751395375,
         "planned": 4,
         "passed": 1,
         "failed": 3,
@@ -76,6 +79,9 @@ def test_an_unfinished_record_keeps_its_failure():
 def test_a_task_gives_its_worst():
     rows = [repetition("cold", ms=900), repetition(ms=70, peak_ram_gib=2.5, peak_vram_gib=4.0), repetition(ms=60)]
     assert facts([head("task", 3), *rows]) == {
+        "pass_rate": 1,
+        "pass_rate_low": 0.368403149,
+        "pass_rate_high": 1,
         "planned": 3,
         "passed": 3,
         "failed": 0,

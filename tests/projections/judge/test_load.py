@@ -1,0 +1,138 @@
+"""Gates on load and on pass rates. The load probe's record is composed, and all else is the product's own."""
+
+import json
+
+import pytest
+
+from collectors.live.probes import registry
+from collectors.live.probes.kinds import load
+from tests.support.campaigns import audit, values
+from tests.support.live import live_plan
+from tests.support.load_records import level, lines_of, load_probe, request, steady
+from tests.support.workspace import STARTED
+
+PROBE = """
+[probes.load]
+kind = "load"
+requests = 100
+input_tokens = 64
+output_tokens = 11
+timeout_s = 9
+slo = { ttft_ms = 100 }
+"""
+
+
+@pytest.fixture
+def judged(workspace, monkeypatch):
+    def judge(axis, levels, expected, head=None):
+        """`expected` has a state, and perhaps words of its reason, for each gate's comparisons."""
+        kind = registry.Kind(load.inputs, lambda probe, target: (line for line in lines_of(head or probe, *levels)))
+        monkeypatch.setitem(registry.KINDS, "load", kind)
+        check(workspace, f"{PROBE}{axis}\n", expected)
+
+    return judge
+
+
+def check(workspace, probe, expected):
+    gates = "".join(f"[gates.g{at}]\nrequire = {json.dumps(text.split('; '))}\n" for at, text in enumerate(expected))
+    workspace.run("run", live_plan(workspace, STARTED + probe + gates), code=None)
+    found = workspace.candidate()["gates"]
+    for at, (text, wanted) in enumerate(expected.items()):
+        state, _, words = wanted.partition(": ")
+        assert (text, found[f"g{at}"]["state"]) == (text, state), found[f"g{at}"]["reason"]
+        assert words in found[f"g{at}"]["reason"]
+
+
+def test_undecided_is_no_evidence(judged, workspace):
+    levels = [level(1, steady()), level(2, steady(slow=5)), level(4, steady(slow=10))]
+    expected = {
+        "load.c1.slo == 'met'": "passed",
+        "load.c2.slo == 'met'": "missing: 5 requests missed the SLO, which is more than the 1 that would meet it",
+        "load.c2.slo != 'missed'": "missing",
+        "load.c4.slo == 'met'": "failed: load.c4.slo is 'missed'",
+        "load.c2.ttft_ms.p50 <= 100": "passed",
+        "load.capacity.concurrency >= 1": "passed",
+        "load.capacity.concurrency >= 2": "missing: the capacity may be above 1, as load.c2 is undecided",
+        "load.capacity.concurrency >= 3": "failed: load.capacity.concurrency is 1, needs >= 3",
+        "load.capacity.output_tokens_per_s >= 70": "passed",
+        "load.capacity.output_tokens_per_s >= 80": "failed",
+    }
+    judged("concurrency = [1, 2, 4]", levels, expected)
+    audit(workspace)
+    [run] = json.loads((workspace.folder / "out/trial/gates.json").read_bytes())["candidates"]["a"]["runs"]
+    assert [each["facts"]["slo"] for each in run["load"]["load"]["levels"]] == ["met", "undecided", "missed"]
+
+
+def test_a_level_at_which_the_client_was_the_limit_neither_passes_nor_fails(judged):
+    limited = "missing: the client was the limit"
+    expected = {
+        "load.c2.slo == 'met'": limited,
+        "load.c2.ttft_ms.p50 <= 100": limited,
+        "load.c2.output_tokens_per_s >= 1000": limited,
+        "load.c1.ttft_ms.p50 <= load.c2.ttft_ms.p50": limited,
+        "load.capacity.concurrency >= 2": limited,
+        "load.capacity.output_tokens_per_s >= 1000": limited,
+        "load.c2.client.cpu_percent <= 50": "failed",
+        "load.failed == 0": "passed",
+    }
+    judged("concurrency = [1, 2]", [level(1, steady()), level(2, steady(), cpu_percent=99)], expected)
+
+
+def test_a_level_that_did_not_run_to_its_end_can_fail_and_cannot_pass(judged):
+    stopped = level(2, steady(count=10, cause="refused"), "search")
+    expected = {
+        "load.c2.failed <= 20": "missing: load.c2 was stopped early",
+        "load.c2.failed == 0": "failed",
+        "load.failed <= 20": "missing: load was cut off",
+        "load.capacity.concurrency >= 1": "missing: its load shows no capacity, as load was cut off",
+    }
+    judged("concurrency = { search = [1, 2] }", [level(1, steady(), "search"), stopped], expected)
+
+
+def test_a_growing_backlog_holds_back_latencies_and_not_what_was_served(judged):
+    growing = [request(1000 + 200 * at, ttft_ms=50 + 30 * at) for at in range(100)]
+    expected = {
+        "load.r5.ttft_ms.p99 <= 5000": "missing: the server may not keep up with that rate",
+        "load.r5.ttft_ms.p99 <= 500": "failed",
+        "load.r5.requests_per_s >= 4; load.r5.failed == 0": "passed",
+    }
+    judged("rate = [5]", [level(5, growing)], expected)
+
+
+FAILING = [level(1, steady(count=99) + steady(count=1, cause="refused")), level(2, steady(60, cause="refused"))]
+
+
+def test_a_latency_beside_failures_passes_only_where_something_limits_them(judged):
+    expected = {"load.c1.ttft_ms.p50 <= 500": "passed", "load.c2.ttft_ms.p50 <= 500": "missing: failed requests (40)"}
+    judged("concurrency = [1, 2]", FAILING, expected)
+
+
+@pytest.mark.parametrize("limit", ["load.c2.failed <= 40", "load.failed <= 41", "load.c2.pass_rate >= 0.6"])
+def test_what_limits_the_failures_of_a_level(judged, limit):
+    judged("concurrency = [1, 2]", FAILING, {f"load.c2.ttft_ms.p50 <= 500; {limit}": "passed"})
+
+
+def test_the_deep_check_holds_a_record_to_the_plans_slo(judged, workspace):
+    looser = load_probe(concurrency=[1], slo={"ttft_ms": 500})
+    judged("concurrency = [1]", [level(1, steady(slow=50))], {"load.c1.slo == 'met'": "passed"}, head=looser)
+    assert "is the record of another probe than the plan's load" in workspace.run("verify", "--deep", code=1).out
+
+
+CHAT = '[probes.smoke]\nkind = "chat"\nrepeat = 10\ncases = [{ prompt = "Say: a", equals = "a" }, %s]\n'
+RIGHT, WRONG = '{ prompt = "Say: b", equals = "b" }', '{ prompt = "Say: b", equals = "c" }'
+
+
+def test_a_bound_on_a_pass_rate_has_three_outcomes(workspace):
+    expected = {
+        "smoke.pass_rate == 0.5": "passed",
+        "smoke.pass_rate_low >= 0.3": "passed",
+        "smoke.pass_rate_low >= 0.6": "missing: the rate lies between 0.301953911 and 0.698046089",
+        "smoke.pass_rate_low >= 0.7": "failed",
+    }
+    check(workspace, CHAT % WRONG, expected)
+
+
+@pytest.mark.parametrize(("asked", "low"), [("", 0.860892), ("temperature = 0", 0.223607), ("seed = 0", 0.223607)])
+def test_repeats_without_sampling_are_one_trial(workspace, asked, low):
+    check(workspace, CHAT % RIGHT + f"request = {{ {asked} }}\n", {"smoke.pass_rate == 1": "passed"})
+    assert values(workspace, "a", "smoke.pass_rate_low") == [pytest.approx(low, abs=1e-6)]
