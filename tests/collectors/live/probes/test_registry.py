@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import tomllib
@@ -8,7 +9,9 @@ from collectors.live.probes import registry
 from collectors.parsers.plans.messages import probe_kinds
 from collectors.parsers.records import probe_figures
 from ledger.errors import InputError
+from ledger.plan.load import Caveat
 from tests.collectors.live.probes.probing import probe
+from tests.support.load_records import load_probe
 from tests.support.shared_data import REPOSITORY, SHARED, needs_shared
 
 CASE = {"prompt": "Hello", "contains": "Hi"}
@@ -101,6 +104,13 @@ def test_every_key_and_fact_is_in_the_manual():
     for each in (probe("chat"), probe("needle"), probe("boundary"), probe("task", **TASK), harness):
         names = [*type(each).model_fields, *registry.facts_of(each)]
         assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_every_key_and_fact_of_load_is_in_the_manual():
+    manual, load = (REPOSITORY / "docs/load.md").read_text(), load_probe(concurrency=[1])
+    facts = {re.sub(r"^(c1|capacity)\.|(?<=ms)\.p\d+$", "", name) for name in registry.facts_of(load)}
+    names = [*type(load).model_fields.keys() - {"kind"}, *Caveat, *facts]
+    assert [name for name in names if not re.search(rf"`(load\.)?{name}(\.p\d+)?`", manual)] == []
 
 
 @needs_shared
