@@ -67,6 +67,10 @@ _SENTENCES = {
         "{names} is undecided: its later requests took longer than its earlier ones, so the server may not keep up "
         "with that rate; raise `requests`"
     ),
+    Code.STREAMS_STARVED: (
+        "{names} is undecided: some streams waited out the measurement or were turned away, while others were served"
+    ),
+    Code.NOT_STREAMED: "{names} is undecided: answers came in bursts, which show no TPOT; does a proxy buffer them?",
     Code.NO_CAPACITY: "its {role} shows no capacity, as {cause}",
     Code.NOT_CONFIRMED: "no level that was met could be confirmed",
     Code.CAPACITY_MAY_BE_HIGHER: "the capacity may be above {found}, as {cause}",

@@ -21,13 +21,15 @@ _LEAST_RAMP = 256
 
 
 class Caveat(StrEnum):
-    """Why a level's figures pass no gate."""
+    """Why some of a level's figures decide no gate."""
 
     CLIENT_LIMIT = "client_limit"
     CUT_OFF = "cut_off"
     STOPPED_EARLY = "stopped_early"
     TOO_SHORT = "too_short"
     BACKLOG = "backlog"
+    STARVED = "starved"
+    NOT_STREAMED = "not_streamed"
 
 
 class Step(NamedTuple):
@@ -70,6 +72,17 @@ def capacity(outcomes: Mapping[float, Outcome]) -> float | None:
             return best if at else 0
         best = level if outcomes[level] == "met" else best
     return best
+
+
+def most_capacity(probe: Load, outcomes: Mapping[float, Outcome]) -> float:
+    """What it would be if all that is undecided were met. A search leaves untried what lies above such a level."""
+    missed = min((level for level, outcome in outcomes.items() if outcome == "missed"), default=None)
+    if missed is None:
+        return probe.levels[-1]
+    below = max((level for level in outcomes if level < missed), default=0)
+    while probe.is_search and below and (middle := _between(probe, below, missed)):
+        below = middle
+    return below
 
 
 def doublings(probe: Load) -> list[float]:

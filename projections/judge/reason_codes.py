@@ -46,6 +46,8 @@ class Code(Enum):
     LEVEL_STOPPED_EARLY = auto()
     LEVEL_TOO_SHORT = auto()
     BACKLOG_GREW = auto()
+    STREAMS_STARVED = auto()
+    NOT_STREAMED = auto()
     NO_CAPACITY = auto()
     NOT_CONFIRMED = auto()
     CAPACITY_MAY_BE_HIGHER = auto()

@@ -16,7 +16,7 @@ from ledger.state.run import Observed, PlannedCandidate, Run
 from projections.judge import first_rules
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.rules import PRESENT, Correction, Rules
-from projections.judge.undecided import why_undecided
+from projections.judge.undecided import ceiling_for, why_undecided
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ class RunView:
             others = self._possible(right, comparison) if right else [comparison.value]
             results = [comparison.holds(one, other) for one in self._possible(left, comparison) for other in others]
             holds = results[0] and (all(results) or None)
+        elif not comparison.other_fact and (most := self.fact(ceiling_for(self.entry.plan, comparison) or "")):
+            left, holds = (None, None) if comparison.holds(most.value, comparison.value) else (most, False)
         check = Check(comparison.fact, comparison.operator, comparison.value, holds, left, comparison.other_fact, right)
         why = why_undecided(self.entry.plan, self.value, comparison, holds)
         return replace(check, holds=None, because=why) if why else check

@@ -111,6 +111,7 @@ def _of_a_probe(view: RunView, role: str, fact: str) -> Iterator[Loss]:
     counts = [f"{role}.errors"] if isinstance(probe, Chat | Needle) else []
     counts += dict.fromkeys((f"{part}.failed", f"{role}.failed"))
     floors = [f"{part}.{name}" for name in ("passed", "pass_rate", "pass_rate_low", "within_slo")]
+    floors += [f"{role}.pass_rate", f"{role}.pass_rate_low"]
     if view.value(f"{part}.slo") != "met":
         yield Loss(Code.REQUESTS_FAILED, view.number(counts[0]) or 0, counts, floors)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
@@ -18,13 +19,27 @@ Values = Callable[[str], JsonValue]
 _MightHold = Callable[[JsonValue], bool]
 
 _NOISE = ("client.", "host.", "planned", "caveat", "levels")
-_OF_A_STEADY_LOAD = ("ttft_ms.", "tpot_ms.", "e2e_ms.", "slo", "within_slo", "goodput_per_s")
-_CODES: dict[str, Code] = {
-    Caveat.CLIENT_LIMIT: Code.CLIENT_WAS_THE_LIMIT,
-    Caveat.CUT_OFF: Code.LOAD_CUT_OFF,
-    Caveat.STOPPED_EARLY: Code.LEVEL_STOPPED_EARLY,
-    Caveat.TOO_SHORT: Code.LEVEL_TOO_SHORT,
-    Caveat.BACKLOG: Code.BACKLOG_GREW,
+_ALL = ("",)
+_BY_THE_SLO = ("within_slo", "goodput_per_s")
+_LATENCIES = ("ttft_ms.", "tpot_ms.", "e2e_ms.", *_BY_THE_SLO)
+
+
+class _Effect(NamedTuple):
+    """Of a caveat, on the facts whose names start so."""
+
+    code: Code
+    cannot_pass: tuple[str, ...]
+    cannot_fail: tuple[str, ...] = ()
+
+
+_EFFECTS: dict[str, _Effect] = {
+    Caveat.CLIENT_LIMIT: _Effect(Code.CLIENT_WAS_THE_LIMIT, _ALL, _ALL),
+    Caveat.CUT_OFF: _Effect(Code.LOAD_CUT_OFF, _ALL),
+    Caveat.STOPPED_EARLY: _Effect(Code.LEVEL_STOPPED_EARLY, _ALL, ("passed", "within_slo")),
+    Caveat.STARVED: _Effect(Code.STREAMS_STARVED, (*_LATENCIES, "pass", "failed")),
+    Caveat.TOO_SHORT: _Effect(Code.LEVEL_TOO_SHORT, _LATENCIES, ("requests_per_s", "output_", "goodput_", "joules_")),
+    Caveat.BACKLOG: _Effect(Code.BACKLOG_GREW, _LATENCIES),
+    Caveat.NOT_STREAMED: _Effect(Code.NOT_STREAMED, (), ("tpot_ms.", *_BY_THE_SLO)),
 }
 
 
@@ -45,16 +60,27 @@ def level_of(probe: Load, role: str, fact: str) -> str:
     return f"{role}.{part}" if part == CAPACITY or (part[0] == probe.axis[0] and part[1:2].isdigit()) else role
 
 
-def of_a_level(probe: Load, level: str, value: Values) -> Reason | None:
-    """Why it has no outcome, or its figures pass nothing."""
-    if caveat := value(f"{level}.caveat"):
-        return Reason(_CODES.get(str(caveat), Code.LOAD_CUT_OFF), (level,))
-    within = value(f"{level}.within_slo")
-    if not probe.slo or value(f"{level}.slo") != "undecided" or not is_number(within):
+def ceiling_for(plan: Plan, comparison: Comparison) -> str | None:
+    """The fact that can break a floor on a capacity even where none was shown."""
+    probe = plan.load_probes.get(role := plan.role_of(comparison.fact))
+    is_floor = probe and comparison.fact == f"{role}.{CAPACITY}.{probe.axis}" and comparison.operator in (">", ">=")
+    return f"{role}.{CAPACITY}.at_most" if is_floor else None
+
+
+def _effect(level: str, value: Values) -> _Effect | None:
+    """A caveat of a later release lets nothing pass."""
+    caveat = value(f"{level}.caveat")
+    return _EFFECTS.get(str(caveat), _EFFECTS[Caveat.CUT_OFF]) if caveat else None
+
+
+def _why_no_outcome(probe: Load, level: str, value: Values) -> Reason | None:
+    if not probe.slo or value(f"{level}.slo") != "undecided":
         return None
-    share = as_written(probe.slo.share)
-    if (allowed := thresholds(probe.requests, share).met_up_to) < 0:
+    share, within, effect = as_written(probe.slo.share), value(f"{level}.within_slo"), _effect(level, value)
+    if (allowed := thresholds(probe.requests, share).met_up_to) < 0 and not (effect and effect.cannot_pass):
         return Reason(Code.TOO_FEW_REQUESTS, (level,), found=probe.requests, needed=f"{trials_needed(share):,}")
+    if effect or not is_number(within):
+        return Reason(effect.code if effect else Code.LOAD_CUT_OFF, (level,))
     return Reason(Code.SLO_UNDECIDED, (level,), found=f"{probe.requests - within:,}", needed=f"{allowed:,}")
 
 
@@ -62,39 +88,48 @@ def _of_load(
     probe: Load, role: str, fact: str, value: Values, holds: bool | None, might_hold: _MightHold
 ) -> Reason | None:
     level = level_of(probe, role, fact)
-    name, caveat = fact.removeprefix(f"{level}."), value(f"{level}.caveat")
-    if level == f"{role}.{CAPACITY}":
-        return _of_the_capacity(probe, role, name, value, holds, might_hold)
+    name, effect = fact.removeprefix(f"{level}."), _effect(level, value)
+    is_capacity = level == f"{role}.{CAPACITY}" and name != "at_most"
+    if is_capacity and (why := _of_the_capacity(probe, role, name, value, holds, might_hold)):
+        return why
     if name == "slo":
-        return of_a_level(probe, level, value) if value(fact) == "undecided" else None
-    if not caveat or name.startswith(_NOISE) or (holds is False and caveat != Caveat.CLIENT_LIMIT):
-        return None
-    is_flattered = caveat not in (Caveat.TOO_SHORT, Caveat.BACKLOG) or name.startswith(_OF_A_STEADY_LOAD)
-    return of_a_level(probe, level, value) if is_flattered else None
+        return _why_no_outcome(probe, level, value)
+    if effect and not name.startswith(_NOISE):
+        undecided = effect.cannot_fail if holds is False else effect.cannot_pass
+        return Reason(effect.code, (level,)) if name.startswith(undecided) else None
+    return None
 
 
 def _of_the_capacity(
     probe: Load, role: str, name: str, value: Values, holds: bool | None, might_hold: _MightHold
 ) -> Reason | None:
-    """A gate is not broken while a higher level that was undecided might meet it."""
-
-    def levels(fact: str) -> list[tuple[float, str]]:
-        listed = value(f"{role}.{fact}")
-        numbers = filter(is_number, listed if isinstance(listed, list) else [])
-        return [(each, f"{role}.{level_name(probe, each)}") for each in numbers]
-
-    if value(f"{role}.{CAPACITY}.{probe.axis}") is None:
-        doubts = (of_a_level(probe, level, value) for level in (role, *(each for _, each in levels("levels"))))
-        cause = next(filter(None, doubts), Reason(Code.NOT_CONFIRMED))
-        return Reason(Code.NO_CAPACITY, role=role, cause=cause) if value(f"{role}.levels") is not None else None
-    for number, level in levels(f"{CAPACITY}.undecided_above") if holds is False else ():
-        is_unknown = value(f"{level}.caveat") == Caveat.CLIENT_LIMIT
-        if might_hold(number if name == probe.axis else None if is_unknown else value(f"{level}.{name}")):
-            cause = of_a_level(probe, level, value) or Reason(Code.LOAD_CUT_OFF, (level,))
-            return Reason(
-                Code.CAPACITY_MAY_BE_HIGHER, found=spell(value(f"{role}.{CAPACITY}.{probe.axis}")), cause=cause
-            )
-    return None
+    """A gate is not broken while a higher level that was not missed might meet it."""
+    tried, capacity, most = (
+        value(f"{role}.{each}") for each in ("levels", f"{CAPACITY}.{probe.axis}", f"{CAPACITY}.at_most")
+    )
+    if not isinstance(tried, list) or not is_number(most):
+        return None
+    above = [each for each in tried if is_number(each) and each > (capacity if is_number(capacity) else 0)]
+    levels = {each: f"{role}.{level_name(probe, each)}" for each in above}
+    doubts = (_why_no_outcome(probe, level, value) for each, level in levels.items() if each <= most)
+    is_cut_off = value(f"{role}.planned") is None
+    cause = next(filter(None, doubts), Reason(Code.LOAD_CUT_OFF if is_cut_off else Code.NOT_CONFIRMED, (role,)))
+    if capacity is None:
+        return None if holds is False else Reason(Code.NO_CAPACITY, role=role, cause=cause)
+    if holds is not False or most == capacity:
+        return None
+    if name == probe.axis:
+        possible: list[JsonValue] = [most, *(each for each in above if each <= most)]
+    else:  # a level that was never tried lies below the next that was
+        highest = min((each for each in above if each >= most), default=most)
+        names = [level for each, level in levels.items() if each <= highest]
+        is_known = highest in levels and all(value(f"{each}.caveat") != Caveat.CLIENT_LIMIT for each in names)
+        possible = [value(f"{each}.{name}") for each in names] if is_known else [None]
+    return (
+        Reason(Code.CAPACITY_MAY_BE_HIGHER, found=spell(capacity), cause=cause)
+        if any(map(might_hold, possible))
+        else None
+    )
 
 
 def _might_hold(comparison: Comparison, value: Values, fact: str, instead: JsonValue) -> bool:

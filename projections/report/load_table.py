@@ -14,6 +14,8 @@ _CAVEATS: dict[str, str] = {
     Caveat.STOPPED_EARLY: "stopped early",
     Caveat.TOO_SHORT: "too short to build up",
     Caveat.BACKLOG: "the backlog grew",
+    Caveat.STARVED: "some streams were starved",
+    Caveat.NOT_STREAMED: "answers came in bursts",
 }
 
 _Number = Callable[[str], float]

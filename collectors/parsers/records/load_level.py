@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from statistics import fmean, median_low
+from statistics import fmean
 
+from collectors.parsers.records import load_caveats
 from collectors.parsers.records.load_lines import ClientUse, Request, Sample
 from collectors.parsers.records.load_requests import LATENCIES, Requests
 from collectors.parsers.records.probe_figures import pass_rates
@@ -21,9 +22,6 @@ _NOISE = (
     *("server.queue.max", "server.preemptions", "server.prefix_cache_hit_rate"),
 )
 _SECOND = 10**6
-_CLIENT_CPU_PERCENT = 90
-_CLIENT_DELAY_US = 10_000
-_BACKLOG_US = 50_000
 
 _Figures = Iterator[tuple[str, float | str, int | None]]
 """Each with the one line that shows it, where there is one."""
@@ -69,24 +67,24 @@ class Level:
         return not self._client or (self.requests.measured < self.probe.requests and not self.is_hopeless)
 
     def caveat(self) -> Caveat | None:
-        if self._was_client_the_limit():
+        requests = self.requests
+        is_refused = self._thresholds is not None and requests.refused >= self._thresholds.missed_from
+        if load_caveats.was_client_busy(requests, self._client) and not is_refused:
             return Caveat.CLIENT_LIMIT
+        is_unstreamed = 20 * requests.not_streamed > requests.measured
+        if self._test() == "missed" and not self.is_hopeless and not is_unstreamed:
+            return Caveat.CLIENT_LIMIT  # its delays are all that makes the level a miss
         if self.is_cut_off:
             return Caveat.CUT_OFF
-        if self.requests.measured < self.probe.requests:
+        if requests.measured < self.probe.requests:
             return Caveat.STOPPED_EARLY
-        if self.probe.axis == "concurrency":
-            return None
-        if self.requests.warm_at_us is None or self.requests.warm_at_us > min(self.requests.columns["due"]):
-            return Caveat.TOO_SHORT
-        return Caveat.BACKLOG if self._backlog_grew() else None
+        return load_caveats.of_the_load(requests) or (Caveat.NOT_STREAMED if is_unstreamed else None)
 
     def outcome(self) -> statistics.Outcome:
         caveat = self.caveat()
-        if not self._thresholds or caveat == Caveat.CLIENT_LIMIT:
-            return "undecided"
-        outcome = self._thresholds.outcome(self.requests.measured - self.requests.within_slo)
-        return "undecided" if caveat and outcome == "met" else outcome
+        if self.is_hopeless and caveat != Caveat.CLIENT_LIMIT:
+            return "missed"
+        return "met" if self._test() == "met" and caveat in (None, Caveat.NOT_STREAMED) else "undecided"
 
     def facts(self) -> list[Fact]:
         known, whole = set(fact_names(self.probe)), Citation(line=self.first_line, last_line=self.last_line)
@@ -96,28 +94,8 @@ class Level:
             if name in known
         ]
 
-    def _was_client_the_limit(self) -> bool:
-        """It lacked sockets or CPU, its delays show in the times, or they are all that makes the level a miss."""
-        requests, client = self.requests, self._client
-        misses = requests.measured - requests.within_slo
-        return bool(
-            requests.causes["client"]
-            or (client and client.wall_us >= _SECOND and 100 * client.cpu_us >= _CLIENT_CPU_PERCENT * client.wall_us)
-            or requests.delayed_us > max(_CLIENT_DELAY_US * requests.measured, requests.waited_us // 10)
-            or (self._thresholds and misses >= self._thresholds.missed_from and not self.is_hopeless)
-        )
-
-    def _backlog_grew(self) -> bool:
-        """A short test may end before a growing queue has broken a generous limit."""
-        due, took = self.requests.columns["due"], self.requests.columns["e2e_ms"]
-        if not (half := len(due) // 2):
-            return False
-        in_order = sorted(range(len(due)), key=due.__getitem__)
-        apart, slower = (
-            median_low(column[at] for at in in_order[half:]) - median_low(column[at] for at in in_order[:half])
-            for column in (due, took)
-        )
-        return slower > max(_BACKLOG_US, apart // 10)
+    def _test(self) -> statistics.Outcome | None:
+        return self._thresholds.outcome(self.requests.measured - self.requests.within_slo) if self._thresholds else None
 
     def _figures(self) -> _Figures:
         requests = self.requests
@@ -126,7 +104,7 @@ class Level:
         if caveat := self.caveat():
             yield "caveat", caveat.value, None
         yield "failed", requests.measured - requests.passed, None
-        yield "unmeasured_failed", requests.unmeasured_failed, None
+        yield "unmeasured_failed", sum(not each.passed for each in requests.unmeasured), None
         if self.is_cut_off:
             return
         yield "passed", requests.passed, None
@@ -156,12 +134,22 @@ class Level:
             yield f"{name}.p{percent}", values[at] / 1000, self.requests.columns["line"][at]
 
     def _served_per_s(self, began: int, ended: int) -> Fraction:
-        """Unmeasured requests shared the server, so the part of each that was streamed in this time counts too."""
-        millionths, spans = _SECOND * self.requests.passed, self.requests.spans
-        for first, last in zip(spans[::2], spans[1::2], strict=True) if self.requests.passed else ():
-            until = max(last, first + 1)
-            millionths += _SECOND * max(0, min(until, ended) - max(first, began)) // (until - first)
-        return Fraction(millionths, max(ended - began, 1))
+        """Unmeasured requests shared the server, so the part of each that falls in this time counts too.
+
+        By its stream, a long prefill before that time would be free. By its whole life, a wait in the queue would
+        count as work. So the lesser holds.
+        """
+
+        def part(start: int, end: int) -> int:
+            end = max(end, start + 1)
+            return _SECOND * max(0, min(end, ended) - max(start, began)) // (end - start)
+
+        others = [each for each in self.requests.unmeasured if each.passed and self.requests.passed]
+        millionths = min(
+            sum(part(each.first_us, each.last_us) for each in others),
+            sum(part(each.due_us, each.end_us) for each in others),
+        )
+        return Fraction(_SECOND * self.requests.passed + millionths, max(ended - began, 1))
 
     def _noise(self) -> _Figures:
         yield from self._percentiles("client.lateness_ms", "lateness", [99])

@@ -32,6 +32,8 @@ class Request(RecordLine):
     first_us: Count | None = None
     last_us: Count | None = None
     end_us: Count
+    first_tokens: Count = 1
+    """How many came together with the first."""
     first_lag_us: Count = 0
     """How far the client's own event loop was behind when the first token was read."""
     end_lag_us: Count = 0

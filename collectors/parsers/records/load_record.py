@@ -93,7 +93,7 @@ def fact_names(probe: Load) -> list[str]:
     return [
         *("planned", "passed", "failed", *PASS_RATES, "caveat", "levels"),
         *(f"{level}.{name}" for level in levels for name in of_a_level),
-        *(f"{CAPACITY}.{name}" for name in (probe.axis, "undecided_above", *of_a_level) if probe.slo),
+        *(f"{CAPACITY}.{name}" for name in (probe.axis, "at_most", *of_a_level) if probe.slo),
     ]
 
 
@@ -139,6 +139,8 @@ def _totals(reading: Reading, levels: list[float]) -> Iterator[tuple[str, JsonVa
         yield "caveat", Caveat.CLIENT_LIMIT.value
     elif not reading.is_finished:
         yield "caveat", Caveat.CUT_OFF.value
+    elif any(each["unmeasured_failed"] and each.get("caveat") == Caveat.STARVED for each in tries):
+        yield "caveat", Caveat.STARVED.value
     if reading.is_finished:
         yield from (("planned", passed + failed), ("passed", passed), *pass_rates(passed, passed + failed).items())
 
@@ -149,15 +151,14 @@ def _capacity(reading: Reading, latest: dict[float, Try], whole: list[Citation])
     outcomes: dict[float, Outcome] = dict.fromkeys([] if probe.is_search else probe.levels, "undecided")
     outcomes |= {level: each.outcome for level, each in latest.items()}
     best = load.capacity(outcomes)
+    if probe.slo:
+        yield Fact(name="at_most", value=load.most_capacity(probe, outcomes), citations=whole)
     if best is None or (best and latest[best].step.purpose == "search"):
         return
     yield Fact(name=probe.axis, value=best, citations=whole)
     if not best:
         yield from (Fact(name=name, value=0, citations=whole) for name in load_level.THROUGHPUTS)
         return
-    missed = min((level for level, outcome in outcomes.items() if outcome == "missed"), default=float("inf"))
-    if undecided := sorted(level for level in outcomes if best < level < missed):
-        yield Fact(name="undecided_above", value=[*undecided], citations=whole)
     yield from latest[best].facts
 
 

@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from collectors.parsers.records.load_lines import Request
 from ledger.plan.probes import Load
@@ -11,7 +12,8 @@ from ledger.statistics import as_written
 
 LATENCIES = ("ttft_ms", "tpot_ms", "e2e_ms")
 
-_ONE_PIECE_US = 1000
+_LEAST_TPOT_US = 500  # a quicker pace is taken for that of a buffer being emptied
+_SAID_BY_THE_SERVER = ("refused", "no_room", "short_count")
 
 
 def shortfall(probe: Load, request: Request) -> tuple[str, str] | None:
@@ -31,6 +33,15 @@ def shortfall(probe: Load, request: Request) -> tuple[str, str] | None:
     return None
 
 
+class Unmeasured(NamedTuple):
+    is_warmup: bool
+    passed: bool
+    due_us: int
+    first_us: int
+    last_us: int
+    end_us: int
+
+
 @dataclass
 class Requests:
     probe: Load
@@ -40,18 +51,16 @@ class Requests:
     passed: int = 0
     within_slo: int = 0
     sure_misses: int = 0
-    """Those that would have missed even if the client had lost no time."""
+    """Those that would have missed even if the client had lost no time, and whatever the pace of a burst."""
     waited_us: int = 0
     """For a first token, or in vain."""
     delayed_us: int = 0
     """By the client."""
     last_end_us: int = 0
-    warm_at_us: int | None = None
-    """When the first answer ended, of the requests that were sent among others."""
-    unmeasured: int = 0
-    unmeasured_failed: int = 0
-    spans: "array[int]" = field(default_factory=lambda: array("q"))
-    """Of each unmeasured request that passed, the times of its first and last token."""
+    refused: int = 0
+    """Those whose failure the server itself stated."""
+    not_streamed: int = 0
+    unmeasured: list[Unmeasured] = field(default_factory=list)
     prompt_tokens: int = 0
     """Of all that were measured and passed."""
     causes: Counter[str] = field(default_factory=Counter)
@@ -73,28 +82,18 @@ class Requests:
             self.examples.setdefault(failure[0], (line, failure[1]))
         if request.phase == "measured":
             self._measure(line, request, failure[0] if failure else None)
-            return
-        if request.phase == "warmup" and self.unmeasured and not failure and self.warm_at_us is None:
-            self.warm_at_us = request.end_us
-        self.unmeasured += 1
-        self.unmeasured_failed += bool(failure)
-        if not failure:
-            self.spans.extend((request.first_us or 0, request.last_us or 0))
+        else:
+            times = request.due_us, request.first_us or request.end_us, request.last_us or 0, request.end_us
+            self.unmeasured.append(Unmeasured(request.phase == "warmup", not failure, *times))
 
     def _measure(self, line: int, request: Request, cause: str | None) -> None:
         lateness, lag = request.sent_us - request.due_us, max(request.first_lag_us, request.end_lag_us)
         if cause:
             times = dict.fromkeys(LATENCIES, self._timeout_us)
             self.sure_misses += cause != "client"
+            self.refused += cause in _SAID_BY_THE_SERVER
         else:
-            times = self._times(request.due_us, request.first_us or 0, request.last_us or 0, request.end_us)
-            first, last = (request.first_us or 0) - request.first_lag_us, (request.last_us or 0) - request.end_lag_us
-            at_best = self._times(request.sent_us, first, last, request.end_us - request.end_lag_us)
-            is_within = self._is_within(times)
-            self.passed += 1
-            self.within_slo += is_within
-            self.sure_misses += not is_within and not self._is_within({n: min(times[n], at_best[n]) for n in times})
-            self.prompt_tokens += request.prompt_tokens or 0
+            times = self._judge(request)
         self.measured += 1
         self.waited_us += (request.first_us or request.end_us) - request.due_us
         self.delayed_us += lateness + lag
@@ -102,11 +101,27 @@ class Requests:
         for name, value in (times | {"due": request.due_us, "lateness": lateness, "lag": lag, "line": line}).items():
             self.columns[name].append(value)
 
-    def _times(self, start: int, first: int, last: int, end: int) -> dict[str, int]:
-        """An answer that came in one piece shows no pace, and would pass any limit. Its whole time stands in."""
-        streamed = last - (first if last - first >= _ONE_PIECE_US else start)
-        gaps = max(self.probe.output_tokens - 1, 1)
-        return {"ttft_ms": first - start, "tpot_ms": -(-streamed // gaps), "e2e_ms": end - start}
+    def _judge(self, request: Request) -> dict[str, int]:
+        """An answer that came in a burst shows no pace, and would pass any limit. Its whole time stands in."""
+        first, last, tokens = request.first_us or 0, request.last_us or 0, self.probe.output_tokens
+        gaps = max(tokens - 1, 1)
+        is_burst = tokens > 1 and (2 * request.first_tokens > tokens or last - first < _LEAST_TPOT_US * gaps)
+        times = {
+            "ttft_ms": first - request.due_us,
+            "tpot_ms": -(-(last - (request.due_us if is_burst else first)) // gaps),
+            "e2e_ms": request.end_us - request.due_us,
+        }
+        at_best = {
+            "ttft_ms": first - request.first_lag_us - request.sent_us,
+            "tpot_ms": -(-(last - request.end_lag_us - first) // gaps),
+            "e2e_ms": request.end_us - request.end_lag_us - request.sent_us,
+        }
+        self.passed += 1
+        self.within_slo += self._is_within(times)
+        self.sure_misses += not self._is_within(at_best)
+        self.not_streamed += is_burst
+        self.prompt_tokens += request.prompt_tokens or 0
+        return times
 
     def _is_within(self, times: Mapping[str, int]) -> bool:
         return all(times[name] <= limit for name, limit in self._limits_us.items())

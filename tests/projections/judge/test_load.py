@@ -83,6 +83,8 @@ def test_a_level_that_did_not_run_to_its_end_can_fail_and_cannot_pass(judged):
     expected = {
         "load.c2.failed <= 20": "missing: load.c2 was stopped early",
         "load.c2.failed == 0": "failed",
+        "load.c2.passed == load.c2.planned": "missing: load.c2 was stopped early",
+        "load.capacity.concurrency >= 2": "failed: load.capacity.at_most is 1, needs >= 2",
         "load.failed <= 20": "missing: load was cut off",
         "load.capacity.concurrency >= 1": "missing: its load shows no capacity, as load was cut off",
     }
@@ -99,6 +101,28 @@ def test_a_growing_backlog_holds_back_latencies_and_not_what_was_served(judged):
     judged("rate = [5]", [level(5, growing)], expected)
 
 
+def test_a_search_fails_no_gate_on_levels_that_it_left_untried(judged):
+    outcomes = [(4, 0, "search"), (8, 10, "search"), (6, 5, "search"), (5, 0, "search"), (5, 0, "confirm")]
+    expected = {
+        "load.capacity.concurrency == 5": "passed",
+        "load.capacity.concurrency >= 7": "missing: the capacity may be above 5, as load.c6 is undecided",
+        "load.capacity.concurrency >= 8": "failed",
+        "load.capacity.requests_per_s >= 50": "failed",
+    }
+    judged("concurrency = { search = [4, 8] }", [level(at, steady(slow), why) for at, slow, why in outcomes], expected)
+
+
+def test_a_rate_that_never_built_up_fails_no_throughput(judged):
+    too_short = "missing: it was measured before its load had built up"
+    expected = {"load.r5.requests_per_s >= 50": too_short, "load.r5.ttft_ms.p50 <= 100": too_short}
+    judged("rate = [5]", [level(5, [request(300), *steady(count=99)])], expected)
+
+
+def test_the_tpot_of_bursts_can_pass_and_cannot_fail(judged):
+    expected = {"load.c1.tpot_ms.p95 <= 5": "passed", "load.c1.tpot_ms.p95 <= 4": "missing: came in bursts"}
+    judged("concurrency = [1]", [level(1, steady(tpot_ms=0))], expected)
+
+
 FAILING = [level(1, steady(count=99) + steady(count=1, cause="refused")), level(2, steady(60, cause="refused"))]
 
 
@@ -107,7 +131,9 @@ def test_a_latency_beside_failures_passes_only_where_something_limits_them(judge
     judged("concurrency = [1, 2]", FAILING, expected)
 
 
-@pytest.mark.parametrize("limit", ["load.c2.failed <= 40", "load.failed <= 41", "load.c2.pass_rate >= 0.6"])
+@pytest.mark.parametrize(
+    "limit", ["load.c2.failed <= 40", "load.failed <= 41", "load.c2.pass_rate >= 0.6", "load.pass_rate > 0.7"]
+)
 def test_what_limits_the_failures_of_a_level(judged, limit):
     judged("concurrency = [1, 2]", FAILING, {f"load.c2.ttft_ms.p50 <= 500; {limit}": "passed"})
 

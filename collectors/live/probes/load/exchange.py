@@ -74,16 +74,13 @@ class Exchanges:
                     raise AttemptError("bad_response", "the response is far larger than its tokens could be")
                 if last and stream.is_only_tokens(piece):
                     continue
-                for choice in stream.choices(piece):
-                    if (
-                        last
-                        or choice.has_output
-                        or choice.finish_reason
-                        or (stream.usage and stream.usage.completion_tokens)
-                    ):
-                        if not last:
-                            self._mark(line, "first", now)
-                        last = now
+                outputs = sum(bool(each.has_output or each.finish_reason) for each in stream.choices(piece))
+                counted = stream.usage.completion_tokens if stream.usage else 0
+                if not last and (outputs or counted):
+                    self._mark(line, "first", now)
+                    line["first_tokens"], last = max(outputs, counted), now
+                elif outputs:
+                    last = now
             stream.require_whole()
             line["last_us"] = self._us(last or 0)
             self._mark(line, "end", now)

@@ -98,6 +98,11 @@ def test_tokens_are_the_servers_count_and_an_empty_opening_is_none(api, option):
     assert found["c3.output_tokens_per_s"] == pytest.approx(41 * found["c3.requests_per_s"], rel=1e-3)
 
 
+def test_an_answer_that_was_held_back_does_not_meet_a_limit_on_tpot():
+    found = Ran("--tpot-ms", 30, "--tokens-per-chunk", 8, slo={"tpot_ms": 5, "share": 0.5}).facts
+    assert (found["c3.tpot_ms.p50"] > 30, found["c3.slo"]) == (True, "undecided")
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [

@@ -57,9 +57,29 @@ def test_time_runs_from_the_planned_arrival():
     assert facts(RATE, level(5, steady(late_ms=4)))["r5.ttft_ms.p50"] == 50
 
 
-def test_an_answer_that_came_in_one_piece_does_not_have_a_tpot_of_zero():
-    found = facts(load_probe(concurrency=[1], slo={"tpot_ms": 20}), level(1, steady(ttft_ms=400, tpot_ms=0)))
-    assert of(found, "c1", "tpot_ms.p50", "slo") == [40, "missed"]
+@pytest.mark.parametrize("burst", [{"tpot_ms": 0}, {"tpot_ms": 1, "first_tokens": 6}], ids=str)
+@pytest.mark.parametrize(("limit", "outcome"), [(20, "undecided"), (50, "met")])
+def test_an_answer_that_came_in_a_burst_shows_no_pace_so_its_whole_time_stands_in(burst, limit, outcome):
+    found = facts(load_probe(concurrency=[1], slo={"tpot_ms": limit}), level(1, steady(ttft_ms=400, **burst)))
+    assert of(found, "c1", "tpot_ms.p50", "slo", "caveat") == [40 + burst["tpot_ms"], outcome, "not_streamed"]
+
+
+def test_a_long_prefill_before_the_measurement_is_not_free():
+    """100 streams with answers of 2.1 s serve 47.6 a second. Their starts are spread over 0.2 s."""
+    phases = enumerate(("warmup", "measured", "cooldown"))
+    requests = [request(2100 * turn + 2 * at, ttft_ms=2000, phase=phase) for turn, phase in phases for at in range(100)]
+    assert 46 < facts(load_probe(concurrency=[100]), level(100, requests))["c100.requests_per_s"] < 47.7
+
+
+@pytest.mark.parametrize("fate", [{}, {"cause": "refused"}], ids=["served last", "turned away"])
+def test_streams_that_sat_out_the_measurement_keep_a_level_from_being_met(fate):
+    stuck = [request(0, ttft_ms=15_000, phase="warmup", **fate)] * 3
+    found = facts(load_probe(concurrency=[4], timeout_s=60), level(4, steady() + stuck))
+    assert (found["c4.slo"], found["c4.caveat"], found.get("caveat")) == (
+        "undecided",
+        "starved",
+        "starved" if fate else None,
+    )
 
 
 def test_throughput_counts_what_was_streamed_while_the_measured_requests_were_open():
@@ -100,13 +120,19 @@ def test_a_level_at_which_the_client_was_the_limit_is_undecided(lines):
     )
 
 
+def test_a_busy_client_excuses_no_refusals():
+    found = facts(ONE, level(1, steady(cause="refused"), cpu_percent=95))
+    assert (found["c1.slo"], found["capacity.concurrency"]) == ("missed", 0)
+
+
 def test_a_small_delay_of_the_client_excuses_no_slow_server():
     found = facts(ONE, level(1, steady(ttft_ms=900, late_ms=30), cpu_percent=89))
     assert of(found, "c1", "slo", "caveat", "client.lateness_ms.p99") == ["missed", None, 30]
 
 
-def test_a_rate_whose_backlog_grows_is_not_met_however_generous_the_limit():
-    growing = [request(1000 + 200 * at, ttft_ms=50 + 30 * at) for at in range(100)]
+@pytest.mark.parametrize("slower", [lambda at: {"ttft_ms": 50 + 5 * at}, lambda at: {"tpot_ms": 10 + 3 * at}])
+def test_a_rate_whose_backlog_grows_is_not_met_however_generous_the_limit(slower):
+    growing = [request(1000 + 200 * at, **slower(at)) for at in range(100)]
     found = facts(load_probe(rate=[5], slo={"ttft_ms": 5000}), level(5, growing))
     assert of(found, "r5", "within_slo", "slo", "caveat") == [100, "undecided", "backlog"]
 
@@ -161,7 +187,7 @@ FOUND_2 = [
 
 def test_a_search_gives_the_figures_of_its_confirmation_and_keeps_every_level():
     found = facts(SEARCH, *FOUND_2, level(2, steady(ttft_ms=60), "confirm"))
-    assert of(found, "capacity", "concurrency", "ttft_ms.p50", "undecided_above") == [2, 60, [3]]
+    assert of(found, "capacity", "concurrency", "ttft_ms.p50", "at_most") == [2, 60, 3]
     assert of(found, "c4", "slo", "caveat", "planned", "passed") == ["missed", "stopped_early", 100, 12]
     assert (found["levels"], found["planned"], found["failed"]) == ([1, 2, 3, 4], 412, 0)
 
@@ -180,7 +206,7 @@ def test_a_server_that_misses_the_lowest_level_has_the_capacity_zero():
 
 def test_listed_levels_that_were_never_run_may_yet_be_the_capacity():
     found = facts(load_probe(concurrency=[1, 2, 4]), level(1, steady()))
-    assert of(found, "capacity", "concurrency", "undecided_above") == [1, [2, 4]]
+    assert of(found, "capacity", "concurrency", "at_most") == [1, 4]
 
 
 @pytest.mark.parametrize(
