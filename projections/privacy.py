@@ -9,13 +9,11 @@ import re
 from pydantic import JsonValue
 
 from ledger.plan.hub_names import hub_identity
-from ledger.plan.load import Caveat
 from ledger.state.run import Observed
 
 WITHHELD = "[withheld]"
 
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
-_OF_LOAD = ("met", "missed", "undecided", *Caveat)
 _NAME_PRODUCTS = {
     "engine.version",
     "engine.revision",
@@ -50,7 +48,7 @@ def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
     name, value = observed.fact.name, observed.value
     if not _has_text(value) or value == declared:
         return value
-    if observed.evidence.body.parser.name == "load" and value in _OF_LOAD:
+    if observed.evidence.body.parser.name == "load" and re.fullmatch("[a-z_]{1,20}", str(value)):  # our own words
         return value
     if name == "engine.model":
         model, revision = hub_identity(value)

@@ -53,14 +53,16 @@ _SENTENCES = {
     Code.FACT_ABSENT: "its {role} does not give {names}",
     Code.FACT_MASKED: "its {role} does not give {names}, which was masked as a credential",
     Code.COUNT_UNCERTAIN: "{names} is uncertain, as items in its {role} lack a key that its path needs",
-    Code.RATE_UNDECIDED: "{names} is undecided: the rate lies between {found} and {needed}, so it takes more trials",
+    Code.RATE_UNDECIDED: (
+        "{names} is undecided: the rate lies between {found} and {needed}; more cases or requests would narrow that"
+    ),
     Code.SLO_UNDECIDED: (
         "{names} is undecided: {found} requests missed the SLO, which is more than the {needed} that would meet it "
         "and too few to miss it; raise `requests`"
     ),
     Code.TOO_FEW_REQUESTS: "{names} is undecided: {found} requests can never show the SLO's share, and {needed} can",
     Code.CLIENT_WAS_THE_LIMIT: "{names} is undecided: the client was the limit; run it from a machine with a free core",
-    Code.LOAD_CUT_OFF: "{names} was cut off before all its requests had ended",
+    Code.LOAD_CUT_OFF: "{names} was cut off, by `max_duration_s`, an interruption or a failure",
     Code.LEVEL_STOPPED_EARLY: "{names} was stopped early, as it had already missed the SLO",
     Code.LEVEL_TOO_SHORT: "{names} is undecided: it was measured before its load had built up; raise `requests`",
     Code.BACKLOG_GREW: (
@@ -72,6 +74,7 @@ _SENTENCES = {
     ),
     Code.NOT_STREAMED: "{names} is undecided: answers came in bursts, which show no TPOT; does a proxy buffer them?",
     Code.NO_CAPACITY: "its {role} shows no capacity, as {cause}",
+    Code.NO_LOAD_SENT: "no load was sent; `evidence explain CANDIDATE {names}` says why",
     Code.NOT_CONFIRMED: "no level that was met could be confirmed",
     Code.CAPACITY_MAY_BE_HIGHER: "the capacity may be above {found}, as {cause}",
     Code.REQUESTS_FAILED: "its {role} has failed requests ({found}), so " + _SURVIVORS,

@@ -42,6 +42,8 @@ def _candidate(document: Gates, label: str) -> Iterator[str]:
             header, *levels = load_table.rows(curve.axis, curve.levels)
             yield f"{_literal(probe)}, run {short(run)}: {load_table.summary(curve)}."
             yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *levels))
+            if notes := load_table.notes(curve.levels):
+                yield "\n".join(f"- **{label}**: {_literal(text)}" for label, text in notes)
     if listed := _list(notices.of_candidate(document, label)):
         yield listed
 

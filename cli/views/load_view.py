@@ -12,5 +12,6 @@ def show(curves: Iterable[tuple[str, str, LoadCurve]], indent: int = 0) -> None:
     for run, probe, curve in curves:
         if curve.levels:
             say("  --" if indent else "")
-            say(f"{' ' * indent}{probe}, run {short(run)}: {load_table.summary(curve)}")
+            table([(f"{probe}, run {short(run)}:", load_table.summary(curve))], indent)
             table(load_table.rows(curve.axis, curve.levels), indent + 2)
+            table(load_table.notes(curve.levels), indent + 2)

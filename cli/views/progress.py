@@ -21,6 +21,8 @@ from ledger.plan.probes import Load
 from projections.documents.models.gates import LoadLevel
 from projections.report import load_table
 
+_NOTES_SHOWN = 4
+
 
 class Progress:
     def __init__(self, candidate: str) -> None:
@@ -87,11 +89,12 @@ class Progress:
         self._spinner.update(text=Text(self._line("  ".join(parts))))
         if not reading or not self._levels:
             return Group(self._spinner)
-        header, *rows = load_table.rows(reading.probe.axis, [*self._levels])
+        header, *rows = load_table.rows(reading.probe.axis, levels := [*self._levels])
         table = Table(*header, box=None)
         for row in rows:
             table.add_row(*map(Text, row))
-        return Group(table, self._spinner)
+        notes = (Text(f" {label}: {text}") for label, text in load_table.notes(levels)[-_NOTES_SHOWN:])
+        return Group(table, *notes, self._spinner)
 
 
 def _step(probe: Load, step: Step) -> str:

@@ -13,7 +13,8 @@ from collectors.plans import sample_sizes
 from collectors.plans.contradictions import contradictions
 from ledger.errors import InputError, nearest
 from ledger.plan.command_line import possible_servers, server_options
-from ledger.plan.comparison import Comparison
+from ledger.plan.comparison import Comparison, is_number
+from ledger.plan.figures import PASS_RATES
 from ledger.plan.plan import Candidate, Plan
 from ledger.plan.probes import Harness, Task
 
@@ -131,10 +132,19 @@ def _probe_problems(plan: Plan) -> Iterator[str]:
 
 
 def _comparison_problem(plan: Plan, comparison: Comparison, patterns: list[str]) -> str | None:
-    is_slo = plan.role_of(comparison.fact) in plan.load_probes and comparison.fact.endswith(".slo")
-    words = ("met", "missed") if is_slo else _WORDS.get(comparison.fact)
+    role = plan.role_of(comparison.fact)
+    probe = plan.load_probes.get(role)
+    words = ("met", "missed") if probe and comparison.fact.endswith(".slo") else _WORDS.get(comparison.fact)
     if words and not comparison.other_fact and comparison.value not in words:
         return f"{comparison.fact} can be compared with {', '.join(map(repr, words))}, not {comparison.value!r}"
+    is_rate = role in plan.probes and comparison.fact.endswith(PASS_RATES)
+    if is_rate and is_number(comparison.value) and not 0 <= comparison.value <= 1:
+        return f"{comparison.fact} is a share from 0 to 1, such as 0.9"
+    if probe and comparison.fact.startswith(f"{role}.capacity") and _fact_problem(comparison.fact, patterns):
+        if not probe.slo:
+            return f"{comparison.fact} needs an slo in probes.{role}"
+        if comparison.fact.removeprefix(f"{role}.capacity") in ("", ".rate", ".concurrency"):
+            return f"the capacity of {role} is {role}.capacity.{probe.axis}"
     if comparison.other_fact == comparison.fact:
         return f"{comparison.fact} is compared with itself, which tests nothing"
     if comparison.other_fact and comparison.other_fact[0].isdigit() and _fact_problem(comparison.other_fact, patterns):

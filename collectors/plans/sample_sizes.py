@@ -22,6 +22,9 @@ def warnings(plan: Plan, inputs: Mapping[str, Mapping[str, bytes]]) -> Iterator[
 
 
 def _of_a_load_probe(plan: Plan, name: str, probe: Load) -> Iterator[str]:
+    surely_tried = probe.levels[:1] if probe.is_search else probe.levels
+    if probe.rate and (seconds := sum(probe.requests / rate for rate in surely_tried)) > probe.max_duration_s:
+        yield f"its arrivals take {seconds:,.0f} s or more, so max_duration_s will cut it off"
     if not (slo := probe.slo):
         return
     share = as_written(slo.share)
@@ -49,14 +52,13 @@ def _of_a_comparison(comparison: Comparison, role: str, probe: Probe, files: Map
             yield f"can never hold with {count(trials, unit)}; it takes {needed:,}, if none fails"
     if not isinstance(probe, Load):
         return
-    highest, part = probe.levels[-1], name.partition(".")[0]
-    if (
-        name == f"{load.CAPACITY}.{probe.axis}"
-        and is_floor
-        and is_number(wanted)
-        and not comparison.holds(highest, wanted)
-    ):
-        yield f"can never hold: the highest level of {role} is {load.spell_level(highest)}"
+    part = name.partition(".")[0]
+    if name == f"{load.CAPACITY}.{probe.axis}" and is_floor and is_number(wanted):
+        enough = [level for level in probe.levels if comparison.holds(level, wanted)]
+        if not enough:
+            yield f"can never hold: the highest level of {role} is {load.spell_level(probe.levels[-1])}"
+        elif not probe.is_search and comparison.operator == ">=" and probe.levels[0] < wanted < enough[0]:
+            yield f"holds only if {load.spell_level(enough[0])} is met, since {role} does not list {spell(wanted)}"
     doublings = [load.level_name(probe, level) for level in load.doublings(probe)]
     if probe.is_search and part[1:2].isdigit() and part not in doublings:
         yield f"reads a level that the search may never try; it doubles through {', '.join(doublings)}"

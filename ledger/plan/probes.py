@@ -122,7 +122,7 @@ class Slo(Model):
     ttft_ms: PositiveFloat | None = None
     tpot_ms: PositiveFloat | None = None
     e2e_ms: PositiveFloat | None = None
-    share: Annotated[float, Field(gt=0, le=0.99999)] = 0.95
+    share: Annotated[float, Field(gt=0, le=0.99999), _must_be("a share such as 0.95, and at most 0.99999")] = 0.95
 
     @property
     def limits_ms(self) -> dict[str, float]:
@@ -181,7 +181,7 @@ class Load(_Probe):
     @model_validator(mode="after")
     def _has_levels(self) -> Self:
         if (self.concurrency is None) == (self.rate is None):
-            raise ValueError("it needs either concurrency or rate, such as concurrency = [1, 4, 16]")
+            raise ValueError("it needs either concurrency or rate, as in concurrency = [1, 4, 16], and not both")
         if self.is_search and not self.slo:
             raise ValueError("a search needs an slo, such as slo = { ttft_ms = 500, tpot_ms = 40 }")
         return self

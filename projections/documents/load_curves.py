@@ -11,7 +11,7 @@ from projections.judge.run_view import RunView
 from projections.judge.trace import Traced
 
 _LEADING = (
-    *("planned", "passed", "failed", "unmeasured_failed", "within_slo", "slo", "caveat"),
+    *("planned", "passed", "failed", "unmeasured_failed", "within_slo", "slo", "cause", "caveat"),
     *(f"{name}.{percent}" for name in ("ttft_ms", "tpot_ms", "e2e_ms") for percent in ("p50", "p95")),
     *("requests_per_s", "output_tokens_per_s", "goodput_per_s", "joules_per_token"),
     *("client.lateness_ms.p99", "client.lag_ms.p99", "client.cpu_percent", "host.other_cpu_percent"),

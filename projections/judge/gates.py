@@ -121,7 +121,9 @@ def _judge_run(gate: Gate, identity: Identity, earlier: Sequence[Judgement]) -> 
     is_stopped = any(each.broke or (each.is_stopped and not each.met) for each in earlier)
     owed = _owed(gate, view, all(each.met for each in earlier), is_stopped) if not broke else []
     discounted, silence = _discount(gate, identity), _silence(view, owed, checks)
-    if view.rules.has(Correction.SURVIVORS_PASS_NOTHING) and (partial := survivors(view, gate.facts)):
+    # No earlier rules ever judged a plan with a load probe.
+    minds_failures = view.rules.has(Correction.SURVIVORS_PASS_NOTHING) or view.entry.plan.load_probes
+    if minds_failures and (partial := survivors(view, gate.facts)):
         discounted = discounted or partial.reason
         if owed and not partial.is_gated and not view.outdated(gate.facts):
             silence = silence or partial.reason

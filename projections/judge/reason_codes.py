@@ -49,6 +49,7 @@ class Code(Enum):
     STREAMS_STARVED = auto()
     NOT_STREAMED = auto()
     NO_CAPACITY = auto()
+    NO_LOAD_SENT = auto()
     NOT_CONFIRMED = auto()
     CAPACITY_MAY_BE_HIGHER = auto()
 

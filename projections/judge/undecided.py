@@ -18,7 +18,7 @@ Values = Callable[[str], JsonValue]
 """A run's facts by name, with None for one that it lacks."""
 _MightHold = Callable[[JsonValue], bool]
 
-_NOISE = ("client.", "host.", "planned", "caveat", "levels")
+_NOISE = ("client.", "host.", "planned", "cause", "caveat", "levels")
 _ALL = ("",)
 _BY_THE_SLO = ("within_slo", "goodput_per_s")
 _LATENCIES = ("ttft_ms.", "tpot_ms.", "e2e_ms.", *_BY_THE_SLO)
@@ -50,7 +50,7 @@ def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool
             return why
         is_bound = role in plan.probes and fact.endswith(".pass_rate_low")
         if is_bound and holds is False and might_hold(high := value(fact.removesuffix("low") + "high")):
-            return Reason(Code.RATE_UNDECIDED, (fact,), found=spell(value(fact)), needed=spell(high))
+            return Reason(Code.RATE_UNDECIDED, (fact,), found=_brief(value(fact)), needed=_brief(high))
     return None
 
 
@@ -115,6 +115,7 @@ def _of_the_capacity(
     is_cut_off = value(f"{role}.planned") is None
     cause = next(filter(None, doubts), Reason(Code.LOAD_CUT_OFF if is_cut_off else Code.NOT_CONFIRMED, (role,)))
     if capacity is None:
+        cause = cause if tried else Reason(Code.NO_LOAD_SENT, (role,))
         return None if holds is False else Reason(Code.NO_CAPACITY, role=role, cause=cause)
     if holds is not False or most == capacity:
         return None
@@ -136,3 +137,7 @@ def _might_hold(comparison: Comparison, value: Values, fact: str, instead: JsonV
     """If the fact had another value. None stands for any."""
     left, *right = (instead if name == fact else value(name) for name in comparison.facts)
     return instead is None or comparison.holds(left, right[0] if right else comparison.value)
+
+
+def _brief(rate: JsonValue) -> str:
+    return f"{rate:.4g}" if is_number(rate) else "?"

@@ -28,7 +28,7 @@ def curves_of(candidate: Candidate) -> Iterator[tuple[str, str, LoadCurve]]:
 
 def summary(curve: LoadCurve) -> str:
     if not curve.slo:
-        return "no SLO"
+        return "times in ms; no SLO was set"
     limits = (f"{key.removesuffix('_ms').upper()} {spell(ms)} ms" for key, ms in curve.slo.items() if key != "share")
     slo = f"{spell(round(100 * curve.slo['share'], 6))}% within {', '.join(limits)}"
     if not curve.capacity:
@@ -39,48 +39,54 @@ def summary(curve: LoadCurve) -> str:
 def rows(axis: str, levels: Sequence[LoadLevel]) -> list[list[str]]:
     """The header first. A column that no level fills is left out."""
     columns = {
-        axis: [spell_level(level.level) for level in levels],
-        "TTFT ms p50/p95": [_figures(level, "ttft_ms.p50", "ttft_ms.p95") for level in levels],
-        "TPOT ms p50/p95": [_figures(level, "tpot_ms.p50", "tpot_ms.p95") for level in levels],
+        "streams" if axis == "concurrency" else axis: [spell_level(level.level) for level in levels],
+        "TTFT p50/95": [_figures(level, "ttft_ms.p50", "ttft_ms.p95") for level in levels],
+        "TPOT p50/95": [_figures(level, "tpot_ms.p50", "tpot_ms.p95") for level in levels],
         "req/s": [_figures(level, "requests_per_s") for level in levels],
-        "tokens/s": [_figures(level, "output_tokens_per_s") for level in levels],
-        "J/token": [_figures(level, "joules_per_token") for level in levels],
-        "within SLO": [_within(level) for level in levels],
+        "tok/s": [_figures(level, "output_tokens_per_s") for level in levels],
+        "J/tok": [_figures(level, "joules_per_token") for level in levels],
+        "in SLO": [_within(level) for level in levels],
         "SLO": [str(level.facts.get("slo", "")) for level in levels],
-        "notes": ["; ".join(remarks(level)) for level in levels],
     }
     filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
     return [list(row) for row in zip(*filled, strict=True)]
 
 
+def notes(levels: Sequence[LoadLevel]) -> list[tuple[str, str]]:
+    """What may have moved the figures, with the levels that it is said of."""
+    said = [(f"at {spell_level(level.level)}", "; ".join(_remarks(level))) for level in levels]
+    shares = {level.level: level.facts.get("host.other_cpu_percent") for level in levels}
+    if busy := {at: share for at, share in shares.items() if is_number(share) and share >= _BUSY_PERCENT}:
+        where = ", ".join(map(spell_level, busy))
+        said.append(("busy host", f"other processes took up to {max(busy.values()):.0f}% of its CPU, at {where}"))
+    return [(label, text) for label, text in said if text]
+
+
 def in_one_line(level: LoadLevel) -> str:
     titles, cells = (row[1:] for row in rows("level", [level]))
-    return ", ".join(
-        cell if title in ("SLO", "notes") else f"{title} {cell}" for title, cell in zip(titles, cells, strict=True)
+    units = ("" if "p50" not in title else " ms" for title in titles)
+    figures = (
+        f"{title} {cell}{unit}".removeprefix("SLO ") for title, cell, unit in zip(titles, cells, units, strict=True)
     )
+    return "; ".join(filter(None, [", ".join(figures), *(text for _, text in notes([level]))]))
 
 
-def remarks(level: LoadLevel) -> Iterator[str]:
-    """What may have moved its figures."""
-
+def _remarks(level: LoadLevel) -> Iterator[str]:
     def number(name: str) -> float:
         return value if is_number(value := level.facts.get(name)) else 0
 
     if caveat := level.facts.get("caveat"):
         use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {_delay(number)} ms behind)"
         yield _CAVEATS.get(str(caveat), "in doubt") + (use if caveat == Caveat.CLIENT_LIMIT else "")
-    if failed := number("failed"):
-        yield f"{failed:,} failed"
-    if failed := number("unmeasured_failed"):
-        yield f"{failed:,} unmeasured failed"
+    if cause := level.facts.get("cause"):
+        others = f" and {unmeasured:,} unmeasured" if (unmeasured := number("unmeasured_failed")) else ""
+        yield f"{number('failed'):,}{others} failed ({cause})"
     if queue := number("server.queue.max"):
         yield f"queue {queue:,}"
     if preemptions := number("server.preemptions"):
         yield count(int(preemptions), "preemption")
     if (hit_rate := number("server.prefix_cache_hit_rate")) >= 0.01:
         yield f"{hit_rate:.0%} prefix-cache hits"
-    if (other := number("host.other_cpu_percent")) >= _BUSY_PERCENT:
-        yield f"busy host: other processes took {other:.0f}% of its CPU"
 
 
 def _delay(number: _Number) -> str:
@@ -93,6 +99,9 @@ def _within(level: LoadLevel) -> str:
 
 
 def _figures(level: LoadLevel, *names: str) -> str:
+    """Where no request passed, a latency would only repeat the time-out."""
+    if not level.facts.get("passed"):
+        return ""
     return "/".join(_rounded(value) for name in names if is_number(value := level.facts.get(name)))
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -58,13 +59,16 @@ def record_of(workspace):
         ({"slo": "{ tpot_ms = 5 }", "output_tokens": 1}, "probes.load.slo.tpot_ms: an answer of one token"),
         ({"input_tokens": None}, "probes.load.input_tokens: give either"),
         ({"cases_file": '"c"'}, "probes.load.input_tokens: give either"),
-        ({"cases_file": '"c"', "input_tokens": None}, "cases_file: line 2: images: a load probe sends only"),
+        ({"cases_file": '"c"', "input_tokens": None}, 'cases_file: line 2: "images": a load probe sends only'),
         ({"shared_prefix": 60}, "probes.load.shared_prefix: it is a part of input_tokens"),
         ({"shared_prefix": '"system"'}, "probes.load.shared_prefix: with input_tokens it is a number"),
         ({"shared_prefix": "true"}, 'probes.load.shared_prefix: it must be a number of tokens, or "system"'),
         ({"request": "{ max_tokens = 1 }"}, "probes.load.request.max_tokens: the probe sets that itself"),
         ({"gates": WHOLE.replace("load.", "load.c3.")}, "nothing in the plan produces 'load.c3.failed'"),
-        ({"gates": CAPACITY}, "nothing in the plan produces 'load.capacity.concurrency'"),
+        ({"gates": CAPACITY}, "load.capacity.concurrency needs an slo in probes.load"),
+        ({"slo": SLO, "gates": CAPACITY.replace(".concurrency", "")}, "is load.capacity.concurrency"),
+        ({"gates": WHOLE.replace("failed == 0", "pass_rate >= 90")}, "load.pass_rate is a share from 0 to 1"),
+        ({"num_prompts": 5}, "probes.load.num_prompts: unknown key; the nearest is 'requests'"),
         ({"slo": SLO, "gates": "[gates.g]\nrequire = [\"load.c2.slo == 'passed'\"]"}, "with 'met', 'missed', not"),
     ],
     ids=str,
@@ -82,6 +86,8 @@ def test_a_bad_load_probe_is_refused(workspace, keys, message):
             "58 requests can never show a share of 0.95, so no level can be met; it takes 59 if none misses",
         ),
         ({"slo": "{ tpot_ms = 5, share = 0.5 }"}, "however long it waits in the queue"),
+        ({"concurrency": None, "rate": "[0.001]", "gates": WHOLE}, "its arrivals take 12,000 s or more"),
+        ({"slo": SLO, "gates": CAPACITY.replace("2", "3")}, "holds only if 4 is met, since load does not list 3"),
         ({"slo": SLO, "gates": WHOLE}, "no gate reads its slo"),
         ({"slo": SLO, "gates": CAPACITY.replace("2", "5")}, "can never hold: the highest level of load is 4"),
         (
@@ -121,14 +127,14 @@ def test_the_curve_is_shown_while_it_runs_and_afterwards(workspace, nvml_stand_i
     nvml_stand_in.add_gpu(power_mw=300_000)
     server = launched("--slots", 2, "--ttft-ms", 250, "--keep-bodies")
     ran = workspace.run("run", plan(workspace, server, CAPACITY, slo=SLO, shared_prefix=32))
-    assert "concurrency 4: TTFT ms p50/p95 " in ran.err
+    assert "concurrency 4: TTFT p50/95 " in ran.err
     for shown in (ran, *(workspace.run("explain", "a", claim) for claim in ("load", "capacity", "load.c2.passed"))):
         assert "holds concurrency 4 with 50% within TTFT 20,000 ms" in shown.out
         [row] = [line for line in shown.out.splitlines() if line.split()[:1] == ["4"]]
         assert "12/12" in row
-        assert "queue 2; 4" in row
-        assert "% prefix-cache hits" in row
-    assert "| concurrency | TTFT ms p50/p95 |" in workspace.run("gates", "--format", "markdown").out
+        assert len(row) <= 80
+        assert re.search(r"at 4 +queue 2; 4\d% prefix-cache hits", shown.out)
+    assert "| streams | TTFT p50/95 |" in workspace.run("gates", "--format", "markdown").out
     [tokens], [joules] = (values(workspace, "a", f"load.c4.{n}") for n in ("output_tokens_per_s", "joules_per_token"))
     assert joules == pytest.approx(300 / tokens, rel=1e-3)
     assert "in load" not in workspace.run("verify", "--deep").out
@@ -144,7 +150,7 @@ def test_a_busy_host_is_told_beside_the_figures(workspace):
             ran = workspace.run("run", plan(workspace, launched("--ttft-ms", 400), concurrency="[2]"), code=None)
         finally:
             os.killpg(neighbours.pid, signal.SIGKILL)
-    assert "busy host: other processes took" in ran.out
+    assert "busy host  other processes took" in ran.out
 
 
 def test_a_terminal_shows_a_table_of_the_levels_so_far(workspace):
@@ -157,7 +163,7 @@ def test_a_terminal_shows_a_table_of_the_levels_so_far(workspace):
         while piece := terminal.read(4096):
             drawn += piece
     process.communicate()
-    assert b"TTFT ms p50/p95" in drawn
+    assert b"TTFT p50/95" in drawn
     assert b"concurrency 4: " in drawn
 
 
@@ -165,6 +171,7 @@ def test_a_death_under_load_rejects_the_candidate(workspace):
     ran = workspace.run("run", plan(workspace, launched("--fault", "die", "--after", 5)), code=1)
     assert "load: the probe ended early: the server had stopped answering" in ran.err
     assert workspace.states()["started"] == "failed"
+    assert "failed (unreachable)" in ran.out
     assert values(workspace, "a", "load.c2.failed")[0] >= 8
     workspace.run("verify", "--deep")
 

@@ -34,7 +34,7 @@ def load(probe: Chat, read: Read) -> list[Case]:
             _validate(case, probe, read)
     cases = list(probe.cases)
     if probe.cases_file is not None:
-        cases += _from_file(probe.cases_file, read, lambda case: _validate(case, probe, read))
+        cases += _from_file(probe.cases_file, read, lambda value: _validate(_case(value), probe, read))
     if not cases:
         raise InputError("cases: there is none; list some, or name a cases_file")
     return cases
@@ -43,11 +43,13 @@ def load(probe: Chat, read: Read) -> list[Case]:
 def prompts(name: str, read: Read) -> list[Case]:
     """For a load probe, which checks no answer. Raises InputError, starting with the key."""
 
-    def validate(case: Case) -> None:
-        for key in case.stored().keys() & {"images", "tools"}:
-            raise InputError(f"{key}: a load probe sends only `prompt` and `system`")
+    def case(value: object) -> Case:
+        known = Case.model_fields.keys() - {"images", "tools"}
+        for key in sorted(value.keys() - known) if isinstance(value, dict) else ():
+            raise InputError(f"{json_values.brief(key)}: a load probe sends only `prompt` and `system`")
+        return _case(value)
 
-    return _from_file(name, read, validate)
+    return _from_file(name, read, case)
 
 
 def messages(case: Case, read: Read) -> list[JsonValue]:
@@ -66,15 +68,16 @@ def _under(key: str) -> Iterator[None]:
         raise InputError(f"{key}{error}") from None
 
 
-def _from_file(name: str, read: Read, validate: Callable[[Case], None]) -> list[Case]:
+def _from_file(name: str, read: Read, case: Callable[[object], Case]) -> list[Case]:
     cases = []
     with _under("cases_file: "):
         for number, line in text.lines(io.BytesIO(read(name))):
             if row := line.lstrip("\ufeff").strip():
+                if row in ("[", "{"):
+                    raise InputError(f"line {number}: a case is a JSON object, with one on each line")
                 value = json_values.load(row, "put each on a line of its own", number)
                 with _under(f"line {number}: "):
-                    cases.append(_case(value))
-                    validate(cases[-1])
+                    cases.append(case(value))
         if not cases:
             raise InputError(f"{name} holds no case")
     return cases
@@ -100,7 +103,7 @@ def _case(value: object) -> Case:
         raise InputError(f"{key}: {fault['msg'].lower()}") from None
 
 
-def _validate(case: Case, probe: Chat, read: Read) -> None:
+def _validate(case: Case, probe: Chat, read: Read) -> Case:
     if not any(checks.named_by(case)):
         raise InputError("prompt: nothing checks its answer; add equals, contains, pattern, valid_json or tool_call")
     checks.validate(case)
@@ -109,6 +112,7 @@ def _validate(case: Case, probe: Chat, read: Read) -> None:
     with _under("images: "):
         for name in case.images:
             _image_type(read(name), name)
+    return case
 
 
 def _image_type(data: bytes, name: str) -> str:

@@ -14,6 +14,13 @@ _PATTERNS = {
     "take": "it must be one, count, min, max, sum, mean, all, or a percentile such as p95",
     "name": "a name is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit",
 }
+_OTHER_NAMES = {  # as load tools have them
+    "requests": ("num_prompts", "num_requests", "max_requests"),
+    "input_tokens": ("input_len", "random_input_len", "prompt_tokens", "isl"),
+    "output_tokens": ("output_len", "random_output_len", "max_tokens", "osl"),
+    "rate": ("request_rate", "qps", "rps"),
+    "tpot_ms": ("itl", "itl_ms"),
+}
 
 
 def probe_kinds() -> list[str]:
@@ -28,7 +35,8 @@ def describe(error: ValidationError) -> str:
     key = ".".join(path)
     match problem["type"]:
         case "extra_forbidden":
-            return f"{key}: unknown key; {nearest(path[-1], keys)}"
+            meant = next((each for each in keys if path[-1] in _OTHER_NAMES.get(each, ())), path[-1])
+            return f"{key}: unknown key; {nearest(meant, keys)}"
         case "missing":
             return f"{key}: this key is required"
         case "string_pattern_mismatch":

@@ -1,7 +1,6 @@
 """What one try of one level of load comes to. The probe steers by the same code that later reads its record."""
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from statistics import fmean
 
 from collectors.parsers.records import load_caveats
@@ -21,7 +20,6 @@ _NOISE = (
     *("client.lateness_ms.p99", "client.lag_ms.p99", "client.cpu_percent", "host.other_cpu_percent"),
     *("server.queue.max", "server.preemptions", "server.prefix_cache_hit_rate"),
 )
-_SECOND = 10**6
 
 _Figures = Iterator[tuple[str, float | str, int | None]]
 """Each with the one line that shows it, where there is one."""
@@ -30,7 +28,7 @@ _Figures = Iterator[tuple[str, float | str, int | None]]
 def fact_names(probe: Load) -> list[str]:
     latencies = [name for name in LATENCIES if name != "tpot_ms" or probe.output_tokens > 1]
     return [
-        *("planned", "passed", "failed", *PASS_RATES, "unmeasured_failed", "caveat", "prompt_tokens.mean"),
+        *("planned", "passed", "failed", *PASS_RATES, "unmeasured_failed", "cause", "caveat", "prompt_tokens.mean"),
         *(f"{name}.p{percent}" for name in latencies for percent in PERCENTILES),
         *("requests_per_s", "output_tokens_per_s", *_NOISE, "power_w", "joules_per_token"),
         *(("slo", "within_slo", "goodput_per_s") if probe.slo else ()),
@@ -105,6 +103,7 @@ class Level:
             yield "caveat", caveat.value, None
         yield "failed", requests.measured - requests.passed, None
         yield "unmeasured_failed", sum(not each.passed for each in requests.unmeasured), None
+        yield from (("cause", cause, requests.examples[cause][0]) for cause, _ in requests.causes.most_common(1))
         if self.is_cut_off:
             return
         yield "passed", requests.passed, None
@@ -114,8 +113,7 @@ class Level:
             yield from self._percentiles(name, name, PERCENTILES)
         if requests.passed:
             yield "prompt_tokens.mean", round(requests.prompt_tokens / requests.passed, 1), None
-        began, ended = min(requests.columns["due"]), requests.last_end_us
-        served = self._served_per_s(began, ended)
+        (began, ended), served = requests.window(), requests.served_per_s()
         yield "requests_per_s", float(round(served, 4)), None
         yield "output_tokens_per_s", float(round(served * self.probe.output_tokens, 2)), None
         yield "goodput_per_s", float(round(served * requests.within_slo / max(requests.passed, 1), 4)), None
@@ -132,24 +130,6 @@ class Level:
         for percent in percents if values else ():
             at = in_order[statistics.nearest_rank(percent, len(values))]
             yield f"{name}.p{percent}", values[at] / 1000, self.requests.columns["line"][at]
-
-    def _served_per_s(self, began: int, ended: int) -> Fraction:
-        """Unmeasured requests shared the server, so the part of each that falls in this time counts too.
-
-        By its stream, a long prefill before that time would be free. By its whole life, a wait in the queue would
-        count as work. So the lesser holds.
-        """
-
-        def part(start: int, end: int) -> int:
-            end = max(end, start + 1)
-            return _SECOND * max(0, min(end, ended) - max(start, began)) // (end - start)
-
-        others = [each for each in self.requests.unmeasured if each.passed and self.requests.passed]
-        millionths = min(
-            sum(part(each.first_us, each.last_us) for each in others),
-            sum(part(each.due_us, each.end_us) for each in others),
-        )
-        return Fraction(_SECOND * self.requests.passed + millionths, max(ended - began, 1))
 
     def _noise(self) -> _Figures:
         yield from self._percentiles("client.lateness_ms", "lateness", [99])

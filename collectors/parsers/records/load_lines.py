@@ -40,7 +40,7 @@ class Request(RecordLine):
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
     finish_reason: str | None = None
-    cause: str | None = None
+    cause: Annotated[str, Field(pattern="^[a-z_]{1,20}$")] | None = None
     detail: str = ""
 
 

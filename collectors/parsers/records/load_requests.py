@@ -4,9 +4,12 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 from collectors.parsers.records.load_lines import Request
+from ledger.plan.load import ramp_requests
 from ledger.plan.probes import Load
 from ledger.statistics import as_written
 
@@ -38,7 +41,6 @@ class Unmeasured(NamedTuple):
     passed: bool
     due_us: int
     first_us: int
-    last_us: int
     end_us: int
 
 
@@ -46,7 +48,7 @@ class Unmeasured(NamedTuple):
 class Requests:
     probe: Load
     columns: dict[str, "array[int]"] = field(default_factory=dict)
-    """Of the measured ones, in microseconds: the `LATENCIES`, `due`, `lateness` and `lag`; and each one's `line`."""
+    """Of the measured ones, in microseconds: the `LATENCIES`, `due`, `lateness` and `lag`; `line` and `passed`."""
     measured: int = 0
     passed: int = 0
     within_slo: int = 0
@@ -68,7 +70,7 @@ class Requests:
     """By cause, the line and the words of the first."""
 
     def __post_init__(self) -> None:
-        self.columns = {name: array("q") for name in (*LATENCIES, "due", "lateness", "lag", "line")}
+        self.columns = {name: array("q") for name in (*LATENCIES, "due", "lateness", "lag", "line", "passed")}
         self._timeout_us = int(as_written(self.probe.timeout_s) * 10**6)
         limits_ms = self.probe.slo.limits_ms if self.probe.slo else {}
         self._limits_us = {name: int(as_written(ms) * 1000) for name, ms in limits_ms.items()}
@@ -83,8 +85,37 @@ class Requests:
         if request.phase == "measured":
             self._measure(line, request, failure[0] if failure else None)
         else:
-            times = request.due_us, request.first_us or request.end_us, request.last_us or 0, request.end_us
+            times = request.due_us, request.first_us or request.end_us, request.end_us
             self.unmeasured.append(Unmeasured(request.phase == "warmup", not failure, *times))
+
+    def window(self) -> tuple[int, int]:
+        """From the first measured request to the end of the last, unless the load ran out while a straggler hung."""
+        cooldowns = [each for each in self.unmeasured if not each.is_warmup]
+        if self.probe.axis == "concurrency":
+            ran_out = [each.end_us for each in cooldowns if each.passed]
+        else:
+            ran_out = [max(each.due_us for each in cooldowns)] if len(cooldowns) == ramp_requests(self.probe) else []
+        return min(self.columns["due"]), min([self.last_end_us, *ran_out])
+
+    def served_per_s(self) -> Fraction:
+        """Every request that passed counts by the part of it that falls in the window, whether measured or not.
+
+        By its stream, a long prefill before the window would be free. By its whole life, a wait in the queue would
+        count as work. So the lesser holds.
+        """
+        began, ended = self.window()
+
+        def part(start: int, end: int) -> int:
+            start = min(start, end - 1)
+            return 10**6 * max(0, min(end, ended) - max(start, began)) // (end - start)
+
+        rows = zip(*(self.columns[name] for name in ("passed", "due", "ttft_ms", "e2e_ms")), strict=True)
+        measured = ((due, due + ttft, due + e2e) for passed, due, ttft, e2e in rows if passed)
+        others = ((each.due_us, each.first_us, each.end_us) for each in self.unmeasured if each.passed and self.passed)
+        by_life = by_stream = 0
+        for due, first, end in chain(measured, others):
+            by_life, by_stream = by_life + part(due, end), by_stream + part(first, end)
+        return Fraction(min(by_life, by_stream), max(ended - began, 1))
 
     def _measure(self, line: int, request: Request, cause: str | None) -> None:
         lateness, lag = request.sent_us - request.due_us, max(request.first_lag_us, request.end_lag_us)
@@ -98,7 +129,8 @@ class Requests:
         self.waited_us += (request.first_us or request.end_us) - request.due_us
         self.delayed_us += lateness + lag
         self.last_end_us = max(self.last_end_us, request.end_us)
-        for name, value in (times | {"due": request.due_us, "lateness": lateness, "lag": lag, "line": line}).items():
+        row = {"due": request.due_us, "lateness": lateness, "lag": lag, "line": line, "passed": not cause}
+        for name, value in (times | row).items():
             self.columns[name].append(value)
 
     def _judge(self, request: Request) -> dict[str, int]:

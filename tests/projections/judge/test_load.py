@@ -126,9 +126,10 @@ def test_the_tpot_of_bursts_can_pass_and_cannot_fail(judged):
 FAILING = [level(1, steady(count=99) + steady(count=1, cause="refused")), level(2, steady(60, cause="refused"))]
 
 
-def test_a_latency_beside_failures_passes_only_where_something_limits_them(judged):
+def test_a_latency_beside_failures_passes_only_where_something_limits_them(judged, workspace):
     expected = {"load.c1.ttft_ms.p50 <= 500": "passed", "load.c2.ttft_ms.p50 <= 500": "missing: failed requests (40)"}
     judged("concurrency = [1, 2]", FAILING, expected)
+    assert not workspace.candidate().get("earlier_rules")
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_a_bound_on_a_pass_rate_has_three_outcomes(workspace):
     expected = {
         "smoke.pass_rate == 0.5": "passed",
         "smoke.pass_rate_low >= 0.3": "passed",
-        "smoke.pass_rate_low >= 0.6": "missing: the rate lies between 0.301953911 and 0.698046089",
+        "smoke.pass_rate_low >= 0.6": "missing: the rate lies between 0.302 and 0.698",
         "smoke.pass_rate_low >= 0.7": "failed",
     }
     check(workspace, CHAT % WRONG, expected)

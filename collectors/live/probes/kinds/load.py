@@ -55,35 +55,42 @@ def records(probe: Load, target: Target) -> Iterator[Record]:
     yield from _Levels(probe, target, made_of, deadline, Reading(probe)).run()
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Levels:
     probe: Load
     target: Target
     material: Material
     deadline: float
     reading: Reading
+    _is_down: bool = False
+    _next_look: float = 0
 
     def run(self) -> Iterator[Record]:
-        has_failures = False
         while (step := self.reading.next_step()) and not self._must_stop():
-            if has_failures and not self.target.is_serving():
-                yield _stopped("the probe ended early: the server had stopped answering")
-                return
             yield from self._level(step)
             self.reading.end_level()
             self._show()
-            has_failures = bool(self.reading.tries[-1].notes)
+            if self.reading.tries[-1].notes and not self._must_stop():
+                self._is_down = not self.target.is_serving()
         if self.target.interruption.requested:
             raise Interrupted
         if self.reading.is_finished:
             return
-        if time.monotonic() > self.deadline:
+        if self._is_down:
+            yield _stopped("the probe ended early: the server had stopped answering")
+        elif time.monotonic() > self.deadline:
             yield _stopped(f"the probe ended early: max_duration_s, {self.probe.max_duration_s:g} s, had passed")
         else:
             yield _stopped("the probe ended early: the process that made the load died")
 
     def _must_stop(self) -> bool:
-        return self.target.interruption.requested or time.monotonic() > self.deadline
+        return self._is_down or self.target.interruption.requested or time.monotonic() > self.deadline
+
+    def _look_after_a_timeout(self) -> None:
+        """A frozen server would otherwise hold each of the remaining requests for as long."""
+        if time.monotonic() > self._next_look and not self._must_stop():
+            self._is_down = not self.target.is_serving()
+            self._next_look = time.monotonic() + self.probe.timeout_s
 
     def _level(self, step: Step) -> Iterator[Record]:
         target, began = self.target, time.monotonic()
@@ -108,13 +115,15 @@ class _Levels:
             for line in process.lines():
                 if line:
                     yield self._read(line)
+                if line and line.get("cause") == "timeout":
+                    self._look_after_a_timeout()
                 if self._must_stop():
                     process.cancel()
                 elif may_stop_early and level.is_hopeless:
                     may_stop_early = False
                     process.drain()
                 self._show()
-        if not target.interruption.requested:
+        if not target.interruption.requested and not self._is_down:
             yield self._read(sample())
 
     def _read(self, line: Record) -> Record:

@@ -142,6 +142,13 @@ def test_a_death_under_load_is_a_miss_and_ends_the_probe():
     assert ran.notes[-1].endswith("the server had stopped answering")
 
 
+def test_a_frozen_server_is_not_waited_for_again_and_again():
+    ran = Ran("--fault", "hang", concurrency=[1, 2], timeout_s=2, aim={"is_serving": lambda: False})
+    assert [line["cause"] for line in ran.requests][:1] == ["timeout"]
+    assert len(ran.requests) < 5
+    assert ran.notes[-1].endswith("the server had stopped answering")
+
+
 def test_arrivals_are_poisson_at_the_very_rate_and_do_not_wait_for_answers():
     ran = Ran("--ttft-ms", 300, rate=[100], requests=300)
     due = sorted(line["due_us"] / 1e6 for line in ran.measured)

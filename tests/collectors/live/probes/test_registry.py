@@ -68,6 +68,7 @@ def test_a_bad_probe_is_refused_by_its_key(bad, start):
         (b'{"promt": "a"}', "line 1: unknown key \"promt\"; the nearest is 'prompt'"),
         (b'{"prompt": "a", "equals": 391}', "line 1: equals: input should be a valid string"),
         (b'[{"prompt": "a"}]', "line 1: a case is a JSON object"),
+        (b'[\n{"prompt": "a"}\n]', "line 1: a case is a JSON object"),
         (b'{"prompt": ', "line 1, column"),
         (b'{"prompt": "caf\xe9", "equals": "a"}', "line 1: it has bytes that are not UTF-8"),
         (b'{"prompt": "\\ud800", "equals": "a"}', "line 1: it has a NaN"),

@@ -91,6 +91,13 @@ def test_throughput_counts_what_was_streamed_while_the_measured_requests_were_op
     assert rates == pytest.approx([90.5 / 15, 11 * 90.5 / 15, 90.5 / 15 * 80 / 90], rel=1e-4)
 
 
+def test_a_straggler_does_not_turn_the_wait_for_it_into_lost_throughput():
+    """Of two streams, one hangs for 100 s, and the other serves a request every 150 ms for 15 s."""
+    hung = request(1000, cause="timeout", end_us=101 * 10**6)
+    found = facts(load_probe(concurrency=[2]), level(2, [*steady(count=99), request(15_850, phase="cooldown"), hung]))
+    assert found["c2.requests_per_s"] == pytest.approx(1 / 0.15, rel=1e-4)
+
+
 def test_unmeasured_requests_change_no_latency_and_their_failures_are_told():
     others = [request(0, ttft_ms=5000, phase="warmup"), request(0, phase="cooldown", cause="refused", detail="429")]
     reading = read(record(ONE, level(1, steady() + others)))
