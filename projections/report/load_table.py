@@ -79,8 +79,8 @@ def _remarks(level: LoadLevel) -> Iterator[str]:
         use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {_delay(number)} ms behind)"
         yield _CAVEATS.get(str(caveat), "in doubt") + (use if caveat == Caveat.CLIENT_LIMIT else "")
     if cause := level.facts.get("cause"):
-        others = f" and {unmeasured:,} unmeasured" if (unmeasured := number("unmeasured_failed")) else ""
-        yield f"{number('failed'):,}{others} failed ({cause})"
+        counts = {"failed": number("failed"), "failed in warm-up or cool-down": number("unmeasured_failed")}
+        yield ", ".join(f"{amount:,} {words}" for words, amount in counts.items() if amount) + f" ({cause})"
     if queue := number("server.queue.max"):
         yield f"queue {queue:,}"
     if preemptions := number("server.preemptions"):

@@ -171,7 +171,7 @@ def test_a_death_under_load_rejects_the_candidate(workspace):
     ran = workspace.run("run", plan(workspace, launched("--fault", "die", "--after", 5)), code=1)
     assert "load: the probe ended early: the server had stopped answering" in ran.err
     assert workspace.states()["started"] == "failed"
-    assert "failed (unreachable)" in ran.out
+    assert " (unreachable)" in ran.out
     assert values(workspace, "a", "load.c2.failed")[0] >= 8
     workspace.run("verify", "--deep")
 
