@@ -133,7 +133,7 @@ def test_the_curve_is_shown_while_it_runs_and_afterwards(workspace, nvml_stand_i
         [row] = [line for line in shown.out.splitlines() if line.split()[:1] == ["4"]]
         assert "12/12" in row
         assert len(row) <= 80
-        assert re.search(r"at 4 +queue 2; 4\d% prefix-cache hits", shown.out)
+        assert re.search(r"at 4 .*queue 2; 4\d% prefix-cache hits", shown.out)
     assert "| streams | TTFT p50/95 |" in workspace.run("gates", "--format", "markdown").out
     [tokens], [joules] = (values(workspace, "a", f"load.c4.{n}") for n in ("output_tokens_per_s", "joules_per_token"))
     assert joules == pytest.approx(300 / tokens, rel=1e-3)

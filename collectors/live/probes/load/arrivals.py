@@ -1,7 +1,6 @@
 """When requests are sent: as soon as a stream is free, or at Poisson arrivals.
 
-The load is already on when the first measured request is sent, and stays on until the last has ended. Otherwise those
-at either end would meet a server that is half idle.
+Unmeasured requests come before and after the measured ones, which would otherwise meet a server that is half idle.
 """
 
 import asyncio
