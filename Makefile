@@ -7,7 +7,8 @@ demo: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh .demo
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --dist loadgroup
+	$(BIN)/pytest --numprocesses auto --dist loadgroup -m "not alone"
+	$(BIN)/pytest -m alone
 
 lint: .venv/installed
 	$(BIN)/ruff check

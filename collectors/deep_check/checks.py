@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from collectors.deep_check import facts
 from collectors.parsers.plans import named_file, toml_plan
-from collectors.parsers.records import load_record
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
@@ -67,6 +66,8 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
 def _other_terms(folder: LedgerFolder, run: Run) -> Iterator[str]:
     """A load record is judged by the SLO and the counts in its head, so those must be the plan's."""
     for role, probe in run.entry.plan.load_probes.items():
+        from collectors.parsers.records import load_record
+
         for evidence in filter(None, (run.evidence.get(role), run.replacements.get(role))):
             if (ref := evidence.body.file.object) not in run.erased:
                 with folder.open_object(ref) as stream, suppress(InputError):

@@ -49,7 +49,7 @@ require = ["load.passed == 12", "bench.completed == 12", "chat.failed == 0"]
 
 
 @pytest.mark.service
-@pytest.mark.xdist_group("vllm")
+@pytest.mark.alone
 def test_load_on_the_real_vllm(workspace, vllm, record_property):
     workspace.run("run", workspace.write(PLAN, "plan.toml"), code=None)
 

@@ -3,7 +3,7 @@
 import io
 import json
 
-from collectors.parsers.records.load_record import FORMAT
+from collectors.parsers.records.load_format import FORMAT
 from ledger.plan.probes import Load
 from ledger.plan.sources import Source
 

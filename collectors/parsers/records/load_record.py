@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from pydantic import JsonValue, TypeAdapter
 
-from collectors.parsers.base import Format, ParseResult
+from collectors.parsers.base import ParseResult
 from collectors.parsers.records import load_level
 from collectors.parsers.records.load_level import Level
 from collectors.parsers.records.load_lines import Head, LevelBegins, Line, Stopped
@@ -20,7 +20,6 @@ from ledger.plan import load
 from ledger.plan.figures import PASS_RATES
 from ledger.plan.load import CAPACITY, Caveat, Step
 from ledger.plan.probes import Load
-from ledger.plan.sources import Source
 from ledger.statistics import Outcome
 
 
@@ -106,7 +105,7 @@ def read_head(stream: BinaryIO) -> Head:
         stream.seek(0)
 
 
-def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
+def parse(stream: BinaryIO) -> ParseResult:
     fingerprint, reading = fingerprint_of(stream), Reading(read_head(stream).probe)
     for number, line in whole_lines(stream):
         try:
@@ -126,7 +125,7 @@ def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     for each in reading.tries:
         if each.step.purpose == "confirm" and each.outcome != "met":
             notes.append(f"{load.level_name(probe, each.step.level)} was met in the search, and not confirmed")
-    return [ParseResult(facts, fingerprint, notes=[*notes, *reading.notes])]
+    return ParseResult(facts, fingerprint, notes=[*notes, *reading.notes])
 
 
 def _totals(reading: Reading, levels: list[float]) -> Iterator[tuple[str, JsonValue]]:
@@ -169,6 +168,3 @@ def _under(prefix: str, facts: list[Fact]) -> list[Fact]:
 @cache
 def _lines() -> TypeAdapter[Line]:
     return TypeAdapter(Line)
-
-
-FORMAT = Format("load", 1, parse, recognises=lambda head: False, layout="json-lines")
