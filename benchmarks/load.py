@@ -25,7 +25,7 @@ FEW, MANY = STREAMS, 8 * STREAMS
 PLAN = """
 name = "bench"
 candidates.a = {{ model = "{model}", url = "{url}" }}
-gates.whole.require = ["load.failed <= 1000000"]
+gates.whole.require = ["load.failed == 0"]
 [probes.load]
 kind = "load"
 concurrency = [{streams}]

@@ -52,11 +52,10 @@ def producible(plan: Plan, candidate: Candidate) -> Iterator[str]:
 def warnings(loaded: PlanFile) -> Iterator[str]:
     plan = loaded.plan
     yield from sample_sizes.warnings(plan, loaded.inputs)
-    if not any("engine.outcome" in gate.facts for gate in plan.gates.values() if not gate.advisory):
+    if "engine.outcome" not in plan.binding_facts:
         yield "no binding gate requires engine.outcome == 'ready', so a server that crashed could be qualified"
-    binding = [fact for gate in plan.gates.values() if not gate.advisory for fact in gate.facts]
     for name, probe in plan.probes.items():
-        if isinstance(probe, Task) and name not in map(plan.role_of, binding):
+        if isinstance(probe, Task) and name not in map(plan.role_of, plan.binding_facts):
             yield f"no binding gate reads the task {name}, so a candidate could be qualified while its row fails"
     for name, candidate in plan.candidates.items():
         command = server_options(candidate)

@@ -35,10 +35,10 @@ def _of_a_load_probe(plan: Plan, name: str, probe: Load) -> Iterator[str]:
         )
     if not slo.ttft_ms and not slo.e2e_ms:
         yield "its slo has neither ttft_ms nor e2e_ms, so a request is within it however long it waits in the queue"
-    read = (fact for gate in plan.gates.values() for fact in gate.facts if plan.role_of(fact) == name)
+    read = (fact for fact in plan.binding_facts if plan.role_of(fact) == name)
     if not any(f".{load.CAPACITY}." in fact or fact.endswith(("slo", "goodput_per_s")) for fact in read):
         example = f"{name}.{load.CAPACITY}.{probe.axis} >= {load.spell_level(probe.levels[0])}"
-        yield f'no gate reads its slo, so a candidate that misses it could be qualified; require "{example}" or more'
+        yield f'no binding gate reads its slo, so a miss could still be qualified; require "{example}" or more'
 
 
 def _of_a_comparison(comparison: Comparison, role: str, probe: Probe, files: Mapping[str, bytes]) -> Iterator[str]:

@@ -202,6 +202,10 @@ class Plan(Model):
             **{role: Source(format=format) for role, format in formats.items()},
         }
 
+    @property
+    def binding_facts(self) -> list[str]:
+        return [fact for gate in self.gates.values() if not gate.advisory for fact in gate.facts]
+
     @cached_property
     def load_probes(self) -> dict[str, Load]:
         return {name: probe for name, probe in self.probes.items() if isinstance(probe, Load)}

@@ -89,8 +89,7 @@ def _of_load(
 ) -> Reason | None:
     level = level_of(probe, role, fact)
     name, effect = fact.removeprefix(f"{level}."), _effect(level, value)
-    is_capacity = level == f"{role}.{CAPACITY}" and name != "at_most"
-    if is_capacity and (why := _of_the_capacity(probe, role, name, value, holds, might_hold)):
+    if level == f"{role}.{CAPACITY}" and (why := _of_the_capacity(probe, role, name, value, holds, might_hold)):
         return why
     if name == "slo":
         return _why_no_outcome(probe, level, value)
@@ -103,7 +102,7 @@ def _of_load(
 def _of_the_capacity(
     probe: Load, role: str, name: str, value: Values, holds: bool | None, might_hold: _MightHold
 ) -> Reason | None:
-    """A gate is not broken while a higher level that was not missed might meet it."""
+    """A gate is not broken while a higher level that was not missed might meet it, nor met by that hope alone."""
     tried, capacity, most = (
         value(f"{role}.{each}") for each in ("levels", f"{CAPACITY}.{probe.axis}", f"{CAPACITY}.at_most")
     )
@@ -117,6 +116,9 @@ def _of_the_capacity(
     if capacity is None:
         cause = cause if tried else Reason(Code.NO_LOAD_SENT, (role,))
         return None if holds is False else Reason(Code.NO_CAPACITY, role=role, cause=cause)
+    may_be_higher = Reason(Code.CAPACITY_MAY_BE_HIGHER, found=spell(capacity), cause=cause)
+    if name == "at_most":
+        return may_be_higher if holds and not might_hold(capacity) else None
     if holds is not False or most == capacity:
         return None
     if name == probe.axis:
@@ -126,11 +128,7 @@ def _of_the_capacity(
         names = [level for each, level in levels.items() if each <= highest]
         is_known = highest in levels and all(value(f"{each}.caveat") != Caveat.CLIENT_LIMIT for each in names)
         possible = [value(f"{each}.{name}") for each in names] if is_known else [None]
-    return (
-        Reason(Code.CAPACITY_MAY_BE_HIGHER, found=spell(capacity), cause=cause)
-        if any(map(might_hold, possible))
-        else None
-    )
+    return may_be_higher if any(map(might_hold, possible)) else None
 
 
 def _might_hold(comparison: Comparison, value: Values, fact: str, instead: JsonValue) -> bool:

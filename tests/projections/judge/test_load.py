@@ -112,6 +112,21 @@ def test_a_search_fails_no_gate_on_levels_that_it_left_untried(judged):
     judged("concurrency = { search = [4, 8] }", [level(at, steady(slow), why) for at, slow, why in outcomes], expected)
 
 
+@pytest.mark.parametrize(
+    ("levels", "state"),
+    [
+        ([], "missing: no load was sent"),
+        ([level(1, steady(slow=5)), level(2, steady(slow=5))], "missing: load.c1 is undecided"),
+        ([level(1, steady()), level(2, steady(slow=5))], "missing: load.c2 is undecided"),
+        ([level(1, steady()), level(2, steady(slow=10))], "failed"),
+        ([level(1, steady()), level(2, steady())], "passed"),
+    ],
+    ids=["no load", "none met", "one met", "one missed", "both met"],
+)
+def test_what_the_capacity_might_be_passes_only_as_far_as_it_was_shown(judged, levels, state):
+    judged("concurrency = [1, 2]", levels, {"load.capacity.at_most >= 2": state})
+
+
 def test_a_rate_that_never_built_up_fails_no_throughput(judged):
     too_short = "missing: it was measured before its load had built up"
     expected = {"load.r5.requests_per_s >= 50": too_short, "load.r5.ttft_ms.p50 <= 100": too_short}
