@@ -62,12 +62,13 @@ def rate_bounds(passed: int, trials: int) -> tuple[Fraction, Fraction]:
 def ratio_bounds(baseline: Sequence[Fraction], candidate: Sequence[Fraction]) -> tuple[Fraction, Fraction] | None:
     """Hodges and Lehmann's, on the factor between two sets of positive values. None where they are too few."""
     orders = _mann_whitney(len(baseline), len(candidate))
-    dropped = sum(tail <= RISK * sum(orders) for tail in accumulate(orders)) - 1
+    rare = RISK * sum(orders)
+    dropped = sum(tail <= rare for tail in accumulate(orders)) - 1
     ratios = sorted(value / base for base in baseline for value in candidate)
     return (ratios[dropped], ratios[-1 - dropped]) if dropped >= 0 else None
 
 
-def nearest_rank(percent: int, count: int) -> int:
+def nearest_rank(percent: int | Fraction, count: int) -> int:
     """The index of a percentile among so many sorted values."""
     return max(1, -(-percent * count // 100)) - 1
 

@@ -52,7 +52,6 @@ def _of_a_comparison(comparison: Comparison, role: str, probe: Probe, files: Map
             yield f"can never hold with {count(trials, unit)}; it takes {needed:,}, if none fails"
     if not isinstance(probe, Load):
         return
-    part = name.partition(".")[0]
     if name == f"{load.CAPACITY}.{probe.axis}" and is_floor and is_number(wanted):
         enough = [level for level in probe.levels if comparison.holds(level, wanted)]
         if not enough:
@@ -60,7 +59,8 @@ def _of_a_comparison(comparison: Comparison, role: str, probe: Probe, files: Map
         elif not probe.is_search and comparison.operator == ">=" and probe.levels[0] < wanted < enough[0]:
             yield f"holds only if {load.spell_level(enough[0])} is met, since {role} does not list {spell(wanted)}"
     doublings = [load.level_name(probe, level) for level in load.doublings(probe)]
-    if probe.is_search and part[1:2].isdigit() and part not in doublings:
+    part = load.level_of(probe, role, comparison.fact).removeprefix(role).lstrip(".")
+    if probe.is_search and part not in ("", load.CAPACITY, *doublings):
         yield f"reads a level that the search may never try; it doubles through {', '.join(doublings)}"
 
 

@@ -46,6 +46,12 @@ def level_name(probe: Load, level: float) -> str:
     return probe.axis[0] + spell_level(level).replace(".", "_")
 
 
+def level_of(probe: Load, role: str, fact: str) -> str:
+    """The start of a load fact's name: `load.c4`, `load.capacity`, or `load` for a total."""
+    part = fact.removeprefix(f"{role}.").partition(".")[0]
+    return f"{role}.{part}" if part == CAPACITY or (part[0] == probe.axis[0] and part[1:2].isdigit()) else role
+
+
 def next_step(probe: Load, tried: Sequence[tuple[Step, Outcome]]) -> Step | None:
     """A search doubles until a level is missed, bisects above the highest that was met, and confirms what it found.
 

@@ -174,6 +174,10 @@ class Load(_Probe):
     def is_chat(self) -> bool:
         return self.api == "chat" if self.api else self.cases_file is not None
 
+    @property
+    def shared_tokens(self) -> int:
+        return self.shared_prefix if isinstance(self.shared_prefix, int) else 0
+
     def terms(self) -> dict[str, Any]:
         """What the head of its record repeats. That holds no text of the user's."""
         return {key: value for key, value in self.stored().items() if key not in ("request", "cases_file")}

@@ -64,8 +64,7 @@ class RunView:
         return next((observed for observed in self.stated(name) if MASK not in str(observed.value)), None)
 
     def number(self, name: str) -> int | float | None:
-        observed = self.fact(name)
-        return observed.value if observed and is_number(observed.value) else None
+        return value if is_number(value := self.value(name)) else None
 
     def compare(self, comparison: Comparison) -> Check:
         """It is undecided where it holds only if the items that a count could not decide fall the right way."""
@@ -76,7 +75,7 @@ class RunView:
             others = self._possible(right, comparison) if right else [comparison.value]
             results = [comparison.holds(one, other) for one in self._possible(left, comparison) for other in others]
             holds = results[0] and (all(results) or None)
-        elif not comparison.other_fact and (most := self.fact(ceiling_for(self.entry.plan, comparison) or "")):
+        elif (ceiling := ceiling_for(self.entry.plan, comparison)) and (most := self.fact(ceiling)):
             left, holds = (None, None) if comparison.holds(most.value, comparison.value) else (most, False)
         check = Check(comparison.fact, comparison.operator, comparison.value, holds, left, comparison.other_fact, right)
         why = why_undecided(self.entry.plan, self.value, comparison, holds)

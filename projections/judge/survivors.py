@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from ledger.plan import figures
 from ledger.plan.comparison import is_number
+from ledger.plan.load import level_of
 from ledger.plan.probes import Chat, Load, Needle
 from projections.judge.answer_lengths import tokens_short
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import RunView
-from projections.judge.undecided import level_of
 
 # Version 1 of the JSON parsers looked for no failures, but noted in this fixed form the rows that lacked a figure.
 _GAP_IN_1 = re.compile(r"(\S+) covers only some items: (\d+) of \d+ items have no .*")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.plan.comparison import Comparison, is_number
-from ledger.plan.load import CAPACITY, Caveat, level_name
+from ledger.plan.load import CAPACITY, Caveat, level_name, level_of
 from ledger.plan.plan import Plan
 from ledger.plan.probes import Load
 from ledger.statistics import as_written, thresholds, trials_needed
@@ -44,7 +44,7 @@ _EFFECTS: dict[str, _Effect] = {
 
 
 def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool | None) -> Reason | None:
-    for fact in comparison.facts:
+    for fact in comparison.facts if plan.probes else ():
         role, might_hold = plan.role_of(fact), partial(_might_hold, comparison, value, fact)
         if role in plan.load_probes and (why := _of_load(plan.load_probes[role], role, fact, value, holds, might_hold)):
             return why
@@ -54,17 +54,11 @@ def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool
     return None
 
 
-def level_of(probe: Load, role: str, fact: str) -> str:
-    """The start of a load fact's name: `load.c4`, `load.capacity`, or `load` for a total."""
-    part = fact.removeprefix(f"{role}.").partition(".")[0]
-    return f"{role}.{part}" if part == CAPACITY or (part[0] == probe.axis[0] and part[1:2].isdigit()) else role
-
-
 def ceiling_for(plan: Plan, comparison: Comparison) -> str | None:
     """The fact that can break a floor on a capacity even where none was shown."""
     probe = plan.load_probes.get(role := plan.role_of(comparison.fact))
     is_floor = probe and comparison.fact == f"{role}.{CAPACITY}.{probe.axis}" and comparison.operator in (">", ">=")
-    return f"{role}.{CAPACITY}.at_most" if is_floor else None
+    return f"{role}.{CAPACITY}.at_most" if is_floor and not comparison.other_fact else None
 
 
 def _effect(level: str, value: Values) -> _Effect | None:

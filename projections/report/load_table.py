@@ -1,6 +1,6 @@
 """A load curve in words and columns. A live run, `gates` and `explain` share it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ledger.plan.comparison import is_number
 from ledger.plan.load import Caveat, spell_level
@@ -17,8 +17,6 @@ _CAVEATS: dict[str, str] = {
     Caveat.STARVED: "some streams were starved",
     Caveat.NOT_STREAMED: "answers came in bursts",
 }
-
-_Number = Callable[[str], float]
 
 
 def curves_of(candidate: Candidate) -> Iterator[tuple[str, str, LoadCurve]]:
@@ -76,7 +74,8 @@ def _remarks(level: LoadLevel) -> Iterator[str]:
         return value if is_number(value := level.facts.get(name)) else 0
 
     if caveat := level.facts.get("caveat"):
-        use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {_delay(number)} ms behind)"
+        delay = _rounded(max(number("client.lateness_ms.p99"), number("client.lag_ms.p99")))
+        use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {delay} ms behind)"
         yield _CAVEATS.get(str(caveat), "in doubt") + (use if caveat == Caveat.CLIENT_LIMIT else "")
     if cause := level.facts.get("cause"):
         counts = {"failed": number("failed"), "failed in warm-up or cool-down": number("unmeasured_failed")}
@@ -87,10 +86,6 @@ def _remarks(level: LoadLevel) -> Iterator[str]:
         yield count(int(preemptions), "preemption")
     if (hit_rate := number("server.prefix_cache_hit_rate")) >= 0.01:
         yield f"{hit_rate:.0%} prefix-cache hits"
-
-
-def _delay(number: _Number) -> str:
-    return _rounded(max(number("client.lateness_ms.p99"), number("client.lag_ms.p99")))
 
 
 def _within(level: LoadLevel) -> str:

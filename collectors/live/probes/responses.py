@@ -7,9 +7,8 @@ from typing import Annotated, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from collectors.live.probes.attempt import AttemptError
+from collectors.parsers.records.probe_figures import FINISHED, Count
 from ledger import limits
-
-FINISHED = ("stop", "tool_calls", "length")
 
 _CUT_SHORT = ("abort", "error", "content_filter", "repetition")
 _ERROR_EVENT = re.compile(rb"error:|event: ?error(?:\s|$)")
@@ -17,7 +16,6 @@ _FOR_LENGTH = re.compile(
     r"context[ _](?:length|size|window)|max(?:imum)?[ _]model[ _]len|too many tokens|(?:prompt|input) is too long",
     re.IGNORECASE,
 )
-_Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class Shape(BaseModel):
@@ -27,12 +25,12 @@ class Shape(BaseModel):
 
 
 class Usage(Shape):
-    prompt_tokens: _Count
-    completion_tokens: _Count
+    prompt_tokens: Count
+    completion_tokens: Count
 
 
 class Tokens(Shape):
-    tokens: Annotated[list[_Count], Field(min_length=1)]
+    tokens: Annotated[list[Count], Field(min_length=1)]
 
 
 class Function(Shape):

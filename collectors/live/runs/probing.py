@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,6 @@ from typing import cast
 from pydantic import JsonValue
 
 from collectors.ingest.plan_file import PlanFile
-from collectors.live.interruption import Interrupted
 from collectors.live.probes import registry
 from collectors.live.probes.target import Target
 from collectors.live.runs import schedule
@@ -29,16 +28,15 @@ class Probing:
     journal: RunRecorder
     settle: Callable[[], schedule.Settled]
     stage: Callable[[str], None]
-    failed: set[str] = field(default_factory=set)
-    """The probes with an attempt that did not pass."""
+    telling: set[str] = field(default_factory=set)
+    """The probes whose records give facts even if they are cut short: one with a failed attempt, or a load probe."""
 
     def run(self) -> None:
-        """A probe that is skipped or cut short has no facts, unless an attempt of it has already failed."""
         with ExitStack() as cleanup:
             try:
                 skipped = self._probe_in_turn(cleanup)
             finally:
-                for name in sorted(self.failed - self.journal.standing.keys()):
+                for name in sorted(self.telling - self.journal.standing.keys()):
                     self.journal.observe_series(name)
         self.journal.notes += [f"the probe {name} was skipped: {why}" for name, why in skipped.items()]
 
@@ -83,7 +81,7 @@ class Probing:
             if record is None:
                 return
             if record.get("passed") is False:
-                self.failed.add(name)
+                self.telling.add(name)
             self._add(name, record)
 
     def _add(self, name: str, record: dict[str, JsonValue]) -> None:
@@ -91,15 +89,14 @@ class Probing:
         self.journal.check()
 
     def _run_load(self, name: str) -> None:
-        """It looks out for an interruption itself, and the levels that it finished before one keep their facts."""
-        with self._records(name) as records, suppress(Interrupted):
+        """It looks out for an interruption itself, so that the requests under way get their lines."""
+        self.telling.add(name)
+        with self._records(name) as records:
             for record in records:
                 self._add(name, record)
                 if record.get("line") == "stopped":
                     self.journal.notes.append(f"{name}: {record['detail']}")
         self.journal.observe_series(name)
-        if self.target.interruption.requested:
-            raise Interrupted
 
     def _run_harness(self, name: str, probe: Harness) -> None:
         with tempfile.TemporaryDirectory(prefix="evidence-") as folder:

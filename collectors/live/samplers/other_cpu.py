@@ -1,6 +1,7 @@
 """The CPU time of this machine that went neither to the server nor to us."""
 
 from contextlib import suppress
+from functools import cached_property
 
 import psutil
 
@@ -13,13 +14,18 @@ _NOBODYS = ("idle", "iowait", "irq", "softirq", "guest", "guest_nice")
 
 class OtherCpu:
     def __init__(self, server: Server) -> None:
-        self._server = ServerProcesses(server.root_pid())
+        self._server = server
         self._used: dict[psutil.Process, float] = {}
+
+    @cached_property
+    def _processes(self) -> ServerProcesses:
+        """Found at the first sample, which only a load probe takes."""
+        return ServerProcesses(self._server.root_pid())
 
     def counters(self) -> dict[str, float]:
         """In seconds. Only their growth means something."""
         machine, us = psutil.cpu_times()._asdict(), psutil.Process()
-        for process in {us, *us.children(), *self._server.members()}:
+        for process in {us, *us.children(), *self._processes.members()}:
             with suppress(psutil.Error):
                 times = process.cpu_times()
                 self._used[process] = times.user + times.system

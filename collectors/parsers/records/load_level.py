@@ -1,6 +1,7 @@
 """What one try of one level of load comes to. The probe steers by the same code that later reads its record."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import fmean
 
 from collectors.parsers.records import load_caveats
@@ -64,7 +65,9 @@ class Level:
     def is_cut_off(self) -> bool:
         return not self._client or (self.requests.measured < self.probe.requests and not self.is_hopeless)
 
+    @cached_property
     def caveat(self) -> Caveat | None:
+        """Of a level that has ended."""
         requests = self.requests
         is_refused = self._thresholds is not None and requests.refused >= self._thresholds.missed_from
         if load_caveats.was_client_busy(requests, self._client) and not is_refused:
@@ -79,10 +82,9 @@ class Level:
         return load_caveats.of_the_load(requests) or (Caveat.NOT_STREAMED if is_unstreamed else None)
 
     def outcome(self) -> statistics.Outcome:
-        caveat = self.caveat()
-        if self.is_hopeless and caveat != Caveat.CLIENT_LIMIT:
+        if self.is_hopeless and self.caveat != Caveat.CLIENT_LIMIT:
             return "missed"
-        return "met" if self._test() == "met" and caveat in (None, Caveat.NOT_STREAMED) else "undecided"
+        return "met" if self._test() == "met" and self.caveat in (None, Caveat.NOT_STREAMED) else "undecided"
 
     def facts(self) -> list[Fact]:
         known, whole = set(fact_names(self.probe)), Citation(line=self.first_line, last_line=self.last_line)
@@ -99,8 +101,8 @@ class Level:
         requests = self.requests
         yield "planned", self.probe.requests, 1
         yield "slo", self.outcome(), None
-        if caveat := self.caveat():
-            yield "caveat", caveat.value, None
+        if self.caveat:
+            yield "caveat", self.caveat.value, None
         yield "failed", requests.measured - requests.passed, None
         yield "unmeasured_failed", sum(not each.passed for each in requests.unmeasured), None
         yield from (("cause", cause, requests.examples[cause][0]) for cause, _ in requests.causes.most_common(1))

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from collectors.parsers.records.load_lines import Request
+from collectors.parsers.records.probe_figures import FINISHED
 from ledger.plan.load import ramp_requests
 from ledger.plan.probes import Load
 from ledger.statistics import as_written
@@ -23,7 +24,7 @@ def shortfall(probe: Load, request: Request) -> tuple[str, str] | None:
     """Why a request failed: its cause, and that in words."""
     if request.cause:
         return request.cause, request.detail
-    if request.finish_reason not in ("length", "stop", "tool_calls") or None in (request.first_us, request.last_us):
+    if request.finish_reason not in FINISHED or None in (request.first_us, request.last_us):
         return "broke_off", "the server ended the answer before the model did"
     if request.completion_tokens is None or request.prompt_tokens is None:
         return "bad_response", "the server did not count the tokens"

@@ -11,6 +11,8 @@ from ledger import limits, statistics, strict_json
 from ledger.plan.figures import PASS_RATES
 
 REPETITIONS_BYTES = limits.BODY_BYTES // 2
+FINISHED = ("stop", "tool_calls", "length")
+"""The finish reasons of an answer that the model itself ended."""
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 _Gib = Annotated[float, Field(ge=0)]

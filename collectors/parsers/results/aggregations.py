@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeGuard
 from collectors.parsers.results.json_values import brief
 from ledger.plan.comparison import is_number
 from ledger.pointers import pointer_of
+from ledger.statistics import nearest_rank
 
 Location = tuple[str | int, ...]
 
@@ -45,8 +46,7 @@ def take(how: str, matches: Sequence[Match]) -> Aggregate:
     if how in ("min", "max"):
         chosen = (min if how == "min" else max)(matches, key=_value)
     else:
-        rank = math.ceil(Fraction(decimal.Decimal(how[1:])) * len(matches) / 100)
-        chosen = sorted(matches, key=_value)[rank - 1]
+        chosen = sorted(matches, key=_value)[nearest_rank(Fraction(decimal.Decimal(how[1:])), len(matches))]
     return Aggregate(chosen.value, [chosen.location])
 
 

@@ -92,3 +92,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def at(value: Any, *location: str | int) -> Any:
+    """None where there is no such place."""
+    for step in location:
+        is_there = step in value if isinstance(value, dict) else isinstance(value, list) and step in range(len(value))
+        value = value[step] if is_there else None
+    return value

@@ -26,12 +26,12 @@ _COMPANION = re.compile(r'"(?:versions|n-shot|group_subtasks|lm_eval_version)"\s
 
 def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
     root = json_values.read(stream, 'a samples file is read with the format "jsonl"')
-    if not isinstance(_at(root, "results"), dict):
+    if not isinstance(json_values.at(root, "results"), dict):
         raise InputError('this is not a result of lm-evaluation-harness: it has no "results"; use the format "json"')
     findings = Findings(root)
     _add_model(root, findings)
     for name, location in _TEXTS.items():
-        if (value := _at(root, *location)) and isinstance(value, str):
+        if (value := json_values.at(root, *location)) and isinstance(value, str):
             findings.add(name, value, location)
         elif name == "revision" and (given := next(_arguments(root, ["revision"]), None)):
             findings.add(name, *given)
@@ -54,7 +54,7 @@ def recognises(head: str) -> bool:
 
 def _add_model(root: Any, findings: Findings) -> None:
     """`config.model` is the harness's back end, such as "hf", and never the model."""
-    for value, location in ((_at(root, "model_name"), ("model_name",)), *_arguments(root, _MODEL_ARGUMENTS)):
+    for value, location in ((json_values.at(root, "model_name"), ("model_name",)), *_arguments(root, _MODEL_ARGUMENTS)):
         if value and isinstance(value, str):
             findings.add("model", value, location)
             return
@@ -63,12 +63,12 @@ def _add_model(root: Any, findings: Findings) -> None:
 
 def _arguments(root: Any, keys: Sequence[str]) -> Iterator[tuple[str, Location]]:
     place = ("config", "model_args")
-    is_text = isinstance(arguments := _at(root, *place), str)
+    is_text = isinstance(arguments := json_values.at(root, *place), str)
     if is_text:
         pairs = (each.partition("=") for each in arguments.split(","))
         arguments = {key.strip(): value.strip() for key, _, value in pairs}
     for key in keys:
-        if (value := _at(arguments, key)) and isinstance(value, str):
+        if (value := json_values.at(arguments, key)) and isinstance(value, str):
             yield value, place if is_text else (*place, key)
 
 
@@ -78,7 +78,7 @@ def _add_tasks(root: Any, tasks: list[str], findings: Findings) -> None:
     for name, location in figures[:TASK_FACTS]:
         if uses[name] > 1:
             findings.omit(name, "several figures would have this name; select one under facts")
-        elif is_finite(value := _at(root, *location)):
+        elif is_finite(value := json_values.at(root, *location)):
             findings.add(name, value, location)
         else:
             findings.omit(name, "the file gives no number for it")
@@ -86,7 +86,7 @@ def _add_tasks(root: Any, tasks: list[str], findings: Findings) -> None:
         findings.notes.append(f"only {TASK_FACTS:,} of {len(figures):,} figures are facts; select others under facts")
     if not figures:
         findings.notes.append("the file has no task with a score")
-    if limit := _at(root, "config", "limit"):
+    if limit := json_values.at(root, "config", "limit"):
         findings.notes.append(f"the harness ran with --limit {brief(limit)}, so scores may cover part of each task")
 
 
@@ -100,19 +100,25 @@ def _figures(root: Any, task: str) -> Iterator[tuple[str, Location]]:
         ("samples_available", ("n-samples", task, "original")),
         ("shots", ("n-shot", task)),
     ):
-        if _at(root, *location) is not None and name not in _members(root, "results", task):
+        if json_values.at(root, *location) is not None and name not in _members(root, "results", task):
             yield _name(task, name), location
 
 
 def _audit(root: Any, task: str, findings: Findings) -> None:
     """A group's score is written twice, and a file saved from Python can hold the rows behind a mean."""
-    metrics = _at(root, "configs", task, "metric_list")
-    means = [_at(each, "metric") for each in _items(metrics) if _at(each, "aggregation") == "mean"]
-    rows = _items(_at(root, "samples", task))
+    metrics = json_values.at(root, "configs", task, "metric_list")
+    means = [
+        json_values.at(each, "metric") for each in _items(metrics) if json_values.at(each, "aggregation") == "mean"
+    ]
+    rows = _items(json_values.at(root, "samples", task))
     for key, stated in _members(root, "results", task).items():
         metric, _, chosen_by = key.partition(",")
-        others = {"groups": _at(root, "groups", task, key)}
-        values = [_at(row, metric) for row in rows if _at(row, "filter") == chosen_by] if metric in means else []
+        others = {"groups": json_values.at(root, "groups", task, key)}
+        values = (
+            [json_values.at(row, metric) for row in rows if json_values.at(row, "filter") == chosen_by]
+            if metric in means
+            else []
+        )
         if values and all(isinstance(value, int | float) and abs(value) < 2**53 for value in values):
             others["samples"] = math.fsum(values) / len(values)
         for where, other in others.items():
@@ -131,14 +137,8 @@ def _name(*parts: str) -> str:
     return ".".join(re.sub(r"[^A-Za-z0-9._-]+", "_", part).strip("._-")[:80] or "x" for part in parts)
 
 
-def _at(value: Any, *location: str | int) -> Any:
-    for step in location:
-        value = value.get(step) if isinstance(value, dict) else None
-    return value
-
-
 def _members(root: Any, *location: str) -> dict[str, Any]:
-    return value if isinstance(value := _at(root, *location), dict) else {}
+    return value if isinstance(value := json_values.at(root, *location), dict) else {}
 
 
 def _items(value: Any) -> list[Any]:

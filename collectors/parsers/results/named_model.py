@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from collectors.parsers.results import json_values
 from collectors.parsers.results.aggregations import Location, Match
 from collectors.parsers.results.findings import Findings
 
@@ -37,17 +38,10 @@ def add_names(findings: Findings, named: Sequence[Match]) -> None:
 def _names(row: Any, place: Location) -> Iterator[list[Match]]:
     """For each place that may name the model, the names in it."""
     for set_up in _SET_UPS:
-        table = _at(row, set_up)
+        table = json_values.at(row, *set_up)
         for key in filter(table.__contains__, _KEYS) if isinstance(table, dict) else ():
             value = table[key]
             items: list[Location] = [(at,) for at in range(len(value))] if isinstance(value, list) else []
             for inners in ([()], [("id",)], [("name",)], items):
-                found = (Match((*place, *set_up, key, *inner), _at(value, inner)) for inner in inners)
+                found = (Match((*place, *set_up, key, *inner), json_values.at(value, *inner)) for inner in inners)
                 yield [each for each in found if isinstance(each.value, str) and each.value.strip()]
-
-
-def _at(value: Any, location: Location) -> Any:
-    for step in location:
-        is_there = step in value if isinstance(value, dict) else isinstance(value, list) and step in range(len(value))
-        value = value[step] if is_there else None
-    return value

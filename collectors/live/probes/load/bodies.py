@@ -34,10 +34,9 @@ def as_chat(text: str, system: str | None = None) -> dict[str, JsonValue]:
 
 
 def _made_up(probe: Load, material: Material) -> Iterator[dict[str, JsonValue]]:
-    shared = probe.shared_prefix if isinstance(probe.shared_prefix, int) else 0
-    fresh = (probe.input_tokens or 0) - material.overhead - shared
+    fresh = (probe.input_tokens or 0) - material.overhead - probe.shared_tokens
     parts: list[JsonValue] = [*(material.words or material.ids)]
-    prefix = random.choices(parts, k=shared)
+    prefix = random.choices(parts, k=probe.shared_tokens)
     while True:
         drawn = prefix + random.choices(parts, k=fresh)
         yield as_chat(" ".join(map(str, [OPENING, *drawn]))) if material.words else {"prompt": drawn}

@@ -48,7 +48,7 @@ def _words(probe: Load, target: Target, deadline: float) -> Material:
         raise AttemptError(
             "no_room", "this tokenizer has too few words of one token; leave api out, or name a cases_file"
         )
-    least = overhead + LEAST_FRESH + (probe.shared_prefix if isinstance(probe.shared_prefix, int) else 0)
+    least = overhead + LEAST_FRESH + probe.shared_tokens
     if (probe.input_tokens or 0) < least:
         raise AttemptError("no_room", f"with this chat template, input_tokens must be at least {least:,}")
     return Material(words=words, overhead=overhead)
