@@ -26,6 +26,7 @@ COMMANDS = {
     },
     "Judge": {
         "gates": "Show each candidate's gates and verdict",
+        "check": "Tell whether a server is the one that qualified",
         "explain": "Show the events and bytes behind a claim",
         "fit": "Work out whether a context fits the KV cache",
         "parse": "Print a file's facts, with no ledger",
@@ -41,6 +42,7 @@ COMMANDS = {
     "Publish and audit": {
         "project": "Write the documents, or check them for drift",
         "report": "Write one HTML page in which every value opens its evidence",
+        "export": "Write every fact as a table, or a recipe ready to deploy",
         "bundle": "Pack candidates' evidence for an auditor",
         "proof": "Prove that one event is in its log",
         "attest": "Sign a verdict as an in-toto statement",

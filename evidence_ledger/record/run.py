@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import ConfigDict, JsonValue
@@ -25,6 +26,7 @@ from collectors.privacy.credentials import mask_text
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Output
 from evidence_ledger.judge.gates import Judged, gates
+from evidence_ledger.record.references import references
 from ledger import limits
 from ledger.errors import InputError, nearest
 from ledger.plan import load
@@ -147,7 +149,7 @@ def run(ledger: Handle, file: Path, candidates: Sequence[str], pruned_too: bool,
     for warning in (*checks.warnings(loaded), *frozen.warnings):
         ledger.notify(warning)
 
-    campaign = Campaign(writer, loaded, Interruption(), lambda entry, run: _settled(ledger, entry, run))
+    campaign = Campaign(writer, loaded, Interruption(), partial(_settled, ledger), partial(references, ledger))
     all_ran = _run_each(ledger, campaign, due, watcher)
     judged = gates(ledger, [f"{loaded.plan.name}/{name}" for name in names])
     if judged.outcome == "holds" and not all_ran:

@@ -16,6 +16,14 @@ TOKENS_SHORT = "output_tokens_short"
 """By a benchmark's rows: the tokens that its answers lack of a length that was fixed."""
 PASS_RATES = ("pass_rate", "pass_rate_low", "pass_rate_high")
 """Of a probe: the share that passed, and its two bounds."""
+DRIFT_COUNTS = ("planned", "passed", "failed")
+"""Of a drift probe: its prompts. Its other facts compare the run with a reference, and only such a run has them."""
+REFERENCE = "reference"
+"""Of a drift probe: the SHA-256 of the record that it was compared with."""
+REFUSED = "refused"
+"""Of a drift probe that gives no figure because the two cannot be compared: why, in one word."""
+CHATS_DIFFERING = "chats_differing"
+"""Of a drift probe: the fixed chats for which the two servers count other prompt tokens."""
 
 _TIME = re.compile(
     r"[mnu]?s|sec(ond)?s?|millis(econds)?|ttfts?|tpots?|itls?|e2el?|latenc(y|ies)|times?|duration|elapsed|wait"

@@ -15,12 +15,14 @@ from ledger.errors import nearest
 from ledger.model import Digest, Model, Name, Since, digest_of
 from ledger.plan.capsule import Capsule
 from ledger.plan.comparison import Comparison
-from ledger.plan.probes import Harness, Load, Probe
+from ledger.plan.figures import DRIFT_COUNTS
+from ledger.plan.probes import Drift, Harness, Load, Probe
 from ledger.plan.sources import Source
 
 IDENTITY = "identity"
+BASELINE = "baseline."
 RECIPE_KEYS = (
-    *("engine", "model", "revision", "settings", "hardware", "command", "env", "files"),
+    *("engine", "engine_version", "model", "revision", "settings", "hardware", "command", "env", "files"),
     *("image", "entrypoint", "gpus", "volumes", "shm_size", "memory_limit"),
     *("ipc", "ulimits", "runtime", "devices", "group_add", "cap_add", "security_opt", "env_file"),
 )
@@ -54,6 +56,7 @@ class NamedFile(Model):
 
 class Candidate(Model):
     engine: Text = "vllm"
+    engine_version: Annotated[Text | None, Since(2)] = None
     model: Text
     revision: Text | None = None
     settings: dict[str, JsonValue] = {}
@@ -88,6 +91,10 @@ class Candidate(Model):
     rollback: Name | None = None
     license: Text | None = None
     capsule: Capsule = Capsule()
+    baseline: Annotated[Text | None, Since(2)] = None
+    """`NAME` in this plan, or `PLAN/NAME`."""
+    matrix: Annotated[dict[Text, JsonValue], Since(2)] = {}
+    """Of a matrix's cell: the value that each name had in it."""
 
     @property
     def is_live(self) -> bool:
@@ -195,7 +202,7 @@ class Plan(Model):
     def live_sources_for(self, candidate: Candidate) -> dict[str, Source]:
         """By role, what a live run records. Its own samples need none of the options that a brought file may."""
         harnessed = {probe.source for probe in self.probes.values() if isinstance(probe, Harness)}
-        records = {name: "load" if isinstance(probe, Load) else "probe" for name, probe in self.probes.items()}
+        records = {name: p.kind if isinstance(p, Load | Drift) else "probe" for name, p in self.probes.items()}
         formats = {"log": candidate.engine, **LIVE_FORMATS, **records}
         return {
             **{role: source for role, source in self.sources.items() if role in harnessed},
@@ -213,3 +220,20 @@ class Plan(Model):
     def harness_of(self, role: str) -> str | None:
         """The probe whose command writes this source in a live run."""
         return next((name for name, p in self.probes.items() if isinstance(p, Harness) and p.source == role), None)
+
+    @cached_property
+    def drift_probes(self) -> dict[str, Drift]:
+        return {name: probe for name, probe in self.probes.items() if isinstance(probe, Drift)}
+
+    def of_the_baseline(self, fact: str) -> str | None:
+        """What `baseline.FACT` asks of the baseline. A plan from before baselines may have a source of that name."""
+        is_own = not fact.startswith(BASELINE) or self.role_of(fact) in (*self.sources, *self.probes)
+        return None if is_own else fact.removeprefix(BASELINE)
+
+    def is_drift(self, fact: str) -> bool:
+        """Whether it is a figure of one run against the baseline's recording."""
+        role = self.role_of(fact)
+        return role in self.drift_probes and fact.removeprefix(f"{role}.") not in DRIFT_COUNTS
+
+    def needs_baseline(self, gate: Gate) -> bool:
+        return any(self.of_the_baseline(fact) or self.is_drift(fact) for fact in gate.facts)

@@ -191,4 +191,10 @@ class Load(_Probe):
         return self
 
 
-Probe = Annotated[Chat | Needle | Boundary | Task | Harness | Load, Field(discriminator="kind")]
+class Drift(_Probe):
+    kind: Annotated[Literal["drift"], Since(2)]
+    prompts: PositiveInt = 100
+    tokens: PositiveInt = 200
+
+
+Probe = Annotated[Chat | Needle | Boundary | Task | Harness | Load | Drift, Field(discriminator="kind")]

@@ -13,6 +13,7 @@ from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.events.bodies.runs import AboutRun, RunStarted
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
+from ledger.plan.labels import is_among
 from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.ledger_state import LedgerState
 from ledger.state.revisions import Lineage, NewerPlan, Revision, lineage
@@ -298,7 +299,16 @@ class History:
         entries = self.entries()
         if not labels:
             self.require_readable()
-        return dict(self._resolve(label, entries) for label in labels) or entries
+        return {key: entry for label in labels for key, entry in self._several(label, entries).items()} or entries
+
+    def _several(self, label: str, entries: dict[str, PlannedCandidate]) -> dict[str, PlannedCandidate]:
+        """A candidate's name comes before a plan's, and both before the start of an id."""
+        found = {key: entry for key, entry in entries.items() if is_among(label, entry.plan.name, entry.name)}
+        if not found or any(label in (entry.name, entry.label) for entry in entries.values()):
+            return dict([self._resolve(label, entries)])
+        plan = label.partition("/")[0]
+        self.require_readable(plan if plan in self.plans else None)
+        return found
 
     def entry(self, label: str) -> PlannedCandidate:
         return self._resolve(label, self.entries())[1]

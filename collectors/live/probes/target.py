@@ -37,6 +37,8 @@ class Target:
     """A sample of the server's counters, the host's CPU time and the GPUs' power. Any thread may take one."""
     show_load: Callable[["Reading"], None]
     """Told of each line that a load probe has added."""
+    reference: bytes | None = None
+    """For a drift probe: the stored record to compare with. Without one, it makes a recording of its own."""
 
     @property
     def credentials(self) -> list[str]:

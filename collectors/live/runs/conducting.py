@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -53,6 +53,7 @@ class Campaign:
     loaded: PlanFile
     interruption: Interruption
     settled: Callable[[PlannedCandidate, str], schedule.Settled]
+    references: Callable[[PlannedCandidate], Mapping[str, bytes | None]] = lambda entry: {}
 
 
 @dataclass(frozen=True)
@@ -215,7 +216,8 @@ class _LiveRun:
             surroundings=Surroundings(self._server, self._asker, self._recorder).sample,
             show_load=self._progress.load,
         )
-        Probing(loaded, target, self._journal, self._settle, self._progress.stage).run()
+        references = self._campaign.references(self._entry)
+        Probing(loaded, target, self._journal, self._settle, self._progress.stage, references).run()
 
     def _settle(self) -> schedule.Settled:
         if schedule.waits_on_samples(self._entry.plan):

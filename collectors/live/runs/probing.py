@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -28,6 +28,8 @@ class Probing:
     journal: RunRecorder
     settle: Callable[[], schedule.Settled]
     stage: Callable[[str], None]
+    references: Mapping[str, bytes | None]
+    """By drift probe, the record to compare with. A probe whose baseline has recorded nothing is left out."""
     telling: set[str] = field(default_factory=set)
     """The probes whose records give facts even if they are cut short: one with a failed attempt, or a load probe."""
 
@@ -43,7 +45,8 @@ class Probing:
     def _probe_in_turn(self, cleanup: ExitStack) -> dict[str, str]:
         """Returns those that were skipped, with the reason."""
         plan, settled = self.loaded.as_written, self.settle()
-        waiting, begun = schedule.in_order(plan), {}
+        skipped = {name: "its baseline has no recording" for name in plan.drift_probes if name not in self.references}
+        waiting, begun = [name for name in schedule.in_order(plan) if name not in skipped], {}
         for name in waiting:
             cold = registry.cold_records(plan.probes[name], self._target_for(name))
             if cold and not schedule.is_ruled_out(plan, name, settled):
@@ -65,10 +68,10 @@ class Probing:
                 self.journal.observe_series(name)
             settled = self.settle()
         reasons = {True: "the server had stopped", False: "a gate before its own was not met"}
-        return {name: reasons[schedule.is_due(plan, name, settled)] for name in waiting}
+        return skipped | {name: reasons[schedule.is_due(plan, name, settled)] for name in waiting}
 
     def _target_for(self, name: str) -> Target:
-        return replace(self.target, inputs=self.loaded.inputs[name])
+        return replace(self.target, inputs=self.loaded.inputs[name], reference=self.references.get(name))
 
     def _records(self, name: str) -> "closing[Generator[dict[str, JsonValue]]]":
         records = registry.records(self.loaded.as_written.probes[name], self._target_for(name))
