@@ -25,7 +25,9 @@ COMMANDS = {
         "import": "Take in a document or an evidence folder, and audit it",
     },
     "Judge": {
+        "status": "Rank each plan's candidates, one line for each",
         "gates": "Show each candidate's gates and verdict",
+        "compare": "Show two candidates' recipes and figures side by side",
         "check": "Tell whether a server is the one that qualified",
         "explain": "Show the events and bytes behind a claim",
         "fit": "Work out whether a context fits the KV cache",

@@ -8,6 +8,8 @@ CHECKPOINT_BYTES = 65_536
 EVENTS_PER_SEGMENT = 4096
 
 PLAN_BYTES = MIB // 2
+EXPRESSION_CHARACTERS = 1000  # of one side of a comparison that has arithmetic
+EXPRESSION_SIGNS = 50
 NAMED_FILE_BYTES = MIB  # a config, a template, a script that a command names
 NAMED_FILES = 100
 PROBE_INPUT_BYTES = 64 * MIB  # a file of cases, an image

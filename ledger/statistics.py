@@ -1,7 +1,7 @@
 """Exact one-sided tests at 95%, with three outcomes. They use only integers, so every machine gets the same answer."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import accumulate
@@ -9,6 +9,8 @@ from math import comb
 from typing import Literal, NamedTuple
 
 RISK = Fraction(1, 20)
+RUNS_FOR_A_BOUND = 3
+"""On each side of a ratio."""
 
 Outcome = Literal["met", "missed", "undecided"]
 
@@ -61,11 +63,22 @@ def rate_bounds(passed: int, trials: int) -> tuple[Fraction, Fraction]:
 
 def ratio_bounds(baseline: Sequence[Fraction], candidate: Sequence[Fraction]) -> tuple[Fraction, Fraction] | None:
     """Hodges and Lehmann's, on the factor between two sets of positive values. None where they are too few."""
-    orders = _mann_whitney(len(baseline), len(candidate))
-    rare = RISK * sum(orders)
-    dropped = sum(tail <= rare for tail in accumulate(orders)) - 1
+    dropped = pairs_allowed(len(baseline), len(candidate))
     ratios = sorted(value / base for base in baseline for value in candidate)
     return (ratios[dropped], ratios[-1 - dropped]) if dropped >= 0 else None
+
+
+@lru_cache(maxsize=256)
+def pairs_allowed(one: int, other: int) -> int:
+    """Of all pairs from two sets of runs, how many may lie past a bound: Mann and Whitney's critical value, or -1."""
+    orders = _mann_whitney(min(one, other), max(one, other))
+    rare = RISK * sum(orders)
+    return sum(tail <= rare for tail in accumulate(orders)) - 1
+
+
+def median(values: Iterable[Fraction]) -> Fraction:
+    ordered = sorted(values)
+    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
 def nearest_rank(percent: int | Fraction, count: int) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from fractions import Fraction
 
 from pydantic import JsonValue
 
@@ -18,6 +19,13 @@ def spell(value: JsonValue) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return f"{value:,.13g}" if isinstance(value, float) else f"{value:,}"
     return f"'{value}'" if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def rounded(value: float | Fraction | None) -> str:
+    """`2,169`, `1.0404` or `0.95`: five digits, or all those before the point."""
+    if value is None or not -(10**308) < value < 10**308:
+        return "?"
+    return f"{round(value):,}" if 10_000 <= abs(float(value)) < 10**15 else f"{float(value):,.5g}"
 
 
 def spell_range(low: JsonValue, high: JsonValue, unknown: str = "?") -> str:

@@ -10,7 +10,9 @@ from ledger.plan.comparison import is_number
 from ledger.plan.plan import IDENTITY
 from ledger.state.run import Observed
 from ledger.wording import and_more, short, spell
-from projections.judge.gates import GateState, Judgement
+from projections import versus_words
+from projections.judge.gates import GateState
+from projections.judge.judgements import Judgement
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.rules import Correction
 from projections.judge.run_view import Check
@@ -53,6 +55,7 @@ _SENTENCES = {
     Code.FACT_ABSENT: "its {role} does not give {names}",
     Code.FACT_MASKED: "its {role} does not give {names}, which was masked as a credential",
     Code.COUNT_UNCERTAIN: "{names} is uncertain, as items in its {role} lack a key that its path needs",
+    Code.DIVISION_BY_ZERO: "{names} divides by zero",
     Code.RATE_UNDECIDED: (
         "{names} is undecided: the rate lies between {found} and {needed}; more cases or requests would narrow that"
     ),
@@ -84,6 +87,27 @@ _SENTENCES = {
         "its {role} seems to have answers that broke off (output tokens short: {found} or more), so {needed} passes "
         'nothing; if they ended by themselves, or you accept that, say so with a gate such as "{names}"'
     ),
+    Code.CHATS_DIFFER: (
+        "{found} of the fixed chats come to other prompt tokens than on the baseline, as another chat template would "
+        "make them, so " + _SURVIVORS
+    ),
+    Code.NOT_A_NUMBER: "{names} does not come to a number in every run",
+    Code.SAME_RESULT: "one {role} stands for both the candidate and its baseline; retract the run that it is not of",
+    Code.OTHER_WORKLOAD: (
+        "the results in {role} are not of one benchmark, as they differ in {names}; if you mean to compare them "
+        "all the same, compare that fact with baseline.{names} in a gate"
+    ),
+    Code.DRIFT_REFUSED: "its {role} cannot be compared with the baseline's, which has another {found}",
+    Code.IS_A_RECORDING: "its {role} is a recording that was compared with nothing, so it takes another run",
+    Code.OTHER_RECORDING: "its {role} was compared with a recording that does not count, so it takes a new run",
+    Code.IS_THE_BASELINE: "this is the baseline that the gate compares others with",
+    Code.NO_BASELINE: "its baseline '{names}' is not in the ledger, or the baselines lead in a circle",
+    Code.BASELINE_NOT_QUALIFIED: "its baseline {names} is {found}, and only a qualified one lets it pass",
+    Code.BASELINE_HELD_UP: "the baseline's run {run} cannot count, and may not be passed over: {cause}",
+    Code.OTHER_DEFINITION: "the baseline's plan defines {role} in another way; give both plans the same table",
+    Code.TOO_FEW_TO_COMPARE: "it and its baseline have {found} results that count, and each needs {needed}",
+    Code.NO_RATIO: "there is no ratio to a figure of zero or less",
+    Code.WITHIN_NOISE: "undecided: the limit lies within the noise",
     Code.NO_RUNS: "no run to judge",
     Code.WAITS_FOR_GATES: "comes after {names}",
     Code.HELD_UP_BY_RUN: "run {run}: {cause}",
@@ -141,6 +165,11 @@ def samples_behind(check: Check, judgement: Judgement) -> Observed | None:
 
 
 def reason(name: str, gate: GateState, disclose: Disclosure) -> str:
+    compared = [versus_words.in_words(each, disclose) for each in gate.versus if each.pairs]
+    return "; ".join(filter(None, [_reason(name, gate, disclose), *compared]))
+
+
+def _reason(name: str, gate: GateState, disclose: Disclosure) -> str:
     if gate.obstacle:
         return in_words(gate.obstacle)
     broken = [judgement for judgement in gate.judgements if judgement.broke]
@@ -153,14 +182,15 @@ def reason(name: str, gate: GateState, disclose: Disclosure) -> str:
             checks = [check for check in broken[0].checks if check.holds is False]
             others = and_more(len(broken) - 1)
             where = f" (run {short(broken[0].view.run.id)}{others})" if len(gate.judgements) > 1 else ""
-            parts.append(_comparisons(checks, broken[0], disclose) + where)
+            if described := _comparisons(checks, broken[0], disclose):
+                parts.append(described + where)
         return "; ".join(parts)
 
     if name == IDENTITY:
         return _confirmation(gate.not_seen)
     passes = [judgement for judgement in gate.judgements if judgement.counts]
-    allowed = f"; allowed to fail in {len(broken)} of {len(gate.judgements)} runs" if broken else ""
-    return _comparisons(passes[-1].checks, passes[-1], disclose) + allowed
+    allowed = f"allowed to fail in {len(broken)} of {len(gate.judgements)} runs" if broken else ""
+    return "; ".join(filter(None, [_comparisons(passes[-1].checks, passes[-1], disclose), allowed]))
 
 
 def unconfirmed(judgements: Sequence[Judgement]) -> list[str]:
@@ -174,7 +204,7 @@ def _confirmation(unseen: Sequence[str]) -> str:
 
 def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclosure) -> str:
     parts = []
-    for because, group in groupby(checks, key=lambda check: check.because):
+    for because, group in groupby((check for check in checks if not check.is_versus), key=lambda check: check.because):
         described = [describe(check, judgement, disclose) for check in group]
         if because:  # it is said once, after the last of them
             ending = f", {in_words(because)}"
@@ -186,6 +216,8 @@ def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclo
 def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
     if check.listing:
         return f"{check.fact} was not given, needs {spell(check.required)}"
+    if check.sides:
+        return _arithmetic(check, *check.sides)
     if check.absent or not check.left:
         return f"no evidence of {', '.join(check.absent)}"
     wanted = spell(check.required)
@@ -202,6 +234,15 @@ def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
         text += f" ({disclose(cause, None)})"
     if (samples := samples_behind(check, judgement)) and samples != check.left:
         text += " in 1 sample" if samples.value == 1 else f" over {spell(samples.value)} samples"
+    if check.between_starts:
+        again = ", ".join(dict.fromkeys(spell(disclose(seen, None)) for seen in check.between_starts))
+        text += f" (the baseline against a second start of itself: {again})"
     if check.operator == "==" and check.holds and not check.right:
         return text
     return f"{text}, needs {wanted}" if check.operator == "==" else f"{text}, needs {check.operator} {wanted}"
+
+
+def _arithmetic(check: Check, left: JsonValue, right: JsonValue) -> str:
+    found, wanted = ("not a number" if side is None else spell(side) for side in (left, right))
+    wanted = f"{check.other_fact} ({wanted})" if check.other_fact else wanted
+    return f"{check.fact} is {found}, needs {'' if check.operator == '==' else f'{check.operator} '}{wanted}"

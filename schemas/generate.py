@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import WithDefaultSchema
 
 from evidence_ledger.decide import promote, prune, redact, reparse, retract, review
-from evidence_ledger.judge import explain, fit_output, parse
+from evidence_ledger.judge import compare, explain, fit_output, parse, status
 from evidence_ledger.plumbing import append, digest, log, objects
 from evidence_ledger.publish import bundle, project, proof, report, verify
 from evidence_ledger.record import collect, import_, init, pin, plan, run
@@ -28,6 +28,8 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "import-document": import_.ImportDocumentOutput,
     "import-folder": import_.ImportFolderOutput,
     "gates": MODELS["gates.json"],
+    "status": status.StatusOutput,
+    "compare": compare.CompareOutput,
     "explain": explain.ExplainOutput,
     "explain-document": explain.ExplainDocumentOutput,
     "fit": fit_output.FitOutput,

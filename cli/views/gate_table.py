@@ -72,6 +72,8 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
             yield "before amendment", notices.earlier_verdict_in_words(verdict)
     for corrected in candidate.earlier_rules:
         yield "corrected rule", notices.correction_in_words(corrected)
+    if candidate.baseline:
+        yield "baseline", notices.baseline_in_words(candidate.plan, candidate.baseline)
     for other in candidate.earlier_recipes:
         yield "earlier recipe", f"{short(other.id)} {_other(other)}"
     for other in candidate.other_plans:

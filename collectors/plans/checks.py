@@ -1,7 +1,6 @@
 """Whether a new plan can work: what is refused, and what is only warned of."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from itertools import combinations
 
 from collectors.ingest.plan_file import PlanFile
@@ -9,20 +8,14 @@ from collectors.live.probes import registry
 from collectors.live.servers import choice
 from collectors.parsers import formats
 from collectors.pins.locators import check_locator
-from collectors.plans import sample_sizes
+from collectors.plans import baselines, requirements, sample_sizes
 from collectors.plans.contradictions import contradictions
 from ledger.errors import InputError, nearest
 from ledger.plan.command_line import possible_servers, server_options
-from ledger.plan.comparison import Comparison, is_number
-from ledger.plan.figures import PASS_RATES
 from ledger.plan.plan import Candidate, Plan
 from ledger.plan.probes import Harness, Task
 
 _RESERVED = ("engine", "requested", "log", "gpu", "host", "server", "fit", "identity")
-_WORDS = {
-    "engine.outcome": ("ready", "failed"),
-    "engine.failure": ("device_fraction", "kv_capacity", "out_of_memory", "other"),
-}
 
 
 def check(plan: Plan) -> None:
@@ -30,13 +23,11 @@ def check(plan: Plan) -> None:
     for problem in (*_name_problems(plan), *_source_problems(plan), *_candidate_problems(plan), *_probe_problems(plan)):
         raise InputError(problem)
     patterns = sorted({pattern for candidate in plan.candidates.values() for pattern in producible(plan, candidate)})
-    for name, gate in plan.gates.items():
-        for comparison in gate.comparisons:
-            if wrong := _comparison_problem(plan, comparison, patterns):
-                raise InputError(f"gates.{name}.require: {wrong}")
+    for problem in (*baselines.problems(plan), *requirements.problems(plan, patterns)):
+        raise InputError(problem)
     for name, candidate in plan.candidates.items():
         for fact in candidate.expect:
-            if wrong := _fact_problem(fact, list(producible(plan, candidate))):
+            if wrong := requirements.fact_problem(fact, list(producible(plan, candidate))):
                 raise InputError(f"candidates.{name}.expect: {wrong}")
 
 
@@ -52,6 +43,7 @@ def producible(plan: Plan, candidate: Candidate) -> Iterator[str]:
 def warnings(loaded: PlanFile) -> Iterator[str]:
     plan = loaded.plan
     yield from sample_sizes.warnings(plan, loaded.inputs)
+    yield from baselines.warnings(plan)
     if "engine.outcome" not in plan.binding_facts:
         yield "no binding gate requires engine.outcome == 'ready', so a server that crashed could be qualified"
     for name, probe in plan.probes.items():
@@ -63,7 +55,7 @@ def warnings(loaded: PlanFile) -> Iterator[str]:
         if command.is_engine and "config" in command.own and any(word.startswith("--config=") for word in words):
             yield f"{name}: the engine does not read the file in --config=FILE; write it as two arguments"
     for (first, one), (second, other) in combinations(plan.candidates.items(), 2):
-        if one.id == other.id:
+        if one.id == other.id and not (plan.drift_probes and (one.baseline or other.baseline)):
             yield f"{first} and {second} are one recipe, so they share their runs: give what differs in `settings`"
 
 
@@ -128,30 +120,3 @@ def _probe_problems(plan: Plan) -> Iterator[str]:
             yield f"probes.{name}.source: it must name one of the plan's sources; {nearest(probe.source, results)}"
         elif isinstance(probe, Harness) and plan.harness_of(probe.source) != name:
             yield f"probes.{name}.source: {plan.harness_of(probe.source)} already writes {probe.source}"
-
-
-def _comparison_problem(plan: Plan, comparison: Comparison, patterns: list[str]) -> str | None:
-    role = plan.role_of(comparison.fact)
-    probe = plan.load_probes.get(role)
-    words = ("met", "missed") if probe and comparison.fact.endswith(".slo") else _WORDS.get(comparison.fact)
-    if words and not comparison.other_fact and comparison.value not in words:
-        return f"{comparison.fact} can be compared with {', '.join(map(repr, words))}, not {comparison.value!r}"
-    is_rate = role in plan.probes and comparison.fact.endswith(PASS_RATES)
-    if is_rate and is_number(comparison.value) and not 0 <= comparison.value <= 1:
-        return f"{comparison.fact} is a share from 0 to 1, such as 0.9"
-    if probe and comparison.fact.startswith(f"{role}.capacity") and _fact_problem(comparison.fact, patterns):
-        if not probe.slo:
-            return f"{comparison.fact} needs an slo in probes.{role}"
-        if comparison.fact.removeprefix(f"{role}.capacity") in ("", ".rate", ".concurrency"):
-            return f"the capacity of {role} is {role}.capacity.{probe.axis}"
-    if comparison.other_fact == comparison.fact:
-        return f"{comparison.fact} is compared with itself, which tests nothing"
-    if comparison.other_fact and comparison.other_fact[0].isdigit() and _fact_problem(comparison.other_fact, patterns):
-        return f"{comparison.other_fact} is no number and no fact; if it is text, put it in quotes"
-    return next((problem for fact in comparison.facts if (problem := _fact_problem(fact, patterns))), None)
-
-
-def _fact_problem(fact: str, patterns: list[str]) -> str | None:
-    if any(fnmatchcase(fact, pattern) for pattern in patterns):
-        return None
-    return f"nothing in the plan produces '{fact}'; {nearest(fact, patterns)}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from collectors.imports.names import import_named
 from collectors.ingest import intake
 from collectors.ingest.plan_file import PlanFile
-from collectors.plans import edits
+from collectors.plans import baselines, edits
 from collectors.privacy.credentials import mask_stream
 from ledger.actions.storing import name_of
 from ledger.errors import InputError
@@ -48,6 +48,7 @@ def _freeze(writer: Writer, loaded: PlanFile) -> Frozen:
         revisions = index.history().plans.get(plan.name, [])
         history = index.history(candidate for each in revisions for candidate in each.body.plan.candidate_ids)
         history.require_readable(plan.name)
+        baselines.require_in_ledger(plan, history)
         plans, rivals = history.plans, history.rivals.get(plan.name, [])
         for other in plans.keys() - {plan.name}:
             if other.lower() == plan.name.lower():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from collectors.live.probes import cases
 from ledger.plan import load
-from ledger.plan.comparison import Comparison, is_number
+from ledger.plan.comparison import Limit, is_number
 from ledger.plan.plan import Plan
 from ledger.plan.probes import Chat, Load, Needle, Probe, Task
 from ledger.statistics import as_written, trials_needed
@@ -15,10 +15,10 @@ def warnings(plan: Plan, inputs: Mapping[str, Mapping[str, bytes]]) -> Iterator[
     for name, probe in plan.load_probes.items():
         yield from (f"probes.{name}: {problem}" for problem in _of_a_load_probe(plan, name, probe))
     for name, gate in plan.gates.items():
-        for comparison in gate.comparisons:
-            if probe_ := plan.probes.get(role := plan.role_of(comparison.fact)):
-                for problem in _of_a_comparison(comparison, role, probe_, inputs[role]):
-                    yield f"gates.{name}: {comparison.text} {problem}"
+        for limit in gate.limits:
+            if probe_ := plan.probes.get(role := plan.role_of(limit.fact)):
+                for problem in _of_a_limit(limit, role, probe_, inputs[role]):
+                    yield f"gates.{name}: {limit.text} {problem}"
 
 
 def _of_a_load_probe(plan: Plan, name: str, probe: Load) -> Iterator[str]:
@@ -41,9 +41,9 @@ def _of_a_load_probe(plan: Plan, name: str, probe: Load) -> Iterator[str]:
         yield f'no binding gate reads its slo, so a miss could still be qualified; require "{example}" or more'
 
 
-def _of_a_comparison(comparison: Comparison, role: str, probe: Probe, files: Mapping[str, bytes]) -> Iterator[str]:
-    name, wanted = comparison.fact.removeprefix(f"{role}."), comparison.value
-    is_floor = comparison.operator in (">", ">=")
+def _of_a_limit(limit: Limit, role: str, probe: Probe, files: Mapping[str, bytes]) -> Iterator[str]:
+    name, wanted = limit.fact.removeprefix(f"{role}."), limit.value
+    is_floor = limit.operator in (">", ">=")
     if name.endswith("pass_rate_low") and is_floor and is_number(wanted) and wanted > 0:
         trials, unit = _trials(probe, name, files)
         if wanted >= 1:
@@ -53,13 +53,13 @@ def _of_a_comparison(comparison: Comparison, role: str, probe: Probe, files: Map
     if not isinstance(probe, Load):
         return
     if name == f"{load.CAPACITY}.{probe.axis}" and is_floor and is_number(wanted):
-        enough = [level for level in probe.levels if comparison.holds(level, wanted)]
+        enough = [level for level in probe.levels if limit.holds(level)]
         if not enough:
             yield f"can never hold: the highest level of {role} is {load.spell_level(probe.levels[-1])}"
-        elif not probe.is_search and comparison.operator == ">=" and probe.levels[0] < wanted < enough[0]:
+        elif not probe.is_search and limit.operator == ">=" and probe.levels[0] < wanted < enough[0]:
             yield f"holds only if {load.spell_level(enough[0])} is met, since {role} does not list {spell(wanted)}"
     doublings = [load.level_name(probe, level) for level in load.doublings(probe)]
-    part = load.level_of(probe, role, comparison.fact).removeprefix(role).lstrip(".")
+    part = load.level_of(probe, role, limit.fact).removeprefix(role).lstrip(".")
     if probe.is_search and part not in ("", load.CAPACITY, *doublings):
         yield f"reads a level that the search may never try; it doubles through {', '.join(doublings)}"
 

@@ -57,11 +57,15 @@ def outcome_of(reached: Collection[str]) -> Outcome:
     return "holds" if set(reached) == {"qualified"} else "inconclusive"
 
 
-def look_up(ledger: Handle, labels: Sequence[str]) -> tuple[History, dict[str, PlannedCandidate], Known]:
+def look_up(
+    ledger: Handle, labels: Sequence[str], whole_plans: bool = False, topics: Sequence[str] = ()
+) -> tuple[History, dict[str, PlannedCandidate], Known]:
     """The named candidates, or all, with the events that it takes to show them, and what this copy is known to lack."""
     git.refuse_conflict(ledger.path)  # a handle that is kept may have been opened before the merge
     with ledger.index() as index:
         plans = index.history()
         entries = plans.select(labels) if labels else plans.entries()
-        history, known = doubted(ledger, index.history(verdicts.ids_needed(plans, list(entries.values()))))
+        names = {entry.plan.name for entry in entries.values()} if whole_plans else ()
+        needed = [*entries.values(), *(entry for entry in plans.entries().values() if entry.plan.name in names)]
+        history, known = doubted(ledger, index.history([*verdicts.ids_needed(plans, needed), *topics]))
     return history, entries, known

@@ -1,29 +1,28 @@
-"""What a gate requires: `FACT OP VALUE` or `FACT OP FACT`."""
+"""What a gate requires: two expressions, and the sign between them."""
 
-import json
 import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-_FACT = r"[A-Za-z0-9][A-Za-z0-9_-]*\.[A-Za-z0-9._-]+"
-_COMPARISON = re.compile(rf"({_FACT})\s*(==|!=|<=|>=|<|>)\s*(.+)", re.DOTALL)
-_NUMBER = re.compile(r"[+-]?[0-9]{1,30}(?:_[0-9]{3}){0,9}(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
-_TEXT = re.compile(r"""'([^']*)'|"([^"]*)\"""")
-_WORDS: dict[str, JsonValue] = {"true": True, "false": False}
+from ledger.plan.expression import Expression, Values, exact, is_plain, quoted
+from ledger.plan.expression import is_number as is_number
+
+_SIGN = re.compile(r"(==|!=|<=|>=|<|>)")
+_DOTTED_DIGITS = re.compile(r"[0-9]+\.[0-9]+")
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
 }
-
-
-def is_number(value: object) -> TypeGuard[int | float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+TURNED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+"""Each sign with the one that says the same once the sides have changed places."""
 
 
 def same(left: JsonValue, right: JsonValue) -> bool:
@@ -39,45 +38,81 @@ def _alike(left: JsonValue, right: JsonValue) -> bool:
     return type(left) is type(right) or (is_number(left) and is_number(right))
 
 
-@dataclass(frozen=True)
-class Comparison:
+def _meets(left: JsonValue | Fraction, sign: str, right: JsonValue | Fraction) -> bool:
+    """Values of unlike types meet no comparison, not even `!=`."""
+    if isinstance(left, Fraction) or isinstance(right, Fraction):
+        one, other = exact(left), exact(right)
+        if one is None or other is None:
+            return False
+        return _ORDERINGS[sign](one, other) if sign in _ORDERINGS else (one == other) == (sign == "==")
+    if sign in _ORDERINGS:
+        return is_number(left) and is_number(right) and _ORDERINGS[sign](left, right)
+    return _alike(left, right) and same(left, right) == (sign == "==")
+
+
+class Limit(NamedTuple):
+    """A comparison of one fact with a value."""
+
     text: str
     fact: str
     operator: str
-    other_fact: str | None
     value: JsonValue
+
+    def holds(self, value: JsonValue) -> bool:
+        return _meets(value, self.operator, self.value)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    text: str
+    left: Expression
+    """It is never a constant."""
+    operator: str
+    right: Expression
 
     @classmethod
     def parse(cls, text: str) -> "Comparison":
         """Raises ValueError."""
-        match = _COMPARISON.fullmatch(text.strip())
-        if not match:
-            raise ValueError(f"{json.dumps(text)} is not FACT OP VALUE or FACT OP FACT, with OP one of == != < <= > >=")
-        fact, sign, right = match.groups()
-        value: JsonValue
-        if number := _NUMBER.fullmatch(right):
-            value = float(right) if number[1] or number[2] else int(right)
-        elif quoted := _TEXT.fullmatch(right):
-            value = quoted[1] or quoted[2] or ""
-        elif right.lower() in _WORDS:
-            value = _WORDS[right.lower()]
-        elif re.fullmatch(_FACT, right):
-            return cls(text, fact, sign, right, None)
-        else:
-            raise ValueError(
-                f"{json.dumps(right)} is not a value or a fact: write a number without commas or units, "
-                "true, false, or text in quotes"
-            )
-        if sign in _ORDERINGS and not is_number(value):
-            raise ValueError(f"{sign} compares numbers, and {right} is not one")
-        return cls(text, fact, sign, None, value)
+        parts = _SIGN.split(text, maxsplit=1)
+        if len(parts) != 3 or not parts[0].strip() or not parts[2].strip():
+            raise ValueError(f"{quoted(text)} is not FACT OP VALUE or FACT OP FACT, with OP one of == != < <= > >=")
+        left, sign, right = Expression.parse(parts[0]), parts[1], Expression.parse(parts[2])
+        if not left.facts and not right.facts and _DOTTED_DIGITS.fullmatch(left.text):
+            left = Expression(left.text, left.text)  # a source and its fact may both be named by digits
+        if not left.facts:
+            left, sign, right = right, TURNED[sign], left
+        if not left.facts:
+            raise ValueError(f"{quoted(text)} is not FACT OP VALUE: it names no fact")
+        if not right.facts and not is_number(right.constant) and (sign in _ORDERINGS or left.is_arithmetic):
+            raise ValueError(f"{sign} compares numbers here, and {right.text} is not one")
+        return cls(text, left, sign, right)
+
+    @cached_property
+    def facts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.left.facts, *self.right.facts)))
 
     @property
-    def facts(self) -> tuple[str, ...]:
-        return (self.fact, self.other_fact) if self.other_fact else (self.fact,)
+    def limit(self) -> Limit | None:
+        is_limit = self.left.fact and not self.right.facts
+        return Limit(self.text, self.left.fact or "", self.operator, self.right.constant) if is_limit else None
 
-    def holds(self, left: JsonValue, right: JsonValue) -> bool:
-        """Values of unlike types meet no comparison, not even `!=`."""
-        if self.operator in _ORDERINGS:
-            return is_number(left) and is_number(right) and _ORDERINGS[self.operator](left, right)
-        return _alike(left, right) and same(left, right) == (self.operator == "==")
+    @property
+    def is_arithmetic(self) -> bool:
+        return self.left.is_arithmetic or self.right.is_arithmetic
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is written as `FACT OP VALUE` or `FACT OP FACT`."""
+        left, _, right = map(str.strip, _SIGN.split(self.text, maxsplit=1))
+        return left == self.left.fact and is_plain(right)
+
+    @property
+    def is_ordering(self) -> bool:
+        return self.operator in _ORDERINGS
+
+    def holds(self, values: Values) -> bool | None:
+        """None where it divides by zero."""
+        try:
+            return _meets(self.left.value(values), self.operator, self.right.value(values))
+        except ArithmeticError:
+            return None

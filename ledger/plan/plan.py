@@ -14,7 +14,8 @@ from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveF
 from ledger.errors import nearest
 from ledger.model import Digest, Model, Name, Since, digest_of
 from ledger.plan.capsule import Capsule
-from ledger.plan.comparison import Comparison
+from ledger.plan.comparison import Comparison, Limit
+from ledger.plan.expression import Expression
 from ledger.plan.figures import DRIFT_COUNTS
 from ledger.plan.probes import Drift, Harness, Load, Probe
 from ledger.plan.sources import Source
@@ -142,11 +143,35 @@ class Gate(Model):
     def facts(self) -> list[str]:
         return list(dict.fromkeys(fact for comparison in self.comparisons for fact in comparison.facts))
 
+    @cached_property
+    def limits(self) -> list[Limit]:
+        return [comparison.limit for comparison in self.comparisons if comparison.limit]
+
+    def lowest_version(self) -> int:
+        """Version 1 has a fact on the left, and on the right a fact or a plain value."""
+        return 1 if all(comparison.is_plain for comparison in self.comparisons) else 2
+
+
+class Objective(Model):
+    maximize: Text | None = None
+    minimize: Text | None = None
+
+    @cached_property
+    def expression(self) -> Expression:
+        return Expression.parse(self.maximize or self.minimize or "")
+
+    @model_validator(mode="after")
+    def _names_one_figure(self) -> Self:
+        if (self.maximize is None) == (self.minimize is None) or not self.expression.facts:
+            raise ValueError('it needs either maximize or minimize, as in { maximize = "load.c4.output_tokens_per_s" }')
+        return self
+
 
 class Plan(Model):
     name: Name
     run_mode: Mode | None = None
     identity: Annotated[Literal["strict"] | None, Since(2)] = None
+    objective: Annotated[Objective | None, Since(2)] = None
     candidates: Annotated[dict[Name, Candidate], Field(min_length=1)]
     sources: dict[Name, Source] = {}
     probes: dict[Name, Probe] = {}
@@ -237,3 +262,16 @@ class Plan(Model):
 
     def needs_baseline(self, gate: Gate) -> bool:
         return any(self.of_the_baseline(fact) or self.is_drift(fact) for fact in gate.facts)
+
+    def binds(self, gate: Gate, candidate: str) -> bool:
+        """False where the gate compares with a baseline, and this candidate has none and is itself one."""
+        return (
+            bool(self.candidates[candidate].baseline)
+            or candidate not in self.baselines
+            or not self.needs_baseline(gate)
+        )
+
+    @cached_property
+    def baselines(self) -> frozenset[str]:
+        """The names that its candidates give as their baselines, without this plan's name in front."""
+        return frozenset(c.baseline.removeprefix(f"{self.name}/") for c in self.candidates.values() if c.baseline)

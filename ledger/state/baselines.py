@@ -1,6 +1,6 @@
 """Which candidate is another's baseline."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
@@ -24,15 +24,20 @@ def baseline_of(history: History, entry: PlannedCandidate) -> PlannedCandidate |
     return chain[1] if chain[1:] else None
 
 
-def with_baselines(history: History, candidates: Iterable[str]) -> set[str]:
-    """These ids, and those of the baselines that they have under any revision, and so on."""
-    edges = [
-        (candidate.id, baseline.candidate.id)
+def baselines_of(history: History, candidates: Collection[str]) -> set[str]:
+    """By their ids, and under any revision."""
+    return {
+        baseline.candidate.id
         for revision in history.revisions.values()
         for name, candidate in revision.body.plan.candidates.items()
-        if candidate.baseline and (baseline := named_baseline(history, PlannedCandidate(revision, name)))
-    ]
+        if candidate.baseline and candidate.id in candidates
+        if (baseline := named_baseline(history, PlannedCandidate(revision, name)))
+    }
+
+
+def with_baselines(history: History, candidates: Iterable[str]) -> set[str]:
+    """These ids, those of their baselines, and so on."""
     found = set(candidates)
-    while further := {baseline for candidate, baseline in edges if candidate in found} - found:
+    while further := baselines_of(history, found) - found:
         found |= further
     return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ledger.events.bodies.runs import RunStarted
 from ledger.events.event import Event
+from ledger.state.baselines import baselines_of
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 
@@ -12,7 +13,7 @@ from ledger.state.revisions import Revision
 @dataclass(frozen=True)
 class BundleScope:
     candidates: frozenset[str]
-    """Those chosen, the earlier recipes of their names, and those that were taken out of their plans."""
+    """Those chosen, the earlier recipes of their names, those that were taken out of their plans, and baselines."""
     revisions: frozenset[str]
     """Every revision of each plan that has had one of those."""
     neighbours: frozenset[str]
@@ -20,6 +21,15 @@ class BundleScope:
 
     @classmethod
     def of(cls, history: History, chosen: Collection[str]) -> "BundleScope":
+        wanted = set(chosen)
+        while True:
+            scope = cls._around(history, wanted)
+            if not (baselines := baselines_of(history, scope.candidates) - wanted):
+                return scope
+            wanted |= baselines
+
+    @classmethod
+    def _around(cls, history: History, chosen: Collection[str]) -> "BundleScope":
         plans: dict[str, list[Revision]] = {}
         for revision in history.revisions.values():
             plans.setdefault(revision.body.plan.name, []).append(revision)

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.facts import Fact
 from ledger.plan.comparison import same
+from ledger.plan.plan import RECIPE_KEYS, Candidate
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 
@@ -48,6 +49,13 @@ class Amendment:
 
 def changes(before: PlanFrozen, after: PlanFrozen) -> list[Change]:
     return list(_differences((), before.terms(), after.terms()))
+
+
+def recipe_changes(before: Candidate, after: Candidate) -> list[Change]:
+    recipes: list[JsonValue] = [
+        {k: v for k, v in each.stored().items() if k in RECIPE_KEYS} for each in (before, after)
+    ]
+    return list(_differences((), *recipes))
 
 
 def fact_changes(before: Sequence[Fact], after: Sequence[Fact]) -> list[Change]:

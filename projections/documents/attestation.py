@@ -14,7 +14,8 @@ def statement(history: History, entry: PlannedCandidate) -> dict[str, Any]:
     """Many policies let WARNED through, so every verdict but `qualified` is FAILED."""
     document = gates_of(history, {entry.name: entry})
     candidate, file = document.candidates[entry.name], entry.revision.body.file
-    open_gates = {name: gate.advisory for name, gate in candidate.gates.items() if gate.state != "passed"}
+    gates = {name: gate for name, gate in candidate.gates.items() if gate.applies}
+    open_gates = {name: gate.advisory for name, gate in gates.items() if gate.state != "passed"}
     stated = {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{"name": entry.label, "digest": {"sha256": entry.candidate.id}}],
@@ -22,7 +23,7 @@ def statement(history: History, entry: PlannedCandidate) -> dict[str, Any]:
         "predicate": {
             "result": "FAILED" if candidate.verdict != "qualified" else "WARNED" if open_gates else "PASSED",
             "configuration": [{"name": file.name, "digest": {"sha256": file.object.sha256}}],
-            "passedTests": [name for name in candidate.gates if name not in open_gates],
+            "passedTests": [name for name in gates if name not in open_gates],
             "warnedTests": [name for name, advisory in open_gates.items() if advisory],
             "failedTests": [name for name, advisory in open_gates.items() if not advisory],
             "evidenceLedger": {

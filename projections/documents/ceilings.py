@@ -17,16 +17,16 @@ _CAPACITIES = {
 def cannot_fail(view: RunView) -> Iterator[tuple[str, Observed]]:
     """A warning, with the fact that gives the machine's capacity."""
     for name, gate in view.entry.plan.gates.items():
-        for comparison in gate.comparisons:
-            ending = next((ending for ending in _CAPACITIES if comparison.fact.endswith(ending)), None)
+        for limit in gate.limits:
+            ending = next((ending for ending in _CAPACITIES if limit.fact.endswith(ending)), None)
             capacity = view.fact(_CAPACITIES[ending]) if ending else None
-            if not capacity or not is_number(most := capacity.value) or comparison.operator not in ("<", "<="):
+            if not capacity or not is_number(most := capacity.value) or limit.operator not in ("<", "<="):
                 continue
             if ending == ".peak_vram_gib":  # summed over the run's GPUs
                 gpus = view.fact("gpu.count")
                 most = most * (gpus.value if gpus and is_number(gpus.value) else 1) / 1024
-            if comparison.holds(most, comparison.value):
+            if limit.holds(most):
                 yield (
-                    f"gate {name}: {comparison.text} cannot fail on this machine, which has {round(most, 2):,}",
+                    f"gate {name}: {limit.text} cannot fail on this machine, which has {round(most, 2):,}",
                     capacity,
                 )

@@ -25,14 +25,14 @@ _ITEM_KEYS = ("event", "id", "run", "revision", "require", "name")
 _DECISIONS = (
     "verdict|gate_state|promoted|amended|retracted/*/(run|reason)|pruned/*/(reason|retracted)|promotions/*/stale"
     "|redactions/*/reason|(before_amendments|earlier_recipes|other_plans)/*/verdict|gates/*/(state|advisory)"
-    "|(doubts|disregarded)/*/event"
+    "|(doubts|disregarded)/*/event|baseline/(id|verdict)"
 )
 _PLAN = "revision|amendments/*/(event|changes/**)|withdrawn/*/verdict"
 _VERDICTS = {
     "gates.json": (
         f"plans/*/({_PLAN})|candidates/*/(id|{_DECISIONS})"
         "|candidates/*/(gates/*/runs/*/(result|counts)|runs/*/(mode|status|retracted))"
-        "|candidates/*/gates/(?!identity/)*/runs/*/checks/*/holds"
+        "|candidates/*/gates/((?!identity/)*/runs/*/checks/*/holds|*/against_baseline/*/outcome)"
         "|candidates/*/runs/*/sources/*/(object|shared|discrepancies|also_in_retracted/*|scope/**)"
     ),
     "packet.json": (

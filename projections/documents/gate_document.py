@@ -7,6 +7,7 @@ from typing import Any
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
+from ledger.plan.expression import as_json
 from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Load
 from ledger.state.history import History
@@ -17,9 +18,11 @@ from projections.documents.amendments import Amendment, Change, amendments
 from projections.documents.editions import VERSIONS
 from projections.documents.models.gates import Gates
 from projections.judge import corrections, verdicts
-from projections.judge.gates import GateState, Judgement
+from projections.judge.gates import GateState
+from projections.judge.judgements import Judgement
 from projections.judge.run_view import Check, RunView
 from projections.judge.trace import Traced, constant, unfold
+from projections.judge.versus import Versus
 from projections.privacy import WITHHELD
 
 SCHEMA = "evidence-ledger/gates/v1"
@@ -143,30 +146,30 @@ class GateDocument:
             "earlier_recipes": self._beside(verdicts.earlier_recipes(self.history, entry)),
             "other_plans": self._beside(verdicts.in_other_plans(self.history, entry)),
         }
+        if baseline := assessment.baseline:
+            amended_too = Traced(bool(amendments(self.history, baseline.entry.plan.name)), baseline.events)
+            described = self._other(self._assessment(baseline.entry))
+            candidate["baseline"] = Traced({**described.value, "amended": amended_too}, described.events)
         return Traced(candidate, [entry.revision.event])
 
     def _beside(self, entries: Iterable[PlannedCandidate]) -> list[Traced]:
         """Candidates that have runs and are not being asked about, so that their failures stay in sight."""
-        assessments = (self._assessment(entry) for entry in entries)
-        return [
-            Traced(
-                {
-                    "plan": assessment.entry.plan.name,
-                    "name": assessment.entry.name,
-                    "id": assessment.entry.candidate.id,
-                    "verdict": verdicts.traced(assessment),
-                    "runs": [Traced(view.run.id, [view.run.started.event]) for view in assessment.views],
-                    "retracted": [_retraction(run) for run in assessment.retracted],
-                    "promotions": [
-                        self._promotion(each, assessment, verdicts.traced(assessment))
-                        for each in verdicts.promotions(self.history, assessment)
-                    ],
-                },
-                [assessment.entry.revision.event],
-            )
-            for assessment in assessments
-            if assessment.views or assessment.prunings
-        ]
+        return [self._other(each) for each in map(self._assessment, entries) if each.views or each.prunings]
+
+    def _other(self, assessment: verdicts.Assessment) -> Traced:
+        verdict = verdicts.traced(assessment)
+        described = {
+            "plan": assessment.entry.plan.name,
+            "name": assessment.entry.name,
+            "id": assessment.entry.candidate.id,
+            "verdict": verdict,
+            "runs": [Traced(view.run.id, [view.run.started.event]) for view in assessment.views],
+            "retracted": [_retraction(run) for run in assessment.retracted],
+            "promotions": [
+                self._promotion(each, assessment, verdict) for each in verdicts.promotions(self.history, assessment)
+            ],
+        }
+        return Traced(described, [assessment.entry.revision.event])
 
     def _promotion(self, promotion: verdicts.Promotion, assessment: verdicts.Assessment, verdict: Traced) -> Traced:
         event, body = promotion.promoted.event, promotion.promoted.body
@@ -184,25 +187,33 @@ class GateDocument:
 
     def _gate(self, entry: PlannedCandidate, name: str, gate: GateState) -> Traced:
         plan = entry.revision.event
-        state = {
+        state: dict[str, Any] = {
             "state": gate.state,
             "advisory": Traced(gate.advisory, [plan]),
             "reason": reasons.reason(name, gate, self.disclose),
-            "runs": [self._judgement(plan, judgement) for judgement in gate.judgements],
+            "runs": [self._judgement(plan, judgement, gate) for judgement in gate.judgements if gate.applies],
         }
-        return Traced(state, [plan, *(event for j in gate.judgements for event in j.view.run.events())], gate.facts)
+        if not gate.applies:
+            state["applies"] = Traced(False, [plan])
+        if gate.versus:
+            state["against_baseline"] = [*map(_versus, gate.versus)]
+        return Traced(state, [plan, *gate.events], gate.facts)
 
-    def _judgement(self, plan: Event, judgement: Judgement) -> Traced:
+    def _judgement(self, plan: Event, judgement: Judgement, gate: GateState) -> Traced:
         run = judgement.view.run
+        # Where pairs of runs decide, a run's result rests on the other runs too.
+        grounds = [plan, *(gate.events if gate.baseline else run.events())]
         judged = {
             "run": Traced(run.id, [run.started.event]),
             "result": "broke" if judgement.broke else "met" if judgement.met else "undecided",
             "counts": judgement.broke or judgement.counts,
-            "checks": [self._check(plan, check, judgement) for check in judgement.checks],
+            "checks": [
+                self._check(plan, check, judgement, grounds if gate.baseline else []) for check in judgement.checks
+            ],
         }
-        return Traced(judged, [plan, *run.events()], [seen for check in judgement.checks for seen in check.observed])
+        return Traced(judged, grounds, [seen for check in judgement.checks for seen in check.observed])
 
-    def _check(self, plan: Event, check: Check, judgement: Judgement) -> Traced:
+    def _check(self, plan: Event, check: Check, judgement: Judgement, grounds: list[Event]) -> Traced:
         compared: dict[str, Any] = {
             "require": Traced(reasons.requirement(check), [plan]),
             "holds": check.holds,
@@ -210,9 +221,28 @@ class GateDocument:
         for key, seen in (("value", check.left), ("other_value", check.right)):
             if seen:
                 compared[key] = Traced(self.disclose(seen, check.required), facts=[seen])
+        for key, side in zip(("value", "other_value"), check.sides or (), strict=False):
+            compared.setdefault(key, side)
+        if check.between_starts:
+            compared["baseline_against_itself"] = [
+                Traced(self.disclose(s, None), facts=[s]) for s in check.between_starts
+            ]
         if samples := reasons.samples_behind(check, judgement):
             compared["samples"] = Traced(samples.value, facts=[samples])
-        return Traced(compared, [plan, judgement.view.run.started.event], check.observed)
+        return Traced(compared, grounds or [plan, judgement.view.run.started.event], check.observed)
+
+
+def _versus(versus: Versus) -> dict[str, Any]:
+    return {
+        "require": versus.comparison.text,
+        "outcome": versus.outcome,
+        "ratio": versus.ratio and as_json(versus.ratio.median),
+        "bounds": versus.bounds and [*map(as_json, versus.bounds)],
+        "runs": len(versus.own.counted),
+        "baseline_runs": len(versus.theirs.counted),
+        "planned_runs": versus.planned,
+        "more_runs_than_planned": versus.has_more_than_planned,
+    }
 
 
 def _remark(event: Event, reason: str) -> Traced:

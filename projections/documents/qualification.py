@@ -86,7 +86,9 @@ def _row(
     entry, latest = assessment.entry, views[-1]
     sources = [observed for view in views if (observed := protocol.repetitions(view))]
     measured = figures_of(protocol, entry.plan, sources)
-    result = result_of(protocol, assessment, verdicts.judged(entry, views, assessment.doubts), measured)
+    result = result_of(
+        protocol, assessment, verdicts.judged(entry, views, assessment.doubts, assessment.baseline), measured
+    )
     if result is None:
         return None
     frozen, started = entry.revision.event, latest.run.started

@@ -49,9 +49,9 @@ def thresholds_of(plan: Plan, task: str, assessments: Sequence[verdicts.Assessme
     """The tightest ceiling that a binding gate puts on each figure, or None where there is none."""
     ceilings: dict[str, list[float]] = {}
     for gate in plan.gates.values():
-        for comparison in gate.comparisons:
-            if not gate.advisory and comparison.operator in ("<", "<=") and is_number(comparison.value):
-                ceilings.setdefault(comparison.fact, []).append(comparison.value)
+        for limit in gate.limits:
+            if not gate.advisory and limit.operator in ("<", "<=") and is_number(limit.value):
+                ceilings.setdefault(limit.fact, []).append(limit.value)
     # A ceiling for each GPU is one for their sum only where there is a single GPU.
     counts = [
         count.value for assessment in assessments for view in assessment.views if (count := view.fact("gpu.count"))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Forecast
-from ledger.plan.comparison import is_number
 from ledger.plan.engines import engine_named
 from ledger.state.run import PlannedCandidate
 from projections.fit import budget
@@ -140,11 +139,9 @@ def _block_sizes(inputs: Inputs, model: Architecture, arguments: Arguments, star
 
 def _floors(entry: PlannedCandidate, *facts: str) -> list[Floor]:
     return [
-        (name, comparison)
+        (name, limit)
         for name, gate in entry.plan.gates.items()
-        for comparison in gate.comparisons
-        if not gate.advisory
-        and comparison.fact in facts
-        and comparison.operator in (">", ">=")
-        and is_number(comparison.value)
+        if not gate.advisory and entry.plan.binds(gate, entry.name)
+        for limit in gate.limits
+        if limit.fact in facts and limit.operator in (">", ">=")
     ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Condition, Forecast, Status
-from ledger.plan.comparison import Comparison
+from ledger.plan.comparison import Limit
 from projections.fit.allocator import GPU_BLOCK, Layout, heads_per_gpu
 from projections.fit.architecture import Architecture, architecture_of
 from projections.fit.arguments import Arguments
@@ -16,7 +16,7 @@ from projections.fit.intervals import GIB, Interval, Source, UnresolvedError, we
 from projections.fit.options import Options, options_of
 from projections.fit.worksheet import Worksheet
 
-Floor = tuple[str, Comparison]
+Floor = tuple[str, Limit]
 """A binding gate's name, and a comparison of it that sets a least value."""
 
 
@@ -55,7 +55,7 @@ def state_cache(sheet: Worksheet, gib: Interval, expected: float | None = None) 
 
 
 def judge_floor(floor: Floor, figure: Interval) -> bool | None:
-    worst, best = (floor[1].holds(end, floor[1].value) for end in (figure.low, figure.high))
+    worst, best = (floor[1].holds(end) for end in (figure.low, figure.high))
     return worst if worst == best else None
 
 

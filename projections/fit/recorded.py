@@ -132,11 +132,11 @@ def _as_measured(condition: Condition, assessment: verdicts.Assessment) -> Condi
         return condition.model_copy(update={"holds": True})
     ending = ".kv_cache_tokens" if condition.name == "tokens" else ".free_mib.min"
     seen = [
-        comparison.holds(observed.value, comparison.value)
-        for comparison in assessment.entry.plan.gates[condition.gate].comparisons
-        if comparison.fact.endswith(ending) and not comparison.other_fact
+        limit.holds(observed.value)
+        for limit in assessment.entry.plan.gates[condition.gate].limits
+        if limit.fact.endswith(ending)
         for view in assessment.views
-        if not view.run.retracted and (observed := view.fact(comparison.fact))
+        if not view.run.retracted and (observed := view.fact(limit.fact))
     ]
     unmeasured = condition.holds if condition.name == "headroom" else None
     return condition.model_copy(update={"holds": all(seen) if seen else unmeasured})

@@ -36,6 +36,17 @@ def different_results(views: Sequence[RunView], facts: Sequence[str]) -> int:
     return min(map(count, facts))
 
 
+def without_copies(views: Sequence[RunView], facts: Sequence[str]) -> list[RunView]:
+    """One run for each result."""
+    if different_results(views, facts) == len(views):
+        return [*views]
+    kept: list[RunView] = []
+    for view in views:
+        if different_results([*kept, view], facts) > len(kept):
+            kept.append(view)
+    return kept
+
+
 def starts_that_broke(broken: Sequence[tuple[RunView, Sequence[Check]]]) -> Callable[[RunView], Run | None]:
     """Finds the run in which a run's own start broke a gate, by a source that grows as long as the server runs.
 

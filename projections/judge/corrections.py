@@ -20,7 +20,8 @@ class CorrectedVerdict(NamedTuple):
 def corrected_verdicts(history: History, present: Assessment) -> list[CorrectedVerdict]:
     """Each other verdict that earlier rules gave, with the latest version that gave it."""
     found: dict[Verdict, CorrectedVerdict] = {}
-    for version in _EARLIER_VERSIONS:
+    plan = present.entry.plan
+    for version in () if plan.load_probes or plan.baselines else _EARLIER_VERSIONS:  # they never judged such a plan
         earlier = _under(history, present, Rules.of_version(version)).verdict
         if earlier != present.verdict and earlier not in found:
             causes = _causes(history, present, version, lambda assessment: assessment.verdict)

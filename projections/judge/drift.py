@@ -1,11 +1,17 @@
-"""The recordings that a drift probe may be compared with."""
+"""Drift figures count only against a recording that the baseline still has."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from ledger.plan.figures import REFERENCE
-from ledger.state.run import PlannedCandidate
+from ledger.plan.figures import REFERENCE, REFUSED
+from ledger.state.run import Observed, PlannedCandidate
 from projections.judge.identity.gate import identify
-from projections.judge.run_view import RunView
+from projections.judge.reason_codes import Code, Reason
+from projections.judge.run_view import Check, RunView
+from projections.judge.versus import Baseline
+
+TAKES_ANOTHER_RUN = (Code.IS_A_RECORDING, Code.OTHER_RECORDING)
+"""The run was asked something else, so it holds nothing up."""
 
 
 def recordings(entry: PlannedCandidate, role: str, views: Sequence[RunView]) -> Iterator[RunView]:
@@ -16,5 +22,53 @@ def recordings(entry: PlannedCandidate, role: str, views: Sequence[RunView]) -> 
         if not record or view.run.retracted or record.body.definition != entry.definition(role, view.run.mode):
             continue
         is_stored = record.body.file.object not in (*view.run.erased, *view.unreadable)
-        if is_stored and view.value(fact) == 0 and not view.flaw([fact]) and identify(view).passed:
+        if is_stored and view.value(fact) == 0 and not identify(view).discount([fact]):
             yield view
+
+
+@dataclass(frozen=True)
+class References:
+    """A baseline's records of one probe, by their SHA-256."""
+
+    role: str
+    can_pass: set[str]
+    can_fail: set[str]
+    """Also those that were redacted since."""
+    second_starts: Sequence[RunView]
+    """The baseline's runs that were compared with the baseline."""
+
+    @classmethod
+    def of(cls, entry: PlannedCandidate, role: str, baseline: Baseline | None) -> "References":
+        views = [view for view in baseline.views if not view.run.retracted] if baseline else []
+        whole = [*recordings(entry, role, views)]
+        can_pass, held = (
+            {_digest(view, role) for view in each if role in view.run.evidence} for each in (whole, views)
+        )
+        again = [view for view in whole if view.value(f"{role}.{REFERENCE}") in can_pass]
+        return cls(role, can_pass, held if baseline and baseline.verdict != "rejected" else set(), again)
+
+    def hold(self, view: RunView, check: Check) -> Check:
+        """The check, without an answer if the run was compared with anything else."""
+        if self.role not in view.run.evidence:
+            return check
+        reference, why = view.value(f"{self.role}.{REFERENCE}"), None
+        if reference is None:
+            is_whole = view.value(f"{self.role}.failed") == 0
+            why = Reason(Code.IS_A_RECORDING, role=self.role) if is_whole else None
+        elif reference not in (self.can_fail if check.holds is False else self.can_pass):
+            why = Reason(Code.OTHER_RECORDING, role=self.role)
+        elif refused := view.value(f"{self.role}.{REFUSED}"):
+            why = Reason(
+                Code.DRIFT_REFUSED, (f"{self.role}.{REFUSED}",), self.role, found=str(refused).replace("_", " ")
+            )
+        if why or reference is None:
+            return replace(check, holds=None, because=why)
+        return replace(check, between_starts=self._between_starts(view, check.fact))
+
+    def _between_starts(self, view: RunView, fact: str) -> list[Observed]:
+        others = (other for other in self.second_starts if other.run.id != view.run.id)
+        return [seen for other in others if (seen := other.fact(fact))] if view.entry.plan.is_drift(fact) else []
+
+
+def _digest(view: RunView, role: str) -> str:
+    return view.run.evidence[role].body.file.object.sha256

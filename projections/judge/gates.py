@@ -6,6 +6,8 @@
 | passed  | not failed; `runs` different results met every comparison; and no run that got past `after` is silent |
 | not_run | no evidence, and a gate in `after` did not pass                                                     |
 | missing | no evidence, or too little                                                                          |
+
+A gate that reads a baseline passes only while that is qualified, and as versus.py and drift.py allow.
 """
 
 from collections.abc import Sequence
@@ -13,40 +15,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from ledger.events.facts import MASK
-from ledger.plan.plan import IDENTITY, LIVE_FORMATS, Gate
+from ledger.events.event import Event
+from ledger.plan.comparison import Comparison
+from ledger.plan.plan import IDENTITY, Gate
 from ledger.state.run import Observed, PlannedCandidate, Run
-from projections.judge.copies import different_results, starts_that_broke
+from projections.judge.copies import different_results
+from projections.judge.drift import References
 from projections.judge.identity.gate import Identity, disagreements, identify
+from projections.judge.judgements import Judgement, is_stopped_by, judge_run, one_outcome_a_start
 from projections.judge.reason_codes import Code, Reason
-from projections.judge.rules import Correction
 from projections.judge.run_view import Check, RunView
-from projections.judge.survivors import survivors
+from projections.judge.versus import Baseline, Versus, why_it_passes_nobody
 
 State = Literal["passed", "failed", "not_run", "missing"]
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """One gate in one run."""
-
-    view: RunView
-    checks: Sequence[Check]
-    met: bool
-    discounted: Reason | None = None
-    """Why it is no pass even where it is met."""
-    silence: Reason | None = None
-    """How the run got past `after` and brought the gate's source without an answer in it. That might be a failure."""
-    is_stopped: bool = False
-    """Whether the run broke a gate that comes before this one."""
-
-    @property
-    def broke(self) -> bool:
-        return any(check.holds is False for check in self.checks)
-
-    @property
-    def counts(self) -> bool:
-        return self.met and not self.discounted
 
 
 @dataclass(frozen=True)
@@ -59,6 +40,14 @@ class GateState:
     disagreements: Sequence[tuple[Observed, Observed]] = ()
     not_seen: Sequence[str] = ()
     """Of `identity`: what the plan declares and none of the runs that count shows."""
+    applies: bool = True
+    """False for a baseline, of a gate that compares with one."""
+    baseline: Baseline | None = None
+    """Where the gate reads it."""
+    versus: Sequence[Versus] = ()
+    runs_short: int = 0
+    """How many more runs it takes, if they all go well."""
+    baseline_runs_short: int = 0
 
     @cached_property
     def by_run(self) -> dict[str, Judgement]:
@@ -68,37 +57,110 @@ class GateState:
     def facts(self) -> list[Observed]:
         """Every fact that was compared, once."""
         checked = (seen for judgement in self.judgements for check in judgement.checks for seen in check.observed)
-        every = (*checked, *(seen for pair in self.disagreements for seen in pair))
+        theirs = (seen for versus in self.versus for seen in versus.theirs.observed)
+        every = (*checked, *theirs, *(seen for pair in self.disagreements for seen in pair))
         return list({(seen.evidence.id, seen.fact.name): seen for seen in every}.values())
 
+    @property
+    def events(self) -> list[Event]:
+        """Those of the runs that it was judged on, and all that the baseline's verdict rests on."""
+        own = (event for judgement in self.judgements for event in judgement.view.run.events())
+        return [*own, *(self.baseline.events if self.baseline else ())]
 
-def judge(entry: PlannedCandidate, views: Sequence[RunView]) -> dict[str, GateState]:
+
+def judge(
+    entry: PlannedCandidate,
+    views: Sequence[RunView],
+    baseline: Baseline | None = None,
+    retracted: Sequence[RunView] = (),
+) -> dict[str, GateState]:
     """`identity`, then the plan's gates in the plan's order."""
     identities = [identify(view) for view in views]
     states = {IDENTITY: _identity_state(identities)}
     for name in entry.plan.gate_order():
         gate = entry.plan.gates[name]
-        judgements = [
-            _judge_run(gate, identity, [states[earlier].judgements[at] for earlier in gate.after])
-            for at, identity in enumerate(identities)
-        ]
-        states[name] = _state(
-            gate, _one_outcome_a_start(judgements), [e for e in gate.after if states[e].state != "passed"]
-        )
+        earlier = [[states[each].judgements[at] for each in gate.after] for at in range(len(views))]
+        not_passed = [each for each in gate.after if states[each].state != "passed" and states[each].applies]
+        if not entry.plan.binds(gate, entry.name):
+            passed_over = [
+                Judgement(view, [], all(each.met for each in before), is_stopped=is_stopped_by(before))
+                for view, before in zip(views, earlier, strict=True)
+            ]
+            states[name] = GateState("not_run", passed_over, True, Reason(Code.IS_THE_BASELINE), applies=False)
+        elif entry.plan.needs_baseline(gate):
+            states[name] = _against_a_baseline(entry, gate, identities, earlier, not_passed, baseline, retracted)
+        else:
+            judgements = [
+                judge_run(gate.facts, [*map(identity.view.compare, gate.comparisons)], identity, before)
+                for identity, before in zip(identities, earlier, strict=True)
+            ]
+            states[name] = _state(gate, gate.facts, judgements, not_passed)
     return {name: states[name] for name in (IDENTITY, *entry.plan.gates)}
 
 
 def settled(entry: PlannedCandidate, run: Run) -> dict[str, bool | None]:
-    """For a run under way: whether it has met each gate, broken it, or neither yet."""
-    judged = {name: gate.judgements[0] for name, gate in judge(entry, [RunView(run, entry, frozenset())]).items()}
-    return {name: False if judgement.broke else judgement.met or None for name, judgement in judged.items()}
+    """For a run under way: whether it has met each gate, broken it, or neither yet. No baseline is looked at."""
+    states = judge(entry, [RunView(run, entry, frozenset())])
+    judged = {name: (gate.judgements[0], gate.applies) for name, gate in states.items()}
+    return {name: False if each.broke else (applies and each.met) or None for name, (each, applies) in judged.items()}
 
 
-def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str]) -> GateState:
+def _against_a_baseline(
+    entry: PlannedCandidate,
+    gate: Gate,
+    identities: Sequence[Identity],
+    earlier: Sequence[Sequence[Judgement]],
+    not_passed: Sequence[str],
+    baseline: Baseline | None,
+    retracted: Sequence[RunView],
+) -> GateState:
+    plan = entry.plan
+    facts = [fact for fact in gate.facts if not plan.of_the_baseline(fact)] or ["engine.outcome"]
+    versus = {
+        each.text: Versus.of(entry, each, gate.runs, identities, retracted, baseline)
+        for each in gate.comparisons
+        if any(map(plan.of_the_baseline, each.facts))
+    }
+    roles = dict.fromkeys(plan.role_of(fact) for fact in facts if plan.is_drift(fact))
+    references = {role: References.of(entry, role, baseline) for role in roles}
+
+    def check(view: RunView, comparison: Comparison) -> Check:
+        found = versus[comparison.text].check(view) if comparison.text in versus else view.compare(comparison)
+        for fact in filter(plan.is_drift, comparison.facts):
+            found = references[plan.role_of(fact)].hold(view, found)
+        return found
+
+    judgements = [
+        judge_run(facts, [check(identity.view, each) for each in gate.comparisons], identity, before)
+        for identity, before in zip(identities, earlier, strict=True)
+    ]
+    found, compared = _state(gate, facts, judgements, not_passed), [*versus.values()]
+    found = replace(
+        found,
+        baseline=baseline,
+        versus=compared,
+        baseline_runs_short=max(
+            [0, *(gate.runs - len(each.theirs.counted) for each in compared)]
+            + [1 for each in references.values() if not each.can_pass]
+        ),
+    )
+    if found.state == "failed" or any(each.is_bounded and each.outcome == "failed" for each in compared):
+        return replace(found, state="failed", obstacle=None)
+    # Where every pair must meet it, a run that broke it is left to `allowed_failures`.
+    open_ones = [each for each in compared if each.obstacle and not each.is_broken_by_runs]
+    if open_ones:
+        found = replace(found, runs_short=max(0, *(gate.runs - len(each.own.counted) for each in open_ones)))
+    obstacle = why_it_passes_nobody(entry, baseline) or next((each.obstacle for each in open_ones), None)
+    is_waiting = found.state == "not_run" and not any(each.own.counted for each in compared)
+    return replace(found, state="missing", obstacle=obstacle) if obstacle and not is_waiting else found
+
+
+def _state(gate: Gate, facts: Sequence[str], judgements: Sequence[Judgement], not_passed: Sequence[str]) -> GateState:
     def result(state: State, obstacle: Reason | None = None) -> GateState:
-        return GateState(state, judgements, gate.advisory, obstacle)
+        return GateState(state, judgements, gate.advisory, obstacle, runs_short=max(0, gate.runs - passes))
 
-    passes = different_results([judgement.view for judgement in judgements if judgement.counts], gate.facts)
+    judgements = one_outcome_a_start(judgements)
+    passes = different_results([judgement.view for judgement in judgements if judgement.counts], facts)
     silent = [judgement for judgement in judgements if judgement.silence]
     has_evidence = any(check.holds is not None for judgement in judgements for check in judgement.checks)
 
@@ -111,71 +173,10 @@ def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str
     if silent:
         code = Code.HELD_UP_ONLY_BY_RUNS if passes >= gate.runs else Code.HELD_UP_BY_RUN
         return result("missing", Reason(code, runs=tuple(each.view.run.id for each in silent), cause=silent[0].silence))
-    return result("missing", _shortfall(gate, judgements, passes))
+    return result("missing", _shortfall(gate, facts, judgements, passes))
 
 
-def _judge_run(gate: Gate, identity: Identity, earlier: Sequence[Judgement]) -> Judgement:
-    view = identity.view
-    checks = [view.compare(comparison) for comparison in gate.comparisons]
-    broke = any(check.holds is False for check in checks)
-    is_stopped = any(each.broke or (each.is_stopped and not each.met) for each in earlier)
-    owed = _owed(gate, view, all(each.met for each in earlier), is_stopped) if not broke else []
-    discounted, silence = _discount(gate, identity), _silence(view, owed, checks)
-    # No earlier rules ever judged a plan with a load probe.
-    minds_failures = view.rules.has(Correction.SURVIVORS_PASS_NOTHING) or view.entry.plan.load_probes
-    if minds_failures and (partial := survivors(view, gate.facts)):
-        discounted = discounted or partial.reason
-        if owed and not partial.is_gated and not view.outdated(gate.facts):
-            silence = silence or partial.reason
-    return Judgement(view, checks, all(check.holds for check in checks), discounted, silence, is_stopped)
-
-
-def _one_outcome_a_start(judgements: Sequence[Judgement]) -> list[Judgement]:
-    """A start that was collected while it went well, and again after it broke the gate, is no pass."""
-    broken_in = starts_that_broke([(each.view, each.checks) for each in judgements if each.broke])
-    return [
-        replace(each, discounted=Reason(Code.START_BROKE_IT, runs=(run.id,)))
-        if each.counts and (run := broken_in(each.view))
-        else each
-        for each in judgements
-    ]
-
-
-def _owed(gate: Gate, view: RunView, got_past: bool, is_stopped: bool) -> list[str]:
-    """The facts that this run's files must answer for. A result does so unless an earlier failure explains it."""
-    if got_past:
-        return gate.facts
-    if is_stopped or not view.rules.has(Correction.RESULT_COUNTS_WITHOUT_LOG):
-        return []
-    return [fact for fact in gate.facts if view.entry.plan.role_of(fact) not in ("log", *LIVE_FORMATS)]
-
-
-def _discount(gate: Gate, identity: Identity) -> Reason | None:
-    demanded, mode = identity.view.entry.plan.run_mode, identity.view.run.mode
-    if not identity.passed:
-        return Reason(Code.IDENTITY_NOT_PASSED)
-    if demanded and demanded != mode:
-        return Reason(Code.WRONG_RUN_MODE, found=mode, needed=demanded)
-    return identity.view.flaw(gate.facts) or identity.doubt_about(gate.facts)
-
-
-def _silence(view: RunView, facts: Sequence[str], checks: Sequence[Check]) -> Reason | None:
-    if outdated := view.outdated(facts):
-        is_probe = not view.run.entry.plan.probes.keys().isdisjoint(outdated)  # an old probe asked something else
-        return None if is_probe else view.flaw(facts)
-    for check in checks:
-        if check.because and not {check.fact, check.other_fact}.isdisjoint(facts):
-            return check.because
-        for fact in (fact for fact in check.absent if fact in facts):
-            if roles := view.brought([fact]):
-                is_masked = any(MASK in str(observed.value) for observed in view.stated(fact))
-                return Reason(Code.FACT_MASKED if is_masked else Code.FACT_ABSENT, (fact,), role=roles[0])
-        if check.holds is None and not check.absent and check.fact in facts:
-            return Reason(Code.COUNT_UNCERTAIN, (check.fact,), role=view.entry.plan.role_of(check.fact))
-    return None
-
-
-def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> Reason:
+def _shortfall(gate: Gate, facts: Sequence[str], judgements: Sequence[Judgement], passes: int) -> Reason:
     for judgement in judgements:
         if judgement.met and judgement.discounted:
             return Reason(Code.RUN_DOES_NOT_COUNT, runs=(judgement.view.run.id,), cause=judgement.discounted)
@@ -186,8 +187,8 @@ def _shortfall(gate: Gate, judgements: Sequence[Judgement], passes: int) -> Reas
     for judgement in judgements:
         for why in filter(None, (check.because for check in judgement.checks)):
             return Reason(Code.HELD_UP_BY_RUN, runs=(judgement.view.run.id,), cause=why)
-    absent = tuple(fact for fact in gate.facts if not any(judgement.view.fact(fact) for judgement in judgements))
-    return Reason(Code.NO_EVIDENCE, absent) if absent else Reason(Code.FACTS_IN_DIFFERENT_RUNS, tuple(gate.facts))
+    absent = tuple(fact for fact in facts if not any(judgement.view.fact(fact) for judgement in judgements))
+    return Reason(Code.NO_EVIDENCE, absent) if absent else Reason(Code.FACTS_IN_DIFFERENT_RUNS, tuple(facts))
 
 
 def _identity_state(identities: Sequence[Identity]) -> GateState:

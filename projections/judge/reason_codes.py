@@ -36,6 +36,7 @@ class Code(Enum):
     FACT_ABSENT = auto()
     FACT_MASKED = auto()
     COUNT_UNCERTAIN = auto()
+    DIVISION_BY_ZERO = auto()
 
     # Why a probe's figure decides nothing
     RATE_UNDECIDED = auto()
@@ -58,6 +59,25 @@ class Code(Enum):
     REQUESTS_UNACCOUNTED = auto()
     REQUESTS_UNCOUNTED = auto()
     ANSWERS_CUT_SHORT = auto()
+    CHATS_DIFFER = auto()
+
+    # Why a run cannot be set against a baseline
+    NOT_A_NUMBER = auto()
+    SAME_RESULT = auto()
+    OTHER_WORKLOAD = auto()
+    DRIFT_REFUSED = auto()
+    IS_A_RECORDING = auto()
+    OTHER_RECORDING = auto()
+
+    # Why a comparison with a baseline is not decided
+    IS_THE_BASELINE = auto()
+    NO_BASELINE = auto()
+    BASELINE_NOT_QUALIFIED = auto()
+    BASELINE_HELD_UP = auto()
+    OTHER_DEFINITION = auto()
+    TOO_FEW_TO_COMPARE = auto()
+    NO_RATIO = auto()
+    WITHIN_NOISE = auto()
 
     # Why a gate that did not fail has not passed
     NO_RUNS = auto()

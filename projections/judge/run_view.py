@@ -1,8 +1,9 @@
 """A run's facts as one plan sees them, and the comparisons made with them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 from pydantic import JsonValue
 
@@ -11,12 +12,15 @@ from ledger.events.bodies.runs import FactsObserved
 from ledger.events.facts import MASK
 from ledger.events.unread_arguments import unread_arguments
 from ledger.plan.comparison import Comparison, is_number, same
+from ledger.plan.expression import Expression, as_json
 from ledger.plan.figures import AT_LEAST, AT_MOST, UNBOUNDED
 from ledger.state.run import Observed, PlannedCandidate, Run
 from projections.judge import first_rules
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.rules import PRESENT, Correction, Rules
 from projections.judge.undecided import ceiling_for, why_undecided
+
+_MOST_CORNERS = 1000  # of the ranges of uncertain counts; with more, a comparison is undecided
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,17 @@ class Check:
     """The fact that would show directly what the plan declares, where this is another."""
     because: Reason | None = None
     """What is wrong with the value, where `required` does not say it; or why it decides nothing."""
+    terms: Mapping[str, Observed | None] = field(default_factory=dict)
+    """With arithmetic or a baseline, `fact` and `other_fact` are the sides' texts, and these the run's facts."""
+    sides: tuple[JsonValue, JsonValue] | None = None
+    """What the arithmetic came to."""
+    is_versus: bool = False
+    between_starts: Sequence[Observed] = ()
+    """Of a drift figure: the same figure for the baseline against another start of itself."""
+
+    @property
+    def facts(self) -> list[str]:
+        return [*self.terms] or [name for name in (self.fact, self.other_fact) if name]
 
     @property
     def subject(self) -> str:
@@ -43,11 +58,13 @@ class Check:
 
     @property
     def observed(self) -> list[Observed]:
-        return [side for side in (self.left, self.right, self.listing) if side]
+        sides = self.terms.values() or (self.left, self.right, self.listing)
+        return [side for side in (*sides, *self.between_starts) if side]
 
     @property
     def absent(self) -> list[str]:
-        return [name for name, side in ((self.fact, self.left), (self.other_fact, self.right)) if name and not side]
+        sides = self.terms.items() or ((self.fact, self.left), (self.other_fact, self.right))
+        return [name for name, side in sides if name and not side]
 
 
 @dataclass(frozen=True)
@@ -68,30 +85,51 @@ class RunView:
 
     def compare(self, comparison: Comparison) -> Check:
         """It is undecided where it holds only if the items that a count could not decide fall the right way."""
-        left = self.fact(comparison.fact)
-        right = self.fact(comparison.other_fact) if comparison.other_fact else None
-        holds = None
-        if left and (right or not comparison.other_fact):
-            others = self._possible(right, comparison) if right else [comparison.value]
-            results = [comparison.holds(one, other) for one in self._possible(left, comparison) for other in others]
-            holds = results[0] and (all(results) or None)
-        elif (ceiling := ceiling_for(self.entry.plan, comparison)) and (most := self.fact(ceiling)):
-            left, holds = (None, None) if comparison.holds(most.value, comparison.value) else (most, False)
-        check = Check(comparison.fact, comparison.operator, comparison.value, holds, left, comparison.other_fact, right)
-        why = why_undecided(self.entry.plan, self.value, comparison, holds)
-        return replace(check, holds=None, because=why) if why else check
+        check, terms = self.unjudged(comparison, comparison.facts), {name: self.fact(name) for name in comparison.facts}
+        limit, holds, why = comparison.limit, None, None
+        if present := all(terms.values()):
+            ranges = [self.possible(each, comparison.operator == "==") for each in terms.values() if each]
+            results = (comparison.holds(dict(zip(terms, each, strict=True)).get) for each in product(*ranges))
+            if (holds := next(results)) is None:
+                why = Reason(Code.DIVISION_BY_ZERO, (comparison.text,))
+            holds = holds and ((math.prod(map(len, ranges)) <= _MOST_CORNERS and all(results)) or None)
+        elif limit and (ceiling := ceiling_for(self.entry.plan, limit)) and (most := self.fact(ceiling)):
+            check, holds = (check, None) if limit.holds(most.value) else (replace(check, left=most), False)
+        if present and check.terms and not why:
+            check = replace(check, sides=(self._side(comparison.left), self._side(comparison.right)))
+        why = why_undecided(self.entry.plan, self.value, comparison, holds) or why
+        return replace(check, holds=None if why else holds, because=why)
+
+    def unjudged(self, comparison: Comparison, own: Sequence[str]) -> Check:
+        """With this run's facts in their places. `own` leaves out those of a baseline."""
+        left, right = comparison.left, comparison.right
+        seen, is_versus = {name: self.fact(name) for name in own}, set(own) != set(comparison.facts)
+        return Check(
+            left.text,
+            comparison.operator,
+            right.constant,
+            None,
+            seen.get(left.text),
+            right.text if right.facts else None,
+            seen.get(right.text) if right.facts else None,
+            terms=seen if comparison.is_arithmetic or is_versus else {},
+            is_versus=is_versus,
+        )
+
+    def _side(self, side: Expression) -> JsonValue:
+        """Text may be private, and arithmetic has no use for it."""
+        result = as_json(side.value(self.value))
+        return result if is_number(result) else None
 
     def value(self, name: str) -> JsonValue:
         observed = self.fact(name)
         return observed.value if observed else None
 
-    def _possible(self, observed: Observed, comparison: Comparison) -> list[JsonValue]:
+    def possible(self, observed: Observed, is_exact: bool = False) -> list[JsonValue]:
         """Its value, and then the ends of its range. To ask for an exact count is to ask that so many were seen."""
         body = observed.evidence.body
         source = self.entry.plan.sources.get(body.role)
-        ends = (
-            observed.fact.name + end for end in ([AT_LEAST] if comparison.operator == "==" else [AT_LEAST, AT_MOST])
-        )
+        ends = (observed.fact.name + end for end in ([AT_LEAST] if is_exact else [AT_LEAST, AT_MOST]))
         added = (end for end in ends if source and end.removeprefix(f"{body.role}.") not in source.facts)
         values = (body.by_name[end].value for end in added if end in body.by_name)
         return [observed.value, *(math.inf if value == UNBOUNDED else value for value in values)]

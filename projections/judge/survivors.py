@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.plan import figures
-from ledger.plan.comparison import is_number
+from ledger.plan.comparison import TURNED, is_number
 from ledger.plan.load import level_of
 from ledger.plan.probes import Chat, Load, Needle
 from projections.judge.answer_lengths import tokens_short
 from projections.judge.reason_codes import Code, Reason
-from projections.judge.run_view import RunView
+from projections.judge.run_view import Check, RunView
 
 # Version 1 of the JSON parsers looked for no failures, but noted in this fixed form the rows that lacked a figure.
 _GAP_IN_1 = re.compile(r"(\S+) covers only some items: (\d+) of \d+ items have no .*")
 _SELECTS_5XX = re.compile(r"http_requests_total.*['\"]5")
-_REVERSED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Loss(NamedTuple):
@@ -64,21 +63,33 @@ def _limits(view: RunView, loss: Loss) -> Iterator[_Limit]:
     """A ceiling covers what its fact counted. `completed > 0` says nothing of 992 failures, so a floor must demand
     as many as were lost. A limit on a share covers them all."""
     for gate in view.entry.plan.gates.values():
+        is_binding = not gate.advisory and view.entry.plan.binds(gate, view.entry.name)
         for check in map(view.compare, gate.comparisons):
             left = check.left.value if check.left else None
-            right = check.right.value if check.right else check.required
+            left, right = check.sides or (left, check.right.value if check.right else check.required)
             if check.holds is None or not is_number(left) or not is_number(right):
                 continue
-            turned = _REVERSED.get(check.operator, check.operator)
+            yield from _of_a_share(check, loss, is_binding)
             for fact, sign, value, bound in (
                 (check.fact, check.operator, left, right),
-                (check.other_fact or "", turned, right, left),
+                (check.other_fact or "", TURNED[check.operator], right, left),
             ):
                 is_share = bound > 0 and _is_share(view, fact, value)
                 if fact in loss.ceilings and sign in ("<", "<=", "==") and value > 0:
-                    yield _Limit(fact, loss.amount if is_share else value, check.holds, not gate.advisory)
+                    yield _Limit(fact, loss.amount if is_share else value, check.holds, is_binding)
                 if fact in loss.floors and sign in (">", ">=", "==") and (is_share or bound >= loss.amount):
-                    yield _Limit(fact, loss.amount, check.holds, not gate.advisory)
+                    yield _Limit(fact, loss.amount, check.holds, is_binding)
+
+
+def _of_a_share(check: Check, loss: Loss, is_binding: bool) -> Iterator[_Limit]:
+    """`failed / planned <= 0.01` is a ceiling, and `completed / num_prompts >= 0.99` a floor."""
+    part, divided, whole = (each.strip() for each in check.fact.partition("/"))
+    if divided and [part, whole] == check.facts and is_number(check.required) and 0 <= check.required <= 1:
+        is_ceiling = part in loss.ceilings and check.operator in ("<", "<=", "==")
+        is_floor = part in loss.floors and check.operator in (">", ">=", "==") and check.required > 0
+        seen = check.terms[part]
+        if (is_ceiling or is_floor) and seen and is_number(seen.value):
+            yield _Limit(part, seen.value if is_ceiling else loss.amount, bool(check.holds), is_binding)
 
 
 def _is_share(view: RunView, fact: str, value: float) -> bool:
@@ -94,7 +105,11 @@ def _losses(view: RunView, fact: str) -> Iterator[Loss]:
     plan = view.entry.plan
     role = plan.role_of(fact)
     name, source = fact.removeprefix(f"{role}."), plan.sources.get(role)
-    if role in plan.probes:
+    if role in plan.drift_probes:
+        chats = f"{role}.{figures.CHATS_DIFFERING}"
+        if plan.is_drift(fact) and fact != chats and view.fact(fact):
+            yield Loss(Code.CHATS_DIFFER, view.number(chats) or 0, [chats])
+    elif role in plan.probes:
         if figures.is_speed(name) and view.fact(fact):
             yield from _of_a_probe(view, role, fact)
     elif source and role not in ("log", "gpu") and view.fact(fact):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.plan.comparison import Comparison, is_number
+from ledger.plan.comparison import Comparison, Limit, is_number
+from ledger.plan.expression import Values
 from ledger.plan.load import CAPACITY, Caveat, level_name, level_of
 from ledger.plan.plan import Plan
 from ledger.plan.probes import Load
@@ -14,8 +15,6 @@ from ledger.statistics import as_written, thresholds, trials_needed
 from ledger.wording import spell
 from projections.judge.reason_codes import Code, Reason
 
-Values = Callable[[str], JsonValue]
-"""A run's facts by name, with None for one that it lacks."""
 _MightHold = Callable[[JsonValue], bool]
 
 _NOISE = ("client.", "host.", "planned", "cause", "caveat", "levels")
@@ -54,11 +53,21 @@ def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool
     return None
 
 
-def ceiling_for(plan: Plan, comparison: Comparison) -> str | None:
+def ceiling_for(plan: Plan, limit: Limit) -> str | None:
     """The fact that can break a floor on a capacity even where none was shown."""
-    probe = plan.load_probes.get(role := plan.role_of(comparison.fact))
-    is_floor = probe and comparison.fact == f"{role}.{CAPACITY}.{probe.axis}" and comparison.operator in (">", ">=")
-    return f"{role}.{CAPACITY}.at_most" if is_floor and not comparison.other_fact else None
+    probe = plan.load_probes.get(role := plan.role_of(limit.fact))
+    is_floor = probe and limit.fact == f"{role}.{CAPACITY}.{probe.axis}" and limit.operator in (">", ">=")
+    return f"{role}.{CAPACITY}.at_most" if is_floor else None
+
+
+def doubts(plan: Plan, value: Values, fact: str) -> tuple[Reason | None, Reason | None]:
+    """Whatever it is compared with: why the figure may be too good, and why it may be too bad."""
+    if not (probe := plan.load_probes.get(role := plan.role_of(fact))):
+        return None, None
+    return (
+        _of_load(probe, role, fact, value, True, lambda instead: instead == value(fact)),
+        _of_load(probe, role, fact, value, False, lambda instead: instead != value(fact)),
+    )
 
 
 def _effect(level: str, value: Values) -> _Effect | None:
@@ -127,8 +136,7 @@ def _of_the_capacity(
 
 def _might_hold(comparison: Comparison, value: Values, fact: str, instead: JsonValue) -> bool:
     """If the fact had another value. None stands for any."""
-    left, *right = (instead if name == fact else value(name) for name in comparison.facts)
-    return instead is None or comparison.holds(left, right[0] if right else comparison.value)
+    return instead is None or comparison.holds(lambda name: instead if name == fact else value(name)) is not False
 
 
 def _brief(rate: JsonValue) -> str:

@@ -12,14 +12,17 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
 from ledger.events.event import Signed
 from ledger.model import digest_of
+from ledger.state.baselines import baseline_of, named_baseline, with_baselines
 from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
 from projections.judge.gates import GateState, judge
+from projections.judge.identity.gate import Identity, identify
 from projections.judge.rules import PRESENT, Correction, Rules
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced
+from projections.judge.versus import Baseline
 
 Verdict = Literal["qualified", "rejected", "pruned", "incomplete"]
 RunStatus = Literal["completed", "interrupted", "unfinished"]
@@ -48,6 +51,8 @@ class Assessment:
     """Runs that began past their log's closing. They count for nothing."""
     unreadable: Set[ObjectRef] = frozenset()
     """The stored files that were absent or changed when it was judged."""
+    baseline: Baseline | None = None
+    """Where a gate reads it."""
 
     @cached_property
     def digest(self) -> str:
@@ -60,6 +65,16 @@ class Assessment:
             "events": [*sorted({event.id for event in traced(self).events} - {self.entry.revision.id})],
         }
         return digest_of(state)
+
+    @cached_property
+    def identities(self) -> list[Identity]:
+        """Of the runs that are not retracted."""
+        return [identify(view) for view in self.views if not view.run.retracted]
+
+    @property
+    def is_whole(self) -> bool:
+        """Every run that counts was completed, and every event about it can be read."""
+        return not self.doubts and all(run_status(view) == "completed" for view in self.views if not view.run.retracted)
 
     @property
     def is_pruned(self) -> bool:
@@ -111,13 +126,17 @@ def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef
     views = [RunView(run, entry, unreadable, rules) for run in history.runs_of(entry)]
     undone = {each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == candidate}
     prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
-    late = history.late_runs_of(entry)
+    late, baseline = history.late_runs_of(entry), _baseline(history, entry, unreadable, rules)
     late_failures = [
         VerdictBlocker(run.started.event, Blocked.LATE_FAILURE, detail=short(run.id))
         for run in late
         if not run.retracted
         and any(
-            _breaks_a_binding_gate(under, each, rules) for under in (entry, run.entry) for each in run.as_if_counted()
+            _breaks_a_binding_gate(
+                RunView(each, under, frozenset(), rules), _baseline(history, under, unreadable, rules)
+            )
+            for under in (entry, run.entry)
+            for each in run.as_if_counted()
         )
     ]
     unread_reviews = [
@@ -125,11 +144,15 @@ def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef
         for review in history.erased_reviews(entry.plan.name)
         if candidate not in review.subjects and rules.has(Correction.ERASED_REVIEW_HOLDS_PLAN)
     ]
-    found = judged(entry, views, [*history.doubts_about(candidate), *late_failures, *unread_reviews], prunings)
+    doubts = [*history.doubts_about(candidate), *late_failures, *unread_reviews]
+    found = judged(entry, views, doubts, baseline, prunings)
     rivals = (PlannedCandidate.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))
     # While revisions of the plan are in conflict, none of them can excuse what another rejects.
     if any(
-        judged(rival, [replace(view, entry=rival) for view in views], ()).verdict == "rejected"
+        judged(
+            rival, [replace(view, entry=rival) for view in views], (), _baseline(history, rival, unreadable, rules)
+        ).verdict
+        == "rejected"
         for rival in rivals
         if rival
     ):
@@ -137,8 +160,16 @@ def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef
     return replace(found, late=[run for run in late if run.late], unreadable=unreadable)
 
 
-def _breaks_a_binding_gate(entry: PlannedCandidate, run: Run, rules: Rules) -> bool:
-    gates = judge(entry, [RunView(run, entry, frozenset(), rules)])
+def _baseline(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef], rules: Rules) -> Baseline | None:
+    is_read = entry.candidate.baseline and any(map(entry.plan.needs_baseline, entry.plan.gates.values()))
+    if not is_read or not (named := baseline_of(history, entry)):
+        return None
+    found = assess(history, named, unreadable, rules)
+    return Baseline(named, found.verdict, found.views, traced(found).events, found.identities)
+
+
+def _breaks_a_binding_gate(view: RunView, baseline: Baseline | None) -> bool:
+    gates = judge(view.entry, [view], baseline)
     return any(gate.judgements[0].broke for gate in gates.values() if not gate.advisory)
 
 
@@ -146,10 +177,11 @@ def judged(
     entry: PlannedCandidate,
     views: Sequence[RunView],
     doubts: Sequence[VerdictBlocker],
+    baseline: Baseline | None = None,
     prunings: Sequence[Pruning] = (),
 ) -> Assessment:
     counted = [view for view in views if not view.run.retracted]
-    gates = judge(entry, counted)
+    gates = judge(entry, counted, baseline, [view for view in views if view.run.retracted])
     binding = {gate.state for gate in gates.values() if not gate.advisory}
 
     verdict: Verdict
@@ -161,7 +193,7 @@ def judged(
         verdict = "qualified"
     else:
         verdict = "incomplete"
-    return Assessment(entry, verdict, gates, views, doubts, prunings)
+    return Assessment(entry, verdict, gates, views, doubts, prunings, baseline=baseline)
 
 
 def promotions(history: History, assessment: Assessment) -> list[Promotion]:
@@ -180,13 +212,14 @@ def is_promoted(history: History, assessment: Assessment) -> bool:
 
 
 def traced(assessment: Assessment) -> Traced:
-    """The verdict rests on the plan, on every run, and on the facts of the binding gates."""
+    """The verdict rests on the plan, on every run, on the baseline, and on the facts of the binding gates."""
     runs = [event for view in assessment.views for event in view.run.events()]
     decisions = [each.event for pruning in assessment.prunings for each in pruning if each]
     facts = [seen for gate in assessment.gates.values() if not gate.advisory for seen in gate.facts]
+    theirs = assessment.baseline.events if assessment.baseline else ()
     return Traced(
         assessment.verdict,
-        [assessment.entry.revision.event, *runs, *decisions, *(d.event for d in assessment.doubts)],
+        [assessment.entry.revision.event, *runs, *decisions, *(d.event for d in assessment.doubts), *theirs],
         facts,
     )
 
@@ -224,6 +257,8 @@ def ids_needed(history: History, entries: Sequence[PlannedCandidate]) -> set[str
 
     Whether a plan is amended depends on every run under its earlier revisions.
     """
-    plans = {entry.plan.name for entry in entries}
+    baselines = (named_baseline(history, entry) for entry in entries)
+    plans = {entry.plan.name for entry in (*entries, *filter(None, baselines))}
     earlier = (revision for plan in plans for revision in (*history.void_revisions[plan], *history.plans[plan][:-1]))
-    return {entry.candidate.id for entry in entries}.union(*(revision.body.plan.candidate_ids for revision in earlier))
+    own = {entry.candidate.id for entry in entries}
+    return with_baselines(history, own.union(*(revision.body.plan.candidate_ids for revision in earlier)))

@@ -116,7 +116,7 @@ def _compared(assessment: verdicts.Assessment, name: str, gate: GateState, chain
     broke, counted = [j for j in gate.judgements if j.broke], [j for j in gate.judgements if j.counts]
     for judgement in {"failed": broke[:1], "passed": counted[-1:]}.get(gate.state, []):
         for check in judgement.checks:
-            if check.left and check.holds is not None:
+            if check.left and check.holds is not None and not check.terms:
                 term = f"gates.{name}: {check.fact} {check.operator} threshold"
                 plan = assessment.entry.revision.event
                 needed = chains.fact(check.right) if check.right else chains.declared(term, shown(check.required), plan)

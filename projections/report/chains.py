@@ -129,7 +129,7 @@ def _public_texts(history: History) -> Sequence[str]:
     for revision in history.revisions.values():
         plan = revision.body.plan
         public += [[c.engine, c.model, c.revision, c.settings, c.expect] for c in plan.candidates.values()]
-        public += [comparison.value for gate in plan.gates.values() for comparison in gate.comparisons]
+        public += [limit.value for gate in plan.gates.values() for limit in gate.limits]
         paths = (selector.path for source in plan.sources.values() for selector in source.facts.values())
         public += [word for path in paths for word in "".join(c if c.isalpha() else " " for c in path).split()]
     for run in history.runs.values():

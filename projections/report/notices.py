@@ -9,6 +9,7 @@ from ledger.wording import count, short
 from projections import reasons
 from projections.documents import amendments
 from projections.documents.models.gates import (
+    Baseline,
     Candidate,
     Change,
     CorrectedVerdict,
@@ -62,6 +63,8 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
             yield Notice("before amendment", earlier_verdict_in_words(earlier.verdict), at)
     for corrected, at in _placed(candidate.earlier_rules, f"{root}/earlier_rules"):
         yield Notice("corrected rule", correction_in_words(corrected), at)
+    if candidate.baseline:
+        yield Notice("baseline", baseline_in_words(candidate.plan, candidate.baseline), f"{root}/baseline")
     for other, at in _placed(candidate.earlier_recipes, f"{root}/earlier_recipes"):
         yield Notice("earlier recipe", _other(other), at)
     for other, at in _placed(candidate.other_plans, f"{root}/other_plans"):
@@ -116,7 +119,7 @@ def not_seen_in_words(names: Sequence[str]) -> str:
 
 
 def gate_title(name: str, gate: Gate) -> str:
-    return f"{name} (advisory)" if gate.advisory else name
+    return f"{name} (advisory)" if gate.advisory and gate.applies else name
 
 
 def doubt_in_words(doubt: Remark) -> str:
@@ -151,6 +154,10 @@ def standing_in_words(other: OtherCandidate, stale: str = "a stale promotion") -
     parts += [f"retracted: {retraction.reason}" for retraction in other.retracted]
     parts += [stale if promotion.stale else "promoted" for promotion in other.promotions]
     return "; ".join(parts)
+
+
+def baseline_in_words(plan: str, baseline: Baseline) -> str:
+    return _other(baseline) + ("; its plan was amended" if baseline.amended and baseline.plan != plan else "")
 
 
 def _placed(items: Sequence[_Item], pointer: str) -> Iterator[tuple[_Item, str]]:

@@ -169,7 +169,7 @@ def _plots(
 
     limits: dict[str, list[Limit]] = {}
     for gate, check in checks:
-        threshold = check.right.value if check.right else check.required
+        threshold = check.sides[1] if check.sides else check.right.value if check.right else check.required
         if (place := _place_of(check.fact, view)) and place[0].startswith(role) and is_number(threshold):
             state = {True: "met", False: "broken", None: "undecided"}[check.holds]
             limit = Limit(

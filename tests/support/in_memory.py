@@ -35,11 +35,19 @@ class Events:
     """One plan, whose candidate is `a` and whose one source is `score`."""
 
     def __init__(self, gates, candidate=None, **keys):
-        self.events = []
+        self.events, self.erased = [], set()
         candidates, sources = {"a": {"model": MODEL, **(candidate or {})}}, {"score": {"format": "json"}}
         plan = Plan.model_validate({"name": "p", "candidates": candidates, "sources": sources, "gates": gates, **keys})
         self.plan, self.candidate = self.add(PlanFrozen(plan=plan, file=file_of("plan"))), plan.candidates["a"].id
         self.entry = self.history().entry("a")
+
+    def turn_to(self, name):
+        """Where `candidates` were given: the one that runs and assessments are about from here on."""
+        self.entry = self.history().entry(name)
+        self.candidate = self.entry.candidate.id
+
+    def erase(self, file):
+        self.erased.add(file)
 
     def add(self, body):
         number = len(self.events)
@@ -68,8 +76,8 @@ class Events:
             self.add(RunFinished(candidate=self.candidate, run=run, status=status))
         return run
 
-    def retract(self, run):
-        self.add(RunRetracted(candidate=self.candidate, run=run, reason="a mistake"))
+    def retract(self, run, candidate=None):
+        self.add(RunRetracted(candidate=candidate or self.candidate, run=run, reason="a mistake"))
 
     def prune(self):
         self.add(CandidatePruned(candidate=self.candidate, plan=self.plan, reason="too large"))
@@ -79,7 +87,9 @@ class Events:
         self.add(CandidatePromoted(candidate=self.candidate, plan=self.plan, gate_state=state, logs={}))
 
     def history(self, events=None):
-        return History(events or self.events, LedgerState(Trust(_KEY, self.events[0]), {}))
+        state = LedgerState(Trust(_KEY, self.events[0]), {})
+        state.erased_objects = frozenset(self.erased)
+        return History(events or self.events, state)
 
     def assess(self, unreadable=frozenset(), rules=PRESENT):
         return verdicts.assess(self.history(), self.entry, unreadable, rules)

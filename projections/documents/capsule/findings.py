@@ -59,8 +59,7 @@ def _spell(value: Any) -> str:
 
 
 def _about(setup: Setup, gate: GateState, text: str) -> Traced:
-    runs = [event for judgement in gate.judgements for event in judgement.view.run.events()]
-    return Traced(text, [setup.plan, *runs], gate.facts)
+    return Traced(text, [setup.plan, *gate.events], gate.facts)
 
 
 def _gate_in_words(setup: Setup, name: str, gate: GateState) -> Traced:

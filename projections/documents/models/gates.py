@@ -94,9 +94,12 @@ class Check(Part):
 
     require: str
     holds: bool | None = Field(description="Null without evidence.")
-    value: JsonValue = Field(default=None, description="The fact on the left. Absent if the run lacks it.")
-    other_value: JsonValue = Field(default=None, description="The fact on the right, if there is one.")
+    value: JsonValue = Field(default=None, description="The left side. Absent if the run lacks a fact in it.")
+    other_value: JsonValue = Field(default=None, description="The right side, if it has a fact of this run.")
     samples: JsonValue = Field(default=None, description="How many samples a summary of telemetry rests on.")
+    baseline_against_itself: list[JsonValue] = Field(
+        default=[], description="Of a drift figure: the same between two starts of the baseline. Absent if empty."
+    )
 
 
 class Judgement(Part):
@@ -114,8 +117,25 @@ class GateSummary(Part):
     reason: str = Field(description="For people. Its wording may change.")
 
 
+class AgainstBaseline(Part):
+    """One comparison with `baseline.`, over all runs."""
+
+    require: str
+    outcome: Literal["passed", "failed", "undecided"]
+    ratio: int | float | None = Field(description="The median over all pairs of runs, where each side has one fact.")
+    bounds: list[int | float | None] | None = Field(
+        description="On the ratio, each one-sided at 95%, where they decide."
+    )
+    runs: int = Field(description="The candidate's different results that count.")
+    baseline_runs: int
+    planned_runs: int
+    more_runs_than_planned: bool = Field(description="On either side, retracted ones included.")
+
+
 class Gate(GateSummary):
     runs: list[Judgement] = Field(description="One for each run that is not retracted.")
+    applies: bool = Field(default=True, description="False for the baseline that the gate compares others with.")
+    against_baseline: list[AgainstBaseline] = []
 
 
 class Source(Part):
@@ -176,6 +196,12 @@ class OtherCandidate(Part):
     promotions: list[Promotion]
 
 
+class Baseline(OtherCandidate):
+    """The candidate that some gate compares this one with."""
+
+    amended: bool = Field(description="Whether its plan changed after evidence arrived.")
+
+
 class Candidate(Part):
     id: CandidateId
     plan: str
@@ -196,6 +222,7 @@ class Candidate(Part):
     disregarded: list[Remark] = Field(description="Events that count for nothing.")
     earlier_recipes: list[OtherCandidate] = Field(description="Other recipes that had this name in this plan.")
     other_plans: list[OtherCandidate] = Field(description="The same recipe in other plans.")
+    baseline: Baseline | None = None
 
 
 class Plan(Part):

@@ -20,6 +20,7 @@ from projections.documents.models.gates import (
     RunId,
     Time,
 )
+from projections.judge.ranking import Gap
 
 Names = Annotated[list[str], Field(description="Candidates, by name.")]
 Empty = Annotated[list[None], Field(max_length=0, description="Always empty.")]
@@ -152,10 +153,29 @@ class Artifacts(Part):
     plan: NamedPlan
 
 
+class RankedCandidate(Part):
+    name: str
+    objective: int | float | None = Field(description="The median over its runs that count.")
+    runs: int
+    gap: Gap | None = Field(description="To the best. Null for the best, and for one that cannot be chosen.")
+    why_none: str | None = Field(description="Why it has no value. For people; its wording may change.")
+
+
+class Choice(Part):
+    """How the plan's objective ranks its candidates."""
+
+    goal: Literal["maximize", "minimize"]
+    figure: str
+    best: str | None = Field(description="Of those that are qualified and not blocked.")
+    reason: str = Field(description="For people. Its wording may change.")
+    candidates: list[RankedCandidate] = Field(description="The best first.")
+
+
 class Advice(Part):
     disposition: Recommendation
     recommended: Names
     promotion: str
+    objective: Choice | None = None
 
 
 class ReviewPacket(Packet):
@@ -200,6 +220,7 @@ class StrictPacket(Packet):
     artifacts: list[GateFile]
     recommendation: Recommendation
     recommended: Names
+    objective: Choice | None = None
     plan: NamedPlan
     reviews: list[Review]
     findings: list[Finding]

@@ -5,11 +5,13 @@
 | do_not_promote  | is rejected or pruned            |
 | blocked         | has a confirmed blocking finding |
 | needs_more_data | is incomplete                    |
+| needs_more_data | lacks the plan's objective       |
+| do_not_promote  | is not the best by the objective |
 | promote         | is qualified                     |
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ledger.events.bodies.reviews import Finding, ReviewRecorded
@@ -19,7 +21,9 @@ from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import PlannedCandidate
 from ledger.wording import short
+from projections.documents.ranking import described
 from projections.judge import verdicts
+from projections.judge.ranking import Ranking
 from projections.judge.trace import Traced
 from projections.judge.verdicts import Assessment, Promotion
 from projections.pins import Pins, pins_for
@@ -45,6 +49,7 @@ class PacketTarget:
     reviews: Sequence[Review]
     """Those that bear on it, superseded or not."""
     blockers: Sequence[Blocker]
+    ranking: Ranking | None = None
 
     @property
     def name(self) -> str:
@@ -60,13 +65,23 @@ class PacketTarget:
             return "do_not_promote"
         if self.blockers:
             return "blocked"
-        return "promote" if self.assessment.verdict == "qualified" else "needs_more_data"
+        is_unranked = self.ranking and all(each.name != self.name for each in self.ranking.eligible)
+        if self.assessment.verdict != "qualified" or is_unranked:
+            return "needs_more_data"
+        return "do_not_promote" if self.outranked_by else "promote"
+
+    @property
+    def outranked_by(self) -> str | None:
+        names = [each.name for each in self.ranking.eligible] if self.ranking else []
+        return names[0] if self.name in names[1:] else None
 
     @property
     def events(self) -> list[Event]:
         """All that its recommendation and its promotion rest on."""
         decisions = (*self.reviews, *(promotion.promoted for promotion in self.promotions))
-        return [*verdicts.traced(self.assessment).events, *(each.event for each in decisions)]
+        best = self.ranking.best if self.ranking and self.outranked_by else None
+        rival = verdicts.traced(best.assessment).events if best else ()
+        return [*verdicts.traced(self.assessment).events, *rival, *(each.event for each in decisions)]
 
 
 @dataclass(frozen=True)
@@ -76,14 +91,16 @@ class Campaign:
     targets: Sequence[PacketTarget]
     reviews: Sequence[Review]
     """Under any revision of the plan."""
+    ranking: Ranking | None
 
     @classmethod
     def of(cls, history: History, plan: str) -> "Campaign":
         latest, reviews = history.plans[plan][-1], reviews_of(history, plan)
         held = [name for name, candidate in latest.body.plan.candidates.items() if history.holds(candidate.id)]
-        return cls(
-            history, latest, [_target(history, PlannedCandidate(latest, name), reviews) for name in held], reviews
-        )
+        targets = [_target(history, PlannedCandidate(latest, name), reviews) for name in held]
+        blocked, objective = [target.name for target in targets if target.blockers], latest.body.plan.objective
+        ranking = Ranking.of(objective, [target.assessment for target in targets], blocked) if objective else None
+        return cls(history, latest, [replace(target, ranking=ranking) for target in targets], reviews, ranking)
 
     @property
     def name(self) -> str:
@@ -104,6 +121,12 @@ class Campaign:
     @property
     def is_promoted(self) -> bool:
         return any(target.is_promoted for target in self.targets)
+
+    def objective(self) -> dict[str, Traced]:
+        """The key that a plan with an objective adds."""
+        if not self.ranking:
+            return {}
+        return {"objective": self.concluded(described(self.ranking, len(self.revision.body.plan.candidates)))}
 
     def concluded(self, value: object) -> Traced:
         """A value that follows from how every candidate stands."""

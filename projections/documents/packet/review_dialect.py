@@ -118,6 +118,8 @@ def _disposition(target: PacketTarget) -> Iterator[str]:
             yield f"{state}: {', '.join(names)}"
     yield from (f"pruned: {each.pruned.body.reason}" for each in assessment.prunings if not each.retracted)
     yield from (f"blocked by {blocker}" for blocker in target.blockers)
+    if target.outranked_by:
+        yield f"{target.outranked_by} is ahead of it by the objective"
     if target.promotions:
         yield "promoted" if target.is_promoted else "its promotion is stale"
 
@@ -134,4 +136,5 @@ def _recommendation(campaign: Campaign) -> dict[str, object]:
         "disposition": campaign.recommendation,
         "recommended": [target.name for target in campaign.recommended],
         "promotion": f"promote {names}" if names else "do not promote",
+        **campaign.objective(),
     }

@@ -26,6 +26,7 @@ def strict_packet(campaign: Campaign, parts: Sections) -> Traced:
         "advisory_priors": [],
         "recommendation": campaign.concluded(campaign.recommendation),
         "recommended": campaign.concluded([target.name for target in campaign.recommended]),
+        **campaign.objective(),
         **sections.human_gate(campaign),
         "plan": parts.plan(),
         "reviews": parts.reviews(),

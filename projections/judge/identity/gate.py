@@ -46,6 +46,15 @@ class Identity:
     def passed(self) -> bool:
         return not self.contradicted and self.obstacle is None
 
+    def discount(self, facts: Sequence[str]) -> Reason | None:
+        """Why these facts of the run pass nothing."""
+        demanded, mode = self.view.entry.plan.run_mode, self.view.run.mode
+        if not self.passed:
+            return Reason(Code.IDENTITY_NOT_PASSED)
+        if demanded and demanded != mode:
+            return Reason(Code.WRONG_RUN_MODE, found=mode, needed=demanded)
+        return self.view.flaw(facts) or self.doubt_about(facts)
+
     def doubt_about(self, facts: Iterable[str]) -> Reason | None:
         """Why one of the files that give these facts may be another's."""
         roles = map(self.view.entry.plan.role_of, facts)

@@ -1,0 +1,121 @@
+"""One line for each candidate, in the order of its plan's objective."""
+
+from collections.abc import Iterator, Sequence, Set
+from typing import Literal
+
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.base.output import Output
+from evidence_ledger.judge.gates import look_up
+from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.reviews import REVIEWS
+from ledger.state.history import History
+from ledger.state.run import PlannedCandidate
+from projections import privacy
+from projections.documents.gate_document import gates_of
+from projections.documents.models.gates import Gates
+from projections.documents.models.packet import Choice
+from projections.documents.packet.campaign import blockers_of, reviews_of
+from projections.documents.ranking import described
+from projections.judge import trace, verdicts
+from projections.judge.ranking import Gap, Ranking
+from projections.report import notices
+
+
+class Standing(Output):
+    """`objective` is the median over the runs that count, and `gap` says how it stands to the best."""
+
+    name: str
+    verdict: verdicts.Verdict
+    objective: int | float | None
+    gap: Gap | None
+    runs: int
+    retracted: int
+    running: int
+    promoted: bool
+    remarks: list[str]
+
+
+class PlanStatus(Output):
+    """`best`, `goal`, `figure` and `reason` are null for a plan without an objective."""
+
+    best: str | None
+    goal: Literal["maximize", "minimize"] | None
+    figure: str | None
+    reason: str | None
+    amended: bool
+    candidates: list[Standing]
+
+
+class StatusOutput(Output):
+    """`evidence status --json`. The wording of `reason` and `remarks` may change."""
+
+    plans: dict[str, PlanStatus]
+
+
+def status(ledger: Handle, labels: Sequence[str]) -> StatusOutput:
+    """A plan is ranked whole, whichever of its candidates are shown."""
+    history, entries, known = look_up(ledger, labels, whole_plans=True, topics=[REVIEWS])
+    newer = () if labels else dict.fromkeys(plan.advice for plan in history.newer_plans.values())
+    for warning in (*history.state.notes, *known.warnings, *newer):
+        ledger.notify(warning)
+    if not entries and not newer:
+        ledger.notify(f"{history.no_plan}: `evidence plan FILE` freezes one", "note")
+    shown, unreadable = {entry.label for entry in entries.values()}, ledger.folder.unreadable(history.objects())
+    plans = dict.fromkeys(entry.plan.name for entry in entries.values())
+    return StatusOutput(plans={plan: _plan(history, plan, shown, unreadable, set()) for plan in plans})
+
+
+def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRef], running: Set[str]) -> PlanStatus:
+    entries = {entry.name: entry for entry in history.entries().values() if entry.plan.name == plan}
+    document, reviews = gates_of(history, entries, privacy.in_full, unreadable), reviews_of(history, plan)
+    blockers = {name: blockers_of(history, entry, reviews) for name, entry in entries.items()}
+    choice = _choice(history, [*entries.values()], unreadable, [name for name in entries if blockers[name]])
+    ranked = {each.name: each for each in choice.candidates} if choice else {}
+    standings = []
+    for name in (name for name in ranked or entries if entries[name].label in shown):
+        candidate, rank = document.candidates[name], ranked.get(name)
+        under_way = sum(run.id in running for run in candidate.runs)
+        remarks = [] if under_way else [*_remarks(document, name)]
+        remarks += [f"blocked by {blocker}" for blocker in blockers[name]]
+        if rank and rank.why_none and candidate.verdict == "qualified":
+            remarks.append(f"not ranked: {rank.why_none}")
+        standings.append(
+            Standing(
+                name=name,
+                verdict=candidate.verdict,
+                objective=rank.objective if rank else None,
+                gap=rank.gap if rank else None,
+                runs=len(candidate.runs),
+                retracted=len(candidate.retracted),
+                running=under_way,
+                promoted=candidate.promoted,
+                remarks=remarks,
+            )
+        )
+    chosen = {key: getattr(choice, key, None) for key in ("best", "goal", "figure", "reason")}
+    return PlanStatus(**chosen, amended=bool(document.plans[plan].amendments), candidates=standings)
+
+
+def _choice(
+    history: History, entries: Sequence[PlannedCandidate], unreadable: Set[ObjectRef], blocked: Sequence[str]
+) -> Choice | None:
+    if not (objective := entries[0].plan.objective):
+        return None
+    ranking = Ranking.of(objective, [verdicts.assess(history, entry, unreadable) for entry in entries], blocked)
+    return Choice.model_validate(trace.unfold(trace.Traced(described(ranking, len(entries[0].plan.candidates))))[0])
+
+
+def _remarks(document: Gates, name: str) -> Iterator[str]:
+    """The first cause of a verdict other than `qualified`, and what must stand beside a pass."""
+    candidate = document.candidates[name]
+    for gate, text in notices.causes(document, name)[:1]:
+        yield f"{gate}: {text}" if gate else text
+    if candidate.promotions and not candidate.promoted:
+        yield "its promotion is stale"
+    if candidate.verdict == "qualified":
+        if candidate.not_seen:
+            yield notices.not_seen_in_words(candidate.not_seen)
+        if any(each.more_runs_than_planned for gate in candidate.gates.values() for each in gate.against_baseline):
+            yield "more runs than planned"
+        if any(other.verdict == "rejected" for other in candidate.other_plans):
+            yield "rejected in another plan"

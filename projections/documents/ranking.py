@@ -1,0 +1,62 @@
+"""A plan's ranking, as the packet and `evidence status` give it."""
+
+from collections.abc import Iterator
+
+from ledger.plan.expression import as_json
+from ledger.wording import count, first_few, rounded
+from projections import reasons
+from projections.judge import verdicts
+from projections.judge.ranking import Ranked, Ranking
+from projections.judge.trace import Traced
+
+_NAMES_SHOWN = 5
+
+
+def described(ranking: Ranking, plan_size: int) -> dict[str, object]:
+    """`plan_size` counts also the candidates that a bundle leaves out."""
+    objective = ranking.objective
+    return {
+        "goal": "maximize" if objective.maximize else "minimize",
+        "figure": objective.expression.text,
+        "best": ranking.best and ranking.best.name,
+        "reason": "; ".join(_choice(ranking, plan_size)),
+        "candidates": [_candidate(ranking, each) for each in ranking.ranked],
+    }
+
+
+def _candidate(ranking: Ranking, each: Ranked) -> dict[str, object]:
+    events = verdicts.traced(each.assessment).events
+    best = verdicts.traced(ranking.best.assessment).events if ranking.best else ()
+    return {
+        "name": Traced(each.name, [each.assessment.entry.revision.event]),
+        "objective": Traced(as_json(each.value), events, each.facts),
+        "runs": Traced(len(each.values), events),
+        "gap": Traced(ranking.gap(each), [*events, *best]),
+        "why_none": Traced(each.why_none and reasons.in_words(each.why_none), events),
+    }
+
+
+def _choice(ranking: Ranking, plan_size: int) -> Iterator[str]:
+    def names(chosen: list[Ranked]) -> str:
+        return first_few([each.name for each in chosen], _NAMES_SHOWN)
+
+    objective, best = ranking.objective, ranking.best
+    if best:
+        yield (
+            f"{best.name} has the {'highest' if objective.maximize else 'lowest'} {objective.expression.text} "
+            f"of those that qualify: {rounded(best.value)}, over {count(len(best.values), 'run')}"
+        )
+    else:
+        yield f"no candidate that may be promoted has a value for {objective.expression.text}"
+    if close := [each for each in ranking.eligible if ranking.gap(each) == "within_noise"]:
+        yield f"within noise of it: {names(close)}"
+    if unknown := [each for each in ranking.eligible if ranking.gap(each) == "noise_unknown"]:
+        yield f"noise is unknown against {names(unknown)}, as that takes 3 runs of each"
+    if best and (
+        unranked := [each for each in ranking.ranked if each.assessment.verdict == "qualified" and each.why_none]
+    ):
+        yield f"qualified, with no value to rank: {names(unranked)}"
+    if still_open := [each for each in ranking.ranked if each.assessment.verdict == "incomplete"]:
+        yield f"still incomplete: {names(still_open)}"
+    if absent := plan_size - len(ranking.ranked):
+        yield f"this bundle leaves out {count(absent, 'other candidate')} of the plan"

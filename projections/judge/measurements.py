@@ -1,0 +1,149 @@
+"""One value from each run that counts, as a baseline gate, an objective and `compare` take them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from ledger import statistics
+from ledger.plan.expression import Expression, exact
+from ledger.plan.plan import LIVE_FORMATS
+from ledger.state.run import Observed, PlannedCandidate
+from projections.judge.copies import different_results, without_copies
+from projections.judge.identity.gate import Identity
+from projections.judge.reason_codes import Code, Reason
+from projections.judge.run_view import RunView
+from projections.judge.survivors import survivors
+from projections.judge.undecided import doubts
+
+_OFFERED = ("request_rate", "max_concurrency")
+_LENGTHS = ("total_input_tokens", "total_output_tokens")
+_OTHER_LENGTH = Fraction(5, 4)  # the same prompts differ less than this between two tokenizers
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Of one candidate, for some facts."""
+
+    facts: Sequence[str]
+    counted: Sequence[RunView]
+    """One for each different result."""
+    unusable: Sequence[tuple[RunView, Reason]]
+    """The runs that were asked, and whose answer cannot count. To pass over one might flatter."""
+    understated: Sequence[tuple[RunView, Reason]]
+    """Those that count, though their figure may be worse than the server."""
+
+    @classmethod
+    def of(cls, identities: Sequence[Identity], facts: Sequence[str]) -> "Sample":
+        counted, unusable, understated = [], [], []
+        for identity in identities:
+            view = identity.view
+            if _is_beside_the_point(identity, facts):
+                continue
+            if why := _why_it_cannot_count(identity, facts):
+                unusable.append((view, why))
+            else:
+                counted.append(view)
+                understated += [(view, why) for fact in facts if (why := doubts(view.entry.plan, view.value, fact)[1])]
+        return cls(facts, without_copies(counted, facts), unusable, understated)
+
+    @property
+    def observed(self) -> list[Observed]:
+        views = (*self.counted, *(view for view, _ in self.unusable))
+        return [seen for view in views for fact in self.facts if (seen := view.fact(fact))]
+
+    def numbers(self, expression: Expression | None = None) -> list[Fraction] | None:
+        """Of its first fact, unless an expression is given. None where one of them is no number."""
+        try:
+            values = [exact(expression.value(v.value) if expression else v.value(self.facts[0])) for v in self.counted]
+        except ArithmeticError:
+            return None
+        return None if None in values else [value for value in values if value is not None]
+
+
+class Ratio(NamedTuple):
+    """Of a candidate's figure to a baseline's."""
+
+    median: Fraction
+    """Over all pairs of runs."""
+    bounds: tuple[Fraction, Fraction] | None
+    """Each one-sided at 95%. None where the runs are too few."""
+
+    @classmethod
+    def of(cls, baseline: Sequence[Fraction] | None, candidate: Sequence[Fraction] | None) -> "Ratio | None":
+        if not baseline or not candidate or min(baseline) <= 0 or min(candidate) < 0:
+            return None
+        is_enough = min(len(baseline), len(candidate)) >= statistics.RUNS_FOR_A_BOUND
+        median = statistics.median(value / base for base in baseline for value in candidate)
+        return cls(median, statistics.ratio_bounds(baseline, candidate) if is_enough else None)
+
+
+def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> Reason | None:
+    """Where the two were not asked the same, or one result stands for both."""
+    for role, fact in {entry.plan.role_of(fact): fact for fact in own.facts if fact in baseline.facts}.items():
+        facts = [each for each in own.facts if entry.plan.role_of(each) == role]
+        if any(_asked(entry, role, facts) != _asked(view.entry, role, facts) for view in baseline.counted[:1]):
+            return Reason(Code.OTHER_DEFINITION, role=role)
+        both = [*own.counted, *baseline.counted]
+        if role not in ("log", *LIVE_FORMATS, "gpu") and different_results(both, [fact]) < len(both):
+            return Reason(Code.SAME_RESULT, role=role)
+        source = entry.plan.sources.get(role)
+        read = {entry.plan.of_the_baseline(each) for gate in entry.plan.gates.values() for each in gate.facts}
+        for key in _other_workload(role, both) if source and source.format == "vllm-bench" else ():
+            if key not in read:
+                return Reason(Code.OTHER_WORKLOAD, (key,), role)
+    if {view.run.id for view in own.counted} & {view.run.id for view in baseline.counted}:
+        return Reason(Code.SAME_RESULT, role="run")
+    return None
+
+
+def why_unusable(own: Sample, baseline: Sample) -> Reason | None:
+    """The first run that keeps a candidate from passing against a baseline, whatever the figures."""
+    for view, cause in (*baseline.unusable, *baseline.understated):
+        return Reason(Code.BASELINE_HELD_UP, runs=(view.run.id,), cause=cause)
+    for view, cause in own.unusable:
+        return Reason(Code.HELD_UP_BY_RUN, runs=(view.run.id,), cause=cause)
+    return None
+
+
+def _asked(entry: PlannedCandidate, role: str, facts: Sequence[str]) -> object:
+    """Of a source, only these facts' selectors matter."""
+    if role in entry.plan.probes:
+        return entry.definition(role, "launched")
+    source = entry.plan.sources.get(role) if role not in ("log", "gpu") else None
+    return source and (source.format, [source.facts.get(fact.removeprefix(f"{role}.")) for fact in facts])
+
+
+def _other_workload(role: str, views: Sequence[RunView]) -> Iterator[str]:
+    """The facts in which some results of `vllm bench serve` show that they were not of one benchmark."""
+    yield from (fact for key in _OFFERED if len({view.value(fact := f"{role}.{key}") for view in views}) > 1)
+    for fact in (f"{role}.{key}" for key in _LENGTHS):
+        totals = ((exact(view.value(fact)), exact(view.value(f"{role}.completed"))) for view in views)
+        means = [tokens / requests for tokens, requests in totals if tokens and requests]
+        if means and max(means) > _OTHER_LENGTH * min(means):
+            yield fact
+
+
+def _is_beside_the_point(identity: Identity, facts: Sequence[str]) -> bool:
+    """The run was never asked, was asked something else, or is left to the gate that it broke."""
+    view = identity.view
+    if absent := [fact for fact in facts if not view.fact(fact)]:
+        has_result = any(view.fact(fact) and view.entry.plan.role_of(fact) != "log" for fact in facts)
+        if not (view.brought(absent) or has_result) or view.value("engine.outcome") == "failed":
+            return True
+    lost = survivors(view, facts)
+    is_old_probe = not view.run.entry.plan.probes.keys().isdisjoint(view.outdated(facts))
+    return is_old_probe or view.entry.plan.run_mode not in (None, view.run.mode) or bool(lost and lost.is_gated)
+
+
+def _why_it_cannot_count(identity: Identity, facts: Sequence[str]) -> Reason | None:
+    view, plan = identity.view, identity.view.entry.plan
+    for fact in facts:
+        if why := doubts(plan, view.value, fact)[0]:
+            return why
+        if not (seen := view.fact(fact)):
+            return view.flaw([fact]) or Reason(Code.FACT_ABSENT, (fact,), role=plan.role_of(fact))
+        if any(end != seen.value for end in view.possible(seen)):
+            return Reason(Code.COUNT_UNCERTAIN, (fact,), role=plan.role_of(fact))
+    lost = survivors(view, facts)
+    return identity.discount(facts) or (lost.reason if lost else None)

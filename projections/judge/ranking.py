@@ -1,0 +1,81 @@
+"""A plan's candidates in the order of its objective, and which of them cannot be told from the best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from ledger import statistics
+from ledger.plan.plan import Objective
+from ledger.state.run import Observed
+from projections.judge.measurements import Sample
+from projections.judge.reason_codes import Code, Reason
+from projections.judge.verdicts import Assessment
+
+Gap = Literal["worse", "within_noise", "noise_unknown"]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    assessment: Assessment
+    values: Sequence[Fraction]
+    """One from each run that counts."""
+    facts: Sequence[Observed]
+    why_none: Reason | None
+
+    @classmethod
+    def of(cls, assessment: Assessment, objective: Objective) -> "Ranked":
+        sample = Sample.of(assessment.identities, objective.expression.facts)
+        values, why = sample.numbers(objective.expression), None
+        if values is None:
+            why = Reason(Code.NOT_A_NUMBER, (objective.expression.text,))
+        elif not values:
+            held = (Reason(Code.RUN_DOES_NOT_COUNT, runs=(view.run.id,), cause=why) for view, why in sample.unusable)
+            why = next(held, Reason(Code.NO_EVIDENCE, objective.expression.facts))
+        return cls(assessment, values or [], sample.observed, why)
+
+    @property
+    def name(self) -> str:
+        return self.assessment.entry.name
+
+    @property
+    def value(self) -> Fraction | None:
+        return statistics.median(self.values) if self.values else None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    objective: Objective
+    ranked: Sequence[Ranked]
+    """Those that may be chosen first, each group from the best value to none. A tie goes by the plan's order."""
+    eligible: Sequence[Ranked]
+
+    @classmethod
+    def of(cls, objective: Objective, assessments: Sequence[Assessment], blocked: Sequence[str] = ()) -> "Ranking":
+        def is_eligible(each: Ranked) -> bool:
+            return each.assessment.verdict == "qualified" and each.name not in blocked and each.value is not None
+
+        def place(each: Ranked) -> tuple[bool, bool, Fraction]:
+            value = each.value or Fraction(0)
+            return not is_eligible(each), each.value is None, -value if objective.maximize else value
+
+        ranked = sorted((Ranked.of(assessment, objective) for assessment in assessments), key=place)
+        return cls(objective, ranked, [*filter(is_eligible, ranked)])
+
+    @property
+    def best(self) -> Ranked | None:
+        return self.eligible[0] if self.eligible else None
+
+    def gap(self, other: Ranked) -> Gap | None:
+        """By Mann and Whitney's test. None for the best, and for one that cannot be chosen."""
+        if not any(other is each for each in self.eligible[1:]):
+            return None
+        best = self.eligible[0]
+        if other.value == best.value:
+            return "within_noise"
+        if min(len(best.values), len(other.values)) < statistics.RUNS_FOR_A_BOUND:
+            return "noise_unknown"
+        as_good = sum(
+            own >= top if self.objective.maximize else own <= top for own in other.values for top in best.values
+        )
+        return "worse" if as_good <= statistics.pairs_allowed(len(best.values), len(other.values)) else "within_noise"

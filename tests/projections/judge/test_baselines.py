@@ -1,0 +1,309 @@
+"""Gates against a baseline, `compare`, and what the baseline's evidence takes with it."""
+
+import json
+import zipfile
+from fractions import Fraction
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from ledger.statistics import ratio_bounds
+from tests.support.baselines import NO_SLOWER, SOURCE, candidate, freeze, measure, plan_text
+from tests.support.in_memory import MODEL, Events
+from tests.support.shared_data import FIXTURES
+from tests.support.workspace import Workspace, cut_log, failed_log, good_log
+
+USUAL = (100, 102, 98, 101, 99)
+VECTORS = [
+    (USUAL, (101, 103, 100, 102, 104), 1.02, [1, 1.040404], "passed"),
+    (USUAL, (103, 106, 101, 108, 104), 1.040404, [1.019608, 1.070707], "undecided"),
+    (USUAL, (110, 112, 108, 111, 109), 1.1, [1.079208, 1.121212], "failed"),
+    ((100, 102, 98), (101, 99, 102.5), 1.01, [0.970588, 1.045918], "passed"),
+    ((100, 102), (90, 91), 0.896078, None, "undecided"),
+]
+
+
+def speed(workspace, name="new"):
+    return workspace.candidate(name)["gates"]["speed"]
+
+
+def passing(workspace, runs=3, **keys):
+    freeze(workspace, runs=runs, **keys)
+    theirs, own = measure(workspace, "old", *USUAL[:runs]), measure(workspace, "new", *USUAL[:runs])
+    assert workspace.verdict("new") == "qualified"
+    return theirs, own
+
+
+@pytest.mark.parametrize(("old", "new", "ratio", "bounds", "outcome"), VECTORS)
+def test_the_vectors_hold_in_a_gate_and_in_compare(workspace, old, new, ratio, bounds, outcome):
+    freeze(workspace, runs=max(3, len(old)))
+    measure(workspace, "old", *old)
+    measure(workspace, "new", *new)
+    code = {"passed": 0, "failed": 1, "undecided": 3}[outcome]
+    gate = workspace.run("gates", "new", "--json", code=code).json["candidates"]["new"]["gates"]["speed"]
+    assert gate["state"] == outcome.replace("undecided", "missing")
+    compared = workspace.run("compare", "old", "new", "--within", "5%", "--json", code=code).json["facts"]
+    for found in (*gate["against_baseline"], compared["perf.latency_ms"]):
+        assert (found["outcome"], found["ratio"]) == (outcome, pytest.approx(ratio, abs=1e-6))
+        assert found["bounds"] == (bounds and pytest.approx(bounds, abs=1e-6))
+    assert outcome in workspace.run("compare", "old", "new").out
+
+
+def in_memory(require, runs, old, new):
+    """`a` is the baseline of `b`."""
+    candidates = {"a": {"model": MODEL}, "b": {"model": MODEL, "env": {"B": "1"}, "baseline": "a"}}
+    events = Events({"speed": {"require": [require], "runs": runs}}, candidates=candidates)
+    theirs = [events.run(score={"ms": value}) for value in old]
+    events.turn_to("b")
+    for value in new:
+        events.run(score={"ms": value})
+    return events, theirs
+
+
+TIMES = st.lists(st.integers(90, 120), min_size=3, max_size=7)
+FORMS = [
+    "score.ms <= 1.05 * baseline.score.ms",
+    "score.ms / baseline.score.ms <= 1.05",
+    "baseline.score.ms * 105 >= score.ms * 100",
+    "(score.ms - baseline.score.ms) / baseline.score.ms <= 0.05",
+]
+
+
+@given(TIMES, TIMES, st.sampled_from(FORMS))
+@settings(deadline=None)
+def test_every_form_of_a_margin_is_decided_by_the_bounds_on_the_ratio(old, new, require):
+    low, high = ratio_bounds([*map(Fraction, old)], [*map(Fraction, new)])
+    wanted = "passed" if high <= Fraction(105, 100) else "failed" if low > Fraction(105, 100) else "missing"
+    assert in_memory(require, 3, old, new)[0].assess().gates["speed"].state == wanted
+
+
+@given(st.integers(1, 5), st.integers(0, 2), st.data())
+@settings(deadline=None)
+def test_no_loss_of_the_baselines_evidence_leaves_its_gate_passed(runs, spare, data):
+    events, theirs = in_memory(FORMS[0], runs, [100] * (runs + spare), [100] * runs)
+    before = events.assess()
+    assert before.gates["speed"].state == "passed"
+    how = data.draw(st.sampled_from(["retract", "erase its file", "lose its file", "withhold a body", "leave out"]))
+    # Runs beyond the plan's may go and leave enough; that changes the gate state, and is said.
+    least = spare + 1 if how in ("retract", "leave out") else 1
+    lost = data.draw(st.lists(st.sampled_from(theirs), min_size=least, unique=True))
+    about = [each for each in events.events if each.id in lost or getattr(each.body, "run", None) in lost]
+    files, unreadable = {each.body.file.object for each in about if each.kind == "facts.observed"}, frozenset()
+    if how == "retract":
+        for run in lost:
+            events.retract(run, events.entry.plan.candidates["a"].id)
+    elif how == "erase its file":
+        events.erase(data.draw(st.sampled_from(sorted(files, key=str))))
+    elif how == "lose its file":
+        unreadable = frozenset([data.draw(st.sampled_from(sorted(files, key=str)))])
+    elif how == "withhold a body":
+        chosen = data.draw(st.sampled_from(about))
+        events.events[chosen.number] = chosen._replace(body=None, content=None)
+    else:
+        events.events = [each for each in events.events if each not in about]
+    after = events.assess(unreadable)
+    assert after.gates["speed"].state == "missing"
+    assert after.digest != before.digest
+
+
+@given(data=st.data())
+@settings(max_examples=12, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+def test_nor_does_any_through_the_command_line(tmp_path_factory, data):
+    workspace = Workspace(tmp_path_factory.mktemp("loss"))
+    workspace.run("init")
+    theirs, _ = passing(workspace, data.draw(st.sampled_from([1, 3])))
+    workspace.run("promote", "new")
+    run = data.draw(st.sampled_from(theirs))
+    [held] = [each for each in workspace.candidate("old")["runs"] if each["id"] == run]
+    file = held["sources"][data.draw(st.sampled_from(["log", "perf"]))]["object"]
+    match data.draw(st.sampled_from(["retract", "redact a file", "redact an event", "delete a file"])):
+        case "retract":
+            workspace.retract(run)
+        case "redact a file":
+            workspace.run("redact", file, "--reason", "private", "--yes")
+        case "redact an event":
+            facts = [each["id"] for each in workspace.events("facts.observed") if each["body"]["run"] == run]
+            workspace.run("redact", data.draw(st.sampled_from(facts)), "--reason", "private", "--yes")
+        case _:
+            workspace.object_path(file).unlink()
+    now = workspace.candidate("new")
+    assert (now["gates"]["speed"]["state"], now["promoted"]) == ("missing", False)
+    workspace.run("compare", "old", "new", "--within", "5%", code=3)
+
+
+@pytest.mark.parametrize(
+    ("runs", "old", "new", "state"),
+    [
+        (1, [100], [105], "passed"),
+        (1, [100], [105.01], "failed"),
+        (1, [100, 90], [100], "failed"),
+        (1, [100], [100, 120], "failed"),
+        (2, [100, 101], [100, 102], "passed"),
+        (2, [100], [100, 102], "missing"),
+        (2, [100, 101], [100], "missing"),
+        (3, [100, 101], [200, 201, 202], "missing"),
+    ],
+)
+def test_with_few_runs_every_pair_must_meet_it_and_each_side_needs_its_runs(workspace, runs, old, new, state):
+    freeze(workspace, runs=runs)
+    measure(workspace, "old", *old)
+    measure(workspace, "new", *new)
+    gate = speed(workspace)
+    assert (gate["state"], "noise is unknown" in gate["reason"]) == (state, runs < 3)
+
+
+def test_the_gate_does_not_bind_the_baseline_nor_hold_up_its_later_gates(workspace):
+    passing(workspace, more='[gates.last]\nafter = ["speed"]\nrequire = ["perf.latency_ms < 500"]')
+    old = workspace.candidate("old")
+    assert (old["verdict"], old["gates"]["speed"]["applies"], old["gates"]["last"]["state"]) == (
+        *("qualified", False, "passed"),
+    )
+    assert "PASSED" in workspace.run("attest", "old", "--out", "old.json").out + workspace.run("attest", "old").err
+
+
+@pytest.mark.parametrize(("log", "verdict"), [(failed_log(), "rejected"), (cut_log(27), "incomplete")])
+def test_a_baseline_that_is_not_qualified_passes_nobody(workspace, log, verdict):
+    passing(workspace)
+    workspace.collect(candidate="old", log=log)
+    gate = speed(workspace)
+    assert gate["state"] == "missing"
+    assert f"its baseline old is {verdict}" in gate["reason"]
+    workspace.run("compare", "old", "new", "--within", "5%", code=3)
+
+
+def test_a_further_run_of_the_baseline_makes_a_promotion_stale_and_is_said(workspace):
+    passing(workspace)
+    workspace.run("promote", "new")
+    [spare] = measure(workspace, "old", 100.5)
+    now = workspace.candidate("new")
+    assert (now["verdict"], now["promoted"]) == ("qualified", False)
+    assert "more runs were made than the 3 planned (3 and 4)" in now["gates"]["speed"]["reason"]
+    workspace.retract(spare, "too quick")
+    assert "(3 and 4, 1 of them retracted), and retrying until it passes is not a test" in speed(workspace)["reason"]
+    assert "retracted: too quick" in workspace.run("gates", "new").out
+
+
+@pytest.mark.parametrize("side", ["old", "new"])
+@pytest.mark.parametrize("runs", [1, 3])
+def test_a_run_whose_result_has_no_figure_is_not_passed_over(workspace, side, runs):
+    passing(workspace, runs)
+    run = workspace.collect(candidate=side, log=good_log(27), perf={"error": "timed out"})
+    assert (speed(workspace)["state"], run[:8] in speed(workspace)["reason"]) == ("missing", True)
+    workspace.retract(run)
+    assert speed(workspace)["state"] == "passed"
+
+
+def test_copies_of_one_result_are_one_run_and_one_result_is_not_both_sides(workspace):
+    freeze(workspace, runs=3)
+    measure(workspace, "old", 100, 101, 102)
+    for start in range(3):
+        workspace.collect(candidate="new", log=good_log(start), perf=json.dumps({"latency_ms": 99}, indent=start))
+    assert "have 1 and 3 results" in speed(workspace)["reason"]
+    measure(workspace, "new", 98, 97)
+    assert speed(workspace)["state"] == "passed"
+    workspace.collect("--shared", candidate="old", log=good_log(9), perf={"latency_ms": 99})
+    assert (speed(workspace)["state"], "stands for both" in speed(workspace)["reason"]) == ("missing", True)
+
+
+def test_benchmarks_of_two_workloads_are_not_compared(workspace):
+    require = "bench.p99_ttft_ms <= 1.05 * baseline.bench.p99_ttft_ms"
+    freeze(workspace, runs=1, require=require, more='[sources.bench]\nformat = "vllm-bench"')
+    result = json.loads((FIXTURES / "bench.json").read_text())
+    result = {key: value for key, value in result.items() if not isinstance(value, list)}
+    workspace.collect(candidate="old", log=good_log(0), bench=result | {"max_concurrency": 64})
+    workspace.collect(candidate="new", log=good_log(1), bench=result | {"max_concurrency": 1, "p99_ttft_ms": 1.0})
+    assert (speed(workspace)["state"], "differ in bench.max_concurrency" in speed(workspace)["reason"]) == (
+        *("missing", True),
+    )
+
+
+def in_two_plans(workspace):
+    workspace.run("plan", workspace.write(f'name = "march"\n{candidate("old")}{SOURCE}', "march.toml"))
+    freeze(workspace, runs=3, candidates=candidate("new", "march/old"))
+    measure(workspace, "old", 100, 101, 102)
+    measure(workspace, "new", 100, 101, 102)
+
+
+def test_a_baseline_in_another_plan_travels_in_traces_and_bundles(workspace):
+    in_two_plans(workspace)
+    workspace.run("promote", "new")
+    here = workspace.candidate("new")
+    workspace.run("bundle", "new", "--out", "new.zip")
+    workspace.run("verify", "--deep", "--ledger", "new.zip")
+    there = workspace.run("gates", "--json", "--ledger", "new.zip").json["candidates"]
+    assert there == {"new": here}
+    assert (here["promoted"], here["baseline"]["plan"]) == (True, "march")
+
+    workspace.run("project", "--out", "out")
+    trace = json.loads((workspace.folder / "out/upgrade/gates.trace.json").read_text())
+    for pointer in ("verdict", "gates/speed/state", "gates/speed/against_baseline/0/bounds/1"):
+        assert set(here["baseline"]["runs"]) <= set(trace[f"/candidates/new/{pointer}"]["events"])
+    explained = workspace.run("explain", "new", "speed", "--json").json["facts"]
+    assert set(here["baseline"]["runs"]) <= {fact["run"] for fact in explained}
+    workspace.run("report", "new", "--out", "report.html")
+
+
+def test_a_bundle_without_the_baselines_bodies_is_not_complete_and_passes_nothing(workspace):
+    in_two_plans(workspace)
+    workspace.run("bundle", "new", "--out", "new.zip")
+    run = workspace.candidate("old")["runs"][0]["id"].encode()
+    with (
+        zipfile.ZipFile(workspace.folder / "new.zip") as whole,
+        zipfile.ZipFile(workspace.folder / "cut.zip", "w") as cut,
+    ):
+        for name in whole.namelist():
+            lines = whole.read(name).splitlines(keepends=True)
+            is_log = name.endswith(".events")
+            cut.writestr(name, b"".join(e.partition(b"\t")[0] + b"\n" if is_log and run in e else e for e in lines))
+    assert workspace.run("verify", "--ledger", "cut.zip", code=None).code != 0
+    gates = workspace.run("gates", "--json", "--ledger", "cut.zip", code=3).json
+    assert gates["candidates"]["new"]["gates"]["speed"]["state"] == "missing"
+
+
+def test_a_baseline_whose_plan_reads_the_fact_otherwise_is_not_compared(workspace):
+    in_two_plans(workspace)
+    other = f'name = "march"\n{candidate("old")}{SOURCE}'.replace("$.latency_ms", "$.result")
+    workspace.run("plan", workspace.write(other, "march.toml"))
+    workspace.run("reparse", "old")
+    assert (speed(workspace)["state"], "defines perf in another way" in speed(workspace)["reason"]) == ("missing", True)
+
+
+def test_baselines_that_lead_in_a_circle_across_plans_pass_nobody(workspace):
+    in_two_plans(workspace)
+    freeze(workspace, runs=3, name="march", candidates=candidate("old", "upgrade/new"))
+    assert [speed(workspace, name)["state"] for name in ("old", "new")] == ["missing"] * 2
+    workspace.run("bundle", "new", "--out", "new.zip")
+
+
+def test_a_source_named_baseline_is_read_as_it_always_was(workspace):
+    text = plan_text(1, "baseline.latency_ms <= 5", candidates=candidate("a")).replace(
+        "sources.perf", "sources.baseline"
+    )
+    workspace.run("plan", workspace.write(text))
+    workspace.collect(log=good_log(), baseline={"latency_ms": 4})
+    assert workspace.verdict() == "qualified"
+
+
+OLD = candidate("old")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"candidates": OLD + candidate("new")}, "candidates.old: the gate speed compares with a baseline"),
+        ({"candidates": OLD + candidate("new", "old") + candidate("third")}, "candidates.third: the gate speed"),
+        ({"candidates": OLD + candidate("new", "odl")}, "the nearest is 'old'"),
+        ({"candidates": OLD + candidate("new", "new")}, "it must be another candidate"),
+        ({"candidates": candidate("old", "new") + candidate("new", "upgrade/old")}, "circle: old -> new -> old"),
+        ({"candidates": candidate("new", "march/old")}, "the ledger has no march/old"),
+        ({"candidates": OLD + OLD.replace(".old", ".new") + 'baseline = "old"\n'}, "such as `engine_version`"),
+        ({"require": NO_SLOWER.replace("baseline.", "")}, "the baseline's is baseline.perf.latency_ms"),
+        ({"require": NO_SLOWER + "x"}, "nothing in the plan produces 'perf.latency_msx'"),
+        ({"require": "baseline.perf.latency_ms < 5"}, "reads nothing of the candidate"),
+        ({"require": "perf.latency_ms-baseline.perf.latency_ms < 5"}, "put spaces around the minus"),
+        ({"top": 'objective = { minimize = "baseline.perf.latency_ms" }'}, "objective: it ranks each"),
+    ],
+)
+def test_a_plan_that_cannot_be_compared_is_refused(workspace, keys, message):
+    assert message in workspace.refused("plan", workspace.write(plan_text(**keys)))
