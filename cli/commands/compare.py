@@ -55,7 +55,7 @@ def _show(output: operation.CompareOutput) -> None:
         table([header, *(_row(name, fact) for name, fact in output.facts.items())])
     undecided: dict[str, list[str]] = {}
     for name, fact in output.facts.items():
-        undecided.setdefault(fact.reason or "", []).append(name)
+        undecided.setdefault((fact.reason or "").removeprefix("undecided: "), []).append(name)
     for reason, names in undecided.items():
         if reason:
             say(f"note: {'every figure' if names[1:] and len(undecided) == 1 else ', '.join(names)}: {reason}")

@@ -109,7 +109,7 @@ def _remarks(document: Gates, name: str) -> Iterator[str]:
     """The first cause of a verdict other than `qualified`, and what must stand beside a pass."""
     candidate = document.candidates[name]
     for gate, text in notices.causes(document, name)[:1]:
-        yield f"{gate}: {text}" if gate else text
+        yield f"{gate}: {text.partition('; ')[0]}" if gate else text
     if candidate.promotions and not candidate.promoted:
         yield "its promotion is stale"
     if candidate.verdict == "qualified":

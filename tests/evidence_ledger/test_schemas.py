@@ -71,6 +71,7 @@ def recording(workspace, printed):
 
 
 def judging(workspace, printed):
+    assert printed("status")["plans"]["trial"]["candidates"]
     assert printed("explain", "a", "good")["gate"]
     assert printed("explain", "a", "engine.kv_cache_tokens")["facts"]
     assert len(printed("parse", workspace.write(failed_log() + good_log(1)))["starts"]) == 2
