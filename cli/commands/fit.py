@@ -63,6 +63,7 @@ def fit(
     Examples:
       evidence fit --config Qwen/Qwen3-8B --context 32K --kv-gib 5.61
       evidence fit --prune
+      evidence fit 'tuning/grid-*' --prune
       evidence fit fp8-128k --from fp8-32k
     """
     given = {name: value for name, value in recipe.items() if value is not None}
@@ -78,6 +79,8 @@ def fit(
     done = fit_candidates(ledger, candidates, source, config, prune)
     if as_json:
         print_json(done.output)
+    elif len(done.candidates) > 1 and any(each.is_a_cell for each in done.candidates.values()):
+        fit_view.show_matrix(done.candidates)
     else:
         for at, (name, each) in enumerate(done.candidates.items()):
             if at:

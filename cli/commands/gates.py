@@ -1,9 +1,12 @@
 """`evidence gates`."""
 
+from pathlib import Path
+
 import click
 
-from cli.options import Exit, json_option, ledger_option
-from cli.views import gate_formats, judged_view
+from cli.options import PATH, Exit, json_option, ledger_option
+from cli.views import activity, gate_formats, judged_view
+from cli.views.terminal import warn_of
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.judge import gates as operation
 
@@ -15,9 +18,10 @@ from evidence_ledger.judge import gates as operation
     type=click.Choice(["table", "json", *gate_formats.FORMATS], case_sensitive=False),
     help="Default: table. markdown is for pull requests and junit for CI; both withhold private text.",
 )
+@click.option("--base", type=PATH, metavar="LEDGER", help="With markdown: only what changed since this copy or bundle.")
 @ledger_option
 @json_option
-def gates(candidates: tuple[str, ...], format: str | None, ledger: Handle, as_json: bool) -> Exit:
+def gates(candidates: tuple[str, ...], format: str | None, base: Path | None, ledger: Handle, as_json: bool) -> Exit:
     """Show each candidate's gates and verdict.
 
     Exits 0 if all are qualified, 1 if any is rejected, and 3 otherwise.
@@ -25,10 +29,23 @@ def gates(candidates: tuple[str, ...], format: str | None, ledger: Handle, as_js
     \b
     Examples:
       evidence gates fp8-128k
+      evidence gates 'tuning/grid-*'
+      evidence gates --format markdown --base ../main/evidence
       evidence gates --format junit > gates.xml
     """
     if as_json and format not in (None, "json"):
         raise click.UsageError(f"--json and --format {format} ask for different things: give one of them.")
+    if base and format != "markdown":
+        raise click.UsageError("--base shows what changed as Markdown: add --format markdown.")
     judged = operation.gates(ledger, candidates, published=format in gate_formats.FORMATS)
-    judged_view.show(judged, "json" if as_json else format or "table")
+    if base:
+        from cli.views import gate_changes
+        from evidence_ledger.judge.base_ledger import base_of
+
+        text = gate_changes.markdown(judged.output, base_of(ledger, base, candidates, judged.output))
+        activity.clear()
+        click.echo(text.encode(errors="replace"))
+        warn_of(judged.notes)
+    else:
+        judged_view.show(judged, "json" if as_json else format or "table")
     return Exit.of(judged.outcome)

@@ -20,7 +20,7 @@ from ledger.wording import short
 @ledger_option
 @json_option
 def log(candidate: str | None, kind: str, ledger: Handle, as_json: bool) -> None:
-    """List the events, log by log and oldest first: all of them, or those about one candidate.
+    """List the events, log by log and oldest first: all of them, or those about a candidate, a plan or a pattern.
 
     \b
     Example:

@@ -11,7 +11,7 @@ from ledger.wording import count
 
 
 @click.command()
-@click.argument("texts", metavar="[LOCATOR]...", nargs=-1)
+@click.argument("texts", metavar="[LOCATOR|CANDIDATE]...", nargs=-1)
 @click.option("--check", is_flag=True, help="Compare the sources with their pins, and write nothing.")
 @click.option("--platform", metavar="OS/ARCH", help="An image's platform. Default: Linux on this architecture.")
 @ledger_option
@@ -19,8 +19,9 @@ from ledger.wording import count
 def pin(texts: tuple[str, ...], check: bool, platform: str | None, ledger: Handle, as_json: bool) -> Exit:
     """Record exactly what a file in git, a hub model, an image, a web page or a model's folder is now.
 
-    With no locator, pins each candidate's model, its image and what its `pins` list; with --check and no locator,
-    checks every pin. Exits 1 on drift or where digests disagree, and 3 where a source cannot be reached.
+    Of a candidate, or with no argument of each, it pins the model, the image and what its `pins` list; with --check
+    and no locator, it checks every pin.
+    Exits 1 on drift or where digests disagree, and 3 where a source cannot be reached.
 
     \b
     Examples:

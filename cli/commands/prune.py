@@ -18,11 +18,13 @@ def prune(candidate: str, reason: str, ledger: Handle, as_json: bool) -> None:
     """Rule a candidate out without running it. `run` then skips it, and `retract` undoes this.
 
     \b
-    Example:
+    Examples:
       evidence prune bf16-256k --reason "the weights alone exceed the card"
+      evidence prune 'grid-*-fp8' --reason "this card has no fp8"
     """
     done = operation.prune(ledger, candidate, reason)
     if as_json:
-        print_json(done.output)
+        print_json(done)
     else:
-        say(f"Pruned {done.name}. `evidence retract {short(done.output.event)}` undoes that.")
+        for name, event in done.events.items():
+            say(f"Pruned {name}. `evidence retract {short(event)}` undoes that.")

@@ -1,5 +1,8 @@
 """A forecast as a table for people."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 from pydantic import JsonValue
 
 from cli.views.terminal import say, table
@@ -7,7 +10,7 @@ from evidence_ledger.judge.fit import Fitted
 from evidence_ledger.judge.fit_output import FitRecipeOutput
 from ledger.events.bodies.forecasts import Feasibility, Forecast, Step
 from ledger.wording import short, spell_range
-from projections.fit import Measurement
+from projections.fit import Measurement, RecordedForecast
 from projections.fit.feasibility import fits
 
 _HOLDS = {True: "holds", False: "failed", None: "undecided"}
@@ -40,6 +43,32 @@ def show_candidate(name: str, fitted: Fitted) -> None:
         say(f"  Pruned, so `run` skips it. `evidence retract {short(fitted.pruning)}` undoes that.")
     elif recorded.rules_out:
         say("  `evidence fit --prune` rules it out.")
+
+
+def show_matrix(candidates: Mapping[str, Fitted]) -> None:
+    rows = [("candidate", "answer", "context", "cache tokens", "pruning", "why")]
+    for name, each in candidates.items():
+        forecast, answer = each.recorded.forecast, _FITS[fits(each.recorded.feasibility)]
+        figures = _range(forecast.value("context")), _range(forecast.value("tokens"))
+        rows.append((name, answer, *figures, short(each.pruning or "-"), _why(each.recorded)))
+    table(rows)
+    say()
+    answers = ", ".join(f"{answer}: {times}" for answer, times in Counter(row[1] for row in rows[1:]).items())
+    say(f"{answers.capitalize()}. `evidence fit CANDIDATE` shows the working.")
+    if pruned := sum(bool(each.pruning) for each in candidates.values()):
+        say(f"Pruned: {pruned}. `run` skips them, and `evidence retract PRUNING` undoes one.")
+    if left := sum(each.recorded.rules_out and not each.pruning for each in candidates.values()):
+        say(f"`evidence fit --prune` rules out {left}.")
+
+
+def _why(recorded: RecordedForecast) -> str:
+    """Its class, and the first thing that keeps it from fitting."""
+    forecast, fitting = recorded.forecast, fits(recorded.feasibility)
+    if fitting or recorded.feasibility != forecast.feasibility:
+        return recorded.feasibility
+    unmet = [f"needs that {each.says}" for each in forecast.conditions if each.holds is fitting]
+    causes = unmet if fitting is False else [*forecast.unresolved, *unmet]
+    return ": ".join([recorded.feasibility, *causes[:1]])
 
 
 def _side_by_side(each: Measurement) -> tuple[str, ...]:

@@ -1,12 +1,12 @@
 """The gate document for a pull request, as Markdown, and for CI, as JUnit XML."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cli.views.terminal import plain
 from ledger.wording import count, short
-from projections.documents.models.gates import Gates
+from projections.documents.models.gates import Candidate, Gate, Gates
 from projections.report import load_table, notices
 
 _SIGNS = {"passed": "✅", "qualified": "✅", "failed": "❌", "rejected": "❌", "missing": "❓", "incomplete": "❓"}
@@ -14,49 +14,60 @@ _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
 def markdown(document: Gates) -> str:
-    blocks = [block for label in document.candidates for block in _candidate(document, label)]
+    blocks = [block for label in document.candidates for block in in_full(document, label)]
     for name in document.plans:
-        if listed := _list(notices.of_plan(document, name)):
-            blocks += [f"### The plan {_literal(name)}", listed]
+        if listed := as_list(notices.of_plan(document, name)):
+            blocks += [f"### The plan {literal(name)}", listed]
     blocks = blocks or [f"{notices.no_plan_in_words(document).capitalize()}."]
-    if listed := _list(notices.of_ledger(document)):
+    if listed := as_list(notices.of_ledger(document)):
         blocks += ["### Elsewhere in the ledger", listed]
     return "\n\n".join(blocks)
 
 
-def _candidate(document: Gates, label: str) -> Iterator[str]:
-    candidate = document.candidates[label]
-    modes = [run.mode for run in candidate.runs if not run.retracted]
+def in_full(document: Gates, label: str, mark: str = "") -> Iterator[str]:
+    shown = document.candidates[label]
+    modes = [run.mode for run in shown.runs if not run.retracted]
     runs = ", ".join(count(modes.count(mode), f"{mode} run") for mode in dict.fromkeys(modes)) or "No run counts"
-    unseen = f" ({_literal(notices.not_seen_in_words(candidate.not_seen))})" if candidate.not_seen else ""
-    yield f"### {_literal(label)}: {_signed(candidate.verdict)}{unseen}"
-    yield f"{runs}; the plan was amended after evidence arrived." if candidate.amended else f"{runs}."
-    rows = ["| gate | state | why |", "|---|---|---|"]
-    for name, gate in candidate.gates.items():
-        state = f"{gate.state} (advisory)" if gate.advisory else _signed(gate.state)
-        why = _literal(gate.reason).replace("|", "\\|")
-        rows.append(f"| {_literal(name)} | {state} | {why} |")
-    yield "\n".join(rows)
-    for run, probe, curve in load_table.curves_of(candidate):
-        if curve.levels:
-            header, *levels = load_table.rows(curve.axis, curve.levels)
-            yield f"{_literal(probe)}, run {short(run)}: {load_table.summary(curve)}."
-            yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *levels))
-            if notes := load_table.notes(curve.levels):
-                yield "\n".join(f"- **{label}**: {_literal(text)}" for label, text in notes)
-    if listed := _list(notices.of_candidate(document, label)):
+    yield f"### {literal(label)}{mark and f' ({mark})'}: {signed(shown.verdict)}{unseen(shown)}"
+    yield f"{runs}; the plan was amended after evidence arrived." if shown.amended else f"{runs}."
+    rows = (f"| {literal(name)} | {state_of(gate)} | {in_a_cell(gate.reason)} |" for name, gate in shown.gates.items())
+    yield "\n".join(["| gate | state | why |", "|---|---|---|", *rows])
+    yield from curves(shown)
+    if listed := as_list(notices.of_candidate(document, label)):
         yield listed
 
 
-def _signed(state: str) -> str:
+def curves(shown: Candidate, leaving_out: Container[str] = ()) -> Iterator[str]:
+    for run, probe, curve in load_table.curves_of(shown):
+        if curve.levels and run not in leaving_out:
+            header, *levels = load_table.rows(curve.axis, curve.levels)
+            yield f"{literal(probe)}, run {short(run)}: {load_table.summary(curve)}."
+            yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *levels))
+            if notes := load_table.notes(curve.levels):
+                yield "\n".join(f"- **{label}**: {literal(text)}" for label, text in notes)
+
+
+def unseen(shown: Candidate) -> str:
+    return f" ({literal(notices.not_seen_in_words(shown.not_seen))})" if shown.not_seen else ""
+
+
+def state_of(gate: Gate) -> str:
+    return f"{gate.state} (advisory)" if gate.advisory else signed(gate.state)
+
+
+def in_a_cell(text: str) -> str:
+    return literal(text).replace("|", "\\|")
+
+
+def signed(state: str) -> str:
     return f"{_SIGNS.get(state, '⛔')} {state}"
 
 
-def _list(listed: Iterable[notices.Notice]) -> str:
-    return "\n".join(f"- **{notice.kind}**: {_literal(notice.text)}" for notice in listed)
+def as_list(listed: Iterable[notices.Notice]) -> str:
+    return "\n".join(f"- **{notice.kind}**: {literal(notice.text)}" for notice in listed)
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """A code span, since escapes do not stop a forge from making links of addresses and mentions of @names."""
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {plain(text)} {fence}"

@@ -47,24 +47,29 @@ class PlanFile:
     """By probe, the files that it names."""
     files: dict[str, FilesRead]
     """By candidate."""
+    version: int = 1
+    """Of the first bodies whose release can read its text."""
 
     @property
     def folder(self) -> Path:
         return self.path.absolute().parent
 
 
-def secrets_in(plan: Plan) -> Iterator[str]:
-    tables = [table for candidate in plan.candidates.values() for table in (candidate.env, candidate.settings)]
-    commands = [
+def commands_in(plan: Plan) -> list[list[str]]:
+    return [
         *(words for candidate in plan.candidates.values() for words in _commands_of(candidate)),
         *(getattr(probe, key, []) for probe in plan.probes.values() for key in ("command", "oracle")),
     ]
+
+
+def secrets_in(plan: Plan) -> Iterator[str]:
+    tables = [table for candidate in plan.candidates.values() for table in (candidate.env, candidate.settings)]
     named = [value for table in tables for name, value in table.items() if is_secret_name(name)]
     named += [each.env.get(each.api_key_env or "") for each in plan.candidates.values()]
     for each in plan.candidates.values():
         named += [*map(each.env.get, sorted(secret_variables(each.whole_command)))]
         named += secrets_in_options(each.config or {})
-    for secret in (*named, *(secret for command in commands for secret in secrets_in_command(command))):
+    for secret in (*named, *(secret for command in commands_in(plan) for secret in secrets_in_command(command))):
         if isinstance(secret, str) and secret and MASK not in secret:
             yield secret
 

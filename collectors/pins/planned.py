@@ -30,10 +30,10 @@ Read = tuple[Request, Found]
 Step = tuple[str, Callable[[], Read | None]]
 
 
-def pin_plans(writer: Writer, base: Path, platform: str | None = None) -> list[PinResult]:
-    """What every plan's candidates name. A relative path starts at `base`."""
+def pin_plans(writer: Writer, base: Path, platform: str | None = None, labels: Sequence[str] = ()) -> list[PinResult]:
+    """What these candidates name, or those of every plan. A relative path starts at `base`."""
     with open_index(writer.folder, writer.home) as index:
-        entries = index.history().select(())
+        entries = index.history().select(labels)
     if not entries:
         raise InputError("the ledger has no plan to take locators from: give one, or run `evidence plan FILE`")
     sources = [_Sources(entry.candidate, base, fetching.USUAL, None, platform) for entry in entries.values()]

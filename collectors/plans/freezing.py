@@ -74,7 +74,7 @@ def _freeze(writer: Writer, loaded: PlanFile) -> Frozen:
             commit.require(
                 "approver", "settle a plan's rival revisions" if rivals else "amend a plan that has evidence"
             )
-        event = _add(commit, body, [*rivals, *revisions[-1:]])
+        event = _add(commit, body, loaded.version, [*rivals, *revisions[-1:]])
         return Frozen(event, body, latest.body if latest else None, changed=True, warnings=warnings)
 
 
@@ -122,8 +122,8 @@ def _newly_frozen(history: History, latest: Revision, plan: Plan) -> Iterator[st
                 )
 
 
-def _add(commit: Commit, body: PlanFrozen, replaced: Sequence[Revision]) -> str:
-    version = versions.to_write(body, max((revision.event.version for revision in replaced), default=1))
+def _add(commit: Commit, body: PlanFrozen, at_least: int, replaced: Sequence[Revision]) -> str:
+    version = versions.to_write(body, max([at_least, *(revision.event.version for revision in replaced)]))
     event = commit.add(body, version)
     if version > 1:
         commit.add(NewerPlanFrozen(plan=event))

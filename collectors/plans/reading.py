@@ -1,13 +1,14 @@
 """Reading a plan that is to be frozen: its text, with credentials masked, and the files that it names."""
 
-import io
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
-from collectors.ingest.plan_file import FilesRead, PlanFile, secrets_in
+from collectors.ingest.plan_file import FilesRead, PlanFile
 from collectors.live.probes import registry
-from collectors.parsers.plans.toml_plan import parse
-from collectors.plans import checks, named_files
-from collectors.privacy.credentials import mask_stream
+from collectors.parsers.plans import toml_plan
+from collectors.parsers.plans.messages import Origin, as_typed
+from collectors.plans import checks, engine_versions, masking, named_files, placeholders
 from ledger import limits
 from ledger.errors import InputError
 from ledger.plan.plan import Candidate
@@ -16,14 +17,17 @@ from ledger.plan.probes import Probe
 
 def load(path: Path) -> PlanFile:
     """Read and check a plan that is to be frozen."""
+    origins: Mapping[str, Origin] = {}
     try:
         written = _read(path, limits.PLAN_BYTES)
-        as_written = parse(written)
-        lines: list[int] = []
-        data = b"".join(mask_stream(io.BytesIO(written), lines))
-        # The plan's structure may show credentials that its text alone does not.
-        data = b"".join(mask_stream(io.BytesIO(data), lines, list(secrets_in(parse(data)))))
-        plan = parse(data)
+        typed = toml_plan.read(written)
+        data, lines = masking.masked(written, typed)
+        plan, version, origins, literal = toml_plan.read(data)
+        # A cell is named after its values as they are stored, so that no name holds a credential.
+        candidates = dict(zip(plan.candidates, typed.plan.candidates.values(), strict=True))
+        as_written = typed.plan.model_copy(update={"candidates": candidates})
+        for problem in chain(placeholders.unfilled(plan, literal), engine_versions.problems(plan)):
+            raise InputError(problem)
         checks.check(plan)
         files = {name: _files(path.absolute().parent, name, each) for name, each in plan.candidates.items()}
         plan = plan.with_files({name: {at: f.frozen for at, f in each.files.items()} for name, each in files.items()})
@@ -33,9 +37,9 @@ def load(path: Path) -> PlanFile:
         if any(candidate.files for candidate in plan.candidates.values()):
             checks.check(plan)  # again, now that the files have given their options
         inputs = {name: _inputs(path.parent, name, probe) for name, probe in as_written.probes.items()}
-        return PlanFile(path, plan, data, sorted(set(lines)), as_written, inputs, files)
+        return PlanFile(path, plan, data, lines, as_written, inputs, files, version)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}") from None
 
 
 def _read(path: Path, most_bytes: int) -> bytes:

@@ -1,7 +1,5 @@
 """Ruling a candidate out without running it."""
 
-from dataclasses import dataclass
-
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Output
 from evidence_ledger.base.public_text import public_reason
@@ -9,20 +7,20 @@ from ledger.events.bodies.decisions import CandidatePruned
 
 
 class PruneOutput(Output):
-    """`evidence prune --json`."""
+    """`evidence prune --json`. `events` has each candidate's event, and `event` the first of them."""
 
     event: str
+    events: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Pruned:
-    output: PruneOutput
-    name: str
-
-
-def prune(ledger: Handle, candidate: str, reason: str) -> Pruned:
+def prune(ledger: Handle, candidate: str, reason: str) -> PruneOutput:
+    """`candidate` may be a plan's name or a pattern. Two names of one recipe share their pruning."""
     writer, reason = ledger.writer, public_reason(reason)
     with writer.commit() as commit, ledger.index() as index:
-        entry = index.history().entry(candidate)
-        event = commit.add(CandidatePruned(candidate=entry.candidate.id, plan=entry.revision.id, reason=reason))
-    return Pruned(PruneOutput(event=event), entry.name)
+        recipes = {name: (e.candidate.id, e.revision.id) for name, e in index.history().select([candidate]).items()}
+        added = {
+            (recipe, plan): commit.add(CandidatePruned(candidate=recipe, plan=plan, reason=reason))
+            for recipe, plan in dict.fromkeys(recipes.values())
+        }
+    events = {name: added[recipe] for name, recipe in recipes.items()}
+    return PruneOutput(event=next(iter(events.values())), events=events)

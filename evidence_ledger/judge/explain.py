@@ -100,7 +100,7 @@ class ExplainedValue:
 
 def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
     history, entries, known = look_up(ledger, [candidate])
-    [(label, entry)] = entries.items()
+    entry, label = history.entry(candidate), next(iter(entries))
     assessment = verdicts.assess(history, entry, ledger.folder.unreadable(history.objects()))
     modeled = modeled_facts(history, entry)
     names = [

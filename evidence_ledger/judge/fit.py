@@ -34,6 +34,7 @@ class Fitted:
     changed: bool
     pruning: str | None
     """The event that rules the candidate out, whoever decided so."""
+    is_a_cell: bool
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def fit_candidates(
 
     history = _read_history(ledger)
     fitted = {
-        name: Fitted(recorded, recorded.modeled.id in new, _pruning(history, entry))
+        name: Fitted(recorded, recorded.modeled.id in new, _pruning(history, entry), bool(entry.candidate.matrix))
         for name, entry in entries.items()
         if (recorded := forecast_of(history, entry))
     }

@@ -55,6 +55,6 @@ class Listing:
 def log(ledger: Handle, candidate: str | None, kind: str) -> Listing:
     with ledger.index() as index:  # this also brings damage to light before the first event
         state = index.state()
-        subject = index.history().entry(candidate).candidate.id if candidate else None
+        ids = {entry.candidate.id for entry in index.history().select([candidate]).values()} if candidate else None
     events = listing(ledger.folder, ledger.home, kind)
-    return Listing(state, (each for each in events if subject is None or subject in each[0].subjects))
+    return Listing(state, (each for each in events if ids is None or not ids.isdisjoint(each[0].subjects)))

@@ -9,8 +9,10 @@ from pydantic import PlainSerializer
 from collectors.pins import drift, locators, manifests, planned, recording
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Outcome, Output
+from ledger.errors import InputError
 from ledger.events.bodies.pins import PINS, SourcePinned
 from ledger.model import Model
+from ledger.plan.labels import is_among
 
 
 class PinnedSource(Output):
@@ -43,16 +45,34 @@ def pin(ledger: Handle, texts: Sequence[str], platform: str | None, check: bool)
     """With no locator, it pins what the plans name, or checks every pin."""
     here = Path.cwd()
     platform = manifests.platform_named(platform) if platform is not None else None
-    requests = [locators.request_for(text, here, platform) for text in dict.fromkeys(texts)]
+    labels = _labels_among(ledger, texts)
+    if check and labels:
+        raise InputError(f"'{labels[0]}' names candidates, and --check takes locators; with none, it checks every pin")
+    requests = [locators.request_for(text, here, platform) for text in dict.fromkeys(texts) if text not in labels]
     if check:
         with ledger.index() as index:
             history = index.history([PINS])
         results = drift.check(history, requests, here)
-    elif requests:
-        results = recording.pin(ledger.writer, requests)
     else:
-        results = planned.pin_plans(ledger.writer, here, platform)
+        results = recording.pin(ledger.writer, requests) if requests else []
+        results += planned.pin_plans(ledger.writer, here, platform, labels) if labels or not requests else []
     return PinOutput(changed=any(each.state == "pinned" for each in results), pins=list(map(_described, results)))
+
+
+def _labels_among(ledger: Handle, texts: Sequence[str]) -> list[str]:
+    """Those that name candidates. What is a path here, or a name that a plan gives as a source, stays a locator."""
+    if not texts:
+        return []
+    with ledger.index() as index:
+        entries = index.history().entries().values()
+    sources = {name for each in entries for name in (each.candidate.model, each.candidate.image, *each.candidate.pins)}
+    return [
+        text
+        for text in texts
+        if text not in sources
+        and any(is_among(text, each.plan.name, each.name) for each in entries)
+        and not Path(text).exists()
+    ]
 
 
 def _described(result: recording.PinResult) -> PinnedSource:

@@ -1,5 +1,6 @@
 """The engines. A new one is a row here, and a log parser with its line in collectors/parsers/formats.py."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -92,3 +93,12 @@ ENGINES = {
 def engine_named(name: str) -> Engine:
     """A plan from a later release may name an engine that has no row here."""
     return ENGINES.get(name) or Engine(title=name, program=name.lower())
+
+
+def is_version(declared: str, seen: str) -> bool:
+    """`0.32` stands for any 0.32.x, and `0.32.0` for no pre-release. Either side may leave out a build's `+cpu`."""
+    (wanted, _, build), (found, _, found_build) = (
+        re.sub(r"^[vb](?=[0-9]+(?:$|[.+]))", "", each.strip().lower()).partition("+") for each in (declared, seen)
+    )
+    is_in_series = re.fullmatch(r"[0-9]+\.[0-9]+", wanted) is not None and found.startswith(f"{wanted}.")
+    return (wanted == found or is_in_series) and (build == found_build or not build or not found_build)

@@ -13,7 +13,7 @@ from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.events.bodies.runs import AboutRun, RunStarted
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
-from ledger.plan.labels import is_among
+from ledger.plan.labels import is_among, is_pattern
 from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.ledger_state import LedgerState
 from ledger.state.revisions import Lineage, NewerPlan, Revision, lineage
@@ -311,7 +311,12 @@ class History:
         return found
 
     def entry(self, label: str) -> PlannedCandidate:
-        return self._resolve(label, self.entries())[1]
+        """For what takes a single candidate."""
+        found = self._several(label, self.entries())
+        if len(found) > 1:
+            names = ", ".join(list(found)[:4]) + (", ..." if len(found) > 4 else "")
+            raise InputError(f"'{label}' matches {len(found)} candidates ({names}), and this takes one: name it")
+        return found.popitem()[1]
 
     def _resolve(self, label: str, entries: dict[str, PlannedCandidate]) -> tuple[str, PlannedCandidate]:
         found = {key: entry for key, entry in entries.items() if label in (entry.name, entry.label)}
@@ -324,6 +329,10 @@ class History:
         self.require_readable()
         if not entries:
             raise InputError(f"unknown candidate '{label}': {self.no_plan}; run `evidence plan FILE`")
+        if is_pattern(label):
+            raise InputError(f"no candidate matches '{label}'; {nearest(label, entries)}")
+        if any(name.startswith(f"{label.rpartition('/')[2]}-") for name in entries):
+            raise InputError(f"unknown candidate '{label}'; {nearest(label, entries)}, and '{label}-*' names all such")
         raise InputError(f"unknown candidate '{label}'; {nearest(label, entries)}")
 
     def require_readable(self, plan: str | None = None) -> None:

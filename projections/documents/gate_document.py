@@ -28,6 +28,7 @@ SCHEMA = "evidence-ledger/gates/v1"
 _PUBLIC_KEYS = {
     "candidates": {
         "engine",
+        "engine_version",
         "model",
         "revision",
         "settings",
@@ -35,6 +36,7 @@ _PUBLIC_KEYS = {
         "expect",
         "machine_class",
         "rollback",
+        "baseline",
         "license",
     },
     "probes": {

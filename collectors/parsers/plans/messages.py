@@ -1,8 +1,8 @@
 """What pydantic found wrong with a plan, in the plan's own terms."""
 
 import typing
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -23,6 +23,25 @@ _OTHER_NAMES = {  # as load tools have them
 }
 
 
+class Origin(NamedTuple):
+    """Where a candidate was typed: its table, and the keys that it has from `[defaults]`."""
+
+    table: str
+    inherited: frozenset[str]
+
+    def of(self, message: str) -> str:
+        """One that starts with a candidate's key, with that key's table in front."""
+        is_default = message.startswith(tuple(key + end for key in self.inherited for end in ".:"))
+        return f"{'defaults' if is_default else self.table}.{message}"
+
+
+def as_typed(message: str, origins: Mapping[str, Origin], names_it: bool = False) -> str:
+    """A cell's name is safe to print only once the plan is masked."""
+    name = max((name for name in origins if message.startswith(f"candidates.{name}.")), key=len, default=None)
+    typed = origins[name].of(message.removeprefix(f"candidates.{name}.")) if name else message
+    return f"{typed} (for {name})" if names_it and typed != message else typed
+
+
 def probe_kinds() -> list[str]:
     models = typing.get_args(typing.get_args(Probe)[0])
     return [typing.get_args(model.model_fields["kind"].annotation)[0] for model in models]
@@ -36,7 +55,9 @@ def describe(error: ValidationError) -> str:
     match problem["type"]:
         case "extra_forbidden":
             meant = next((each for each in keys if path[-1] in _OTHER_NAMES.get(each, ())), path[-1])
-            return f"{key}: unknown key; {nearest(meant, keys)}"
+            return f"{key}: unknown key; {nearest(meant, keys if path[1:] else [*keys, 'defaults', 'literal'])}"
+        case "string_type" if path[-1] == "engine_version":
+            return f'{key}: put it in quotes, as in "0.30", since TOML reads 0.30 as 0.3'
         case "missing":
             return f"{key}: this key is required"
         case "string_pattern_mismatch":

@@ -1,42 +1,49 @@
 """Other ways to type the same thing in a plan, so that they give the same plan and the same candidate ids."""
 
 import datetime
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ledger.errors import InputError
 
 
-def _tables(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
+def tables(parent: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
     group = parent.get(key)
-    return [table for table in group.values() if isinstance(table, dict)] if isinstance(group, dict) else []
+    return {name: table for name, table in group.items() if isinstance(table, dict)} if isinstance(group, dict) else {}
+
+
+def spell_candidate(candidate: dict[str, Any]) -> None:
+    if "files" in candidate:
+        raise InputError("files: unknown key; the files that a candidate's command names are frozen unasked")
+    if isinstance(version := candidate.get("engine_version"), str):
+        candidate["engine_version"] = re.sub(r"^[vV](?=[0-9])", "", version.strip())
+    if isinstance(hardware := candidate.get("hardware"), str):
+        candidate["hardware"] = {"gpu": hardware}
+    if isinstance(env := candidate.get("env"), dict):
+        candidate["env"] = {name: str(value) if type(value) is int else value for name, value in env.items()}
+    if isinstance(settings := candidate.get("settings"), dict):
+        candidate["settings"] = _once("settings", ((k.lstrip("-").replace("-", "_"), v) for k, v in settings.items()))
+    if isinstance(expect := candidate.get("expect"), dict):
+        candidate["expect"] = _once("expect", _dotted(expect))
 
 
 def usual_spelling(document: dict[str, Any]) -> dict[str, Any]:
-    for candidate in _tables(document, "candidates"):
-        if "files" in candidate:
-            raise InputError("files: unknown key; the files that a candidate's command names are frozen unasked")
+    for candidate in tables(document, "candidates").values():
         _lower(candidate, "engine")
-        if isinstance(hardware := candidate.get("hardware"), str):
-            candidate["hardware"] = {"gpu": hardware}
-        if isinstance(env := candidate.get("env"), dict):
-            candidate["env"] = {name: str(value) if type(value) is int else value for name, value in env.items()}
-        if isinstance(settings := candidate.get("settings"), dict):
-            candidate["settings"] = _once([(name.lstrip("-").replace("-", "_"), v) for name, v in settings.items()])
-        if isinstance(expect := candidate.get("expect"), dict):
-            candidate["expect"] = _once(list(_dotted(expect)))
-    for source in _tables(document, "sources"):
+        spell_candidate(candidate)
+    for source in tables(document, "sources").values():
         _lower(source, "format")
-        for selector in _tables(source, "facts"):
+        for selector in tables(source, "facts").values():
             _lower(selector, "take")
         for key in ("since", "until"):
             if isinstance(source.get(key), datetime.date):
                 source[key] = source[key].isoformat()
-    for probe in _tables(document, "probes"):
+    for probe in tables(document, "probes").values():
         _lower(probe, "kind")
         _lower(probe, "api")
         probe |= {key: [probe[key]] for key in ("concurrency", "rate") if type(probe.get(key)) in (int, float)}
-    for gate in _tables(document, "gates"):
+    for gate in tables(document, "gates").values():
         gate |= {key: [gate[key]] for key in ("require", "after") if isinstance(gate.get(key), str)}
     return document
 
@@ -56,10 +63,10 @@ def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
             yield name, value
 
 
-def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _once(name: str, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         if key in table:
-            raise InputError(f"a candidate gives '{key}' twice, in two spellings")
+            raise InputError(f"{name}: it gives '{key}' twice, in two spellings")
         table[key] = value
     return table

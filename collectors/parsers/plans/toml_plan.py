@@ -2,26 +2,55 @@
 
 import io
 import tomllib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from collectors import text
-from collectors.parsers.plans.messages import describe
-from collectors.parsers.plans.spelling import usual_spelling
+from collectors.parsers.plans.messages import Origin, as_typed, describe
+from collectors.parsers.plans.spelling import tables, usual_spelling
 from ledger.errors import InputError
 from ledger.plan.plan import Plan
 
 
+class Typed(NamedTuple):
+    """A plan, and what only its TOML shows."""
+
+    plan: Plan
+    version: int
+    """Of the first bodies whose release can read this TOML."""
+    origins: Mapping[str, Origin]
+    literal: list[str]
+    """The names that are plain text between braces."""
+
+
 def parse(data: bytes) -> Plan:
+    return read(data).plan
+
+
+def read(data: bytes) -> Typed:
+    origins: dict[str, Origin] = {}
     try:
-        document = tomllib.loads("".join(text.decode(io.BytesIO(data))))
+        document = tomllib.loads(toml := "".join(text.decode(io.BytesIO(data))))
+        if is_newer := _has_shorthand(document):
+            from collectors.parsers.plans.shorthand import write_out
+
+            origins = write_out(document, toml)
+        literal = names if isinstance(names := document.pop("literal", []), list) else [names]
         plan = Plan.model_validate(usual_spelling(document))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}") from None
     except RecursionError:
         raise InputError("it is nested too deeply") from None
     except ValidationError as error:
-        raise InputError(describe(error)) from None
+        raise InputError(as_typed(describe(error), origins)) from None
     except ValueError as error:
         raise InputError(f"not valid TOML: {error}") from None
-    return plan
+    return Typed(plan, 2 if is_newer else 1, origins, [str(name).strip("{}") for name in literal])
+
+
+def _has_shorthand(document: dict[str, Any]) -> bool:
+    typed = (*tables(document, "candidates").values(), *tables(document, "probes").values())
+    has_text = any(isinstance(table.get(key), str) for table in typed for key in ("command", "entrypoint", "oracle"))
+    return has_text or "defaults" in document or "literal" in document or any("matrix" in table for table in typed)

@@ -9,7 +9,7 @@ from ledger.events.unread_arguments import unread_arguments
 from ledger.plan.engines import engine_named
 from ledger.plan.values import is_same
 from ledger.state.run import PlannedCandidate
-from projections.judge.identity import models
+from projections.judge.identity import models, server
 from projections.judge.identity.declared import NOT_THE_SETUP, Argument, arguments_in, declared_by, lists_everything
 from projections.judge.identity.defaults import CHOSEN, DEFAULTS, FIXED, is_default
 from projections.judge.identity.findings import Findings
@@ -138,7 +138,8 @@ def _better_sibling(view: RunView, arguments: Mapping[str, Argument]) -> Reason 
             continue
         telling = {f"requested.{each}" for each in (theirs.shown - own.shown) | (own.lacking - theirs.lacking)}
         telling -= {fact for fact in telling if ".".join(fact.split(".")[:2]) in candidate.expect}
-        contradictions = (*models.revision_checks(as_sibling), *_beyond_the_command(as_sibling, arguments).checks)
+        contradictions = [*models.revision_checks(as_sibling), *server.version_checks(as_sibling)]
+        contradictions += _beyond_the_command(as_sibling, arguments).checks
         if telling and not any(check.holds is False for check in contradictions):
             return Reason(Code.FITS_A_SIBLING, tuple(sorted(telling)), found=name)
     return None

@@ -55,7 +55,7 @@ class Identity:
 def identify(view: RunView) -> Identity:
     served, named = models.served(view), models.checks(view)
     expected = [view.check(fact, value) for fact, value in view.entry.candidate.expect.items()]
-    found = Findings([*named, *models.revision_checks(view)])
+    found = Findings([*named, *models.revision_checks(view), *server.version_checks(view)])
     if view.rules.has(Correction.SETTINGS_AS_TAKEN):
         found.add(options.against_the_log(view))
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ledger.plan.comparison import is_number
+from ledger.plan.engines import is_version
 from ledger.state.run import Observed
 from projections.judge.rules import Correction
 from projections.judge.run_view import Check, RunView
@@ -19,6 +20,16 @@ def checks(view: RunView) -> Iterator[Check]:
             by_rank = fact == "engine.kv_cache_tokens" and view.rules.has(Correction.ANY_RANK_AGREES)
             holds = is_a_ranks_cache(view, *stated) if by_rank else same_told(*stated)
             yield Check(fact, "==", None, holds, stated[0], fact, stated[1])
+
+
+def version_checks(view: RunView) -> list[Check]:
+    """One for the log and one for the live server, or one that stands as not seen."""
+    if not (declared := view.entry.candidate.engine_version):
+        return []
+    return [
+        Check("engine.version", "==", declared, is_version(declared, str(seen.value)), seen)
+        for seen in view.stated("engine.version")
+    ] or [Check("engine.version", "==", declared, None, None)]
 
 
 def never_served(view: RunView) -> bool:

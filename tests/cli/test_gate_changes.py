@@ -1,0 +1,87 @@
+"""`gates --format markdown --base`."""
+
+import shutil
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.cli.test_gate_formats import HOSTILE
+from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, Workspace, failed_log, files_under, good_log
+
+GATES = STARTED + GOOD_SCORE
+OTHER = '[candidates.b]\nmodel = "o/other"\n'
+
+
+@pytest.fixture
+def run(workspace):
+    """The run on which `a` is promoted in the base."""
+    workspace.plan(GATES + OTHER)
+    run = workspace.collect(log=good_log(), score={"value": 12})
+    workspace.run("promote", "a")
+    shutil.copytree(workspace.ledger, workspace.folder / "base/evidence")
+    return run
+
+
+def changes(workspace, *labels, base="base", code=3):
+    return workspace.run("gates", *labels, "--format", "markdown", "--base", base, code=code).out
+
+
+def test_no_change_is_one_line_and_the_exit_code_is_that_of_gates(workspace, run):
+    before = files_under(workspace.folder / "base")
+    assert changes(workspace) == "2 candidates unchanged: 1 ✅ qualified, 1 ❓ incomplete.\n"
+    assert changes(workspace, "a", base="base/evidence", code=0) == "1 candidate unchanged: 1 ✅ qualified.\n"
+    assert files_under(workspace.folder / "base") == before
+
+
+def test_a_worsening(workspace, run):
+    workspace.collect(log=good_log(1), score={"value": 1})
+    out = changes(workspace, code=1)
+    for told in ("✅ qualified → ❌ rejected", "| ✅ passed | ❌ failed |", "it broke good", "**stale promotion**"):
+        assert told in out
+    assert [text for text in ("` started `", "` b `", "only in the base") if text in out] == []
+
+
+def test_a_failure_that_is_retracted_stays_in_sight_as_text(workspace, run):
+    workspace.retract(workspace.collect(log=failed_log()), HOSTILE)
+    html = MarkdownIt().enable("table").render(changes(workspace))
+    assert ("new run" in html, "retraction" in html, "<img" in html, "<a " in html) == (True, True, False, False)
+
+
+def test_amendments_and_candidates_that_come_and_go(workspace, run):
+    workspace.plan(STARTED + OTHER.replace(".b", ".c"))
+    out = changes(workspace)
+    for told in ("` c ` (new)", "` b ` (removed", "| ✅ passed | no such gate |", "**amendment**"):
+        assert told in out
+    assert "` b ` (removed" in changes(workspace, "trial")
+    workspace.plan(STARTED, CANDIDATE + 'env.HOME = "/home/quentin"')
+    out = changes(workspace)
+    assert ("**new recipe**" in out, "**earlier recipe**" in out, "quentin" in out) == (True, True, False)
+
+
+def test_what_only_the_base_has_is_said_first(workspace, run, tmp_path):
+    failed = workspace.collect(log=failed_log())
+    arguments = ("gates", "a", "--ledger", "base/evidence", "--format", "markdown", "--base", "evidence")
+    out = workspace.run(*arguments, home=tmp_path / "stranger").out
+    assert out.startswith("### ⚠️ This ledger lacks events")
+    assert f"**run only in the base**: ` {failed[:8]}" in out
+    assert "❌ rejected → ✅ qualified" in out
+
+
+def test_a_bundle_is_a_base_for_its_own_candidates(workspace, run):
+    workspace.run("bundle", "a", "--out", "a.zip")
+    out = changes(workspace, base="a.zip")
+    assert ("` b ` (not in the base's bundle)" in out, "1 candidate unchanged" in out) == (True, True)
+
+
+def test_a_base_that_will_not_do(workspace, run, tmp_path):
+    def refusal(base):
+        return workspace.refused("gates", "--format", "markdown", "--base", base)
+
+    other = Workspace(tmp_path / "other")
+    other.run("init")
+    assert "is another ledger" in refusal(other.ledger)
+    assert "there is no ledger at" in refusal("absent")
+    assert "add --format markdown" in workspace.refused("gates", "--base", "base")
+    [segment] = (workspace.folder / "base").rglob("*.events")
+    segment.write_bytes(segment.read_bytes().replace(b"trial", b"trail"))
+    assert "cannot be judged" in refusal("base")
