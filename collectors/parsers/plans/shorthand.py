@@ -1,6 +1,7 @@
 """`[defaults]`, `matrix` and commands in one string, written out as a stored plan has them."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from collectors.parsers.plans.messages import Origin
 from collectors.parsers.plans.spelling import spell_candidate, tables
 from ledger import limits
 from ledger.errors import InputError
+from ledger.model import NAME_PATTERN
 
 MOST_CELLS = 256  # in a plan. An event's header names every candidate, and an amendment's those of both revisions
 _MOST_CHARACTERS = 2 * limits.BODY_BYTES
@@ -124,7 +126,7 @@ def _with_cells(merged: dict[str, tuple[Table, Axes, Origin]]) -> tuple[dict[str
     origins: dict[str, Origin] = {}
     for name, (table, axes, origin) in merged.items():
         try:
-            cells = matrix.cells(name, table, axes) if axes else {name: table}
+            cells = matrix.cells(name, table, axes) if axes and re.fullmatch(NAME_PATTERN, name) else {name: table}
         except InputError as error:
             raise InputError(origin.of(str(error))) from None
         for cell in sorted(cells.keys() & candidates.keys()):

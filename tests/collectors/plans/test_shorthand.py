@@ -167,6 +167,7 @@ def with_defaults(keys, own=""):
         (with_defaults("", "[candidates.g-1]"), "candidates.g-1: it and candidates.g both give the name g-1"),
         (with_defaults("").replace("[defaults]", "[default]"), "default: unknown key; the nearest is 'defaults'"),
         (with_defaults("").replace("[defaults]", "[[defaults]]"), "defaults: it must be a table"),
+        (with_defaults("").replace("candidates.g", 'candidates."g h"'), "candidates.g h: a name is"),
         (one("matrix = [1]"), "candidates.g.matrix: it must be a table"),
         (one("matrix.x = []"), "matrix.x: it must be a list of"),
         (one("matrix.x = [{ a = 1 }]"), "write JSON as text"),
