@@ -31,6 +31,7 @@ SCHEMA = "evidence-ledger/gates/v1"
 _PUBLIC_KEYS = {
     "candidates": {
         "engine",
+        "engine_version",
         "model",
         "revision",
         "settings",
@@ -38,6 +39,7 @@ _PUBLIC_KEYS = {
         "expect",
         "machine_class",
         "rollback",
+        "baseline",
         "license",
     },
     "probes": {
