@@ -18,11 +18,15 @@ _MOST_BYTES = 16 * limits.MIB
 _CACHE_CONFIG, _START_TIME = "vllm:cache_config_info", "process_start_time_seconds"
 
 
-class ServerInfoClient:
-    def __init__(self, server: Server, api_key: str | None) -> None:
-        self._server, self.api_key = server, api_key
+class UrlReader:
+    """It sends only GET requests, and follows no redirect."""
+
+    def __init__(self, url: str, api_key: str | None) -> None:
+        self.api_key = api_key
+        self.answers: dict[str, int | httpx.HTTPError] = {}
+        """By path, the last status, or why there was none."""
         headers = {b"authorization": f"Bearer {api_key}".encode()} if api_key else {}
-        self._client = httpx.Client(base_url=server.url, headers=headers, timeout=_SECONDS, trust_env=False)
+        self._client = httpx.Client(base_url=url, headers=headers, timeout=_SECONDS, trust_env=False)
 
     def close(self) -> None:
         self._client.close()
@@ -40,8 +44,6 @@ class ServerInfoClient:
             models=[model for card in listed if (model := _model(card))] if isinstance(listed, list) else [],
             cache_config=cache_config,
             start_time=start_time,
-            instance=self._server.instance(),
-            owns_port=self._server.owns_port(),
         )
 
     def metrics(self, *names: str) -> list[Sample]:
@@ -56,13 +58,17 @@ class ServerInfoClient:
     def _get(self, path: str) -> str | None:
         """The body of an answer with status 200 that ends in good time."""
         deadline, body = time.monotonic() + _SECONDS, bytearray()
-        with suppress(httpx.HTTPError), self._client.stream("GET", path, headers={"connection": "close"}) as response:
-            for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > _MOST_BYTES or time.monotonic() > deadline:
-                    return None
-            return body.decode(errors="replace") if response.status_code == httpx.codes.OK else None
-        return None
+        try:
+            with self._client.stream("GET", path, headers={"connection": "close"}) as response:
+                self.answers[path] = response.status_code
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > _MOST_BYTES or time.monotonic() > deadline:
+                        return None
+        except httpx.HTTPError as error:
+            self.answers[path] = error
+            return None
+        return body.decode(errors="replace") if response.status_code == httpx.codes.OK else None
 
     def _json(self, path: str) -> dict[str, Any]:
         with suppress(ValueError, RecursionError):
@@ -75,6 +81,16 @@ class ServerInfoClient:
         samples = self.metrics(_CACHE_CONFIG, _START_TIME)
         configs = [dict(sorted(sample.labels.items())) for sample in samples if sample.name == _CACHE_CONFIG]
         return sorted(configs, key=str), next((str(s.value) for s in samples if s.name == _START_TIME), None)
+
+
+class ServerInfoClient(UrlReader):
+    def __init__(self, server: Server, api_key: str | None) -> None:
+        super().__init__(server.url, api_key)
+        self._server = server
+
+    def snapshot(self) -> Snapshot:
+        told = super().snapshot()
+        return told.model_copy(update={"instance": self._server.instance(), "owns_port": self._server.owns_port()})
 
 
 def _model(card: object) -> ServedModel | None:

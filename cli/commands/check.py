@@ -1,0 +1,63 @@
+"""`evidence check`."""
+
+from pathlib import Path
+
+import click
+
+from cli.options import PATH, Exit, json_option, ledger_option
+from cli.views.terminal import print_json, say, table, warn
+from evidence_ledger.base.handle import Handle
+from evidence_ledger.judge import check as operation
+from evidence_ledger.judge.check import CheckOutput, ComparedFact
+from ledger.wording import spell
+
+
+@click.command()
+@click.argument("candidate")
+@click.option("--url", metavar="URL", help="The server, such as http://HOST:8000. Default: the candidate's own url.")
+@click.option("--log", type=PATH, metavar="FILE", help="The server's log, which also shows its arguments.")
+@click.option("--api-key-env", metavar="NAME", help="The variable that has the key. Default: the candidate's.")
+@ledger_option
+@json_option
+def check(
+    candidate: str, url: str | None, log: Path | None, api_key_env: str | None, ledger: Handle, as_json: bool
+) -> Exit:
+    """Tell whether the server at a URL, or in a log, is the one that qualified.
+
+    It records nothing, and sends no inference request. Exits 0 if it is the same, 1 if it differs or the candidate is
+    rejected, and 3 if too little shows.
+
+    \b
+    Examples:
+      evidence check fp8-128k --url http://prod:8000
+      evidence check fp8-128k --url http://prod:8000 --log vllm.log
+    """
+    output = operation.check(ledger, candidate, url, log, api_key_env)
+    if as_json:
+        print_json(output)
+    else:
+        _show(output)
+    return Exit.of(output.outcome)
+
+
+def _show(output: CheckOutput) -> None:
+    say(f"{output.candidate}: {output.headline}", bold=True)
+    for doubt in output.doubts:
+        if doubt not in output.headline:
+            say(f"  {doubt}")
+    groups = {"different": output.different, "same": output.same, "not seen": output.not_seen}
+    table([(state, name, _values(state, fact)) for state, facts in groups.items() for name, fact in facts.items()], 2)
+    for note in output.notes:
+        warn(note, label="note")
+
+
+def _values(state: str, fact: ComparedFact) -> str:
+    then, now = ("not set" if value is None else spell(value) for value in (fact.qualified, fact.present))
+    if state == "not seen":
+        sides = ((f"qualified with {then}", fact.qualified), (f"now {now}", fact.present))
+        text = ", ".join(words for words, value in sides if value is not None)
+    elif then == now:
+        text = now if state == "same" else ""
+    else:
+        text = f"qualified with {then}, now {now}"
+    return "; ".join(filter(None, (text, fact.note)))
