@@ -60,4 +60,4 @@ def _values(state: str, fact: ComparedFact) -> str:
         text = now if state == "same" else ""
     else:
         text = f"qualified with {then}, now {now}"
-    return "; ".join(filter(None, (text, fact.note)))
+    return "; ".join(filter(None, (text, fact.note))) or "qualified without it"

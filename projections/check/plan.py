@@ -92,7 +92,7 @@ def against_the_gates(sides: Sides) -> Iterator[tuple[str, Row]]:
 
 
 def undecided_gates(sides: Sides, tokens: Row | None) -> Iterator[str]:
-    """A gate against a baseline is judged over several runs, so one start with a smaller cache cannot be tried on it."""
+    """A gate against a baseline is judged over several runs, so one start cannot be tried on it."""
     if tokens and is_number(tokens.present) and is_number(tokens.qualified) and tokens.present < tokens.qualified:
         plan = sides.entry.plan
         for name, gate in plan.gates.items():
