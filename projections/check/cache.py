@@ -1,6 +1,6 @@
 """The KV cache: its size, which may vary a little, and its settings, which a log and /metrics show in two forms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pydantic import JsonValue
@@ -38,19 +38,23 @@ def rows(sides: Sides) -> Iterator[tuple[str, Row | None]]:
 
 
 def _sizes(name: str, start: Start) -> list[JsonValue]:
-    """Its log's figure is the least of its ranks', and /metrics gives any one rank's."""
-    scraped = start.in_metrics("kv_cache_tokens") if name == TOKENS else []
-    return start.values(name)[:1] or scraped
+    return start.values(name) or (start.in_metrics("kv_cache_tokens") if name == TOKENS else [])
 
 
 def _size(sides: Sides, name: str) -> Row | None:
+    """A log's figure is the least of its ranks', and /metrics gives that of any one."""
     qualified, present = sides.read(partial(_sizes, name))
-    if name == TOKENS and not sides.present.view.run.observed("log", name):
+    if name == TOKENS and sides.present.view.run.observed("server", name):
         ranks = sides.values("engine.kv_cache_tokens_by_rank")[0]
         qualified += [each for figures in ranks if isinstance(figures, list) for each in figures]
     figures = sorted(filter(is_number, qualified))
-    if not (figures and present and is_number(now := present[0])):
+    if not (figures and present):
         return compared(qualified, present, lambda then, now: None)
+    found = [_against(sides, figures, now) for now in filter(is_number, present)]
+    return max(found, key=lambda row: row.state == "different")
+
+
+def _against(sides: Sides, figures: Sequence[float], now: float) -> Row:
     nearest = min(figures, key=lambda figure: abs(figure - now))
     if now == nearest:
         return Row("same", nearest, now)

@@ -80,7 +80,7 @@ def same_model(one: JsonValue, other: JsonValue) -> bool | None:
 def _revisions(start: Start) -> list[JsonValue]:
     """Its commits or, with none, the branch or tag that it names."""
     paths = (hub_identity(name)[1] for name in _served(start))
-    named = [each for each in (*start.values("engine.revision", "requested.revision"), *paths) if each]
+    named: list[JsonValue] = [each for each in (*start.values("engine.revision", "requested.revision"), *paths) if each]
     return [each for each in named if is_commit(each)] or named
 
 

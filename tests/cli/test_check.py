@@ -297,6 +297,8 @@ def test_a_log_and_a_url_of_two_starts_are_said_to_be(workspace, server):
     qualify(workspace, on_a_gpu(100_000))
     url = server.show(kv_cache_size_tokens=99_900, kv_cache_memory_bytes=None, gpu_memory_utilization=0.8)
     assert "100,000 in the log and 99,900 at the URL" in check(workspace, 3, log=on_a_gpu(100_000), url=url)["headline"]
+    url = server.show(kv_cache_size_tokens=50_000, kv_cache_memory_bytes=None, gpu_memory_utilization=0.8)
+    assert [*check(workspace, 1, log=on_a_gpu(100_000), url=url)["different"]] == ["engine.kv_cache_tokens"]
 
 
 def test_a_log_of_another_engine_is_a_difference(workspace):
@@ -326,8 +328,8 @@ def test_another_gpu_or_attention_back_end_is_a_difference(workspace):
         said = f"{lead} {backend} backend.\n{lead} configuration from /k/E=8,device_name={gpu}.json for MoE layer.\n"
         return changed(on_a_gpu(100_000), (anchor := "(Worker pid=7715) INFO 11-01 11:29:52 [cpu_w", said + anchor))
 
-    qualify(workspace, with_("NVIDIA_H200", "FLASH_ATTN"))
-    check(workspace, 0, log=with_("NVIDIA_H200", "FLASH_ATTN"))
+    qualify(workspace, with_("NVIDIA_H100_80GB_HBM3", "FLASH_ATTN"))
+    check(workspace, 0, log=with_("NVIDIA_H100_80GB_HBM3", "FLASH_ATTN"))
     found = check(workspace, 1, log=with_("NVIDIA_B200", "FLASHINFER"))
     assert [*found["different"]] == ["engine.attention_backend", "engine.gpu_model"]
 
