@@ -1,0 +1,1 @@
+"""What `evidence export` writes: tables of facts, and recipes that are ready to deploy."""
