@@ -14,7 +14,8 @@ from projections.exports.launch import Launch, is_named, launch_of, local, seale
 from projections.exports.variables import identifier, spelled, unused
 from projections.judge.verdicts import Assessment
 
-_AS_THEY_ARE = ("runtime", "ipc", "shm_size", "devices", "group_add", "cap_add", "security_opt")
+_TEXTS = ("runtime", "ipc", "shm_size")
+_SETS = ("devices", "group_add", "cap_add", "security_opt")
 _OWN_NETWORKS = ("host", "bridge")
 _ASK_HEALTH = "import sys, urllib.request as u; u.build_opener(u.ProxyHandler({})).open(sys.argv[1], timeout=5)"
 
@@ -78,8 +79,9 @@ def _service(launch: Launch) -> dict[str, Any]:
         "ports": launch.published,
         "network_mode": network in _OWN_NETWORKS and network,
         "networks": network not in (None, *_OWN_NETWORKS) and [network],
-        "volumes": mounts,
-        **{key: getattr(candidate, key) for key in _AS_THEY_ARE},
+        "volumes": [*dict.fromkeys(mounts)],
+        **{key: getattr(candidate, key) for key in _TEXTS},
+        **{key: [*dict.fromkeys(getattr(candidate, key))] for key in _SETS},
         "mem_limit": candidate.memory_limit,
         "ulimits": {name: {"soft": int(values[0]), "hard": int(values[-1])} for name, values in limits.items()},
         "deploy": candidate.gpus and {"resources": {"reservations": {"devices": [gpus]}}},

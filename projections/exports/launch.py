@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from ledger.errors import InputError
@@ -14,7 +15,7 @@ from ledger.plan import shell
 from ledger.plan.command_line import port_in, possible_servers, server_options
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
-from ledger.plan.wrappers import wrapper_at
+from ledger.plan.wrappers import OFFICIAL_IMAGE, wrapper_at
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from projections.exports import stand_ins
@@ -193,7 +194,7 @@ def _with_port(candidate: Candidate, own: int) -> list[str]:
         word.replace(str(own), "{port}") if f"--port={own}" in (word, f"{before}={word}") else word
         for before, word in zip(["", *words], words, strict=False)
     ]
-    is_usual = not candidate.image or candidate.entrypoint == ["vllm", "serve"]
+    is_usual = not candidate.image or OFFICIAL_IMAGE.fullmatch(candidate.image)
     if moved == words and is_usual and _is_direct(candidate) and server_options(candidate).complete:
         return [*words, "--port", "{port}"]
     return moved
@@ -221,7 +222,8 @@ def _published(candidate: Candidate, own: int, ports: str) -> list[str]:
 
 def _files(history: History, entry: PlannedCandidate, candidate: Candidate) -> Iterator[str]:
     stored = entry.revision.body.files.get(entry.name, {})
-    if paths := sorted({*candidate.files, *candidate.env_file}):
+    unfrozen = [] if candidate.image else [path for flag, path in pairwise(candidate.command) if flag == "--config"]
+    if paths := sorted({*candidate.files, *candidate.env_file, *unfrozen}):
         yield "It reads these files:"
     for path in paths:
         place = _on_the_host(candidate, path)

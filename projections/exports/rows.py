@@ -71,7 +71,7 @@ def tables(history: History, entries: Iterable[PlannedCandidate]) -> dict[str, l
 
 
 def _assessed(history: History, entries: Iterable[PlannedCandidate]) -> list[tuple[Row, Assessment]]:
-    """With their earlier recipes and, of a whole plan, what was withdrawn. Those are NAME@ID, so that none is mixed up."""
+    """With their earlier recipes and, of a whole plan, what was withdrawn. Those are named NAME@ID."""
     present = {(entry.plan.name, entry.name): entry for entry in entries}
     former = [each for entry in present.values() for each in verdicts.earlier_recipes(history, entry)]
     for plan in {plan for plan, _ in present}:

@@ -22,6 +22,8 @@ from projections.judge.run_view import RunView
 
 FOLDER_IN_IMAGE = "/recipe"
 
+_SERVER_MODULE = "vllm.entrypoints.openai.api_server"
+_CPU_IMAGE, _FIRST_CPU_IMAGE = "vllm/vllm-openai-cpu", (0, 19)
 _NO_OPTION = ("model", "model_tag", "port", "config", "subparser")  # a config file's options are listed themselves
 _TAKE_A_JSON_LIST = ("allowed_origins", "allowed_methods", "allowed_headers")
 _RELEASE = re.compile(r"v?(\d+\.\d+\.\d+(?:\.post\d+)?)(\+cpu|\+cu\d+)?")
@@ -52,7 +54,11 @@ def with_command(candidate: Candidate, views: Sequence[RunView], notes: list[str
         options["revision"] = candidate.revision
     notes.append(
         "The plan has no command. This one is built from its settings "
-        + ("alone, since no log lists the arguments." if logged is None else "and the arguments in its log.")
+        + (
+            "alone, since no run that passed identity lists the arguments."
+            if logged is None
+            else "and the arguments in its log."
+        )
         + " Neither shows the server's environment, or whether it asked for a key."
     )
     flags = [word for name in sorted(options) if name not in _NO_OPTION for word in _flag(name, options[name])]
@@ -101,22 +107,34 @@ def config_credentials(candidate: Candidate) -> list[str]:
     return [word for words in flags if words[0] not in given for word in words]
 
 
-def in_official_image(candidate: Candidate, views: Sequence[RunView], notes: list[str]) -> Candidate:
-    def refusal(reason: str) -> InputError:
-        return InputError(f"it has no `image`, and {reason}; use --format command, or add an image to the plan")
+def _refusal(reason: str) -> InputError:
+    return InputError(f"it has no `image`, and {reason}; use --format command, or add an image to the plan")
 
-    server, *others = possible_servers(candidate)
-    words = server.words[server.start :]
-    is_vllm = engine_named(candidate.engine) is VLLM and server.is_engine and words[1:2] == ["serve"]
-    if others or not is_vllm or script_at(candidate.command) is not None:
-        raise refusal("vLLM's own can only stand in for a plain `vllm serve`")
+
+def _official_image(candidate: Candidate, views: Sequence[RunView]) -> str:
     version = seen(views, "engine.version") or candidate.engine_version
     if not (release := _RELEASE.fullmatch(version or "")):
-        raise refusal(f"vLLM {version} is no release with an image" if version else "no run shows vLLM's version")
-    device = "cpu" if release[2] == "+cpu" else seen(views, "engine.device") or "cuda"
-    gpu = candidate.hardware.gpu or seen(views, "engine.gpu_model") or ""
-    if device not in ("cpu", "cuda") or _NOT_NVIDIA.search(gpu):
-        raise refusal("it ran on neither a CPU nor an NVIDIA GPU")
+        unknown = "no run that passed identity shows vLLM's version"
+        raise _refusal(f"vLLM {version} is no release with an image" if version else unknown)
+    gpu = candidate.hardware.gpu or seen(views, "gpu.model") or seen(views, "engine.gpu_model") or ""
+    device = "cpu" if release[2] == "+cpu" else seen(views, "engine.device") or (gpu and "cuda")
+    if device == "cuda" and not _NOT_NVIDIA.search(gpu):
+        return f"vllm/vllm-openai:v{release[1]}"
+    if device != "cpu":
+        raise _refusal("nothing shows that it ran on an NVIDIA GPU or a CPU")
+    if tuple(map(int, release[1].split(".")[:2])) < _FIRST_CPU_IMAGE:
+        raise _refusal(f"no image of vLLM {version} for a CPU is known")
+    return f"{_CPU_IMAGE}:v{release[1]}"
+
+
+def in_official_image(candidate: Candidate, views: Sequence[RunView], notes: list[str]) -> Candidate:
+    server, *others = possible_servers(candidate)
+    words = server.words[server.start :]
+    is_module = words[:1] == [_SERVER_MODULE]
+    is_vllm = engine_named(candidate.engine) is VLLM and server.is_engine and (is_module or words[1:2] == ["serve"])
+    if others or not is_vllm or script_at(candidate.command) is not None:
+        raise _refusal("vLLM's own can only stand in for a plain `vllm serve`")
+    image = _official_image(candidate, views)
     paths = [
         found[1]
         for before, word in zip(["", *words], words, strict=False)
@@ -125,20 +143,20 @@ def in_official_image(candidate: Candidate, views: Sequence[RunView], notes: lis
     if hub_identity(candidate.model) != (candidate.model, None):
         paths.insert(0, candidate.model)
     if unseen := [path for path in paths if path not in candidate.files]:
-        raise refusal(f"a container would not see {unseen[0]}")
+        raise _refusal(f"a container would not see {unseen[0]}")
 
-    image = f"vllm/vllm-openai{'-cpu' if device == 'cpu' else ''}:v{release[1]}"
     notes.append(f"This container is not what was tested: the server ran outside it, and {image} stands in.")
     local = [name for name, value in candidate.env.items() if _PATH.match(value) and value not in candidate.files]
-    if left_out := [*server.words[: server.start], *local]:
+    launcher = [] if server.words[: server.start][1:] == ["-m"] else server.words[: server.start]
+    if left_out := [*launcher, *local]:
         notes.append(f"Left out, as they belong to the machine that ran it: {' '.join(left_out).replace(MASK, '...')}")
     mounts = [f"{PurePosixPath(path)}:{PurePosixPath(FOLDER_IN_IMAGE, path)}:ro" for path in sorted(candidate.files)]
     container = {
         "image": image,
-        "entrypoint": ["vllm", "serve"],
-        "command": [*_without_host(words[2:]), "--host", "0.0.0.0"],
+        "entrypoint": ["python3", "-m", _SERVER_MODULE] if is_module else ["vllm", "serve"],
+        "command": [*_without_host(words[1 if is_module else 2 :]), "--host", "0.0.0.0"],
         "env": {name: value for name, value in candidate.env.items() if name not in local},
-        "gpus": [] if device == "cpu" else candidate.gpus or "all",
+        "gpus": [] if image.startswith(_CPU_IMAGE) else candidate.gpus or "all",
         "ipc": "host",
         "volumes": [
             "~/.cache/huggingface:/root/.cache/huggingface",
