@@ -13,7 +13,7 @@ from ledger.wording import short
 from projections import privacy, reasons
 from projections.documents.amendments import amendments
 from projections.judge import verdicts
-from projections.judge.identity.gate import identify
+from projections.judge.identity.gate import Identity, identify
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import RunView
 from projections.judge.verdicts import Assessment
@@ -129,13 +129,14 @@ def _levels(run: Run) -> Iterator[Row]:
 
 def _facts_of(view: RunView) -> Iterator[Row]:
     """Where the log and the server both state a fact, each has a row, and the one that the gates read counts."""
-    run, objection = view.run, _objection(view)
+    run, identity = view.run, identify(view)
+    objection = _objection(identity)
     standing = [run.observed(role, name) for role in sorted(run.evidence) for name in run.evidence[role].body.by_name]
     late = [Observed(fact, evidence) for evidence in run.late_evidence for fact in evidence.body.facts]
     for observed in filter(None, (*standing, *late)):
         name, role = observed.fact.name, observed.evidence.body.role
         read = view.fact(name)
-        caveat = objection or view.flaw([name])
+        caveat = objection or view.flaw([name]) or identity.doubt_about([name])
         value = _value(observed, observed.file.object in run.erased)
         yield {
             "fact": name,
@@ -148,9 +149,9 @@ def _facts_of(view: RunView) -> Iterator[Row]:
         }
 
 
-def _objection(view: RunView) -> Reason | None:
-    demanded, mode = view.entry.plan.run_mode, view.run.mode
-    if not identify(view).passed:
+def _objection(identity: Identity) -> Reason | None:
+    demanded, mode = identity.view.entry.plan.run_mode, identity.view.run.mode
+    if not identity.passed:
         return Reason(Code.IDENTITY_NOT_PASSED)
     return Reason(Code.WRONG_RUN_MODE, found=mode, needed=demanded) if demanded not in (None, mode) else None
 

@@ -59,7 +59,7 @@ def with_command(candidate: Candidate, views: Sequence[RunView], notes: list[str
             if logged is None
             else "and the arguments in its log."
         )
-        + " Neither shows the server's environment, or whether it asked for a key."
+        + " The server's environment, and any key that it had, are not known."
     )
     flags = [word for name in sorted(options) if name not in _NO_OPTION for word in _flag(name, options[name])]
     key = {"VLLM_API_KEY": MASK} if candidate.api_key_env and "api_key" not in options else {}

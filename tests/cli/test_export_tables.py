@@ -74,6 +74,14 @@ def test_a_withdrawn_candidate_comes_with_its_plan_and_a_renamed_one_is_not_doub
     assert [(row["candidate"][:2], row["value"]) for row in outcomes] == [("b@", "failed"), ("c", "ready")]
 
 
+def test_two_names_for_one_recipe_each_have_its_runs(workspace):
+    workspace.run("plan", workspace.write(plan_text() + f"[candidates.b]\n{CANDIDATE}", "plan.toml"))
+    run = workspace.collect(log=failed_log())
+    workspace.run("export", "--out", "out.db")
+    outcomes = "SELECT candidate, run, value FROM facts WHERE fact = 'engine.outcome' ORDER BY candidate"
+    assert asked(workspace, outcomes) == [("a", run, "failed"), ("b", run, "failed")]
+
+
 def test_of_a_fact_that_the_log_and_the_server_state_one_row_counts(workspace):
     rows = [row for row in rows_of(workspace, "--ledger", FIXTURES / "live-run") if row["fact"] == "engine.version"]
     assert [(row["source"], row["counts"]) for row in rows] == [("log", "true"), ("server", "false")]

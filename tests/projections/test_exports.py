@@ -33,11 +33,20 @@ def test_a_run_without_a_fact_has_a_row():
 )
 def test_an_image_is_pinned_only_to_a_digest_that_ran_and_can_be_pulled(pin, image):
     events = Events(GATES, {"image": "acme/server:1"})
-    run = events.run()
+    run = events.run(mode="launched", status=None)
     about = {"candidate": events.candidate, "run": run, "plan": events.plan, "role": "server", "file": file_of("s")}
-    facts = [Fact(name="server.image_digest", value=RAN, citations=[Citation(line=1)])]
+    seen = {"image_digest": RAN, "ready": True, "owns_port": True, "unchanged": True}
+    facts = [Fact(name=f"server.{name}", value=value, citations=[Citation(line=1)]) for name, value in seen.items()]
     parser = Parser(name="server-record", version=2)
-    events.add(FactsObserved(**about, parser=parser, definition=digest(), fingerprint=digest(), facts=facts))
+    events.add(
+        FactsObserved(
+            **about,
+            parser=parser,
+            definition=events.entry.definition("server", "launched"),
+            fingerprint=digest(),
+            facts=facts,
+        )
+    )
     usual = {"source": "image", "name": "docker.io/acme/server", "locator": "urn:x", "revision": RAN, "assertor": "a"}
     events.add(SourcePinned(**usual | pin, retrieved_at="2026-01-01T00:00:00Z", mutability="immutable"))
     launch = launch_of(events.history(), events.assess(), contained=False)
