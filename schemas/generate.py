@@ -9,9 +9,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import WithDefaultSchema
 
 from evidence_ledger.decide import promote, prune, redact, reparse, retract, review
-from evidence_ledger.judge import compare, explain, fit_output, parse, status
+from evidence_ledger.judge import check, compare, explain, fit_output, parse, status
 from evidence_ledger.plumbing import append, digest, log, objects
-from evidence_ledger.publish import bundle, project, proof, report, verify
+from evidence_ledger.publish import bundle, export, project, proof, report, verify
 from evidence_ledger.record import collect, import_, init, pin, plan, run
 from evidence_ledger.share import sync, writers
 from projections.documents.models.by_file import MODELS
@@ -30,6 +30,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "gates": MODELS["gates.json"],
     "status": status.StatusOutput,
     "compare": compare.CompareOutput,
+    "check": check.CheckOutput,
     "explain": explain.ExplainOutput,
     "explain-document": explain.ExplainDocumentOutput,
     "fit": fit_output.FitOutput,
@@ -44,6 +45,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "project": project.ProjectOutput,
     "project-check": project.ProjectCheckOutput,
     "report": report.ReportOutput,
+    "export": export.ExportOutput,
     "bundle": bundle.BundleOutput,
     "proof": proof.ProofOutput,
     "attest": MODELS["envelope.json"],

@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 
 from cli.main import evidence
 from schemas import generate
+from tests.support import baselines
 from tests.support.fitting import DENSE
 from tests.support.live import live_plan
 from tests.support.reviews import BLOCKER, review_file
@@ -72,6 +73,7 @@ def recording(workspace, printed):
 
 def judging(workspace, printed):
     assert printed("status")["plans"]["trial"]["candidates"]
+    assert printed("check", "a", "--log", workspace.write(good_log(1)))["same"]
     assert printed("explain", "a", "good")["gate"]
     assert printed("explain", "a", "engine.kv_cache_tokens")["facts"]
     assert len(printed("parse", workspace.write(failed_log() + good_log(1)))["starts"]) == 2
@@ -92,6 +94,7 @@ def publishing(workspace, printed):
     assert printed("project", "--out", "results", "--check", shape="project-check")["drift"]
     printed("explain", "results/trial/gates.json", "/candidates/a/verdict", shape="explain-document")
     printed("report", "--out", "report.html")
+    printed("export", "--out", "facts.csv")
     printed("bundle", "a", "--dry-run")
     printed("bundle", "a", "--out", "a.zip")
     printed("proof", promotion, "--out", "proof")
@@ -129,6 +132,15 @@ def running(workspace, printed):
     printed("run", "plan.toml", "--ledger", "live")
 
 
+def comparing(workspace, printed):
+    baselines.freeze(workspace, runs=3, top='objective = { minimize = "perf.latency_ms" }')
+    for name in ("old", "new"):
+        baselines.measure(workspace, name, 100, 101, 102)
+    assert printed("compare", "old", "new")["facts"]["perf.latency_ms"]["bounds"]
+    assert printed("gates", "new")["candidates"]["new"]["baseline"]
+    assert printed("status", "upgrade")["plans"]["upgrade"]["best"]
+
+
 def test_what_each_command_prints_fits_its_schema(tmp_path):
     workspace, seen = Workspace(tmp_path), set()
 
@@ -140,7 +152,7 @@ def test_what_each_command_prints_fits_its_schema(tmp_path):
         seen.add(shape)
         return result.json
 
-    for steps in (recording, judging, publishing, deciding, sharing, running):
+    for steps in (recording, judging, publishing, deciding, comparing, sharing, running):
         steps(workspace, printed)
     assert seen == generate.OUTPUTS.keys()
 
