@@ -1,4 +1,4 @@
-"""Every stated limit. docs/sources.md, docs/load.md and docs/format.md give the same figures."""
+"""Every stated limit. docs/sources.md, docs/load.md, docs/drift.md and docs/format.md give the same figures."""
 
 MIB = 2**20
 
@@ -23,6 +23,8 @@ LOAD_LEVELS = 32  # in a list; all their facts go into one event
 LOAD_REQUESTS = 100_000  # at one level
 LOAD_STREAMS = 8192  # in a rate test too
 LOAD_RATE = 100_000
+DRIFT_PROMPTS = 2000
+DRIFT_POSITIONS = 200_000  # prompts times tokens
 
 PROOF_BYTES = 16 * MIB
 BUNDLE_FILES = 500_000

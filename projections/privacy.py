@@ -13,6 +13,7 @@ from ledger.state.run import Observed
 
 WITHHELD = "[withheld]"
 
+_OWN_WORDS = re.compile(r"[a-z_]{1,20}|[0-9a-f]{64}")
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
 _NAME_PRODUCTS = {
     "engine.version",
@@ -48,7 +49,7 @@ def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
     name, value = observed.fact.name, observed.value
     if not _has_text(value) or value == declared:
         return value
-    if observed.evidence.body.parser.name == "load" and re.fullmatch("[a-z_]{1,20}", str(value)):  # our own words
+    if observed.evidence.body.parser.name in ("load", "drift") and _OWN_WORDS.fullmatch(str(value)):
         return value
     if name == "engine.model":
         model, revision = hub_identity(value)

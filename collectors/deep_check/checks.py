@@ -44,7 +44,8 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
         remarks += open_questions
     for run in history.runs.values():
         problems += _other_terms(folder, run)
-        if probes := (run.entry.plan.probes.keys() - run.entry.plan.load_probes.keys()) & run.evidence.keys():
+        plan = run.entry.plan
+        if probes := (plan.probes.keys() - {*plan.load_probes, *plan.drift_probes}) & run.evidence.keys():
             listed = ", ".join(sorted(probes))
             remarks.append(f"run {short(run.id)}: not settled: whether each answer was judged rightly in {listed}")
 
@@ -93,6 +94,10 @@ def _other_checks(history: History) -> Iterator[Check]:
         from collectors.deep_check import reviews
 
         yield reviews.rederive
+    if any(run.entry.plan.drift_probes.keys() & run.evidence.keys() for run in history.runs.values()):
+        from collectors.deep_check import drift
+
+        yield drift.rederive
 
 
 def _plan_problems(folder: LedgerFolder, revision: Revision, erased: Set[ObjectRef]) -> Iterator[str]:

@@ -37,6 +37,7 @@ class Case(Model):
     pattern: str | None = None
     valid_json: bool = False
     tool_call: ToolCall | None = None
+    valid_tool_calls: Annotated[bool, Since(2)] = False
 
 
 class _Probe(Model):
@@ -54,6 +55,7 @@ class Chat(_Asking):
     cases_file: str | None = None
     repeat: PositiveInt = 1
     max_tokens: PositiveInt = 1024
+    stream: Annotated[bool, Since(2)] = True
 
     @property
     def is_sampled(self) -> bool:
@@ -193,8 +195,20 @@ class Load(_Probe):
 
 class Drift(_Probe):
     kind: Annotated[Literal["drift"], Since(2)]
-    prompts: PositiveInt = 100
+    prompts: Annotated[int, Field(ge=1, le=limits.DRIFT_PROMPTS)] = 100
     tokens: PositiveInt = 200
+    cases_file: str | None = None
+    keep_text: bool = False
+
+    def terms(self) -> dict[str, Any]:
+        """What the head of its record repeats. That holds no text of the user's."""
+        return {key: value for key, value in self.stored().items() if key != "cases_file"}
+
+    @model_validator(mode="after")
+    def _is_within_the_limit(self) -> Self:
+        if self.prompts * self.tokens > limits.DRIFT_POSITIONS:
+            raise ValueError(f"prompts times tokens may be {limits.DRIFT_POSITIONS:,} at most; lower one of them")
+        return self
 
 
 Probe = Annotated[Chat | Needle | Boundary | Task | Harness | Load | Drift, Field(discriminator="kind")]

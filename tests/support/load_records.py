@@ -3,7 +3,7 @@
 import io
 import json
 
-from collectors.parsers.records.load_format import FORMAT
+from collectors.parsers.formats import format_named
 from ledger.plan.probes import Load
 from ledger.plan.sources import Source
 
@@ -46,7 +46,7 @@ def record(probe, *levels):
 
 
 def read(data):
-    [reading] = FORMAT.parse(io.BytesIO(data), Source(format="load"))
+    [reading] = format_named("load").parse(io.BytesIO(data), Source(format="load"))
     return reading
 
 

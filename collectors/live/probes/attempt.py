@@ -23,6 +23,9 @@ Cause = Literal[
     "no_room",
     "cancelled",
     "client",
+    "no_logprobs",
+    "logits",
+    "unfit",
 ]
 
 

@@ -40,13 +40,13 @@ def load(probe: Chat, read: Read) -> list[Case]:
     return cases
 
 
-def prompts(name: str, read: Read) -> list[Case]:
-    """For a load probe, which checks no answer. Raises InputError, starting with the key."""
+def prompts(name: str, read: Read, kind: str = "load") -> list[Case]:
+    """For a load or a drift probe, which check no answer. Raises InputError, starting with the key."""
 
     def case(value: object) -> Case:
         known = Case.model_fields.keys() - {"images", "tools"}
         for key in sorted(value.keys() - known) if isinstance(value, dict) else ():
-            raise InputError(f"{json_values.brief(key)}: a load probe sends only `prompt` and `system`")
+            raise InputError(f"{json_values.brief(key)}: a {kind} probe sends only `prompt` and `system`")
         return _case(value)
 
     return _from_file(name, read, case)
@@ -104,11 +104,11 @@ def _case(value: object) -> Case:
 
 
 def _validate(case: Case, probe: Chat, read: Read) -> Case:
-    if not any(checks.named_by(case)):
-        raise InputError("prompt: nothing checks its answer; add equals, contains, pattern, valid_json or tool_call")
-    checks.validate(case)
-    if case.tool_call and not (case.tools or probe.request.get("tools")):
-        raise InputError("tool_call: the model is offered no tool; add tools to the case or to request")
+    tools = case.tools or probe.request.get("tools")
+    if not any(checks.named_by(case, tools)):
+        known = "equals, contains, pattern, valid_json, tool_call or valid_tool_calls"
+        raise InputError(f"prompt: nothing checks its answer; add {known}")
+    checks.validate(case, tools)
     with _under("images: "):
         for name in case.images:
             _image_type(read(name), name)

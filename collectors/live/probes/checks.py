@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from pydantic import JsonValue
 
+from collectors.live.probes import tool_schemas
 from collectors.live.probes.attempt import AttemptError
 from collectors.live.probes.reply import Reply
 from ledger import strict_json
@@ -14,7 +15,7 @@ _PATTERN_SECONDS = 2
 _NOT_JSON = object()
 
 
-def validate(case: Case) -> None:
+def validate(case: Case, tools: object) -> None:
     """Raises InputError, starting with the key, for a check that no answer could fail or none could pass."""
     if case.contains is not None and not case.contains.strip():
         raise InputError("contains: it is blank, so nearly any answer would pass; give the text to look for")
@@ -27,9 +28,14 @@ def validate(case: Case) -> None:
             regex.compile(case.pattern)
         except (regex.error, ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"pattern: not a regular expression ({error})") from None
+    for key in ("tool_call", "valid_tool_calls"):
+        if getattr(case, key) and not tools:
+            raise InputError(f"{key}: the model is offered no tool; add tools to the case or to request")
+    if case.valid_tool_calls:
+        tool_schemas.validate(tools)
 
 
-def named_by(case: Case) -> Iterator[tuple[str, Callable[[Reply], bool]]]:
+def named_by(case: Case, tools: object) -> Iterator[tuple[str, Callable[[Reply], bool]]]:
     if (equals := case.equals) is not None:
         yield "equals", lambda reply: reply.text.strip() == equals.strip()
     if (contains := case.contains) is not None:
@@ -40,10 +46,12 @@ def named_by(case: Case) -> Iterator[tuple[str, Callable[[Reply], bool]]]:
         yield "valid_json", lambda reply: _json(reply.text) is not _NOT_JSON
     if (call := case.tool_call) is not None:
         yield "tool_call", lambda reply: any(_is_call(call, *made) for made in reply.calls)
+    if case.valid_tool_calls:
+        yield "valid_tool_calls", lambda reply: tool_schemas.fit(tools, [(n, _json(text)) for n, text in reply.calls])
 
 
-def judge(case: Case, reply: Reply) -> None:
-    if broken := [name for name, holds in named_by(case) if not holds(reply)]:
+def judge(case: Case, tools: object, reply: Reply) -> None:
+    if broken := [name for name, holds in named_by(case, tools) if not holds(reply)]:
         raise AttemptError("wrong_answer", f"the answer fails {' and '.join(broken)}")
 
 

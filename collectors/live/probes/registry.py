@@ -11,12 +11,12 @@ from typing import Any
 from collectors.live.probes import programs
 from collectors.live.probes.attempt import Record
 from collectors.live.probes.cases import Read
-from collectors.live.probes.kinds import boundary, chat, harness, load, needle, task
+from collectors.live.probes.kinds import boundary, chat, drift, harness, load, needle, task
 from collectors.live.probes.kinds.harness import harness_records, output_of, why_no_output
 from collectors.live.probes.target import Target
-from collectors.parsers.records import load_record, probe_figures
+from collectors.parsers.records import drift_record, load_record, probe_figures
 from ledger.errors import InputError
-from ledger.plan.probes import Load, Probe, Task
+from ledger.plan.probes import Drift, Load, Probe, Task
 
 __all__ = [
     "KINDS",
@@ -46,6 +46,7 @@ KINDS = {
     "task": Kind(task.inputs, task.records),
     "command": Kind(harness.inputs, harness.records),
     "load": Kind(load.inputs, load.records),
+    "drift": Kind(drift.inputs, drift.records),
 }
 
 
@@ -76,5 +77,7 @@ def cold_records(probe: Probe, target: Target) -> int:
 def facts_of(probe: Probe) -> Sequence[str]:
     if isinstance(probe, Load):
         return load_record.fact_names(probe)
+    if isinstance(probe, Drift):
+        return drift_record.FACTS
     never = {"cold_ms": not probe.cold, "warm_ms": not probe.warm} if isinstance(probe, Task) else {}
     return [name for name in probe_figures.BY_KIND[probe.kind] if not never.get(name)]

@@ -1,4 +1,4 @@
-"""A streamed chat completion: asking for it, reading it, and what a record keeps of it."""
+"""A chat completion: asking for it, reading it, and what a record keeps of it."""
 
 import hashlib
 import json
@@ -50,8 +50,24 @@ class Reply:
             for parts in self._calls.values()
         ]
 
-    def receive(self, target: Target, body: Record, deadline: float) -> None:
-        """Returns only if the model itself ended its answer and the stream came whole."""
+    def receive(self, target: Target, body: Record, deadline: float, is_streamed: bool = True) -> None:
+        """Returns only if the model itself ended its answer and all of it came."""
+        (self._read_stream if is_streamed else self._read_at_once)(target, body, deadline)
+        self._stream.require_whole()
+        # A server may say "tool_calls" of any answer with a call in it, even one that it cut off.
+        spent = self.usage is not None and self.usage.completion_tokens == body["max_tokens"]
+        if (reason := self._stream.finish_reason) == "length" or (reason == "tool_calls" and spent):
+            raise AttemptError("out_of_tokens", "the answer was cut off at the token limit")
+
+    def _read_at_once(self, target: Target, body: Record, deadline: float) -> None:
+        with client.post(target, "/v1/chat/completions", body, deadline) as (sent, pieces):
+            choice = self._stream.only_choice(b"".join(pieces))
+        if choice and (message := choice.message):
+            self.ttft_ms = ms_since(sent)
+            self._content.append(message.content or "")
+            self._calls = {at: [call.function or Function()] for at, call in enumerate(message.tool_calls or ())}
+
+    def _read_stream(self, target: Target, body: Record, deadline: float) -> None:
         body = body | {"stream": True, "stream_options": {"include_usage": True}}
         with client.post(target, "/v1/chat/completions", body, deadline) as (sent, pieces):
             for piece in pieces:
@@ -61,11 +77,6 @@ class Reply:
                         self.ttft_ms = ms_since(sent)
                 if self._stream.is_done:
                     break
-        self._stream.require_whole()
-        # A server may say "tool_calls" of any answer with a call in it, even one that it cut off.
-        spent = self.usage is not None and self.usage.completion_tokens == body["max_tokens"]
-        if (reason := self._stream.finish_reason) == "length" or (reason == "tool_calls" and spent):
-            raise AttemptError("out_of_tokens", "the answer was cut off at the token limit")
 
     def _take(self, choice: Choice) -> None:
         delta = choice.delta or Delta()

@@ -53,6 +53,7 @@ class Delta(Shape):
 class Choice(Shape):
     text: str | None = None
     delta: Delta | None = None
+    message: Delta | None = None
     finish_reason: str | None = None
 
     @property
@@ -105,6 +106,12 @@ class Stream:
                 self._rest.clear()
                 if choice := self._take(line):
                     yield choice
+
+    def only_choice(self, response: bytes) -> Choice | None:
+        """Of an answer that was not streamed."""
+        choice = self._take(b"data:" + response)
+        self.is_done = True
+        return choice
 
     def is_only_tokens(self, piece: bytes) -> bool:
         """Whether the next bytes are whole events from the middle of an answer, which need not be read to time it."""

@@ -137,8 +137,8 @@ class RunRecorder:
         return bool(data)
 
     def _store(self, commit: Commit, role: str, data: bytes, lines: list[int]) -> File:
-        """Samples and load records are our own numbers, in which a short credential could only turn up by chance."""
-        is_ours = role in ("gpu", "host", *self._entry.plan.load_probes)
+        """Samples, load and drift records are our own numbers, where a short credential can only turn up by chance."""
+        is_ours = role in ("gpu", "host", *self._entry.plan.load_probes, *self._entry.plan.drift_probes)
         chunks = [data] if is_ours else mask_stream(io.BytesIO(data), lines, self._secrets)
         return intake.record(commit, _FILE_NAMES.get(role, f"{role}.jsonl"), chunks, lines)
 
@@ -174,3 +174,5 @@ class RunRecorder:
         body = latest.body(self._run, supersedes=earlier)
         self.standing[role] = commit.add(body, self._entry.version), body
         self.notes += [f"{role} contradicts itself: {text}" for text in body.discrepancies]
+        if role in self._entry.plan.drift_probes:
+            self.notes += [f"{role}: {text}" for text in body.notes]

@@ -30,8 +30,8 @@ def _attempt(case: Case, probe: Chat, target: Target) -> Record:
         body["tools"] = [*case.tools]
     reply, failure, start = Reply(), None, time.monotonic()
     try:
-        reply.receive(target, body, start + probe.timeout_s)
-        checks.judge(case, reply)
+        reply.receive(target, body, start + probe.timeout_s, probe.stream)
+        checks.judge(case, body.get("tools"), reply)
     except AttemptError as error:
         failure = error
     return {"ms": ms_since(start)} | reply.record(failure, probe.keep_text, target)

@@ -1,0 +1,55 @@
+"""Whether each drift record is of the plan's probe, and repeats its reference truly."""
+
+from functools import lru_cache, partial
+
+from collectors.parsers.records import drift_record
+from collectors.parsers.records.drift_record import Recording
+from ledger.disk.folder import LedgerFolder
+from ledger.errors import InputError
+from ledger.events.bodies.base import ObjectRef
+from ledger.plan.comparison import same
+from ledger.state.history import History
+
+
+def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
+    problems, remarks = [], []
+    erased, read = history.state.erased_objects, lru_cache(maxsize=2)(partial(_read, folder))
+    stored: dict[str, list[ObjectRef]] = {}
+    for ref in history.objects():
+        stored.setdefault(ref.sha256, []).append(ref)
+    for run in history.runs.values():
+        for evidence in (*run.evidence.values(), *run.replacements.values()):
+            body, place, ref = evidence.body, evidence.event.place, evidence.body.file.object
+            entry = history.entry_in(body.plan, body.candidate) or run.entry
+            probe = entry.plan.drift_probes.get(body.role)
+            if not probe or ref in erased or not (record := read(ref)):  # the check of its facts answers for those
+                continue
+            if not same(record.head.probe.terms(), probe.terms()):
+                problems.append(f"{place}: {ref} is the record of another probe than the plan's {body.role}")
+            if not (digest := record.head.reference):
+                continue
+            held = set(stored.get(digest, ())) - erased
+            if not (held := held - folder.unreadable(held)):
+                remarks.append(f"{place}: not settled: its reference was redacted, or is not in this ledger")
+            elif not all(_repeats(record, read(each)) for each in held):
+                problems.append(f"{place}: what {ref} repeats of its reference is not what {min(held, key=str)} holds")
+    return problems, remarks
+
+
+def _read(folder: LedgerFolder, ref: ObjectRef) -> Recording | None:
+    with folder.open_object(ref) as stream:
+        try:
+            return drift_record.read(stream)
+        except InputError:
+            return None
+
+
+def _repeats(record: Recording, reference: Recording | None) -> bool:
+    if not record.setups:
+        return True
+    if not (reference and reference.setups and reference.is_whole and reference.head.probe == record.head.probe):
+        return False
+    return record.setups.reference == reference.setups.own and all(
+        (ours.prompt, ours.answer, ours.reference) == (theirs.prompt, theirs.answer, theirs.own)
+        for ours, theirs in zip(record.prompts, reference.prompts, strict=False)
+    )

@@ -1,0 +1,1 @@
+"""What a drift probe asks of a server."""
