@@ -11,7 +11,14 @@ from tests.support.shared_data import REPOSITORY
 from tests.support.workspace import MODEL, STARTED
 
 SERVER = [sys.executable, str(REPOSITORY / "tests/support/services/stand_in_server.py")]
+SCORING_SERVER = [sys.executable, str(REPOSITORY / "tests/support/services/scoring_server.py")]
 
+DRIFT = """
+[probes.outputs]
+kind = "drift"
+prompts = 8
+tokens = 16
+"""
 CHAT = """
 [probes.smoke]
 kind = "chat"
@@ -49,6 +56,16 @@ def live_plan(workspace, rest=STARTED + SMOKE + CHAT, options=(), candidate=""):
     ]
     text = f'name = "trial"\n[candidates.a]\nmodel = "{MODEL}"\ncommand = {json.dumps(command)}\n{candidate}\n{rest}'
     return workspace.write(text, "plan.toml")
+
+
+def drift_plan(workspace, rest=STARTED + DRIFT, **candidates):
+    """The candidate `base`, and others that have it as their baseline: by name, their options of scoring_server.py."""
+    text = 'name = "trial"\n'
+    for name, options in {"base": (), **candidates}.items():
+        command = [*SCORING_SERVER, "--port", "{port}", "--model", "{model}", "--label", name, *map(str, options)]
+        text += f'[candidates.{name}]\nmodel = "{MODEL}"\ncommand = {json.dumps(command)}\n'
+        text += "" if name == "base" else 'baseline = "base"\n'
+    return workspace.write(text + rest, "plan.toml")
 
 
 def servers_of(workspace):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tests.collectors.parsers.logs.composed import LOGS, opening, saved
 from tests.collectors.parsers.results.test_lm_eval import RESULT
 from tests.collectors.parsers.telemetry.test_nvidia_smi import CLEAN
+from tests.support import drift_records
 from tests.support.load_records import level, load_probe, record, steady
 from tests.support.shared_data import FIXTURES
 
@@ -32,6 +33,7 @@ SAMPLES = [
     _sample("nvidia-smi", CLEAN + "a remark between the rows\n"),
     _sample("json", '{"score": 0.5, "rows": [1, 2]}', score="$.score", absent="$.nothing", several="$.rows[*]"),
     _sample("jsonl", '{"ok": true}\n{"ok": false}\n', first="$[0].ok", absent="$[5].ok"),
+    *(_sample("drift", content) for content in drift_records.samples()),
     _sample(
         "load",
         record(

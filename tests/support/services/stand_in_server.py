@@ -263,6 +263,9 @@ class Handler(BaseHTTPRequestHandler):
             self.stream(f"data: {event}\n\n".encode() for event in events)
         else:
             message = {"role": "assistant", "content": "".join(delta.get("content", "") for delta in deltas)}
+            if tools:
+                call = {"name": tools[0]["function"]["name"], "arguments": "".join(answer[: room - 1])}
+                message["tool_calls"] = [{"type": "function", "function": call}]
             choice = {"index": 0, "message": message, "finish_reason": finish}
             self.send(200, {"object": "chat.completion", "choices": [choice], "usage": self.usage(prompt, deltas)})
 
@@ -297,7 +300,7 @@ def start_of(options):
     return (start + ready).removesuffix("\n").split("\n"), bool(ready)
 
 
-def main():
+def main(handler=Handler):
     started, options = time.time(), read_options()
     sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
     print("stand-in arguments:", *sys.argv[1:])
@@ -315,7 +318,7 @@ def main():
     if not gets_ready:
         print(*lines, sep="\n")
         sys.exit(1)
-    with ThreadingHTTPServer((options.host, options.port), Handler) as server:
+    with ThreadingHTTPServer((options.host, options.port), handler) as server:
         signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
         server.options, server.started, server.generated = options, started, 0
         print(f"stand-in port: {server.server_port}", *lines, sep="\n")

@@ -25,16 +25,20 @@ class _Logprob(Shape):
 
 
 class _Steps(Shape):
-    top_logprobs: list[dict[str, float | None] | None] = Field(default_factory=list)
+    top_logprobs: list[dict[str, float | None] | None] | None = None
 
 
 class Choice(Shape):
     index: int = 0
     finish_reason: str | None = None
     stop_reason: int | str | None = None
-    token_ids: list[Annotated[int, Field(ge=0, lt=10**9)]] = Field(default_factory=list)
+    token_ids: list[Annotated[int, Field(ge=0, lt=10**9)]] | None = None
     logprobs: _Steps | None = None
     prompt_logprobs: list[dict[str, _Logprob] | None] | None = None
+
+    @property
+    def ids(self) -> list[int]:
+        return self.token_ids or []
 
 
 class _Completion(Shape):
@@ -48,7 +52,7 @@ def generate(target: Target, prompts: Sequence[list[int]], tokens: int, deadline
     if [each.index for each in answers] != [*range(len(prompts))]:
         raise AttemptError("bad_response", f"{len(prompts)} prompts did not get one answer each")
     for each in answers:
-        if not (ids := each.token_ids):
+        if not (ids := each.ids):
             raise AttemptError("no_logprobs", f"an answer came without token ids; {_NEEDS_VLLM}")
         is_at_a_stop_token = each.stop_reason == ids[-1] and len(ids) < tokens  # those hold in spite of ignore_eos
         if len(ids) != tokens and not is_at_a_stop_token:
@@ -58,12 +62,12 @@ def generate(target: Target, prompts: Sequence[list[int]], tokens: int, deadline
 
 def decoded(own: Choice, answer: list[int]) -> Decoded:
     """At the first token that differs from the answer, or else at the last."""
-    pairs = list(zip(own.token_ids, answer, strict=False))
+    pairs = list(zip(own.ids, answer, strict=False))
     at = next((at for at, (ours, theirs) in enumerate(pairs) if ours != theirs), len(pairs) - 1)
     steps = own.logprobs.top_logprobs if own.logprobs else []
-    if len(steps) != len(own.token_ids):
+    if not steps or len(steps) != len(own.ids):
         raise AttemptError("no_logprobs", "an answer came without logprobs for each of its tokens")
-    return Decoded(at=at, token=own.token_ids[at], top=written(_likeliest(_by_id(steps[at] or {}))))
+    return Decoded(at=at, token=own.ids[at], top=written(_likeliest(_by_id(steps[at] or {}))))
 
 
 def score(target: Target, prompt: list[int], answer: list[int], deadline: float) -> str:

@@ -86,7 +86,7 @@ def _lines(probe: Drift, target: Target) -> Iterator[Setups | Scored]:
         answers = scoring.generate(target, prompts[first : first + _AT_ONCE], probe.tokens, deadline())
         for at, own in enumerate(answers, first):
             theirs = earlier.prompts[at] if earlier else None
-            answer = numbers_in(theirs.answer) if theirs else own.token_ids
+            answer = numbers_in(theirs.answer) if theirs else own.ids
             yield Scored(
                 prompt=written(prompts[at]),
                 answer=written(answer),

@@ -24,10 +24,10 @@ _PROBE = TypeAdapter(Probe)
 
 
 @contextmanager
-def serving(*options):
+def serving(*options, server=stand_in_server):
     """The URL of a stand-in on a free port of the loopback interface."""
     environment = {name: value for name, value in os.environ.items() if name != "VLLM_API_KEY"}
-    command = [sys.executable, "-I", "-S", stand_in_server.__file__, "--port", "0", *map(str, options)]
+    command = [sys.executable, "-I", "-S", server.__file__, "--port", "0", *map(str, options)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         try:
             port = next(int(line.split()[-1]) for line in process.stdout if line.startswith(b"stand-in port:"))
