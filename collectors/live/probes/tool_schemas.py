@@ -52,8 +52,8 @@ def _schemas(tools: object) -> Iterator[tuple[str, object]]:
 
 @lru_cache(maxsize=1024)
 def _fault(text: str) -> str | None:
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
+    from jsonschema import Draft202012Validator, SchemaError  # type: ignore[import-untyped]
+    from jsonschema.validators import validator_for  # type: ignore[import-untyped]
     from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012

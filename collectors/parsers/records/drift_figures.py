@@ -72,7 +72,7 @@ def _divergence(theirs: dict[int, int], ours: dict[int, int]) -> Decimal:
     for token, loss in theirs.items():
         if token in ours:
             p, q = _probability(loss), _probability(ours[token])
-            total += max(p * (ours[token] - loss) / UNITS - p + q, 0)
+            total += max(p * (ours[token] - loss) / UNITS - p + q, Decimal(0))
             p_rest, q_rest = p_rest - p, q_rest - q
     p, q = max(p_rest, Decimal(0)), max(q_rest, Decimal(0))
     if abs(p - q) > 2 * _ROUNDING:

@@ -14,7 +14,7 @@ from collectors.live.probes.drift.setup import setup_of
 from collectors.live.probes.target import Target
 from collectors.parsers.records import drift_record
 from collectors.parsers.records.drift_lines import Scored, Setups, numbers_in, written
-from collectors.privacy.credentials import mask_text
+from collectors.privacy.credentials import mask_stream, mask_text
 from ledger.errors import InputError
 from ledger.plan.probes import Case, Drift
 from ledger.wording import count
@@ -53,8 +53,9 @@ def _cases(probe: Drift, read: cases.Read) -> list[Case]:
     for number, case in enumerate(own, 1):
         if not case.prompt.strip():
             raise InputError(f"cases_file: case {number} has an empty prompt")
-        if mask_text(_text(case), []) != _text(case):
-            raise InputError(f"cases_file: case {number} seems to hold a credential, and token ids cannot be masked")
+    lines: list[int] = []
+    if b"".join(mask_stream(io.BytesIO(data), lines)) and lines:
+        raise InputError(f"cases_file: line {lines[0]} seems to hold a credential, which token ids keep; remove it")
     return own[: probe.prompts]
 
 

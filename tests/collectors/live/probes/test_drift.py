@@ -156,7 +156,7 @@ def test_ones_own_prompts_go_through_the_template_if_there_is_one():
         ({"cases_file": "own.jsonl"}, "a", "set keep_text = true"),
         (OWN, "a", "has only 1 case; set prompts = 1"),
         (OWN, " ", "case 1 has an empty prompt"),
-        (OWN, "Use hf_" + "aB3" * 12, "case 1 seems to hold a credential"),
+        (OWN, "Use hf_" + "aB3" * 12, "line 1 seems to hold a credential"),
         ({"prompts": 241}, "", "240 are built in"),
     ],
 )

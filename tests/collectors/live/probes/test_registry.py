@@ -91,7 +91,7 @@ def test_a_task_offers_only_the_times_that_it_takes():
 
 
 def test_every_kind_has_a_model_a_module_and_facts():
-    assert set(probe_kinds()) == set(registry.KINDS) == {*probe_figures.BY_KIND, "load"}
+    assert set(probe_kinds()) == set(registry.KINDS) == {*probe_figures.BY_KIND, "load", "drift"}
 
 
 def test_the_registry_loads_no_heavy_library():
