@@ -50,7 +50,7 @@ def test_every_link_leads_somewhere(page):
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["choosing", "baselines"])
+@pytest.mark.parametrize("page", ["choosing", "baselines", "drift"])
 def test_a_guides_plan_is_frozen_without_a_warning(workspace, page):
     frozen = workspace.run("plan", workspace.write(blocks(REPOSITORY / f"docs/{page}.md", "toml")[0]))
     assert "warning" not in frozen.err

@@ -1,0 +1,106 @@
+"""Which runs a gate on drift counts, and what it shows beside their figures."""
+
+import pytest
+
+from tests.support.campaigns import audit
+from tests.support.live import DRIFT, drift_plan
+from tests.support.workspace import STARTED
+
+SAME = '[gates.same]\nrequire = ["outputs.top1_agreement >= 0.97"]\n'
+
+
+def campaign(workspace, *options, gates=SAME):
+    plan = drift_plan(workspace, STARTED + gates + DRIFT, other=options)
+    workspace.run("run", plan, code=None)
+    return plan
+
+
+def gate(workspace, name="other"):
+    return workspace.candidate(name)["gates"]["same"]
+
+
+def recording(workspace):
+    run = workspace.candidate("base")["runs"][0]
+    return run["id"], run["sources"]["outputs"]["object"]
+
+
+@pytest.mark.parametrize(
+    ("options", "state", "words"),
+    [
+        ((), "passed", "outputs.top1_agreement is 1, needs >= 0.97"),
+        (("--drift", 1), "failed", "needs >= 0.97"),
+        (("--vocabulary", "x"), "missing", "cannot be compared with the baseline's, which has another tokenizer"),
+        (("--template", "other"), "missing", "a gate sets on outputs.chats_differing"),
+    ],
+)
+def test_the_gate_binds_the_candidate_and_not_its_baseline(workspace, options, state, words):
+    campaign(workspace, *options)
+    assert (gate(workspace)["state"], words in gate(workspace)["reason"]) == (state, True), gate(workspace)["reason"]
+    assert (workspace.verdict("base"), gate(workspace, "base")["applies"]) == ("qualified", False)
+    audit(workspace)
+
+
+@pytest.mark.parametrize(("most", "state"), [(5, "passed"), (0, "failed")])
+def test_a_gate_may_say_how_many_chats_may_differ(workspace, most, state):
+    campaign(workspace, "--template", "other", gates=SAME.replace('"]', f'", "outputs.chats_differing <= {most}"]'))
+    assert gate(workspace)["state"] == state
+
+
+def test_the_baseline_against_a_second_start_stands_beside_the_figure(workspace):
+    plan = campaign(workspace, "--drift", 1)
+    assert "second start" not in gate(workspace)["reason"]
+    workspace.run("run", plan, "base")
+    assert "(the baseline against a second start of itself: 1)" in gate(workspace)["reason"]
+    assert gate(workspace)["runs"][0]["checks"][0]["baseline_against_itself"] == [1]
+    audit(workspace)
+
+
+def test_a_second_name_for_the_baselines_recipe_passes_only_on_a_second_start(workspace):
+    plan = drift_plan(workspace, STARTED + SAME + DRIFT, other=())
+    workspace.write((workspace.folder / plan).read_text().replace('"--label", "other"', '"--label", "base"'), plan)
+    workspace.run("run", plan, "base")
+    assert (gate(workspace)["state"], "takes another run" in gate(workspace)["reason"]) == ("missing", True)
+    workspace.run("run", plan, "other")
+    assert gate(workspace)["state"] == "passed"
+
+
+@pytest.mark.parametrize("how", ["retract", "redact", "delete"])
+def test_a_pass_goes_with_its_recording_though_the_baseline_has_another(workspace, how):
+    plan = campaign(workspace)
+    workspace.run("run", plan, "base")
+    workspace.run("promote", "other")
+    run, record = recording(workspace)
+    if how == "retract":
+        workspace.retract(run)
+    elif how == "redact":
+        workspace.run("redact", record, "--reason", "private", "--yes")
+    else:
+        workspace.object_path(record).unlink()
+    assert (gate(workspace)["state"], workspace.candidate("other")["promoted"]) == ("missing", False)
+    if how == "retract":
+        workspace.run("run", plan, "--resume")
+        assert gate(workspace)["state"] == "passed"
+
+
+def test_redacting_the_recording_hides_no_failure(workspace):
+    campaign(workspace, "--drift", 1)
+    workspace.run("redact", recording(workspace)[1], "--reason", "private", "--yes")
+    assert workspace.verdict("other") == "rejected"
+
+
+def test_a_pass_does_not_carry_over_to_another_baseline(workspace):
+    plan = drift_plan(workspace, STARTED + SAME + DRIFT, other=(), third=())
+    workspace.run("run", plan)
+    text = (workspace.folder / plan).read_text()
+    workspace.run("plan", workspace.write(text.replace('baseline = "base"', 'baseline = "third"', 1), plan))
+    assert (gate(workspace)["state"], "takes a new run" in gate(workspace)["reason"]) == ("missing", True)
+
+
+def test_a_candidate_that_ran_before_its_baseline_is_run_again_by_resume(workspace):
+    plan = drift_plan(workspace, STARTED + SAME + DRIFT, other=())
+    assert "its baseline has no recording" in workspace.run("run", plan, "other", code=3).err
+    workspace.run("run", plan, "other", "--resume")
+    assert [len(workspace.candidate(name)["runs"]) for name in ("base", "other")] == [1, 2]
+    workspace.run("bundle", "other", "--out", "other.zip")
+    workspace.run("verify", "--deep", "--ledger", "other.zip")
+    workspace.run("gates", "--ledger", "other.zip")
