@@ -93,18 +93,27 @@ class Ledger:
         return done.output.as_json()
 
     def run(
-        self, file: AnyPath, candidates: OneOrMore = (), *, pruned: bool = False, dry_run: bool = False
+        self,
+        file: AnyPath,
+        candidates: OneOrMore = (),
+        *,
+        repeat: int | None = None,
+        resume: bool = False,
+        pruned: bool = False,
+        dry_run: bool = False,
     ) -> dict[str, Any]:
         """Freeze a plan and run its candidates live. Returns what `evidence run --json` prints.
 
         A signal stops the server and finishes the run as interrupted, and then this raises KeyboardInterrupt.
         """
         from evidence_ledger.record import run as operation
+        from evidence_ledger.record.live.starts import Request
 
         with self._as_a_command():
+            request = Request(_texts(candidates), repeat, resume, pruned)
             if dry_run:
-                return operation.dry_run(_path(file), _texts(candidates)).as_json()
-            done = operation.run(self._ledger, _path(file), _texts(candidates), pruned)
+                return operation.dry_run(self._ledger, _path(file), request).as_json()
+            done = operation.run(self._ledger, _path(file), request)
         _log_all(done.judged.notes)
         if done.interrupted:
             raise KeyboardInterrupt

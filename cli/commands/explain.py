@@ -21,7 +21,7 @@ from ledger.wording import short, spell
 def explain(subject: str, claim: str, ledger: Handle, as_json: bool) -> Exit:
     """Show the signed events and the cited bytes behind a fact, a gate, or a value in a projected document.
 
-    For a load probe, or one of its facts, it also shows the load curve.
+    For a probe, or a fact or gate that reads it, it also shows why attempts failed, and any load curve.
     Exits 3 where there is no evidence to show, and 1 where a document says something else than the ledger.
 
     \b
@@ -43,6 +43,7 @@ def explain(subject: str, claim: str, ledger: Handle, as_json: bool) -> Exit:
             say(f"No run of {label} gives {claim}.")
         fact_view.show(ledger.folder, found.history, found.facts)
         load_view.show((each.run, each.probe, each.curve) for each in found.output.load)
+        fact_view.show_failures(found.output.failures)
         for note in found.output.notes:
             say(f"note: {note}")
     return Exit.of(found.outcome)

@@ -13,32 +13,46 @@ from cli.views.progress import Progress
 from cli.views.terminal import print_json, say, table, warn
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.record import run as operation
+from evidence_ledger.record.live.starts import MOST_STARTS, Request
 from ledger.wording import count, spell
 
 
 @click.command()
 @click.argument("plan", type=PATH)
 @click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
-@click.option("--dry-run", is_flag=True, help="Print what would be started, and write nothing.")
+@click.option("--repeat", type=int, metavar="N", help=f"Start each N times, in rounds. At most {MOST_STARTS}.")
+@click.option("--resume", is_flag=True, help="Make only the starts that the gates still need; with --repeat, up to N.")
+@click.option("--dry-run", is_flag=True, help="Print what would be started, in what order, and write nothing.")
 @click.option("--pruned", "pruned_too", is_flag=True, help="Run candidates that were pruned too.")
 @ledger_option
 @json_option
 def run(
-    plan: Path, candidates: tuple[str, ...], dry_run: bool, pruned_too: bool, ledger: Handle, as_json: bool
+    plan: Path,
+    candidates: tuple[str, ...],
+    repeat: int | None,
+    resume: bool,
+    dry_run: bool,
+    pruned_too: bool,
+    ledger: Handle,
+    as_json: bool,
 ) -> Exit:
     """Freeze a plan, then launch, sample, probe and stop each candidate in turn.
 
+    A CANDIDATE may be a pattern, or the plan's name. Baselines go first.
     It ends by printing the gates, and exits as `gates` does.
 
     \b
     Examples:
       evidence run plan.toml --dry-run
       evidence run plan.toml fp8-128k
+      evidence run plan.toml 'grid-*' --repeat 3
+      evidence run plan.toml --resume
     """
+    request = Request(candidates, repeat, resume, pruned_too)
     if dry_run:
-        _show_launches(operation.dry_run(plan, candidates), as_json)
+        _show_launches(operation.dry_run(ledger, plan, request), as_json)
         return Exit.HOLDS
-    judged = operation.run(ledger, plan, candidates, pruned_too, lambda name: Progress(name).shown()).judged
+    judged = operation.run(ledger, plan, request, lambda *start: Progress(*start).shown()).judged
     judged_view.show(judged, "json" if as_json else "table")
     return Exit.of(judged.outcome)
 
@@ -52,6 +66,10 @@ def _show_launches(output: operation.DryRunOutput, as_json: bool) -> None:
     for name, launch in output.candidates.items():
         say(name, bold=True)
         table([(key, _in_words(value)) for key, value in launch.as_json().items() if value], indent=2)
+    if output.starts:
+        say(f"{count(len(output.starts), 'start')}: {', '.join(output.starts)}")
+    else:
+        say("Nothing would be started.")
     for name, most in output.load.items():
         say(
             f"The probe {name} sends each candidate at most {most.max_requests:,} requests in "

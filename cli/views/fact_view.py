@@ -10,6 +10,7 @@ from typing import BinaryIO
 from cli.views.terminal import say, table
 from collectors.parsers.excerpts import read_document, read_lines
 from collectors.text import ESCAPE
+from evidence_ledger.judge.failures import ProbeFailure
 from ledger.disk.folder import LedgerFolder
 from ledger.events.event import Event
 from ledger.events.excerpts import CITATIONS_SHOWN, CONTEXT, Row, clipped, lines_around, members_around
@@ -56,6 +57,13 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
                 for citation in shown:
                     _show_rows(_rows(stream, citation, context=0 if shown[1:] else CONTEXT), first.fact)
         say()
+
+
+def show_failures(failures: Sequence[ProbeFailure]) -> None:
+    for each in failures:
+        say(f"{each.probe} failed in run {short(each.run)}, line {each.line}: {each.cause}: {each.detail}", bold=True)
+        for line in each.error.split("\n") if each.error else ():
+            say(f"  | {line}")
 
 
 def _place(citation: Citation) -> str:

@@ -84,6 +84,8 @@ def _run(run: Run, retractions: dict[str, str]) -> str:
         text += " from " + ", ".join(_source(role, source) for role, source in run.sources.items())
     if run.retracted:
         text += f"; RETRACTED: {retractions[run.id]}"
+    elif run.status == "running":
+        text += "; RUNNING"
     elif run.status != "completed":
         text += f"; {run.status.upper()}, {notices.UNTIL_RETRACTED}"
     return text

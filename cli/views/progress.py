@@ -13,6 +13,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from cli.views.terminal import plain
 from collectors.live.runs.schedule import Settled
 from collectors.live.samplers.recorder import Recorder
 from collectors.parsers.records.load_record import Reading
@@ -25,7 +26,8 @@ _NOTES_SHOWN = 4
 
 
 class Progress:
-    def __init__(self, candidate: str) -> None:
+    def __init__(self, candidate: str, number: int, total: int) -> None:
+        self._start = [f"start {number} of {total}"] if total > 1 else []
         self._candidate, self._began = candidate, time.monotonic()
         self._stage = "preparing"
         self._recorder: Recorder | None = None
@@ -37,6 +39,8 @@ class Progress:
 
     @contextmanager
     def shown(self) -> Iterator[Self]:
+        for text in self._start:
+            self._tell(text)
         if self._console is None:
             yield self
             return
@@ -52,7 +56,10 @@ class Progress:
         for name, met in settled.items():
             if met is not None and name not in self._told:
                 self._told.add(name)
-                self._tell(f"gate {name} {'met' if met else 'BROKEN'}")
+                self._tell(f"gate {name} {'met' if met else 'BROKEN'} in this run")
+
+    def failure(self, text: str) -> None:
+        self._tell(plain(text))
 
     def watch(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -80,12 +87,16 @@ class Progress:
     def _status(self) -> Group:
         now, reading = self._recorder.latest() if self._recorder else None, self._reading
         memory = {"RAM": now.ram_gib, "VRAM": now.vram_gib} if now else {}
-        parts = [self._stage, *(f"{name} {gib:.1f} GiB" for name, gib in memory.items() if gib is not None)]
+        parts = [
+            *self._start,
+            self._stage,
+            *(f"{name} {gib:.1f} GiB" for name, gib in memory.items() if gib is not None),
+        ]
         if reading and (level := reading.level):
             done = (
                 f"{level.requests.measured:,} of {reading.probe.requests:,}" if level.requests.measured else "warm-up"
             )
-            parts.insert(1, f"{_step(reading.probe, level.step)}: {done}")
+            parts.insert(len(self._start) + 1, f"{_step(reading.probe, level.step)}: {done}")
         self._spinner.update(text=Text(self._line("  ".join(parts))))
         if not reading or not self._levels:
             return Group(self._spinner)

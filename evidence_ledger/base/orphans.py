@@ -1,4 +1,4 @@
-"""The warning, before any operation, of servers that an earlier run left behind."""
+"""What this machine can see of live runs: those in progress, and servers that an earlier one left behind."""
 
 from evidence_ledger.base.handle import Handle
 
@@ -10,3 +10,12 @@ def warn_of_orphans(ledger: Handle) -> None:
 
         for orphan in orphans(ledger.home.path):
             ledger.notify(orphan)
+
+
+def running(ledger: Handle) -> set[str]:
+    """The ids of the runs, in any ledger, that a living `evidence run` with this home is making."""
+    if not any(ledger.home.path.glob("running/*")):
+        return set()
+    from collectors.live.servers.orphans import live_runs
+
+    return live_runs(ledger.home.path)

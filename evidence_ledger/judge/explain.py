@@ -14,10 +14,12 @@ from evidence_ledger.base.current import doubted
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Outcome, Output
 from evidence_ledger.base.parts import CitedPlace
+from evidence_ledger.judge.failures import ProbeFailure, of_probe
 from evidence_ledger.judge.gates import look_up
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, nearest
 from ledger.events.bodies.runs import Parser
+from ledger.plan.probes import Chat, Needle
 from ledger.state.history import History
 from ledger.state.run import Observed
 from ledger.verify.verification import verified_history
@@ -57,13 +59,14 @@ class ExplainedCurve(Output):
 
 
 class ExplainOutput(Output):
-    """`evidence explain CANDIDATE FACT|GATE --json`. `gate` is null for a fact."""
+    """`evidence explain CANDIDATE FACT|GATE|PROBE --json`. `gate` is null for a fact or a probe."""
 
     candidate: str
     gate: ExplainedGate | None
     facts: list[ExplainedFact]
     notes: list[str]
     load: list[ExplainedCurve] = []
+    failures: list[ProbeFailure] = []
 
 
 class SignedEvent(Output):
@@ -106,16 +109,18 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
     names = [
         *(each.fact.name for each in modeled),
         *explanation.names_in(assessment),
-        *entry.plan.load_probes,
+        *entry.plan.probes,
         *producible(entry.plan, entry.candidate),
     ]
     if not any(fnmatchcase(claim, name) for name in names):
         raise InputError(f"{label} has no gate or fact '{claim}'; {nearest(claim, names)}")
-    found = explanation.explain(assessment, claim, modeled)
+    is_counted = claim in entry.plan.probes.keys() - {*entry.plan.load_probes, *assessment.gates}
+    asked = f"{claim}.failed" if is_counted else claim
+    found = explanation.explain(assessment, asked, modeled)
     gate = None
     if found.gate:
         gate = ExplainedGate(state=found.gate.state, reason=reasons.reason(claim, found.gate, privacy.in_full))
-    about = entry.plan.gates[claim].facts if claim in entry.plan.gates else [claim]
+    about = entry.plan.gates[claim].facts if claim in entry.plan.gates else [asked]
     about = [f"{name}.levels" if name in entry.plan.load_probes else name for name in about]
     notes = [
         f"{evidence.body.file.name} of run {short(view.run.id)}: {note}"
@@ -131,7 +136,19 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
         for role, curve in load_curves.curves(view).items()
         if role in view.brought(about) and not view.run.retracted
     ]
-    output = ExplainOutput(candidate=label, gate=gate, facts=facts, notes=[*notes, *known.warnings], load=curves)
+    failures = [
+        failure
+        for view in assessment.views
+        for role in view.brought(about)
+        if role in view.run.entry.plan.probes and not view.run.retracted
+        for failure in of_probe(ledger.folder, view, role)
+    ]
+    for name in dict.fromkeys(each.probe for each in failures if each.cause == "refused" and not each.error):
+        if isinstance(probe := entry.plan.probes.get(name), Chat | Needle) and not probe.keep_text:
+            notes.append(f"the server's message may repeat a prompt, so {name} keeps it only with keep_text = true")
+    output = ExplainOutput(
+        candidate=label, gate=gate, facts=facts, notes=[*notes, *known.warnings], load=curves, failures=failures
+    )
     has_evidence = facts or (curves and claim in entry.plan.load_probes)
     return ExplainedClaim(output, history, found.facts, "holds" if has_evidence and not known.lacks else "inconclusive")
 

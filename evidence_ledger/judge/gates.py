@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from evidence_ledger.base.current import doubted
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.notes import Note
+from evidence_ledger.base.orphans import running
 from evidence_ledger.base.output import Outcome
 from ledger.disk import git
 from ledger.errors import UpgradeError
@@ -31,9 +32,12 @@ def gates(ledger: Handle, labels: Sequence[str], published: bool = False, partia
 
     Without `partial`, a plan that only a newer release can read is an error, for a caller that has no exit code.
     """
+    alive = running(ledger)  # before the ledger is read too, or a run that ends just then would seem to have died
     history, entries, known = look_up(ledger, labels)
     disclose = privacy.published if published else privacy.in_full
     document = gates_of(history, entries, disclose, ledger.folder.unreadable(history.objects()))
+    if not published and (alive := alive | running(ledger)):
+        document = _with_running(document, {run.id for run in history.runs.values() if not run.finished} & alive)
     notes = [Note(text) for text in (*history.state.notes, *known.warnings)]
     newer = [] if labels else list(dict.fromkeys(plan.advice for plan in history.newer_plans.values()))
     if newer and (published or not partial):  # the rest would be taken for all that there is
@@ -48,6 +52,14 @@ def gates(ledger: Handle, labels: Sequence[str], published: bool = False, partia
         notes.append(Note(f"a redacted plan had {count(len(lost), 'candidate')} that can no longer be judged"))
         reached.add("incomplete")
     return Judged(document, notes, outcome_of(reached))
+
+
+def _with_running(document: Gates, alive: Collection[str]) -> Gates:
+    candidates = {}
+    for label, candidate in document.candidates.items():
+        runs = [run.model_copy(update={"status": "running"}) if run.id in alive else run for run in candidate.runs]
+        candidates[label] = candidate.model_copy(update={"runs": runs})
+    return document.model_copy(update={"candidates": candidates})
 
 
 def outcome_of(reached: Collection[str]) -> Outcome:

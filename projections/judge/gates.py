@@ -59,6 +59,9 @@ class GateState:
     disagreements: Sequence[tuple[Observed, Observed]] = ()
     not_seen: Sequence[str] = ()
     """Of `identity`: what the plan declares and none of the runs that count shows."""
+    runs_short: int = 0
+    """How many more of this candidate's runs the gate needs."""
+    baseline_runs_short: int = 0
 
     @cached_property
     def by_run(self) -> dict[str, Judgement]:
@@ -96,7 +99,7 @@ def settled(entry: PlannedCandidate, run: Run) -> dict[str, bool | None]:
 
 def _state(gate: Gate, judgements: Sequence[Judgement], not_passed: Sequence[str]) -> GateState:
     def result(state: State, obstacle: Reason | None = None) -> GateState:
-        return GateState(state, judgements, gate.advisory, obstacle)
+        return GateState(state, judgements, gate.advisory, obstacle, runs_short=max(0, gate.runs - passes))
 
     passes = different_results([judgement.view for judgement in judgements if judgement.counts], gate.facts)
     silent = [judgement for judgement in judgements if judgement.silence]

@@ -66,7 +66,7 @@ def test_a_good_server_is_launched_probed_stopped_and_qualified(workspace):
     assert "host.peak_ram_gib <= 100000 cannot fail on this machine" in result.out
     stages = [line.split("  ")[1] for line in result.err.splitlines() if line.startswith("a 0:")]
     assert [stage for stage in stages if stage.startswith("probe")] == ["probe task, cold", "probe smoke", "probe task"]
-    assert stages.index("gate smoke met") < stages.index("probe task")
+    assert stages.index("gate smoke met in this run") < stages.index("probe task")
     [recorded] = workspace.candidate()["runs"]
     assert (recorded["mode"], recorded["status"]) == ("launched", "completed")
     assert fact(workspace, "task.cold_ms") > fact(workspace, "server.startup_ms")

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -40,6 +40,8 @@ class Progress(Protocol):
 
     def gates(self, settled: schedule.Settled) -> None: ...
 
+    def failure(self, text: str) -> None: ...
+
     def watch(self, recorder: Recorder) -> None: ...
 
     def load(self, reading: Reading) -> None: ...
@@ -70,13 +72,12 @@ def conduct(
     candidate = campaign.loaded.as_written.candidates[entry.name]
     with_files = environment.with_env_files(campaign.loaded, entry.name)
     secrets = environment.secrets(campaign.loaded.as_written, with_files)
-    with campaign.writer.commit() as commit:
-        tool = version("evidence-ledger")
-        run = commit.add(RunStarted(candidate=entry.candidate.id, plan=entry.revision.id, mode=server.mode, tool=tool))
-    with (
-        watching(campaign.writer.home.path, run, server) as log,
-        closing(ServerInfoClient(server, environment.api_key(with_files))) as asker,
-    ):
+    with ExitStack() as held:
+        with campaign.writer.commit() as commit:
+            tool, plan = version("evidence-ledger"), entry.revision.id
+            run = commit.add(RunStarted(candidate=entry.candidate.id, plan=plan, mode=server.mode, tool=tool))
+            log = held.enter_context(watching(campaign.writer.home.path, run, server))  # so it never shows as dead
+        asker = held.enter_context(closing(ServerInfoClient(server, environment.api_key(with_files))))
         journal = RunRecorder(campaign.writer, entry, server.mode, run, log, secrets)
         live = _LiveRun(campaign, entry, run, server, asker, journal, progress, secrets)
         live.note(image_digest=image_digest, environment=environment.recorded(candidate))
@@ -217,12 +218,14 @@ class _LiveRun:
             show_load=self._progress.load,
         )
         references = self._campaign.references(self._entry)
-        Probing(loaded, target, self._journal, self._settle, self._progress.stage, references).run()
+        Probing(
+            loaded, target, self._journal, self._settle, self._progress.stage, self._progress.failure, references
+        ).run()
 
     def _settle(self) -> schedule.Settled:
         if schedule.waits_on_samples(self._entry.plan):
             self._observe_samples()
-        settled = self._campaign.settled(self._entry, self._run)
+        settled = schedule.within_a_run(self._entry.plan, self._campaign.settled(self._entry, self._run))
         self._progress.gates(settled)
         return settled
 

@@ -16,6 +16,8 @@ from collectors.live.probes import registry
 from collectors.live.probes.target import Target
 from collectors.live.runs import schedule
 from collectors.live.runs.run_recorder import RunRecorder
+from collectors.parsers.records.probe_failures import failure_in
+from collectors.privacy.credentials import mask_text
 from ledger.plan.probes import Harness, Load
 
 Records = Iterator[dict[str, JsonValue]]
@@ -28,10 +30,13 @@ class Probing:
     journal: RunRecorder
     settle: Callable[[], schedule.Settled]
     stage: Callable[[str], None]
+    tell_failure: Callable[[str], None]
     references: Mapping[str, bytes | None]
     """By drift probe, the record to compare with. A probe whose baseline has recorded nothing is left out."""
     telling: set[str] = field(default_factory=set)
     """The probes whose records give facts even if they are cut short: one with a failed attempt, or a load probe."""
+    told: set[tuple[str, str]] = field(default_factory=set)
+    """Each probe with the causes of failure that it has had."""
 
     def run(self) -> None:
         with ExitStack() as cleanup:
@@ -90,6 +95,10 @@ class Probing:
     def _add(self, name: str, record: dict[str, JsonValue]) -> None:
         self.journal.write(name, json.dumps(record).encode() + b"\n")
         self.journal.check()
+        if (failure := failure_in(record)) and (name, failure.cause) not in self.told:
+            self.told.add((name, failure.cause))
+            parts = (f"probe {name}", failure.cause, failure.detail, failure.error.rpartition("\n")[2].strip())
+            self.tell_failure(mask_text(": ".join(filter(None, parts)), self.target.credentials))
 
     def _run_load(self, name: str) -> None:
         """It looks out for an interruption itself, so that the requests under way get their lines."""

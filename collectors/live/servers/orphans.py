@@ -56,6 +56,16 @@ def orphans(home_path: Path) -> list[str]:
     return lines
 
 
+def live_runs(home_path: Path) -> set[str]:
+    """The ids of the runs whose `evidence` is alive."""
+    alive = set()
+    for record in home_path.glob(f"{RUNNING}/*/{RECORD}"):
+        with suppress(OSError):
+            if is_locked(record):
+                alive.add(record.parent.name)
+    return alive
+
+
 def _abandoned(folder: Path) -> dict[str, str] | None:
     """None for a run that is live, is only now writing its record, or is on another machine that shares this home."""
     with suppress(OSError, ValueError, LookupError, TypeError):

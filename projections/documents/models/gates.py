@@ -150,7 +150,7 @@ class Run(Part):
     mode: Mode
     log: Log
     time: Time
-    status: RunStatus
+    status: Literal[RunStatus, "running"] = Field(description="Only a command says `running`, and never a file.")
     retracted: bool
     sources: dict[str, Source] = Field(description="By role.")
     warnings: list[str] = Field(description="For people. Their wording may change.")

@@ -44,6 +44,8 @@ def _repetition(probe: Task, target: Target, since: float | None) -> Record:
         end = programs.run(probe.command, Path(name), target, probe.timeout_s, stderr)
         peaks = target.peaks_since(start)
         in_time = end.code is not None
+        # Of a command that failed, the last word is its own, and not the oracle's complaint that followed from it.
+        own_tail = programs.tail_of(stderr, target, probe.command, probe.oracle) if end.code else ""
         oracle = in_time and programs.run(probe.oracle, Path(name), target, probe.timeout_s, stderr).code == 0
         return {
             "ms": math.ceil((end.at - start) * 1000),
@@ -54,5 +56,5 @@ def _repetition(probe: Task, target: Target, since: float | None) -> Record:
             "peak_ram_gib": peaks.ram_gib,
             "peak_vram_gib": peaks.vram_gib,
             "samples": peaks.samples,
-            "stderr_tail": programs.tail_of(stderr, target, probe.command, probe.oracle),
+            "stderr_tail": own_tail or programs.tail_of(stderr, target, probe.command, probe.oracle),
         }

@@ -1,0 +1,1 @@
+"""The parts of `evidence run`: which starts to make, and making them."""
