@@ -128,6 +128,13 @@ class Ledger:
         _log_all(judged.notes)
         return judged.output.as_json()
 
+    def facts(self, candidates: OneOrMore = ()) -> list[dict[str, Any]]:
+        """Every fact of every run of these candidates, or of all: the rows of `evidence export`."""
+        from evidence_ledger.publish.export import facts
+
+        with self._as_a_command():
+            return facts(self._ledger, _texts(candidates))
+
     def verify(self, *, deep: bool = False, trust: OneOrMore = (), pin: AnyPath | None = None) -> dict[str, Any]:
         """Check the ledger. Returns what `evidence verify --json` prints, also where its `result` is `no`."""
         from evidence_ledger.publish.verify import verify

@@ -94,3 +94,11 @@ def test_any_json_value_is_stored_so_that_it_reads_back_the_same(value):
 def test_an_event_that_is_no_pair_is_refused(workspace):
     with pytest.raises(LedgerError, match="pair"):
         Ledger(workspace.ledger).extend(["x.note"])
+
+
+def test_facts_gives_the_rows_of_export(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 11})
+    rows = Ledger(workspace.ledger).facts("trial")
+    assert rows == workspace.run("export", "--json").json["facts"]
+    assert [row["value"] for row in rows if row["fact"] == "score.value"] == [11]

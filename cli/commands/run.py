@@ -8,10 +8,11 @@ import click
 from pydantic import JsonValue
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.views import judged_view
+from cli.views import judged_view, status_view
 from cli.views.progress import Progress
 from cli.views.terminal import print_json, say, table, warn
 from evidence_ledger.base.handle import Handle
+from evidence_ledger.judge.status import status
 from evidence_ledger.record import run as operation
 from evidence_ledger.record.live.starts import MOST_STARTS, Request
 from ledger.wording import count, spell
@@ -52,9 +53,12 @@ def run(
     if dry_run:
         _show_launches(operation.dry_run(ledger, plan, request), as_json)
         return Exit.HOLDS
-    judged = operation.run(ledger, plan, request, lambda *start: Progress(*start).shown()).judged
-    judged_view.show(judged, "json" if as_json else "table")
-    return Exit.of(judged.outcome)
+    ran = operation.run(ledger, plan, request, lambda *start: Progress(*start).shown())
+    judged_view.show(ran.judged, "json" if as_json else "table")
+    if ran.plan.objective and not as_json:
+        say()
+        status_view.show(status(ledger, [f"{ran.plan.name}/*"]))
+    return Exit.of(ran.judged.outcome)
 
 
 def _show_launches(output: operation.DryRunOutput, as_json: bool) -> None:

@@ -26,12 +26,8 @@ def show(output: StatusOutput) -> None:
             for each, figure in zip(plan.candidates, figures, strict=True)
         ]
         table(rows, indent=2)
-        recommend(plan)
-
-
-def recommend(plan: PlanStatus) -> None:
-    if plan.reason:
-        say(f"{'Recommended' if plan.best else 'Nothing to recommend'}: {plan.reason}.")
+        if plan.reason:
+            say(f"{'Recommended' if plan.best else 'Nothing to recommend'}: {plan.reason}.")
 
 
 def _runs(candidate: Standing) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 from typing import Literal
 
 from evidence_ledger.base.handle import Handle
+from evidence_ledger.base.orphans import running
 from evidence_ledger.base.output import Output
 from evidence_ledger.judge.gates import look_up
 from ledger.events.bodies.base import ObjectRef
@@ -62,7 +63,7 @@ def status(ledger: Handle, labels: Sequence[str]) -> StatusOutput:
         ledger.notify(f"{history.no_plan}: `evidence plan FILE` freezes one", "note")
     shown, unreadable = {entry.label for entry in entries.values()}, ledger.folder.unreadable(history.objects())
     plans = dict.fromkeys(entry.plan.name for entry in entries.values())
-    return StatusOutput(plans={plan: _plan(history, plan, shown, unreadable, set()) for plan in plans})
+    return StatusOutput(plans={plan: _plan(history, plan, shown, unreadable, running(ledger)) for plan in plans})
 
 
 def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRef], running: Set[str]) -> PlanStatus:
@@ -74,8 +75,8 @@ def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRe
     standings = []
     for name in (name for name in ranked or entries if entries[name].label in shown):
         candidate, rank = document.candidates[name], ranked.get(name)
-        under_way = sum(run.id in running for run in candidate.runs)
-        remarks = [] if under_way else [*_remarks(document, name)]
+        under_way = sum(run.id in running and run.status == "unfinished" for run in candidate.runs)
+        remarks = [] if under_way and candidate.verdict == "incomplete" else [*_remarks(document, name)]
         remarks += [f"blocked by {blocker}" for blocker in blockers[name]]
         if rank and rank.why_none and candidate.verdict == "qualified":
             remarks.append(f"not ranked: {rank.why_none}")

@@ -16,6 +16,7 @@ from evidence_ledger.record.live.launches import Launch, LoadBounds
 from evidence_ledger.record.live.rounds import Rounds, Watcher
 from evidence_ledger.record.live.starts import Request
 from ledger.errors import LedgerError
+from ledger.plan.plan import Plan
 
 
 class DryRunOutput(Output):
@@ -32,6 +33,7 @@ class Ran:
     judged: Judged
     """Its outcome is never `holds` if a run was cut short or could not begin."""
     interrupted: bool
+    plan: Plan
 
 
 def dry_run(ledger: Handle, file: Path, request: Request) -> DryRunOutput:
@@ -78,7 +80,7 @@ def run(ledger: Handle, file: Path, request: Request, watcher: Watcher | None = 
     if rounds.interruption.requested:
         advice.append("the same command with --resume makes the starts that are still needed")
     judged = replace(judged, notes=[*judged.notes, *(Note(text, "note") for text in advice)])
-    return Ran(judged, rounds.interruption.requested)
+    return Ran(judged, rounds.interruption.requested, loaded.plan)
 
 
 def _require_as_frozen(ledger: Handle, loaded: PlanFile, due: list[str]) -> None:

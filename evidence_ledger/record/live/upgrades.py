@@ -8,7 +8,7 @@ from collectors.live.runs import environment
 from collectors.live.runs.snapshot import ServerInfoClient
 from collectors.live.servers.installed import installed_version
 from collectors.live.servers.server import Server
-from ledger.plan.engines import engine_named
+from ledger.plan.engines import engine_named, is_version
 from ledger.wording import spell
 from projections.judge.run_view import RunView
 
@@ -27,7 +27,7 @@ def objection(loaded: PlanFile, name: str, server: Server, views: Sequence[RunVi
         found, now = installed_version(candidate, loaded.folder), "its command would start"
     if not found:
         return None
-    if declared and not (_is_version(declared, found) or _is_one_build(declared, found)):
+    if declared and not (is_version(declared, found) or _is_one_build(declared, found)):
         return (
             f"its engine_version is {spell(declared)}, and {now} {title} {found}. Bring that version back, "
             f'or test this one as a candidate of its own, with engine_version = "{found}"'
@@ -44,8 +44,3 @@ def _is_one_build(one: str, other: str) -> bool:
     """A package's version may say more after the `+` than the engine does, such as `cpu`."""
     (first, _, local), (second, _, other_local) = one.partition("+"), other.partition("+")
     return first == second and (local.startswith(other_local) or other_local.startswith(local))
-
-
-def _is_version(declared: str, seen: str) -> bool:
-    wanted, found = declared.removeprefix("v"), seen.removeprefix("v")
-    return _is_one_build(wanted, found) or found.startswith(f"{wanted}.")

@@ -104,3 +104,12 @@ def test_a_candidate_that_ran_before_its_baseline_is_run_again_by_resume(workspa
     workspace.run("bundle", "other", "--out", "other.zip")
     workspace.run("verify", "--deep", "--ledger", "other.zip")
     workspace.run("gates", "--ledger", "other.zip")
+
+
+def test_resume_gives_each_side_its_planned_runs_and_never_more(workspace):
+    gates = '[gates.same]\nrequire = ["server.startup_ms <= baseline.server.startup_ms"]\nruns = 3\n'
+    plan = drift_plan(workspace, STARTED + gates, other=())
+    for _ in range(2):
+        workspace.run("run", plan, "other", "--resume", code=None)
+        [compared] = gate(workspace)["against_baseline"]
+        assert (compared["runs"], compared["baseline_runs"], compared["more_runs_than_planned"]) == (3, 3, False)
