@@ -8,7 +8,7 @@ import evidence_ledger
 from evidence_ledger import Ledger, LedgerError
 from ledger import strict_json
 from tests.support.shared_data import FIXTURES, REPOSITORY
-from tests.support.workspace import files_under
+from tests.support.workspace import files_under, good_log
 
 
 def test_what_is_appended_is_read_back_and_verifies(workspace):
