@@ -6,7 +6,7 @@ from typing import BinaryIO
 from collectors import text
 from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.logs import llamacpp, sglang, vllm
-from collectors.parsers.records import lazy_formats, probe_record, server_record
+from collectors.parsers.records import lazy_formats, server_record
 from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus, vllm_bench
 from collectors.parsers.telemetry import host_series, nvidia_smi
 from ledger.errors import InputError, nearest
@@ -31,10 +31,7 @@ FORMATS = {
 
 
 # What only a live run writes. No plan can name these for a file that is brought.
-_LIVE = {
-    format.name: format
-    for format in (server_record.FORMAT, host_series.FORMAT, probe_record.FORMAT, *lazy_formats.FORMATS)
-}
+_LIVE = {format.name: format for format in (server_record.FORMAT, host_series.FORMAT, *lazy_formats.FORMATS)}
 ALL_FORMATS = FORMATS | _LIVE
 
 

@@ -6,6 +6,12 @@ from collectors.parsers.base import Format, ParseResult
 from ledger.plan.sources import Source
 
 
+def _probe(stream: BinaryIO, source: Source) -> list[ParseResult]:
+    from collectors.parsers.records import probe_record
+
+    return probe_record.parse(stream, source)
+
+
 def _load(stream: BinaryIO, source: Source) -> list[ParseResult]:
     from collectors.parsers.records import load_record
 
@@ -19,6 +25,7 @@ def _drift(stream: BinaryIO, source: Source) -> list[ParseResult]:
 
 
 FORMATS = [
+    Format("probe", 2, _probe, recognises=lambda head: False, layout="json-lines"),
     Format("load", 1, _load, recognises=lambda head: False, layout="json-lines"),
     Format("drift", 1, _drift, recognises=lambda head: False, layout="json-lines"),
 ]

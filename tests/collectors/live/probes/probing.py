@@ -14,7 +14,7 @@ from collectors.live.interruption import Interruption
 from collectors.live.probes import registry
 from collectors.live.probes.target import Target
 from collectors.live.samplers.sampler import Peaks
-from collectors.parsers.records.probe_record import FORMAT
+from collectors.parsers.formats import format_named
 from ledger import strict_json
 from ledger.plan.probes import Probe
 from ledger.plan.sources import Source
@@ -64,7 +64,7 @@ def stored(records):
 
 
 def read(data):
-    [reading] = FORMAT.parse(io.BytesIO(data), Source(format="probe"))
+    [reading] = format_named("probe").parse(io.BytesIO(data), Source(format="probe"))
     return reading
 
 

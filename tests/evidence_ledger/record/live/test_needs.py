@@ -1,16 +1,15 @@
 import pytest
 
 from evidence_ledger.record.live.needs import Needs
-from tests.support.in_memory import READY, Events
+from tests.support.in_memory import MODEL, READY, Events
 
 LIVE = {"command": ["serve"]}
 STARTED = {"require": ["engine.outcome == 'ready'"]}
 ROOMY = {"require": ["engine.kv_cache_tokens >= 1"]}
 
 
-def needs(events, running=(), baseline=None):
-    of_baseline = (baseline.entry, baseline.assess().views) if baseline else (None, ())
-    return Needs(events.entry, events.assess(), *of_baseline, set(running))
+def needs(events, running=()):
+    return Needs(events.entry, events.assess(), None, (), set(running))
 
 
 @pytest.mark.parametrize(
@@ -57,9 +56,12 @@ def test_no_start_is_made_that_could_not_count(candidate, keys):
 )
 def test_what_a_gate_asks_of_the_baseline_and_that_it_does_not_bind_the_baseline(require, lacking):
     gates, probes = {"started": STARTED, "same": {"require": [require], "runs": 3}}, {"d": {"kind": "drift"}}
-    baseline = Events(gates, LIVE, probes=probes)
-    baseline.run()
-    baseline.run(status="interrupted")
-    standing = needs(Events(gates, LIVE | {"baseline": "other/a"}, probes=probes), baseline=baseline).standing
+    candidates = {"a": {"model": MODEL, **LIVE}, "b": {"model": MODEL, "command": ["other"], "baseline": "a"}}
+    events = Events(gates, candidates=candidates, probes=probes)
+    for status in ("completed", "interrupted"):
+        events.run(READY | {"engine.kv_cache_tokens": 9}, status=status)
+    baseline = needs(events)
+    events.turn_to("b")
+    standing = Needs(events.entry, events.assess(), baseline.entry, baseline.views, set()).standing
     assert (standing.short, standing.compared_short, standing.baseline_short) == (1, 3, lacking)
-    assert (needs(baseline).standing.compared_short, needs(baseline).standing.baseline_short) == (0, None)
+    assert (baseline.standing.compared_short, baseline.standing.baseline_short) == (0, None)
