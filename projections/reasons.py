@@ -91,7 +91,7 @@ _SENTENCES = {
         "{found} of the fixed chats come to other prompt tokens than on the baseline, as another chat template would "
         "make them, so " + _SURVIVORS
     ),
-    Code.NOT_A_NUMBER: "{names} does not come to a number in every run",
+    Code.NOT_A_NUMBER: "{names} divides by zero in some run, or has a value that is no number",
     Code.SAME_RESULT: "one {role} stands for both the candidate and its baseline; retract the run that it is not of",
     Code.OTHER_WORKLOAD: (
         "the results in {role} are not of one benchmark, as they differ in {names}; if you mean to compare them "
@@ -101,6 +101,8 @@ _SENTENCES = {
     Code.IS_A_RECORDING: "its {role} is a recording that was compared with nothing, so it takes another run",
     Code.OTHER_RECORDING: "its {role} was compared with a recording that does not count, so it takes a new run",
     Code.IS_THE_BASELINE: "this is the baseline that the gate compares others with",
+    Code.BASELINE_CRASHED: "its server failed in run {run}, and no gate that binds a baseline reads engine.outcome",
+    Code.LOST_REQUESTS: "run {run} broke a limit on failed requests, and its figure is not among these",
     Code.NO_BASELINE: "its baseline '{names}' is not in the ledger, or the baselines lead in a circle",
     Code.BASELINE_NOT_QUALIFIED: "its baseline {names} is {found}, and only a qualified one lets it pass",
     Code.BASELINE_HELD_UP: "the baseline's run {run} cannot count, and may not be passed over: {cause}",
@@ -184,6 +186,8 @@ def _reason(name: str, gate: GateState, disclose: Disclosure) -> str:
             where = f" (run {short(broken[0].view.run.id)}{others})" if len(gate.judgements) > 1 else ""
             if described := _comparisons(checks, broken[0], disclose):
                 parts.append(described + where)
+            elif not any(each.outcome == "failed" for each in gate.versus):  # by a run that could not have passed it
+                parts.append(f"run {short(broken[0].view.run.id)} breaks {requirement(checks[0])}")
         return "; ".join(parts)
 
     if name == IDENTITY:

@@ -53,6 +53,7 @@ def _show(output: operation.CompareOutput) -> None:
         say()
         header = ("", "baseline", "candidate", "ratio", "bounds", f"within {rounded(100 * output.within)}%", "")
         table([header, *(_row(name, fact) for name, fact in output.facts.items())])
+        say("Figures are medians over runs, and a ratio is the median over all pairs of runs.")
     undecided: dict[str, list[str]] = {}
     for name, fact in output.facts.items():
         undecided.setdefault((fact.reason or "").removeprefix("undecided: "), []).append(name)

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 
 from ledger.errors import InputError, nearest
-from ledger.plan.plan import Plan
+from ledger.plan.directions import by_name
+from ledger.plan.plan import BASELINE, Plan
 from ledger.state.history import History
 from ledger.statistics import RUNS_FOR_A_BOUND
+
+_MUCH = 20
+_USUAL = 10**9  # so large that a margin which is added to it makes no difference
 
 
 def problems(plan: Plan) -> Iterator[str]:
@@ -23,6 +27,8 @@ def problems(plan: Plan) -> Iterator[str]:
         if role.partition(".")[0] == "baseline":
             yield f"{role}: in a plan with baselines, that name is taken by their facts; choose another"
     for key, gate in ((key, gate) for key, gate in plan.gates.items() if plan.needs_baseline(gate)):
+        if not plan.baselines:
+            yield f'gates.{key}: it compares with a baseline, and no candidate has one; add baseline = "NAME"'
         for name, candidate in plan.candidates.items():
             if not candidate.baseline and plan.binds(gate, name):
                 yield f'candidates.{name}: the gate {key} compares with a baseline; add baseline = "NAME"'
@@ -35,9 +41,14 @@ def problems(plan: Plan) -> Iterator[str]:
 
 
 def warnings(plan: Plan) -> Iterator[str]:
+    yield from _wrong_ways(plan)
     binding = [gate for gate in plan.gates.values() if not gate.advisory]
     if plan.baselines and not any(map(plan.needs_baseline, plan.gates.values())):
         yield "no gate reads `baseline.` or a drift probe, so a candidate could be qualified however it compares"
+    for name, gate in plan.gates.items():
+        own = [each.text for each in gate.comparisons if not any(map(plan.rests_on_a_baseline, each.facts))]
+        if own and not all(plan.binds(gate, each) for each in plan.candidates):
+            yield f"gates.{name} does not bind the baseline; to hold that to {own[0]} too, give it a gate of its own"
     for role in plan.drift_probes if plan.baselines else ():
         if not any(plan.role_of(fact) == role and plan.is_drift(fact) for gate in binding for fact in gate.facts):
             yield f"no binding gate reads the drift of {role}, so a candidate could be qualified whatever it answers"
@@ -45,6 +56,21 @@ def warnings(plan: Plan) -> Iterator[str]:
         compared = (each for each in gate.comparisons if any(map(plan.of_the_baseline, each.facts)))
         if gate.runs < RUNS_FOR_A_BOUND and any(each.is_ordering for each in compared):
             yield f"gates.{name}: with fewer than {RUNS_FOR_A_BOUND} runs, noise is unknown; runs = 5 bounds it"
+
+
+def _wrong_ways(plan: Plan) -> Iterator[str]:
+    """A sign that is turned round, or a percentage written for a factor."""
+    if plan.objective and (fact := plan.objective.expression.fact):
+        goal, unwanted = ("maximize", "lower") if plan.objective.maximize else ("minimize", "higher")
+        if by_name(plan, fact) == {unwanted}:
+            yield f"objective: it is to {goal} {fact}, of which {unwanted} seems better"
+    for name, gate in plan.gates.items():
+        for each in (each for each in gate.comparisons if each.is_ordering):
+            own = [fact for fact in each.facts if {*each.facts} == {fact, f"{BASELINE}{fact}"}]
+            if own and len(better := by_name(plan, own[0])) == 1:
+                worse = _USUAL * _MUCH if better == {"lower"} else _USUAL // _MUCH
+                if each.holds({own[0]: worse, f"{BASELINE}{own[0]}": _USUAL}.get):
+                    yield f"gates.{name}: {each.text} holds if {_MUCH} times worse; is its sign or factor wrong?"
 
 
 def require_in_ledger(plan: Plan, history: History) -> None:

@@ -8,6 +8,7 @@ from evidence_ledger.base.output import Outcome, Output
 from evidence_ledger.base.public_text import public_remark
 from evidence_ledger.judge.gates import outcome_of
 from ledger.events.bodies.decisions import CandidatePromoted
+from projections.documents.packet.campaign import Campaign
 from projections.judge import verdicts
 
 
@@ -50,5 +51,8 @@ def promote(ledger: Handle, candidate: str, reason: str | None) -> Promotion:
                 reason=public_remark(reason),
             )
         )
+    ranking = Campaign.of(history, entry.plan.name).ranking if entry.plan.objective else None
+    if ranking and ranking.best and ranking.best.assessment.entry.candidate.id != entry.candidate.id:
+        ledger.notify(f"by the plan's objective, the best is {ranking.best.name} and not {entry.name}", "note")
     output = PromoteOutput(event=event, gate_state=assessment.digest, changed=not earlier)
     return Promotion(output, entry.name, assessment.verdict)

@@ -1,7 +1,7 @@
 """Two candidates side by side: what differs in their recipes and in what ran, and the ratios of their figures."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -13,8 +13,11 @@ from evidence_ledger.judge.gates import look_up
 from ledger import statistics
 from ledger.errors import InputError, nearest
 from ledger.plan.comparison import same
+from ledger.plan.directions import Better
 from ledger.plan.expression import as_json
-from projections import reasons
+from ledger.state.baselines import named_baseline
+from ledger.state.history import History
+from projections import privacy, reasons
 from projections.documents.amendments import recipe_changes
 from projections.judge import side_by_side, verdicts, versus
 
@@ -29,7 +32,7 @@ _SETUP = (
 
 
 class Side(Output):
-    """`runs` leaves out those that are retracted."""
+    """`runs` includes those that are retracted."""
 
     name: str
     id: str
@@ -50,7 +53,7 @@ class ComparedFact(Output):
     candidate: int | float | None
     baseline_runs: int
     runs: int
-    better: side_by_side.Better | None
+    better: Better | None
     ratio: int | float | None
     bounds: list[int | float | None] | None
     outcome: versus.Outcome
@@ -90,12 +93,9 @@ def compare(ledger: Handle, baseline: str, candidate: str, within: str | None, f
         raise InputError(f"--fact: no run of either gives a number for '{fact}'; {nearest(fact, numbers)}")
     names = facts or side_by_side.usual_facts(before, after)
     compared = {name: _described(side_by_side.figure(before, after, name, margin)) for name in names}
-    unqualified = [each for each in (before, after) if each.verdict != "qualified"]
-    notes = [
-        f"{each.entry.name} is {each.verdict}; `evidence gates {each.entry.label}` says why" for each in unqualified
-    ]
+    notes = [*_remarks(history, before, after)]
     if not compared:
-        notes.append("neither has a result to compare; --fact NAME compares any number")
+        notes.append("neither has a speed or a score to compare; --fact NAME compares any number")
     output = CompareOutput(
         baseline=_side(before),
         candidate=_side(after),
@@ -121,6 +121,17 @@ def compare(ledger: Handle, baseline: str, candidate: str, within: str | None, f
     return Compared(output, "failed" if "failed" in outcomes else "inconclusive")
 
 
+def _remarks(history: History, before: verdicts.Assessment, after: verdicts.Assessment) -> Iterator[str]:
+    if named_baseline(history, before.entry) == after.entry:
+        yield f"the plan has {after.entry.name} as the baseline of {before.entry.name}: are they the wrong way round?"
+    for each in (before, after):
+        if each.verdict != "qualified":
+            yield f"{each.entry.name} is {each.verdict}; `evidence gates {each.entry.label}` says why"
+    for name, gate in after.gates.items():
+        if gate.baseline and gate.baseline.entry == before.entry and not gate.versus:
+            yield f"drift, by the gate {name}: {gate.state}: {reasons.reason(name, gate, privacy.in_full)}"
+
+
 def _margin(text: str) -> Fraction:
     if not (percent := _PERCENT.fullmatch(text.strip())):
         raise InputError(f"--within {text}: give a percentage below 100 with its sign, such as 5%")
@@ -132,7 +143,7 @@ def _side(assessment: verdicts.Assessment) -> Side:
         name=assessment.entry.label,
         id=assessment.entry.candidate.id,
         verdict=assessment.verdict,
-        runs=len(assessment.identities),
+        runs=len(assessment.views),
         retracted=len(assessment.retracted),
     )
 

@@ -118,5 +118,7 @@ def _remarks(document: Gates, name: str) -> Iterator[str]:
             yield notices.not_seen_in_words(candidate.not_seen)
         if any(each.more_runs_than_planned for gate in candidate.gates.values() for each in gate.against_baseline):
             yield "more runs than planned"
+        if (baseline := candidate.baseline) and baseline.amended and baseline.plan != candidate.plan:
+            yield "its baseline's plan was amended"
         if any(other.verdict == "rejected" for other in candidate.other_plans):
             yield "rejected in another plan"

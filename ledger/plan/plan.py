@@ -260,8 +260,11 @@ class Plan(Model):
         role = self.role_of(fact)
         return role in self.drift_probes and fact.removeprefix(f"{role}.") not in DRIFT_COUNTS
 
+    def rests_on_a_baseline(self, fact: str) -> bool:
+        return bool(self.of_the_baseline(fact)) or self.is_drift(fact)
+
     def needs_baseline(self, gate: Gate) -> bool:
-        return any(self.of_the_baseline(fact) or self.is_drift(fact) for fact in gate.facts)
+        return any(map(self.rests_on_a_baseline, gate.facts))
 
     def binds(self, gate: Gate, candidate: str) -> bool:
         """False where the gate compares with a baseline, and this candidate has none and is itself one."""
@@ -270,6 +273,10 @@ class Plan(Model):
             or candidate not in self.baselines
             or not self.needs_baseline(gate)
         )
+
+    def minds_crashes(self, candidate: str) -> bool:
+        gates = (gate for gate in self.gates.values() if not gate.advisory and self.binds(gate, candidate))
+        return any("engine.outcome" in gate.facts for gate in gates)
 
     @cached_property
     def baselines(self) -> frozenset[str]:

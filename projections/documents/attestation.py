@@ -14,7 +14,7 @@ def statement(history: History, entry: PlannedCandidate) -> dict[str, Any]:
     """Many policies let WARNED through, so every verdict but `qualified` is FAILED."""
     document = gates_of(history, {entry.name: entry})
     candidate, file = document.candidates[entry.name], entry.revision.body.file
-    gates = {name: gate for name, gate in candidate.gates.items() if gate.applies}
+    gates = {name: gate for name, gate in candidate.gates.items() if gate.applies or not gate.advisory}
     open_gates = {name: gate.advisory for name, gate in gates.items() if gate.state != "passed"}
     stated = {
         "_type": "https://in-toto.io/Statement/v1",

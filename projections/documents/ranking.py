@@ -29,7 +29,7 @@ def _candidate(ranking: Ranking, each: Ranked) -> dict[str, object]:
     best = verdicts.traced(ranking.best.assessment).events if ranking.best else ()
     return {
         "name": Traced(each.name, [each.assessment.entry.revision.event]),
-        "objective": Traced(as_json(each.value), events, each.facts),
+        "objective": Traced(as_json(each.value), events, each.sample.observed),
         "runs": Traced(len(each.values), events),
         "gap": Traced(ranking.gap(each), [*events, *best]),
         "why_none": Traced(each.why_none and reasons.in_words(each.why_none), events),
@@ -50,7 +50,12 @@ def _choice(ranking: Ranking, plan_size: int) -> Iterator[str]:
         yield f"no candidate that may be promoted has a value for {objective.expression.text}"
     if close := [each for each in ranking.eligible if ranking.gap(each) == "within_noise"]:
         yield f"within noise of it: {names(close)}"
-    if unknown := [each for each in ranking.eligible if ranking.gap(each) == "noise_unknown"]:
+    unlike = {each.name: why for each in ranking.eligible if (why := ranking.unlike(each))}
+    if unlike:
+        facts = ", ".join(dict.fromkeys(name for why in unlike.values() for name in why.names))
+        how = f"by another benchmark than it, with other {facts}" if facts else "by the very same result"
+        yield f"measured {how}: {first_few([*unlike], _NAMES_SHOWN)}"
+    if unknown := [e for e in ranking.eligible if ranking.gap(e) == "noise_unknown" and e.name not in unlike]:
         yield f"noise is unknown against {names(unknown)}, as that takes 3 runs of each"
     if best and (
         unranked := [each for each in ranking.ranked if each.assessment.verdict == "qualified" and each.why_none]

@@ -37,12 +37,12 @@ def different_results(views: Sequence[RunView], facts: Sequence[str]) -> int:
 
 
 def without_copies(views: Sequence[RunView], facts: Sequence[str]) -> list[RunView]:
-    """One run for each result."""
+    """Leaves out each run that repeats earlier ones in all of these facts' sources."""
     if different_results(views, facts) == len(views):
         return [*views]
     kept: list[RunView] = []
     for view in views:
-        if different_results([*kept, view], facts) > len(kept):
+        if any(different_results([*kept, view], [fact]) > different_results(kept, [fact]) for fact in facts):
             kept.append(view)
     return kept
 

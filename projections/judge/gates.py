@@ -82,11 +82,7 @@ def judge(
         earlier = [[states[each].judgements[at] for each in gate.after] for at in range(len(views))]
         not_passed = [each for each in gate.after if states[each].state != "passed" and states[each].applies]
         if not entry.plan.binds(gate, entry.name):
-            passed_over = [
-                Judgement(view, [], all(each.met for each in before), is_stopped=is_stopped_by(before))
-                for view, before in zip(views, earlier, strict=True)
-            ]
-            states[name] = GateState("not_run", passed_over, True, Reason(Code.IS_THE_BASELINE), applies=False)
+            states[name] = _of_the_baseline_itself(entry, gate, views, earlier)
         elif entry.plan.needs_baseline(gate):
             states[name] = _against_a_baseline(entry, gate, identities, earlier, not_passed, baseline, retracted)
         else:
@@ -103,6 +99,20 @@ def settled(entry: PlannedCandidate, run: Run) -> dict[str, bool | None]:
     states = judge(entry, [RunView(run, entry, frozenset())])
     judged = {name: (gate.judgements[0], gate.applies) for name, gate in states.items()}
     return {name: False if each.broke else (applies and each.met) or None for name, (each, applies) in judged.items()}
+
+
+def _of_the_baseline_itself(
+    entry: PlannedCandidate, gate: Gate, views: Sequence[RunView], earlier: Sequence[Sequence[Judgement]]
+) -> GateState:
+    """The gate does not bind it. But that must not be how a server that crashed comes to qualify."""
+    passed_over = [
+        Judgement(view, [], all(each.met for each in before), is_stopped=is_stopped_by(before))
+        for view, before in zip(views, earlier, strict=True)
+    ]
+    crashed = tuple(view.run.id for view in views if view.value("engine.outcome") == "failed")
+    if crashed and not gate.advisory and not entry.plan.minds_crashes(entry.name):
+        return GateState("missing", passed_over, False, Reason(Code.BASELINE_CRASHED, runs=crashed), applies=False)
+    return GateState("not_run", passed_over, True, Reason(Code.IS_THE_BASELINE), applies=False)
 
 
 def _against_a_baseline(
@@ -140,7 +150,7 @@ def _against_a_baseline(
         baseline=baseline,
         versus=compared,
         baseline_runs_short=max(
-            [0, *(gate.runs - len(each.theirs.counted) for each in compared)]
+            [0, *(gate.runs - each.theirs.results for each in compared)]
             + [1 for each in references.values() if not each.can_pass]
         ),
     )
@@ -149,7 +159,7 @@ def _against_a_baseline(
     # Where every pair must meet it, a run that broke it is left to `allowed_failures`.
     open_ones = [each for each in compared if each.obstacle and not each.is_broken_by_runs]
     if open_ones:
-        found = replace(found, runs_short=max(0, *(gate.runs - len(each.own.counted) for each in open_ones)))
+        found = replace(found, runs_short=max(0, *(gate.runs - each.own.results for each in open_ones)))
     obstacle = why_it_passes_nobody(entry, baseline) or next((each.obstacle for each in open_ones), None)
     is_waiting = found.state == "not_run" and not any(each.own.counted for each in compared)
     return replace(found, state="missing", obstacle=obstacle) if obstacle and not is_waiting else found

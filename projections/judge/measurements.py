@@ -16,7 +16,8 @@ from projections.judge.run_view import RunView
 from projections.judge.survivors import survivors
 from projections.judge.undecided import doubts
 
-_OFFERED = ("request_rate", "max_concurrency")
+_OFFERED = ("request_rate", "num_prompts", "burstiness")
+_OF_THE_SERVER = ("log", *LIVE_FORMATS)
 _LENGTHS = ("total_input_tokens", "total_output_tokens")
 _OTHER_LENGTH = Fraction(5, 4)  # the same prompts differ less than this between two tokenizers
 
@@ -27,25 +28,38 @@ class Sample:
 
     facts: Sequence[str]
     counted: Sequence[RunView]
-    """One for each different result."""
+    """Without copies."""
+    results: int
+    """How many different results they have. Where the facts come from several, the least varied sets the count."""
     unusable: Sequence[tuple[RunView, Reason]]
     """The runs that were asked, and whose answer cannot count. To pass over one might flatter."""
     understated: Sequence[tuple[RunView, Reason]]
     """Those that count, though their figure may be worse than the server."""
+    left_out: Sequence[RunView]
+    """Those that were never asked, were asked something else, or are left to a limit on failures that they broke."""
 
     @classmethod
     def of(cls, identities: Sequence[Identity], facts: Sequence[str]) -> "Sample":
-        counted, unusable, understated = [], [], []
+        counted, unusable, understated, left_out = [], [], [], []
         for identity in identities:
             view = identity.view
             if _is_beside_the_point(identity, facts):
-                continue
-            if why := _why_it_cannot_count(identity, facts):
+                left_out.append(view)
+            elif why := _why_it_cannot_count(identity, facts):
                 unusable.append((view, why))
             else:
                 counted.append(view)
                 understated += [(view, why) for fact in facts if (why := doubts(view.entry.plan, view.value, fact)[1])]
-        return cls(facts, without_copies(counted, facts), unusable, understated)
+        # One log or one file of samples may well stand beside several results.
+        plans = [identity.view.entry.plan for identity in identities[:1]]
+        measured = [fact for fact in facts for plan in plans if plan.role_of(fact) not in _OF_THE_SERVER] or facts
+        counted = without_copies(counted, measured)
+        return cls(facts, counted, different_results(counted, measured), unusable, understated, left_out)
+
+    @property
+    def shares_starts(self) -> bool:
+        logged = [view for view in self.counted if view.fact("engine.outcome")]
+        return different_results(logged, ["engine.outcome"]) < len(logged)
 
     @property
     def observed(self) -> list[Observed]:
@@ -85,7 +99,8 @@ def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> 
         if any(_asked(entry, role, facts) != _asked(view.entry, role, facts) for view in baseline.counted[:1]):
             return Reason(Code.OTHER_DEFINITION, role=role)
         both = [*own.counted, *baseline.counted]
-        if role not in ("log", *LIVE_FORMATS, "gpu") and different_results(both, [fact]) < len(both):
+        apart = sum(different_results(each.counted, [fact]) for each in (own, baseline))
+        if role not in _OF_THE_SERVER and different_results(both, [fact]) < apart:
             return Reason(Code.SAME_RESULT, role=role)
         source = entry.plan.sources.get(role)
         read = {entry.plan.of_the_baseline(each) for gate in entry.plan.gates.values() for each in gate.facts}
@@ -116,7 +131,10 @@ def _asked(entry: PlannedCandidate, role: str, facts: Sequence[str]) -> object:
 
 def _other_workload(role: str, views: Sequence[RunView]) -> Iterator[str]:
     """The facts in which some results of `vllm bench serve` show that they were not of one benchmark."""
-    yield from (fact for key in _OFFERED if len({view.value(fact := f"{role}.{key}") for view in views}) > 1)
+    for fact in (f"{role}.{key}" for key in ("max_concurrency", *_OFFERED)):
+        given = {view.value(fact) for view in views}
+        if len(given if fact.endswith(".max_concurrency") else given - {None}) > 1:  # only there is none a setting
+            yield fact
     for fact in (f"{role}.{key}" for key in _LENGTHS):
         totals = ((exact(view.value(fact)), exact(view.value(f"{role}.completed"))) for view in views)
         means = [tokens / requests for tokens, requests in totals if tokens and requests]
@@ -125,7 +143,6 @@ def _other_workload(role: str, views: Sequence[RunView]) -> Iterator[str]:
 
 
 def _is_beside_the_point(identity: Identity, facts: Sequence[str]) -> bool:
-    """The run was never asked, was asked something else, or is left to the gate that it broke."""
     view = identity.view
     if absent := [fact for fact in facts if not view.fact(fact)]:
         has_result = any(view.fact(fact) and view.entry.plan.role_of(fact) != "log" for fact in facts)

@@ -7,8 +7,7 @@ from typing import Literal
 
 from ledger import statistics
 from ledger.plan.plan import Objective
-from ledger.state.run import Observed
-from projections.judge.measurements import Sample
+from projections.judge.measurements import Sample, why_incomparable
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.verdicts import Assessment
 
@@ -20,19 +19,18 @@ class Ranked:
     assessment: Assessment
     values: Sequence[Fraction]
     """One from each run that counts."""
-    facts: Sequence[Observed]
+    sample: Sample
     why_none: Reason | None
 
     @classmethod
     def of(cls, assessment: Assessment, objective: Objective) -> "Ranked":
+        """It has no value while a run that was asked cannot count, for that one might have been its worst."""
         sample = Sample.of(assessment.identities, objective.expression.facts)
-        values, why = sample.numbers(objective.expression), None
-        if values is None:
-            why = Reason(Code.NOT_A_NUMBER, (objective.expression.text,))
-        elif not values:
-            held = (Reason(Code.RUN_DOES_NOT_COUNT, runs=(view.run.id,), cause=why) for view, why in sample.unusable)
-            why = next(held, Reason(Code.NO_EVIDENCE, objective.expression.facts))
-        return cls(assessment, values or [], sample.observed, why)
+        for view, cause in sample.unusable:
+            return cls(assessment, [], sample, Reason(Code.RUN_DOES_NOT_COUNT, runs=(view.run.id,), cause=cause))
+        if (values := sample.numbers(objective.expression)) is None:
+            return cls(assessment, [], sample, Reason(Code.NOT_A_NUMBER, (objective.expression.text,)))
+        return cls(assessment, values, sample, None if values else Reason(Code.NO_EVIDENCE, objective.expression.facts))
 
     @property
     def name(self) -> str:
@@ -66,6 +64,12 @@ class Ranking:
     def best(self) -> Ranked | None:
         return self.eligible[0] if self.eligible else None
 
+    def unlike(self, other: Ranked) -> Reason | None:
+        """Where it was not measured as the best one was."""
+        best = self.eligible[0]
+        is_twin = other.assessment.entry.candidate.id == best.assessment.entry.candidate.id
+        return None if is_twin else why_incomparable(other.assessment.entry, other.sample, best.sample)
+
     def gap(self, other: Ranked) -> Gap | None:
         """By Mann and Whitney's test. None for the best, and for one that cannot be chosen."""
         if not any(other is each for each in self.eligible[1:]):
@@ -73,7 +77,7 @@ class Ranking:
         best = self.eligible[0]
         if other.value == best.value:
             return "within_noise"
-        if min(len(best.values), len(other.values)) < statistics.RUNS_FOR_A_BOUND:
+        if min(best.sample.results, other.sample.results) < statistics.RUNS_FOR_A_BOUND or self.unlike(other):
             return "noise_unknown"
         as_good = sum(
             own >= top if self.objective.maximize else own <= top for own in other.values for top in best.values

@@ -71,6 +71,8 @@ class Code(Enum):
 
     # Why a comparison with a baseline is not decided
     IS_THE_BASELINE = auto()
+    BASELINE_CRASHED = auto()
+    LOST_REQUESTS = auto()
     NO_BASELINE = auto()
     BASELINE_NOT_QUALIFIED = auto()
     BASELINE_HELD_UP = auto()

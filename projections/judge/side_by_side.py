@@ -4,23 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
 
-from ledger.plan import figures
 from ledger.plan.comparison import TURNED, is_number
+from ledger.plan.directions import Better, by_name
 from ledger.plan.plan import LIVE_FORMATS, Plan
 from ledger.statistics import RUNS_FOR_A_BOUND
 from projections.judge.measurements import Ratio, Sample, why_incomparable, why_unusable
 from projections.judge.reason_codes import Code, Reason
+from projections.judge.survivors import survivors
 from projections.judge.verdicts import Assessment
 from projections.judge.versus import Outcome
 
-Better = Literal["higher", "lower"]
-
-_HIGHER = re.compile(
-    r"throughput|goodput|tput|speed|(?<![a-z])[qrt]ps|per_s(ec(ond)?)?$|pass_rate|capacity\.(concurrency|rate)$"
-    r"|kv_cache_tokens$|accuracy|(?<![a-z])acc(_norm)?\b|exact_match"
-)
+_OF_A_SEARCH = re.compile(r"capacity\.(concurrency|rate|output_tokens_per_s)")
 _USUAL = {
     "load": re.compile(r"capacity\.(concurrency|rate)|[cr][0-9_]+\.(output_tokens_per_s|(ttft|tpot)_ms\.p(50|95))"),
     "vllm-bench": re.compile(r"(output|request)_throughput|(median|p9[59])_(ttft|tpot|e2el)_ms"),
@@ -57,8 +52,11 @@ def figure(baseline: Assessment, candidate: Assessment, fact: str, within: Fract
         return result("failed")
     if why := why_unusable(own, theirs):
         return result("undecided", why)
-    if min(len(before), len(after)) < RUNS_FOR_A_BOUND:
-        found = f"{len(after)} and {len(before)}"
+    for view in own.left_out if candidate.verdict == "rejected" else ():
+        if survivors(view, [fact]):
+            return result("undecided", Reason(Code.LOST_REQUESTS, runs=(view.run.id,)))
+    if min(own.results, theirs.results) < RUNS_FOR_A_BOUND:
+        found = f"{own.results} and {theirs.results}"
         return result("undecided", Reason(Code.TOO_FEW_TO_COMPARE, found=found, needed=RUNS_FOR_A_BOUND))
     if not ratio and not is_alike:
         return result("undecided", Reason(Code.NO_RATIO))
@@ -86,28 +84,24 @@ def _leading(assessment: Assessment) -> Iterator[str]:
     for view in (each.view for each in assessment.identities):
         for role, evidence in view.run.evidence.items():
             source, usual = view.entry.plan.sources.get(role), _USUAL.get(evidence.body.parser.name)
+            if role in view.entry.plan.load_probes and view.entry.plan.load_probes[role].is_search:
+                usual = _OF_A_SEARCH  # which levels it tries, and where it stops them, differs from run to run
             for fact in evidence.body.facts if role not in ("log", *LIVE_FORMATS) else ():
                 name = fact.name.removeprefix(f"{role}.")
-                is_selected = source and name in source.facts and _better(fact.name, [view.entry.plan])
+                is_figure = by_name(view.entry.plan, fact.name) or _better(fact.name, [view.entry.plan])
+                is_selected = source and name in source.facts and is_figure
                 if is_selected or (usual and usual.fullmatch(name)):
                     yield fact.name
 
 
 def _better(fact: str, plans: Sequence[Plan]) -> Better | None:
-    """By the plans' own word, or else by the fact's name."""
-    said: set[Better] = set()
+    """By the fact's name and by what the plans ask of it, as long as they agree."""
+    said = by_name(plans[0], fact)
     for plan in plans:
         if plan.objective and plan.objective.expression.fact == fact:
             said.add("higher" if plan.objective.maximize else "lower")
         for each in (each for gate in plan.gates.values() for each in gate.comparisons if each.is_ordering):
             for side, sign in ((each.left, each.operator), (each.right, TURNED[each.operator])):
-                if side.fact == fact:
+                if side.fact == fact and each.right.constant != 0:  # `> 0` only asks that there is a figure
                     said.add("higher" if sign.startswith(">") else "lower")
-    if said:
-        return said.pop() if len(said) == 1 else None
-    name = fact.removeprefix(f"{plans[0].role_of(fact)}.")
-    if figures.names_failures(name) or name.startswith("std_"):
-        return "lower"
-    if _HIGHER.search(name):
-        return "higher"
-    return "lower" if figures.names_time(name) and not figures.words(name) & {"per", "s"} else None
+    return said.pop() if len(said) == 1 else None

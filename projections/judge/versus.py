@@ -122,10 +122,10 @@ class Versus:
         if why := why_unusable(self.own, self.theirs):
             return why
         if not self._are_enough:
-            found = f"{len(self.own.counted)} and {len(self.theirs.counted)}"
+            found = f"{self.own.results} and {self.theirs.results}"
             return Reason(Code.TOO_FEW_TO_COMPARE, found=found, needed=self.planned)
         if None in self.pairs:
-            return Reason(Code.DIVISION_BY_ZERO, (self.comparison.text,))
+            return Reason(Code.NOT_A_NUMBER, (self.comparison.text,))
         if self.pairs.count(False) <= self._allowed:
             return None
         for view, cause in self.own.understated:
@@ -140,7 +140,7 @@ class Versus:
     def check(self, view: RunView) -> Check:
         """One run's part in it. Under a bound, no run meets or breaks it alone."""
         check = view.unjudged(self.comparison, self.own.facts)
-        if check.absent or view.outdated(self.own.facts):
+        if check.absent or view.outdated(self.own.facts) or view.run.id in self._left_out:
             return check
         if self.is_bounded:
             is_counted = view.run.id in self._counted
@@ -157,13 +157,19 @@ class Versus:
                 name = self.entry.plan.of_the_baseline(fact)
                 return other.value(name) if name else view.value(fact)
 
-            return self.comparison.holds(value)
+            needs_numbers = self.comparison.is_ordering or self.comparison.is_arithmetic
+            is_unfit = needs_numbers and any(other.number(fact) is None for fact in self.theirs.facts)
+            return None if is_unfit else self.comparison.holds(value)
 
         return [holds(other) for other in self.theirs.counted]
 
     @cached_property
     def _counted(self) -> set[str]:
         return {view.run.id for view in self.own.counted}
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        return {view.run.id for view in self.own.left_out}
 
     @cached_property
     def _incomparable(self) -> Reason | None:
@@ -176,7 +182,7 @@ class Versus:
 
     @property
     def _are_enough(self) -> bool:
-        return min(len(self.own.counted), len(self.theirs.counted)) >= self.planned
+        return min(self.own.results, self.theirs.results) >= self.planned
 
     @property
     def _allowed(self) -> int:

@@ -1,11 +1,12 @@
 """The objective in `status` and the packet, and `compare`."""
 
+import itertools
 import json
 
 import pytest
 
 from ledger.schemas import workflow
-from tests.support.baselines import candidate, freeze, measure
+from tests.support.baselines import benchmark, candidate, freeze, measure
 from tests.support.workspace import good_log
 
 MINIMIZE = 'objective = { minimize = "perf.latency_ms" }'
@@ -91,7 +92,7 @@ def test_a_result_that_does_not_count_wins_nothing(workspace):
     assert (status(workspace)["best"], "2 retracted" in workspace.run("status").out) == ("a", True)
     for _ in range(3):
         workspace.collect(candidate="b", perf={"latency_ms": 11, "without a log": _})
-    assert status(workspace)["best"] == "a"
+    assert (status(workspace)["best"], status(workspace)["candidates"][1]["objective"]) == ("a", None)
 
 
 @pytest.mark.parametrize("objective", ["{}", '{ maximize = "a.b", minimize = "a.b" }', '{ maximize = "5" }', '"a.b"'])
@@ -111,6 +112,10 @@ def test_status_exits_0_without_a_plan(workspace):
         ("tokens_per_s", 90, "failed"),
         ("ttft_ms", 200, "failed"),
         ("ttft_ms", 50, "passed"),
+        ("time_per_output_token_ms", 200, "failed"),
+        ("time_per_output_token_ms", 50, "passed"),
+        ("outputThroughput", 200, "passed"),
+        ("errors_per_s", 200, "failed"),
         ("mystery", 200, "failed"),
         ("mystery", 50, "failed"),
         ("mystery", 101, "passed"),
@@ -130,7 +135,7 @@ def test_compare_knows_which_way_is_worse_or_counts_both(workspace, name, new, o
 
 def test_compare_never_holds_on_nothing(workspace):
     freeze(workspace)
-    assert "neither has a result" in workspace.run("compare", "old", "new", "--within", "5%", code=3).out
+    assert "neither has a speed" in workspace.run("compare", "old", "new", "--within", "5%", code=3).out
     measure(workspace, "old", 100, 101, 102)
     workspace.collect(candidate="new", log=good_log())
     workspace.run("compare", "old", "new", "--within", "5%", code=3)
@@ -150,3 +155,64 @@ def test_compare_refuses(workspace, arguments, message):
     freeze(workspace)
     measure(workspace, "old", 100)
     assert message in workspace.refused("compare", *arguments)
+
+
+@pytest.mark.parametrize("require", ["perf.latency_ms > 0", "perf.latency_ms >= 10"])
+def test_a_floor_on_a_latency_does_not_make_slower_better(workspace, require):
+    freeze(workspace, runs=1, require=require)
+    measure(workspace, "old", 100, 101, 102)
+    measure(workspace, "new", 300, 301, 302)
+    workspace.run("compare", "old", "new", "--within", "5%", code=1)
+
+
+def test_erasing_its_slow_results_does_not_make_a_candidate_the_best(workspace):
+    campaign(workspace, {"a": (100,), "b": (90, 300, 301)})
+    for run in workspace.candidate("b")["runs"][1:]:
+        workspace.run("redact", run["sources"]["perf"]["object"], "--reason", "private", "--yes")
+    assert (workspace.verdict("b"), status(workspace)["best"]) == ("qualified", "a")
+    assert "qualified, with no value to rank: b" in status(workspace)["reason"]
+
+
+def test_a_ranking_says_where_the_benchmarks_differ(workspace):
+    top, more = 'objective = { minimize = "bench.p99_ttft_ms" }', '[sources.bench]\nformat = "vllm-bench"'
+    freeze(workspace, runs=1, require="engine.max_model_len > 1", top=top, more=more)
+    for name, streams in (("old", 64), ("new", 4)):
+        workspace.collect(candidate=name, log=good_log(), bench=benchmark(max_concurrency=streams, p99_ttft_ms=streams))
+    assert "with other bench.max_concurrency: old" in status(workspace)["reason"]
+
+
+def test_compare_does_not_pass_on_the_runs_that_a_rejected_candidate_got_through(workspace):
+    more = 'sources.lossy = { format = "json", facts = { p99_ms.path = "$.p99_ms", failed.path = "$.failed" } }'
+    freeze(workspace, runs=1, require="lossy.failed == 0", top=more)
+    for name, start in itertools.product(("old", "new"), range(3)):
+        workspace.collect(candidate=name, log=good_log(start), lossy={"p99_ms": 9, "failed": 0, name: start})
+    workspace.run("compare", "old", "new", "--within", "5%")
+    workspace.collect(candidate="new", log=good_log(4), lossy={"p99_ms": 9, "failed": 6})
+    assert "broke a limit on failed requests" in workspace.run("compare", "old", "new", "--within", "5%", code=3).out
+
+
+def test_promoting_another_than_the_best_is_said(workspace):
+    campaign(workspace, {"a": (20,), "b": (30,)})
+    assert ("the best is a" in workspace.run("promote", "b").err, workspace.run("promote", "a").err) == (True, "")
+    assert packet(workspace, "--strict")["promoted"]
+
+
+def test_compare_says_where_its_arguments_seem_swapped(workspace):
+    freeze(workspace)
+    assert "wrong way round" in workspace.run("compare", "new", "old").out
+    assert "wrong way round" not in workspace.run("compare", "old", "new").out
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_warned"),
+    [
+        ({}, False),
+        ({"require": "perf.latency_ms <= baseline.perf.latency_ms + 5000"}, False),
+        ({"require": "perf.latency_ms >= 1.05 * baseline.perf.latency_ms"}, True),
+        ({"require": "perf.latency_ms <= 105 * baseline.perf.latency_ms"}, True),
+        ({"require": "engine.kv_cache_tokens <= 0.95 * baseline.engine.kv_cache_tokens"}, True),
+        ({"top": 'objective = { maximize = "perf.latency_ms" }'}, True),
+    ],
+)
+def test_a_sign_or_a_factor_that_looks_wrong_is_warned_of(workspace, keys, is_warned):
+    assert ("warning" in freeze(workspace, **keys).err) == is_warned

@@ -1,7 +1,9 @@
 """A plan with a baseline, whose runs each bring one latency."""
 
 import itertools
+import json
 
+from tests.support.shared_data import FIXTURES
 from tests.support.workspace import MODEL, good_log
 
 NO_SLOWER = "perf.latency_ms <= 1.05 * baseline.perf.latency_ms"
@@ -40,3 +42,9 @@ def measure(workspace, name, *latencies, **files):
         workspace.collect(candidate=name, **{"log": good_log(each["result"] % 28), "perf": each} | files)
         for each in results
     ]
+
+
+def benchmark(**figures):
+    """The recorded result of `vllm bench serve`, without its rows."""
+    result = json.loads((FIXTURES / "bench.json").read_text())
+    return {key: value for key, value in result.items() if not isinstance(value, list)} | figures

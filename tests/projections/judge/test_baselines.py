@@ -9,9 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ledger.statistics import ratio_bounds
-from tests.support.baselines import NO_SLOWER, SOURCE, candidate, freeze, measure, plan_text
+from tests.support.baselines import NO_SLOWER, SOURCE, benchmark, candidate, freeze, measure, plan_text
 from tests.support.in_memory import MODEL, Events
-from tests.support.shared_data import FIXTURES
 from tests.support.workspace import Workspace, cut_log, failed_log, good_log
 
 USUAL = (100, 102, 98, 101, 99)
@@ -206,16 +205,40 @@ def test_copies_of_one_result_are_one_run_and_one_result_is_not_both_sides(works
     assert (speed(workspace)["state"], "stands for both" in speed(workspace)["reason"]) == ("missing", True)
 
 
-def test_benchmarks_of_two_workloads_are_not_compared(workspace):
+@pytest.mark.parametrize("key", ["max_concurrency", "request_rate", "burstiness"])
+def test_benchmarks_of_two_workloads_are_not_compared(workspace, key):
     require = "bench.p99_ttft_ms <= 1.05 * baseline.bench.p99_ttft_ms"
     freeze(workspace, runs=1, require=require, more='[sources.bench]\nformat = "vllm-bench"')
-    result = json.loads((FIXTURES / "bench.json").read_text())
-    result = {key: value for key, value in result.items() if not isinstance(value, list)}
-    workspace.collect(candidate="old", log=good_log(0), bench=result | {"max_concurrency": 64})
-    workspace.collect(candidate="new", log=good_log(1), bench=result | {"max_concurrency": 1, "p99_ttft_ms": 1.0})
-    assert (speed(workspace)["state"], "differ in bench.max_concurrency" in speed(workspace)["reason"]) == (
-        *("missing", True),
-    )
+    workspace.collect(candidate="old", log=good_log(0), bench=benchmark(**{key: 64}))
+    workspace.collect(candidate="new", log=good_log(1), bench=benchmark(**{key: 1}, p99_ttft_ms=1.0))
+    assert (speed(workspace)["state"], f"differ in bench.{key}" in speed(workspace)["reason"]) == ("missing", True)
+
+
+def test_results_that_share_a_log_are_all_counted_and_that_is_said(workspace):
+    require = "perf.latency_ms * engine.max_model_len <= baseline.perf.latency_ms * baseline.engine.max_model_len"
+    freeze(workspace, runs=1, require=require)
+    measure(workspace, "old", 300, 100, log=good_log(0))
+    measure(workspace, "new", 200, log=good_log(1))
+    assert speed(workspace)["state"] == "failed"
+    freeze(workspace, runs=3)
+    measure(workspace, "old", 101)
+    measure(workspace, "new", 99, 98)
+    assert "some of these runs are of one start" in speed(workspace)["reason"]
+
+
+def test_a_baseline_that_crashed_is_not_qualified_for_want_of_a_gate_that_binds_it(workspace):
+    text = plan_text(1, f"engine.outcome == 'ready'\", \"{NO_SLOWER}")
+    frozen = workspace.run("plan", workspace.write(text.replace("[gates.started]", "[gates.started]\nadvisory = true")))
+    assert "gates.speed does not bind the baseline" in frozen.err
+    measure(workspace, "old", 100)
+    assert workspace.verdict("old") == "qualified"
+    workspace.collect(candidate="old", log=failed_log())
+    assert (workspace.verdict("old"), "its server failed" in speed(workspace, "old")["reason"]) == ("incomplete", True)
+
+
+@pytest.mark.parametrize("value", ["n/a", True, [1]])
+def test_a_baselines_value_that_is_no_number_fails_nobody(value):
+    assert in_memory(FORMS[0], 1, [value], [100])[0].assess().gates["speed"].state == "missing"
 
 
 def in_two_plans(workspace):
@@ -291,7 +314,7 @@ OLD = candidate("old")
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"candidates": OLD + candidate("new")}, "candidates.old: the gate speed compares with a baseline"),
+        ({"candidates": OLD + candidate("new")}, "gates.speed: it compares with a baseline, and no candidate"),
         ({"candidates": OLD + candidate("new", "old") + candidate("third")}, "candidates.third: the gate speed"),
         ({"candidates": OLD + candidate("new", "odl")}, "the nearest is 'old'"),
         ({"candidates": OLD + candidate("new", "new")}, "it must be another candidate"),

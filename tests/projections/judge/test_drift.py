@@ -36,6 +36,7 @@ def recording(workspace):
 def test_the_gate_binds_the_candidate_and_not_its_baseline(workspace, options, state, words):
     campaign(workspace, *options)
     assert (gate(workspace)["state"], words in gate(workspace)["reason"]) == (state, True), gate(workspace)["reason"]
+    assert f"drift, by the gate same: {state}" in workspace.run("compare", "base", "other").out
     assert (workspace.verdict("base"), gate(workspace, "base")["applies"]) == ("qualified", False)
     audit(workspace)
 
