@@ -7,7 +7,7 @@ from cli.views import gate_formats
 from cli.views.gate_formats import literal, signed, state_of
 from evidence_ledger.judge.base_ledger import Base
 from ledger.wording import count, short
-from projections.documents.models.gates import Candidate, Gates, Run
+from projections.documents.models.gates import Candidate, Gates, Plan, Run
 from projections.report import notices
 from projections.report.notices import Notice
 
@@ -34,7 +34,9 @@ def markdown(now: Gates, base: Base) -> str:
         blocks += gate_formats.in_full(before, earlier[place], f"removed: {_ONLY_IN_THE_BASE}")
     for name in now.plans | before.plans:
         was, is_now = (notices.of_plan(each, name) if name in each.plans else () for each in (before, now))
-        if listed := gate_formats.as_list(_differing(was, is_now)):
+        if listed := gate_formats.as_list(
+            [*_revised(before.plans.get(name), now.plans.get(name)), *_differing(was, is_now)]
+        ):
             blocks += [f"### The plan {literal(name)}", listed]
     if listed := gate_formats.as_list(_differing(notices.of_ledger(before), notices.of_ledger(now))):
         blocks += ["### Elsewhere in the ledger", listed]
@@ -47,6 +49,12 @@ def markdown(now: Gates, base: Base) -> str:
 def _labels(document: Gates) -> dict[tuple[str, str], str]:
     """A label gains its plan's name once another plan has that name too."""
     return {(each.plan, label.rpartition("/")[2]): label for label, each in document.candidates.items()}
+
+
+def _revised(old: Plan | None, new: Plan | None) -> Iterator[Notice]:
+    """A plan that had no evidence changes with no amendment, and its gates may ask less now."""
+    if old and new and old.revision != new.revision:
+        yield Notice("new revision", f"{short(old.revision)} became {short(new.revision)}", "")
 
 
 def _candidate(before: Gates, former: str, now: Gates, label: str) -> Iterator[str]:

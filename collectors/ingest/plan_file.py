@@ -49,6 +49,8 @@ class PlanFile:
     """By candidate."""
     version: int = 1
     """Of the first bodies whose release can read its text."""
+    unfilled: str | None = None
+    """A warning of the first braces that may be a placeholder."""
 
     @property
     def folder(self) -> Path:

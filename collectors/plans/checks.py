@@ -42,6 +42,8 @@ def producible(plan: Plan, candidate: Candidate) -> Iterator[str]:
 
 def warnings(loaded: PlanFile) -> Iterator[str]:
     plan = loaded.plan
+    if loaded.unfilled:
+        yield loaded.unfilled
     yield from sample_sizes.warnings(plan, loaded.inputs)
     yield from baselines.warnings(plan)
     if "engine.outcome" not in plan.binding_facts:

@@ -1,7 +1,6 @@
 """Reading a plan that is to be frozen: its text, with credentials masked, and the files that it names."""
 
 from collections.abc import Mapping
-from itertools import chain
 from pathlib import Path
 
 from collectors.ingest.plan_file import FilesRead, PlanFile
@@ -22,11 +21,16 @@ def load(path: Path) -> PlanFile:
         written = _read(path, limits.PLAN_BYTES)
         typed = toml_plan.read(written)
         data, lines = masking.masked(written, typed)
-        plan, version, origins, literal = toml_plan.read(data)
+        plan, version, origins, literal, _ = toml_plan.read(data)
         # A cell is named after its values as they are stored, so that no name holds a credential.
         candidates = dict(zip(plan.candidates, typed.plan.candidates.values(), strict=True))
         as_written = typed.plan.model_copy(update={"candidates": candidates})
-        for problem in chain(placeholders.unfilled(plan, literal), engine_versions.problems(plan)):
+        doubt = None
+        for message, is_plain in placeholders.unfilled(plan, literal):
+            if is_plain or version > 1:  # the first release took any braces for text
+                raise InputError(message)
+            doubt = doubt or message
+        for problem in engine_versions.problems(plan):
             raise InputError(problem)
         checks.check(plan)
         files = {name: _files(path.absolute().parent, name, each) for name, each in plan.candidates.items()}
@@ -37,7 +41,7 @@ def load(path: Path) -> PlanFile:
         if any(candidate.files for candidate in plan.candidates.values()):
             checks.check(plan)  # again, now that the files have given their options
         inputs = {name: _inputs(path.parent, name, probe) for name, probe in as_written.probes.items()}
-        return PlanFile(path, plan, data, lines, as_written, inputs, files, version)
+        return PlanFile(path, plan, data, lines, as_written, inputs, files, version, doubt)
     except InputError as error:
         raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}") from None
 

@@ -38,19 +38,19 @@ def base_of(ledger: Handle, path: Path, labels: Sequence[str], now: Gates) -> Ba
         history.require_readable()
     except (DamageError, UpgradeError) as error:
         raise InputError(f"--base: {path} cannot be judged: {error}") from None
-    shown = {(each.plan, label.rpartition("/")[2]) for label, each in now.candidates.items()}
-    entries = {
-        key: entry
-        for key, entry in history.entries().items()
-        if not labels
-        or (entry.plan.name, entry.name) in shown
-        or any(is_among(label, entry.plan.name, entry.name) for label in labels)
-    }
     with ledger.index() as index:
-        state = index.state()
+        state, plans = index.state(), index.history()
         lacking = {
             origin: how
             for origin, head in history.heads.items()
             if (how := state.disagreement(origin, head.size, bytes.fromhex(head.root)))
         }
+    shown = {(each.plan, label.rpartition("/")[2]) for label, each in now.candidates.items()}
+    several = [label for label in labels or ["*"] if not plans.has_named(label)]
+    entries = {
+        key: entry
+        for key, entry in history.entries().items()
+        if (entry.plan.name, entry.name) in shown
+        or any(is_among(label, entry.plan.name, entry.name) for label in several)
+    }
     return Base(gates_of(history, entries, privacy.published), lacking, folder.bundle is not None)

@@ -302,13 +302,17 @@ class History:
         return {key: entry for label in labels for key, entry in self._several(label, entries).items()} or entries
 
     def _several(self, label: str, entries: dict[str, PlannedCandidate]) -> dict[str, PlannedCandidate]:
-        """A candidate's name comes before a plan's, and both before the start of an id."""
+        """A candidate's name, even one that is gone, comes before a plan's, and both before the start of an id."""
         found = {key: entry for key, entry in entries.items() if is_among(label, entry.plan.name, entry.name)}
-        if not found or any(label in (entry.name, entry.label) for entry in entries.values()):
+        if not found or self.has_named(label):
             return dict([self._resolve(label, entries)])
         plan = label.partition("/")[0]
         self.require_readable(plan if plan in self.plans else None)
         return found
+
+    def has_named(self, name: str) -> bool:
+        """Whether any revision of any plan has a candidate of this name."""
+        return any(name in revision.body.plan.candidates for revision in self.revisions.values())
 
     def entry(self, label: str) -> PlannedCandidate:
         """For what takes a single candidate."""
@@ -329,6 +333,8 @@ class History:
         self.require_readable()
         if not entries:
             raise InputError(f"unknown candidate '{label}': {self.no_plan}; run `evidence plan FILE`")
+        if label in self.plans and self.has_named(label):
+            raise InputError(f"unknown candidate '{label}'; for the plan of that name, write {label}/")
         if is_pattern(label):
             raise InputError(f"no candidate matches '{label}'; {nearest(label, entries)}")
         if any(name.startswith(f"{label.rpartition('/')[2]}-") for name in entries):

@@ -1,5 +1,6 @@
 """A candidate's latest forecast, and what its real starts measured."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from ledger.events.facts import Fact
 from ledger.plan.comparison import is_number
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate
+from projections.fit.allocator import VERSIONS
 from projections.fit.feasibility import INFEASIBLE, classify
 from projections.judge import verdicts
 from projections.judge.identity.gate import identify
@@ -89,10 +91,18 @@ def reason_not_to_prune(history: History, entry: PlannedCandidate, forecast: str
     """Why a candidate is not to be pruned on this forecast, though the forecast finds it infeasible."""
     if has_served(history, entry):
         return "a real start of it came up"
+    if (version := entry.candidate.engine_version) and not _series(VERSIONS[0]) <= _series(version) <= _series(
+        VERSIONS[-1]
+    ):
+        return f"the arithmetic is that of vLLM {' to '.join(VERSIONS)}, and its engine_version is {version}"
     prunings = verdicts.assess(history, entry).prunings
     if any(pruning.retracted and pruning.pruned.body.forecast == forecast for pruning in prunings):
         return "its pruning on this forecast was retracted"
     return None
+
+
+def _series(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,9}", version)[:2]]
 
 
 def outcome_of(view: RunView) -> JsonValue:

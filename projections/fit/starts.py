@@ -113,7 +113,7 @@ def check_chosen(history: History, source: PlannedCandidate, entries: Iterable[P
         if _setup(entry.candidate) != _setup(source.candidate):
             raise InputError(
                 f"cannot calibrate {entry.name} from {source.name}: their model, revision, engine, image or hardware "
-                "differs; name the candidates to forecast"
+                "differs, or their engine_version; name the candidates to forecast"
             )
 
 
@@ -123,4 +123,5 @@ def model_of(candidate: Candidate) -> tuple[str, str | None]:
 
 
 def _setup(candidate: Candidate) -> tuple[object, ...]:
-    return *model_of(candidate), candidate.engine, candidate.image, candidate.hardware, candidate.machine_class
+    engine = candidate.engine, candidate.engine_version, candidate.image
+    return *model_of(candidate), *engine, candidate.hardware, candidate.machine_class

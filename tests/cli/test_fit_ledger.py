@@ -268,3 +268,18 @@ def test_a_forged_forecast_is_found(workspace):
     [wrong], [unsettled] = support(workspace)
     assert "is not what its config, plan and starts give" in wrong
     assert "method 99" in unsettled
+
+
+def test_a_start_calibrates_no_other_version_of_the_engine(workspace):
+    versions = '\nmatrix.engine_version = ["0.29", "0.32"]'
+    plan(workspace, base=on_gpu(0.87) + '\nengine_version = "0.29"', other=on_gpu(0.75) + versions)
+    workspace.collect(candidate="base", log=gpu_log())
+    found = fit(workspace, "other-*", "--prune", config=HYBRID)
+    assert {name: each["pruned"] for name, each in found.items()} == {"other-0.29": True, "other-0.32": False}
+    assert "engine_version" in workspace.refused("fit", "other-0.32", "--from", "base")
+
+
+def test_a_version_that_the_arithmetic_is_not_of_is_not_pruned(workspace):
+    plan(workspace, small=on_cpu("1M") + '\nmatrix.engine_version = ["0.3", "0.30.1", "0.32.4", "1.0"]')
+    found = fit(workspace, "--prune", config=DENSE)
+    assert [name for name, each in found.items() if each["pruned"]] == ["small-0.30.1", "small-0.32.4"]

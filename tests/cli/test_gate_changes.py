@@ -6,6 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.cli.test_gate_formats import HOSTILE
+from tests.support import baselines
 from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, Workspace, failed_log, files_under, good_log
 
 GATES = STARTED + GOOD_SCORE
@@ -85,3 +86,33 @@ def test_a_base_that_will_not_do(workspace, run, tmp_path):
     [segment] = (workspace.folder / "base").rglob("*.events")
     segment.write_bytes(segment.read_bytes().replace(b"trial", b"trail"))
     assert "cannot be judged" in refusal("base")
+
+
+def test_a_plan_named_like_a_candidate_loses_no_other(workspace):
+    workspace.plan(GATES + OTHER, name="a")
+    shutil.copytree(workspace.ledger, workspace.folder / "base/evidence")
+    assert changes(workspace, "a") == "1 candidate unchanged: 1 ❓ incomplete.\n"
+
+
+def test_a_gate_that_was_loosened_before_any_evidence(workspace):
+    workspace.plan(GATES)
+    shutil.copytree(workspace.ledger, workspace.folder / "base/evidence")
+    workspace.plan(GATES.replace(">= 10", ">= 1"))
+    assert "**new revision**" in changes(workspace)
+
+
+def test_another_baseline_and_what_befalls_one(workspace):
+    def freeze(baseline):
+        names = baselines.candidate("old") + baselines.candidate("slow", "old") + baselines.candidate("new", baseline)
+        baselines.freeze(workspace, runs=1, candidates=names)
+
+    freeze("old")
+    [first] = baselines.measure(workspace, "old", 100)
+    baselines.measure(workspace, "slow", 104)
+    baselines.measure(workspace, "new", 100)
+    shutil.copytree(workspace.ledger, workspace.folder / "base/evidence")
+    workspace.retract(first, "too fast")
+    baselines.measure(workspace, "old", 102)
+    assert "retracted: too fast" in changes(workspace, "new", code=0)
+    freeze("slow")
+    assert "**baseline**: ` upgrade/slow" in changes(workspace, "new", code=0)

@@ -68,3 +68,15 @@ def test_fit_prunes_only_the_cells_that_cannot_fit(workspace, monkeypatch):
     assert [name for name in CELLS if workspace.verdict(name) == "pruned"] == ["grid-1M-auto"]
     assert "Unchanged since" in workspace.run("fit", "grid-256M-auto").out
     workspace.run("verify", "--deep")
+
+
+def test_a_candidate_that_is_not_here_is_not_taken_for_the_plan_of_its_name(workspace):
+    other = f"[candidates.b]\n{CANDIDATE}env.B = 1\n{STARTED}"
+    workspace.plan(other, name="a")
+    workspace.collect(candidate="b", log=good_log())
+    workspace.run("bundle", "b", "--out", "b.zip")
+    assert "write a/" in workspace.refused("gates", "a", "--ledger", "b.zip")
+    workspace.run("gates", "a/", "--ledger", "b.zip")
+    workspace.run("plan", workspace.write(f'name = "c"\n{other.replace(".b]", ".c]")}'))
+    workspace.run("plan", workspace.write(f'name = "c"\n{other.replace(".b]", ".d]")}'))
+    assert "write c/" in workspace.refused("prune", "c", "--reason", "no")

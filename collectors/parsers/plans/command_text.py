@@ -6,6 +6,7 @@ No message quotes the text, as it may hold a key.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from ledger.errors import InputError
@@ -21,9 +22,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _QUOTED = re.compile(rf"\\.|{_SINGLE}|(?P<double>{_DOUBLE})", re.DOTALL)
-_EXPANSION = re.compile(r"\$[\w{(@*?']|`|\$\Z")
-_EXPANSION_IN_QUOTES = re.compile(r"\$[\w{(@*?]|`")
-_BARE_JSON = re.compile(r'(?:[\w.-]++=)?[{\[]++"')
+_EXPANSION = re.compile(r"\$[\w{(@*?#!$'-]|`|\$\Z")
+_EXPANSION_IN_QUOTES = re.compile(r"\$[\w{(@*?#!$-]|`")
+_BARE_JSON = re.compile(r"""(?:[\w.-]++=)?(?:[{\[]++["']|\{\Z)""")
 _GOES_ON = re.compile(r"""[-'"{0-9]""")
 _CONTINUED_COMMENT = re.compile(r"^[^#\n]*+#.*\\[ \t\r]*+$", re.MULTILINE)
 _TIGHT_LINE_END = re.compile(r"([^\s\\])\\[ \t\r]*+\n[ \t]++(--[\w-]++)")
@@ -46,20 +47,24 @@ def split(text: str, toml: str) -> tuple[dict[str, str], list[str]]:
         raise InputError(
             f"`{program}` needs a shell, and none runs; take it out, with variables in `env`, {_USE_A_SHELL}"
         )
-    return dict(word.partition("=")[::2] for word in words[:assignments]), words[assignments:]
+    variables = dict(word.partition("=")[::2] for word in words[:assignments])
+    if len(variables) < assignments:
+        raise InputError("it sets a variable twice; take one out")
+    return variables, words[assignments:]
 
 
 def _typed_words(text: str, toml: str) -> Iterator[str]:
     has_program = is_new_line = False
+    has_continued_comment, joints = _line_ends(toml)
     for token in _TOKEN.finditer(text):
         if token["quote"]:
             raise InputError(f"a {token[0]} is never closed; close it, or put a backslash before it")
         if token["operator"]:
             raise InputError(f"`{token[0]}` needs a shell, and none runs; take it out, quote it, {_USE_A_SHELL}")
-        if token["comment"] and token[0] not in toml and _CONTINUED_COMMENT.search(toml):
+        if token["comment"] and has_continued_comment and token[0] not in toml:
             raise InputError(f"a comment ends in a backslash, {_TOML_JOINS}")
         if word := token["word"]:
-            if "--" in word[1:] and any(found[1] + found[2] in word for found in _TIGHT_LINE_END.finditer(toml)):
+            if "--" in word[1:] and any(joint in word for joint in joints):
                 raise InputError(f"a line ends in a backslash with no space before it, {_TOML_JOINS}")
             if is_new_line and has_program and not _GOES_ON.match(word):
                 raise InputError(
@@ -70,6 +75,12 @@ def _typed_words(text: str, toml: str) -> Iterator[str]:
         is_new_line = is_new_line or bool(token["newline"])
 
 
+@lru_cache(maxsize=1)
+def _line_ends(toml: str) -> tuple[bool, set[str]]:
+    """Whether a comment ends in a backslash, and what a word would hold if TOML joined two lines with no space."""
+    return bool(_CONTINUED_COMMENT.search(toml)), {found[1] + found[2] for found in _TIGHT_LINE_END.finditer(toml)}
+
+
 def _check(word: str, is_script: bool) -> None:
     """In the script of `sh -c "..."`, that shell fills the variables in."""
     quoted = [re.sub(r"\\.", "", found["double"]) for found in _QUOTED.finditer(word) if found["double"]]
@@ -78,7 +89,7 @@ def _check(word: str, is_script: bool) -> None:
             "$VARIABLE, $(...) and `...` need a shell, and none runs; write the value out, "
             f"keep the text as it is between single quotes, {_USE_A_SHELL}"
         )
-    if re.match(r"(?:\w++=)?~(?:/|\Z)", word):
+    if re.match(r"(?:\w++=(?:[^'\"]*:)?)?~[\w.+-]*+(?:[/:]|\Z)", word):
         raise InputError("~ needs a shell, and none runs; write the folder out")
     if _BARE_JSON.match(word):
         raise InputError("a JSON value would lose its quotes, as in a shell; put it between single quotes")

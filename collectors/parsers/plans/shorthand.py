@@ -17,8 +17,8 @@ MOST_CELLS = 256  # in a plan. An event's header names every candidate, and an a
 _MOST_CHARACTERS = 2 * limits.BODY_BYTES
 
 
-def write_out(document: Table, toml: str) -> dict[str, Origin]:
-    """Changes the document. Returns where each candidate was typed."""
+def write_out(document: Table, toml: str) -> tuple[dict[str, Origin], Table]:
+    """Changes the document. Returns where each candidate was typed, and the defaults."""
     for name, probe in tables(document, "probes").items():
         with _within(f"probes.{name}"):
             _split(probe, ("command", "oracle"), toml)
@@ -26,7 +26,7 @@ def write_out(document: Table, toml: str) -> dict[str, Origin]:
     if not isinstance(defaults, dict):
         raise InputError("defaults: it must be a table, as in [defaults]")
     if not typed or len(typed) < len(document["candidates"]):
-        return {}
+        return {}, {}
     with _within("defaults"):
         shared = _prepared(defaults, toml), _prepared(_without(defaults, "command"), toml)
     merged, cells, characters = {}, 0, 0
@@ -50,7 +50,7 @@ def write_out(document: Table, toml: str) -> dict[str, Origin]:
     for key in matrix.OTHER_CANDIDATES:
         _name_others(key, f"{document.get('name')}/", candidates, origins, merged)
     document["candidates"] = candidates
-    return origins
+    return origins, shared[0]
 
 
 @contextmanager
@@ -74,6 +74,8 @@ def _split(table: Table, keys: tuple[str, ...], toml: str, takes_variables: str 
         if variables and key != takes_variables:
             raise InputError(f"{key}: NAME=value in front of a program needs a shell, and none runs; put env before it")
         if variables and isinstance(env := table.get("env", {}), dict):
+            for name in sorted(env.keys() & variables.keys()):
+                raise InputError(f"{key}: `env` gives {name} too; take one of them out")
             table["env"] = env | variables
 
 
@@ -129,8 +131,8 @@ def _with_cells(merged: dict[str, tuple[Table, Axes, Origin]]) -> tuple[dict[str
             cells = matrix.cells(name, table, axes) if axes and re.fullmatch(NAME_PATTERN, name) else {name: table}
         except InputError as error:
             raise InputError(origin.of(str(error))) from None
-        for cell in sorted(cells.keys() & candidates.keys()):
-            raise InputError(f"{origin.table}: it and {origins[cell].table} both give the name {cell}; rename one")
+        for cell in sorted(cells.keys() & candidates.keys()):  # its name is not masked yet
+            raise InputError(f"{origin.table}: it and {origins[cell].table} give two candidates one name; rename one")
         candidates |= cells
         origins |= dict.fromkeys(cells, origin)
     return candidates, origins
@@ -149,10 +151,13 @@ def _name_others(
         if other in merged and other not in candidates:
             example = "-".join([other, *(f"{{{each}}}" for each in merged[other][1])])
             raise InputError(origins[name].of(f"{key}: {other} is a matrix; name one cell, or write {example}"))
-        chain = [other]
-        while chain[-1] != name and chain[-1] in named and key not in origins[chain[-1]].inherited:
-            if named[chain[-1]] in chain:
-                break
-            chain.append(named[chain[-1]])
-        if chain[-1] == name and (key in origins[name].inherited or (other == name and "matrix" in candidates[name])):
+        if other == name and "matrix" in candidates[name]:
             del candidates[name][key]
+    seen = set()
+    for other in [other for name, other in named.items() if key in origins[name].inherited]:
+        last = other
+        while last in named and key not in origins[last].inherited and (other, last) not in seen:
+            seen.add((other, last))
+            last = named[last]
+        if named.get(last) == other and key in origins[last].inherited:
+            candidates[last].pop(key, None)

@@ -23,6 +23,8 @@ class Typed(NamedTuple):
     origins: Mapping[str, Origin]
     literal: list[str]
     """The names that are plain text between braces."""
+    defaults: Mapping[str, Any]
+    """Also those that no candidate takes."""
 
 
 def parse(data: bytes) -> Plan:
@@ -31,12 +33,13 @@ def parse(data: bytes) -> Plan:
 
 def read(data: bytes) -> Typed:
     origins: dict[str, Origin] = {}
+    defaults: dict[str, Any] = {}
     try:
         document = tomllib.loads(toml := "".join(text.decode(io.BytesIO(data))))
         if is_newer := _has_shorthand(document):
             from collectors.parsers.plans.shorthand import write_out
 
-            origins = write_out(document, toml)
+            origins, defaults = write_out(document, toml)
         literal = names if isinstance(names := document.pop("literal", []), list) else [names]
         plan = Plan.model_validate(usual_spelling(document))
     except tomllib.TOMLDecodeError as error:
@@ -47,7 +50,7 @@ def read(data: bytes) -> Typed:
         raise InputError(as_typed(describe(error), origins)) from None
     except ValueError as error:
         raise InputError(f"not valid TOML: {error}") from None
-    return Typed(plan, 2 if is_newer else 1, origins, [str(name).strip("{}") for name in literal])
+    return Typed(plan, 2 if is_newer else 1, origins, [str(name).strip("{}") for name in literal], defaults)
 
 
 def _has_shorthand(document: dict[str, Any]) -> bool:

@@ -164,7 +164,7 @@ def with_defaults(keys, own=""):
         (with_defaults('command = "a | b"'), "defaults.command: `|` needs a shell"),
         (with_defaults("matrix.y = [1]"), "defaults.matrix.y: nothing uses it"),
         (with_defaults('baseline = "g"'), "defaults.baseline: g is a matrix; name one cell, or write g-{x}"),
-        (with_defaults("", "[candidates.g-1]"), "candidates.g-1: it and candidates.g both give the name g-1"),
+        (with_defaults("", "[candidates.g-1]"), "candidates.g-1: it and candidates.g give two candidates one name"),
         (with_defaults("").replace("[defaults]", "[default]"), "default: unknown key; the nearest is 'defaults'"),
         (with_defaults("").replace("[defaults]", "[[defaults]]"), "defaults: it must be a table"),
         (with_defaults("").replace("candidates.g", 'candidates."g h"'), "candidates.g h: a name is"),
@@ -184,7 +184,14 @@ def with_defaults(keys, own=""):
         *((one(f'command = "a {sign} b"'), f"`{sign}` needs a shell") for sign in ("&&", ">", ";", "&", "(")),
         *((one(f"command = 'a {word}'"), "need a shell") for word in ("$B", '"${B}"', "`b`", '"$(b)"')),
         (one('command = "a $(b)"'), "a shell"),
-        (one('command = "a ~/b"'), "~ needs a shell"),
+        *((one(f"command = 'a {word}'"), "need a shell") for word in ("$#", "b$!", '"$-"', '"$$"')),
+        *((one(f'command = "{words}"'), "~ needs a shell") for words in ("a ~/b", "a ~me/b", "P=b:~/c a")),
+        *((one(f'command = """a --b {word} """'), "a JSON value would lose") for word in ('{ "c": 1 }', "{'c':1}")),
+        (one('command = "A=1 A=2 a"'), "it sets a variable twice"),
+        (one('command = "A=1 a"\nenv.A = "2"'), "`env` gives A too"),
+        (one('command = ["sh", "-c", "a --seqs={seqs} | b"]'), "nothing fills {seqs}"),
+        (one('settings.max_num_seqs = "{seqs}"'), "nothing fills {seqs}"),
+        (one('command = "a --log run-{seq}"'), "nothing fills {seq}"),
         (one("command = 'a --b {\"c\":1}'"), "a JSON value would lose its quotes"),
         (one('command = "export A=1\\n--b"'), "`export` needs a shell"),
         (one('command = "cd a\\nserve"'), "a line starts a second command"),
@@ -234,6 +241,78 @@ def test_other_braces_are_no_placeholders_and_a_literal_one_keeps_its_id(workspa
     frozen = workspace.run("plan", workspace.write(f'literal = ["name"]\n{text}'), "--json").json
     assert frozen["candidates"]["g"]["id"] == candidates(text)["g"].id
     workspace.run("verify", "--deep")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        'command = ["a", "--served-model-name", "{team}", "--log=/logs/{host}.log"]',
+        'command = ["a", "--chat-template={messages}", "--say", "Hello {name}"]',
+        'settings = { served_model_name = "{team}", regex = "^{id}$" }',
+        'env = { LOG_FORMAT = "{asctime} {message}", PATTERN = "{model}", F = "{name}" }',
+        f'command = ["a"]\n{TASK}command = ["eval", "--field", "{{answer}}", "Is {{model}} up?"]',
+    ],
+)
+def test_braces_that_may_be_text_in_a_plan_of_the_first_release_are_only_warned_of(workspace, keys):
+    assert "nothing fills" in workspace.run("plan", workspace.write(one(keys))).err
+
+
+def test_a_regular_expression_and_another_programs_braces_are_left_alone(workspace):
+    words = ["a", "--match", r"\p{L}", "xargs", "-I", "{f}", "cat", "{f}"]
+    assert "nothing fills" not in workspace.run("plan", workspace.write(one(f"command = {json.dumps(words)}"))).err
+
+
+@pytest.mark.parametrize(
+    ("defaults", "own"),
+    [
+        ('command = """a --api-key \\ \n KEY"""', 'command = "b"'),
+        ("command = '''a --api-key \\ \n KEY'''", 'command = "b"'),
+        ('env.MINE = "KEY"', 'env.MINE = "its-own-key"\napi_key_env = "MINE"'),
+        ('env.K = "KEY"\ncommand = ["sh", "-c", "a --api-key $K"]', 'command = "b"'),
+        ('settings.token = "KEY"', 'settings.token = "its-own-key"'),
+        ('matrix.k = "KEY"', 'command = "a --api-key {k}"\nmatrix.k = "its-own-key"'),
+        *(
+            ('matrix.k = "KEY"', own)
+            for own in (
+                'env.HTTPS_PROXY = "http://me:{k}@proxy"',
+                'env.HEADER = "Authorization: Bearer {k}"',
+                """env.EXTRA = '{"api_key": "{k}"}'""",
+                'settings.store.api_key = "{k}"',
+                'settings.api_key = ["{k}"]',
+                'expect."requested.api_key" = "{k}"',
+                'pins = ["https://me:{k}@host/a.git"]',
+            )
+        ),
+    ],
+)
+def test_a_credential_in_an_overridden_default_or_inside_a_cells_value(workspace, defaults, own):
+    def freeze(key):
+        text = plan_of(f'[defaults]\n{defaults.replace("KEY", key)}\n[candidates.g]\nmodel = "o/m"\n{own}')
+        return workspace.run("plan", workspace.write(text))
+
+    frozen = freeze("hunter2pass")
+    assert "hunter2" not in b"".join(files_under(workspace.ledger).values()).decode() + frozen.out + frozen.err
+    assert "unchanged" in freeze("another-key-1").out
+    workspace.run("verify", "--deep")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        'url = "http://me:{k}@host"\nmatrix.k = "hunter2pass"',
+        'env.HF_TOKEN = "{k}"\nenv.N = "{n}"\nmatrix = { n = 1, k = "hunter2pass" }\n'
+        '[candidates.g-1]\nmodel = "o/n"\nenv.HF_TOKEN = "{k}"\nmatrix.k = "hunter2pass"',
+    ],
+)
+def test_a_refusal_names_no_cell_after_a_credential(workspace, keys):
+    assert "hunter2" not in workspace.refused("plan", workspace.write(one(keys)))
+
+
+@pytest.mark.parametrize("value", ["${HF_TOKEN}", "<yours>", "none"])
+def test_what_only_stands_for_a_credential_is_no_reason_to_refuse(workspace, value):
+    keys = f'env.HF_TOKEN = "{value}"\ncommand = '
+    frozen = workspace.run("plan", workspace.write(one(f'{keys}"a"')), "--json").json
+    assert frozen["candidates"]["g"]["id"] == candidates(one(f'{keys}["a"]'))["g"].id
 
 
 @pytest.mark.parametrize("secret", ["hunter2pass", "qzx", "qzx,d=wvu", "qzx wvu", "is"])
