@@ -52,7 +52,9 @@ def unseen(shown: Candidate) -> str:
 
 
 def state_of(gate: Gate) -> str:
-    return f"{gate.state} (advisory)" if gate.advisory else signed(gate.state)
+    if gate.advisory:
+        return f"{gate.state} (advisory)" if gate.applies else gate.state
+    return signed(gate.state)
 
 
 def in_a_cell(text: str) -> str:

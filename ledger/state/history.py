@@ -339,7 +339,7 @@ class History:
             raise InputError(f"no candidate matches '{label}'; {nearest(label, entries)}")
         if any(name.startswith(f"{label.rpartition('/')[2]}-") for name in entries):
             raise InputError(f"unknown candidate '{label}'; {nearest(label, entries)}, and '{label}-*' names all such")
-        raise InputError(f"unknown candidate '{label}'; {nearest(label, entries)}")
+        raise InputError(f"unknown candidate '{label}'; {nearest(label, [*entries, *self.plans])}")
 
     def require_readable(self, plan: str | None = None) -> None:
         """Refuse to go on where a newer release wrote a revision of this plan, or without a name, of any."""
