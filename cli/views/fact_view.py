@@ -32,6 +32,7 @@ def run_of(history: History, seen: Observed | Cited) -> Run | None:
 
 def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cited]) -> None:
     """Neighbours that were read from the same place are shown together."""
+    has_baseline = len({run.entry.label for seen in facts if (run := run_of(history, seen))}) > 1
     for (_, file, citations), group in groupby(facts, key=lambda seen: (seen.event.id, seen.file, seen.fact.citations)):
         first, *rest = group
         for seen in (first, *rest):
@@ -42,7 +43,7 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
             retracted = f"; RETRACTED: {run.retracted.body.reason}" if run.retracted else ""
             rows = [
                 ("basis", f"observed, by the parser {parser.name} {parser.version}"),
-                ("run", f"{short(run.id)}, {run.mode}{retracted}"),
+                ("run", f"{short(run.id)}{f' of {run.entry.name}' if has_baseline else ''}, {run.mode}{retracted}"),
             ]
         shown, others = citations[:CITATIONS_SHOWN], citations[CITATIONS_SHOWN:]
         places = ", ".join(map(_place, shown)) + (f" and {count(len(others), 'more place')}" if others else "")

@@ -41,6 +41,8 @@ class GateCell:
     """In the run that decided it."""
     cited: list[Row]
     """Of a failure, the line that shows it."""
+    is_worked_out: bool
+    """With arithmetic or a baseline, for which only the reason has the figures."""
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,21 @@ def _gate(label: str, assessment: verdicts.Assessment, name: str, chains: Chains
     ]
     reason = reasons.reason(name, gate, privacy.published)
     requires = entry.plan.gates[name].require if name in entry.plan.gates else []
-    described = {"state": gate.state, "advisory": gate.advisory, "reason": reason, "requires": requires}
+    advisory = name in entry.plan.gates and entry.plan.gates[name].advisory  # as the plan has it, for a baseline too
+    described = {"state": gate.state, "advisory": advisory, "reason": reason, "requires": requires}
     chain = chains.claim(f"{label}, gate {name}", [entry.revision.event], facts, **described)
     chains.decides(chain, [*facts, *(chains.fact(seen).chain for seen in gate.facts)])
     cited = [row for seen in broken[:1] for row in chains.rows(seen) if row.cited]
     compared = [*_compared(assessment, name, gate, chains)] if requires else []
-    return GateCell(gate.state, gate.advisory, reason, chain, compared, cited[:2] if gate.state == "failed" else [])
+    return GateCell(
+        gate.state,
+        advisory,
+        reason,
+        chain,
+        compared,
+        cited[:2] if gate.state == "failed" else [],
+        any(check.terms for check in checks),
+    )
 
 
 def _compared(assessment: verdicts.Assessment, name: str, gate: GateState, chains: Chains) -> Iterator[Compared]:

@@ -64,7 +64,7 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
     for corrected, at in _placed(candidate.earlier_rules, f"{root}/earlier_rules"):
         yield Notice("corrected rule", correction_in_words(corrected), at)
     if candidate.baseline:
-        yield Notice("baseline", baseline_in_words(candidate.plan, candidate.baseline), f"{root}/baseline")
+        yield Notice("has a baseline", baseline_in_words(candidate.plan, candidate.baseline), f"{root}/baseline")
     for other, at in _placed(candidate.earlier_recipes, f"{root}/earlier_recipes"):
         yield Notice("earlier recipe", _other(other), at)
     for other, at in _placed(candidate.other_plans, f"{root}/other_plans"):

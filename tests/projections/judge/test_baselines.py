@@ -264,7 +264,9 @@ def test_a_baseline_in_another_plan_travels_in_traces_and_bundles(workspace):
         assert set(here["baseline"]["runs"]) <= set(trace[f"/candidates/new/{pointer}"]["events"])
     explained = workspace.run("explain", "new", "speed", "--json").json["facts"]
     assert set(here["baseline"]["runs"]) <= {fact["run"] for fact in explained}
+    assert " of old, asserted" in workspace.run("explain", "new", "speed").out
     workspace.run("report", "new", "--out", "report.html")
+    assert "3 runs against 3</small>" in (workspace.folder / "report.html").read_text()
 
 
 def test_a_bundle_without_the_baselines_bodies_is_not_complete_and_passes_nothing(workspace):
