@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from collectors.live.servers.address import Address
-from collectors.live.servers.docker.options import parse_volume
 from collectors.pins import hub_cache, locators
 from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.found import Found
@@ -23,6 +22,7 @@ from ledger.errors import InputError, LedgerError
 from ledger.events.bodies.pins import PINS, SourcePinned
 from ledger.events.locator import COMMIT, Locator, declared_revision
 from ledger.index.index import open_index
+from ledger.plan.containers import parse_volume
 from ledger.plan.plan import Candidate
 from ledger.write.writer import Writer
 

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from collectors.live.servers.docker.options import Volume, parse_volume
 from collectors.privacy.credentials import is_secret_name, secret_variables
 from ledger.errors import InputError
 from ledger.plan import shell
 from ledger.plan.command_line import is_chore, possible_servers, typed
+from ledger.plan.containers import Volume, parse_volume
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
 from ledger.plan.wrappers import starts_a_server, wrapper_at

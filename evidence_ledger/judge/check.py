@@ -2,31 +2,40 @@
 
 import io
 import os
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from pydantic import JsonValue
 
+from collectors import text
 from collectors.ingest import intake
 from collectors.ingest.observation import Observation, observe
 from collectors.parsers import formats
+from collectors.parsers.logs.arguments import settings
+from collectors.parsers.logs.lines import records
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Outcome, Output
 from evidence_ledger.judge.gates import look_up
 from ledger.errors import InputError
 from ledger.events.bodies.base import File, ObjectRef
+from ledger.events.bodies.runs import FactsObserved
+from ledger.events.unread_arguments import UNREAD_ARGUMENTS
 from ledger.plan.sources import Scope
-from ledger.state.run import PlannedCandidate
+from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import count, first_few
 from projections.check.comparison import Comparison, compare
 from projections.check.sides import NO_ID, Row, State
+from projections.check.twins import twins
 from projections.judge.verdicts import Verdict, assess
 
 _NOT_STORED = File(name="", object=ObjectRef(blake3=NO_ID, sha256=NO_ID, size=0))
-_NAMES_IN_A_HEADLINE = 6
+_NAMES_IN_A_HEADLINE, _TWINS_IN_A_HEADLINE = 6, 3
+_ARGUMENTS = re.compile(r"args: (?:\{|Namespace\()")
 
 Result = Literal["same", "different", "inconclusive"]
 
@@ -66,11 +75,14 @@ class _Seen:
     doubts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     other_engine: str | None = None
+    printed: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    """By run, the arguments in its log."""
+    twins: list[str] = field(default_factory=list)
 
 
 def check(ledger: Handle, label: str, url: str | None, log: Path | None, api_key_env: str | None) -> CheckOutput:
     """With neither `url` nor `log`, the candidate's own URL is asked."""
-    history, _, known = look_up(ledger, [label])
+    history, _, known = look_up(ledger, [label], whole_plans=True)
     entry = history.entry(label)
     assessment = assess(history, entry, ledger.folder.unreadable(history.objects()))
     variable = api_key_env or entry.candidate.api_key_env
@@ -86,11 +98,39 @@ def check(ledger: Handle, label: str, url: str | None, log: Path | None, api_key
         _read_log(seen, entry, log, key)
     if url is not None:
         _ask(seen, entry, url, key, variable)
+    readings = [each.body(NO_ID) for each in seen.observations]
+    compared = partial(compare, readings=readings, printed=partial(_printed, ledger, seen))
     if seen.other_engine:
         found = Comparison({"engine": Row("different", entry.candidate.engine, seen.other_engine)}, [], [])
     else:
-        found = compare(assessment, [each.body(NO_ID) for each in seen.observations])
+        found = compared(assessment)
+    output = _output(entry, assessment.verdict, found, seen, has_log=log is not None)
+    if output.result != "same":
+        return output
+    alike = [*twins(history, assessment, compared, has_log=log is not None)]
+    seen.twins = [twin.words for twin in alike]
+    if doubtful := [twin.words for twin in alike if twin.is_a_doubt]:
+        seen.doubts.append(f"nothing that shows tells it from {first_few(doubtful, _TWINS_IN_A_HEADLINE)}")
     return _output(entry, assessment.verdict, found, seen, has_log=log is not None)
+
+
+def _printed(ledger: Handle, seen: _Seen, run: Run) -> Mapping[str, str]:
+    if run.id not in seen.printed:
+        log = run.evidence["log"].body
+        with ledger.folder.open_object(log.file.object) as stream:
+            seen.printed[run.id] = _printed_in(stream, log)
+    return seen.printed[run.id]
+
+
+def _printed_in(stream: BinaryIO, log: FactsObserved) -> dict[str, str]:
+    """Of vLLM's list, if some of it has no plain value."""
+    fact = log.by_name.get(UNREAD_ARGUMENTS)
+    if not (fact and fact.value):
+        return {}
+    stream.seek(0)
+    line = next((line for number, line in records(text.lines(stream)) if number == fact.citations[0].line), "")
+    opening = _ARGUMENTS.search(line)
+    return {name: value for name, value in settings(line[opening.end() :]) if value} if opening else {}
 
 
 def _key_in(variable: str | None, *, is_required: bool) -> str | None:
@@ -120,6 +160,7 @@ def _read_log(seen: _Seen, entry: PlannedCandidate, log: Path, key: str | None) 
                 raise
             seen.other_engine = other.name
             return
+        seen.printed[NO_ID] = _printed_in(stream, starts[-1].body(NO_ID))
     last = starts[-1].reading
     seen.observations.append(starts[-1])
     if len(starts) > 1:
@@ -161,6 +202,8 @@ def _output(entry: PlannedCandidate, verdict: Verdict, found: Comparison, seen: 
     declared = [name for name, row in found.rows.items() if row.state == "not_seen" and row.declared]
     if declared and result == "same":
         headline += f"; of its recipe, not seen: {_names(declared)}"
+    if seen.twins and result == "same":
+        headline += f"; it could also be {first_few(seen.twins, _TWINS_IN_A_HEADLINE)}"
     if not (has_log or different) and verdict == "qualified" and (declared or doubts):
         headline += "; add --log FILE to compare more"
     return CheckOutput(

@@ -1,8 +1,7 @@
 """Writing every fact as a table, or a recipe that is ready to deploy."""
 
-import sqlite3
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -72,11 +71,12 @@ def export(ledger: Handle, candidates: Sequence[str], format: Format | None, out
     found: dict[str, object] = {"format": format, "candidates": {label: each.verdict for label, each in judged.items()}}
 
     if format in ("csv", "sqlite"):
-        tables = rows.tables(history, entries.values())
-        found |= {"warnings": [], "rows": len(tables["facts"])}
+        tables = rows.tables(history, entries.values()) if format == "sqlite" else {}
+        table = tables["facts"] if tables else rows.facts(history, entries.values())
+        found |= {"warnings": [], "rows": len(table)}
         if not out:
-            return ExportOutput.model_validate(found | {"facts": tables["facts"]})
-        data = database.as_database(tables) if format == "sqlite" else spreadsheet.as_csv(tables["facts"]).encode()
+            return ExportOutput.model_validate(found | {"facts": table})
+        data = database.as_database(tables) if tables else spreadsheet.as_csv(table).encode()
     else:
         if format == "compose":
             services = compose.services_of(history, judged)
@@ -90,6 +90,9 @@ def export(ledger: Handle, candidates: Sequence[str], format: Format | None, out
             return ExportOutput.model_validate(found | {"text": text})
         data = text.encode()
     outputs.write_file(out, data)
+    if format == "command":
+        with suppress(OSError):  # not every file system has modes
+            out.chmod((mode := out.stat().st_mode) | (mode & 0o444) >> 2)
     return ExportOutput.model_validate(found | {"file": str(out.absolute())})
 
 
@@ -120,19 +123,8 @@ def _check_earlier(out: Path) -> None:
         return
     with out.open("rb") as stream:
         start = stream.read(_LARGEST_RECIPE)
-    if start.startswith(b"SQLite format 3\0") and start[68:72] == database.APPLICATION_ID:
-        if added := sorted(_tables_in(out) - database.NAMES):
-            raise InputError(f"{out} would be overwritten, and you added {first_few(added, 3)}: give another --out")
-    elif start and not (start.startswith(spreadsheet.HEADER.encode()) or is_sealed(start)):
+        is_ours = database.is_sealed(start + stream.read()) if start.startswith(b"SQLite") else is_sealed(start)
+    if start and not (is_ours or start.startswith(spreadsheet.HEADER.encode())):
         raise InputError(
             f"{out} would be overwritten, and it is no export, or was edited: move it, or give another --out"
         )
-
-
-def _tables_in(file: Path) -> set[str]:
-    query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-    try:
-        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?immutable=1", uri=True)) as connection:
-            return {name for (name,) in connection.execute(query)}
-    except sqlite3.Error as error:
-        raise InputError(f"{file} would be overwritten, and cannot be read ({error}): move it away") from None

@@ -28,6 +28,7 @@ _SHORTENED = (
 _FLAG = re.compile(r"--?([A-Za-z][\w.+-]*)(?:=(.*))?", re.DOTALL)
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)([kmgt])|([0-9]{1,18})([KMGT])")
 _DEEPEST_KEY = 4
+PLACEHOLDER = re.compile(r"\{(model|revision|port)\}")
 NAMES_VLLM = re.compile(r"(?:^|/)vllm$|^vllm\.entrypoints\.")
 # Other ways to start vLLM's engine than its servers: another module, an offline tool, its image.
 _RUNS_VLLM = re.compile(

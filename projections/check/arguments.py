@@ -1,10 +1,15 @@
 """The arguments that two logs list. One that only one side was given is a difference, whichever side that is."""
 
+import re
+
 from pydantic import JsonValue
 
 from ledger.plan.values import is_same
 from projections.check.sides import Row, Sides, Start, unseen
 from projections.judge.identity.declared import NOT_THE_SETUP, arguments_in, declared_by, lists_everything
+
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_SET = re.compile(r"(?<=\{)[^{}:]*(?=\})")
 
 
 def rows(sides: Sides) -> dict[str, Row]:
@@ -25,12 +30,27 @@ def _against(sides: Sides, start: Start) -> dict[str, Row]:
         elif start.unread is None or sides.present.unread is None:
             row = unseen([then[name]] if name in then else [], [now[name]] if name in now else [])
         elif head in unread and _has(start, then, head) and _has(sides.present, now, head):
-            row = Row("not_seen", *values, "a log gives no plain value for it", declared=True)
+            row = _as_printed(sides, start, head)
         else:
             note = "it is not given now" if name in then or name in start.unread else "it qualified without it"
             row = Row("different", *values, note if values == (None, None) else None)
         found[f"requested.{name}"] = row
     return found
+
+
+def _as_printed(sides: Sides, start: Start, name: str) -> Row:
+    """The text is not shown: it may be long, and is left out of the facts if it has a credential."""
+    then, now = (sides.printed(each.view.run).get(name) for each in (start, sides.present))
+    if then is None or now is None:
+        return Row("not_seen", note="a log gives no plain value for it", declared=True)
+    if _steady(then) == _steady(now):
+        return Row("same", note="both logs print it alike")
+    return Row("different", note="the two logs print it differently")
+
+
+def _steady(printed: str) -> str:
+    """An object's address and a set's order change with each start."""
+    return _SET.sub(lambda found: ", ".join(sorted(found[0].split(", "))), _ADDRESS.sub("", printed))
 
 
 def _has(start: Start, given: dict[str, JsonValue], head: str) -> bool:

@@ -7,7 +7,7 @@ from ledger.events.bodies.runs import FactsObserved
 from ledger.plan.values import is_same
 from ledger.wording import spell
 from projections.check import arguments, cache, engine, plan
-from projections.check.sides import Row, Sides, sides_of
+from projections.check.sides import Printed, Row, Sides, sides_of
 from projections.judge.identity import models, server
 from projections.judge.identity.arguments import of_another_setup
 from projections.judge.verdicts import Assessment
@@ -34,17 +34,16 @@ class Comparison:
     runs: Sequence[str]
 
 
-def compare(assessment: Assessment, readings: Sequence[FactsObserved]) -> Comparison:
+def compare(assessment: Assessment, readings: Sequence[FactsObserved], printed: Printed) -> Comparison:
     """`readings` are of the present server's log, of what its URL shows, or one of each."""
-    sides = sides_of(assessment, readings)
+    sides = sides_of(assessment, readings, printed)
     rows = {name: row for name, row in (*engine.rows(sides), *cache.rows(sides)) if row} | arguments.rows(sides)
     rows |= dict(plan.against_the_recipe(sides, rows))
-    rows |= dict(plan.against_the_gates(sides))
+    rows |= dict(plan.against_the_gates(sides, assessment))
     for argument, effect in _SETS.items():
         if argument in rows and effect in rows and rows[argument].state == "not_seen" != rows[effect].state:
             del rows[argument]
     doubts = [*_of_the_log(sides), *_disagreements(sides), *_too_little(sides, rows)]
-    doubts += plan.undecided_gates(sides, rows.get(cache.TOKENS))
     return Comparison(rows, doubts, [start.view.run.id for start in sides.qualified])
 
 
@@ -102,6 +101,9 @@ def _too_little(sides: Sides, rows: Mapping[str, Row]) -> Iterator[str]:
     )
     if missed:
         yield f"too little shows: {', '.join(missed)} could not be compared"
+    then, now = sides.values("requested.revision")
+    if sides.both_list_arguments and not is_compared("engine.revision") and (now[0] not in then if now else then):
+        yield "its --revision is not as it qualified, and the logs do not show that both are one commit"
     caching = rows.get("server.prefix_caching")
     if caching and caching.state == "not_seen" and caching.present is False and not sides.both_list_arguments:
         yield "prefix caching is off, which is seldom vLLM's default, and no qualified run shows whether it was"

@@ -1,12 +1,13 @@
 """The present server against the plan itself: its recipe, by the rules of `identity`, and its binding gates."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 
 from pydantic import JsonValue
 
-from ledger.plan.comparison import is_number, same
+from ledger.plan.comparison import Comparison, is_number, same
 from ledger.state.run import Observed
 from projections.check import cache
 from projections.check.engine import is_commit
@@ -15,6 +16,7 @@ from projections.judge.identity import models
 from projections.judge.identity.declared import NOT_THE_SETUP
 from projections.judge.identity.gate import identify
 from projections.judge.run_view import Check, RunView
+from projections.judge.verdicts import Assessment
 
 _OF_THE_SETUP = re.compile(
     rf"requested\.(?!(?:{NOT_THE_SETUP.pattern})$).+|engine\.(?!outcome|failure).+|gpu\.(?:model|count|driver)"
@@ -78,27 +80,26 @@ def _scaled(observed: Observed, factor: float) -> Observed:
     return observed._replace(fact=observed.fact.model_copy(update={"value": value}))
 
 
-def against_the_gates(sides: Sides) -> Iterator[tuple[str, Row]]:
-    """A comparison is broken where a qualified run met it, and none would have with the present values."""
-    binding = ((name, gate) for name, gate in sides.entry.plan.gates.items() if not gate.advisory)
+def against_the_gates(sides: Sides, assessment: Assessment) -> Iterator[tuple[str, Row]]:
+    """A comparison is broken where the qualified runs met it, and would not have with the present values."""
     views = [start.view for start in sides.qualified]
-    for name, comparison in ((name, each) for name, gate in binding for each in gate.comparisons):
-        met = [view for view in views if view.compare(comparison).holds]
-        again = [_Replaced(view.run, view.entry, view.unreadable, present=sides.present.view) for view in met]
-        if met and not any(view.compare(comparison).holds for view in again):
-            for fact in comparison.facts:
-                if not same(then := met[-1].value(fact), now := again[-1].value(fact)):
-                    yield fact, Row("different", then, now, f"it would break the gate {name}: {comparison.text}")
 
+    def again(views: Sequence[RunView]) -> list[RunView]:
+        return [_Replaced(view.run, view.entry, view.unreadable, present=sides.present.view) for view in views]
 
-def undecided_gates(sides: Sides, tokens: Row | None) -> Iterator[str]:
-    """A gate against a baseline is judged over several runs, so one start cannot be tried on it."""
-    if tokens and is_number(tokens.present) and is_number(tokens.qualified) and tokens.present < tokens.qualified:
-        plan = sides.entry.plan
-        for name, gate in plan.gates.items():
-            if (
-                not gate.advisory
-                and plan.needs_baseline(gate)
-                and any(map(_GROWS_WITH_THE_CACHE.fullmatch, gate.facts))
-            ):
-                yield f"its cache is a little smaller, and the gate {name} holds that to a baseline's"
+    def broken(gate: str, comparison: Comparison, met: Sequence[RunView]) -> Iterator[tuple[str, Row]]:
+        for (before, after), fact in product(zip(met, again(met), strict=True), comparison.facts):
+            if not same(then := before.value(fact), now := after.value(fact)):
+                yield fact, Row("different", then, now, f"it would break the gate {gate}: {comparison.text}")
+
+    for name, gate in sides.entry.plan.gates.items():
+        if assessment.gates[name].advisory:
+            continue
+        for comparison in gate.comparisons:
+            met = [view for view in views if view.compare(comparison).holds]
+            if not any(view.compare(comparison).holds for view in again(met)):
+                yield from broken(name, comparison, met)
+        for versus in assessment.gates[name].versus:
+            own = replace(versus.own, counted=again(versus.own.counted))
+            if versus.outcome == "passed" != replace(versus, own=own).outcome:
+                yield from broken(name, versus.comparison, versus.own.counted)

@@ -1,6 +1,6 @@
 """The two things that are compared, and what comparing one fact of them gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -22,6 +22,8 @@ NO_ID = "0" * 64
 
 State = Literal["same", "different", "not_seen"]
 Agree = Callable[[JsonValue, JsonValue], bool | None]
+Printed = Callable[[Run], Mapping[str, str]]
+"""Gives the arguments in a run's log as they were printed."""
 _STATES: dict[bool | None, State] = {True: "same", False: "different", None: "not_seen"}
 
 
@@ -85,6 +87,7 @@ class Sides:
     entry: PlannedCandidate
     qualified: Sequence[Start]
     present: Start
+    printed: Printed
 
     @property
     def is_vllm(self) -> bool:
@@ -101,13 +104,14 @@ class Sides:
         return self.read(lambda start: start.values(*names))
 
 
-def sides_of(assessment: Assessment, readings: Sequence[FactsObserved]) -> Sides:
+def sides_of(assessment: Assessment, readings: Sequence[FactsObserved], printed: Printed) -> Sides:
     """The present server is held as a run that was attached to, so that the rules of `identity` apply to it."""
     entry = assessment.entry
     event = Event(NO_ID, "", 0, RunStarted.kind, (), "", None, None)
     started = RunStarted(candidate=entry.candidate.id, plan=entry.revision.id, mode="attached")
-    run = replace(Run(Signed(event, started), entry), evidence={each.role: Signed(event, each) for each in readings})
-    return Sides(entry, [*map(Start, _counting(assessment))], Start(RunView(run, entry, frozenset())))
+    read = (each.model_copy(update={"definition": entry.definition(each.role, "attached")}) for each in readings)
+    run = replace(Run(Signed(event, started), entry), evidence={each.role: Signed(event, each) for each in read})
+    return Sides(entry, [*map(Start, _counting(assessment))], Start(RunView(run, entry, frozenset())), printed)
 
 
 def _counting(assessment: Assessment) -> list[RunView]:

@@ -1,6 +1,7 @@
 """Launches as a Compose file, with a service for each."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,14 +9,15 @@ import yaml
 
 from ledger.errors import InputError
 from ledger.plan.command_line import host_in
+from ledger.plan.containers import CDI_NAME, device_files, parse_ulimit
 from ledger.plan.wrappers import OFFICIAL_IMAGE
 from ledger.state.history import History
 from projections.exports.launch import Launch, is_named, launch_of, local, sealed
 from projections.exports.variables import identifier, spelled, unused
 from projections.judge.verdicts import Assessment
 
-_TEXTS = ("runtime", "ipc", "shm_size")
-_SETS = ("devices", "group_add", "cap_add", "security_opt")
+_SETS = ("group_add", "cap_add", "security_opt")
+_WORD = re.compile(r"[A-Za-z][\w.-]*")
 _OWN_NETWORKS = ("host", "bridge")
 _ASK_HEALTH = "import sys, urllib.request as u; u.build_opener(u.ProxyHandler({})).open(sys.argv[1], timeout=5)"
 
@@ -65,7 +67,6 @@ def as_compose(services: Mapping[str, Launch]) -> str:
 
 def _service(launch: Launch) -> dict[str, Any]:
     candidate, network = launch.candidate, launch.candidate.network
-    limits = {name: values.split(":") for name, _, values in (each.partition("=") for each in candidate.ulimits)}
     which = {"count": "all"} if candidate.gpus == "all" else {"device_ids": [*map(str, candidate.gpus)]}
     gpus = {"driver": "nvidia", **which, "capabilities": ["gpu"]}
     mounts = [f"{source}:{rest}" for source, rest in launch.volumes]
@@ -80,10 +81,14 @@ def _service(launch: Launch) -> dict[str, Any]:
         "network_mode": network in _OWN_NETWORKS and network,
         "networks": network not in (None, *_OWN_NETWORKS) and [network],
         "volumes": [*dict.fromkeys(mounts)],
-        **{key: getattr(candidate, key) for key in _TEXTS},
+        "runtime": candidate.runtime,
+        "ipc": candidate.ipc,
+        "shm_size": (candidate.shm_size or "").strip(),
+        "mem_limit": (candidate.memory_limit or "").strip(),
+        # In full, since Compose would take the `rw` of `/dev/a:rw` for a path.
+        "devices": [*dict.fromkeys((*device_files(candidate), *filter(CDI_NAME.fullmatch, candidate.devices)))],
         **{key: [*dict.fromkeys(getattr(candidate, key))] for key in _SETS},
-        "mem_limit": candidate.memory_limit,
-        "ulimits": {name: {"soft": int(values[0]), "hard": int(values[-1])} for name, values in limits.items()},
+        "ulimits": {name: {"soft": soft, "hard": hard} for name, soft, hard in map(parse_ulimit, candidate.ulimits)},
         "deploy": candidate.gpus and {"resources": {"reservations": {"devices": [gpus]}}},
         "healthcheck": _health_check(launch),
     }
@@ -110,7 +115,7 @@ def _given(keys: dict[str, Any]) -> dict[str, Any]:
 def _escaped(value: Any) -> Any:
     """Compose fills in variables in every value, and in no key."""
     if isinstance(value, dict):
-        return {key: _escaped(each) for key, each in value.items()}
+        return {key if _WORD.fullmatch(key) else _Value(key): _escaped(each) for key, each in value.items()}
     if isinstance(value, list):
         return [*map(_escaped, value)]
     return _Value(spelled(value, lambda text: text.replace("$", "$$"), "${%s}")) if isinstance(value, str) else value

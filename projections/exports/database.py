@@ -1,13 +1,14 @@
 """The rows as a SQLite database, built in memory. Every name in its SQL is ours; a user's names are only values."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
 from projections.exports.rows import FACT_COLUMNS, Row
 
-APPLICATION_ID = b"evlg"
-"""In the file's header, where it tells an export from any other database."""
+_SEAL = slice(60, 64)
+"""The header's `user_version`. It holds a digest of the rest, so that any change to an export shows."""
 
 _CANDIDATE = ("plan", "candidate")
 _RUN = (*_CANDIDATE, "run")
@@ -25,13 +26,20 @@ _TABLES: dict[str, tuple[tuple[str, ...], str | None, tuple[str, ...]]] = {
     ),
     "matrix": ((*_CANDIDATE, "name"), "candidates", ("value",)),
     "gates": ((*_CANDIDATE, "gate"), "candidates", ("state", "advisory", "reason")),
-    "runs": (_RUN, "candidates", ("mode", "status", "started", "finished", "retracted", "retraction", "late")),
+    "runs": (
+        _RUN,
+        "candidates",
+        ("mode", "status", "started", "finished", "retracted", "retraction", "late", "counts"),
+    ),
     "levels": ((*_RUN, "prefix"), "runs", ("probe", "axis", "level")),
     "facts": (("id",), "runs", FACT_COLUMNS),
+    "figures": ((*_CANDIDATE, "fact"), "candidates", ("verdict", "runs", "median", "min", "max", "left_out", "caveat")),
 }
 # Only in a column that is declared BLOB does every SQLite keep a number a number and the text 0.10 a text.
 _TYPES = {
     **dict.fromkeys(("id", "amendments", "current", "promoted", "advisory", "retracted", "late", "counts"), "INTEGER"),
+    **dict.fromkeys(("runs", "left_out"), "INTEGER"),
+    **dict.fromkeys(("median", "min", "max"), "REAL"),
     **dict.fromkeys(("value", "level"), "BLOB"),
 }
 _INDEXES = ((*_RUN, "fact"), ("fact", "value"), ("run",), ("event",))
@@ -55,30 +63,18 @@ _VIEWS = {
         SELECT plan, candidate, verdict, promoted, current, baseline, matrix,
         {", ".join(_OF_CANDIDATE.format(*column) for column in _VERDICT)}
         FROM candidates c ORDER BY plan, candidate""",
-    "figures": """
-        SELECT plan, candidate, verdict, fact, total AS runs,
-            avg(CASE WHEN place IN ((total + 1) / 2, total / 2 + 1) THEN value END) AS median,
-            min(value) AS min, max(value) AS max
-        FROM (
-            SELECT *, row_number() OVER (one ORDER BY value) AS place, count(*) OVER one AS total
-            FROM facts WHERE type = 'number' AND counts AND caveat IS NULL
-            WINDOW one AS (PARTITION BY plan, candidate, fact)
-        )
-        GROUP BY plan, candidate, fact""",
     "load_curves": f"""
-        SELECT plan, candidate, verdict, run, retracted, probe, axis, level,
+        SELECT plan, candidate, verdict, run, retracted, counts, probe, axis, level,
         {", ".join(_OF_LEVEL.format(fact, fact.replace(".", "_")) for fact in _CURVE)}
         FROM levels l JOIN runs USING (plan, candidate, run) JOIN candidates USING (plan, candidate)
         ORDER BY plan, candidate, started, run, probe, level""",
 }
-NAMES = frozenset((*_TABLES, *_VIEWS))
 
 
 def as_database(tables: Mapping[str, list[Row]]) -> bytes:
     from sqlite_utils import Database
 
     with closing(Database(memory=True, execute_plugins=False)) as database:
-        database.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
         for name, (key, parent, others) in _TABLES.items():
             columns = {column: _TYPES.get(column, "TEXT") for column in (*key, *others)}
             links: list[Any] = [(_TABLES[parent][0], parent, _TABLES[parent][0])] if parent else []
@@ -87,4 +83,13 @@ def as_database(tables: Mapping[str, list[Row]]) -> bytes:
             database.table("facts").create_index(index)
         for name, query in _VIEWS.items():
             database.create_view(name, query)
-        return bytes(database.conn.serialize())
+        return _sealed(database.conn.serialize())
+
+
+def is_sealed(data: bytes) -> bool:
+    return data == _sealed(data)
+
+
+def _sealed(data: bytes) -> bytes:
+    before, after = data[: _SEAL.start], data[_SEAL.stop :]
+    return before + hashlib.sha256(before + after).digest()[: _SEAL.stop - _SEAL.start] + after

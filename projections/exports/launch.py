@@ -12,7 +12,8 @@ from ledger.errors import InputError
 from ledger.events.facts import MASK
 from ledger.events.locator import COMMIT, Locator, declared_revision
 from ledger.plan import shell
-from ledger.plan.command_line import port_in, possible_servers, server_options
+from ledger.plan.command_line import PLACEHOLDER, port_in, possible_servers, server_options
+from ledger.plan.containers import LOOPBACK, VOLUME_NAME, Port, parse_port
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
 from ledger.plan.wrappers import OFFICIAL_IMAGE, wrapper_at
@@ -26,9 +27,6 @@ from projections.judge.verdicts import Assessment
 from projections.pins import pins_for
 
 _SEAL = b"# Written by `evidence export`, which replaces this file only while it is unedited: "
-_PLACEHOLDER = re.compile(r"\{(model|revision|port)\}")
-_VOLUME_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]+")
-_LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Launch:
 
 
 def is_named(source: str) -> bool:
-    return bool(_VOLUME_NAME.fullmatch(source))
+    return bool(VOLUME_NAME.fullmatch(source))
 
 
 def local(path: str) -> str:
@@ -101,7 +99,7 @@ def _launch(history: History, judged: Assessment, contained: bool, variable: str
         raise InputError(f"another service has port {own} on the host's network; export them one by one")
     outer = optional(variable, port)
     values = {"model": candidate.model, "revision": candidate.revision or "", "port": outer}
-    words = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in words]
+    words = [PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in words]
     is_overridden = is_direct and "--config" in words
     credentials = Credentials(_environment(candidate))
     words = credentials.in_words([*words, *(stand_ins.config_credentials(candidate) if is_overridden else ())])
@@ -210,14 +208,11 @@ def _environment(candidate: Candidate) -> dict[str, str]:
 
 def _published(candidate: Candidate, own: int, ports: str) -> list[str]:
     """As in a live run, a port without an address is published to this machine only."""
-    others = []
-    for text in candidate.ports:
-        *before, inner = text.rsplit(":", 2)
-        address, outer = [_LOOPBACK, *before][-2:] if before else (_LOOPBACK, inner.partition("/")[0])
-        others.append(f"{address}:{outer}:{inner.removesuffix('/tcp')}")
-    to_all, to_us = (f"{address}:{own}:{own}" for address in ("0.0.0.0", _LOOPBACK))
-    address = optional("PUBLISH_ON", "0.0.0.0" if to_all in others else _LOOPBACK)
-    return [f"{address}:{ports}", *(each for each in dict.fromkeys(others) if each not in (to_all, to_us))]
+    others = dict.fromkeys(map(parse_port, candidate.ports))
+    to_all, to_us = (Port(address, own, own) for address in ("0.0.0.0", LOOPBACK))
+    address = optional("PUBLISH_ON", "0.0.0.0" if to_all in others else LOOPBACK)
+    spelled = (each._replace(ip=f"[{each.ip}]") if ":" in each.ip else each for each in others)
+    return [f"{address}:{ports}", *(str(each).removesuffix("/tcp") for each in spelled if each not in (to_all, to_us))]
 
 
 def _files(history: History, entry: PlannedCandidate, candidate: Candidate) -> Iterator[str]:

@@ -5,7 +5,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from ledger import statistics
 from ledger.plan.comparison import is_number
+from ledger.plan.expression import as_json
 from ledger.plan.load import level_name
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate, Run
@@ -14,8 +16,11 @@ from projections import privacy, reasons
 from projections.documents.amendments import amendments
 from projections.judge import verdicts
 from projections.judge.identity.gate import Identity, identify
-from projections.judge.reason_codes import Code, Reason
+from projections.judge.measurements import Sample
+from projections.judge.reason_codes import Reason
 from projections.judge.run_view import RunView
+from projections.judge.side_by_side import numeric_facts
+from projections.judge.survivors import survivors
 from projections.judge.verdicts import Assessment
 
 Row = dict[str, Any]
@@ -64,9 +69,10 @@ def tables(history: History, entries: Iterable[PlannedCandidate]) -> dict[str, l
             for key, each in assessed
             for name, gate in each.gates.items()
         ],
-        "runs": [key | _about_run(view) | _course(view.run) for key, view in views],
+        "runs": [key | _about_run(view) | _course(view) for key, view in views],
         "levels": [key | level for key, view in views for level in _levels(view.run)],
         "facts": facts(history, entries),
+        "figures": [key | figure for key, each in assessed for figure in _figures(each)],
     }
 
 
@@ -110,12 +116,14 @@ def _about_run(view: RunView) -> Row:
     return {"run": run.id, "mode": run.mode, "status": verdicts.run_status(view), "retracted": bool(run.retracted)}
 
 
-def _course(run: Run) -> Row:
+def _course(view: RunView) -> Row:
+    run = view.run
     return {
         "started": run.started.event.time,
         "finished": run.finished.event.time if run.finished else None,
         "retraction": run.retracted.body.reason if run.retracted else None,
         "late": run.late,
+        "counts": not (run.retracted or run.late or identify(view).discount([])),
     }
 
 
@@ -130,13 +138,12 @@ def _levels(run: Run) -> Iterator[Row]:
 def _facts_of(view: RunView) -> Iterator[Row]:
     """Where the log and the server both state a fact, each has a row, and the one that the gates read counts."""
     run, identity = view.run, identify(view)
-    objection = _objection(identity)
     standing = [run.observed(role, name) for role in sorted(run.evidence) for name in run.evidence[role].body.by_name]
     late = [Observed(fact, evidence) for evidence in run.late_evidence for fact in evidence.body.facts]
     for observed in filter(None, (*standing, *late)):
         name, role = observed.fact.name, observed.evidence.body.role
         read = view.fact(name)
-        caveat = objection or view.flaw([name]) or identity.doubt_about([name])
+        caveat = _caveat(identity, name)
         value = _value(observed, observed.file.object in run.erased)
         yield {
             "fact": name,
@@ -149,11 +156,34 @@ def _facts_of(view: RunView) -> Iterator[Row]:
         }
 
 
-def _objection(identity: Identity) -> Reason | None:
-    demanded, mode = identity.view.entry.plan.run_mode, identity.view.run.mode
-    if not identity.passed:
-        return Reason(Code.IDENTITY_NOT_PASSED)
-    return Reason(Code.WRONG_RUN_MODE, found=mode, needed=demanded) if demanded not in (None, mode) else None
+def _caveat(identity: Identity, fact: str) -> Reason | None:
+    """A sample passes over a run whose failed requests have broken a gate. A table must still say so."""
+    if why := identity.discount([fact]):
+        return why
+    if not identity.view.fact(fact):
+        return None
+    lost = survivors(identity.view, [fact])
+    return next((why for _, why in Sample.of([identity], [fact]).unusable), lost.reason if lost else None)
+
+
+def _figures(assessment: Assessment) -> Iterator[Row]:
+    """From the values that an objective would rank by."""
+    for fact in sorted(numeric_facts(assessment)):
+        sample = Sample.of(assessment.identities, [fact])
+        values = sample.numbers() or []
+        left_out = {view.run.id: why for view, why in sample.unusable}
+        stating = [identity for identity in assessment.identities if identity.view.fact(fact)]
+        left_out |= {each.view.run.id: why for each in stating if (why := _caveat(each, fact))}
+        caveats = [*left_out.values(), *(why for _, why in sample.understated)]
+        summary = {"median": statistics.median, "min": min, "max": max} if values else {}
+        if stating:
+            yield {name: as_json(of(values)) for name, of in summary.items()} | {
+                "verdict": assessment.verdict,
+                "fact": fact,
+                "runs": len(values),
+                "left_out": len(left_out),
+                "caveat": reasons.in_words(caveats[0]) if caveats else None,
+            }
 
 
 def _value(observed: Observed, is_redacted: bool) -> JsonValue:

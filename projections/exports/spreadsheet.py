@@ -12,7 +12,9 @@ from projections.exports.rows import FACT_COLUMNS, Row
 
 HEADER = ",".join(FACT_COLUMNS) + "\n"
 
-_FORMULA = re.compile(r"[\s\0\ufeff]*[-=+@\t\r\uff1d\uff0b\uff0d\uff20]")  # the last four are the full-width signs
+_SIGN = "[-=+@\uff1d\uff0b\uff0d\uff20]"  # the last four are the full-width signs
+# Where a spreadsheet parts cells at semicolons or tabs, it heeds none of our quotes, and a cell starts inside a text.
+_FORMULA = re.compile(rf'\A(?=[\s\0\ufeff]*(?:{_SIGN}|[\t\r]))|(?<=[;\t\r\n])(?=[ "]*{_SIGN})')
 
 
 def as_csv(rows: Iterable[Row]) -> str:
@@ -27,5 +29,5 @@ def _cell(value: JsonValue) -> str | float:
     if value is None:
         return ""
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, sort_keys=True)
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+        value = json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return _FORMULA.sub("'", value) if isinstance(value, str) else value

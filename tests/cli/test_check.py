@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.collectors.parsers.logs.composed import LLAMA_GOOD, SGLANG_GOOD
+from tests.support import baselines
 from tests.support.live import live_plan
 from tests.support.workspace import (
     CANDIDATE,
@@ -151,11 +152,82 @@ def test_each_change_in_a_log_is_the_one_difference(workspace, old, new, fact):
     assert [*check(workspace, 1, log=changed(good_log(1), (old, new)))["different"]] == [fact]
 
 
-def test_an_argument_with_no_plain_value_is_named_in_the_headline(workspace):
-    log = changed(good_log(), (LAST, f"{LAST}, 'lora_modules': [LoRAModulePath(name='x')]"))
-    qualify(workspace, log)
-    assert "not seen: requested.lora_modules" in check(workspace, 0, log=log)["headline"]
-    assert [*check(workspace, 1, log=good_log())["different"]] == ["requested.lora_modules"]
+def test_an_argument_with_no_plain_value_is_compared_as_it_is_printed(workspace):
+    def with_(start, name, steps, address):
+        adapter = f"LoRAModulePath(name='{name}', steps={{{steps}}}, load=<function f at 0x{address}>)"
+        return changed(good_log(start), (LAST, f"{LAST}, 'lora_modules': [{adapter}]"))
+
+    qualify(workspace, with_(0, "x", "'a', 'b'", "7f01"))
+    assert "requested.lora_modules" in check(workspace, 0, log=good_log(2) + with_(1, "x", "'b', 'a'", "7fee"))["same"]
+    for other in (with_(1, "y", "'a', 'b'", "7f01"), good_log()):
+        assert [*check(workspace, 1, log=other)["different"]] == ["requested.lora_modules"]
+
+
+@pytest.mark.parametrize("now", ["", "'revision': 'main', "])
+def test_a_revision_that_is_no_longer_fixed_is_not_the_same(workspace, now):
+    online = changed(good_log(), (SNAPSHOT, MODEL))
+    qualify(workspace, online)
+    loose = changed(online, (f"'revision': '{REVISION}', ", now), (REVISION, "main" if now else "None"))
+    assert "--revision is not as it qualified" in check(workspace, 3, log=loose)["headline"]
+
+
+def with_seqs(seqs, start=0):
+    return changed(good_log(start), (LAST, f"'max_num_seqs': {seqs}"))
+
+
+FOUR, EIGHT = (f"{CANDIDATE}settings = {{ max_num_seqs = {seqs} }}\n" for seqs in (4, 8))
+
+
+@pytest.mark.parametrize(("scores", "verdict"), [([1], "rejected"), ([11], "qualified"), ([], "incomplete")])
+def test_a_url_that_cannot_tell_two_candidates_apart_needs_a_log(workspace, server, scores, verdict):
+    workspace.plan(candidate=f"{FOUR}[candidates.b]\n{EIGHT}")
+    workspace.collect(log=good_log(), score={"value": 12})
+    for score in scores:
+        workspace.collect(candidate="b", log=with_seqs(8, 1), score={"value": score})
+    said = f"tells it from trial/b ({verdict}; it differs in settings); add --log"
+    assert said in check(workspace, 3, url=server.url)["headline"]
+    assert "trial/b" not in check(workspace, 0, url=server.url, log=good_log(2))["headline"]
+    workspace.run("bundle", "a", "--out", "a.zip")
+    assert "trial/b (not in this bundle" in check(workspace, 3, "--ledger", "a.zip", url=server.url)["headline"]
+
+
+def test_a_url_cannot_tell_that_an_amendment_was_deployed(workspace, server):
+    qualify(workspace, with_seqs(8), candidate=EIGHT)
+    qualify(workspace, good_log(1), candidate=FOUR)
+    assert "tells it from a@" in check(workspace, 3, url=server.url)["headline"]
+
+
+def test_candidates_that_a_url_rules_out_or_that_cannot_start_raise_no_doubt(workspace, server):
+    others = {
+        "short": f"{CANDIDATE}settings = {{ max_model_len = 256 }}",
+        "other": 'model = "another/model"',
+        "broken": f'{CANDIDATE}env.A = "1"',
+    }
+    qualify(workspace, candidate=FOUR + "".join(f"[candidates.{name}]\n{keys}\n" for name, keys in others.items()))
+    workspace.collect(candidate="broken", log=failed_log())
+    assert "also be" not in check(workspace, 0, url=server.url)["headline"]
+
+
+@pytest.mark.parametrize(("score", "code", "said"), [(11, 0, "could also be"), (1, 3, "tells it from")])
+def test_a_candidate_that_not_even_a_log_rules_out_is_named(workspace, score, code, said):
+    workspace.plan(candidate=f'{CANDIDATE}[candidates.b]\n{CANDIDATE}env.FAST = "1"')
+    workspace.collect(log=good_log(), score={"value": 12})
+    workspace.collect(candidate="b", log=good_log(1), score={"value": score})
+    assert f"{said} trial/b" in check(workspace, code, log=good_log(2))["headline"]
+
+
+@pytest.mark.parametrize("runs", [1, 3])
+def test_a_cache_is_held_to_a_baselines_as_its_gate_asks(workspace, server, runs):
+    both = baselines.candidate("old") + baselines.candidate("a", "old")
+    require = "engine.kv_cache_tokens >= 1.99 * baseline.engine.kv_cache_tokens"
+    baselines.freeze(workspace, runs=runs, require=require, candidates=both)
+    for start in range(runs):
+        workspace.collect(candidate="old", log=on_a_gpu(50_000, start))
+        workspace.collect(log=on_a_gpu(100_000, start + 5))
+    cache = {"kv_cache_memory_bytes": None, "gpu_memory_utilization": 0.8}
+    check(workspace, 0, url=server.show(kv_cache_size_tokens=99_900, **cache))
+    [broken] = check(workspace, 1, log=on_a_gpu(99_000))["different"].values()
+    assert require in broken["note"]
 
 
 def test_a_mixture_of_two_runs_arguments_never_qualified(workspace):

@@ -68,7 +68,7 @@ def composed(workspace, *names):
 
 
 def test_the_plans_text_stays_text_and_the_server_takes_the_shells_place(workspace):
-    model, env = " ".join(AWKWARD) + "{port}", {f"V{at}": text for at, text in enumerate(AWKWARD)} | {"a.b c": "$(x)"}
+    model, env = " ".join(AWKWARD) + "${port}", {f"V{at}": text for at, text in enumerate(AWKWARD)} | {"a.b c": "$(x)"}
     command = [*SERVE, "--revision", "{revision}", "--port", "{port}", "--x", *AWKWARD]
     plan(workspace, a={"model": model, "revision": "r1", "command": command, "env": env, "gpus": [1, 0]})
     seen = started(workspace, script(workspace))
@@ -202,7 +202,7 @@ CONTAINER = {
     "ipc": "host",
     "ulimits": ["memlock=-1", "nofile=1024:4096"],
     "runtime": "nvidia",
-    "devices": ["/dev/kfd"],
+    "devices": ["/dev/kfd:rw"],
     "group_add": ["44"],
     "cap_add": ["SYS_PTRACE"],
     "security_opt": ["seccomp=unconfined"],
@@ -218,7 +218,7 @@ def test_the_docker_line_has_every_key_of_the_recipe(workspace):
         *("run", "--rm", "--gpus", '"device=0,1"', "--network", "inner", "--shm-size", "16g", "--ipc", "host"),
         *("--runtime", "nvidia", "--group-add", "44", "--cap-add", "SYS_PTRACE"),
         *("--security-opt", "seccomp=unconfined", "--memory", "64g"),
-        *("--ulimit", "memlock=-1", "--ulimit", "nofile=1024:4096", "--device", "/dev/kfd"),
+        *("--ulimit", "memlock=-1", "--ulimit", "nofile=1024:4096", "--device", "/dev/kfd:rw"),
         *("--publish", "127.0.0.1:7:7", "--publish", "127.0.0.1:9090:9090", "--publish", "0.0.0.0:91:90/udp"),
         *("--volume", "/home/some one/.cache:/c", "--volume", f"{workspace.folder}/data/x:/d:ro"),
         *("--volume", "models:/m", "--env-file", ".env"),
@@ -233,7 +233,7 @@ def test_the_compose_file_has_every_key_of_the_recipe(workspace):
     document = composed(workspace)
     assert document["services"]["a"].pop("healthcheck")["test"][-1] == "http://127.0.0.1:${PORT:-8000}/health"
     gpus = {"driver": "nvidia", "device_ids": ["0", "1"], "capabilities": ["gpu"]}
-    same = ("image", "entrypoint", "shm_size", "ipc", "runtime", "devices", "group_add", "cap_add", "security_opt")
+    same = ("image", "entrypoint", "shm_size", "ipc", "runtime", "group_add", "cap_add", "security_opt")
     service = {key: CONTAINER[key] for key in same} | {
         "command": [MODEL, "--port", "${PORT:-8000}", "--x", "$$HOME $${a}", "1e3"],
         "environment": {"HF_TOKEN": "${HF_TOKEN:?}", "PATH": "/opt/$$bin", "PYTHONUNBUFFERED": "1"},
@@ -242,6 +242,7 @@ def test_the_compose_file_has_every_key_of_the_recipe(workspace):
         "networks": ["inner"],
         "volumes": ["~/.cache:/c", "./data/x:/d:ro", "models:/m"],
         "mem_limit": "64g",
+        "devices": ["/dev/kfd:/dev/kfd:rw"],
         "ulimits": {"memlock": {"soft": -1, "hard": -1}, "nofile": {"soft": 1024, "hard": 4096}},
         "deploy": {"resources": {"reservations": {"devices": [gpus]}}},
     }
@@ -250,6 +251,20 @@ def test_the_compose_file_has_every_key_of_the_recipe(workspace):
         "volumes": {"models": {"name": "models"}},
         "networks": {"inner": {"external": True}},
     }
+
+
+def test_compose_takes_no_name_for_a_number_and_no_size_with_spaces(workspace):
+    keys = {"image": "own:1", "volumes": ["0o7:/m"], "env": {"08": "x"}, "shm_size": " 1g ", "ports": ["[::1]:90:80"]}
+    plan(workspace, **{"1e3": keys})
+    text = workspace.run("export", "--format", "compose").out
+    assert [each for each in ('"1e3":', '"0o7":', '"08":', 'shm_size: "1g"', '"[::1]:90:80"') if each not in text] == []
+
+
+def test_a_script_can_be_run_by_its_name_after_each_export(workspace):
+    plan(workspace, a={"command": SERVE})
+    for _ in range(2):
+        workspace.run("export", "--out", "serve.sh")
+        assert os.access(workspace.folder / "serve.sh", os.X_OK)
 
 
 def test_no_two_services_have_one_port(workspace):

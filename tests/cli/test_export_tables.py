@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import sqlite3
 from contextlib import closing
 
@@ -87,7 +88,7 @@ def test_of_a_fact_that_the_log_and_the_server_state_one_row_counts(workspace):
     assert [(row["source"], row["counts"]) for row in rows] == [("log", "true"), ("server", "false")]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\tx", "\rx", "  =1", "\n=1", "\uff1d1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\tx", "\rx", "  =1", "\uff1d1"])
 def test_no_cell_is_a_formula_and_a_negative_number_stays_one(workspace, text):
     workspace.plan(STARTED + NOTE)
     workspace.collect(log=good_log(), score={"value": -2.5}, note={"text": text})
@@ -95,6 +96,14 @@ def test_no_cell_is_a_formula_and_a_negative_number_stays_one(workspace, text):
     values = {row[3]: row[4] for row in csv.reader(io.StringIO(out, newline=""), quoting=csv.QUOTE_NONNUMERIC)}
     assert (values["note.text"], values["score.value"]) == (f"'{text}", -2.5)
     assert values["requested.override_generation_config"] == '{"temperature": 0}'
+
+
+def test_no_formula_starts_where_a_spreadsheet_parts_cells_at_semicolons_or_tabs(workspace):
+    workspace.plan(STARTED + NOTE)
+    for at, text in enumerate(['a;=1;"@b\t+c\n -d', ["a;=1"]]):
+        workspace.collect(log=good_log(at), note={"text": text})
+    found = [row["value"] for row in rows_of(workspace) if row["fact"] == "note.text"]
+    assert found == ["a;'=1;'\"@b\t'+c\n' -d", '["a;\'=1"]']
 
 
 def test_the_database_keeps_numbers_and_text_apart_and_its_keys_hold(workspace):
@@ -125,6 +134,25 @@ def test_the_figures_leave_out_retracted_runs_and_those_of_another_model(workspa
     assert asked(workspace, "SELECT verdict, failed_gates FROM verdicts") == [("rejected", "identity")]
 
 
+def test_a_result_that_was_collected_twice_is_in_the_figures_once(workspace):
+    scored(workspace, 10, 40)
+    workspace.collect(log=good_log(5), score={"value": 40})
+    workspace.run("export", "--out", "out.db")
+    assert asked(workspace, "SELECT runs, median FROM figures WHERE fact = 'score.value'") == [(2, 25)]
+
+
+@pytest.mark.parametrize("gate", ["", '[gates.whole]\nrequire = ["bench.failed == 0"]\n'], ids=["ungated", "gated"])
+def test_the_speed_of_the_requests_that_survived_is_no_figure(workspace, gate):
+    workspace.plan(f'[sources.bench]\nformat = "vllm-bench"\n{STARTED}{gate}')
+    whole = json.loads((FIXTURES / "bench.json").read_text())
+    bench = {key: value for key, value in whole.items() if not isinstance(value, list)}
+    workspace.collect(log=good_log(), bench=bench | {"num_prompts": bench["completed"] + 9, "failed": 9})
+    workspace.run("export", "--out", "out.db")
+    where = "WHERE fact = 'bench.median_ttft_ms' AND caveat LIKE '%failed%'"
+    assert asked(workspace, f"SELECT runs, median, left_out FROM figures {where}") == [(0, None, 1)]
+    assert asked(workspace, f"SELECT count(*) FROM facts {where}") == [(1,)]
+
+
 def test_the_load_curve_has_a_row_for_each_level(workspace):
     probe = '[probes.load]\nkind = "load"\nconcurrency = [2, 10]\nrequests = 12\ninput_tokens = 64\noutput_tokens = 4\n'
     server = f'command = {[*SERVER, "--port", "{port}"]}\nenv.PYTHONPATH = "{REPOSITORY}"\n'
@@ -132,7 +160,7 @@ def test_the_load_curve_has_a_row_for_each_level(workspace):
     plan = f'name = "trial"\n[candidates.a]\nmodel = "{MODEL}"\n{server}{probe}{gate}'
     workspace.run("run", workspace.write(plan, "plan.toml"), code=None)
     workspace.run("export", "--out", "out.db")
-    curve = "SELECT axis, level, planned, ttft_ms_p95 > 0 FROM load_curves"
+    curve = "SELECT axis, level, planned, ttft_ms_p95 > 0 FROM load_curves WHERE counts"
     assert asked(workspace, curve) == [("concurrency", 2, 12, 1), ("concurrency", 10, 12, 1)]
 
 
@@ -165,16 +193,18 @@ def test_a_bundle_gives_the_same_bytes_and_they_replace_an_earlier_export(worksp
 
 def test_a_file_with_the_users_own_work_is_never_replaced(workspace):
     scored(workspace, 11)
-    for name in ("added.db", "open.db", "edited.yaml"):
+    for name in ("added.db", "noted.db", "open.db", "edited.yaml"):
         workspace.run("export", "--out", name)
     for name in ("added.db", "own.db"):
         asked(workspace, "CREATE TABLE mine (a)", name)
+    asked(workspace, "ALTER TABLE runs ADD COLUMN note", "noted.db")
     workspace.write("", "open.db-wal")
     workspace.write((workspace.folder / "edited.yaml").read_text().replace("8000", "80"), "edited.yaml")
     workspace.write("a,b\n", "own.csv")
     before = files_under(workspace.folder)
     for name, said in {
-        "added.db": "you added mine",
+        "added.db": "or was edited",
+        "noted.db": "or was edited",
         "own.db": "it is no export",
         "own.csv": "it is no export",
         "open.db": "seems to be open",

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 
 from ledger.errors import InputError
+from ledger.plan.containers import LOOPBACK
 
-LOOPBACK = "127.0.0.1"
 CONNECT_TIMEOUT_S = 5
 
 

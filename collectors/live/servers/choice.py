@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from collectors.live.servers.docker.options import SHOWN_AS_WRITTEN, check_container
 from collectors.live.servers.gpus import VISIBLE, declared_gpus
 from collectors.live.servers.launch_command import check_command
 from collectors.live.servers.server import Server
 from collectors.live.servers.url import parse_url
 from ledger.errors import InputError
+from ledger.plan.containers import SHOWN_AS_WRITTEN, check_container
 from ledger.plan.plan import Candidate
 
 LAUNCH_KEYS = ("command", "image", "port")

@@ -5,14 +5,14 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from collectors.live.servers.address import LOOPBACK, Address, free_port
+from collectors.live.servers.address import Address, free_port
 from ledger.errors import InputError
 from ledger.plan import shell
-from ledger.plan.command_line import host_in, port_in, server_options
+from ledger.plan.command_line import PLACEHOLDER, host_in, port_in, server_options
+from ledger.plan.containers import LOOPBACK
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
 
-PLACEHOLDER = re.compile(r"\{(model|revision|port)\}")
 REACHED_AT = {"0.0.0.0": LOOPBACK, "::": "::1"}
 
 

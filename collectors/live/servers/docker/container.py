@@ -16,14 +16,22 @@ from docker.models.containers import Container
 from docker.types import Ulimit
 from pydantic import JsonValue
 
-from collectors.live.servers.address import LOOPBACK, Address
+from collectors.live.servers.address import Address
 from collectors.live.servers.docker import client
 from collectors.live.servers.docker.client import FAILURES, LAUNCH_LABEL, RUN_LABEL, engine_errors, retried
 from collectors.live.servers.docker.engine import Engine
 from collectors.live.servers.docker.env_files import variables_in_files
 from collectors.live.servers.docker.gpu_access import GpuAccess, gpu_access
 from collectors.live.servers.docker.log import LOG_CONFIG, LogCopy
-from collectors.live.servers.docker.options import (
+from collectors.live.servers.gpus import VISIBLE, set_in_command, set_in_files
+from collectors.live.servers.launch_command import CommandLine
+from collectors.live.servers.listeners import listen_alone
+from collectors.live.servers.process_tree import ProcessTree
+from collectors.live.servers.server import STOP_GRACE_S, Ending, NoAnswer
+from ledger.errors import InputError, nearest
+from ledger.model import digest_of
+from ledger.plan.containers import (
+    LOOPBACK,
     SHOWN_AS_WRITTEN,
     Port,
     device_files,
@@ -32,13 +40,6 @@ from collectors.live.servers.docker.options import (
     parse_ulimit,
     parse_volume,
 )
-from collectors.live.servers.gpus import VISIBLE, set_in_command, set_in_files
-from collectors.live.servers.launch_command import CommandLine
-from collectors.live.servers.listeners import listen_alone
-from collectors.live.servers.process_tree import ProcessTree
-from collectors.live.servers.server import STOP_GRACE_S, Ending, NoAnswer
-from ledger.errors import InputError, nearest
-from ledger.model import digest_of
 from ledger.plan.plan import Candidate
 
 ENGINE_TIMEOUT_S = 60

@@ -8,8 +8,8 @@ from typing import Self
 from docker import DockerClient
 
 from collectors.live.servers.docker.client import engine_errors, retried
-from collectors.live.servers.docker.options import CDI_NAME
 from ledger.errors import InputError, nearest
+from ledger.plan.containers import CDI_NAME
 from ledger.plan.plan import Candidate
 
 _FIRST_PODMAN_WITH_CDI = (5, 4)

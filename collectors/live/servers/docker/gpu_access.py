@@ -8,9 +8,9 @@ from docker.types import DeviceRequest
 
 from collectors.live.servers.allocation import for_another_process, require_allocated
 from collectors.live.servers.docker.engine import Engine
-from collectors.live.servers.docker.options import CDI_NAME, NVIDIA_CDI
 from collectors.live.servers.gpus import Device, declared_gpus
 from ledger.errors import InputError
+from ledger.plan.containers import CDI_NAME, NVIDIA_CDI
 from ledger.plan.plan import Candidate
 
 _RUNTIME_VISIBLE = "NVIDIA_VISIBLE_DEVICES"

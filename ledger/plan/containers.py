@@ -6,10 +6,10 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
 
-from collectors.live.servers.address import LOOPBACK
 from ledger.errors import InputError
 from ledger.plan.plan import Candidate
 
+LOOPBACK = "127.0.0.1"
 VOLUME = re.compile(r"(?P<source>[^:\0]+):(?P<target>/[^:\0]*)(?::(?P<mode>(?:ro|rw|z|Z)(?:,(?:ro|rw|z|Z))?))?")
 VOLUME_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]+")
 PORT = re.compile(
