@@ -89,7 +89,10 @@ def export(ledger: Handle, candidates: Sequence[str], format: Format | None, out
         if not out:
             return ExportOutput.model_validate(found | {"text": text})
         data = text.encode()
-    outputs.write_file(out, data)
+    try:
+        outputs.write_file(out, data)
+    except PermissionError:
+        raise InputError(f"you may not write {out}: give --out another place") from None
     if format == "command":
         with suppress(OSError):  # not every file system has modes
             out.chmod((mode := out.stat().st_mode) | (mode & 0o444) >> 2)

@@ -175,9 +175,9 @@ def _figures(assessment: Assessment) -> Iterator[Row]:
         stating = [identity for identity in assessment.identities if identity.view.fact(fact)]
         left_out |= {each.view.run.id: why for each in stating if (why := _caveat(each, fact))}
         caveats = [*left_out.values(), *(why for _, why in sample.understated)]
-        summary = {"median": statistics.median, "min": min, "max": max} if values else {}
+        ends = (statistics.median(values), min(values), max(values)) if values else ()
         if stating:
-            yield {name: as_json(of(values)) for name, of in summary.items()} | {
+            yield dict(zip(("median", "min", "max"), map(as_json, ends), strict=False)) | {
                 "verdict": assessment.verdict,
                 "fact": fact,
                 "runs": len(values),

@@ -5,12 +5,16 @@ import io
 import json
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
+from collectors.live.probes import registry
+from collectors.live.probes.kinds import load
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.publish import export
 from tests.support.live import live_plan
+from tests.support.load_records import level, lines_of, steady
 from tests.support.shared_data import FIXTURES, REPOSITORY
 from tests.support.timed import SERVER
 from tests.support.workspace import CANDIDATE, MODEL, STARTED, failed_log, files_under, good_log, plan_text
@@ -164,6 +168,20 @@ def test_the_load_curve_has_a_row_for_each_level(workspace):
     assert asked(workspace, curve) == [("concurrency", 2, 12, 1), ("concurrency", 10, 12, 1)]
 
 
+def test_a_level_at_which_the_client_was_the_limit_gives_no_figure(workspace, monkeypatch):
+    levels = level(1, steady()), level(2, steady(), cpu_percent=99)
+    monkeypatch.setitem(
+        registry.KINDS, "load", registry.Kind(load.inputs, lambda probe, _: (each for each in lines_of(probe, *levels)))
+    )
+    probe = (
+        '[probes.load]\nkind = "load"\nconcurrency = [1, 2]\nrequests = 100\ninput_tokens = 64\noutput_tokens = 11\n'
+    )
+    workspace.run("run", live_plan(workspace, STARTED + probe), code=None)
+    workspace.run("export", "--out", "out.db")
+    figures = "SELECT median, caveat LIKE '%client%' FROM figures WHERE fact LIKE 'load.c_.ttft_ms.p50' ORDER BY fact"
+    assert asked(workspace, figures) == [(50, None), (None, 1)]
+
+
 def test_no_credential_and_no_text_of_a_redacted_file_is_exported(workspace):
     key = "sk-" + "a1B2" * 8
     workspace.run("run", live_plan(workspace, options=["--api-key", key]))
@@ -214,6 +232,12 @@ def test_a_file_with_the_users_own_work_is_never_replaced(workspace):
     }.items():
         assert said in workspace.refused("export", "--out", name)
     assert files_under(workspace.folder) == before
+
+
+def test_a_place_that_cannot_be_written_is_named(workspace):
+    workspace.plan()
+    with mock.patch.object(export.outputs, "write_file", side_effect=PermissionError(13, "Permission denied")):
+        assert "may not write out.csv" in workspace.refused("export", "--out", "out.csv")
 
 
 def test_what_cannot_be_exported_is_said_in_one_line(workspace):
