@@ -19,7 +19,7 @@ _IN_A_LOG = {"revision", "settings", "hardware", "command", "entrypoint"}
 class Twin(NamedTuple):
     words: str
     is_a_doubt: bool
-    """It was rejected, or a log would settle it."""
+    """It was rejected; or it may have been, or may be what was deployed before, and a log would settle it."""
 
 
 def twins(
@@ -38,7 +38,9 @@ def twins(
             continue
         keys = _differing(candidate, entry.candidate)
         verdict = other.verdict if history.holds(entry.candidate.id) else "not in this bundle"
-        is_a_doubt = verdict == "rejected" or not (has_log or _IN_A_LOG.isdisjoint(keys))
+        came_before = entry.candidate.id not in own.entry.plan.candidate_ids or entry == baseline_of(history, own.entry)
+        is_suspect = came_before or not history.holds(entry.candidate.id)
+        is_a_doubt = verdict == "rejected" or (is_suspect and not has_log and not _IN_A_LOG.isdisjoint(keys))
         yield Twin(f"{name} ({verdict}; it differs in {first_few(keys, 3)})", is_a_doubt)
 
 

@@ -111,7 +111,7 @@ def test_a_matrix_ends_with_one_recommendation_that_can_be_deployed_and_checked(
     with deployed(workspace, best["name"]) as ways:
         for options in ways:
             # A URL does not show --max-num-seqs, so it cannot tell the best from the second.
-            found = workspace.run("check", best["name"], *options, "--json", code=0 if "--log" in options else 3).json
+            found = workspace.run("check", best["name"], *options, "--json").json
             assert "engine.kv_cache_tokens" in found["same"]
             assert (second["name"] in found["headline"]) == ("--log" not in options)
     with deployed(workspace, best["name"].replace("128M", "64M")) as ways:

@@ -179,16 +179,23 @@ FOUR, EIGHT = (f"{CANDIDATE}settings = {{ max_num_seqs = {seqs} }}\n" for seqs i
 
 
 @pytest.mark.parametrize(("scores", "verdict"), [([1], "rejected"), ([11], "qualified"), ([], "incomplete")])
-def test_a_url_that_cannot_tell_two_candidates_apart_needs_a_log(workspace, server, scores, verdict):
+def test_a_url_that_cannot_tell_two_candidates_apart_says_so(workspace, server, scores, verdict):
     workspace.plan(candidate=f"{FOUR}[candidates.b]\n{EIGHT}")
     workspace.collect(log=good_log(), score={"value": 12})
     for score in scores:
         workspace.collect(candidate="b", log=with_seqs(8, 1), score={"value": score})
-    said = f"tells it from trial/b ({verdict}; it differs in settings); add --log"
-    assert said in check(workspace, 3, url=server.url)["headline"]
+    headline = check(workspace, 3 if verdict == "rejected" else 0, url=server.url)["headline"]
+    assert (f"trial/b ({verdict}; it differs in settings)" in headline, "--log" in headline) == (True, True)
     assert "trial/b" not in check(workspace, 0, url=server.url, log=good_log(2))["headline"]
     workspace.run("bundle", "a", "--out", "a.zip")
     assert "trial/b (not in this bundle" in check(workspace, 3, "--ledger", "a.zip", url=server.url)["headline"]
+
+
+def test_a_url_cannot_tell_that_the_baseline_was_replaced(workspace, server):
+    workspace.plan(candidate=f'{FOUR}baseline = "b"\n[candidates.b]\n{EIGHT}')
+    workspace.collect(log=good_log(), score={"value": 12})
+    workspace.collect(candidate="b", log=with_seqs(8, 1), score={"value": 11})
+    assert "tells it from trial/b (qualified" in check(workspace, 3, url=server.url)["headline"]
 
 
 def test_a_url_cannot_tell_that_an_amendment_was_deployed(workspace, server):
