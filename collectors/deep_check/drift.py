@@ -7,6 +7,7 @@ from collectors.parsers.records.drift_record import Recording
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.runs import FactsReplaced
 from ledger.plan.comparison import same
 from ledger.state.history import History
 
@@ -24,14 +25,16 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
             probe = entry.plan.drift_probes.get(body.role)
             if not probe or ref in erased or not (record := read(ref)):  # the check of its facts answers for those
                 continue
-            if not same(record.head.probe.terms(), probe.terms()):
+            cases = entry.revision.body.inputs.get(body.role, {}).get(probe.cases_file or "")
+            has_its_cases = record.head.cases == (cases and cases.object.sha256) or (cases and cases.masked_lines)
+            if not same(record.head.probe.terms(), probe.terms()) or not has_its_cases:
                 problems.append(f"{place}: {ref} is the record of another probe than the plan's {body.role}")
             if not (digest := record.head.reference):
                 continue
             held = set(stored.get(digest, ())) - erased
             if not (held := held - folder.unreadable(held)):
                 remarks.append(f"{place}: not settled: its reference was redacted, or is not in this ledger")
-            elif not all(_repeats(record, read(each)) for each in held):
+            elif not all(_repeats(record, read(each), isinstance(body, FactsReplaced)) for each in held):
                 problems.append(f"{place}: what {ref} repeats of its reference is not what {min(held, key=str)} holds")
     return problems, remarks
 
@@ -44,12 +47,13 @@ def _read(folder: LedgerFolder, ref: ObjectRef) -> Recording | None:
             return None
 
 
-def _repeats(record: Recording, reference: Recording | None) -> bool:
+def _repeats(record: Recording, reference: Recording | None, is_cleaned: bool) -> bool:
+    """No figure rests on a prompt's ids, so a cleaned copy may have others."""
     if not record.setups:
         return True
     if not (reference and reference.setups and reference.is_whole and reference.head.probe == record.head.probe):
         return False
-    return record.setups.reference == reference.setups.own and all(
-        (ours.prompt, ours.answer, ours.reference) == (theirs.prompt, theirs.answer, theirs.own)
+    return (record.head.cases, record.setups.reference) == (reference.head.cases, reference.setups.own) and all(
+        (ours.answer, ours.reference) == (theirs.answer, theirs.own) and (is_cleaned or ours.prompt == theirs.prompt)
         for ours, theirs in zip(record.prompts, reference.prompts, strict=False)
     )

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from collectors.ingest import intake
 from collectors.ingest.observation import observe, start_at
+from collectors.ingest.same_prompts import same_prompts
 from ledger import limits
 from ledger.actions import other_copies
 from ledger.actions.storing import name_of
@@ -42,8 +43,8 @@ class RedactionTarget:
     objects: list[ObjectRef] = field(default_factory=list)
     """The one that was named, then its pieces, and the shorter and longer copies that go with it."""
     dependants: list[Event] = field(default_factory=list)
-    copies_left: list[ObjectRef] = field(default_factory=list)
-    """Files that may hold the same text, and stay until they are named."""
+    copies_left: dict[ObjectRef, str] = field(default_factory=dict)
+    """Files that may hold the same text, and stay until they are named; with what each is."""
 
     @property
     def is_erased(self) -> bool:
@@ -103,7 +104,8 @@ def _target_of(folder: LedgerFolder, home: Home, text: str, cleaned: File | None
     going, left = _copies(folder, home, scanned, objects, cleaned)
     objects += going
     dependants = [event for event in scanned.events if event.body and not set(objects).isdisjoint(event.body.objects())]
-    return RedactionTarget(scanned.history, None, objects, dependants, left)
+    staying = dict.fromkeys(left, "another copy of the file") | same_prompts(scanned.history, objects)
+    return RedactionTarget(scanned.history, None, objects, dependants, staying)
 
 
 def _copies(

@@ -114,8 +114,8 @@ def _preview(
             f"the cleaned copy does not repeat {', '.join(facts)}, so these pass nothing; "
             f"event {short(event)} still holds them"
         )
-    for ref in target.copies_left:
-        ledger.notify(copy_left_in_words(str(ref)))
+    for ref, what in target.copies_left.items():
+        ledger.notify(copy_left_in_words(str(ref), what))
     if target.objects and target.dependants:
         ledger.notify("values that were read from it stay in their events, which `evidence log` lists", "note")
     named = target.event.body.objects() if target.event and target.event.body else ()
@@ -123,8 +123,8 @@ def _preview(
         ledger.notify(f"the files that it names stay until they are redacted too: {first_few(kept, 5)}", "note")
 
 
-def copy_left_in_words(address: str) -> str:
-    return f"another copy of the file stays, and may hold the same text: `evidence redact {address[:19]} --reason TEXT`"
+def copy_left_in_words(address: str, what: str = "another file") -> str:
+    return f"{what} stays, and may hold the same text: `evidence redact {address[:19]} --reason TEXT`"
 
 
 def _stopped_passing(changes: dict[str, Consequence]) -> dict[str, list[str]]:

@@ -122,13 +122,6 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
         gate = ExplainedGate(state=found.gate.state, reason=reasons.reason(claim, found.gate, privacy.in_full))
     about = entry.plan.gates[claim].facts if claim in entry.plan.gates else [asked]
     about = [f"{name}.levels" if name in entry.plan.load_probes else name for name in about]
-    notes = [
-        f"{evidence.body.file.name} of run {short(view.run.id)}: {note}"
-        for view in assessment.views
-        for role in view.brought(about)
-        for evidence in [view.run.evidence[role]]
-        for note in evidence.body.notes
-    ]
     facts = [_described(ledger.folder, history, seen) for seen in found.facts]
     curves = [
         ExplainedCurve(run=view.run.id, probe=role, curve=LoadCurve.model_validate(trace.unfold(curve)[0]))
@@ -142,6 +135,15 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
         for role in view.brought(about)
         if role in view.run.entry.plan.probes and not view.run.retracted
         for failure in of_probe(ledger.folder, view, role)
+    ]
+    stopped = {(each.run, each.probe) for each in failures if each.probe in entry.plan.drift_probes}
+    notes = [
+        f"{evidence.body.file.name} of run {short(view.run.id)}: {note}"
+        for view in assessment.views
+        for role in view.brought(about)
+        if (view.run.id, role) not in stopped  # whose one note is that failure
+        for evidence in [view.run.evidence[role]]
+        for note in evidence.body.notes
     ]
     for name in dict.fromkeys(each.probe for each in failures if each.cause == "refused" and not each.error):
         if isinstance(probe := entry.plan.probes.get(name), Chat | Needle) and not probe.keep_text:

@@ -15,7 +15,7 @@ def references(ledger: Handle, entry: PlannedCandidate) -> dict[str, bytes | Non
         history = index.history(with_baselines(index.history(), [entry.candidate.id]))
     source = baseline_of(history, entry) if entry.candidate.baseline else entry
     views = verdicts.assess(history, source, ledger.folder.unreadable(history.objects())).views if source else []
-    views = sorted(views, key=lambda view: verdicts.run_status(view) != "completed")  # the others will be retracted
+    views = [view for view in views if verdicts.run_status(view) == "completed"]  # the others will be retracted
     found: dict[str, bytes | None] = {}
     for role in entry.plan.drift_probes:
         if view := next(recordings(entry, role, views), None):

@@ -65,11 +65,8 @@ def run(ledger: Handle, file: Path, request: Request, watcher: Watcher | None = 
     choice = choose(ledger, loaded, request, is_frozen=True)
     for remark in choice.remarks():
         ledger.notify(remark, "note")
-    if request.resume:
-        for text in (
-            choice.advice() if choice.starts else ["nothing is started: no gate needs a start that can be made"]
-        ):
-            ledger.notify(text, "note")
+    if request.resume and not choice.starts:
+        ledger.notify("nothing is started: no gate needs a start that can be made", "note")
     rounds = Rounds(ledger, loaded, choice, watcher)
     rounds.run()
 

@@ -8,7 +8,19 @@ import signal
 from evidence_ledger import Ledger
 from tests.cli.test_run import already_serving, free_port
 from tests.support.installed_engine import install
-from tests.support.live import CHAT, SERVER, SMOKE, TASK, TASK_GATE, has_launched, live_plan, servers_of, wait_for
+from tests.support.live import (
+    CHAT,
+    DRIFT,
+    SERVER,
+    SMOKE,
+    TASK,
+    TASK_GATE,
+    drift_plan,
+    has_launched,
+    live_plan,
+    servers_of,
+    wait_for,
+)
 from tests.support.shared_data import FIXTURES
 from tests.support.workspace import MODEL, STARTED, files_under
 
@@ -167,3 +179,23 @@ def test_a_probe_says_at_once_why_it_failed_and_explain_shows_the_end_of_the_err
     assert not any(
         b"42 days" in data or b"engine died" in data for data in files_under(workspace.folder / "out").values()
     )
+
+
+def test_every_probe_says_why_the_server_refused_and_stores_none_of_it(workspace):
+    probes = (
+        '[probes.edge]\nkind = "boundary"\n[probes.find]\nkind = "needle"\noutput_reserve = 16\nmargin = 16\n'
+        '[probes.load]\nkind = "load"\nconcurrency = [1]\nrequests = 2\ninput_tokens = 64\noutput_tokens = 4\n'
+    )
+    file = drift_plan(workspace, STARTED + CHAT + DRIFT + probes, a=("--fault", "error"))
+    said = workspace.run("run", file).err
+    told = re.findall(r"probe (\w+): refused: .* HTTP 500: The engine died at its maximum context length.\n", said)
+    assert told == ["smoke", "outputs", "edge", "find", "load"]
+    assert said.count("HTTP 500") == len(told)
+    assert workspace.run("explain", "a", "outputs").out.count("refused: /v1") == 1
+    assert not any(b"engine died" in data for data in files_under(workspace.ledger).values())
+
+
+def test_a_refusal_that_repeats_the_key_is_masked(workspace, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", 'open"sesame')
+    said = workspace.run("run", drift_plan(workspace, STARTED + DRIFT, a=("--flaw", "echo-key"))).err
+    assert ("No logprobs for Bearer [masked]" in said, "sesame" in said) == (True, False)

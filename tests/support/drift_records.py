@@ -25,7 +25,10 @@ def scores(positions):
 def prompt(own, reference=None, token=0, top="0 1 2 3 4"):
     line = {"line": "prompt", "prompt": "7 8", "answer": " ".join("0" * len(own)), "own": scores(own)}
     if reference:
-        line |= {"reference": scores(reference), "decoded": {"at": 0, "token": token, "top": top}}
+        line |= {
+            "reference": scores(reference),
+            "decoded": {"at": 0 if token else len(own) - 1, "token": token, "top": top},
+        }
     return line
 
 

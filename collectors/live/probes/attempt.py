@@ -39,6 +39,11 @@ class AttemptError(Exception):
         self.status = status
         self.said = said
 
+    @property
+    def complaint(self) -> str:
+        """What the server said, unless that may be an answer."""
+        return "" if self.cause == "bad_response" else self.said
+
 
 def head(probe: Probe, planned: int) -> Record:
     """The time keeps two runs from having the same bytes, which would count as one result."""
@@ -48,10 +53,6 @@ def head(probe: Probe, planned: int) -> Record:
         "timeout_ms": math.ceil(probe.timeout_s * 1000),
         "started": datetime.now(UTC).isoformat(),
     }
-
-
-def outcome(failure: AttemptError | None) -> Record:
-    return {"passed": False, "cause": failure.cause, "detail": failure.detail} if failure else {"passed": True}
 
 
 def ms_since(start: float) -> int:

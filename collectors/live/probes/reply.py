@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from collectors.live.probes import client
-from collectors.live.probes.attempt import AttemptError, Record, ms_since, outcome
+from collectors.live.probes.attempt import AttemptError, Record, ms_since
 from collectors.live.probes.cleaning import clean_tail
 from collectors.live.probes.responses import Choice, Delta, Function, Stream, Usage
 from collectors.live.probes.target import Target
@@ -85,7 +85,7 @@ class Reply:
             self._calls.setdefault(call.index, []).append(call.function or Function())
 
     def record(self, failure: AttemptError | None, keep_text: bool, target: Target) -> Record:
-        record = outcome(failure) | {"ttft_ms": self.ttft_ms, "finish_reason": self._stream.finish_reason}
+        record = target.outcome(failure) | {"ttft_ms": self.ttft_ms, "finish_reason": self._stream.finish_reason}
         record |= self.usage.model_dump() if self.usage else {}
         calls = json.dumps(self.calls, ensure_ascii=False) if self.calls else ""
         for name, text in (("text", self.text), ("tool_calls", calls)):

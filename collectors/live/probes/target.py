@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from collectors.live.interruption import Interruption
-from collectors.live.probes.attempt import Record
+from collectors.live.probes.attempt import AttemptError, Record
 from collectors.live.samplers.sampler import Peaks
 
 if TYPE_CHECKING:
@@ -39,7 +39,16 @@ class Target:
     """Told of each line that a load probe has added."""
     reference: bytes | None = None
     """For a drift probe: the stored record to compare with. Without one, it makes a recording of its own."""
+    overhear: Callable[[str], None] = lambda said: None
+    """Told what the server said of the failure that the next line holds. It may repeat a prompt, and is not stored."""
 
     @property
     def credentials(self) -> list[str]:
         return [*self.secrets, *filter(None, [self.api_key])]
+
+    def outcome(self, failure: AttemptError | None) -> Record:
+        """What a record keeps of it."""
+        if not failure:
+            return {"passed": True}
+        self.overhear(failure.complaint)
+        return {"passed": False, "cause": failure.cause, "detail": failure.detail}

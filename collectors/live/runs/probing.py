@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -13,6 +14,7 @@ from pydantic import JsonValue
 
 from collectors.ingest.plan_file import PlanFile
 from collectors.live.probes import registry
+from collectors.live.probes.cleaning import clean_message
 from collectors.live.probes.target import Target
 from collectors.live.runs import schedule
 from collectors.live.runs.run_recorder import RunRecorder
@@ -37,6 +39,8 @@ class Probing:
     """The probes whose records give facts even if they are cut short: one with a failed attempt, or a load probe."""
     told: set[tuple[str, str]] = field(default_factory=set)
     """Each probe with the causes of failure that it has had."""
+    said: dict[str, str] = field(default_factory=dict)
+    """By probe, the server's words on the line that comes next."""
 
     def run(self) -> None:
         with ExitStack() as cleanup:
@@ -71,12 +75,15 @@ class Probing:
             else:
                 self._write(name, begun.get(name) or cleanup.enter_context(self._records(name)))
                 self.journal.observe_series(name)
+            if name in plan.drift_probes:
+                self._note_drift(name)
             settled = self.settle()
         reasons = {True: "the server had stopped", False: "a gate before its own was not met"}
         return skipped | {name: reasons[schedule.is_due(plan, name, settled)] for name in waiting}
 
     def _target_for(self, name: str) -> Target:
-        return replace(self.target, inputs=self.loaded.inputs[name], reference=self.references.get(name))
+        inputs, reference = self.loaded.inputs[name], self.references.get(name)
+        return replace(self.target, inputs=inputs, reference=reference, overhear=partial(self.said.__setitem__, name))
 
     def _records(self, name: str) -> "closing[Generator[dict[str, JsonValue]]]":
         records = registry.records(self.loaded.as_written.probes[name], self._target_for(name))
@@ -95,10 +102,21 @@ class Probing:
     def _add(self, name: str, record: dict[str, JsonValue]) -> None:
         self.journal.write(name, json.dumps(record).encode() + b"\n")
         self.journal.check()
+        said = self.said.pop(name, "")
         if (failure := failure_in(record)) and (name, failure.cause) not in self.told:
             self.told.add((name, failure.cause))
-            parts = (f"probe {name}", failure.cause, failure.detail, failure.error.rpartition("\n")[2].strip())
-            self.tell_failure(mask_text(": ".join(filter(None, parts)), self.target.credentials))
+            last_line = failure.error.rpartition("\n")[2].strip()
+            self._tell(name, failure.cause, failure.detail, clean_message(said, self.target) or last_line)
+        elif said and not failure:
+            self._tell(name, "the server said", clean_message(said, self.target))
+
+    def _tell(self, name: str, *parts: str) -> None:
+        self.tell_failure(mask_text(": ".join([f"probe {name}", *filter(None, parts)]), self.target.credentials))
+
+    def _note_drift(self, name: str) -> None:
+        """After a failure, its only note would repeat what was told."""
+        if name in self.journal.standing and name not in self.telling:
+            self.journal.notes += [f"{name}: {text}" for text in self.journal.standing[name][1].notes]
 
     def _run_load(self, name: str) -> None:
         """It looks out for an interruption itself, so that the requests under way get their lines."""

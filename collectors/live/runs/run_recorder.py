@@ -174,5 +174,3 @@ class RunRecorder:
         body = latest.body(self._run, supersedes=earlier)
         self.standing[role] = commit.add(body, self._entry.version), body
         self.notes += [f"{role} contradicts itself: {text}" for text in body.discrepancies]
-        if role in self._entry.plan.drift_probes:
-            self.notes += [f"{role}: {text}" for text in body.notes]

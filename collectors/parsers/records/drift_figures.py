@@ -30,8 +30,8 @@ def figures(prompts: Sequence[Scored]) -> tuple[dict[str, int | float], int]:
         for each in prompts:
             assert each.reference and each.decoded
             theirs, ours = positions_in(each.reference), positions_in(each.own)
-            same = 0
-            for token, their, our in zip(numbers_in(each.answer), theirs, ours, strict=True):
+            answer, same = numbers_in(each.answer), 0
+            for token, their, our in zip(answer, theirs, ours, strict=True):
                 changes.append(our.loss - their.loss)
                 divergence += _divergence(their.top | {token: their.loss}, our.top | {token: our.loss})
                 if (one := their.best) == (other := our.best):
@@ -40,7 +40,9 @@ def figures(prompts: Sequence[Scored]) -> tuple[dict[str, int | float], int]:
                     ties += 1
             agreeing += same
             shares.append(Decimal(same) / len(ours))
-            decoding += _is_near(each.decoded, theirs[each.decoded.at])
+            at = each.decoded.at
+            has_ended_early = at + 1 < len(answer) and each.decoded.token == answer[at]
+            decoding += not has_ended_early and _is_near(each.decoded, theirs[at])
         count, sizes = len(changes), sorted(map(abs, changes))
         values = (
             count,

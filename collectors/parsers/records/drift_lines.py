@@ -53,6 +53,8 @@ def positions_in(scores: str) -> list[Position]:
 class Head(RecordLine):
     kind: Literal["drift"]
     probe: Drift
+    cases: Digest | None = None
+    """The SHA-256 of its `cases_file`."""
     reference: Digest | None = None
 
 

@@ -66,6 +66,8 @@ class Choice:
             return f"{name} is not started: its run {short(needs.in_progress[0])} is in progress"
         if needs.why_not_live:
             return f"{name} is not started: {needs.why_not_live}; `{self.evidence} collect {name}` takes its files"
+        if standing.lacks_recording and name not in self.starts:
+            return f"{name} is not started: its baseline has no recording"
         if self.starts.count(name) == starts.MOST_STARTS:
             return f"{name} gets {starts.MOST_STARTS} starts, which is the limit of one command"
         return f"{name} is started too, as a baseline" if name in self.starts and name not in self.named else None
@@ -83,7 +85,7 @@ def choose(ledger: Handle | None, loaded: PlanFile, request: Request, is_frozen:
         revision = _as_if_frozen(loaded, None)
         entries = {name: PlannedCandidate(revision, name) for name in plan.candidates}
         baselines = {label: entry for entry in entries.values() for label in (entry.name, entry.label)}
-        needs = {n: Needs(e, None, baselines.get(e.candidate.baseline or ""), (), set()) for n, e in entries.items()}
+        needs = {n: Needs(e, None, baselines.get(e.candidate.baseline or ""), None, set()) for n, e in entries.items()}
         return Choice(request, named, needs)
 
     alive = running(ledger)  # before the ledger is read too, or a run that ends just then would seem to have died
@@ -102,10 +104,7 @@ def choose(ledger: Handle | None, loaded: PlanFile, request: Request, is_frozen:
     def assess(entry: PlannedCandidate | None) -> verdicts.Assessment | None:
         return verdicts.assess(history, entry, unreadable) if entry and entry.plan.name in history.plans else None
 
-    needs = {}
-    for name, entry in entries.items():
-        of_baseline = assess(found[name])
-        needs[name] = Needs(entry, assess(entry), found[name], of_baseline.views if of_baseline else (), alive)
+    needs = {name: Needs(e, assess(e), found[name], assess(found[name]), alive) for name, e in entries.items()}
     where = ["--ledger", str(ledger.named)] if ledger.named else []
     return Choice(request, named, needs, shlex.join(["evidence", *where]))
 

@@ -1,5 +1,6 @@
 """What one candidate's gates still need, and what of that no start can give."""
 
+import shlex
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
@@ -8,8 +9,9 @@ from ledger.plan.plan import Gate
 from ledger.state.run import PlannedCandidate
 from ledger.wording import count, short
 from projections import reasons
-from projections.judge.drift import recordings
+from projections.judge.drift import TAKES_ANOTHER_RUN, recordings
 from projections.judge.gates import GateState
+from projections.judge.judgements import Judgement
 from projections.judge.run_view import RunView
 from projections.judge.verdicts import Assessment, run_status
 
@@ -20,7 +22,7 @@ class Needs:
     assessment: Assessment | None
     """None where the ledger does not have its plan."""
     baseline: PlannedCandidate | None
-    baseline_views: Sequence[RunView]
+    of_baseline: Assessment | None
     running: Set[str]
 
     @property
@@ -38,12 +40,22 @@ class Needs:
             short=max((shorts[name] for name in live if name not in compared), default=0),
             compared_short=max((shorts[name] for name in live if name in compared), default=0),
             baseline_short=max(map(self._baseline_short, compared), default=None),
+            lacks_recording=bool(self._unrecorded(self.recordings_needed)),
         )
 
     @property
     def views(self) -> list[RunView]:
         """Of the runs that were not retracted."""
         return [view for view in self.assessment.views if not view.run.retracted] if self.assessment else []
+
+    @property
+    def baseline_views(self) -> Sequence[RunView]:
+        return self.of_baseline.views if self.of_baseline else ()
+
+    @property
+    def recordings_needed(self) -> list[str]:
+        """The drift probes that its binding gates read, and that are skipped until its baseline has recorded them."""
+        return [role for gate in self._binding.values() for role in _recordings_for(self.entry, gate.facts)]
 
     @property
     def in_progress(self) -> list[str]:
@@ -68,6 +80,9 @@ class Needs:
             for each in state.judgements if state and state.state == "missing" else ():
                 if each.silence:
                     held.setdefault(each.view.run.id, f"leaves {title} undecided ({reasons.in_words(each.silence)})")
+            versus = state.versus if state and self._baseline_may_qualify else ()
+            for view, cause in (run for each in versus for run in each.theirs.unusable):
+                held.setdefault(view.run.id, f"of its baseline leaves {title} undecided ({reasons.in_words(cause)})")
             if (roles := self._files_for(gate)) and not (state and state.state == "passed"):
                 files = " ".join(f"{role}=FILE" for role in dict.fromkeys(("log", *roles)))
                 yield f"{name}: no live run gives what the gate {title} reads: {evidence} collect {name} {files}"
@@ -78,11 +93,29 @@ class Needs:
                     f"If it should not count: {evidence} retract {short(run)} --reason TEXT"
                 )
         if self.baseline and (lacking := self.standing.baseline_short) and not self.standing.baseline:
-            file = self.baseline.revision.body.file.name
             yield (
                 f"{name}: its baseline is in another plan, and needs {count(lacking, 'more run')}: "
-                f"{evidence} run {file} {self.baseline.name} --repeat {lacking}"
+                f"{_run(evidence, self.baseline)} --repeat {lacking}"
             )
+        elif not held and (stuck := next(self._stuck(), None)):
+            whose, entry = stuck
+            yield f"{name}: {whose}, and --resume adds none. Once the cause is mended: {_run(evidence, entry)}"
+
+    def _stuck(self) -> Iterator[tuple[str, PlannedCandidate]]:
+        """Where a gate lacks runs, and yet all its starts were made."""
+        for name, gate in self._binding.items():
+            if not (state := self._state(name)) or state.state == "passed" or self._files_for(gate) or self.in_progress:
+                continue
+            unrecorded = self._unrecorded(_recordings_for(self.entry, gate.facts))
+            if self.baseline and (state.baseline_runs_short or unrecorded):
+                if self._baseline_may_qualify and not self._baseline_short(name):
+                    yield f"its baseline's runs did not give what {name} needs", self.baseline
+            elif state.runs_short and not self._short(name, gate):
+                yield f"its runs did not give what {name} needs", self.entry
+
+    @property
+    def _baseline_may_qualify(self) -> bool:
+        return self.of_baseline is not None and self.of_baseline.verdict != "rejected"
 
     @property
     def _binding(self) -> dict[str, Gate]:
@@ -92,7 +125,8 @@ class Needs:
 
     @property
     def _compared(self) -> list[str]:
-        return [name for name, gate in self._binding.items() if self.entry.plan.needs_baseline(gate)]
+        needs_baseline, gates = self.entry.plan.needs_baseline, self._binding.items()
+        return [name for name, gate in gates if needs_baseline(gate) or _recordings_for(self.entry, gate.facts)]
 
     def _state(self, gate: str) -> GateState | None:
         return self.assessment.gates.get(gate) if self.assessment else None
@@ -109,23 +143,61 @@ class Needs:
         if not (state := self._state(name)):
             return gate.runs
         whole = [each for each in state.judgements if run_status(each.view) == "completed"]
-        passes, silent = sum(each.counts for each in whole), sum(bool(e.silence) and not e.counts for e in whole)
-        lacking = state.runs_short
+        passes, lacking = sum(each.counts for each in whole), state.runs_short
         if passes < sum(each.counts for each in state.judgements):
             lacking = max(lacking, gate.runs - passes)
-        if silent:
-            lacking = min(lacking, gate.runs - passes - silent)
-        return max(lacking, gate.runs - len(whole), 0)
+        spent = {each.view.run.id for each in whole if each.silence or each.counts}
+        spent |= _turns(self.assessment, gate.facts) - {each.view.run.id for each in whole if _takes_another(each)}
+        return max(min(lacking, gate.runs - len(spent)), gate.runs - len(whole), 0)
 
     def _baseline_short(self, name: str) -> int:
         plan, gate, state = self.entry.plan, self.entry.plan.gates[name], self._state(name)
-        starts, lacking = _starts(self.baseline_views), [state.baseline_runs_short if state else 0]
-        for fact in gate.facts:
-            if plan.of_the_baseline(fact):
-                lacking.append(gate.runs - len(starts))
-            elif plan.is_drift(fact) and not any(recordings(self.entry, plan.role_of(fact), starts)):
-                lacking.append(1)
+        lacking = [0]
+        if facts := [*filter(None, map(plan.of_the_baseline, gate.facts))]:
+            unspent = gate.runs - len(_turns(self.of_baseline, facts))
+            lacking += [
+                min(state.baseline_runs_short if state else 0, unspent),
+                gate.runs - len(_starts(self.baseline_views)),
+            ]
+        for role in self._unrecorded(_recordings_for(self.entry, gate.facts)):
+            lacking.append(0 if _turns(self.of_baseline, [f"{role}.failed"]) else 1)
         return max(lacking)
+
+    def _unrecorded(self, roles: Sequence[str]) -> list[str]:
+        return [role for role in roles if not any(recordings(self.entry, role, _starts(self.baseline_views)))]
+
+
+def _turns(assessment: Assessment | None, facts: Sequence[str]) -> set[str]:
+    """The live runs that were asked for these facts as a new one would be. To replace one is to try again.
+
+    Not so one that broke a binding gate, which `allowed_failures` limits, or one that has lost a file.
+    """
+    if not assessment:
+        return set()
+    entry, binding = assessment.entry, [gate for gate in assessment.gates.values() if not gate.advisory]
+    judged = [each for gate in binding for each in gate.judgements]
+    broke, stopped = ({e.view.run.id for e in judged if getattr(e, how)} for how in ("broke", "is_stopped"))
+    return {
+        run.id
+        for view in _starts(assessment.views)
+        if (run := view.run).mode != "asserted" and run.id not in broke and not view.outdated(facts)
+        if all(getattr(run.entry.plan, key) == getattr(entry.plan, key) for key in ("gates", "probes", "sources"))
+        if {*run.erased, *view.unreadable}.isdisjoint(run.objects())
+        if run.id in stopped or run.evidence.keys() >= {*_recordings_for(entry, facts)}
+    }
+
+
+def _takes_another(judgement: Judgement) -> bool:
+    return any(check.because and check.because.code in TAKES_ANOTHER_RUN for check in judgement.checks)
+
+
+def _recordings_for(entry: PlannedCandidate, facts: Sequence[str]) -> list[str]:
+    roles = set(map(entry.plan.role_of, facts)) if entry.candidate.baseline else ()
+    return [role for role in entry.plan.drift_probes if role in roles]
+
+
+def _run(evidence: str, entry: PlannedCandidate) -> str:
+    return f"{evidence} run {shlex.quote(entry.revision.body.file.name)} {entry.name}"
 
 
 def _starts(views: Sequence[RunView]) -> list[RunView]:

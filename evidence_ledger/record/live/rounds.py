@@ -52,6 +52,7 @@ class Rounds:
         self._watcher = watcher or (lambda name, number, total: nullcontext(_Unwatched()))
         self._campaign = Campaign(ledger.writer, loaded, self.interruption, self._settled, partial(references, ledger))
         self._started: set[str] = set()
+        self._noted: set[tuple[str, str]] = set()
         self._chosen = Counter(choice.standings[name].recipe for name in choice.starts)
 
     def run(self) -> None:
@@ -71,7 +72,7 @@ class Rounds:
         """Returns whether the candidate stays in for later rounds."""
         name, notify, assessment = entry.name, self._ledger.notify, self._assess(entry)
         if why := self._why_not(assessment):
-            notify(f"{name} is not started again: {why}", "note")
+            notify(f"{name} is not started{' again' if assessment.views else ''}: {why}", "note")
             return False
         try:
             server = launches.server_of(self._loaded, name)
@@ -94,17 +95,27 @@ class Rounds:
         self.fell_short |= conducted.status != "completed"
         views = (view for view in self._assess(entry).views if view.run.id == conducted.run)
         causes = [line for view in views for line in failures.of_server(self._ledger.folder, view)]
-        for note in (*conducted.notes, *causes):
-            notify(f"{name}: {note}", "note")
-        for note in self._pin(entry, image_digest):
-            notify(f"{name}: {note}", "note")
+        self._note_once(name, conducted.notes)
+        for line in causes:
+            notify(f"{name}: {line}", "note")
+        self._note_once(name, self._pin(entry, image_digest))
         return True
+
+    def _note_once(self, name: str, notes: list[str]) -> None:
+        """Most are the same in every round."""
+        for note in notes:
+            if (name, note) not in self._noted:
+                self._noted.add((name, note))
+                self._ledger.notify(f"{name}: {note}", "note")
 
     def _why_not(self, assessment: verdicts.Assessment) -> str | None:
         entry, resume = assessment.entry, self._choice.request.resume
         if assessment.verdict == "rejected" and (resume or entry.name in self._started):
             return "it is rejected"
-        before = self._choice.needs[entry.name].assessment
+        needs = self._choice.needs[entry.name]
+        if resume and needs.recordings_needed and {*needs.recordings_needed} - references(self._ledger, entry).keys():
+            return "its baseline has no recording"
+        before = needs.assessment
         known = {view.run.id for view in before.views} if before else set()
         begun = sum(view.run.id not in known and view.run.mode != "asserted" for view in assessment.views)
         is_done = resume and begun >= self._chosen[entry.candidate.id]

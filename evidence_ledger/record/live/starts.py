@@ -43,6 +43,8 @@ class Standing:
     """The same, of those that need one."""
     baseline_short: int | None = None
     """The most runs that those gates lack of the baseline. None if there is no such gate."""
+    lacks_recording: bool = False
+    """Whether a start now would skip a drift probe that a binding gate reads."""
 
 
 def named(plan: Plan, labels: Sequence[str]) -> list[str]:
@@ -95,6 +97,8 @@ def _needed(standings: Mapping[str, Standing], names: Sequence[str], request: Re
     for name in names:
         own = standings[name]
         if not own.can_start or own.verdict == "rejected":
+            continue
+        if own.lacks_recording and not (own.baseline and shared[standings[own.baseline].recipe]):
             continue
         others = (each for each in standings.values() if each.baseline == name and _is_compared(each, request))
         wanted = [(request.repeat or 0) - own.starts, *(each.baseline_short or 0 for each in others)]

@@ -1,14 +1,16 @@
 """Drift records in a ledger: what the deep check holds them to, and what is published of them."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from collectors.live.probes import registry
 from collectors.live.probes.kinds import drift
 from tests.support.campaigns import values
+from tests.support.drift_records import written
 from tests.support.live import DRIFT, drift_plan
-from tests.support.workspace import STARTED
+from tests.support.workspace import STARTED, files_under
 
 GATE = '[gates.same]\nadvisory = true\nrequire = ["outputs.top1_agreement >= 0.97", "outputs.failed == 0"]\n'
 
@@ -85,3 +87,57 @@ def test_a_short_credential_is_not_masked_into_the_record(workspace, monkeypatch
     monkeypatch.setenv("VLLM_API_KEY", "answer")
     recorded(workspace)
     assert values(workspace, "other", "outputs.positions") == [8 * 16]
+
+
+OWN = 'cases_file = "own.jsonl"\nkeep_text = true\n'
+
+
+def with_own_prompts(workspace):
+    workspace.write(written({"prompt": f"quokka {number}"} for number in range(8)), "own.jsonl")
+    return drift_plan(workspace, STARTED + GATE + DRIFT + OWN, other=())
+
+
+def test_a_record_of_other_cases_is_found_on_either_side(workspace, monkeypatch):
+    others = {"own.jsonl": written({"prompt": f"easy {number}"} for number in range(8))}
+    kind = registry.Kind(drift.inputs, lambda probe, target: drift.records(probe, replace(target, inputs=others)))
+    monkeypatch.setitem(registry.KINDS, "drift", kind)
+    workspace.run("run", with_own_prompts(workspace))
+    assert workspace.run("verify", "--deep", code=1).out.count("is the record of another probe") == 2
+
+
+def test_ones_own_prompts_are_published_neither_as_text_nor_as_ids(workspace):
+    workspace.run("run", with_own_prompts(workspace))
+    workspace.run("verify", "--deep")
+    workspace.run("project", "--out", "out")
+    workspace.run("report", "--out", "out/report.html")
+    published = b"".join(files_under(workspace.folder / "out").values()).decode()
+    published += "".join(workspace.run(*each).out for each in (("gates", "--format", "markdown"), ("log", "--json")))
+    line = json.loads(workspace.object_path(objects(workspace)[1]["blake3"]).read_bytes().splitlines()[2])
+    assert [text for text in ("quokka", line["prompt"][:13], line["answer"][:13]) if text in published] == []
+
+
+def test_redacting_names_what_else_holds_the_prompts_until_nothing_does(workspace):
+    def redact(address):
+        return workspace.run("redact", address, "--reason", "private", "--yes", "--json")
+
+    workspace.run("run", with_own_prompts(workspace))
+    [cases] = (file["object"] for file in workspace.events("plan.frozen")[0]["body"]["inputs"]["outputs"].values())
+    cases, first, second = (f"blake3:{each['blake3']}" for each in (cases, *objects(workspace)))
+    ids = json.loads(workspace.object_path(first).read_bytes().splitlines()[2])["prompt"].encode()
+    done = redact(first)
+    assert done.json["copies_left"] == [cases, second]
+    assert "the file of cases own.jsonl stays" in done.err
+    assert "the record outputs of trial/other, run " in done.err
+    assert redact(cases).json["copies_left"] == [second]
+    assert redact(second).json["copies_left"] == []
+    assert not any(ids in data or b"quokka" in data for data in files_under(workspace.ledger).values())
+
+
+def test_a_cleaned_copy_may_leave_the_prompts_out(workspace):
+    recorded(workspace)
+    record = objects(workspace)[1]["blake3"]
+    cleaned = written(
+        another_prompt(json.loads(each)) for each in workspace.object_path(record).read_bytes().splitlines()
+    )
+    workspace.run("redact", record, "--reason", "private", "--replace", workspace.write(cleaned), "--yes")
+    workspace.run("verify", "--deep")

@@ -153,7 +153,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(200, "")
 
     def version(self):
-        self.send(200, {"version": "0.32.0"})
+        self.send(200, {"version": os.environ.get("STAND_IN_VERSION", "0.32.0")})
 
     def models(self):
         name, root = ("another/model",) * 2 if self.fault == "change-model" else (self.name, self.options.model)

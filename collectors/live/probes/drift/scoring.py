@@ -113,12 +113,12 @@ def _complete(target: Target, body: Record, deadline: float) -> list[Choice]:
         choices = client.ask(target, "/v1/completions", _GREEDY | body, deadline, _Completion).choices
     except AttemptError as error:
         if is_for_length(error):
-            raise AttemptError("no_room", "a prompt and its answer exceed the context; lower tokens") from None
-        if error.status and re.search(r"(?i)\bnan\b|out of range float", error.said):
-            raise AttemptError("no_logprobs", "a logprob is NaN; the model's numbers may overflow") from None
-        if error.status in (400, 422) and "logprobs" in error.said:
+            error.cause, error.detail = "no_room", "a prompt and its answer exceed the context; lower tokens"
+        elif error.status and re.search(r"(?i)\bnan\b|out of range float", error.said):
+            error.cause, error.detail = "no_logprobs", "a logprob is NaN; the model's numbers may overflow"
+        elif error.status in (400, 422) and "logprobs" in error.said:
             why = f"the server refuses to give logprobs; it must be vLLM, with --max-logprobs of {TOP} or more"
-            raise AttemptError("no_logprobs", why) from None
+            error.cause, error.detail = "no_logprobs", why
         raise
     if any(each.finish_reason not in ("length", "stop") for each in choices):
         raise AttemptError("broke_off", "the server ended an answer before the model did")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from collectors.live.probes import client
-from collectors.live.probes.attempt import AttemptError, Record, head, ms_since, outcome
+from collectors.live.probes.attempt import AttemptError, Record, head, ms_since
 from collectors.live.probes.cases import Read
 from collectors.live.probes.filler import Filler
 from collectors.live.probes.responses import Shape, Usage, is_for_length
@@ -36,7 +36,7 @@ def records(probe: Boundary, target: Target) -> Iterator[Record]:
             _attempt(check, probe, target, start + probe.timeout_s, record)
         except AttemptError as error:
             failure = error
-        yield record | {"ms": ms_since(start)} | outcome(failure)
+        yield record | {"ms": ms_since(start)} | target.outcome(failure)
 
 
 def _attempt(check: str, probe: Boundary, target: Target, deadline: float, record: Record) -> None:

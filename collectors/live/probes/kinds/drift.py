@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from collectors.live.probes import cases, client
-from collectors.live.probes.attempt import AttemptError, Record, outcome
+from collectors.live.probes.attempt import AttemptError, Record
 from collectors.live.probes.drift import scoring, texts
 from collectors.live.probes.drift.setup import setup_of
 from collectors.live.probes.target import Target
@@ -35,6 +35,8 @@ def inputs(probe: Drift, read: cases.Read) -> None:
 def records(probe: Drift, target: Target) -> Iterator[Record]:
     """It ends at the first failure, after which there could be no figure."""
     head: Record = {"kind": probe.kind, "started": datetime.now(UTC).isoformat(), "probe": probe.terms()}
+    if probe.cases_file is not None:
+        head["cases"] = hashlib.sha256(target.inputs[probe.cases_file]).hexdigest()
     if target.reference is not None:
         head["reference"] = hashlib.sha256(target.reference).hexdigest()
     yield head
@@ -42,7 +44,7 @@ def records(probe: Drift, target: Target) -> Iterator[Record]:
         for line in _lines(probe, target):
             yield line.model_dump(exclude_none=True)
     except AttemptError as error:
-        yield {"line": "stopped"} | outcome(error)
+        yield {"line": "stopped"} | target.outcome(error)
 
 
 def _cases(probe: Drift, read: cases.Read) -> list[Case]:
@@ -50,9 +52,12 @@ def _cases(probe: Drift, read: cases.Read) -> list[Case]:
         return [Case(prompt=prompt) for prompt in texts.PROMPTS[: probe.prompts]]
     data = read(probe.cases_file)
     own = cases.prompts(probe.cases_file, lambda name: data, probe.kind)
-    for number, case in enumerate(own, 1):
+    numbers: dict[str, int] = {}
+    for number, case in enumerate(own[: probe.prompts], 1):
         if not case.prompt.strip():
             raise InputError(f"cases_file: case {number} has an empty prompt")
+        if (first := numbers.setdefault(_text(case), number)) != number:
+            raise InputError(f"cases_file: case {number} repeats case {first}, and would count twice; remove it")
     lines: list[int] = []
     if b"".join(mask_stream(io.BytesIO(data), lines)) and lines:
         raise InputError(f"cases_file: line {lines[0]} seems to hold a credential, which token ids keep; remove it")

@@ -9,7 +9,7 @@ from collectors.live.interruption import Interrupted
 from collectors.live.probes import cases
 from collectors.live.probes.attempt import AttemptError, Record
 from collectors.live.probes.load.client_process import ClientProcess
-from collectors.live.probes.load.job import Job, Material
+from collectors.live.probes.load.job import SAID, Job, Material
 from collectors.live.probes.load.material import LEAST_FRESH, material
 from collectors.live.probes.reply import check_request
 from collectors.live.probes.target import Target
@@ -50,6 +50,7 @@ def records(probe: Load, target: Target) -> Iterator[Record]:
         with target.interruption.allowed():
             made_of = material(probe, target, deadline)
     except AttemptError as error:
+        target.overhear(error.complaint)
         yield _stopped(f"no load was sent, as no prompts could be made: {error.detail}")
         return
     yield from _Levels(probe, target, made_of, deadline, Reading(probe)).run()
@@ -114,6 +115,7 @@ class _Levels:
         with ClientProcess.started(job, sample) as process:
             for line in process.lines():
                 if line:
+                    target.overhear(str(line.pop(SAID, "")))
                     yield self._read(line)
                 if line and line.get("cause") == "timeout":
                     self._look_after_a_timeout()

@@ -10,7 +10,7 @@ import aiohttp
 
 from collectors.live.probes import responses
 from collectors.live.probes.attempt import AttemptError, Record
-from collectors.live.probes.load.job import Job
+from collectors.live.probes.load.job import SAID, Job
 from ledger import limits
 
 _TICK_S = 0.005
@@ -39,6 +39,7 @@ class Exchanges:
     def __init__(self, job: Job, session: aiohttp.ClientSession, write: Callable[[Record], None]) -> None:
         self._job, self._session, self._write, self._lag = job, session, write, Lag()
         self._path = "/v1/chat/completions" if job.probe.is_chat else "/v1/completions"
+        self._causes: set[str] = set()
 
     async def make(self, body: bytes, phase: str, due: float) -> bool:
         """Writes one line, however it ends. Returns whether an answer came."""
@@ -56,6 +57,9 @@ class Exchanges:
             self._mark(line, "end")
             failure = _as_failure(error)
             line |= {"cause": failure.cause, "detail": failure.detail}
+            if failure.cause not in self._causes:
+                self._causes.add(failure.cause)
+                line[SAID] = failure.complaint
             if isinstance(error, asyncio.CancelledError):
                 raise
         finally:
@@ -99,7 +103,8 @@ class Exchanges:
 def _as_failure(error: BaseException) -> AttemptError:
     match error:
         case AttemptError() if responses.is_for_length(error):
-            return AttemptError("no_room", "the server's context does not hold the prompt and the answer")
+            why = "the server's context does not hold the prompt and the answer"
+            return AttemptError("no_room", why, said=error.said)
         case AttemptError():
             return error
         case asyncio.CancelledError():

@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict
 
 from ledger.plan.probes import Load
 
+SAID = "said"
+"""The key of the server's own words, which is taken out of a line before that joins the record."""
 DRAIN = b"drain\n"
 """On its standard input: send no more, and wait for what was sent. The end of that input cancels everything."""
 

@@ -57,6 +57,11 @@ def test_an_answer_may_end_at_a_stop_token():
     assert (facts["positions"], facts["decode_agreement"]) == (9, 1)
 
 
+def test_an_answer_that_stops_where_the_references_went_on_does_not_agree(reference):
+    facts, _ = read(record("--flaw", "stop-token", reference=reference))
+    assert (facts["top1_agreement"], facts["decode_agreement"]) == (1, 0)
+
+
 @pytest.mark.parametrize(
     ("options", "word"),
     [("--vocabulary x", "tokenizer"), ("--flaw logits", "logprobs_mode"), ("--flaw low-logits", "logprobs_mode")],
@@ -163,6 +168,11 @@ def test_ones_own_prompts_go_through_the_template_if_there_is_one():
 def test_a_probe_that_cannot_work_is_refused(keys, prompt, message):
     with pytest.raises(InputError, match=message):
         registry.inputs(probe("drift", **keys), own(prompt).__getitem__)
+
+
+def test_a_prompt_cannot_count_twice():
+    with pytest.raises(InputError, match="case 3 repeats case 1"):
+        registry.inputs(probe("drift", prompts=3, **OWN), own("a", "b", "a").__getitem__)
 
 
 def test_a_probe_past_the_limit_is_refused():
