@@ -47,6 +47,14 @@ def test_nobody_is_started_for_a_baseline_that_records_nothing(workspace, flaw, 
         assert advice in result.err
 
 
+def test_a_recording_that_was_redacted_is_made_again(workspace):
+    plan(workspace, scoring("a"), scoring("b", baseline="a"), STARTED, SAME, DRIFT)
+    resume(workspace, code=0)
+    record = workspace.candidate("a")["runs"][0]["sources"]["outputs"]["object"]
+    workspace.run("redact", record, "--reason", "private", "--yes")
+    assert started(resume(workspace, code=0)) == ["a", "b"]
+
+
 def test_a_gate_on_a_drift_probes_counts_brings_the_baseline_in(workspace):
     gate = '[gates.whole]\nrequire = ["outputs.failed == 0"]\n'
     plan(workspace, scoring("a"), scoring("b", baseline="a"), STARTED, gate, DRIFT)

@@ -58,7 +58,7 @@ def test_no_start_is_made_that_could_not_count(candidate, keys):
 def test_what_a_gate_asks_of_the_baseline_and_that_it_does_not_bind_the_baseline(require, lacking):
     gates, probes = {"started": STARTED, "same": {"require": [require], "runs": 3}}, {"d": {"kind": "drift"}}
     baseline = Events(gates, LIVE, probes=probes)
-    baseline.run(mode="launched")
+    baseline.run(mode="launched" if "baseline." in require else "asserted")
     baseline.run(status="interrupted")
     standing = needs(Events(gates, LIVE | {"baseline": "other/a"}, probes=probes), baseline=baseline).standing
     assert (standing.short, standing.compared_short, standing.baseline_short) == (1, 3, lacking)
