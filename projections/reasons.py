@@ -100,6 +100,7 @@ _SENTENCES = {
     Code.DRIFT_REFUSED: "its {role} cannot be compared with the baseline's, which has another {found}",
     Code.IS_A_RECORDING: "its {role} is a recording that was compared with nothing, so it takes another run",
     Code.OTHER_RECORDING: "its {role} was compared with a recording that does not count, so it takes a new run",
+    Code.NO_RECORDING: "its baseline has no whole recording of {role}; run the baseline, and then this again",
     Code.IS_THE_BASELINE: "this is the baseline that the gate compares others with",
     Code.BASELINE_CRASHED: "its server failed in run {run}, and no gate that binds a baseline reads engine.outcome",
     Code.LOST_REQUESTS: "run {run} broke a limit on failed requests, and its figure is not among these",

@@ -13,6 +13,8 @@ from evidence_ledger.base.handle import Handle
 from evidence_ledger.publish import export as operation
 from ledger.wording import count, first_few
 
+_TABLES = {"csv": "CSV", "sqlite": "SQLite"}
+
 
 @click.command()
 @click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
@@ -44,7 +46,9 @@ def export(
     if as_json:
         print_json(done)
     elif out and done.rows is not None:
-        say(f"Wrote {out}: {count(done.rows, 'row')} of facts about {count(len(done.candidates), 'candidate')}.")
+        say(
+            f"Wrote {out}: {count(done.rows, 'row')} of facts about {count(len(done.candidates), 'candidate')}, as {_TABLES[done.format]}."
+        )
     elif out:
         say(f"Wrote {out}: {first_few([f'{name} ({verdict})' for name, verdict in done.candidates.items()], 8)}.")
     elif sys.stdout.isatty():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from collectors.ingest.plan_file import PlanFile
-from collectors.plans import checks, edits, freezing, reading, sample_sizes
+from collectors.plans import baselines, checks, edits, freezing, reading, sample_sizes
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.notes import Note
 from evidence_ledger.base.output import Output
@@ -43,7 +43,7 @@ def dry_run(ledger: Handle, file: Path, request: Request) -> DryRunOutput:
         choice = choose(ledger, loaded, request) if ledger.folder_if_any() else None
     choice = choice or choose(None, loaded, request)
     shown = [name for name in choice.names if name in choice.starts or not request.resume]
-    warnings = [*sample_sizes.warnings(loaded.plan, loaded.inputs), *choice.remarks()]
+    warnings = [*sample_sizes.warnings(loaded.plan, loaded.inputs), *baselines.warnings(loaded.plan), *choice.remarks()]
     return DryRunOutput(
         candidates={name: launches.described(loaded, name) for name in shown},
         starts=choice.starts,
@@ -65,11 +65,8 @@ def run(ledger: Handle, file: Path, request: Request, watcher: Watcher | None = 
     choice = choose(ledger, loaded, request, is_frozen=True)
     for remark in choice.remarks():
         ledger.notify(remark, "note")
-    if request.resume:
-        for text in (
-            choice.advice() if choice.starts else ["nothing is started: no gate needs a start that can be made"]
-        ):
-            ledger.notify(text, "note")
+    if request.resume and not choice.starts:
+        ledger.notify("nothing is started: no gate needs a start that can be made", "note")
     rounds = Rounds(ledger, loaded, choice, watcher)
     rounds.run()
 

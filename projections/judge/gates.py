@@ -13,6 +13,7 @@ A gate that reads a baseline passes only while that is qualified, and as versus.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 from ledger.events.event import Event
@@ -160,7 +161,8 @@ def _against_a_baseline(
     open_ones = [each for each in compared if each.obstacle and not each.is_broken_by_runs]
     if open_ones:
         found = replace(found, runs_short=max(0, *(gate.runs - each.own.results for each in open_ones)))
-    obstacle = why_it_passes_nobody(entry, baseline) or next((each.obstacle for each in open_ones), None)
+    unrecorded = (Reason(Code.NO_RECORDING, role=role) for role, each in references.items() if not each.can_pass)
+    obstacle = why_it_passes_nobody(entry, baseline) or next(chain(unrecorded, (e.obstacle for e in open_ones)), None)
     is_waiting = found.state == "not_run" and not any(each.own.counted for each in compared)
     return replace(found, state="missing", obstacle=obstacle) if obstacle and not is_waiting else found
 

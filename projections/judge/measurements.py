@@ -99,8 +99,8 @@ def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> 
         if any(_asked(entry, role, facts) != _asked(view.entry, role, facts) for view in baseline.counted[:1]):
             return Reason(Code.OTHER_DEFINITION, role=role)
         both = [*own.counted, *baseline.counted]
-        apart = sum(different_results(each.counted, [fact]) for each in (own, baseline))
-        if role not in _OF_THE_SERVER and different_results(both, [fact]) < apart:
+        apart = (different_results(each.counted, [fact]) for each in (own, baseline))
+        if role not in _OF_THE_SERVER and different_results(both, [fact]) < sum(apart):
             return Reason(Code.SAME_RESULT, role=role)
         source = entry.plan.sources.get(role)
         read = {entry.plan.of_the_baseline(each) for gate in entry.plan.gates.values() for each in gate.facts}

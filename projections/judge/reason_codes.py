@@ -68,6 +68,7 @@ class Code(Enum):
     DRIFT_REFUSED = auto()
     IS_A_RECORDING = auto()
     OTHER_RECORDING = auto()
+    NO_RECORDING = auto()
 
     # Why a comparison with a baseline is not decided
     IS_THE_BASELINE = auto()

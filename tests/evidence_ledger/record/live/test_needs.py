@@ -9,7 +9,7 @@ ROOMY = {"require": ["engine.kv_cache_tokens >= 1"]}
 
 
 def needs(events, running=()):
-    return Needs(events.entry, events.assess(), None, (), set(running))
+    return Needs(events.entry, events.assess(), None, None, set(running))
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,6 @@ def test_what_a_gate_asks_of_the_baseline_and_that_it_does_not_bind_the_baseline
         events.run(READY | {"engine.kv_cache_tokens": 9}, status=status)
     baseline = needs(events)
     events.turn_to("b")
-    standing = Needs(events.entry, events.assess(), baseline.entry, baseline.views, set()).standing
+    standing = Needs(events.entry, events.assess(), baseline.entry, baseline.assessment, set()).standing
     assert (standing.short, standing.compared_short, standing.baseline_short) == (1, 3, lacking)
     assert (baseline.standing.compared_short, baseline.standing.baseline_short) == (0, None)
