@@ -46,9 +46,8 @@ def export(
     if as_json:
         print_json(done)
     elif out and done.rows is not None:
-        say(
-            f"Wrote {out}: {count(done.rows, 'row')} of facts about {count(len(done.candidates), 'candidate')}, as {_TABLES[done.format]}."
-        )
+        about = count(len(done.candidates), "candidate")
+        say(f"Wrote {out}: {count(done.rows, 'row')} of facts about {about}, as {_TABLES[done.format]}.")
     elif out:
         say(f"Wrote {out}: {first_few([f'{name} ({verdict})' for name, verdict in done.candidates.items()], 8)}.")
     elif sys.stdout.isatty():
