@@ -115,4 +115,4 @@ def test_another_baseline_and_what_befalls_one(workspace):
     baselines.measure(workspace, "old", 102)
     assert "retracted: too fast" in changes(workspace, "new", code=0)
     freeze("slow")
-    assert "**baseline**: ` upgrade/slow" in changes(workspace, "new", code=0)
+    assert "**has a baseline**: ` upgrade/slow" in changes(workspace, "new", code=0)

@@ -14,7 +14,6 @@ import pytest
 from collectors.parsers import formats
 from ledger.events import versions
 from ledger.events.facts import Citation, Fact
-from ledger.model import Model
 from ledger.plan import comparison
 from ledger.plan.plan import Gate
 from tests.support.shared_data import REPOSITORY
@@ -79,14 +78,16 @@ def next_parsers():
 def next_plans():
     """The next version of the bodies, in which a gate may use the operator `>>`: more than twice as much."""
 
+    present = Gate.lowest_version
+
     def lowest_version(gate):
         is_new = any(each.operator == ">>" for each in gate.comparisons)
-        return NEXT_VERSION if is_new else Model.lowest_version(gate)
+        return NEXT_VERSION if is_new else present(gate)
 
-    grammar = re.compile(comparison._COMPARISON.pattern.replace("(==|", "(>>|==|"), re.DOTALL)
+    grammar = re.compile(comparison._SIGN.pattern.replace("(==|", "(>>|==|"))
     with (
         mock.patch.object(versions, "NEWEST", NEXT_VERSION),
-        mock.patch.object(comparison, "_COMPARISON", grammar),
+        mock.patch.object(comparison, "_SIGN", grammar),
         mock.patch.dict(comparison._ORDERINGS, {">>": lambda left, right: operator.gt(left, 2 * right)}),
         mock.patch.object(Gate, "lowest_version", lowest_version),
     ):

@@ -6,7 +6,6 @@ import pytest
 
 from collectors.parsers import formats
 from collectors.parsers.plans import toml_plan
-from collectors.plans import reading
 from ledger.events.bodies.runs import FactsObserved
 from ledger.events.facts import Citation, Fact
 from tests.support.workspace import failed_log, good_log, plan_text
@@ -65,9 +64,9 @@ def test_a_signed_fact_that_its_bytes_do_not_support(workspace, monkeypatch, log
 
 
 def test_a_signed_plan_that_is_not_its_file(workspace, monkeypatch):
-    lowered = toml_plan.parse(plan_text().replace(">= 10", ">= 1").encode())
+    lowered = toml_plan.read(plan_text().replace(">= 10", ">= 1").encode())
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "parse", lambda data: lowered)
+        patch.setattr(toml_plan, "read", lambda data: lowered)
         workspace.plan()
     assert "line 2: the plan is not what" in workspace.run("verify", "--deep", code=1).out
 
