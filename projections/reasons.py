@@ -93,6 +93,7 @@ _SENTENCES = {
     ),
     Code.NOT_A_NUMBER: "{names} divides by zero in some run, or has a value that is no number",
     Code.SAME_RESULT: "one {role} stands for both the candidate and its baseline; retract the run that it is not of",
+    Code.SAME_SERVER: "it was attached to the very server that the baseline was, with no restart between them",
     Code.OTHER_WORKLOAD: (
         "the results in {role} are not of one benchmark, as they differ in {names}; if you mean to compare them "
         "all the same, compare that fact with baseline.{names} in a gate"

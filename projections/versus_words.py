@@ -38,7 +38,9 @@ def _parts(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue])
         yield f"met by {versus.pairs.count(True):,} of {len(versus.pairs):,} pairs of runs"
     if is_ordering and not versus.is_bounded:
         yield f"noise is unknown, as the gate plans fewer than {statistics.RUNS_FOR_A_BOUND} runs"
-    if versus.bounds and (own.shares_starts or theirs.shares_starts):
+    if own.starts(theirs) < own.starts() + theirs.starts():
+        yield "one start's log was collected for both sides, so nothing shows that they were two setups"
+    elif versus.bounds and any(each.starts() < len(each.counted) for each in (own, theirs)):
         yield "some of these runs are of one start, so the bounds miss the noise between starts"
     if versus.has_more_than_planned:
         retracted = f", {versus.retracted:,} of them retracted" if versus.retracted else ""

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from ledger.errors import nearest
 from ledger.plan.comparison import Comparison, Limit, is_number
-from ledger.plan.figures import PASS_RATES
+from ledger.plan.figures import PASS_RATES, REFUSED
 from ledger.plan.plan import Plan
 
 _WORDS = {
@@ -42,7 +42,9 @@ def _of_a_comparison(plan: Plan, comparison: Comparison, patterns: list[str]) ->
         yield f"{comparison.text} reads nothing of the candidate; a gate without `baseline.` binds the baseline too"
     for fact in comparison.facts:
         theirs = plan.of_the_baseline(fact)
-        if theirs and plan.is_drift(theirs):
+        if plan.is_drift(fact) and fact.endswith(f".{REFUSED}"):
+            yield f"a run that can be compared has no {fact}; one that has it passes no gate on drift anyway"
+        elif theirs and plan.is_drift(theirs):
             yield f"{theirs} is against the baseline already; compare it with a number"
         elif problem := _of_a_fact(plan, theirs or fact, patterns):
             yield problem

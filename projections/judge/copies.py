@@ -47,6 +47,16 @@ def without_copies(views: Sequence[RunView], facts: Sequence[str]) -> list[RunVi
     return kept
 
 
+def are_of_one_server(one: RunView, other: RunView) -> bool:
+    """Both were attached at one address, to a server that shows no restart between them."""
+    seen = {
+        (view.run.mode, view.run.entry.candidate.url, record.body.fingerprint if record else view.run.id)
+        for view in (one, other)
+        for record in [view.run.evidence.get("server")]
+    }
+    return one.run.mode == "attached" and len(seen) == 1
+
+
 def starts_that_broke(broken: Sequence[tuple[RunView, Sequence[Check]]]) -> Callable[[RunView], Run | None]:
     """Finds the run in which a run's own start broke a gate, by a source that grows as long as the server runs.
 

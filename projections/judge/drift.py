@@ -1,16 +1,17 @@
 """Drift figures count only against a recording that the baseline still has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ledger.plan.figures import REFERENCE, REFUSED
 from ledger.state.run import Observed, PlannedCandidate
+from projections.judge.copies import are_of_one_server
 from projections.judge.identity.gate import identify
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check, RunView
 from projections.judge.versus import Baseline
 
-TAKES_ANOTHER_RUN = (Code.IS_A_RECORDING, Code.OTHER_RECORDING)
+TAKES_ANOTHER_RUN = (Code.IS_A_RECORDING, Code.OTHER_RECORDING, Code.SAME_SERVER)
 """The run was asked something else, so it holds nothing up."""
 
 
@@ -20,6 +21,8 @@ def recordings(entry: PlannedCandidate, role: str, views: Sequence[RunView]) -> 
     for view in sorted(views, key=lambda view: view.fact(f"{role}.{REFERENCE}") is not None):
         record, fact = view.run.evidence.get(role), f"{role}.failed"
         if not record or view.run.retracted or record.body.definition != entry.definition(role, view.run.mode):
+            continue
+        if entry.plan.run_mode not in (None, view.run.mode):
             continue
         is_stored = record.body.file.object not in (*view.run.erased, *view.unreadable)
         if is_stored and view.value(fact) == 0 and not identify(view).discount([fact]):
@@ -31,7 +34,7 @@ class References:
     """A baseline's records of one probe, by their SHA-256."""
 
     role: str
-    can_pass: set[str]
+    can_pass: Mapping[str, RunView]
     can_fail: set[str]
     """Also those that were redacted since."""
     second_starts: Sequence[RunView]
@@ -40,11 +43,10 @@ class References:
     @classmethod
     def of(cls, entry: PlannedCandidate, role: str, baseline: Baseline | None) -> "References":
         views = [view for view in baseline.views if not view.run.retracted] if baseline else []
-        whole = [*recordings(entry, role, views)]
-        can_pass, held = (
-            {_digest(view, role) for view in each if role in view.run.evidence} for each in (whole, views)
-        )
-        again = [view for view in whole if view.value(f"{role}.{REFERENCE}") in can_pass]
+        can_pass = {_digest(view, role): view for view in recordings(entry, role, views)}
+        held = {_digest(view, role) for view in views if role in view.run.evidence}
+        firsts = ((view, can_pass.get(str(view.value(f"{role}.{REFERENCE}")))) for view in can_pass.values())
+        again = [view for view, first in firsts if first and not are_of_one_server(view, first)]
         return cls(role, can_pass, held if baseline and baseline.verdict != "rejected" else set(), again)
 
     def hold(self, view: RunView, check: Check) -> Check:
@@ -57,6 +59,8 @@ class References:
             why = Reason(Code.IS_A_RECORDING, role=self.role) if is_whole else None
         elif reference not in (self.can_fail if check.holds is False else self.can_pass):
             why = Reason(Code.OTHER_RECORDING, role=self.role)
+        elif (first := self.can_pass.get(str(reference))) and are_of_one_server(view, first):
+            why = Reason(Code.SAME_SERVER)
         elif refused := view.value(f"{self.role}.{REFUSED}"):
             why = Reason(
                 Code.DRIFT_REFUSED, (f"{self.role}.{REFUSED}",), self.role, found=str(refused).replace("_", " ")
@@ -68,6 +72,11 @@ class References:
     def _between_starts(self, view: RunView, fact: str) -> list[Observed]:
         others = (other for other in self.second_starts if other.run.id != view.run.id)
         return [seen for other in others if (seen := other.fact(fact))] if view.entry.plan.is_drift(fact) else []
+
+
+def why_no_recording(entry: PlannedCandidate, role: str, baseline: Baseline | None) -> Reason:
+    is_alike = not baseline or baseline.entry.definition(role, "launched") == entry.definition(role, "launched")
+    return Reason(Code.NO_RECORDING if is_alike else Code.OTHER_DEFINITION, role=role)
 
 
 def _digest(view: RunView, role: str) -> str:

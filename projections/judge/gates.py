@@ -21,7 +21,7 @@ from ledger.plan.comparison import Comparison
 from ledger.plan.plan import IDENTITY, Gate
 from ledger.state.run import Observed, PlannedCandidate, Run
 from projections.judge.copies import different_results
-from projections.judge.drift import References
+from projections.judge.drift import References, why_no_recording
 from projections.judge.identity.gate import Identity, disagreements, identify
 from projections.judge.judgements import Judgement, is_stopped_by, judge_run, one_outcome_a_start
 from projections.judge.reason_codes import Code, Reason
@@ -161,7 +161,7 @@ def _against_a_baseline(
     open_ones = [each for each in compared if each.obstacle and not each.is_broken_by_runs]
     if open_ones:
         found = replace(found, runs_short=max(0, *(gate.runs - each.own.results for each in open_ones)))
-    unrecorded = (Reason(Code.NO_RECORDING, role=role) for role, each in references.items() if not each.can_pass)
+    unrecorded = (why_no_recording(entry, role, baseline) for role, each in references.items() if not each.can_pass)
     obstacle = why_it_passes_nobody(entry, baseline) or next(chain(unrecorded, (e.obstacle for e in open_ones)), None)
     is_waiting = found.state == "not_run" and not any(each.own.counted for each in compared)
     return replace(found, state="missing", obstacle=obstacle) if obstacle and not is_waiting else found

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 from typing import NamedTuple
 
 from ledger import statistics
 from ledger.plan.expression import Expression, exact
-from ledger.plan.plan import LIVE_FORMATS
+from ledger.plan.plan import LIVE_FORMATS, Mode
 from ledger.state.run import Observed, PlannedCandidate
-from projections.judge.copies import different_results, without_copies
+from projections.judge.copies import are_of_one_server, different_results, without_copies
 from projections.judge.identity.gate import Identity
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import RunView
@@ -39,11 +40,12 @@ class Sample:
     """Those that were never asked, were asked something else, or are left to a limit on failures that they broke."""
 
     @classmethod
-    def of(cls, identities: Sequence[Identity], facts: Sequence[str]) -> "Sample":
+    def of(cls, identities: Sequence[Identity], facts: Sequence[str], mode: Mode | None = None) -> "Sample":
+        """`mode` is the `run_mode` of the plan that asks, which may be another than the runs' own."""
         counted, unusable, understated, left_out = [], [], [], []
         for identity in identities:
             view = identity.view
-            if _is_beside_the_point(identity, facts):
+            if mode not in (None, view.run.mode) or _is_beside_the_point(identity, facts):
                 left_out.append(view)
             elif why := _why_it_cannot_count(identity, facts):
                 unusable.append((view, why))
@@ -56,10 +58,11 @@ class Sample:
         counted = without_copies(counted, measured)
         return cls(facts, counted, different_results(counted, measured), unusable, understated, left_out)
 
-    @property
-    def shares_starts(self) -> bool:
-        logged = [view for view in self.counted if view.fact("engine.outcome")]
-        return different_results(logged, ["engine.outcome"]) < len(logged)
+    def starts(self, *others: "Sample") -> int:
+        """How many starts of a server its runs are of, together with those of some others."""
+        views = [view for each in (self, *others) for view in each.counted]
+        shown = [view for view in views if "log" in view.run.evidence or (not others and view.fact("engine.outcome"))]
+        return different_results(shown, ["engine.outcome"]) + len(views) - len(shown)
 
     @property
     def observed(self) -> list[Observed]:
@@ -107,6 +110,9 @@ def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> 
         for key in _other_workload(role, both) if source and source.format == "vllm-bench" else ():
             if key not in read:
                 return Reason(Code.OTHER_WORKLOAD, (key,), role)
+    for view, other in product(own.counted, (each for each in baseline.counted if each.run.mode == "attached")):
+        if are_of_one_server(view, other):
+            return Reason(Code.HELD_UP_BY_RUN, runs=(view.run.id,), cause=Reason(Code.SAME_SERVER))
     if {view.run.id for view in own.counted} & {view.run.id for view in baseline.counted}:
         return Reason(Code.SAME_RESULT, role="run")
     return None

@@ -64,6 +64,7 @@ class Code(Enum):
     # Why a run cannot be set against a baseline
     NOT_A_NUMBER = auto()
     SAME_RESULT = auto()
+    SAME_SERVER = auto()
     OTHER_WORKLOAD = auto()
     DRIFT_REFUSED = auto()
     IS_A_RECORDING = auto()

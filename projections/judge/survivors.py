@@ -69,7 +69,7 @@ def _limits(view: RunView, loss: Loss) -> Iterator[_Limit]:
             left, right = check.sides or (left, check.right.value if check.right else check.required)
             if check.holds is None or not is_number(left) or not is_number(right):
                 continue
-            yield from _of_a_share(check, loss, is_binding)
+            yield from _of_a_share(view, check, loss, is_binding)
             for fact, sign, value, bound in (
                 (check.fact, check.operator, left, right),
                 (check.other_fact or "", TURNED[check.operator], right, left),
@@ -81,15 +81,21 @@ def _limits(view: RunView, loss: Loss) -> Iterator[_Limit]:
                     yield _Limit(fact, loss.amount, check.holds, is_binding)
 
 
-def _of_a_share(check: Check, loss: Loss, is_binding: bool) -> Iterator[_Limit]:
-    """`failed / planned <= 0.01` is a ceiling, and `completed / num_prompts >= 0.99` a floor."""
-    part, divided, whole = (each.strip() for each in check.fact.partition("/"))
-    if divided and [part, whole] == check.facts and is_number(check.required) and 0 <= check.required <= 1:
-        is_ceiling = part in loss.ceilings and check.operator in ("<", "<=", "==")
-        is_floor = part in loss.floors and check.operator in (">", ">=", "==") and check.required > 0
-        seen = check.terms[part]
-        if (is_ceiling or is_floor) and seen and is_number(seen.value):
-            yield _Limit(part, seen.value if is_ceiling else loss.amount, bool(check.holds), is_binding)
+def _of_a_share(view: RunView, check: Check, loss: Loss, is_binding: bool) -> Iterator[_Limit]:
+    """`failed / planned <= 0.01` is a ceiling, and `completed / num_prompts >= 0.99` a floor.
+
+    What it divides by must be a count from the same result, with the lost requests in it.
+    """
+    part, _, whole = (each.strip() for each in check.fact.partition("/"))
+    if [part, whole] != check.facts or not is_number(check.required) or not 0 <= check.required <= 1:
+        return
+    role, count, total = view.entry.plan.role_of(part), view.number(part) or 0, view.number(whole) or 0
+    if not whole.startswith(f"{role}.") or figures.is_speed(whole.removeprefix(f"{role}.")):
+        return
+    if part in loss.ceilings and check.operator in ("<", "<=", "=="):
+        yield _Limit(part, count, bool(check.holds), is_binding)
+    if part in loss.floors and check.operator in (">", ">=", "==") and check.required and total >= count + loss.amount:
+        yield _Limit(part, loss.amount, bool(check.holds), is_binding)
 
 
 def _is_share(view: RunView, fact: str, value: float) -> bool:

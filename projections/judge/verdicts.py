@@ -1,6 +1,6 @@
 """A candidate's verdict, and all that must be shown beside it."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -15,10 +15,12 @@ from ledger.model import digest_of
 from ledger.state.baselines import baseline_of, named_baseline, with_baselines
 from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.history import History
+from ledger.state.revisions import Revision
 from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
 from projections.judge.gates import GateState, judge
 from projections.judge.identity.gate import Identity, identify
+from projections.judge.late_runs import against_a_pass, breaks_a_binding_gate
 from projections.judge.rules import PRESENT, Correction, Rules
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced
@@ -122,55 +124,63 @@ def assess(
 
 
 def _assess(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef], rules: Rules) -> Assessment:
-    candidate = entry.candidate.id
-    views = [RunView(run, entry, unreadable, rules) for run in history.runs_of(entry)]
+    def views_of(each: PlannedCandidate) -> list[RunView]:
+        return [RunView(run, each, unreadable, rules) for run in history.runs_of(each)]
+
+    def plainly(each: PlannedCandidate) -> Assessment:
+        """By its runs alone. That is enough to fail against, and cannot lead back here as rival revisions could."""
+        return judged(each, views_of(each), (), _baseline(history, each, plainly))
+
+    candidate, late = entry.candidate.id, history.late_runs_of(entry)
     undone = {each.body.pruning: each for each in history.of(PruningRetracted) if each.body.candidate == candidate}
     prunings = [Pruning(each, undone.get(each.id)) for each in history.decisions(CandidatePruned, entry)]
-    late, baseline = history.late_runs_of(entry), _baseline(history, entry, unreadable, rules)
-    late_failures = [
-        VerdictBlocker(run.started.event, Blocked.LATE_FAILURE, detail=short(run.id))
+    baseline = _baseline(history, entry, lambda named: assess(history, named, unreadable, rules))
+    views = views_of(entry)
+    failures = [
+        run
         for run in late
         if not run.retracted
         and any(
-            _breaks_a_binding_gate(
-                RunView(each, under, frozenset(), rules), _baseline(history, under, unreadable, rules)
-            )
+            breaks_a_binding_gate(RunView(each, under, frozenset(), rules), _baseline(history, under, plainly))
             for under in (entry, run.entry)
             for each in run.as_if_counted()
         )
     ]
-    unread_reviews = [
-        VerdictBlocker(review, Blocked.PLAN_REVIEW_REDACTED, detail=entry.plan.name)
-        for review in history.erased_reviews(entry.plan.name)
-        if candidate not in review.subjects and rules.has(Correction.ERASED_REVIEW_HOLDS_PLAN)
+    if baseline and not failures:
+        failures = against_a_pass(entry, views, late, baseline, history.late_runs_of(baseline.entry))
+    doubts = [
+        *history.doubts_about(candidate),
+        *(VerdictBlocker(run.started.event, Blocked.LATE_FAILURE, detail=short(run.id)) for run in failures),
+        *(
+            VerdictBlocker(review, Blocked.PLAN_REVIEW_REDACTED, detail=entry.plan.name)
+            for review in history.erased_reviews(entry.plan.name)
+            if candidate not in review.subjects and rules.has(Correction.ERASED_REVIEW_HOLDS_PLAN)
+        ),
     ]
-    doubts = [*history.doubts_about(candidate), *late_failures, *unread_reviews]
     found = judged(entry, views, doubts, baseline, prunings)
-    rivals = (PlannedCandidate.of(revision, candidate) for revision in history.rivals.get(entry.plan.name, ()))
+    rivals = (_in_a_rival(entry, revision) for revision in history.rivals.get(entry.plan.name, ()))
     # While revisions of the plan are in conflict, none of them can excuse what another rejects.
-    if any(
-        judged(
-            rival, [replace(view, entry=rival) for view in views], (), _baseline(history, rival, unreadable, rules)
-        ).verdict
-        == "rejected"
-        for rival in rivals
-        if rival
-    ):
+    if any(plainly(rival).verdict == "rejected" for rival in rivals if rival):
         found = replace(found, verdict="rejected")
     return replace(found, late=[run for run in late if run.late], unreadable=unreadable)
 
 
-def _baseline(history: History, entry: PlannedCandidate, unreadable: Set[ObjectRef], rules: Rules) -> Baseline | None:
+def _in_a_rival(entry: PlannedCandidate, revision: Revision) -> PlannedCandidate | None:
+    """Of two names for one recipe, only one may have a baseline."""
+    namesake = revision.body.plan.candidates.get(entry.name)
+    if namesake and namesake.id == entry.candidate.id:
+        return PlannedCandidate(revision, entry.name)
+    return PlannedCandidate.of(revision, entry.candidate.id)
+
+
+def _baseline(
+    history: History, entry: PlannedCandidate, assessed: Callable[[PlannedCandidate], Assessment]
+) -> Baseline | None:
     is_read = entry.candidate.baseline and any(map(entry.plan.needs_baseline, entry.plan.gates.values()))
     if not is_read or not (named := baseline_of(history, entry)):
         return None
-    found = assess(history, named, unreadable, rules)
+    found = assessed(named)
     return Baseline(named, found.verdict, found.views, traced(found).events, found.identities)
-
-
-def _breaks_a_binding_gate(view: RunView, baseline: Baseline | None) -> bool:
-    gates = judge(view.entry, [view], baseline)
-    return any(gate.judgements[0].broke for gate in gates.values() if not gate.advisory)
 
 
 def judged(

@@ -67,7 +67,9 @@ class Versus:
         baseline: Baseline | None,
     ) -> "Versus":
         names = {fact: entry.plan.of_the_baseline(fact) for fact in comparison.facts}
-        theirs = Sample.of(baseline.identities if baseline else [], [*filter(None, names.values())])
+        theirs = Sample.of(
+            baseline.identities if baseline else [], [*filter(None, names.values())], entry.plan.run_mode
+        )
         own = Sample.of(identities, [fact for fact, name in names.items() if not name] or ["engine.outcome"])
         return cls(entry, comparison, planned, baseline, own, theirs, retracted)
 

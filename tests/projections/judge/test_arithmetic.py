@@ -9,6 +9,9 @@ COUNTS = """
 format = "json"
 facts.p99_ms = { path = "$.p99_ms" }
 facts.failed = { path = "$.failed" }
+facts.completed = { path = "$.completed" }
+facts.correct = { path = "$.correct" }
+facts.duration = { path = "$.duration" }
 facts.total = { path = "$.total" }
 """
 
@@ -43,11 +46,17 @@ def test_states_and_reasons(workspace, require, state, reason):
         ("bench.failed / bench.total <= 0.02", "passed"),
         ("bench.failed <= 0.02 * bench.total", "passed"),
         ("bench.failed / bench.total <= 0.001", "failed"),
+        ("bench.completed / bench.total >= 0.9", "passed"),
+        ("bench.completed / bench.duration >= 0.1", "missing"),
+        ("bench.completed / bench.correct >= 0.9", "missing"),
+        ("bench.completed / engine.max_model_len >= 0.1", "missing"),
     ],
 )
 def test_arithmetic_hides_no_failed_request_and_may_limit_them(workspace, limit, state):
     workspace.plan(gate("bench.p99_ms / 1000 < 1", limit))
-    workspace.collect(log=good_log(), bench={"p99_ms": 5, "failed": 2, "total": 100})
+    workspace.collect(
+        log=good_log(), bench={"p99_ms": 5, "failed": 2, "total": 100, "completed": 98, "correct": 98, "duration": 500}
+    )
     assert workspace.states()["g"] == state
 
 

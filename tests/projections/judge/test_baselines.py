@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ledger.statistics import ratio_bounds
+from projections.judge.measurements import Sample
+from tests.support import team
 from tests.support.baselines import NO_SLOWER, SOURCE, benchmark, candidate, freeze, measure, plan_text
 from tests.support.in_memory import MODEL, Events
 from tests.support.workspace import Workspace, cut_log, failed_log, good_log
@@ -332,3 +334,38 @@ OLD = candidate("old")
 )
 def test_a_plan_that_cannot_be_compared_is_refused(workspace, keys, message):
     assert message in workspace.refused("plan", workspace.write(plan_text(**keys)))
+
+
+@pytest.mark.parametrize(("side", "latencies"), [("new", (300, 301)), ("old", (30, 31))])
+def test_closing_a_log_does_not_hide_the_runs_that_stand_against_a_bound(workspace, side, latencies):
+    passing(workspace)
+    other = team.join(workspace, "other")
+    late = measure(other, side, *latencies)
+    workspace.run("writer", "revoke", other.origin, "--reason", "it left")
+    team.merge(workspace, other)
+    assert workspace.verdict("new") == "incomplete"
+    for run in late:
+        workspace.retract(run)
+    assert workspace.verdict("new") == "qualified"
+
+
+def test_rival_revisions_that_swap_the_baseline_can_be_judged_and_qualify_nobody(workspace):
+    passing(workspace, 1)
+    other = team.join(workspace, "other", "approver")
+    freeze(workspace, runs=2)
+    freeze(other, runs=1, candidates=candidate("old", "new") + candidate("new"))
+    team.merge(workspace, other)
+    assert [workspace.verdict(name) for name in ("old", "new")] == ["incomplete"] * 2
+
+
+def test_a_plans_run_mode_holds_for_a_baseline_in_another_plan():
+    events, _ = in_memory(FORMS[0], 1, [100], [100])
+    identities = events.assess().baseline.identities
+    assert [Sample.of(identities, ["score.ms"], mode).results for mode in ("asserted", "launched")] == [1, 0]
+
+
+def test_a_log_that_stands_for_both_sides_is_said(workspace):
+    freeze(workspace, runs=1)
+    for name in ("old", "new"):
+        measure(workspace, name, 100, log=good_log())
+    assert "one start's log was collected for both sides" in speed(workspace)["reason"]

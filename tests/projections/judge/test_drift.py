@@ -1,10 +1,14 @@
 """Which runs a gate on drift counts, and what it shows beside their figures."""
 
+import subprocess
+
+import psutil
 import pytest
 
+from collectors.live.servers.address import free_port
 from tests.support.campaigns import audit
-from tests.support.live import DRIFT, drift_plan
-from tests.support.workspace import STARTED
+from tests.support.live import DRIFT, SCORING_SERVER, drift_plan, wait_for
+from tests.support.workspace import MODEL, STARTED
 
 SAME = '[gates.same]\nrequire = ["outputs.top1_agreement >= 0.97"]\n'
 
@@ -114,3 +118,33 @@ def test_resume_gives_each_side_its_planned_runs_and_never_more(workspace):
         workspace.run("run", plan, "other", "--resume", code=None)
         [compared] = gate(workspace)["against_baseline"]
         assert (compared["runs"], compared["baseline_runs"], compared["more_runs_than_planned"]) == (3, 3, False)
+
+
+@pytest.mark.parametrize("require", ["outputs.top1_agreement >= 0.97", "outputs.passed >= baseline.outputs.passed"])
+def test_a_server_that_was_not_restarted_is_not_compared_with_itself(workspace, require):
+    port = free_port()
+    candidate = f'model = "{MODEL}"\nurl = "http://127.0.0.1:{port}"\n'
+    text = f'name = "p"\n[candidates.base]\n{candidate}[candidates.other]\n{candidate}env.A = "1"\nbaseline = "base"\n'
+    plan = workspace.write(f'{text}{STARTED}{DRIFT}[gates.same]\nrequire = ["{require}"]')
+    with subprocess.Popen([*SCORING_SERVER, "--port", str(port)], stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_for(lambda: any(each.status == "LISTEN" for each in psutil.Process(server.pid).net_connections()))
+            workspace.run("run", plan, code=3)
+        finally:
+            server.terminate()
+    assert (gate(workspace)["state"], "with no restart between them" in gate(workspace)["reason"]) == ("missing", True)
+
+
+def test_a_probe_that_the_baselines_plan_has_otherwise_is_refused(workspace):
+    workspace.run("plan", drift_plan(workspace))
+    text = (workspace.folder / "plan.toml").read_text().replace('"trial"', '"next"') + SAME
+    text = text.replace("[candidates.base]", '[candidates.other]\nbaseline = "trial/base"')
+    assert "give both the same table" in workspace.refused("plan", workspace.write(text.replace("= 8", "= 9")))
+    workspace.run("plan", workspace.write(text))
+
+
+def test_a_gate_on_the_refusal_is_refused(workspace):
+    plan = drift_plan(
+        workspace, STARTED + DRIFT + """[gates.g]\nrequire = ["outputs.refused != 'tokenizer'"]""", other=()
+    )
+    assert "has no outputs.refused" in workspace.refused("plan", plan)

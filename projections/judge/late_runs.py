@@ -1,0 +1,34 @@
+"""What lies past a log's closing passes nothing, and must not hide a failure either."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ledger.state.run import PlannedCandidate, Run
+from projections.judge.gates import judge
+from projections.judge.identity.gate import identify
+from projections.judge.run_view import RunView
+from projections.judge.versus import Baseline
+
+
+def breaks_a_binding_gate(view: RunView, baseline: Baseline | None) -> bool:
+    gates = judge(view.entry, [view], baseline)
+    return any(gate.judgements[0].broke for gate in gates.values() if not gate.advisory)
+
+
+def against_a_pass(
+    entry: PlannedCandidate, views: Sequence[RunView], own: Sequence[Run], baseline: Baseline, theirs: Sequence[Run]
+) -> list[Run]:
+    """The late runs of both sides, if a gate against the baseline passes only for leaving them out."""
+    late = [run for run in (*own, *theirs) if run.late_evidence and not run.retracted]
+    if not late:
+        return []
+    before = judge(entry, [view for view in views if not view.run.retracted], baseline)
+    wider = replace(baseline, identities=[*map(identify, _with(baseline.entry, baseline.views, theirs))])
+    after = judge(entry, _with(entry, views, own), wider)
+    passed = (name for name, gate in before.items() if gate.versus and gate.state == "passed" and not gate.advisory)
+    return late if any(after[name].state != "passed" for name in passed) else []
+
+
+def _with(entry: PlannedCandidate, views: Sequence[RunView], late: Sequence[Run]) -> list[RunView]:
+    latest = {run.id: RunView(each, entry, frozenset()) for run in late for each in run.as_if_counted()[-1:]}
+    return [view for view in ({view.run.id: view for view in views} | latest).values() if not view.run.retracted]
