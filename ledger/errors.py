@@ -1,7 +1,8 @@
 """What can go wrong, parted by whose fault it is. Every message is one line that a user can act on."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 UPGRADE = "upgrade evidence-ledger"
 
@@ -32,6 +33,15 @@ class UncertainError(StorageError):
 
 class DamageError(LedgerError):
     """The ledger's bytes are not what was signed."""
+
+
+@contextmanager
+def prefixed(place: str) -> Iterator[None]:
+    """Puts the key, or what was being done, in front of an InputError's message."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{error}") from None
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

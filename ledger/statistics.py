@@ -1,7 +1,7 @@
 """Exact one-sided tests at 95%, with three outcomes. They use only integers, so every machine gets the same answer."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import accumulate
@@ -74,11 +74,6 @@ def pairs_allowed(one: int, other: int) -> int:
     orders = _mann_whitney(min(one, other), max(one, other))
     rare = RISK * sum(orders)
     return sum(tail <= rare for tail in accumulate(orders)) - 1
-
-
-def median(values: Iterable[Fraction]) -> Fraction:
-    ordered = sorted(values)
-    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
 def nearest_rank(percent: int | Fraction, count: int) -> int:

@@ -1,6 +1,7 @@
 """What a comparison with a baseline came to, in words."""
 
 from collections.abc import Callable, Iterator
+from statistics import median
 
 from pydantic import JsonValue
 
@@ -18,7 +19,7 @@ def in_words(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue
 def _parts(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue]) -> Iterator[str]:
     def figure(sample: Sample) -> str:
         if numbers := sample.numbers():
-            return rounded(statistics.median(numbers))
+            return rounded(median(numbers))
         seen = (view.fact(sample.facts[0]) for view in sample.counted)
         return " and ".join(dict.fromkeys(spell(disclose(each, None)) for each in seen if each))
 
@@ -27,9 +28,8 @@ def _parts(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue])
         figures = f"{figure(own)} against the baseline's {figure(theirs)}"
         if ratio and is_ordering:
             figures += f", a ratio of {rounded(ratio.median)}"
-            figures += (
-                f" with bounds {' to '.join(map(rounded, ratio.bounds))}" if ratio.bounds and versus.bounds else ""
-            )
+            if versus.bounds:
+                figures += f" with bounds {' to '.join(map(rounded, versus.bounds))}"
         yield figures
     runs = f"{count(len(own.counted), 'run')} against {len(theirs.counted):,}"
     if versus.bounds or len(versus.pairs) == 1:
@@ -45,7 +45,6 @@ def _parts(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue])
     if versus.has_more_than_planned:
         retracted = f", {versus.retracted:,} of them retracted" if versus.retracted else ""
         made = f"more runs were made than the {versus.planned:,} planned ({versus.made[0]:,} and {versus.made[1]:,}"
-        can_flatter = (
-            versus.is_bounded or versus.retracted
-        )  # where every pair must meet it, more runs only make it harder
+        # Where every pair must meet it, more runs only make it harder.
+        can_flatter = versus.is_bounded or versus.retracted
         yield f"{made}{retracted})" + (", and retrying until it passes is not a test" if can_flatter else "")

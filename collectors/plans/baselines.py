@@ -75,21 +75,21 @@ def _wrong_ways(plan: Plan) -> Iterator[str]:
 
 def require_in_ledger(plan: Plan, history: History) -> None:
     """Those in other plans, which must have been asked the same."""
-    facts = [fact for gate in plan.gates.values() for fact in gate.facts]
+    facts = (fact for gate in plan.gates.values() for fact in gate.facts if plan.rests_on_a_baseline(fact))
+    roles = [plan.role_of(plan.of_the_baseline(fact) or fact) for fact in facts]
     known = [
         f"{name}/{each}" for name, revisions in history.plans.items() for each in revisions[-1].body.plan.candidates
     ]
     for name, candidate in plan.candidates.items():
-        if candidate.baseline and not _in_this_plan(plan, name) and candidate.baseline not in known:
+        if not (other := candidate.baseline) or _in_this_plan(plan, name):
+            continue
+        if other not in known:
             raise InputError(
-                f"candidates.{name}.baseline: the ledger has no {candidate.baseline}; "
-                f"{nearest(candidate.baseline, known)}. Freeze its plan first"
+                f"candidates.{name}.baseline: the ledger has no {other}; {nearest(other, known)}. Freeze its plan first"
             )
-        if other := candidate.baseline if not _in_this_plan(plan, name) else None:
-            probes = history.plans[other.partition("/")[0]][-1].body.plan.probes
-            read = (plan.of_the_baseline(fact) or fact for fact in facts if plan.rests_on_a_baseline(fact))
-            for role in (role for role in map(plan.role_of, read) if plan.probes.get(role) != probes.get(role)):
-                raise InputError(f"probes.{role}: the plan of {other} has another or none; give both the same table")
+        probes = history.plans[other.partition("/")[0]][-1].body.plan.probes
+        for role in (role for role in roles if plan.probes.get(role) != probes.get(role)):
+            raise InputError(f"probes.{role}: the plan of {other} has another or none; give both the same table")
 
 
 def _in_this_plan(plan: Plan, candidate: str) -> str | None:

@@ -9,7 +9,7 @@ from collectors.parsers.plans import toml_plan
 from collectors.parsers.plans.messages import Origin, as_typed
 from collectors.plans import checks, engine_versions, masking, named_files, placeholders
 from ledger import limits
-from ledger.errors import InputError
+from ledger.errors import InputError, prefixed
 from ledger.plan.plan import Candidate
 from ledger.plan.probes import Probe
 
@@ -55,16 +55,12 @@ def _read(path: Path, most_bytes: int) -> bytes:
 
 
 def _files(folder: Path, name: str, candidate: Candidate) -> FilesRead:
-    try:
+    with prefixed(f"candidates.{name}."):
         return named_files.read(candidate, folder)
-    except InputError as error:
-        raise InputError(f"candidates.{name}.{error}") from None
 
 
 def _inputs(folder: Path, name: str, probe: Probe) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
-    try:
+    with prefixed(f"probes.{name}."):
         registry.inputs(probe, lambda path: files.setdefault(path, _read(folder / path, limits.PROBE_INPUT_BYTES)))
-    except InputError as error:
-        raise InputError(f"probes.{name}.{error}") from None
     return files

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from statistics import median
 
 from pydantic import JsonValue
 
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Outcome, Output
 from evidence_ledger.judge.gates import look_up
-from ledger import statistics
 from ledger.errors import InputError, nearest
 from ledger.plan.comparison import same
 from ledger.plan.directions import Better
@@ -155,13 +155,13 @@ def _seen(assessment: verdicts.Assessment, name: str) -> JsonValue:
 
 
 def _described(figure: side_by_side.Figure) -> ComparedFact:
-    def median(values: Sequence[Fraction]) -> JsonValue:
-        return as_json(statistics.median(values)) if values else None
+    def middle(values: Sequence[Fraction]) -> JsonValue:
+        return as_json(median(values)) if values else None
 
     ratio = figure.ratio
     described = {
-        "baseline": median(figure.baseline),
-        "candidate": median(figure.candidate),
+        "baseline": middle(figure.baseline),
+        "candidate": middle(figure.candidate),
         "baseline_runs": len(figure.baseline),
         "runs": len(figure.candidate),
         "better": figure.better,

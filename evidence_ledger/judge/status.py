@@ -62,8 +62,8 @@ def status(ledger: Handle, labels: Sequence[str]) -> StatusOutput:
     if not entries and not newer:
         ledger.notify(f"{history.no_plan}: `evidence plan FILE` freezes one", "note")
     shown, unreadable = {entry.label for entry in entries.values()}, ledger.folder.unreadable(history.objects())
-    plans = dict.fromkeys(entry.plan.name for entry in entries.values())
-    return StatusOutput(plans={plan: _plan(history, plan, shown, unreadable, running(ledger)) for plan in plans})
+    plans, alive = dict.fromkeys(entry.plan.name for entry in entries.values()), running(ledger)
+    return StatusOutput(plans={plan: _plan(history, plan, shown, unreadable, alive) for plan in plans})
 
 
 def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRef], running: Set[str]) -> PlanStatus:

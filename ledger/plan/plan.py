@@ -117,10 +117,13 @@ class Candidate(Model):
     def with_command(self, command: list[str]) -> "Candidate":
         return _changed(self, image=None, entrypoint=[], command=command)
 
+    def recipe(self) -> dict[str, JsonValue]:
+        return {key: value for key, value in self.stored().items() if key in RECIPE_KEYS}
+
     @cached_property
     def id(self) -> str:
         """The digest of what is tested, so that another recipe inherits nothing and another name loses nothing."""
-        return digest_of({key: value for key, value in self.stored().items() if key in RECIPE_KEYS})
+        return digest_of(self.recipe())
 
 
 def _parses(text: str) -> str:

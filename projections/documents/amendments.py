@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.facts import Fact
 from ledger.plan.comparison import same
-from ledger.plan.plan import RECIPE_KEYS, Candidate
+from ledger.plan.plan import Candidate
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 
@@ -52,10 +52,7 @@ def changes(before: PlanFrozen, after: PlanFrozen) -> list[Change]:
 
 
 def recipe_changes(before: Candidate, after: Candidate) -> list[Change]:
-    recipes: list[JsonValue] = [
-        {k: v for k, v in each.stored().items() if k in RECIPE_KEYS} for each in (before, after)
-    ]
-    return list(_differences((), *recipes))
+    return list(_differences((), before.recipe(), after.recipe()))
 
 
 def fact_changes(before: Sequence[Fact], after: Sequence[Fact]) -> list[Change]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from ledger.errors import InputError
+from ledger.errors import InputError, prefixed
 from ledger.events.facts import MASK
 from ledger.events.locator import COMMIT, Locator, declared_revision
 from ledger.plan import shell
@@ -21,7 +21,6 @@ from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from projections.exports import stand_ins
 from projections.exports.variables import Credentials, optional, script_at, unused
-from projections.judge.identity.gate import identify
 from projections.judge.run_view import RunView
 from projections.judge.verdicts import Assessment
 from projections.pins import pins_for
@@ -67,15 +66,13 @@ def launch_of(
     history: History, judged: Assessment, *, contained: bool, variable: str = "PORT", taken: Collection[int] = ()
 ) -> Launch:
     """`variable` overrides its port, which is none of those `taken`."""
-    try:
+    with prefixed(f"cannot export {judged.entry.label}: "):
         return _launch(history, judged, contained, variable, taken)
-    except InputError as error:
-        raise InputError(f"cannot export {judged.entry.label}: {error}") from None
 
 
 def _launch(history: History, judged: Assessment, contained: bool, variable: str, taken: Collection[int]) -> Launch:
     entry, candidate = judged.entry, judged.entry.candidate
-    views = [view for view in judged.views if not view.run.retracted and identify(view).passed]
+    views = [identity.view for identity in judged.identities if identity.passed]
     warnings = []
     if judged.verdict != "qualified":
         warnings.append(f"It is {judged.verdict}, not qualified: see `evidence gates {entry.label}`.")

@@ -1,11 +1,11 @@
 """Plans, candidates, gates, runs and facts as plain rows with typed values."""
 
 from collections.abc import Iterable, Iterator
+from statistics import median
 from typing import Any
 
 from pydantic import JsonValue
 
-from ledger import statistics
 from ledger.plan.comparison import is_number
 from ledger.plan.expression import as_json
 from ledger.plan.load import level_name
@@ -175,7 +175,7 @@ def _figures(assessment: Assessment) -> Iterator[Row]:
         stating = [identity for identity in assessment.identities if identity.view.fact(fact)]
         left_out |= {each.view.run.id: why for each in stating if (why := _caveat(each, fact))}
         caveats = [*left_out.values(), *(why for _, why in sample.understated)]
-        ends = (statistics.median(values), min(values), max(values)) if values else ()
+        ends = (median(values), min(values), max(values)) if values else ()
         if stating:
             yield dict(zip(("median", "min", "max"), map(as_json, ends), strict=False)) | {
                 "verdict": assessment.verdict,

@@ -97,9 +97,8 @@ def judge(
 
 def settled(entry: PlannedCandidate, run: Run) -> dict[str, bool | None]:
     """For a run under way: whether it has met each gate, broken it, or neither yet. No baseline is looked at."""
-    states = judge(entry, [RunView(run, entry, frozenset())])
-    judged = {name: (gate.judgements[0], gate.applies) for name, gate in states.items()}
-    return {name: False if each.broke else (applies and each.met) or None for name, (each, applies) in judged.items()}
+    judged = {name: gate.judgements[0] for name, gate in judge(entry, [RunView(run, entry, frozenset())]).items()}
+    return {name: False if judgement.broke else judgement.met or None for name, judgement in judged.items()}
 
 
 def _of_the_baseline_itself(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
+from statistics import median
 from typing import NamedTuple
 
 from ledger import statistics
@@ -91,8 +92,8 @@ class Ratio(NamedTuple):
         if not baseline or not candidate or min(baseline) <= 0 or min(candidate) < 0:
             return None
         is_enough = min(len(baseline), len(candidate)) >= statistics.RUNS_FOR_A_BOUND
-        median = statistics.median(value / base for base in baseline for value in candidate)
-        return cls(median, statistics.ratio_bounds(baseline, candidate) if is_enough else None)
+        ratios = (value / base for base in baseline for value in candidate)
+        return cls(median(ratios), statistics.ratio_bounds(baseline, candidate) if is_enough else None)
 
 
 def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> Reason | None:

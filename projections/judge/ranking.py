@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from statistics import median
 from typing import Literal
 
 from ledger import statistics
@@ -38,7 +39,7 @@ class Ranked:
 
     @property
     def value(self) -> Fraction | None:
-        return statistics.median(self.values) if self.values else None
+        return median(self.values) if self.values else None
 
 
 @dataclass(frozen=True)

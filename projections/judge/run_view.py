@@ -48,6 +48,23 @@ class Check:
     between_starts: Sequence[Observed] = ()
     """Of a drift figure: the same figure for the baseline against another start of itself."""
 
+    @classmethod
+    def unjudged(cls, comparison: Comparison, seen: Mapping[str, Observed | None]) -> "Check":
+        """With one run's facts in their places. `seen` leaves out those of a baseline."""
+        left, right = comparison.left, comparison.right
+        is_versus = set(seen) != set(comparison.facts)
+        return cls(
+            left.text,
+            comparison.operator,
+            right.constant,
+            None,
+            seen.get(left.text),
+            right.text if right.facts else None,
+            seen.get(right.text) if right.facts else None,
+            terms=seen if comparison.is_arithmetic or is_versus else {},
+            is_versus=is_versus,
+        )
+
     @property
     def facts(self) -> list[str]:
         return [*self.terms] or [name for name in (self.fact, self.other_fact) if name]
@@ -85,8 +102,8 @@ class RunView:
 
     def compare(self, comparison: Comparison) -> Check:
         """It is undecided where it holds only if the items that a count could not decide fall the right way."""
-        check, terms = self.unjudged(comparison, comparison.facts), {name: self.fact(name) for name in comparison.facts}
-        limit, holds, why = comparison.limit, None, None
+        terms = {name: self.fact(name) for name in comparison.facts}
+        check, limit, holds, why = Check.unjudged(comparison, terms), comparison.limit, None, None
         if present := all(terms.values()):
             ranges = [self.possible(each, comparison.operator == "==") for each in terms.values() if each]
             results = (comparison.holds(dict(zip(terms, each, strict=True)).get) for each in product(*ranges))
@@ -99,22 +116,6 @@ class RunView:
             check = replace(check, sides=(self._side(comparison.left), self._side(comparison.right)))
         why = why_undecided(self.entry.plan, self.value, comparison, holds) or why
         return replace(check, holds=None if why else holds, because=why)
-
-    def unjudged(self, comparison: Comparison, own: Sequence[str]) -> Check:
-        """With this run's facts in their places. `own` leaves out those of a baseline."""
-        left, right = comparison.left, comparison.right
-        seen, is_versus = {name: self.fact(name) for name in own}, set(own) != set(comparison.facts)
-        return Check(
-            left.text,
-            comparison.operator,
-            right.constant,
-            None,
-            seen.get(left.text),
-            right.text if right.facts else None,
-            seen.get(right.text) if right.facts else None,
-            terms=seen if comparison.is_arithmetic or is_versus else {},
-            is_versus=is_versus,
-        )
 
     def _side(self, side: Expression) -> JsonValue:
         """Text may be private, and arithmetic has no use for it."""

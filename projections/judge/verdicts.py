@@ -76,7 +76,7 @@ class Assessment:
     @property
     def is_whole(self) -> bool:
         """Every run that counts was completed, and every event about it can be read."""
-        return not self.doubts and all(run_status(view) == "completed" for view in self.views if not view.run.retracted)
+        return _is_whole(self.views, self.doubts)
 
     @property
     def is_pruned(self) -> bool:
@@ -106,6 +106,10 @@ def run_status(view: RunView) -> RunStatus:
         return "unfinished"
     status = view.run.finished.body.status
     return "unfinished" if status == "completed" and view.is_cut_off else status
+
+
+def _is_whole(views: Sequence[RunView], doubts: Sequence[VerdictBlocker]) -> bool:
+    return not doubts and all(run_status(view) == "completed" for view in views if not view.run.retracted)
 
 
 _ASSESSED: WeakKeyDictionary[History, dict[tuple[str, str, frozenset[ObjectRef], Rules], Assessment]] = (
@@ -199,7 +203,7 @@ def judged(
         verdict = "rejected"
     elif any(pruning.retracted is None for pruning in prunings):
         verdict = "pruned"
-    elif binding == {"passed"} and not doubts and all(run_status(view) == "completed" for view in counted):
+    elif binding == {"passed"} and _is_whole(views, doubts):
         verdict = "qualified"
     else:
         verdict = "incomplete"

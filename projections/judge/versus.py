@@ -141,7 +141,7 @@ class Versus:
 
     def check(self, view: RunView) -> Check:
         """One run's part in it. Under a bound, no run meets or breaks it alone."""
-        check = view.unjudged(self.comparison, self.own.facts)
+        check = Check.unjudged(self.comparison, {fact: view.fact(fact) for fact in self.own.facts})
         if check.absent or view.outdated(self.own.facts) or view.run.id in self._left_out:
             return check
         if self.is_bounded:

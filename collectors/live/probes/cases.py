@@ -3,8 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 
 from pydantic import JsonValue, ValidationError
@@ -13,7 +12,7 @@ from collectors import text
 from collectors.live.probes import checks
 from collectors.parsers.results import json_values
 from ledger import strict_json
-from ledger.errors import InputError, nearest
+from ledger.errors import InputError, nearest, prefixed
 from ledger.plan.probes import Case, Chat, ToolCall
 
 Read = Callable[[str], bytes]
@@ -30,7 +29,7 @@ def load(probe: Chat, read: Read) -> list[Case]:
     """Every case, checked. Raises InputError, starting with the key."""
     read = cache(read)
     for index, case in enumerate(probe.cases):
-        with _under(f"cases[{index}]."):
+        with prefixed(f"cases[{index}]."):
             _validate(case, probe, read)
     cases = list(probe.cases)
     if probe.cases_file is not None:
@@ -60,23 +59,15 @@ def messages(case: Case, read: Read) -> list[JsonValue]:
     return [*system, {"role": "user", "content": content}]
 
 
-@contextmanager
-def _under(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}{error}") from None
-
-
 def _from_file(name: str, read: Read, case: Callable[[object], Case]) -> list[Case]:
     cases = []
-    with _under("cases_file: "):
+    with prefixed("cases_file: "):
         for number, line in text.lines(io.BytesIO(read(name))):
             if row := line.lstrip("\ufeff").strip():
                 if row in ("[", "{"):
                     raise InputError(f"line {number}: a case is a JSON object, with one on each line")
                 value = json_values.load(row, "put each on a line of its own", number)
-                with _under(f"line {number}: "):
+                with prefixed(f"line {number}: "):
                     cases.append(case(value))
         if not cases:
             raise InputError(f"{name} holds no case")
@@ -109,7 +100,7 @@ def _validate(case: Case, probe: Chat, read: Read) -> Case:
         known = "equals, contains, pattern, valid_json, tool_call or valid_tool_calls"
         raise InputError(f"prompt: nothing checks its answer; add {known}")
     checks.validate(case, tools)
-    with _under("images: "):
+    with prefixed("images: "):
         for name in case.images:
             _image_type(read(name), name)
     return case

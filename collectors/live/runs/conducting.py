@@ -55,7 +55,7 @@ class Campaign:
     loaded: PlanFile
     interruption: Interruption
     settled: Callable[[PlannedCandidate, str], schedule.Settled]
-    references: Callable[[PlannedCandidate], Mapping[str, bytes | None]] = lambda entry: {}
+    references: Callable[[PlannedCandidate], Mapping[str, bytes | None]]
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from collectors.parsers.plans import command_text, matrix
 from collectors.parsers.plans.matrix import Axes, Table
 from collectors.parsers.plans.messages import Origin
 from collectors.parsers.plans.spelling import spell_candidate, tables
 from ledger import limits
-from ledger.errors import InputError
+from ledger.errors import InputError, prefixed
 from ledger.model import NAME_PATTERN
 
 MOST_CELLS = 256  # in a plan. An event's header names every candidate, and an amendment's those of both revisions
@@ -20,18 +18,18 @@ _MOST_CHARACTERS = 2 * limits.BODY_BYTES
 def write_out(document: Table, toml: str) -> tuple[dict[str, Origin], Table]:
     """Changes the document. Returns where each candidate was typed, and the defaults."""
     for name, probe in tables(document, "probes").items():
-        with _within(f"probes.{name}"):
+        with prefixed(f"probes.{name}."):
             _split(probe, ("command", "oracle"), toml)
     defaults, typed = document.pop("defaults", {}), tables(document, "candidates")
     if not isinstance(defaults, dict):
         raise InputError("defaults: it must be a table, as in [defaults]")
     if not typed or len(typed) < len(document["candidates"]):
         return {}, {}
-    with _within("defaults"):
+    with prefixed("defaults."):
         shared = _prepared(defaults, toml), _prepared(_without(defaults, "command"), toml)
     merged, cells, characters = {}, 0, 0
     for name, own in typed.items():
-        with _within(f"candidates.{name}"):
+        with prefixed(f"candidates.{name}."):
             table, axes, origin = merged[name] = _merged(name, _prepared(own, toml), shared["command" in own])
             is_split = isinstance((defaults | own).get("command"), str)
             if is_split and table["command"][1:] and list(matrix.texts_in(table.get("entrypoint")))[-1:] == ["-c"]:
@@ -53,24 +51,14 @@ def write_out(document: Table, toml: str) -> tuple[dict[str, Origin], Table]:
     return origins, shared[0]
 
 
-@contextmanager
-def _within(table: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{table}.{error}") from None
-
-
 def _without(table: Table, key: str) -> Table:
     return {each: value for each, value in table.items() if each != key}
 
 
 def _split(table: Table, keys: tuple[str, ...], toml: str, takes_variables: str = "") -> None:
     for key in (key for key in keys if isinstance(table.get(key), str)):
-        try:
+        with prefixed(f"{key}: "):
             variables, table[key] = command_text.split(table[key], toml)
-        except InputError as error:
-            raise InputError(f"{key}: {error}") from None
         if variables and key != takes_variables:
             raise InputError(f"{key}: NAME=value in front of a program needs a shell, and none runs; put env before it")
         if variables and isinstance(env := table.get("env", {}), dict):

@@ -1,8 +1,8 @@
 """A candidate's server before it is started: what it would be, and what can be seen to be wrong with it."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 
 from pydantic import ConfigDict, JsonValue
 
@@ -15,7 +15,7 @@ from collectors.plans.reachable import require_reachable
 from collectors.privacy.credentials import mask_text
 from evidence_ledger.base.output import Output
 from ledger import limits
-from ledger.errors import InputError
+from ledger.errors import prefixed
 from ledger.plan import load
 from ledger.plan.probes import Load
 
@@ -86,12 +86,8 @@ def preflight(loaded: PlanFile, names: Iterable[str]) -> None:
             server_of(loaded, name).prepare()
 
 
-@contextmanager
-def about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"cannot run {name}: {error}") from None
+def about(name: str) -> AbstractContextManager[None]:
+    return prefixed(f"cannot run {name}: ")
 
 
 def server_of(loaded: PlanFile, name: str) -> Server:

@@ -119,9 +119,8 @@ class Needs:
 
     @property
     def _binding(self) -> dict[str, Gate]:
-        plan, has_baseline = self.entry.plan, self.entry.candidate.baseline
-        gates = ((name, gate) for name, gate in plan.gates.items() if not gate.advisory)
-        return {name: gate for name, gate in gates if has_baseline or not plan.needs_baseline(gate)}
+        plan, own = self.entry.plan, self.entry.name
+        return {name: gate for name, gate in plan.gates.items() if not gate.advisory and plan.binds(gate, own)}
 
     @property
     def _compared(self) -> list[str]:
