@@ -17,7 +17,7 @@ from projections.documents.amendments import amendments
 from projections.judge import verdicts
 from projections.judge.identity.gate import Identity, identify
 from projections.judge.measurements import Sample
-from projections.judge.reason_codes import Reason
+from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import RunView
 from projections.judge.side_by_side import numeric_facts
 from projections.judge.survivors import survivors
@@ -169,11 +169,13 @@ def _caveat(identity: Identity, fact: str) -> Reason | None:
 def _figures(assessment: Assessment) -> Iterator[Row]:
     """From the values that an objective would rank by."""
     for fact in sorted(numeric_facts(assessment)):
-        sample = Sample.of(assessment.identities, [fact])
+        sample = assessment.sample([fact])
         values = sample.numbers() or []
         left_out = {view.run.id: why for view, why in sample.unusable}
         stating = [identity for identity in assessment.identities if identity.view.fact(fact)]
         left_out |= {each.view.run.id: why for each in stating if (why := _caveat(each, fact))}
+        gone = assessment.without_their_recording(fact) & {each.view.run.id for each in stating}
+        left_out |= dict.fromkeys(gone, Reason(Code.OTHER_RECORDING, role=assessment.entry.plan.role_of(fact)))
         caveats = [*left_out.values(), *(why for _, why in sample.understated)]
         ends = (median(values), min(values), max(values)) if values else ()
         if stating:

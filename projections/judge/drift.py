@@ -74,6 +74,17 @@ class References:
         return [seen for other in others if (seen := other.fact(fact))] if view.entry.plan.is_drift(fact) else []
 
 
+def without_their_recording(
+    entry: PlannedCandidate, fact: str, views: Sequence[RunView], baseline: Baseline | None
+) -> set[str]:
+    """The runs whose figure is against a recording that no longer counts. A baseline's are against its own."""
+    if not entry.plan.is_drift(fact):
+        return set()
+    role = entry.plan.role_of(fact)
+    held = {None, *(_digest(view, role) for view in recordings(entry, role, baseline.views if baseline else views))}
+    return {view.run.id for view in views if view.value(f"{role}.{REFERENCE}") not in held}
+
+
 def why_no_recording(entry: PlannedCandidate, role: str, baseline: Baseline | None) -> Reason:
     is_alike = not baseline or baseline.entry.definition(role, "launched") == entry.definition(role, "launched")
     return Reason(Code.NO_RECORDING if is_alike else Code.OTHER_DEFINITION, role=role)

@@ -102,6 +102,8 @@ def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> 
         facts = [each for each in own.facts if entry.plan.role_of(each) == role]
         if any(_asked(entry, role, facts) != _asked(view.entry, role, facts) for view in baseline.counted[:1]):
             return Reason(Code.OTHER_DEFINITION, role=role)
+        if harness := _other_harness(entry, role, baseline):
+            return Reason(Code.OTHER_DEFINITION, role=harness)
         both = [*own.counted, *baseline.counted]
         apart = (different_results(each.counted, [fact]) for each in (own, baseline))
         if role not in _OF_THE_SERVER and different_results(both, [fact]) < sum(apart):
@@ -134,6 +136,15 @@ def _asked(entry: PlannedCandidate, role: str, facts: Sequence[str]) -> object:
         return entry.definition(role, "launched")
     source = entry.plan.sources.get(role) if role not in ("log", "gpu") else None
     return source and (source.format, [source.facts.get(fact.removeprefix(f"{role}.")) for fact in facts])
+
+
+def _other_harness(entry: PlannedCandidate, role: str, baseline: Sample) -> str | None:
+    """The probe that writes this source, where the baseline's plan has it written by another command."""
+    own = entry.plan.harness_of(role)
+    for other in (view.entry for view in baseline.counted[:1]):
+        if own and (theirs := other.plan.harness_of(role)) and _asked(entry, own, []) != _asked(other, theirs, []):
+            return own
+    return None
 
 
 def _other_workload(role: str, views: Sequence[RunView]) -> Iterator[str]:

@@ -26,7 +26,7 @@ class Ranked:
     @classmethod
     def of(cls, assessment: Assessment, objective: Objective) -> "Ranked":
         """It has no value while a run that was asked cannot count, for that one might have been its worst."""
-        sample = Sample.of(assessment.identities, objective.expression.facts)
+        sample = assessment.sample(objective.expression.facts)
         for view, cause in sample.unusable:
             return cls(assessment, [], sample, Reason(Code.RUN_DOES_NOT_COUNT, runs=(view.run.id,), cause=cause))
         if (values := sample.numbers(objective.expression)) is None:

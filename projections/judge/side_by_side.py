@@ -9,7 +9,7 @@ from ledger.plan.comparison import TURNED, is_number
 from ledger.plan.directions import Better, by_name
 from ledger.plan.plan import LIVE_FORMATS, Plan
 from ledger.statistics import RUNS_FOR_A_BOUND
-from projections.judge.measurements import Ratio, Sample, why_incomparable, why_unusable
+from projections.judge.measurements import Ratio, why_incomparable, why_unusable
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.survivors import survivors
 from projections.judge.verdicts import Assessment
@@ -36,7 +36,7 @@ class Figure:
 
 
 def figure(baseline: Assessment, candidate: Assessment, fact: str, within: Fraction) -> Figure:
-    theirs, own = (Sample.of(each.identities, [fact]) for each in (baseline, candidate))
+    theirs, own = (each.sample([fact]) for each in (baseline, candidate))
     before, after = theirs.numbers() or [], own.numbers() or []
     ratio, better = Ratio.of(before, after), _better(fact, (candidate.entry.plan, baseline.entry.plan))
     least, most = (None if better == "lower" else 1 - within), (None if better == "higher" else 1 + within)

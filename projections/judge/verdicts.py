@@ -18,9 +18,11 @@ from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
+from projections.judge.drift import without_their_recording
 from projections.judge.gates import GateState, judge
 from projections.judge.identity.gate import Identity, identify
 from projections.judge.late_runs import against_a_pass, breaks_a_binding_gate
+from projections.judge.measurements import Sample
 from projections.judge.rules import PRESENT, Correction, Rules
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced
@@ -72,6 +74,14 @@ class Assessment:
     def identities(self) -> list[Identity]:
         """Of the runs that are not retracted."""
         return [identify(view) for view in self.views if not view.run.retracted]
+
+    def sample(self, facts: Sequence[str]) -> Sample:
+        """The values that an objective, `compare` and a table of figures take."""
+        gone = {run for fact in facts for run in self.without_their_recording(fact)}
+        return Sample.of([each for each in self.identities if each.view.run.id not in gone], facts)
+
+    def without_their_recording(self, fact: str) -> set[str]:
+        return without_their_recording(self.entry, fact, self.views, self.baseline)
 
     @property
     def is_whole(self) -> bool:

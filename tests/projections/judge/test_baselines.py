@@ -13,6 +13,7 @@ from projections.judge.measurements import Sample
 from tests.support import team
 from tests.support.baselines import NO_SLOWER, SOURCE, benchmark, candidate, freeze, measure, plan_text
 from tests.support.in_memory import MODEL, Events
+from tests.support.live import SERVER
 from tests.support.workspace import Workspace, cut_log, failed_log, good_log
 
 USUAL = (100, 102, 98, 101, 99)
@@ -369,3 +370,19 @@ def test_a_log_that_stands_for_both_sides_is_said(workspace):
     for name in ("old", "new"):
         measure(workspace, name, 100, log=good_log())
     assert "one start's log was collected for both sides" in speed(workspace)["reason"]
+
+
+@pytest.mark.parametrize(("workload", "state"), [("long", "passed"), ("short", "missing")])
+def test_a_baseline_in_another_plan_must_have_run_the_same_harness(workspace, workload, state):
+    def run(plan, name, workload, baseline=None, gate=""):
+        result = """printf '{"latency_ms": 100, "process": %s}' $$ > out.json"""
+        harness = {"kind": "command", "command": ["sh", "-c", result, workload], "output": "out.json", "source": "perf"}
+        table = "".join(f"{key} = {json.dumps(value)}\n" for key, value in harness.items())
+        server = json.dumps([*SERVER, "--port", "{port}", "--model", "{model}"])
+        text = f'name = "{plan}"\n{candidate(name, baseline)}command = {server}\n{SOURCE}{gate}[probes.bench]\n{table}'
+        workspace.run("run", workspace.write(text, f"{plan}.toml"), code=None)
+
+    run("march", "old", "long", gate='[gates.measured]\nrequire = ["perf.latency_ms > 0"]\n')
+    run("upgrade", "new", workload, "march/old", f'[gates.speed]\nrequire = ["{NO_SLOWER}"]\n')
+    assert speed(workspace)["state"] == state
+    assert ("defines bench in another way" in speed(workspace)["reason"]) == (state == "missing")

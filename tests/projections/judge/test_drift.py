@@ -1,6 +1,8 @@
 """Which runs a gate on drift counts, and what it shows beside their figures."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import psutil
 import pytest
@@ -148,3 +150,25 @@ def test_a_gate_on_the_refusal_is_refused(workspace):
         workspace, STARTED + DRIFT + """[gates.g]\nrequire = ["outputs.refused != 'tokenizer'"]""", other=()
     )
     assert "has no outputs.refused" in workspace.refused("plan", plan)
+
+
+def test_a_figure_against_a_retracted_recording_is_neither_ranked_nor_compared(workspace):
+    plan = drift_plan(workspace, STARTED + SAME + DRIFT, other=())
+    fact = "outputs.top1_agreement"
+    workspace.write(f'objective = {{ maximize = "{fact}" }}\n' + (workspace.folder / plan).read_text(), plan)
+
+    def counted():
+        listed = workspace.run("status", "--json").json["plans"]["trial"]["candidates"]
+        compared = workspace.run("compare", "base", "other", "--fact", fact, "--json").json["facts"][fact]
+        return next(each["objective"] for each in listed if each["name"] == "other"), compared["runs"]
+
+    workspace.run("run", plan)
+    assert counted() == (1, 1)
+    workspace.retract(recording(workspace)[0])
+    assert counted() == (None, 0)
+    workspace.run("export", "--format", "sqlite", "--out", "all.db")
+    with closing(sqlite3.connect(workspace.folder / "all.db")) as tables:
+        query = "select runs, left_out, caveat like '%takes a new run%' from figures where fact = ?"
+        assert tables.execute(query, [fact]).fetchall() == [(0, 1, 1)]
+    workspace.run("run", plan, "--resume")
+    assert counted() == (1, 1)
