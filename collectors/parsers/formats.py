@@ -5,9 +5,10 @@ from typing import BinaryIO
 
 from collectors import text
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.logs import llamacpp, sglang, vllm
+from collectors.parsers.logs import llamacpp, other_engines, sglang, vllm
 from collectors.parsers.records import lazy_formats, server_record
-from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus, vllm_bench
+from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus
+from collectors.parsers.results.load_tools import table as load_tools
 from collectors.parsers.telemetry import host_series, nvidia_smi
 from ledger.errors import InputError, nearest
 from ledger.events.excerpts import Layout
@@ -17,7 +18,7 @@ from ledger.plan.sources import Source
 FORMATS = {
     format.name: format
     for format in (
-        vllm_bench.FORMAT,
+        *load_tools.FORMATS,
         lm_eval.FORMAT,
         prometheus.FORMAT,
         sglang.FORMAT,
@@ -59,6 +60,12 @@ def recognise(stream: BinaryIO) -> Format | None:
     stream.seek(0)
     head = next(text.decode(stream), "")
     return next((format for format in FORMATS.values() if format.recognises(head)), None)
+
+
+def unread_engine(stream: BinaryIO) -> str | None:
+    """The name of the engine that wrote this log, if it is one whose logs are not read."""
+    stream.seek(0)
+    return other_engines.named_in(next(text.decode(stream), ""))
 
 
 def check_options(source: Source) -> None:

@@ -53,6 +53,8 @@ def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any)
             format = formats.recognise(head)
     with intake.as_stored(file, format.most_bytes if format else limits.TEXT_BYTES) as stream:
         format = format or formats.recognise(stream)
+        if format is None and (engine := formats.unread_engine(stream)):
+            raise InputError(f"{file} is a log of {engine}, which is not read: only vLLM, SGLang and llama.cpp are")
         if format is None:
             raise InputError(f"cannot tell what {file} is: give --format, one of {', '.join(sorted(formats.FORMATS))}")
         source = Source(format=format.name, columns=list(columns), **options)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tests.collectors.parsers.logs.composed import LOGS, opening, saved
 from tests.collectors.parsers.results.test_lm_eval import RESULT
-from tests.collectors.parsers.telemetry.test_nvidia_smi import CLEAN
+from tests.collectors.parsers.telemetry.samples import GPU_FILES
 from tests.support import drift_records
 from tests.support.load_records import level, load_probe, record, steady
 from tests.support.shared_data import FIXTURES
@@ -30,7 +30,7 @@ SAMPLES = [
     _sample("vllm-bench", (FIXTURES / "bench.json").read_bytes()),
     _sample("prometheus", (FIXTURES / "metrics.prom").read_bytes()),
     _sample("lm-eval", json.dumps(RESULT)),
-    _sample("nvidia-smi", CLEAN + "a remark between the rows\n"),
+    *(_sample(format, content) for format, content in GPU_FILES),
     _sample("json", '{"score": 0.5, "rows": [1, 2]}', score="$.score", absent="$.nothing", several="$.rows[*]"),
     _sample("jsonl", '{"ok": true}\n{"ok": false}\n', first="$[0].ok", absent="$[5].ok"),
     *(_sample("drift", content) for content in drift_records.samples()),
