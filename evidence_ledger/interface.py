@@ -70,7 +70,7 @@ class Ledger:
         self,
         candidate: str,
         /,
-        *,
+        *without_roles: AnyPath,
         _run: str | None = None,
         _shared: bool = False,
         _since: str | None = None,
@@ -79,14 +79,14 @@ class Ledger:
         _devices: Iterable[int | str] = (),
         **files: AnyPath,
     ) -> dict[str, Any]:
-        """Record a run from files, each under its role. Returns what `evidence collect --json` prints.
+        """Record a run from files, with or without their roles. Returns what `evidence collect --json` prints.
 
         The options start with an underscore because no role can.
         """
         from evidence_ledger.record.collect import collect
 
         with self._as_a_command():
-            paths = {role: _path(file) for role, file in files.items()}
+            paths = [(role, _path(file)) for role, file in (*files.items(), *((None, each) for each in without_roles))]
             scope = _scope(since=_since, until=_until, zone=_zone, devices=_listed(_devices))
             done = collect(self._ledger, _text(candidate), paths, scope, None if _run is None else _text(_run), _shared)
         _log_all(done.notes)

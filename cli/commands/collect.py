@@ -1,6 +1,5 @@
 """`evidence collect`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,15 +9,13 @@ from cli.views.terminal import print_json, say, table, warn_of
 from collectors.ingest.observation import Observation
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.record import collect as operation
-from ledger.disk.folder import home_expanded
-from ledger.errors import InputError
 from ledger.plan.sources import Scope
 from ledger.wording import count, short
 
 
 @click.command()
 @click.argument("candidate")
-@click.argument("files", metavar="ROLE=FILE...", nargs=-1, required=True)
+@click.argument("files", metavar="[ROLE=]FILE...", nargs=-1, required=True)
 @click.option("--run", "into", metavar="ID", help="Add new roles to this run.")
 @click.option("--shared", is_flag=True, help="Accept a result that is also another candidate's evidence.")
 @scope_options
@@ -29,14 +26,16 @@ def collect(
 ) -> Exit:
     """Record one run of a candidate from files, all or nothing.
 
-    A role is `log`, `gpu` or one of the plan's sources. Each start in a log is a run, and the other files belong to
+    A role is `log`, `gpu` or one of the plan's sources. Without one, a file gets the role that its format has in the
+    plan. It may be compressed, and - is standard input. Each start in a log is a run, and the other files belong to
     the last. The same files again change nothing. Exits 1, having recorded it, where a file contradicts itself.
 
     \b
-    Example:
-      evidence collect fp8-128k log=vllm.log gpu=nvidia-smi.csv bench=result.json
+    Examples:
+      evidence collect fp8-128k vllm.log.gz nvidia-smi.csv result.json
+      docker logs vllm 2>&1 | evidence collect fp8-128k - long=result.json
     """
-    done = operation.collect(ledger, candidate, _by_role(files), Scope(**scope), into, shared)
+    done = operation.collect(ledger, candidate, files, Scope(**scope), into, shared)
     collected = done.collected
     if as_json:
         print_json(done.output)
@@ -50,18 +49,6 @@ def collect(
         say(f"{lead}: these files are already run {short(collected.run)}{retracted}.")
     warn_of(done.notes)
     return Exit.of(done.outcome)
-
-
-def _by_role(arguments: tuple[str, ...]) -> dict[str, Path]:
-    paths: dict[str, Path] = {}
-    for argument in arguments:
-        role, _, path = argument.partition("=")
-        if not role or not path:
-            raise InputError(f"'{argument}' is not ROLE=FILE, as in log=vllm.log")
-        if role in paths:
-            raise InputError(f"the role '{role}' is given twice, and a run has one file for each role")
-        paths[role] = home_expanded(path)
-    return paths
 
 
 def _summary(observation: Observation) -> str:

@@ -69,7 +69,7 @@ def import_folder(writer: Writer, path: Path, name: str | None) -> ImportedFolde
 
 def _store(commit: Commit, relative: str, path: Path, notes: list[str]) -> File:
     try:
-        file = intake.take_in(commit, path)
+        file = intake.take_in(commit, path, opened=intake.as_it_is)
     except LimitError:
         notes.append(f"{relative}: stored without a search for credentials, being past the limits for text")
         return File(name=name_of(path), object=commit.store_file(path))

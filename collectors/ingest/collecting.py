@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from collectors.ingest import intake
+from collectors.ingest import intake, roles
 from collectors.ingest.asserted_runs import add_asserted_run
 from collectors.ingest.observation import Observation, observe, runs_holding
 from collectors.parsers import formats
+from ledger import limits
 from ledger.actions.retraction import find_run
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, nearest
@@ -35,14 +36,22 @@ class Collected:
 
 
 def collect(
-    writer: Writer, label: str, files: Mapping[str, Path], scope: Scope, into: str | None = None, shared: bool = False
+    writer: Writer,
+    label: str,
+    files: Mapping[str, Path],
+    scope: Scope,
+    into: str | None = None,
+    shared: bool = False,
+    without_roles: Sequence[Path] = (),
 ) -> Collected:
     with open_index(writer.folder, writer.home) as index:
         plans = index.history()
     entry = plans.entry(label)
     plans.require_readable(entry.plan.name)
     with writer.commit() as commit, ExitStack() as later:
-        read = [_read(commit, entry, role, files[role], part) for role, part in _scopes(entry, files, scope).items()]
+        files, stored = _with_roles(commit, entry, files, without_roles)
+        scopes = _scopes(entry, files, scope)
+        read = [_read(commit, entry, role, files[role], stored.get(role), scopes[role]) for role in files]
         index = later.enter_context(open_index(writer.folder, writer.home))  # only now, for a pipe may be slow
         runs = index.history([entry.candidate.id]).runs_of(entry)
         target = _named_run(index, into, runs, label) if into else None
@@ -81,6 +90,20 @@ def collect(
         return Collected(entry, run, added | ({run: new} if new else {}), bool(target and target.retracted), copies)
 
 
+def _with_roles(
+    commit: Commit, entry: PlannedCandidate, named: Mapping[str, Path], others: Sequence[Path]
+) -> tuple[dict[str, Path], dict[str, File]]:
+    """Every file by its role, and those that had to be stored to tell it: a pipe can be read only once."""
+    files, stored = dict(named), {}
+    for path in others:
+        format = intake.format_of(path)
+        file = intake.take_in(commit, path, format.most_bytes if format else limits.TEXT_BYTES)
+        with commit.open(file.object) as stream:
+            role = roles.role_of(stream, path, entry.sources("asserted"), files)
+        files[role], stored[role] = path, file
+    return files, stored
+
+
 def _scopes(entry: PlannedCandidate, files: Mapping[str, Path], scope: Scope) -> dict[str, Scope]:
     """For each role given, the part of the scope that its format takes."""
     sources, asked = entry.sources("asserted"), scope.stored()
@@ -97,11 +120,13 @@ def _scopes(entry: PlannedCandidate, files: Mapping[str, Path], scope: Scope) ->
     return scopes
 
 
-def _read(commit: Commit, entry: PlannedCandidate, role: str, path: Path, scope: Scope) -> list[Observation]:
+def _read(
+    commit: Commit, entry: PlannedCandidate, role: str, path: Path, file: File | None, scope: Scope
+) -> list[Observation]:
     format = formats.format_named(entry.sources("asserted")[role].format)
-    file = intake.take_in(commit, path, format.most_bytes)
+    file = file or intake.take_in(commit, path, format.most_bytes)
     with commit.open(file.object) as stream:
-        return observe(entry, "asserted", role, file, scope, stream, str(path))
+        return observe(entry, "asserted", role, file, scope, stream, intake.spoken(path))
 
 
 def _named_run(index: Index, text: str, runs: Sequence[Run], label: str) -> Run:
@@ -126,15 +151,15 @@ def _earlier_holders(starts: Sequence[Observation], runs: Sequence[Run], target:
 
 def _run_already_holding(observations: Sequence[Observation], runs: Sequence[Run]) -> Run | None:
     """The run that has all these files, or that is this very start and has room for the rest of them."""
-    roles = {observation.role for observation in observations}
+    given = {observation.role for observation in observations}
     standing = sorted((run for run in runs if not run.retracted), key=lambda run: _lacks_the_bytes(run, observations))
-    retracted = [run for run in runs if run.retracted and run.evidence.keys() == roles]
+    retracted = [run for run in runs if run.retracted and run.evidence.keys() == given]
     for run in (*standing, *retracted):
         if all(observation.is_in(run) for observation in observations):
             return run
     for run in standing:
         held = {observation.role for observation in observations if observation.is_in(run)}
-        if run.mode == "asserted" and "log" in held and held == roles & run.evidence.keys():
+        if run.mode == "asserted" and "log" in held and held == given & run.evidence.keys():
             return run
     return None
 

@@ -62,10 +62,14 @@ def recognise(stream: BinaryIO) -> Format | None:
     return next((format for format in FORMATS.values() if format.recognises(head)), None)
 
 
-def unread_engine(stream: BinaryIO) -> str | None:
-    """The name of the engine that wrote this log, if it is one whose logs are not read."""
+def not_recognised(stream: BinaryIO, name: str, advice: str) -> str:
+    """What to say of a file that no format claims."""
     stream.seek(0)
-    return other_engines.named_in(next(text.decode(stream), ""))
+    if not (head := next(text.decode(stream), "")).strip():
+        return f"{name} is empty"
+    if engine := other_engines.named_in(head):
+        return f"{name} is a log of {engine}, which is not read: only vLLM, SGLang and llama.cpp are"
+    return f"cannot tell what {name} is: {advice}"
 
 
 def check_options(source: Source) -> None:

@@ -55,7 +55,8 @@ class Resolver:
                 return File(name=str(ref)[:19], object=ref), text.line_count(stream)
         if path.resolve().is_relative_to(self._writer.home.path.resolve()):
             raise InputError("it lies with your signing key, which must never enter a ledger")
-        file = intake.take_in(self._commit, path).model_copy(update={"name": self._name(path)})
+        file = intake.take_in(self._commit, path, opened=intake.as_it_is)
+        file = file.model_copy(update={"name": self._name(path)})
         with self._commit.open(file.object) as stream:
             return file, text.line_count(stream)
 

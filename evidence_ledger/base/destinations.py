@@ -62,6 +62,8 @@ def _precious(ledger: Handle, file: Path, inputs: Iterable[tuple[File, str]]) ->
         return "a TOML file, such as a plan"
     for stored, what in inputs:
         alike = Path(stored.name).name == name or stored.object.size == size
+        if name == stored.name and name.endswith((".gz", ".zst", ".xz", ".bz2")):  # our copy is unpacked
+            return what
         if alike and start and start == _start(ledger.folder.objects.path(stored.object.blake3)):
             return what
     return None

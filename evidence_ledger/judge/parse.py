@@ -47,19 +47,15 @@ def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any)
     """The format is the `named` one, else that of a GPU file if there are `columns`, else what the file looks like."""
     if columns and not named:
         named = "nvidia-smi"
-    format = formats.FORMATS[named] if named else None
-    if not format and file.is_file():  # so that its limit is known before it is read; a pipe can be read only once
-        with file.open("rb") as head:
-            format = formats.recognise(head)
+    format = formats.FORMATS[named] if named else intake.format_of(file)
     with intake.as_stored(file, format.most_bytes if format else limits.TEXT_BYTES) as stream:
         format = format or formats.recognise(stream)
-        if format is None and (engine := formats.unread_engine(stream)):
-            raise InputError(f"{file} is a log of {engine}, which is not read: only vLLM, SGLang and llama.cpp are")
         if format is None:
-            raise InputError(f"cannot tell what {file} is: give --format, one of {', '.join(sorted(formats.FORMATS))}")
+            advice = f"give --format, one of {', '.join(sorted(formats.FORMATS))}"
+            raise InputError(formats.not_recognised(stream, intake.spoken(file), advice))
         source = Source(format=format.name, columns=list(columns), **options)
         formats.check_options(source)
-        readings = formats.read(stream, source, None, str(file))
+        readings = formats.read(stream, source, None, intake.spoken(file))
     last, starts = readings[-1], readings if format.role == "log" else []
     return ParseOutput(
         format=format.name,

@@ -56,6 +56,7 @@ class Chat(_Asking):
     repeat: PositiveInt = 1
     max_tokens: PositiveInt = 1024
     stream: Annotated[bool, Since(2)] = True
+    api: Annotated[Literal["chat", "completions"], Since(2)] = "chat"
 
     @property
     def is_sampled(self) -> bool:

@@ -1,4 +1,4 @@
-"""A chat completion: asking for it, reading it, and what a record keeps of it."""
+"""A chat or a plain completion: asking for it, reading it, and what a record keeps of it."""
 
 import hashlib
 import json
@@ -51,25 +51,28 @@ class Reply:
         ]
 
     def receive(self, target: Target, body: Record, deadline: float, is_streamed: bool = True) -> None:
-        """Returns only if the model itself ended its answer and all of it came."""
-        (self._read_stream if is_streamed else self._read_at_once)(target, body, deadline)
+        """Returns only if all of the answer came, and in a chat the model itself ended it."""
+        path = "/v1/chat/completions" if "messages" in body else "/v1/completions"
+        (self._read_stream if is_streamed else self._read_at_once)(target, path, body, deadline)
         self._stream.require_whole()
+        if "messages" not in body:  # a model may go on with a text for ever
+            return
         # A server may say "tool_calls" of any answer with a call in it, even one that it cut off.
         spent = self.usage is not None and self.usage.completion_tokens == body["max_tokens"]
         if (reason := self._stream.finish_reason) == "length" or (reason == "tool_calls" and spent):
             raise AttemptError("out_of_tokens", "the answer was cut off at the token limit")
 
-    def _read_at_once(self, target: Target, body: Record, deadline: float) -> None:
-        with client.post(target, "/v1/chat/completions", body, deadline) as (sent, pieces):
+    def _read_at_once(self, target: Target, path: str, body: Record, deadline: float) -> None:
+        with client.post(target, path, body, deadline) as (sent, pieces):
             choice = self._stream.only_choice(b"".join(pieces))
-        if choice and (message := choice.message):
+        if choice and (message := choice.message or (choice.text is not None and Delta(content=choice.text))):
             self.ttft_ms = ms_since(sent)
             self._content.append(message.content or "")
             self._calls = {at: [call.function or Function()] for at, call in enumerate(message.tool_calls or ())}
 
-    def _read_stream(self, target: Target, body: Record, deadline: float) -> None:
+    def _read_stream(self, target: Target, path: str, body: Record, deadline: float) -> None:
         body = body | {"stream": True, "stream_options": {"include_usage": True}}
-        with client.post(target, "/v1/chat/completions", body, deadline) as (sent, pieces):
+        with client.post(target, path, body, deadline) as (sent, pieces):
             for piece in pieces:
                 for choice in self._stream.choices(piece):
                     self._take(choice)
@@ -79,7 +82,7 @@ class Reply:
                     break
 
     def _take(self, choice: Choice) -> None:
-        delta = choice.delta or Delta()
+        delta = choice.delta or Delta(content=choice.text)
         self._content.append(delta.content or "")
         for call in delta.tool_calls or ():
             self._calls.setdefault(call.index, []).append(call.function or Function())

@@ -8,12 +8,15 @@ from collectors.live.probes import cases, checks
 from collectors.live.probes.attempt import AttemptError, Record, head, ms_since
 from collectors.live.probes.reply import Reply, check_request
 from collectors.live.probes.target import Target
+from ledger.errors import InputError
 from ledger.plan.probes import Case, Chat
 
 
 def inputs(probe: Chat, read: cases.Read) -> None:
-    check_request(probe)
-    cases.load(probe, read)
+    check_request(probe, () if probe.api == "chat" else ("prompt", "echo"))
+    for case in cases.load(probe, read):
+        if probe.api == "completions" and (case.system or case.images or case.tools or probe.request.get("tools")):
+            raise InputError("api: completions take a prompt alone, with no system, images or tools")
 
 
 def records(probe: Chat, target: Target) -> Iterator[Record]:
@@ -24,8 +27,9 @@ def records(probe: Chat, target: Target) -> Iterator[Record]:
 
 
 def _attempt(case: Case, probe: Chat, target: Target) -> Record:
-    body: Record = {"messages": cases.messages(case, target.inputs.__getitem__), "max_tokens": probe.max_tokens}
-    body |= probe.request
+    is_chat = probe.api == "chat"
+    body: Record = {"messages": cases.messages(case, target.inputs.__getitem__)} if is_chat else {"prompt": case.prompt}
+    body |= {"max_tokens": probe.max_tokens, **probe.request}
     if case.tools:
         body["tools"] = [*case.tools]
     reply, failure, start = Reply(), None, time.monotonic()
