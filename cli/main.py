@@ -17,10 +17,11 @@ from cli.options import LEDGER_HELP, Exit
 # so that `--help` and plumbing start quickly.
 COMMANDS = {
     "Record": {
+        "run": "Launch, watch and probe a server, and record the run",
+        "new": "Write a first plan from a command, a Compose file or a folder",
         "init": "Make a ledger, and a key if you have none",
         "plan": "Freeze a plan, or amend it",
         "collect": "Record a run from files",
-        "run": "Launch, watch and probe a server, and record the run",
         "pin": "Pin an upstream source or a model folder",
         "import": "Take in a document or an evidence folder, and audit it",
     },
@@ -89,6 +90,10 @@ class _Commands(click.Group):
 @click.pass_context
 def evidence(context: click.Context, ledger: Path | None) -> None:
     """Qualify an LLM serving setup, with every claim traced to signed, hashed evidence.
+
+    \b
+    To begin:  evidence run -- vllm serve MODEL
+           or  evidence new --from FOLDER
 
     Exit codes: 0 done or holds; 1 a gate or check failed; 2 bad usage or input, nothing written; 3 inconclusive.
     """

@@ -12,7 +12,7 @@ from evidence_ledger.decide import promote, prune, redact, reparse, retract, rev
 from evidence_ledger.judge import check, compare, explain, fit_output, parse, status
 from evidence_ledger.plumbing import append, digest, log, objects
 from evidence_ledger.publish import bundle, export, project, proof, report, verify
-from evidence_ledger.record import collect, import_, init, pin, plan, run
+from evidence_ledger.record import collect, import_, init, new, pin, plan, run
 from evidence_ledger.share import sync, writers
 from projections.documents.models.by_file import MODELS
 
@@ -20,6 +20,7 @@ FOLDER = Path(__file__).parent
 
 OUTPUTS: dict[str, type[BaseModel]] = {
     "init": init.InitOutput,
+    "new": new.NewOutput,
     "plan": plan.PlanOutput,
     "collect": collect.CollectOutput,
     "run": MODELS["gates.json"],

@@ -15,7 +15,7 @@ from ledger.plan.command_line import possible_servers, server_options
 from ledger.plan.plan import Candidate, Plan
 from ledger.plan.probes import Harness, Task
 
-_RESERVED = ("engine", "requested", "log", "gpu", "host", "server", "fit", "identity")
+RESERVED = ("engine", "requested", "log", "gpu", "host", "server", "fit", "identity")
 
 
 def check(plan: Plan) -> None:
@@ -64,7 +64,7 @@ def warnings(loaded: PlanFile) -> Iterator[str]:
 def _name_problems(plan: Plan) -> Iterator[str]:
     for table, names in (("sources", plan.sources.keys() - {"log", "gpu"}), ("probes", plan.probes.keys())):
         for name in sorted(names):
-            if name.partition(".")[0] in _RESERVED:
+            if name.partition(".")[0] in RESERVED:
                 yield f"{table}.{name}: that name is taken by built-in facts; choose another"
     for name in sorted(plan.sources.keys() & plan.probes.keys()):
         yield f"probes.{name}: a source has the same name; choose another"

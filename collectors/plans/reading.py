@@ -1,10 +1,12 @@
 """Reading a plan that is to be frozen: its text, with credentials masked, and the files that it names."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from collectors.ingest.plan_file import FilesRead, PlanFile
 from collectors.live.probes import registry
+from collectors.live.runs import environment
 from collectors.parsers.plans import toml_plan
 from collectors.parsers.plans.messages import Origin, as_typed
 from collectors.plans import checks, engine_versions, masking, named_files, placeholders
@@ -14,16 +16,17 @@ from ledger.plan.plan import Candidate
 from ledger.plan.probes import Probe
 
 
-def load(path: Path) -> PlanFile:
-    """Read and check a plan that is to be frozen."""
+def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] = os.environ) -> PlanFile:
+    """Read and check a plan that is to be frozen. `written` stands for a file that is not there yet."""
     origins: Mapping[str, Origin] = {}
     try:
-        written = _read(path, limits.PLAN_BYTES)
+        written = _read(path, limits.PLAN_BYTES) if written is None else written
         typed = toml_plan.read(written)
         data, lines = masking.masked(written, typed)
         plan, version, origins, literal, _ = toml_plan.read(data)
         # A cell is named after its values as they are stored, so that no name holds a credential.
-        candidates = dict(zip(plan.candidates, typed.plan.candidates.values(), strict=True))
+        filled = (environment.with_credentials(each, variables) for each in typed.plan.candidates.values())
+        candidates = dict(zip(plan.candidates, filled, strict=True))
         as_written = typed.plan.model_copy(update={"candidates": candidates})
         doubt = None
         for message, is_plain in placeholders.unfilled(plan, literal):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evidence_ledger.base.handle import Handle
-from ledger.disk.folder import MARKER
+from ledger.disk.folder import FOLDER_NAME, MARKER
 from ledger.errors import InputError
 from ledger.events.bodies.base import File
 from ledger.state.history import History
@@ -32,6 +32,11 @@ def check_files(ledger: Handle, history: History, files: Sequence[Path]) -> None
 def check_pin(ledger: Handle, file: Path) -> None:
     """What the file holds needs no check here, since it is read first and must be a pin file."""
     _check_files(ledger, [file], "--pin")
+
+
+def check_plan(ledger: Handle, file: Path) -> None:
+    """What the file holds is for its writer to check. There may be no ledger yet."""
+    _check_files(ledger, [file], "--out")
 
 
 def check_folder(ledger: Handle, folder: Path) -> None:
@@ -88,8 +93,9 @@ def _check_files(ledger: Handle, files: Iterable[Path], option: str) -> None:
 
 def _guarded(ledger: Handle) -> dict[tuple[int, int] | Path, str]:
     """What must not be written to, and how to name it. A part of a ledger may be a link to another disk."""
-    folders = [ledger.path / name for name in ("logs", "objects", "forks")]
-    ledger_parts = (ledger.path, ledger.path / MARKER, *folders, *(part for each in folders for part in each.glob("*")))
+    path = ledger.path if ledger.exists() else ledger.named or Path(FOLDER_NAME)
+    folders = [path / name for name in ("logs", "objects", "forks")]
+    ledger_parts = (path, path / MARKER, *folders, *(part for each in folders for part in each.glob("*")))
     home_parts = (*(ledger.home.path / name for name in KEPT_IN_HOME), *ledger.home.path.glob("keys/*"))
     return {
         **{_identity(_real(part)): "$EVIDENCE_HOME" for part in home_parts},

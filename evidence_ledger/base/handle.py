@@ -1,5 +1,6 @@
 """One ledger and this user's home, which is what an operation works on."""
 
+import shlex
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from evidence_ledger.base.notes import Notify
 from ledger.disk import git
-from ledger.disk.folder import LedgerFolder, locate, named_ledger
+from ledger.disk.folder import MARKER, LedgerFolder, locate, named_ledger
 from ledger.disk.home import Home
 from ledger.errors import InputError
 
@@ -57,3 +58,14 @@ class Handle:
             if self.named:
                 raise
             return None
+
+    def exists(self) -> bool:
+        try:
+            return self.path.is_file() or (self.path / MARKER).exists()
+        except InputError:
+            return False
+
+    @property
+    def command(self) -> str:
+        """How a command on this ledger begins."""
+        return shlex.join(["evidence", *(["--ledger", str(self.named)] if self.named else [])])

@@ -36,9 +36,9 @@ class Ran:
     plan: Plan
 
 
-def dry_run(ledger: Handle, file: Path, request: Request) -> DryRunOutput:
+def dry_run(ledger: Handle, file: Path | PlanFile, request: Request) -> DryRunOutput:
     """Only to resume does a ledger that is there have to be readable."""
-    loaded, choice = reading.load(file), None
+    loaded, choice = _loaded(file), None
     with suppress(*[] if request.resume else [LedgerError]):
         choice = choose(ledger, loaded, request) if ledger.folder_if_any() else None
     choice = choice or choose(None, loaded, request)
@@ -52,8 +52,8 @@ def dry_run(ledger: Handle, file: Path, request: Request) -> DryRunOutput:
     )
 
 
-def run(ledger: Handle, file: Path, request: Request, watcher: Watcher | None = None) -> Ran:
-    loaded = reading.load(file)
+def run(ledger: Handle, file: Path | PlanFile, request: Request, watcher: Watcher | None = None) -> Ran:
+    loaded = _loaded(file)
     due = list(dict.fromkeys(choose(ledger, loaded, request).starts))
     _require_as_frozen(ledger, loaded, due)
     if due:
@@ -78,6 +78,10 @@ def run(ledger: Handle, file: Path, request: Request, watcher: Watcher | None = 
         advice.append("the same command with --resume makes the starts that are still needed")
     judged = replace(judged, notes=[*judged.notes, *(Note(text, "note") for text in advice)])
     return Ran(judged, rounds.interruption.requested, loaded.plan)
+
+
+def _loaded(file: Path | PlanFile) -> PlanFile:
+    return file if isinstance(file, PlanFile) else reading.load(file)
 
 
 def _require_as_frozen(ledger: Handle, loaded: PlanFile, due: list[str]) -> None:

@@ -18,6 +18,24 @@ _RECORDED = re.compile(
     r"|VLLM_(ATTENTION_BACKEND|USE_V1|USE_V2_MODEL_RUNNER|ALLOW_LONG_MAX_MODEL_LEN|CPU_KVCACHE_SPACE|CPU_OMP_THREADS_BIND)"
 )
 _SHORTEST_SECRET = 8  # of those that merely lie around in the environment
+REFERENCE = re.compile(r"\$\{(\w+)\}")
+"""As the value of a credential in `env`, it stands for that variable of the user's."""
+
+
+def with_credentials(candidate: Candidate, variables: Mapping[str, str]) -> Candidate:
+    """For starting it. A variable that is not set stays, and `require_credentials` refuses it."""
+    found = {name: variables[variable] for name, variable in _references(candidate) if variables.get(variable)}
+    return candidate.model_copy(update={"env": candidate.env | found}) if found else candidate
+
+
+def require_credentials(candidate: Candidate) -> None:
+    for name, variable in _references(candidate):
+        raise InputError(f"env.{name}: the environment variable {variable} is not set; set it, or take {name} out")
+
+
+def _references(candidate: Candidate) -> list[tuple[str, str]]:
+    found = {name: REFERENCE.fullmatch(value) for name, value in candidate.env.items() if is_secret_name(name)}
+    return [(name, match[1]) for name, match in found.items() if match]
 
 
 def _of(candidate: Candidate) -> Mapping[str, str]:

@@ -1,6 +1,5 @@
 """The starts that a request comes to, by what the ledger holds, and what the user should hear of them."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -105,8 +104,7 @@ def choose(ledger: Handle | None, loaded: PlanFile, request: Request, is_frozen:
         return verdicts.assess(history, entry, unreadable) if entry and entry.plan.name in history.plans else None
 
     needs = {name: Needs(e, assess(e), found[name], assess(found[name]), alive) for name, e in entries.items()}
-    where = ["--ledger", str(ledger.named)] if ledger.named else []
-    return Choice(request, named, needs, shlex.join(["evidence", *where]))
+    return Choice(request, named, needs, ledger.command)
 
 
 def _as_if_frozen(loaded: PlanFile, latest: Revision | None) -> Revision:

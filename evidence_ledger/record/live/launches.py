@@ -92,6 +92,7 @@ def about(name: str) -> AbstractContextManager[None]:
 
 def server_of(loaded: PlanFile, name: str) -> Server:
     candidate = loaded.as_written.candidates[name]
+    environment.require_credentials(candidate)
     environment.api_key(environment.with_env_files(loaded, name))
     server = server_for(candidate, loaded.folder, [file.data for file in loaded.files[name].files.values()])
     require_reachable(candidate, loaded.files[name])

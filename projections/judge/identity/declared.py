@@ -129,6 +129,9 @@ def _arguments(view: RunView) -> Iterator[tuple[str, Argument]]:
 
 
 def lists_everything(arguments: Mapping[str, Argument]) -> bool:
+    return lists_all_of({each.observed.fact.name: each.observed.value for each in arguments.values()})
+
+
+def lists_all_of(listed: Mapping[str, JsonValue]) -> bool:
     """SGLang and older vLLM list every argument, given or not."""
-    listed = {each.observed.fact.name: each.observed.value for each in arguments.values()}
     return len(listed) > _MOST_NON_DEFAULT_ARGUMENTS or None in listed.values()

@@ -16,7 +16,7 @@ from projections.judge.identity.server import is_a_ranks_cache
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check, RunView
 
-_IN_EFFECT = {
+IN_EFFECT = {
     "max_model_len": "engine.max_model_len",
     "tensor_parallel_size": "engine.tensor_parallel",
     "pipeline_parallel_size": "engine.pipeline_parallel",
@@ -108,9 +108,9 @@ def _as_requested(
 
 
 def _in_effect(view: RunView, name: str, option: Option) -> Check | None:
-    if name not in _IN_EFFECT or taken(name, option.value) in ("auto", -1, 0, None):
+    if name not in IN_EFFECT or taken(name, option.value) in ("auto", -1, 0, None):
         return None
-    check = view.check(_IN_EFFECT[name], option.value, _took_effect(name))
+    check = view.check(IN_EFFECT[name], option.value, _took_effect(name))
     if name in ("ctx_size", "c") and not check.left:  # one slot's context is at most the whole
         slot = view.check("engine.max_model_len", option.value, _took_effect(name))
         is_larger = is_number(wanted := taken(name, option.value)) and (view.number(slot.fact) or 0) > wanted
@@ -184,6 +184,6 @@ def against_metrics(view: RunView) -> Findings:
 
 def _shown(view: RunView, role: str, name: str, value: JsonValue) -> Iterator[Check]:
     fact = f"{role}.{_IN_METRICS.get(name)}"
-    is_comparable = name in _IN_METRICS and fact != _IN_EFFECT.get(name) and taken(name, value) not in ("auto", None)
+    is_comparable = name in _IN_METRICS and fact != IN_EFFECT.get(name) and taken(name, value) not in ("auto", None)
     if is_comparable and (check := view.check(fact, value, _took_effect(name))).holds is not None:
         yield check

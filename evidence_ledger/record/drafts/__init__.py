@@ -1,0 +1,1 @@
+"""A first plan, from what a user already has."""
