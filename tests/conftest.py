@@ -39,6 +39,14 @@ def workspace(tmp_path, monkeypatch):
     return workspace
 
 
+@pytest.fixture
+def newcomer(tmp_path, monkeypatch):
+    """A folder with no ledger, of a user who has no key, and none of an engine's variables or credentials."""
+    for name in [name for name in os.environ if name.startswith(("VLLM_", "HF_TOKEN"))]:
+        monkeypatch.delenv(name)
+    return Workspace(tmp_path)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Where every outside program has been installed, a test that finds none has failed.

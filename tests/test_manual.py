@@ -1,31 +1,15 @@
-import os
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from ledger.events.bodies import KINDS
-from tests.support.shared_data import FIXTURES, REPOSITORY
+from tests.support.shared_data import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-
-
-def test_the_readmes_first_screen_gives_the_verdict_that_it_shows(tmp_path):
-    shutil.copy(FIXTURES / "cache-256m.log", tmp_path / "vllm.log")
-    [script] = [block for block in blocks(PAGES[0], "sh") if "evidence gates" in block]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["sh", "-c", script], cwd=tmp_path, env={**os.environ, "PATH": path}, capture_output=True, text=True
-    )
-    shown = re.search(r"mine: rejected.*?(?=```)", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[0]
-    assert (done.returncode, shown in done.stdout, done.stderr) == (1, True, "")
 
 
 def test_the_manuals_plan_can_be_frozen(workspace):

@@ -56,6 +56,7 @@ def test_every_command_with_json_has_a_schema():
 
 
 def recording(workspace, printed):
+    printed("new", "--from", FIXTURES / "cache-8m.log")
     printed("init")
     printed("plan", workspace.write(plan_text(), "plan.toml"))
     printed("collect", "a", f"log={workspace.write(good_log())}", f"score={workspace.write({'value': 11})}")

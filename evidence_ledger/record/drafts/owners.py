@@ -51,7 +51,8 @@ def log_of(result: Result, logs: Sequence[Log], root: Path) -> Owner:
     near = [log for log in logs if _in_common(log.path, result.path) == nearest]
     own = _words(result.path, root)
     shared = set.intersection(*(_words(log.path, root) for log in near))
-    named = [(words, log) for log in near if (words := _words(log.path, root) - shared) and words <= own]
+    called = [(_words(log.path, root), log) for log in near]
+    named = [(words, log) for words, log in called if words and (words - shared or words) <= own]
     named = [(words, log) for words, log in named if not any(words < other for other, _ in named)]
     chosen = [log for log in [log for _, log in named] or near if log in fitting]
     if result.format.role != "gpu":  # a server that never got ready gave no result

@@ -13,7 +13,7 @@ from evidence_ledger.record.drafts import checks, credentials
 from evidence_ledger.record.drafts.draft import Draft, Table, as_name
 from ledger.errors import InputError
 from ledger.plan import shell
-from ledger.plan.command_line import NAMES_VLLM, Options, aliases_for, possible_servers, server_options, servers_in
+from ledger.plan.command_line import NAMES_VLLM, Options, possible_servers, server_options, servers_in
 from ledger.plan.engines import ENGINES
 from ledger.plan.plan import Candidate
 from ledger.plan.wrappers import OFFICIAL_IMAGE, unwrapped
@@ -47,8 +47,8 @@ def find(table: Table, folder: Path) -> Found:
     found = []
     for name, engine in ENGINES.items():
         candidate = Candidate.model_validate({**table, "engine": name, "model": "-"})
-        files = named_files.read(candidate, folder).files
-        inner = unwrapped(candidate.with_files({path: file.as_written for path, file in files.items()}))
+        files = named_files.read(candidate, folder.absolute()).files
+        inner = unwrapped(candidate.with_files({path: file.frozen for path, file in files.items()}))
         found.append(Found(name, inner, bool(servers_in(shell.programs(inner.whole_command), engine))))
     image = "" if table.get("entrypoint") else table.get("image", "")
     by_image = found[0]._replace(is_known=bool(OFFICIAL_IMAGE.fullmatch(image)))
@@ -72,9 +72,10 @@ def _add(draft: Draft, name: str, table: Table, folders: Folders) -> Options:
     table |= {"engine": engine, "model": model}
     credentials.take_out(table, draft)
     words = table.get("command", [])
-    is_direct = is_known and inner.whole_command[-1:] and _ends_in_the_server(table, inner)
+    is_direct = is_known and _ends_in_the_server(table, inner)
     if is_direct and table.get("image"):
         words = _without_port(words)
+        table.pop("port", None)
     if is_direct and not any(word.partition("=")[0] == "--port" for word in (*table.get("entrypoint", []), *words)):
         words = [*words, "--port", "{port}"]
     elif not is_direct and (port := own_port(inner)) and "{port}" not in words:
@@ -105,20 +106,18 @@ def _without_port(words: Sequence[str]) -> list[str]:
 def _model(inner: Candidate, is_known: bool) -> str:
     server = possible_servers(inner)[0]
     words = server.words[server.start :]
-    if not is_known and len(words) > 1 and NAMES_VLLM.search(words[0]):
+    if not is_known and words[1:] and NAMES_VLLM.search(words[0]):
         raise InputError("that command starts no server: give the `vllm serve` line")
-    if "serve" in words[:2]:
-        words = words[words.index("serve") + 1 :]
-    elif not (inner.image and not inner.entrypoint and is_known and server.start == 0 and inner.engine == "vllm"):
-        words = ["--program", *words]
-    # A word that follows neither an option nor a value of one that takes several can only be the model.
-    operands = [word for word in words[:1] if not word.startswith("-")]
     flags = _NAMES_THE_MODEL if inner.engine == "llama.cpp" else _NAMES_THE_MODEL[:2]
     split = [part for word in words for part in (word.split("=", 1) if word.startswith("-") else [word])]
     named = [word for flag, word in pairwise(split) if flag.replace("_", "-") in flags]
-    options = {aliases_for(inner.engine).get(key, key): value for key, value in (inner.config or {}).items()}
-    configured = [str(options[key]) for key in ("model", "model_path") if options.get(key)]
-    model = next(iter([*operands, *reversed(named), *configured]), "")
+    configured = [str(value) for value in map((inner.config or {}).get, ("model", "model_path")) if value]
+    first, later = [], []
+    if "serve" in split[:2] or (OFFICIAL_IMAGE.fullmatch(inner.image or "") and not inner.entrypoint):
+        rest = split[split.index("serve") + 1 :] if "serve" in split[:2] else split
+        first = [word for word in rest[:1] if not word.startswith("-")]
+        later = [word for before, word in pairwise(rest) if not (before.startswith("-") or word.startswith("-"))]
+    model = next(iter([*first, *reversed(named), *configured, *(later if len(later) == 1 else ())]), "")
     if not model or re.search(r"[$`]|\{\w+\}", model):
         raise InputError(
             "cannot tell which model the command serves: write its name right after `serve`, or after --model"

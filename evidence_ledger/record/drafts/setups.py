@@ -97,15 +97,16 @@ def _described(start: Start, starts: Sequence[Start]) -> Table:
     if is_listed := any(name.startswith("requested.") for name in start.facts):
         table["arguments"] = _given(start, peers)
         peers = [each for each in peers if each.arguments == start.arguments]
+
+    def differs(fact: str) -> bool:
+        return fact in start.facts and len({str(each.facts[fact]) for each in peers if fact in each.facts}) > 1
+
     for name, fact in IN_EFFECT.items():
-        value = start.facts.get(fact)
-        differs = len({str(each.facts[fact]) for each in peers if fact in each.facts}) > 1
-        is_telling = differs or not (is_listed or value in (1, "auto") or name == "attention_backend")
-        if value is not None and is_telling and name in DEFAULTS:
-            table[f"expect.{fact}"] = value
-    for fact in ("engine.device", "engine.gpu_model"):
-        if fact in start.facts and len({str(each.facts[fact]) for each in peers if fact in each.facts}) > 1:
-            table[f"expect.{fact}"] = start.facts[fact]
+        is_usual = is_listed or start.facts.get(fact) in (None, 1, "auto") or name == "attention_backend"
+        if name in DEFAULTS and name not in start.arguments and (differs(fact) or not is_usual):
+            table[f"settings.{name}"] = start.facts[fact]
+    if differs("engine.gpu_model"):
+        table["hardware"] = start.facts["engine.gpu_model"]
     return table
 
 
@@ -148,6 +149,6 @@ def _is_part(part: Table, whole: Table) -> bool:
 
 def _nested(flat: Table) -> Table:
     table = {key: value for key, value in flat.items() if "." not in key and (key, value) != ("engine", "vllm")}
-    table["settings"] = table.pop("arguments", {})
-    table["expect"] = {key.removeprefix("expect."): value for key, value in flat.items() if "." in key}
+    in_effect = {key.removeprefix("settings."): value for key, value in flat.items() if "." in key}
+    table["settings"] = table.pop("arguments", {}) | in_effect
     return {key: value for key, value in table.items() if value}

@@ -13,6 +13,7 @@ import sys
 import time
 import zlib
 from collections import deque
+from pathlib import Path
 
 from tests.support.services.stand_in_server import LOG, MODEL, render, start_of, tokens_of
 
@@ -43,13 +44,14 @@ def read_options():
     add("--slots", type=int, default=10**6)
     add("--tokens-per-chunk", type=int, default=1)
     add("--silent-tokens", action="store_true", help="tokens have no text, as the model's end token has none")
+    add("--text", default=" xyzzy", help="the text of every token")
     add("--no-tokenize", action="store_true")
-    add("--api-key")
+    add("--api-key", default=os.environ.get("VLLM_API_KEY"))
     add("--fault", choices=FAULTS, help="; ".join(f"{name}: {effect}" for name, effect in FAULTS.items()))
     add("--after", type=int, default=0, metavar="N", help="the fault begins after N requests")
     add("--every", type=int, default=1, metavar="N", help="and then meets every Nth")
     add("--keep-bodies", action="store_true", help="for /truth, and for counting a prefix cache's hits")
-    parser.set_defaults(log=LOG)
+    add("--log", type=Path, default=LOG, help="one that never gets ready ends in exit 1")
     return parser.parse_known_args()[0]
 
 
@@ -133,7 +135,7 @@ class Answer:
             self.engine.truth["ttft_ms"].append(1000 * (time.monotonic() - self.arrived))
         self.given += self.step
         self.engine.truth["chunks"] += 1
-        text = "" if self.options.silent_tokens else " xyzzy" * self.step
+        text = "" if self.options.silent_tokens else self.options.text * self.step
         finish = None if self.given < self.wanted else "abort" if self.fault == "abort" else "length"
         said = {"delta": {"content": text}} if self.is_chat else {"text": text}
         token = {"id": "cmpl-0123456789abcdef", "created": 1, "model": self.options.model}
@@ -214,6 +216,9 @@ class Connection(asyncio.Protocol):
             engine.look_up(answer.prompt)
         if len(answer.prompt) + answer.wanted > options.max_model_len:
             self.send({"error": {"message": f"This model's maximum context length is {options.max_model_len}."}}, 400)
+        elif not body.get("stream"):
+            answer.given = answer.wanted
+            self.send({"choices": [{"text": " xyzzy", "finish_reason": "length"}], "usage": answer.usage()})
         elif fault == "busy":
             engine.truth["arrivals"].append(answer.arrived)
             self.send({"error": {"message": "Too many requests."}}, 429)
@@ -226,11 +231,13 @@ class Connection(asyncio.Protocol):
 
 
 async def serve(options):
-    engine = Engine(options)
+    engine, (lines, gets_ready) = Engine(options), start_of(options)
+    if not gets_ready:
+        sys.exit("\n".join(lines))
     server = await asyncio.get_running_loop().create_server(
         lambda: Connection(engine), "127.0.0.1", options.port, backlog=4096
     )
-    print(f"stand-in port: {server.sockets[0].getsockname()[1]}", *start_of(options)[0], sep="\n", flush=True)
+    print(f"stand-in port: {server.sockets[0].getsockname()[1]}", *lines, sep="\n", flush=True)
     await server.serve_forever()
 
 

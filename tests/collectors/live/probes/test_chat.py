@@ -9,6 +9,8 @@ import pytest
 
 from collectors.live.probes import client, registry
 from tests.collectors.live.probes.probing import causes, probe, run, serving, stored, target
+from tests.support.live import live_plan
+from tests.support.workspace import STARTED
 
 PARIS = {"prompt": "What is the capital of France?", "contains": "Paris"}
 TOOLS = [{"type": "function", "function": {"name": "weather"}}]
@@ -187,3 +189,15 @@ def test_what_is_sent(tmp_path):
         {"role": "system", "content": "Be brief."},
         {"role": "user", "content": [picture, {"type": "text", "text": PARIS["prompt"]}]},
     ]
+
+
+@pytest.mark.parametrize(("contains", "cause"), [("The capital", None), ("Paris", "wrong_answer")])
+def test_a_completion_that_reaches_its_limit_is_checked_as_far_as_it_goes(url, contains, cause):
+    case = {"prompt": "The capital of France", "contains": contains}
+    records, _ = run(probe("chat", api="completions", stream=False, max_tokens=3, cases=[case]), target(url))
+    assert causes(records) == [cause]
+
+
+def test_a_completion_takes_a_prompt_alone(workspace):
+    chat = '[probes.a]\nkind = "chat"\napi = "completions"\ncases = [{ prompt = "a", system = "b", equals = "c" }]\n'
+    assert "a prompt alone" in workspace.refused("plan", live_plan(workspace, STARTED + chat))
