@@ -45,7 +45,7 @@ class FactCheck:
         body, place = evidence.body, evidence.event.place
         entry = self.history.entry_in(body.plan, body.candidate)
         source = entry.sources(run.mode).get(body.role) if entry else None
-        format = formats.ALL_FORMATS.get(source.format) if source else None
+        format = formats.that_read(source, body.parser.name) if source else None
         if body.plan in self.history.state.erased_events:
             self.remarks.append(f"{place}: not settled: the plan under which it was read was redacted")
         elif body.plan in self.history.newer_plans:

@@ -23,13 +23,9 @@ class Observation:
     role: str
     file: File
     scope: Scope
+    parser: Parser
     reading: ParseResult
     shared: bool = False
-
-    @property
-    def parser(self) -> Parser:
-        format = formats.format_named(self.entry.sources(self.mode)[self.role].format)
-        return Parser(name=format.name, version=format.version)
 
     def body(self, run: str, supersedes: str | None = None) -> FactsObserved:
         return FactsObserved(
@@ -103,8 +99,11 @@ def observe(
     entry: PlannedCandidate, mode: Mode, role: str, file: File, scope: Scope, stream: BinaryIO, name: str
 ) -> list[Observation]:
     """One for each start in a log, and one for any other file."""
-    readings = formats.read(stream, entry.sources(mode)[role].within(scope), role, name)
-    return [Observation(entry, mode, role, file, scope, reading) for reading in readings]
+    source = formats.as_brought(stream, entry.sources(mode)[role].within(scope), name)
+    parser = Parser(name=source.format, version=formats.format_named(source.format).version)
+    return [
+        Observation(entry, mode, role, file, scope, parser, each) for each in formats.read(stream, source, role, name)
+    ]
 
 
 def start_at(starts: Sequence[Observation], line: int) -> Observation:

@@ -57,7 +57,8 @@ def _read_again_under(
             return entry
         under = history.entry_in(body.plan, body.candidate)
     source = under.sources(run.mode).get(body.role) if under else None
-    return under if source and formats.format_named(source.format).version > body.parser.version else None
+    format = formats.that_read(source, body.parser.name) if source else None
+    return under if format and format.version > body.parser.version else None
 
 
 def _reparse(folder: LedgerFolder, commit: Commit, history: History, entry: PlannedCandidate) -> Iterator[Reparsed]:

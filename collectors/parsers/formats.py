@@ -9,7 +9,7 @@ from collectors.parsers.logs import llamacpp, other_engines, sglang, vllm
 from collectors.parsers.records import lazy_formats, server_record
 from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus
 from collectors.parsers.results.load_tools import table as load_tools
-from collectors.parsers.telemetry import host_series, nvidia_smi
+from collectors.parsers.telemetry import dcgm, forms, host_series, nvidia_smi, rocm_smi
 from ledger.errors import InputError, nearest
 from ledger.events.excerpts import Layout
 from ledger.plan.sources import Source
@@ -25,6 +25,8 @@ FORMATS = {
         llamacpp.FORMAT,
         vllm.FORMAT,
         nvidia_smi.FORMAT,
+        dcgm.FORMAT,
+        rocm_smi.FORMAT,
         json_lines.FORMAT,
         json_document.FORMAT,
     )
@@ -59,7 +61,25 @@ def named_for(role: str, format: Format, fact: str) -> str:
 def recognise(stream: BinaryIO) -> Format | None:
     stream.seek(0)
     head = next(text.decode(stream), "")
-    return next((format for format in FORMATS.values() if format.recognises(head)), None)
+    found = next((format for format in FORMATS.values() if format.recognises(head)), None)
+    is_pasted_into_a_log = found and found.role == "gpu" and other_engines.named_in(head)
+    return None if is_pasted_into_a_log else found
+
+
+def as_brought(stream: BinaryIO, source: Source, name: str) -> Source:
+    """The source in the format that reads this file. Only a GPU file can be in another than the plan's."""
+    if format_named(source.format).role != "gpu":
+        return source
+    try:
+        return source.model_copy(update={"format": forms.reader_for(stream, source).format})
+    except InputError as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+
+
+def that_read(source: Source, parser: str) -> Format | None:
+    """The format behind facts of this source that name this parser. None for a format of a later release."""
+    planned, named = ALL_FORMATS.get(source.format), ALL_FORMATS.get(parser)
+    return named if planned and planned.role == "gpu" and (not named or named.role == "gpu") else planned
 
 
 def not_recognised(stream: BinaryIO, name: str, advice: str) -> str:

@@ -49,6 +49,8 @@ _SIGN = re.compile(
     r'|[A-Za-z_][\w:]*+\{\w++="[^\n]{1,4096}\} [-+.\deE]++)\r?$',
     re.MULTILINE,
 )
+_OF_DCGM = re.compile(r"^[ \t]*+DCGM_FI_\w++\{", re.MULTILINE)
+_OF_AN_ENGINE = re.compile(r"^(?:vllm|sglang|llamacpp):", re.MULTILINE)
 
 
 class VllmSeries:
@@ -198,7 +200,9 @@ def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
 
 
 def recognises(head: str) -> bool:
-    return bool(_SIGN.search("\n".join(head.lstrip().split("\n", 5)[:5])))
+    """The DCGM exporter's text has a format of its own, though a plan may select from it with this one."""
+    is_of_gpus = _OF_DCGM.search(head) and not _OF_AN_ENGINE.search(head)
+    return bool(_SIGN.search("\n".join(head.lstrip().split("\n", 5)[:5]))) and not is_of_gpus
 
 
 def _audit(vllm: VllmSeries, scrape: Scrape, findings: Findings) -> None:

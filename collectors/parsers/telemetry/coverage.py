@@ -30,12 +30,16 @@ class DeviceSeries:
     first: GpuSample
     last: GpuSample
     count: int = 1
+    repeats: int = 0
+    """Samples with the time of the one before."""
 
 
 @dataclass
 class Coverage:
     window: Window
-    _series: dict[Hashable, DeviceSeries] = field(default_factory=dict)
+    how_to_time: str | None
+    """Given where only distinct times count as samples: see `Reader`."""
+    _series: dict[tuple[Hashable, ...], DeviceSeries] = field(default_factory=dict)
     _longest: SampleGap = SampleGap(timedelta.min, ())  # noqa: RUF009 (immutable)
     _clock: datetime | None = None
     _untimed: str | None = None
@@ -44,10 +48,9 @@ class Coverage:
     def add(self, sample: GpuSample) -> None:
         self._check_clock(sample)
         unnamed = sample.labels.get("name"), sample.counters.get("memory.total")
-        key = sample.labels.get("hostname"), sample.device if any(sample.device) else unnamed
+        key = sample.labels.get("hostname"), sample.device if any(sample.device) else unnamed, sample.labels.get("mig")
         if (series := self._series.get(key)) is None:
-            if len(self._series) == DEVICES:
-                raise InputError(f"line {sample.line}: the file has more than the limit of {DEVICES:,} devices")
+            check_devices(len(self._series), sample.line)
             self._series[key] = DeviceSeries(sample, sample)
             return
         if series.last.time and sample.time:
@@ -56,6 +59,7 @@ class Coverage:
                 self._untimed = self._untimed or f"time runs backwards at line {sample.line}"
             if gap.length > self._longest.length:
                 self._longest = gap
+            series.repeats += not gap.length
             self._crowded |= abs(gap.length) < _ONE_POLL and not any(sample.device)
         series.last, series.count = sample, series.count + 1
 
@@ -64,17 +68,21 @@ class Coverage:
         if self._numbers_rows(every):
             notes.append("gpu.count is absent: no index comes twice, and the rows are too far apart to be one poll")
         elif len({tuple(map(bool, series.first.device)) for series in every}) == 1 and any(every[0].first.device):
-            facts.append(Fact(name="gpu.count", value=len(every), citations=[_span(every[0].first, every[-1].first)]))
+            gpus = len({(host, device) for host, device, _ in self._series})
+            facts.append(Fact(name="gpu.count", value=gpus, citations=[_span(every[0].first, every[-1].first)]))
         else:
             notes.append("gpu.count is absent: rows that name no device pass for one GPU's; add index to the query")
 
-        least = min(every, key=lambda series: series.count)
-        if self._crowded:
+        least = min(every, key=self._count)
+        if self.how_to_time and self._untimed:
+            notes.append(f"gpu.samples is absent: {self._untimed}")
+        elif self._crowded:
             notes.append("gpu.samples is absent: rows come together, as from several GPUs; add index to the query")
         else:
-            facts.append(Fact(name="gpu.samples", value=least.count, citations=[_span(least.first, least.last)]))
+            citations = [_span(least.first, least.last)]
+            facts.append(Fact(name="gpu.samples", value=self._count(least), citations=citations))
 
-        if least.count == 1:
+        if self._count(least) == 1:
             notes.append("a single sample of a GPU shows one moment, not the run's least or most")
             notes.append("gpu.max_gap_s is absent: it needs two samples of each GPU")
         elif self._untimed:
@@ -84,16 +92,20 @@ class Coverage:
             citations = [Citation(line=line) for line in dict.fromkeys(gap.lines)]
             facts.append(Fact(name="gpu.max_gap_s", value=gap.length.total_seconds(), citations=citations))
 
+    def _count(self, series: DeviceSeries) -> int:
+        return series.count - series.repeats if self.how_to_time else series.count
+
     def _numbers_rows(self, every: list[DeviceSeries]) -> bool:
         """Whether the column called index is a spreadsheet's row number, not a GPU's."""
         first, last = every[0].first.time, every[-1].first.time
-        if self._untimed or not first or not last or any(series.count > 1 for series in every):
+        if self.how_to_time or self._untimed or not first or not last or any(series.count > 1 for series in every):
             return False
         return self._between(first, last) > _SLOWEST_ROW * (len(every) - 1)
 
     def _check_clock(self, sample: GpuSample) -> None:
         if sample.time is None:
-            self._untimed = self._untimed or f"line {sample.line} has no timestamp like 2026/01/31 14:05:09"
+            lack = f"time; {self.how_to_time}" if self.how_to_time else "timestamp like 2026/01/31 14:05:09"
+            self._untimed = self._untimed or f"line {sample.line} has no {lack}"
             return
         self._clock = self._clock or sample.time
         if not self.window.comparable(self._clock, sample.time):
@@ -123,7 +135,7 @@ class Span:
     def add(self, sample: GpuSample) -> None:
         if sample.time:
             self._has_offset.add(sample.time.tzinfo is not None)
-            row = self._window.instant(sample.time), sample.line, sample.time
+            row = self._window.instant(sample.time), sample.line_of("timestamp"), sample.time
             self._ends = [min(self._ends[0], row), max(self._ends[1], row)] if self._ends else [row, row]
 
     def report(self, facts: list[Fact], notes: list[str]) -> None:
@@ -141,6 +153,11 @@ class Span:
                     continue
                 text = time.replace(tzinfo=None).isoformat(timespec="seconds")
                 facts.append(Fact(name=name, value=text, citations=[Citation(line=line)]))
+
+
+def check_devices(so_far: int, line: int) -> None:
+    if so_far == DEVICES:
+        raise InputError(f"line {line}: the file has more than the limit of {DEVICES:,} devices")
 
 
 def _span(first: GpuSample, last: GpuSample) -> Citation:

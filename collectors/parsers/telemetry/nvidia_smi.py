@@ -1,106 +1,21 @@
-"""Facts from the CSV that `nvidia-smi --query-gpu` writes, read in one pass."""
+"""The format of all that nvidia-smi writes: the CSV of `--query-gpu`, the plain table, and `dmon`."""
 
-import hashlib
-import json
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import BinaryIO
 
-from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.telemetry.coverage import Coverage, Span
-from collectors.parsers.telemetry.smi_fields import COUNTERS, FIELDS, columns_of
-from collectors.parsers.telemetry.smi_samples import GpuSample, samples
-from collectors.parsers.telemetry.smi_table import Table, find_header, is_bare_row
-from collectors.parsers.telemetry.window import Window
-from ledger import limits
-from ledger.errors import InputError, nearest
-from ledger.events.facts import Citation, Fact
+from collectors.parsers.telemetry import forms, smi_dmon, smi_plain
+from collectors.parsers.telemetry.rows import Reader
+from collectors.parsers.telemetry.smi_table import find_header, is_bare_row
+from collectors.parsers.telemetry.tallies import gpu_format
+from ledger.errors import InputError
 from ledger.plan.sources import Source
-from ledger.wording import first_few, plural
-
-_LABEL_FACTS = {"name": "gpu.model", "driver_version": "gpu.driver"}
-
-
-@dataclass
-class Extremes:
-    """One counter's least and greatest value. One unreadable row voids both, for it may have held either."""
-
-    field: str
-    least: tuple[int | float, GpuSample] | None = None
-    greatest: tuple[int | float, GpuSample] | None = None
-    unreadable_at: int | None = None
-    has_column: bool = False
-
-    def add(self, sample: GpuSample) -> None:
-        self.has_column |= self.field in sample.counters
-        if (value := sample.counters.get(self.field)) is None:
-            self.unreadable_at = self.unreadable_at or sample.line
-            return
-        if self.least is None or value < self.least[0]:
-            self.least = value, sample
-        if self.greatest is None or value > self.greatest[0]:
-            self.greatest = value, sample
-
-    def report(self, facts: list[Fact], notes: list[str]) -> None:
-        name = f"gpu.{COUNTERS[self.field].fact}"
-        if not self.has_column:
-            notes.append(f"{name} is absent: the file has no {self.field} column")
-        elif self.unreadable_at or not self.least or not self.greatest:
-            way_out = "; --device, --since or --until can leave such rows out" if self.least else ""
-            notes.append(f"{name} is absent: {self.field} is N/A or unreadable on line {self.unreadable_at}{way_out}")
-        else:
-            for end, (value, sample) in (("min", self.least), ("max", self.greatest)):
-                if sample.doubtful == self.field:
-                    reason = f"line {sample.line} lacks its line end or unit, so its last number may be cut off"
-                    notes.append(f"{name}.{end} is absent: {reason}")
-                else:
-                    facts.append(Fact(name=f"{name}.{end}", value=value, citations=[Citation(line=sample.line)]))
-
-
-class Label:
-    """A text that every row must agree on."""
-
-    def __init__(self, field: str) -> None:
-        self._field = field
-        self._lines: dict[str | None, int] = {}
-
-    def add(self, sample: GpuSample) -> None:
-        if len(self._lines) < 2:  # a second text settles it
-            self._lines.setdefault(sample.labels.get(self._field), sample.line)
-
-    def report(self, facts: list[Fact], notes: list[str]) -> None:
-        name = _LABEL_FACTS[self._field]
-        if None in self._lines:
-            notes.append(f"{name} is absent: line {self._lines[None]} gives no {self._field}")
-        elif len(self._lines) > 1:
-            lines = " and ".join(map(str, self._lines.values()))
-            notes.append(f"{name} is absent: lines {lines} differ in it; choose the run's GPUs with --device")
-        else:
-            [(value, line)] = self._lines.items()
-            facts.append(Fact(name=name, value=value, citations=[Citation(line=line)]))
-
-
-def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
-    _check_lists(source)
-    if stream.seek(0, os.SEEK_END) > limits.TEXT_BYTES:
-        raise InputError(f"the file is larger than the limit of {limits.TEXT_BYTES // limits.MIB:,} MiB")
-    stream.seek(0)
-    table, window, digest = Table(source.columns), Window.of(source), hashlib.sha256()
-    tallies: list[Coverage | Span | Label | Extremes] = [Coverage(window), Span(window)]
-    tallies += [*map(Label, _LABEL_FACTS), *map(Extremes, COUNTERS)]
-    for sample in samples(stream, table, window, source):
-        digest.update(json.dumps([str(sample.time), sample.labels, sample.counters]).encode())
-        for tally in tallies:
-            tally.add(sample)
-    facts: list[Fact] = []
-    notes = _about_lines(table.cut_off, "cut off") + _about_lines(table.passed_over, "not a row of the table")
-    for tally in tallies:
-        tally.report(facts, notes)
-    return [ParseResult(facts, digest.hexdigest(), notes=notes)]
 
 
 def recognises(head: str) -> bool:
+    return _begins_as_csv(head) or bool(smi_plain.SIGN.search(head) or smi_dmon.SIGN.search(head))
+
+
+def _begins_as_csv(head: str) -> bool:
     """A file without a header is recognised too, so that its reader is told to name the columns."""
     lines = [line for line in head.splitlines()[:200] if line.strip()][:30]
     if not lines or lines[0].lstrip().startswith(("{", "[")):
@@ -108,38 +23,12 @@ def recognises(head: str) -> bool:
     return any(map(find_header, lines)) or is_bare_row(lines[0])
 
 
-def check(source: Source) -> None:
-    _check_lists(source)
-    Window.of(source)
+def _reader_for(stream: BinaryIO, source: Source) -> Reader:
+    reader = forms.reader_for(stream, source)
+    if reader.format != source.format:
+        raise InputError("nvidia-smi did not write it")
+    return reader
 
 
-def _check_lists(source: Source) -> None:
-    if any(not str(device).strip() for device in source.devices):
-        raise InputError("devices: one is blank; give an index, a UUID, a bus id or a name")
-    try:
-        columns = columns_of(source.columns)
-    except InputError as error:
-        raise InputError(f"columns: {error}") from None
-    if source.columns and not columns:
-        first = source.columns[0][:60]
-        raise InputError(f"columns: none is a field that gives facts; for {first!r} {nearest(first, FIELDS)}")
-
-
-def _about_lines(lines: Sequence[int], why: str) -> list[str]:
-    return [f"passed over as {why}: {plural('line', len(lines))} {first_few(lines, 5)}"] if lines else []
-
-
-FORMAT = Format(
-    "nvidia-smi",
-    2,
-    parse,
-    recognises,
-    facts=(
-        *("gpu.samples", "gpu.max_gap_s", "gpu.count", "gpu.first_time", "gpu.last_time", *_LABEL_FACTS.values()),
-        *(f"gpu.{counter.fact}.{end}" for counter in COUNTERS.values() for end in ("min", "max")),
-    ),
-    role="gpu",
-    layout="table",
-    options=frozenset({"columns", "decimal", "since", "until", "zone", "devices"}),
-    check=check,
-)
+_ANY = gpu_format("nvidia-smi", 2, _reader_for, recognises)
+FORMAT = replace(_ANY, layout="table", options=_ANY.options | {"columns", "decimal"})

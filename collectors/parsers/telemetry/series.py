@@ -15,7 +15,7 @@ from operator import sub
 from typing import BinaryIO, NamedTuple
 
 from collectors import text
-from collectors.parsers.telemetry import host_series
+from collectors.parsers.telemetry import forms, host_series
 from collectors.parsers.telemetry.smi_fields import COUNTERS, IDENTIFIERS, columns_of, quantity
 from collectors.parsers.telemetry.smi_samples import GpuSample, samples
 from collectors.parsers.telemetry.smi_table import Table, find_header
@@ -48,8 +48,8 @@ def read_series(stream: BinaryIO, source: Source, names: Sequence[str]) -> dict[
             found = _by_column(stream, source, fields)
         except (ValueError, TypeError):  # also of a time that is written otherwise, or in another zone, than the first
             stream.seek(0)
-            found = _empty(fields)
-            _add_samples(found, samples(stream, Table(source.columns), Window.of(source), source), source, fields)
+            found, reader = _empty(fields), forms.reader_for(stream, source)
+            _add_samples(found, samples(stream, reader, Window.of(source), source), source, fields)
     return {name: found[name] for name in names if name in found and found[name].values}
 
 

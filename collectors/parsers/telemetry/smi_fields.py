@@ -1,11 +1,13 @@
 """The fields of `nvidia-smi --query-gpu` that give facts, and how their names and numbers get written."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ledger.errors import InputError
+from ledger.limits import MIB
 
 
 class Counter(NamedTuple):
@@ -25,6 +27,18 @@ COUNTERS = {
 }
 IDENTIFIERS = ("index", "uuid", "pci.bus_id", "serial")
 FIELDS = ("timestamp", "name", "driver_version", "hostname", *IDENTIFIERS, *COUNTERS)
+
+# What each field looks like, so that a column under the wrong name never puts an identifier into a fact.
+LABELS = {
+    "hostname": re.compile(r".{1,253}"),
+    "index": re.compile(r"[0-9]{1,4}"),
+    "uuid": re.compile(r"[^\[].{3,99}"),
+    "pci.bus_id": re.compile(r"[0-9a-f:.]{7,20}", re.IGNORECASE),
+    "serial": re.compile(r"[0-9]{4,20}"),
+    "mig": re.compile(r"[0-9]{1,4}"),
+    "name": re.compile(r"(?!GPU-|MIG-|N/A|ERR!)(?!.*[0-9a-f]{8}-[0-9a-f]{4}-)[a-z][ -9;-~]{1,99}", re.IGNORECASE),
+    "driver_version": re.compile(r"[0-9]{3,4}(\.[0-9]{1,3}){1,2}"),
+}
 
 # A field's other names, which stand in for it in this order.
 _STAND_INS = {
@@ -81,6 +95,16 @@ def columns_of(header: Sequence[str]) -> dict[str, Column]:
 
 
 @lru_cache(maxsize=256)
+def label(field: str, cell: str) -> str | None:
+    cell = " ".join(cell.split())
+    if field == "driver_version":
+        cell = cell.replace(",", ".")
+    if field == "index":
+        cell = re.sub(r"[.,]0+\Z", "", cell[:20])
+    return cell if LABELS[field].fullmatch(cell) else None
+
+
+@lru_cache(maxsize=256)
 def quantity(cell: str, counter: Counter, decimal: str | None) -> int | float | None:
     """None for [N/A], an error's text, or a number in another unit."""
     parts = _QUANTITY.fullmatch(_GROUP_SPACE.sub("", cell.lower()))
@@ -99,6 +123,11 @@ def quantity(cell: str, counter: Counter, decimal: str | None) -> int | float | 
                 )
             return int(thousands)
     return _number(plain[1], plain[2]) if plain else None
+
+
+def in_mib(field: str, size: float) -> int:
+    """Of bytes. Rounded so that no peak comes under a ceiling, and no room over a floor."""
+    return math.ceil(size / MIB) if field == "memory.used" else math.floor(size / MIB)
 
 
 def _number(whole: str, fraction: str | None) -> int | float | None:

@@ -3,15 +3,14 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 from collectors import text
+from collectors.parsers.telemetry.rows import ROW_CHARACTERS, Reader, Row
 from collectors.parsers.telemetry.smi_fields import COUNTERS, Column, columns_of, heading
 from ledger.errors import InputError
 
-ROW_CHARACTERS = 65_536
 NAME_THE_COLUMNS = "name the fields in order with columns = [...] in the plan's [sources.gpu] (--columns for parse)"
 
 _DELIMITERS = "\t;|,"
@@ -23,31 +22,23 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|average|avg|mean|median|min|max|minimum|maximum):?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class CsvRow:
-    line: int
-    cells: dict[str, str]
-    """By field. A counter whose header states another unit is blank."""
-    open_field: str | None = None
-    """The last field, where neither a line end nor a unit shows that it is whole."""
-    damage: str | None = None
-    """Why the cells cannot be matched with the columns. Only a timestamp that leads the row is then given."""
+class Table(Reader):
+    title = "nvidia-smi's CSV"
+    names: ClassVar = {field: f"{field} column" for field in COUNTERS}
+    decimal = None
 
+    def __init__(self, declared: Sequence[str]) -> None:
+        super().__init__()
+        self.declared = declared
+        self._header: Sequence[str] = ()
+        self._columns: dict[str, Column] = {}
+        self._delimiter: str | None = None
+        self._previous: Sequence[str] = ()
+        self._after_comment = False
+        self._unnamed: dict[int, int] = {}
+        """For each width, the first line before any header that looks like a row."""
 
-@dataclass
-class Table:
-    declared: Sequence[str]
-    passed_over: list[int] = field(default_factory=list)
-    cut_off: list[int] = field(default_factory=list)
-    _header: Sequence[str] = ()
-    _columns: dict[str, Column] = field(default_factory=dict)
-    _delimiter: str | None = None
-    _previous: Sequence[str] = ()
-    _after_comment: bool = False
-    _unnamed: dict[int, int] = field(default_factory=dict)
-    """For each width, the first line before any header that looks like a row."""
-
-    def rows(self, stream: BinaryIO) -> Iterator[CsvRow]:
+    def rows(self, stream: BinaryIO) -> Iterator[Row]:
         self._adopt(self.declared)
         for (number, line, ended), (_, following, _) in pairwise(chain(_records(stream), [(0, "", True)])):
             try:
@@ -56,9 +47,12 @@ class Table:
             except InputError as error:
                 raise InputError(f"line {number}: {error}") from None
         if not self._header:
-            raise InputError(f"no header names nvidia-smi's fields, such as memory.used; {NAME_THE_COLUMNS}")
+            raise InputError(
+                f"no header names nvidia-smi's fields, such as memory.used; {NAME_THE_COLUMNS}, "
+                "or bring only nvidia-smi's table, its dmon, a DCGM scrape or rocm-smi's output"
+            )
 
-    def _row(self, number: int, line: str, following: str, *, ended: bool) -> CsvRow | None:
+    def _row(self, number: int, line: str, following: str, *, ended: bool) -> Row | None:
         comment = _COMMENT.match(line)
         if not (comment and self._header) and (found := find_header(line)):
             self._delimiter, header = found
@@ -131,19 +125,19 @@ class Table:
         labelled = not _MEASURED.fullmatch(filled[0]) and not any(map(_has_unit, filled))
         return labelled or (self._after_comment and bool(self._previous))
 
-    def _damaged(self, number: int, cells: Sequence[str]) -> CsvRow:
+    def _damaged(self, number: int, cells: Sequence[str]) -> Row:
         damage = (
             f"the row has {len(cells)} cells for {len(self._header)} columns; "
             "correct the row or the columns, or leave it out with --since and --until"
         )
-        return CsvRow(number, {"timestamp": cells[0]} if self._field_at(0) == "timestamp" else {}, damage=damage)
+        return Row(number, {"timestamp": cells[0]} if self._field_at(0) == "timestamp" else {}, damage=damage)
 
-    def _whole(self, number: int, cells: Sequence[str], *, ended: bool) -> CsvRow:
+    def _whole(self, number: int, cells: Sequence[str], *, ended: bool) -> Row:
         named = {
             name: "" if name in COUNTERS and unit not in ("", COUNTERS[name].unit) else cells[position]
             for name, (position, unit) in self._columns.items()
         }
-        return CsvRow(number, named, None if ended or _has_unit(cells[-1]) else self._field_at(len(cells) - 1))
+        return Row(number, named, None if ended or _has_unit(cells[-1]) else self._field_at(len(cells) - 1))
 
     def _field_at(self, position: int) -> str | None:
         return next((name for name, column in self._columns.items() if column.position == position), None)

@@ -29,14 +29,21 @@ _TRAITS = (
 )
 _GEFORCE = re.compile(r"\b[rg]tx ?[1-5]0[5-9]0\b((?: ti| super)*)")
 _SHARES_MEMORY = re.compile(r"\b(?:g[hb]\d+|spark|jetson|orin|thor|apple|m\d|ryzen)\b")
-_LARGEST_MACHINE = 8
+# The words that a name may have or lack. rocm-smi's names for one product differ in these from machine to machine.
+_NVIDIA_WORDS = ("nvidia", "geforce")
+_AMD_WORDS = ("amd", "instinct", "radeon", "graphics", "oam")
+LARGEST_MACHINE = 8
 _SPREAD_OVER_MACHINES = ("nnodes", "data_parallel_size_local", "data_parallel_rank", "data_parallel_address")
 
 
 def against_the_samples(view: RunView) -> Iterator[Check]:
     hardware = view.entry.candidate.hardware
     if hardware.gpu:
-        yield view.check("gpu.model", hardware.gpu, lambda seen, wanted: _product(seen) == _product(wanted))
+        sampled = view.fact("gpu.model")
+        optional = _AMD_WORDS if sampled and sampled.evidence.body.parser.name == "rocm-smi" else _NVIDIA_WORDS
+        yield view.check(
+            "gpu.model", hardware.gpu, lambda seen, wanted: _product(seen, optional) == _product(wanted, optional)
+        )
     if hardware.gpu_count:
         yield view.check("gpu.count", hardware.gpu_count)
     if hardware.driver:
@@ -114,7 +121,7 @@ def _may_span_machines(view: RunView, ranks: int) -> bool:
     """Then `gpu_count` may be one machine's. With no flag for it, the plan itself must ask for those ranks."""
     parts = {name: value for each in declared_by(view.entry.candidate).options for name, value in each.parts.items()}
     sizes = [parts.get(f"{kind}_parallel_size", 1) for kind in ("tensor", "pipeline", "data")]
-    if prod(filter(is_number, sizes)) == ranks and (sizes[1] != 1 or ranks > _LARGEST_MACHINE):
+    if prod(filter(is_number, sizes)) == ranks and (sizes[1] != 1 or ranks > LARGEST_MACHINE):
         return True
     backends = (view.fact(f"requested.{name}_backend") for name in ("distributed_executor", "data_parallel"))
     given = (each for name in _SPREAD_OVER_MACHINES if (each := view.fact(f"requested.{name}")))
@@ -127,5 +134,5 @@ def _plain(name: JsonValue) -> str:
     return " ".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=\d)(?=ti\b|super\b)", " ", str(name).lower())))
 
 
-def _product(name: JsonValue) -> list[str]:
-    return [word for word in _plain(name).split() if word not in ("nvidia", "geforce")]
+def _product(name: JsonValue, optional: tuple[str, ...] = _NVIDIA_WORDS) -> list[str]:
+    return [word for word in _plain(name).split() if word not in optional]

@@ -5,16 +5,17 @@ from calendar import timegm
 
 from ledger.plan.comparison import is_number
 from projections.judge.identity.findings import Findings
-from projections.judge.identity.hardware import are_different_products, is_usable_part
+from projections.judge.identity.hardware import LARGEST_MACHINE, are_different_products, is_usable_part
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import RunView
 
 _ZONES_APART_S = 26 * 3600
 _TIME = re.compile(r"(?:(\d{4})-)?(\d\d)-(\d\d)T(\d\d):(\d\d):(\d\d)")
+_OF_THE_LOAD = ("gpu.free_mib.", "gpu.used_mib.", "gpu.utilization_pct.", "gpu.power_w.", "gpu.temperature_c.")
 
 
 def of_another_start(view: RunView) -> Findings:
-    doubt = view.run.mode == "asserted" and (_other_time(view) or _other_gpu(view))
+    doubt = view.run.mode == "asserted" and (_other_time(view) or _other_gpu(view) or _without_the_server(view))
     return Findings(doubtful_roles={"gpu": doubt} if doubt else {})
 
 
@@ -53,4 +54,21 @@ def _other_gpu(view: RunView) -> Reason | None:
     match [each and each.value for each in map(view.fact, ("engine.gpu_memory_gib", "gpu.total_mib.min"))]:
         case [gib, mib] if is_number(gib) and is_number(mib) and not is_usable_part(gib, mib / 1024):
             return Reason(Code.OF_ANOTHER_SERVER, ("the GPU's memory",), "gpu")
+    return None
+
+
+def _without_the_server(view: RunView) -> Reason | None:
+    """A job script prints its GPUs while they are still idle. That shows the hardware, and is under any ceiling."""
+    samples, log = (view.run.evidence.get(role) for role in ("gpu", "log"))
+    gated = (fact for gate in view.entry.plan.gates.values() for fact in gate.facts)
+    if not samples or not log or not any(fact.startswith(_OF_THE_LOAD) for fact in gated):
+        return None
+    match [each and each.value for each in map(view.fact, ("engine.weights_gib", "gpu.used_mib.max"))]:
+        # A log may give the sum over its GPUs.
+        case [gib, mib] if is_number(gib) and is_number(mib) and mib * LARGEST_MACHINE < gib * 1024:
+            return Reason(Code.OF_ANOTHER_SERVER, ("the memory in use",), "gpu")
+    sampled = [fact.citations[0].line or 0 for fact in samples.body.facts if fact.name.startswith(_OF_THE_LOAD)]
+    logged = [fact.citations[0].line or 0 for fact in log.body.facts if fact.name.startswith("engine.")]
+    if samples.body.file.object == log.body.file.object and sampled and logged and max(sampled) < min(logged):
+        return Reason(Code.OF_ANOTHER_SERVER, ("time",), "gpu")
     return None
