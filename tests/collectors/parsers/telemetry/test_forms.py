@@ -2,14 +2,19 @@
 
 import io
 import re
+from dataclasses import replace
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from collectors.ingest import observation
 from collectors.parsers import formats
+from collectors.parsers.telemetry.dcgm import Scrapes
 from collectors.parsers.telemetry.series import read_series
 from ledger.errors import InputError
+from ledger.events.bodies.runs import Parser
 from ledger.plan.sources import Source
 from tests.collectors.parsers.telemetry.samples import (
     DCGM,
@@ -330,3 +335,28 @@ def test_an_earlier_release_finds_no_damage_and_judges_by_the_recorded_facts(tmp
     earlier.run("verify")
     assert "which this release does not have" in earlier.run("verify", "--deep", code=3).out
     assert earlier.verdict() == workspace.verdict() == "rejected"
+
+
+def test_facts_in_a_gpu_format_of_a_later_release_are_unsettled_and_not_wrong(workspace):
+    workspace.plan(STARTED)
+    later = replace(formats.FORMATS["dcgm"], name="later-smi")
+    with mock.patch.dict(formats.ALL_FORMATS, {later.name: later}), mock.patch.object(Scrapes, "format", later.name):
+        workspace.collect(log=gpu_log(), gpu=DCGM)
+    assert "read by later-smi 1, which this release does not have" in workspace.run("verify", "--deep", code=3).out
+
+
+def test_facts_that_name_another_tool_than_their_files_are_wrong(workspace):
+    workspace.plan(STARTED)
+    with mock.patch.object(observation, "Parser", lambda name, version: Parser(name="rocm-smi", version=1)):
+        workspace.collect(gpu=DCGM)
+    assert "its parser and what" in workspace.run("verify", "--deep", code=1).out
+
+
+def test_a_scrape_is_replaced_by_a_copy_without_its_hosts(workspace):
+    workspace.plan(STARTED + POWER.format(71))
+    workspace.collect(log=gpu_log(), gpu=DCGM)
+    stored = workspace.candidate()["runs"][0]["sources"]["gpu"]["object"]
+    cleaned = workspace.write(DCGM.replace("machine-1", "[host]"))
+    workspace.run("redact", stored, "--reason", "a host's name", "--replace", cleaned, "--yes")
+    workspace.run("verify", "--deep")
+    assert workspace.verdict() == "qualified"
