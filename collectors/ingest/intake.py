@@ -40,6 +40,8 @@ def as_it_is(path: Path) -> BinaryIO:
 def unpacked(path: Path) -> Iterator[BinaryIO]:
     from xopen import xopen
 
+    if path == STDIN and sys.stdin is None:
+        raise InputError("standard input is closed")
     with ExitStack() as stack:
         raw = sys.stdin.buffer if path == STDIN else stack.enter_context(as_it_is(path))
         stream = xopen(raw, "rb", threads=0)

@@ -106,8 +106,10 @@ def place(ledger: Handle, draft: Draft, named: Path | None, option: str, keeps_e
 
 
 def _checked(draft: Draft, file: Path, text: str) -> PlanFile:
-    secrets = [each for each in draft.credentials.values() if len(each) >= _SHORTEST_SECRET]
-    if mask_text(text, secrets) != text:
+    for name, value in draft.credentials.items():
+        if len(value) >= _SHORTEST_SECRET and value in text:
+            raise InputError(f"the value of the credential {name} stands elsewhere too, and would be left in the plan")
+    if mask_text(text) != text:
         raise InputError("a credential would be left in the plan, outside `env` and the options that take one")
     return reading.load(file, text.encode(), {**os.environ, **draft.credentials})
 

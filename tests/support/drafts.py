@@ -18,11 +18,12 @@ def only_candidate(user, *arguments):
     return candidate.stored(), output["left_out"]
 
 
-def follow(user, lines):
+def follow(user, lines, codes=(0,)):
     """Runs the printed lines, and gives each candidate's verdict."""
     for line in lines[:-1]:
         pipe, _, command = line.rpartition(" | ")
         piped = subprocess.check_output(pipe, shell=True, cwd=user.folder).decode() if pipe else ""
-        user.run(*shlex.split(command)[1:], stdin=piped)
+        result = user.run(*shlex.split(command)[1:], stdin=piped, code=None)
+        assert result.code in codes, result.err
     judged = user.run(*shlex.split(lines[-1])[1:], "--json", code=None).json["candidates"]
     return {name: each["verdict"] for name, each in judged.items()}

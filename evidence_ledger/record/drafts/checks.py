@@ -23,12 +23,16 @@ def context_gate(comparison: str) -> Section:
     return gate("context", [comparison], "The KV cache holds a request of the full context.")
 
 
+def only_pools(options: Options) -> bool:
+    """Whether the command says that the model gives embeddings or scores, and no text."""
+    is_converted = any(taken(key, options.get(key)) not in _GENERATES for key in ("runner", "task", "convert"))
+    return is_converted or any(map(options.get, ("is_embedding", "embedding", "embeddings", "reranking")))
+
+
 def add_live(draft: Draft, options: Sequence[Options]) -> None:
     """`options` are those of each candidate's server."""
     draft.sections.append(STARTED)
-    if any(
-        taken(key, each.get(key)) not in _GENERATES for each in options for key in ("runner", "task", "convert")
-    ) or (any(each.get(key) for each in options for key in ("is_embedding", "embedding", "embeddings", "reranking"))):
+    if all(map(only_pools, options)):
         draft.left_out.append("the checks that ask for text, since a pooling model generates none")
         return
     is_vllm = all(table.get("engine", "vllm") == "vllm" for table in draft.candidates.values())

@@ -25,8 +25,9 @@ def add(draft: Draft, words: Sequence[str], folders: Folders) -> None:
         raise InputError("give a `docker run` line; for a Compose file, use `evidence new --from FILE`")
     table: Table
     if docker:
-        table = containers.from_docker_run(words[len(docker[0].split()) :], draft, folders)
-        draft.left_out += [f"the variable {name}, which is docker's and not the container's" for name in env]
+        table = containers.from_docker_run(words[len(docker[0].split()) :], draft, folders, env)
+        unused = sorted(env.keys() - table["env"].keys())
+        draft.left_out += [f"the variable {name}, which is docker's and not the container's" for name in unused]
     else:
         inherited = {name: value for name, value in sorted(os.environ.items()) if _is_a_setting(name)}
         table = {"command": words, "env": inherited | env}

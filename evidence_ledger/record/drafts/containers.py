@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from collectors.privacy.credentials import is_secret_name
@@ -31,9 +31,7 @@ _SWITCHES = (
 # A run starts and removes a container of its own.
 _NO_SETUP = ("--detach", "--interactive", "--tty", "--rm", "--name", "--quiet", "--replace", "-d", "-i", "-t", "-q")
 _KEYS = {
-    **{
-        f"--{key.replace('_', '-')}": key for key in ("network", "shm_size", "ipc", "runtime", "entrypoint", "env_file")
-    },
+    **{f"--{key.replace('_', '-')}": key for key in ("network", "shm_size", "ipc", "runtime", "env_file")},
     **{f"--{key.replace('_', '-')}": key for key in ("group_add", "cap_add", "security_opt")},
     **{"--net": "network", "--memory": "memory_limit", "--ulimit": "ulimits", "--device": "devices"},
     "--volume": "volumes",
@@ -41,9 +39,11 @@ _KEYS = {
 
 
 class Container:
-    def __init__(self, draft: Draft, folders: Folders, place: str = "") -> None:
+    def __init__(self, draft: Draft, folders: Folders, variables: Mapping[str, str], place: str = "") -> None:
+        """`variables` are those that the user gives beside the shell's own."""
         self.table: Table = {"env": {}}
         self._draft, self._folders, self._place = draft, folders, place
+        self._variables = variables
         self._ports: list[str] = []
 
     def leave_out(self, what: str) -> None:
@@ -65,11 +65,12 @@ class Container:
         self.leave_out(f"a value of {spelled} that a plan's `{key}` does not take")
 
     def variable(self, name: str, value: str | None) -> None:
-        """Without a value, it has the user's own."""
+        """Without a value, it has the user's own. A server's key that is not set yet is demanded when it starts."""
+        value = self._variables.get(name) if value is None else value
+        if value is None and is_secret_name(name) and (name in os.environ or is_servers_key(name)):
+            value = f"${{{name}}}"
         if value is None and name not in os.environ:
             self.leave_out(f"the variable {name}, which is not set")
-        elif value is None and is_secret_name(name):
-            self.table["env"][name] = f"${{{name}}}"
         else:
             self.table["env"][name] = os.environ[name] if value is None else value
 
@@ -90,23 +91,31 @@ class Container:
     def publish(self, mapping: str) -> None:
         self._ports.append(mapping)
 
-    def finished(self) -> Table:
+    def finished(self, image: str, entrypoint: list[str] | None, command: list[str]) -> Table:
         """A run publishes the server's port itself, to this machine alone."""
-        inner = [found["inner"] if (found := PORT.fullmatch(each)) else "" for each in self._ports]
+        inner = [int(found["inner"]) if (found := PORT.fullmatch(each)) else 0 for each in self._ports]
         if len(inner) > 1:
             self.leave_out("the published ports other than the server's")
         elif inner and inner[0]:
-            self.table["port"] = int(inner[0])
-        return self.table
+            self.table["port"] = inner[0]
+        if entrypoint == []:  # which takes the image's own away, as a plan's empty list does not
+            entrypoint, command = command[:1], command[1:]
+        return self.table | {"image": image, "entrypoint": entrypoint or [], "command": command}
 
 
-def from_docker_run(arguments: Sequence[str], draft: Draft, folders: Folders) -> Table:
+def is_servers_key(name: str) -> bool:
+    return name.endswith("API_KEY")
+
+
+def from_docker_run(arguments: Sequence[str], draft: Draft, folders: Folders, variables: Mapping[str, str]) -> Table:
     """`arguments` are those after `run`."""
-    container, rest = Container(draft, folders), list(arguments)
+    container, rest, entrypoint = Container(draft, folders, variables), list(arguments), None
     for flag, value in _options(rest):
         parts = dict(each.partition("=")[::2] for each in value.split(","))
         if flag in _KEYS and value:
             container.set(_KEYS[flag], value, flag)
+        elif flag == "--entrypoint":
+            entrypoint = [value] if value else []
         elif flag == "--env":
             name, equals, given = value.partition("=")
             container.variable(name, given if equals else None)
@@ -127,7 +136,7 @@ def from_docker_run(arguments: Sequence[str], draft: Draft, folders: Folders) ->
             container.leave_out(f"docker's {flag}")
     if not rest:
         raise InputError("the `docker run` line names no image")
-    return container.finished() | {"image": rest[0], "command": rest[1:]}
+    return container.finished(rest[0], entrypoint, rest[1:])
 
 
 def _options(rest: list[str]) -> Iterator[tuple[str, str]]:

@@ -45,6 +45,11 @@ def add(draft: Draft, place: Path) -> None:
     of = {id(start): name for name, setup in zip(names, setups, strict=True) for start in setup.starts}
     logs = [log for _, each in groupby(starts, lambda s: s.path) for log in _logs(draft, list(each), of)]
 
+    for name, setup in zip(names, setups, strict=True):
+        if unread := sorted({each for start in setup.starts for each in start.unread}):
+            merged = "; starts that differ only there are taken for one setup" if setup.starts[1:] else ""
+            draft.left_out.append(f"of {name}, what the log gives as no plain value: {first_few(unread, 6)}{merged}")
+
     owned = [(result, owners.log_of(result, logs, root)) for result in found]
     draft.left_out += [f"{result.path}: {owner.why}" for result, owner in owned if not owner.log]
     kept = [result for result, owner in owned if owner.may_be_ours]
@@ -73,15 +78,15 @@ def _read_all(draft: Draft, place: Path) -> tuple[list[Start], list[Result]]:
             with intake.as_stored(path, format.most_bytes) as stream:
                 if format.role == "log":
                     starts += _starts(stream, path, format)
-                elif result := _result(stream, path, format):
-                    found.append(result)
                 else:
-                    unknown.append(str(path))
+                    found.append(_result(stream, path, format))
         except (LedgerError, OSError) as error:
             draft.left_out.append(str(as_ledger_error(error)))
+    telling = results.that_tell(found)
+    unknown += [str(result.path) for result in found if result not in telling]
     if unknown:
         draft.left_out.append(f"what is not recognised as a log, a result or GPU samples: {first_few(unknown, 10)}")
-    return starts, found
+    return starts, telling
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -108,7 +113,7 @@ def _starts(stream: BinaryIO, path: Path, format: Format) -> list[Start]:
     ]
 
 
-def _result(stream: BinaryIO, path: Path, format: Format) -> Result | None:
+def _result(stream: BinaryIO, path: Path, format: Format) -> Result:
     facts = {
         fact.name: fact.value for fact in formats.read(stream, Source(format=format.name), None, str(path))[-1].facts
     }

@@ -1,8 +1,8 @@
-"""A source for each kind of result, with gates on the failures that such a file reports itself."""
+"""A source for each kind of result, with a gate on the failures that such a file reports itself."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,22 +11,17 @@ from pydantic import JsonValue
 
 from collectors.ingest import intake
 from collectors.parsers.base import Format
-from collectors.parsers.results import outcome_keys
 from collectors.plans.checks import RESERVED
 from evidence_ledger.record.drafts import checks
 from evidence_ledger.record.drafts.draft import Draft, Section, Table, unused
-from ledger.plan.comparison import is_number
-from ledger.plan.figures import is_speed, words
+from evidence_ledger.record.drafts.selectors import selected_from
+from ledger.plan.figures import is_speed
 
 _ROLES = {"prometheus": "metrics", "lm-eval": "eval", "vllm-bench": "bench"}
 _TAKEN = (*RESERVED, "baseline", "started", "context")
-_VERDICTS = ("passed", "ok", "success", "succeeded")
-_SUMMARIES = ("metrics", "summary", "stats", "totals", "results")
-_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,60}")
-_MOST_FIGURES = 6
 
 
-@dataclass
+@dataclass(eq=False)
 class Result:
     path: Path
     format: Format
@@ -44,52 +39,24 @@ class Result:
 
 
 def of_known_format(path: Path, format: Format, facts: Mapping[str, JsonValue]) -> Result:
-    is_load = any(name.rpartition(".")[2] == "completed" for name in facts)
-    require = [f"{name} == 0" for name in facts if is_load and name.rpartition(".")[2] == "failed"]
-    if "completed" in facts:
-        require.append("completed == {role}.num_prompts" if "num_prompts" in facts else "completed > 0")
+    require = []
+    if "completed" in format.facts:
+        require = [f"{name} == 0" for name in facts if name.rpartition(".")[2] == "failed"]
+        if "completed" in facts or not require:
+            require.append("completed == {role}.num_prompts" if "num_prompts" in facts else "completed > 0")
     return Result(path, format, facts, require=require, role=format.role or "")
 
 
-def of_plain_json(path: Path, format: Format, facts: Mapping[str, JsonValue], root: Any) -> Result | None:
-    """None where nothing in it reads as an outcome or a speed."""
-    result = Result(path, format, facts)
-    found = _rows(root) if isinstance(root, list) else _members(root)
-    for name, selector, comparison in sorted(found, key=lambda each: (not each[2], "ttft" not in each[0])):
-        is_room = comparison or len(result.selectors) - len(result.require) < _MOST_FIGURES
-        if name not in result.selectors and name != "model" and is_room:
-            result.selectors[name] = selector
-            result.require += [f"{name} {comparison}"] if comparison else []
-    return result if result.selectors else None
+def of_plain_json(path: Path, format: Format, facts: Mapping[str, JsonValue], root: Any) -> Result:
+    selected = selected_from(root)
+    require = [f"{each.name} {each.require}" for each in selected if each.require]
+    return Result(path, format, facts, {each.name: each.selector for each in selected}, require)
 
 
-def _members(root: Any) -> Iterator[tuple[str, Table, str]]:
-    if not isinstance(root, dict):
-        return
-    tables = {"$": root, **{f"$.{key}": root[key] for key in _SUMMARIES if isinstance(root.get(key), dict)}}
-    for place, table in tables.items():
-        for key in filter(_KEY.fullmatch, table):
-            value, selector = table[key], {"path": f"{place}.{key}"}
-            if isinstance(value, bool) and key in _VERDICTS:
-                yield key, selector, "== true"
-            elif is_number(value) and outcome_keys.failures(key, 1):
-                yield key, selector, "== 0"
-            elif is_number(value) and (is_speed(key) or words(key) & {"passed", "completed", "score", "accuracy"}):
-                yield key, selector, ""
-    for key in filter(_KEY.fullmatch, root):
-        if isinstance(root[key], list):
-            rows = _rows(root[key], f"$.{key}")
-            yield from ((f"{key}_{name}", selector, comparison) for name, selector, comparison in rows if comparison)
-
-
-def _rows(rows: list[Any], place: str = "$") -> Iterator[tuple[str, Table, str]]:
-    if not rows or not all(isinstance(row, dict) for row in rows):
-        return
-    for key in filter(_KEY.fullmatch, rows[0]):
-        if key in _VERDICTS and all(isinstance(row.get(key), bool) for row in rows):
-            yield key, {"path": f"{place}[*].{key}", "take": "all"}, "== true"
-        elif is_speed(key) and is_number(rows[0][key]):
-            yield f"{key}_p50", {"path": f"{place}[*].{key}", "take": "p50"}, ""
+def that_tell(results: Sequence[Result]) -> list[Result]:
+    """Plain JSON with nothing to select is no result, unless it is named like one: then its silence must count."""
+    stems = {_stem(each) for each in results if each.selectors} - {""}
+    return [each for each in results if each.selectors or not each.format.is_generic or _stem(each) in stems]
 
 
 def add_sources(draft: Draft, results: Sequence[Result], of_setups: set[str]) -> list[Section]:
@@ -102,25 +69,24 @@ def add_sources(draft: Draft, results: Sequence[Result], of_setups: set[str]) ->
             result.role = role
         names = ", ".join(dict.fromkeys(each.path.name for each in kind[:3]))
         draft.sections.append(Section(f"sources.{role}", {"format": first.format.name}, f"Such as {names}."))
-        selectors = {name: each for name, each in first.selectors.items() if all(name in r.selectors for r in kind)}
-        if selectors:
+        if selectors := {name: each for result in kind for name, each in result.selectors.items()}:
             draft.sections.append(Section(f"sources.{role}.facts", selectors))
-        if require := [f"{role}.{each.format(role=role)}" for each in first.require]:
+        require = dict.fromkeys(f"{role}.{each.format(role=role)}" for result in kind for each in result.require)
+        if require:
             speeds = sorted(filter(is_speed, selectors or first.facts), key=lambda name: ("ttft" in name, name))
             example = [f"Add limits of your own, as on {role}.{name}." for name in speeds[-1:]]
-            gates.append(checks.gate(role, require, "It reports no failure.", example))
+            gates.append(checks.gate(role, list(require), "It reports no failure.", example))
         else:
             draft.notes.append(f"no gate reads {role} yet, such as {first.path.name}: add one with your own limit")
     return gates
 
 
 def _kinds(results: Sequence[Result], of_setups: set[str]) -> list[list[Result]]:
-    """Files of one kind report their failures alike, so one gate misses none. Plain JSON needs more in common."""
+    """A known format is one kind. Plain JSON is where the same is selected from it, or it has the same name."""
 
     def are_alike(one: Result, other: Result) -> bool:
-        is_named_alike = _stem(one, of_setups) == _stem(other, of_setups) and one.selectors.keys() & other.selectors
-        has_same_figures = one.selectors.keys() == other.selectors.keys() or bool(is_named_alike)
-        return one.format is other.format and {*one.require} == {*other.require} and has_same_figures
+        is_named_alike = _stem(one, of_setups) == _stem(other, of_setups)
+        return one.format is other.format and (is_named_alike or one.selectors.keys() == other.selectors.keys())
 
     kinds: list[list[Result]] = []
     for result in results:
@@ -132,11 +98,11 @@ def _kinds(results: Sequence[Result], of_setups: set[str]) -> list[list[Result]]
 
 
 def _role_for(kind: Sequence[Result], of_setups: set[str]) -> str:
-    if not kind[0].selectors:
+    if not kind[0].format.is_generic:
         return _ROLES.get(name := kind[0].format.name, name.replace("-", "_"))
     return Counter(_stem(each, of_setups) for each in kind).most_common(1)[0][0] or "result"
 
 
-def _stem(result: Result, of_setups: set[str]) -> str:
+def _stem(result: Result, of_setups: Collection[str] = ()) -> str:
     parts = re.findall(r"[a-z0-9]+", intake.stem(result.path).lower())
     return "_".join(part for part in parts if part not in of_setups and part[0].isalpha())[:40]

@@ -7,6 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from collectors.live.servers.launch_command import own_port
 from collectors.plans import named_files
 from evidence_ledger.record.drafts import checks, credentials
@@ -46,7 +48,11 @@ def find(table: Table, folder: Path) -> Found:
     """A program that is not recognised is taken for vLLM."""
     found = []
     for name, engine in ENGINES.items():
-        candidate = Candidate.model_validate({**table, "engine": name, "model": "-"})
+        try:
+            candidate = Candidate.model_validate({**table, "engine": name, "model": "-"})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"{fault['loc'][0]}: {fault['msg'].lower()}") from None
         files = named_files.read(candidate, folder.absolute()).files
         inner = unwrapped(candidate.with_files({path: file.frozen for path, file in files.items()}))
         found.append(Found(name, inner, bool(servers_in(shell.programs(inner.whole_command), engine))))
@@ -59,7 +65,14 @@ def find(table: Table, folder: Path) -> Found:
 
 def add_all(draft: Draft, tables: Mapping[str, Table], folders: Folders) -> None:
     """Each table has a candidate's keys but `model`, with the command as the user has it."""
-    checks.add_live(draft, [_add(draft, name, dict(table), folders) for name, table in tables.items()])
+    options = {name: _add(draft, name, dict(table), folders) for name, table in tables.items()}
+    if not all(map(checks.only_pools, options.values())):
+        for name in [name for name, each in options.items() if checks.only_pools(each)]:
+            draft.left_out.append(
+                f"{name}, a pooling model, which cannot share the others' checks; give it its own plan"
+            )
+            del options[name], draft.candidates[name]
+    checks.add_live(draft, list(options.values()))
     model = next(iter(draft.candidates.values()))["model"]
     draft.name = as_name(Path(model).name.removesuffix(".gguf").lower(), "server")
 
@@ -112,6 +125,8 @@ def _model(inner: Candidate, is_known: bool) -> str:
     split = [part for word in words for part in (word.split("=", 1) if word.startswith("-") else [word])]
     named = [word for flag, word in pairwise(split) if flag.replace("_", "-") in flags]
     configured = [str(value) for value in map((inner.config or {}).get, ("model", "model_path")) if value]
+    if inner.engine == "llama.cpp":
+        configured += filter(None, map(inner.env.get, ("LLAMA_ARG_MODEL", "LLAMA_ARG_HF_REPO")))
     first, later = [], []
     if "serve" in split[:2] or (OFFICIAL_IMAGE.fullmatch(inner.image or "") and not inner.entrypoint):
         rest = split[split.index("serve") + 1 :] if "serve" in split[:2] else split

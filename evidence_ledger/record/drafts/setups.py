@@ -25,6 +25,7 @@ _OF_SGLANG: dict[str, JsonValue] = {
     **dict.fromkeys(("dtype", "kv_cache_dtype"), "auto"),
     "cpu_offload_gb": AS_GIVEN_IN_SGLANG["cpu_offload_gb"],
 }
+_BEFORE_READY = ("kv_capacity", "device_fraction")
 _DRAWN_AFRESH = ("random_seed",)
 
 
@@ -40,6 +41,19 @@ class Start:
     @property
     def is_ready(self) -> bool:
         return self.facts.get("engine.outcome") == "ready"
+
+    @property
+    def may_have_served(self) -> bool:
+        """A server that died after it was ready has the outcome `failed` too."""
+        has_cache = any(name.startswith(("engine.kv_cache_t", "engine.gpu_blocks")) for name in self.facts)
+        return self.is_ready or (has_cache and self.facts.get("engine.failure") not in _BEFORE_READY)
+
+    @property
+    def unread(self) -> list[str]:
+        """The arguments whose values the log gives in no plain form."""
+        names = self.facts.get("log.unread_arguments")
+        listed = map(str, names) if isinstance(names, list) else ()
+        return [name for name in listed if not (NOT_THE_SETUP.fullmatch(name) or is_secret_name(name))]
 
     @cached_property
     def arguments(self) -> dict[str, JsonValue]:

@@ -58,7 +58,9 @@ def _from_script(draft: Draft, path: Path, programs: list[list[str]], folders: F
         raise InputError("it starts several servers: give one's line after `evidence new --`")
     is_plain = len(programs) == 1 and not re.search(r"[$`]", " ".join(starts[0]))
     if not is_plain and command.is_docker_run(starts[0]):
-        raise InputError("a run starts a container itself: give the `docker run` line after `evidence new --`")
+        raise InputError(
+            "only a shell can fill in or run the rest: paste the `docker run` line after `evidence new --`"
+        )
     script = str(path) if path.is_absolute() else f"./{path}"
     command.add(draft, starts[0] if is_plain else ["bash", script], folders)
 

@@ -58,6 +58,9 @@ def test_any_words_are_read_back_as_they_were_and_a_remark_stays_a_comment(words
         (f"vllm serve acme/m --api_key={KEY} --hf-token {TOKEN}", ["VLLM_API_KEY", "HF_TOKEN"]),
         (f"HF_TOKEN={TOKEN} HTTPS_PROXY=http://me:{KEY}@proxy vllm serve acme/m", ["HF_TOKEN"]),
         (f"docker run -e HF_TOKEN={TOKEN} vllm/vllm-openai acme/m --api-key {KEY}", ["HF_TOKEN", "VLLM_API_KEY"]),
+        (f"vllm serve --api-k {KEY} acme/m --hf-tok={KEY}", ["VLLM_API_KEY", "HF_TOKEN"]),
+        (f"VLLM_API_KEY={KEY} docker run -e VLLM_API_KEY vllm/vllm-openai acme/m", ["VLLM_API_KEY"]),
+        ("docker run -e VLLM_API_KEY -e HF_TOKEN vllm/vllm-openai acme/m", ["VLLM_API_KEY"]),
         (f"llama-server -m m.gguf --api-key {KEY}", ["LLAMA_API_KEY"]),
     ],
 )
@@ -65,13 +68,16 @@ def test_a_credential_becomes_the_name_of_a_variable(newcomer, line, env):
     result = newcomer.run("new", "--out", "a.toml", "--", *shlex.split(line))
     text = (newcomer.folder / "a.toml").read_text()
     assert [each for each in (KEY, TOKEN) if each in text + result.out + result.err] == []
-    assert toml_plan.parse(text.encode()).candidates["a"].env == {name: f"${{{name}}}" for name in env}
+    candidate = toml_plan.parse(text.encode()).candidates["a"]
+    assert (candidate.env, "{model}" in candidate.command) == ({name: f"${{{name}}}" for name in env}, True)
 
 
 @pytest.mark.parametrize(
     "line",
     [
         f"sglang serve --model-path acme/m --api-key {KEY}",
+        f"ssh node vllm serve acme/m --api-k {KEY}",
+        """vllm serve acme/m --model-loader-extra-config '{"token": "s3cret"}'""",
         f"ssh node vllm serve acme/m --api-key {KEY}",
         f"sh -c 'vllm serve acme/m --api-key {KEY}'",
         f"vllm serve acme/m --otlp-traces-endpoint https://me:{KEY}@traces",

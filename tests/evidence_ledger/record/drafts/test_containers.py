@@ -123,18 +123,59 @@ def test_each_service_with_an_engine_is_a_candidate(newcomer):
         assert word in said
 
 
+def service(newcomer, keys):
+    return only_candidate(newcomer, "--from", newcomer.write(f"services:\n  a: {{ {keys} }}\n", "compose.yml"))
+
+
 @pytest.mark.parametrize(
-    ("content", "expected"), [("A=1\n", {"env_file": ["vars"]}), ('A="1"\nexport B=2\n', {"env": {"A": "1", "B": "2"}})]
+    ("content", "expected"),
+    [
+        ("VLLM_A=1\nDB_PW=secret\n", {"env_file": ["vars"]}),
+        ('VLLM_A="1"\nDB_PW="secret"\n', {"env_file": ["vars"], "env": {"VLLM_A": "1"}}),
+        ("export VLLM_A=1\nDB_PW=secret\n", {"env": {"VLLM_A": "1"}}),
+    ],
 )
-def test_an_env_file_gives_what_compose_would_read_in_it(newcomer, content, expected):
+def test_of_an_env_file_only_an_engines_variables_that_docker_would_misread_are_copied(newcomer, content, expected):
     newcomer.write(content, "vars")
-    newcomer.write(f"services:\n  a: {{ image: {IMAGE}, command: acme/m, env_file: vars }}\n", "compose.yml")
-    candidate, _ = only_candidate(newcomer, "--from", "compose.yml")
+    candidate, left_out = service(newcomer, f"image: {IMAGE}, command: acme/m, env_file: vars")
     assert {key: candidate[key] for key in candidate.keys() & {"env", "env_file"}} == expected
+    assert ["DB_PW" in each for each in left_out] == [True] * ("env" in expected)
+
+
+@pytest.mark.parametrize("environment", ["[VLLM_API_KEY]", "{ VLLM_API_KEY: '${VLLM_API_KEY:-}' }"])
+@pytest.mark.parametrize("beside", ["", "VLLM_API_KEY=k3y-of-the-0perator"])
+def test_a_server_is_never_planned_without_its_key(newcomer, environment, beside):
+    newcomer.write(beside, ".env")
+    candidate, _ = service(newcomer, f"image: {IMAGE}, command: acme/m, environment: {environment}")
+    assert candidate["env"] == {"VLLM_API_KEY": "${VLLM_API_KEY}"}
+
+
+def test_other_forms_of_a_service(newcomer):
+    candidate, _ = service(newcomer, f"image: {IMAGE}, entrypoint: '', command: vllm serve acme/m $EXTRA_ARGS")
+    assert (candidate["entrypoint"], candidate["command"]) == (["vllm"], ["serve", "{model}", *PORT])
+    candidate, _ = service(
+        newcomer, "image: 'acme/llama.cpp:server', environment: { LLAMA_ARG_MODEL: /x.gguf, true: 1 }"
+    )
+    assert (candidate["engine"], candidate["model"]) == ("llama.cpp", "/x.gguf")
+
+
+def test_a_pooling_service_takes_no_check_from_the_others(newcomer):
+    output, plan = drafted(
+        newcomer,
+        "--from",
+        newcomer.write(
+            f"""services:
+  chat: {{ image: {IMAGE}, command: acme/m }}
+  embed: {{ image: {IMAGE}, command: acme/n --task embed }}
+""",
+            "compose.yml",
+        ),
+    )
+    assert (output["candidates"], "answers" in plan.gates, "embed" in output["left_out"][0]) == (["chat"], True, True)
 
 
 @pytest.mark.parametrize(
-    ("service", "said"),
+    ("keys", "said"),
     [
         (f"{{ image: {IMAGE}, command: 'acme/m --seed $SEED_OF_MINE' }}", "SEED_OF_MINE is not set"),
         (f"{{ image: {IMAGE}, command: '$MODEL_OF_MINE' }}", "MODEL_OF_MINE is not set"),
@@ -143,8 +184,9 @@ def test_an_env_file_gives_what_compose_would_read_in_it(newcomer, content, expe
         (f'{{ image: {IMAGE}, command: "acme/m \'" }}', "never closed"),
         ("{ build: ., command: vllm serve acme/m }", "no `image`"),
         ("{ extends: b }", "docker compose config"),
+        (f"{{ image: {IMAGE}, command: acme/m, ports: ['99999'] }}", "port: input should be less"),
         ("{ image: nginx }", "none of its services"),
     ],
 )
-def test_a_service_that_cannot_be_carried_over_says_why(newcomer, service, said):
-    assert said in newcomer.refused("new", "--from", newcomer.write(f"services:\n  a: {service}\n", "compose.yaml"))
+def test_a_service_that_cannot_be_carried_over_says_why(newcomer, keys, said):
+    assert said in newcomer.refused("new", "--from", newcomer.write(f"services:\n  a: {keys}\n", "compose.yaml"))

@@ -145,3 +145,67 @@ def test_a_public_campaign_is_judged_by_what_its_files_report(newcomer):
     assert list(plan.sources) == ["capacity", "multimodal", "preflight"]
     assert follow(newcomer, output["next"]) == {"agents-a1": "rejected", "qwen-122b": "rejected"}
     assert [gate for gate, state in newcomer.states("agents-a1").items() if state != "passed"] == ["multimodal"]
+
+
+@pytest.mark.parametrize(
+    ("log", "result", "is_its"),
+    [
+        ("bf16/server.log", "fp8/bench.json", False),
+        ("monday/server.log", "tuesday/bench.json", False),
+        ("bf16.log", "bench-fp8.json", False),
+        ("vllm.log", "bench-tp2.json", False),
+        ("logs/vllm.log", "results/bench-c16.json", True),
+        ("bf16.log", "smoke/SmolLM2-135M.json", True),
+    ],
+)
+def test_the_only_log_does_not_get_a_result_that_is_named_for_another_setup(newcomer, log, result, is_its):
+    output, _ = from_files(newcomer, {log: good_log(), result: BENCH})
+    assert list(follow(newcomer, output["next"]).values()) == ["qualified" if is_its else "incomplete"]
+
+
+def test_a_server_that_died_later_may_have_given_the_result(newcomer):
+    died = with_seqs(8, 1).partition("Application startup complete.\n")
+    files = {"a.log": good_log(), "b.log": died[0] + died[1] + "srun: error: node1: task 0: Killed\n", "r.json": BENCH}
+    assert follow(newcomer, from_files(newcomer, files)[0]["next"]) == {"a": "incomplete", "b": "rejected"}
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        [{"latency_ms": 3, "success": False}, {"error": "timeout"}],
+        [{"latency_ms": 3, "error": None}, {"latency_ms": 3, "error": "no answer in time"}],
+        [{"latency_ms": 3, "status": 200}, {"latency_ms": 3, "status": 503}],
+        [{"latency_ms": 3, "status": "ok"}, {"latency_ms": 3, "status": "failed"}],
+        {"num_requests": 100, "completed": 40, "ttft_ms": 3},
+        {"summary": {"Failed requests": 2}},
+        {"success_rate": 0.4},
+        {"errors": ["boom"], "ttft_ms": 3},
+        {"status": "failed"},
+        {"error": "CUDA ran out of memory"},
+        {"requests": [{"ok": True}, {"ok": False, "ms": 1}, {}]},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("sibling", [{}, {"smoke-1.json": {"passed": True, "ttft_ms": 3}}], ids=["alone", "beside"])
+def test_a_failure_that_plain_json_reports_rejects(newcomer, bad, sibling):
+    output, _ = from_files(newcomer, {"a.log": good_log(), "smoke-2.json": bad, **sibling})
+    assert follow(newcomer, output["next"]) == {"a": "rejected"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"r-1.json": {"passed": True}, "r-2.json": {"note": "stopped"}},
+        {"r-1.json": BENCH, "r-2.json": bench(2, completed=3, failed=5)},
+        {"r-2.json": bench(2, completed=3, failed=5)},
+    ],
+)
+def test_a_result_that_says_nothing_or_contradicts_itself_does_not_drop_out(newcomer, files):
+    output, _ = from_files(newcomer, {"a.log": good_log(), **files})
+    assert follow(newcomer, output["next"], codes=(0, 1))["a"] in ("incomplete", "rejected")
+
+
+def test_an_argument_that_cannot_be_read_is_named(newcomer):
+    logs = [good_log(at).replace("'max_num_seqs': 4", f"'lora_modules': [LoRA(path='/{at}')]") for at in (0, 1)]
+    [said] = from_files(newcomer, {"a.log": logs[0], "b.log": logs[1]})[0]["left_out"]
+    assert said.endswith("lora_modules; starts that differ only there are taken for one setup")
