@@ -22,6 +22,7 @@ CHECKSUM_LINES = 500_000
 
 CONTEXT_TOKENS = 2**24
 LOAD_LEVELS = 32  # in a list; all their facts go into one event
+RESULT_LEVELS = 64  # of a load tool's report, for the same reason
 LOAD_REQUESTS = 100_000  # at one level
 LOAD_STREAMS = 8192  # in a rate test too
 LOAD_RATE = 100_000

@@ -11,6 +11,8 @@ from collectors.parsers import formats
 from evidence_ledger.judge import parse as operation
 from ledger.wording import count, spell
 
+_LEADING = ("max_concurrency", "request_rate", "completed", "failed")
+
 
 @click.command()
 @click.argument("file", type=PATH)
@@ -24,7 +26,7 @@ from ledger.wording import count, spell
 def parse(file: Path, named: str | None, columns: str | None, as_json: bool, **options: Any) -> Exit:
     """Print the facts in a file, each with the place it was read from. Needs no ledger.
 
-    Of a log with several starts, it prints the last. Exits 1 where the file contradicts itself.
+    Of several starts in a log, or results in a file, it prints the last. Exits 1 where the file contradicts itself.
 
     \b
     Example:
@@ -49,6 +51,11 @@ def _show(file: Path, output: operation.ParseOutput) -> None:
         say(f"start {at}, from line {start.line}: {', '.join(outcome)}")
     if output.startups > 1:
         say(f"start {output.startups}, from line {output.starts[-1].line}:")
+    for at, result in enumerate(output.results[:-1], 1):
+        leading = (f"{name} {spell(result.facts[name].value)}" for name in _LEADING if name in result.facts)
+        say(f"result {at}, from line {result.line}: {', '.join(leading)}")
+    if len(output.results) > 1:
+        say(f"result {len(output.results)}, from line {output.results[-1].line}:")
     table([(name, _place(fact), spell(fact.value)) for name, fact in output.facts.items()], indent=2)
     if formats.FORMATS[output.format].is_generic:
         warn("plain JSON has the facts that a plan selects from it, under [sources.ROLE.facts]", label="note")

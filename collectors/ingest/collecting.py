@@ -28,7 +28,7 @@ class Collected:
     entry: PlannedCandidate
     run: str
     added: dict[str, list[Observation]] = field(default_factory=dict)
-    """By run: a log's earlier starts, and then the run that the files belong to. Empty if nothing was new."""
+    """By run: earlier starts and results, and then the run that the files belong to. Empty if nothing was new."""
     retracted: bool = False
     copies: Sequence[File] = ()
     """New bytes that tell nothing new. They are stored, and belong to no run."""
@@ -66,7 +66,11 @@ def collect(
                 apart += grown
             else:
                 target, new = None, latest
-        apart, new = ([_claim(index, each, files[each.role], shared) for each in part] for part in (apart, new))
+        several = {starts[0].role for starts in read if len(starts) > 1}
+        apart, new = (
+            [_claim(index, each, files[each.role], shared, each.role in several) for each in part]
+            for part in (apart, new)
+        )
 
         added = {add_asserted_run(commit, entry, [start]): [start] for start in apart}
         if target is None:
@@ -116,11 +120,11 @@ def _named_run(index: Index, text: str, runs: Sequence[Run], label: str) -> Run:
 
 
 def _earlier_holders(starts: Sequence[Observation], runs: Sequence[Run], target: Run | None) -> list[Run | None]:
-    """The runs that a log's starts before the last already are. A run that was named is kept for the last."""
-    if target and (held := target.evidence.get("log")) and any(start.is_read_in(held.body) for start in starts[:-1]):
-        raise InputError(
-            f"run {short(target.id)} is an earlier start of that log: leave the log out to add files to it"
-        )
+    """The runs that a file's starts or results before the last already are. A named run is kept for the last."""
+    role = starts[0].role
+    if target and (held := target.evidence.get(role)) and any(start.is_read_in(held.body) for start in starts[:-1]):
+        what = "start of that log" if role == "log" else "result of that file"
+        raise InputError(f"run {short(target.id)} is an earlier {what}: leave the {role} out to add files to it")
     return runs_holding(starts, [run for run in runs if not target or run.id != target.id])[:-1]
 
 
@@ -168,12 +172,17 @@ def _unstored(index: Index, given: Sequence[File], in_new_runs: Sequence[File]) 
     return list({file.object: file for file in given if file.object not in known}.values())
 
 
-def _claim(index: Index, observation: Observation, path: Path, shared: bool) -> Observation:
+def _claim(index: Index, observation: Observation, path: Path, shared: bool, is_one_of_several: bool) -> Observation:
     """Evidence belongs to one candidate. A log or telemetry file may well cover several, and is only marked."""
     other = _other_holder(index, observation)
     if other is None:
         return observation
     if not shared and observation.role not in ("log", "gpu"):
+        if is_one_of_several:
+            raise InputError(
+                f"{path} is already evidence for {other}, with its result at line {observation.reading.first_line}: "
+                "give each candidate a file with only its own results"
+            )
         raise InputError(f"{path} is already evidence for {other}: give --shared if it truly is a result of both")
     return replace(observation, shared=True)
 

@@ -1,18 +1,22 @@
 """A file's facts, with no ledger."""
 
+import io
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import JsonValue
 
+from collectors import text
 from collectors.ingest import intake
 from collectors.parsers import formats
-from collectors.parsers.base import ParseResult
+from collectors.parsers.base import Format, ParseResult
 from evidence_ledger.base.output import Outcome, Output, failed_if
 from evidence_ledger.base.parts import Place
 from ledger import limits
 from ledger.errors import InputError
+from ledger.plan.benchmarks import BENCHMARKS
 from ledger.plan.sources import Source
 
 
@@ -29,12 +33,13 @@ class ParsedStart(Output):
 
 
 class ParseOutput(Output):
-    """`evidence parse --json`. Of a log with several starts, `facts` are those of the last."""
+    """`evidence parse --json`. Of several starts in a log, or results in a file, `facts` are those of the last."""
 
     format: str
     startups: int
     facts: dict[str, ParsedFact]
     starts: list[ParsedStart]
+    results: list[ParsedStart]
     notes: list[str]
     discrepancies: list[str]
 
@@ -50,9 +55,9 @@ def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any)
     format = formats.FORMATS[named] if named else None
     if not format and file.is_file():  # so that its limit is known before it is read; a pipe can be read only once
         with file.open("rb") as head:
-            format = formats.recognise(head)
+            format = _recognise(head)
     with intake.as_stored(file, format.most_bytes if format else limits.TEXT_BYTES) as stream:
-        format = format or formats.recognise(stream)
+        format = format or _recognise(stream)
         if format is None and (engine := formats.unread_engine(stream)):
             raise InputError(f"{file} is a log of {engine}, which is not read: only vLLM, SGLang and llama.cpp are")
         if format is None:
@@ -61,14 +66,33 @@ def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any)
         formats.check_options(source)
         readings = formats.read(stream, source, None, str(file))
     last, starts = readings[-1], readings if format.role == "log" else []
+    results, notes = readings if format.name in BENCHMARKS else [], [*last.notes]
+    if len(results) > 1:
+        notes.insert(0, f"the file has {len(results):,} results, and this is the last; collect records each as a run")
+    earlier = [f"line {each.first_line}: {said}" for each in results[:-1] for said in each.discrepancies]
     return ParseOutput(
         format=format.name,
         startups=len(starts),
         facts=_facts(last),
         starts=[ParsedStart(line=start.first_line, facts=_facts(start)) for start in starts],
-        notes=list(last.notes),
-        discrepancies=list(last.discrepancies),
+        results=[ParsedStart(line=result.first_line, facts=_facts(result)) for result in results],
+        notes=notes,
+        discrepancies=[*earlier, *last.discrepancies],
     )
+
+
+def _recognise(stream: BinaryIO) -> Format | None:
+    """A job's output may have both a server's start and a benchmark's table. It is then taken for the log."""
+    format = formats.recognise(stream)
+    if format and format.name in BENCHMARKS:
+        stream.seek(0)
+        head = next(text.decode(stream), "")
+        for log in (each for each in formats.FORMATS.values() if each.role == "log" and each.recognises(head)):
+            with suppress(InputError):
+                starts = log.parse(io.BytesIO(head.encode()), Source(format=log.name))
+                if any((fact.name, fact.value) == ("engine.outcome", "ready") for s in starts for fact in s.facts):
+                    return log
+    return format
 
 
 def _facts(reading: ParseResult) -> dict[str, ParsedFact]:

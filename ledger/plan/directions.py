@@ -13,7 +13,9 @@ _NAMED: dict[Better, re.Pattern[str]] = {
         r"\b(throughput|goodput|tput|speed|[qrt]ps|per s(ec(ond)?)?|pass rate|acc(uracy)?|exact match|kv cache tokens"
         r"|capacity (concurrency|rate))\b"
     ),
-    "lower": re.compile(r"\b([mnu]s|(?<!per )sec(ond)?s?|latency|ttft|tpot|itl|e2el?|duration|time|stderr|cost)\b"),
+    "lower": re.compile(
+        r"\b([mnu]s|(?<!per )sec(ond)?s?|latency|ttft|tpot|itl|e2el?|duration|time|stderr|cost|incomplete)\b"
+    ),
 }
 
 

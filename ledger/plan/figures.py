@@ -11,7 +11,7 @@ AT_LEAST, AT_MOST = ".at_least", ".at_most"
 UNBOUNDED = "inf"
 """As `AT_MOST` of a sum."""
 WITHOUT_DETAILS = "digests_without_details"
-"""The fingerprints that the result would have with its rows taken out."""
+"""The fingerprints that the result would have with its rows taken out, or as a printed table."""
 TOKENS_SHORT = "output_tokens_short"
 """By a benchmark's rows: the tokens that its answers lack of a length that was fixed."""
 PASS_RATES = ("pass_rate", "pass_rate_low", "pass_rate_high")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import NonNegativeInt, StringConstraints
 
 from ledger.model import Model, Name
+from ledger.plan.benchmarks import BENCHMARKS, VLLM_BENCH
 
 
 class Selector(Model):
@@ -32,6 +33,10 @@ class Source(Scope):
     facts: dict[Name, Selector] = {}
     columns: list[str] = []
     decimal: Literal[".", ","] | None = None
+
+    def lowest_version(self) -> int:
+        """The first release knows one load tool, and would pass another's latencies beside failed requests."""
+        return max(super().lowest_version(), 2 if self.format in BENCHMARKS and self.format != VLLM_BENCH else 1)
 
     def within(self, scope: Scope) -> "Source":
         return Source.model_validate(self.stored() | scope.stored())

@@ -3,6 +3,7 @@
 import math
 from itertools import pairwise
 
+from ledger.plan.benchmarks import VLLM_BENCH
 from ledger.plan.command_line import Options, options_in
 from ledger.plan.figures import TOKENS_SHORT
 from ledger.plan.probes import Harness
@@ -26,6 +27,8 @@ def tokens_short(view: RunView, role: str) -> int:
     completed, total = view.number(f"{role}.completed"), view.number(f"{role}.total_output_tokens")
     if not completed or completed < 1 or not total:
         return 0
+    if view.entry.plan.sources[role].format != VLLM_BENCH:  # what follows rests on the habits of vLLM's datasets
+        return math.ceil(view.number(f"{role}.{TOKENS_SHORT}") or 0)
     options = _options(view, role)
     if not options and (by_rows := view.number(f"{role}.{TOKENS_SHORT}")) is not None:
         return math.ceil(by_rows)

@@ -8,6 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from ledger import statistics
+from ledger.plan.benchmarks import BENCHMARKS, LEVELS, TIME_LIMIT, level_in
 from ledger.plan.expression import Expression, exact
 from ledger.plan.plan import LIVE_FORMATS, Mode
 from ledger.state.run import Observed, PlannedCandidate
@@ -110,9 +111,11 @@ def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> 
             return Reason(Code.SAME_RESULT, role=role)
         source = entry.plan.sources.get(role)
         read = {entry.plan.of_the_baseline(each) for gate in entry.plan.gates.values() for each in gate.facts}
-        for key in _other_workload(role, both) if source and source.format == "vllm-bench" else ():
-            if key not in read:
-                return Reason(Code.OTHER_WORKLOAD, (key,), role)
+        levels = sorted({level_in(each.removeprefix(f"{role}.")) for each in facts})
+        for level in levels if source and source.format in BENCHMARKS else ():
+            for key in _other_workload(f"{role}.{level}", both):
+                if key not in read:
+                    return Reason(Code.OTHER_WORKLOAD, (key,), role)
     for view, other in product(own.counted, (each for each in baseline.counted if each.run.mode == "attached")):
         if are_of_one_server(view, other):
             return Reason(Code.HELD_UP_BY_RUN, runs=(view.run.id,), cause=Reason(Code.SAME_SERVER))
@@ -147,14 +150,17 @@ def _other_harness(entry: PlannedCandidate, role: str, baseline: Sample) -> str 
     return None
 
 
-def _other_workload(role: str, views: Sequence[RunView]) -> Iterator[str]:
-    """The facts in which some results of `vllm bench serve` show that they were not of one benchmark."""
-    for fact in (f"{role}.{key}" for key in ("max_concurrency", *_OFFERED)):
-        given = {view.value(fact) for view in views}
-        if len(given if fact.endswith(".max_concurrency") else given - {None}) > 1:  # only there is none a setting
-            yield fact
-    for fact in (f"{role}.{key}" for key in _LENGTHS):
-        totals = ((exact(view.value(fact)), exact(view.value(f"{role}.completed"))) for view in views)
+def _other_workload(prefix: str, views: Sequence[RunView]) -> Iterator[str]:
+    """The facts in which some results of a load tool, or one level of each, show that they were not of one load."""
+    is_timed = all(view.fact(prefix + TIME_LIMIT) for view in views)
+    for key in ("max_concurrency", *_OFFERED, TIME_LIMIT, LEVELS):
+        values = (view.value(prefix + key) for view in views)
+        given = {str(value) if isinstance(value, list | dict) else value for value in values}
+        differs = len(given if key == "max_concurrency" else given - {None}) > 1  # only there is none a setting
+        if differs and not (is_timed and key == "num_prompts"):
+            yield prefix + key
+    for fact in (prefix + key for key in _LENGTHS):
+        totals = ((exact(view.value(fact)), exact(view.value(f"{prefix}completed"))) for view in views)
         means = [tokens / requests for tokens, requests in totals if tokens and requests]
         if means and max(means) > _OTHER_LENGTH * min(means):
             yield fact

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from ledger.plan.benchmarks import BENCHMARKS
 from ledger.plan.comparison import TURNED, is_number
 from ledger.plan.directions import Better, by_name
 from ledger.plan.plan import LIVE_FORMATS, Plan
@@ -16,9 +17,10 @@ from projections.judge.verdicts import Assessment
 from projections.judge.versus import Outcome
 
 _OF_A_SEARCH = re.compile(r"capacity\.(concurrency|rate|output_tokens_per_s)")
+_OF_A_BENCHMARK = re.compile(r"(\w+\.)?((output|request)_throughput|(median|p9[59])_(ttft|tpot|e2el)_ms)")
 _USUAL = {
     "load": re.compile(r"capacity\.(concurrency|rate)|[cr][0-9_]+\.(output_tokens_per_s|(ttft|tpot)_ms\.p(50|95))"),
-    "vllm-bench": re.compile(r"(output|request)_throughput|(median|p9[59])_(ttft|tpot|e2el)_ms"),
+    **dict.fromkeys(BENCHMARKS, _OF_A_BENCHMARK),
     "lm-eval": re.compile(r"(?!.*stderr).*(acc|exact_match).*"),
     "probe": re.compile(r"pass_rate|ttft_ms\.p50|warm_ms"),
 }

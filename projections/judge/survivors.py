@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.plan import figures
+from ledger.plan.benchmarks import BENCHMARKS, CANCELLED, INCOMPLETE, LEVELS, level_in
 from ledger.plan.comparison import TURNED, is_number
 from ledger.plan.load import level_of
 from ledger.plan.probes import Chat, Load, Needle
@@ -138,19 +139,29 @@ def _of_a_probe(view: RunView, role: str, fact: str) -> Iterator[Loss]:
 
 
 def _of_a_benchmark(view: RunView, role: str, name: str) -> Iterator[Loss]:
-    sent, completed, failed = (view.number(f"{role}.{key}") for key in ("num_prompts", "completed", "failed"))
-    floors = [f"{role}.completed"]
-    yield Loss(
-        Code.REQUESTS_FAILED, failed or 0, [f"{role}.failed", *_selected(view, role, figures.names_failures)], floors
-    )
-    if completed is None or (sent is None and failed is None):
-        yield Loss(Code.REQUESTS_UNCOUNTED, 1, [], floors)
-    elif sent is not None:
-        yield Loss(Code.REQUESTS_UNACCOUNTED, sent - completed - (failed or 0), [], floors)
+    """A figure that a plan selects from a sweep may be of any level, unless its name says which."""
+    levels = view.value(f"{role}.{LEVELS}")
+    every = [f"{each}." for each in levels] if isinstance(levels, list) else [""]
+    for level in [level_in(name)] if level_in(name) in every else every:
+        yield from _of_a_level(view, role, level)
     short, counted, total = tokens_short(view, role), f"{role}.{figures.TOKENS_SHORT}", f"{role}.total_output_tokens"
     floor = max(view.number(total) or 0, short)
     example = f"{counted} <= {short}" if view.number(counted) == short else f"{total} >= {floor}"
     yield Loss(Code.ANSWERS_CUT_SHORT, short, [counted], [total], example)
+
+
+def _of_a_level(view: RunView, role: str, level: str) -> Iterator[Loss]:
+    """A ceiling on the total of all levels limits each."""
+    keys = ("num_prompts", "completed", "failed", INCOMPLETE)
+    sent, completed, failed, incomplete = (view.number(f"{role}.{level}{key}") for key in keys)
+    failures, broken_off = ([*dict.fromkeys((f"{role}.{level}{key}", f"{role}.{key}"))] for key in keys[2:])
+    floors, own = [f"{role}.{level}completed"], [] if level else _selected(view, role, figures.names_failures)
+    yield Loss(Code.REQUESTS_FAILED, failed or 0, [*failures, *own], floors)
+    yield Loss(Code.REQUESTS_UNACCOUNTED, incomplete or 0, broken_off, floors)
+    if completed is None or (sent is None and failed is None) or view.value(f"{role}.{CANCELLED}") is True:
+        yield Loss(Code.REQUESTS_UNCOUNTED, 1, [], floors)
+    if completed is not None and sent is not None:
+        yield Loss(Code.REQUESTS_UNACCOUNTED, sent - completed - (failed or 0) - (incomplete or 0), [], floors)
 
 
 def _of_a_scrape(view: RunView, role: str, name: str) -> Iterator[Loss]:
@@ -202,4 +213,4 @@ def _selected(view: RunView, role: str, is_wanted: Callable[[str], bool]) -> lis
     return [f"{role}.{key}" for key, each in sorted(selectors) if is_wanted(key) and not figures.is_speed(key, each)]
 
 
-_BY_FORMAT = {"vllm-bench": _of_a_benchmark, "prometheus": _of_a_scrape}
+_BY_FORMAT = {**dict.fromkeys(BENCHMARKS, _of_a_benchmark), "prometheus": _of_a_scrape}

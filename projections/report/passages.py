@@ -11,6 +11,7 @@ from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.excerpts import CITATIONS_SHOWN, Row, StoredLine, clipped, lines_around, members_around
 from ledger.events.facts import Citation, Fact
+from ledger.plan.benchmarks import BENCHMARKS
 from projections.privacy import WITHHELD
 from projections.report.screening import Screen
 from projections.report.stored import Stored
@@ -25,12 +26,13 @@ class Passages:
     def __init__(self, stored: Stored, screen: Screen, ref: ObjectRef, format: str, facts: Sequence[Fact]) -> None:
         self._stored, self._screen, self._ref, self._facts = stored, screen, ref, facts
         self._layout = stored.layout(format)
+        self._is_benchmark = format in BENCHMARKS
         self._screened: dict[tuple[int, bool], str] = {}
 
     def of(self, fact: Fact) -> list[Row]:
         try:
             rows = [row for citation in fact.citations[:CITATIONS_SHOWN] for row in self._rows(citation, fact)]
-        except (InputError, LookupError):
+        except (InputError, LookupError, ValueError):
             return []
         cited = {row.place: row for row in rows if row.cited}
         merged = list({row.place: cited.get(row.place, row) for row in rows}.values())
@@ -60,13 +62,18 @@ class Passages:
 
     def _rows(self, citation: Citation, fact: Fact) -> list[Row]:
         if citation.line is None:
-            return [
-                Row("/" + "/".join(map(self._screen.name, keys)), self._screen.value(value), cited)
-                for keys, value, cited in members_around(self._document, citation.pointer or "")
-            ]
+            return self._members(self._document, citation.pointer or "")
+        if self._is_benchmark and citation.pointer:  # a whole result on one line, between those of other runs
+            return self._members(json.loads(self._lines[citation.line].text.lstrip("\ufeff")), citation.pointer)
         lines = self._around(citation).items()
         rows = (Row(str(n), self._line(n, cited), cited) for n, cited in lines if n in self._lines)
         return [clipped(row, fact, _CITED_CHARACTERS if row.cited else _NEIGHBOUR_CHARACTERS) for row in rows]
+
+    def _members(self, document: JsonValue, pointer: str) -> list[Row]:
+        return [
+            Row("/" + "/".join(map(self._screen.name, keys)), self._screen.value(value), cited)
+            for keys, value, cited in members_around(document, pointer)
+        ]
 
     def _line(self, number: int, cited: bool) -> str:
         if (number, cited) not in self._screened:
@@ -82,4 +89,6 @@ class Passages:
             case "json-lines":
                 with suppress(ValueError, RecursionError):
                     return self._screen.value(json.loads(line.text))
+                if self._is_benchmark and cited:  # a row of a printed table; its neighbours may be anyone's
+                    return self._screen.text(line.text)
         return WITHHELD

@@ -41,6 +41,8 @@ _FIGURE = re.compile(
     r"|(?:[0-9]{4}[-/])?[0-9]{2}[-/][0-9]{2}(?:T[0-9:.]{8,18}Z?)?|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?"
     r"|(?:torch\.)?(?:b?float|u?int|[bf][fp]|mxfp|nvfp)[0-9]{1,2}(?:_e[0-9]m[0-9](?:fn)?)?|[\W_]{1,200}"
     r"|(?:VllmWorker-|(?:EngineCore|Worker|ApiServer)_(?:[DTPE]P)?|[DTPE]P|cuda:)[0-9]{1,3}|non-default"
+    r"|P[0-9]{1,2}(?:\.[0-9]{1,3})?|E2EL?|(?:req|tok)/s"
+    r"|(?:p[0-9]{1,2}|mean|median|std)_(?:ttft|tpot|itl|e2el|e2e_latency)_ms"
 )
 _CAMEL = re.compile(r"[A-Z]{1,40}(?![a-z])|[A-Z]?[a-z]++")
 # A host's name is words with hyphens, dots or digits between, so those are allowed only in these forms.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tests.collectors.parsers.logs.composed import LOGS, opening, saved
 from tests.collectors.parsers.results.test_lm_eval import RESULT
 from tests.collectors.parsers.telemetry.samples import GPU_FILES
-from tests.support import drift_records
+from tests.support import drift_records, load_tools
 from tests.support.load_records import level, load_probe, record, steady
 from tests.support.shared_data import FIXTURES
 
@@ -28,6 +28,7 @@ SAMPLES = [
     _sample("vllm", saved(opening(arguments="'model': 'acme/base-7b', 'dtype': 'bfl"))),
     *(_sample(engine, saved(lines)) for engine, lines in LOGS.values()),
     _sample("vllm-bench", (FIXTURES / "bench.json").read_bytes()),
+    *(_sample(format, content) for format, content in load_tools.FORMS.values()),
     _sample("prometheus", (FIXTURES / "metrics.prom").read_bytes()),
     _sample("lm-eval", json.dumps(RESULT)),
     *(_sample(format, content) for format, content in GPU_FILES),

@@ -113,10 +113,12 @@ class Findings:
                     if suffix == figures.LOST or (suffix and each.value == figures.UNBOUNDED):
                         del self.grounds[known:]  # the figure was not read from these
 
-    def add_digests_without_details(self, nested: bool = False) -> None:
-        """`nested` is for a format that may keep its rows at any depth."""
-        if found := abridged.digests(self.root, self.grounds, nested):
-            self.add(figures.WITHOUT_DETAILS, found.value, *found.grounds)
+    def add_digests_without_details(self, nested: bool = False, also: Aggregate | None = None) -> None:
+        """`nested` is for a format that may keep its rows at any depth. `also` has those of its other forms."""
+        found = [each for each in (abridged.digests(self.root, self.grounds, nested), also) if each and each.value]
+        if found:
+            digests = [digest for each in found for digest in each.value]
+            self.add(figures.WITHOUT_DETAILS, digests, *found[0].grounds)
 
     def reading(self, fingerprint: str | None = None) -> ParseResult:
         absences = [f"{name} is absent: {reason}" for name, reason in self._absent.items()]

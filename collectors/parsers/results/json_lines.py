@@ -19,8 +19,8 @@ _ONE_A_LINE = "put each on a line of its own"
 
 
 def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
-    rows, cut_at = _read(stream)
-    findings = Findings(list(rows.values()), partial(_cite, list(rows)))
+    rows, cut_at = read_rows(stream)
+    findings = Findings(list(rows.values()), partial(cite_rows, list(rows)))
     findings.select(source.facts, seek_failures=True)
     if "model" not in source.facts:
         add_model(findings)
@@ -42,7 +42,7 @@ def recognises(head: str) -> bool:
     return isinstance(row, dict | list) and rest.lstrip().startswith(first[0])
 
 
-def _read(stream: BinaryIO) -> tuple[dict[int, Any], int | None]:
+def read_rows(stream: BinaryIO) -> tuple[dict[int, Any], int | None]:
     """The rows by line, and the number of a last line that is cut off."""
     json_values.check_size(stream)
     rows: dict[int, Any] = {}
@@ -73,7 +73,7 @@ def _names_one_row(path: str) -> bool:
     return query.singular_query() and not query.empty() and not str(query).startswith("$[-")
 
 
-def _cite(lines: Sequence[int], locations: Sequence[Location]) -> list[Citation]:
+def cite_rows(lines: Sequence[int], locations: Sequence[Location]) -> list[Citation]:
     if len(locations) > limits.CITATIONS_PER_FACT or () in locations:
         covered = lines if () in locations else [lines[int(location[0])] for location in locations]
         if min(covered) < max(covered):

@@ -28,11 +28,11 @@ def add_model(findings: Findings) -> None:
     add_names(findings, [each for each in named if each.location[:1] in read] or named)
 
 
-def add_names(findings: Findings, named: Sequence[Match]) -> None:
+def add_names(findings: Findings, named: Sequence[Match], fact: str = "model") -> None:
     """Several give a list, and each is cited where it first stands."""
     if first := {each.value: each for each in reversed(named)}:
         names = sorted(first)
-        findings.add("model", names if len(names) > 1 else names[0], *(first[name].location for name in names))
+        findings.add(fact, names if len(names) > 1 else names[0], *(first[name].location for name in names))
 
 
 def _names(row: Any, place: Location) -> Iterator[list[Match]]:

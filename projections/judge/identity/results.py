@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
+from ledger.plan.benchmarks import BENCHMARKS, VLLM_BENCH
 from ledger.plan.hub_names import hub_identity, served_from_cache
 from ledger.state.run import Observed
 from projections.judge.identity import models
@@ -26,7 +27,7 @@ def models_named(view: RunView) -> Findings:
         if named.fact.name not in candidate.expect:
             is_free = source.format in _FREE_FORMATS
             results = {name: _is_the_candidates(view, name, is_free) for name in names}
-            if source.format == "vllm-bench":
+            if source.format in BENCHMARKS:
                 results = {name: _by_the_tokenizer(view, role, name, result) for name, result in results.items()}
             unknown = [name for name, result in results.items() if result is None]
             holds = False if False in results.values() else None if unknown else True
@@ -56,6 +57,8 @@ def _by_the_tokenizer(view: RunView, role: str, name: str, result: bool | None) 
     model, tokenizer = view.entry.candidate.model, view.fact(f"{role}.tokenizer")
     alias = view.fact("requested.served_model_name")
     if result is False:
+        if view.entry.plan.sources[role].format != VLLM_BENCH:  # the others name what was asked for or loaded
+            return False
         is_its_base = hub_identity(name)[0] and _parts(model)[-1].startswith(_parts(name)[-1])
         return (
             None

@@ -8,13 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus, vllm_bench
+from collectors.parsers.formats import format_named
+from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus
+from collectors.parsers.results.load_tools import table
 from collectors.parsers.telemetry import nvidia_smi
 from ledger.errors import InputError
 from ledger.model import digest_of
 from tests.support.shared_data import FIXTURES, SHARED, needs_shared
 
-FORMATS = [module.FORMAT for module in (vllm_bench, lm_eval, prometheus, nvidia_smi, json_lines, json_document)]
+FORMATS = [*table.FORMATS, *(each.FORMAT for each in (lm_eval, prometheus, nvidia_smi, json_lines, json_document))]
 BENCH = json.loads((FIXTURES / "bench.json").read_bytes())
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -52,7 +54,7 @@ def test_any_selector_over_any_json(read, rows, selector):
 @seeded
 @given(st.dictionaries(st.sampled_from(sorted(BENCH)), values | st.lists(scalars, min_size=8, max_size=8)), selectors)
 def test_a_benchmark_with_any_values(read, changes, selector):
-    check(read, vllm_bench.FORMAT, BENCH | changes, selector)
+    check(read, format_named("vllm-bench"), BENCH | changes, selector)
 
 
 @seeded

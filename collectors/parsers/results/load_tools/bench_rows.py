@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from collectors.parsers.results.aggregations import is_finite
+from collectors.parsers.results.load_tools.level import is_amount
 from ledger.plan.token_lengths import is_round, is_round_prompt, slack
 
 STATISTIC = re.compile(r"(mean|median|std|p(?:100|[0-9]{1,2}(?:\.[0-9]{1,6})?))_([a-z0-9_]{1,40})_ms")
@@ -16,10 +17,6 @@ TOTALS = ("completed", "failed", "total_input_tokens", "total_output_tokens")
 
 class RowsError(Exception):
     """The arrays cannot be the rows of one benchmark."""
-
-
-def is_amount(value: object) -> bool:
-    return is_finite(value) and 0 <= value < 2**53
 
 
 _ARRAYS: dict[str, Callable[[Any], bool]] = {
@@ -71,7 +68,7 @@ def recompute(result: dict[str, Any]) -> dict[str, float]:
     }
     for key in result:
         if (parts := STATISTIC.fullmatch(key)) and parts[2] in seconds:
-            summary[key] = 1000 * _statistic(parts[1], seconds[parts[2]] or [0])
+            summary[key] = 1000 * statistic(parts[1], seconds[parts[2]] or [0])
     return summary
 
 
@@ -128,7 +125,7 @@ def _succeeded(request: Request, arrays: set[str]) -> bool:
     return not request.get("errors") and (not signs or any(request[sign] > 0 for sign in signs))
 
 
-def _statistic(name: str, ordered: list[float]) -> float:
+def statistic(name: str, ordered: list[float]) -> float:
     """As NumPy's defaults: the population's deviation, and percentiles by linear interpolation."""
     mean = math.fsum(ordered) / len(ordered)
     if name == "mean":

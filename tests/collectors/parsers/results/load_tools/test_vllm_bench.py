@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from collectors.parsers.results.vllm_bench import FORMAT
+from collectors.parsers.formats import FORMATS
 from ledger.errors import InputError
 from tests.support.shared_data import FIXTURES, SHARED, needs_shared
 
+FORMAT = FORMATS["vllm-bench"]
 RECORDED = json.loads((FIXTURES / "bench.json").read_bytes())
 DERIVED = [key for key in RECORDED if key.endswith(("_ms", "_throughput", "_tokens"))]
 
@@ -92,13 +93,17 @@ def test_the_zero_written_when_every_request_failed_is_no_latency(read):
     assert "p99_ttft_ms is absent: no request measured it" in outcome.notes
 
 
+def test_goodput_under_its_misspelt_key(read):
+    assert read(FORMAT, MIXED | {"request_goodput:": 0.25}).values["request_goodput"] == 0.25
+
+
 def test_a_selector_adds_a_fact_or_replaces_one(read):
     outcome = read(FORMAT, MIXED, longest=("$.input_lens[*]", "max"), model="$.label")
     assert outcome.values["longest"] == 99
     assert "model" not in outcome.values
 
 
-@pytest.mark.parametrize(("content", "message"), [("[]", '"json"'), ('{"completed": 1}\n{}', "--append-result")])
+@pytest.mark.parametrize(("content", "message"), [("[]", '"json"'), ('{"completed": 1}\n{}', "line 2 is not")])
 def test_another_kind_of_file_is_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(FORMAT, content)

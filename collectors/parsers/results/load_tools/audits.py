@@ -1,0 +1,51 @@
+"""Whether a result's figures agree with each other. Those that do not give no fact."""
+
+from collections.abc import Mapping
+
+from collectors.parsers.results.aggregations import agrees
+from collectors.parsers.results.load_tools.level import Level
+from ledger.plan.benchmarks import INCOMPLETE
+
+# Each rate is the sum of these totals over the duration.
+RATES = {
+    "request_throughput": ("completed",),
+    "output_throughput": ("total_output_tokens",),
+    "total_token_throughput": ("total_input_tokens", "total_output_tokens"),
+}
+
+
+def audit_rates(level: Level, recomputed: Mapping[str, float]) -> None:
+    """Where a rate is wrong, so may be any figure in it that neither the rows nor another rate bears out."""
+    figures = {name: each.value for name, each in level.found.items()} | dict(recomputed)
+    borne_out, wrong = set(recomputed), {}
+    for rate, totals in RATES.items():
+        if {rate, "duration", *totals} <= figures.keys() and figures["duration"]:
+            expected = sum(figures[total] for total in totals) / figures["duration"]
+            if agrees(figures[rate], expected) or _is_rounding(level, rate, expected):
+                borne_out |= {"duration", *totals}
+            else:
+                wrong[rate] = expected
+    for rate, expected in wrong.items():
+        level.findings.dispute(
+            level.grounds(*(name for name in (rate, "duration", *RATES[rate]) if name not in borne_out)),
+            f"{rate} is {figures[rate]}, but {' and '.join(RATES[rate])} over duration is {expected:.10g}",
+        )
+
+
+def audit_counts(level: Level) -> None:
+    """Fewer outcomes than requests is no contradiction: the judge holds the rest against the latencies."""
+    outcomes = ("completed", "failed", INCOMPLETE)
+    sent, ended = level.value("num_prompts"), sum(level.value(name) or 0 for name in outcomes)
+    if sent is not None and ended > sent:
+        level.findings.dispute(
+            level.grounds("num_prompts", *outcomes), f"{sent} requests were sent, but {ended} have an outcome"
+        )
+
+
+def _is_rounding(level: Level, rate: str, expected: float) -> bool:
+    """Both the rate and the duration of a printed table are rounded."""
+    if not level.rounding:
+        return False
+    of_rate, of_duration = (level.rounding[str(level.grounds(name)[0][0])] for name in (rate, "duration"))
+    off = expected * of_duration / (level.value("duration") - of_duration) + of_rate
+    return bool(abs(level.value(rate) - expected) <= off * (1 + 1e-9))

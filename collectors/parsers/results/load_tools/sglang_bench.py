@@ -1,0 +1,72 @@
+"""What SGLang's `bench_serving` appends to its JSON Lines, or prints. Neither says how many requests failed."""
+
+import re
+
+from collectors.parsers.results.load_tools.audits import audit_rates
+from collectors.parsers.results.load_tools.level import Level, is_amount
+from collectors.parsers.results.load_tools.tool import At, Printed, Tool
+from collectors.parsers.results.load_tools.vllm_bench import IN_EVERY_TABLE
+from ledger.plan.figures import TOKENS_SHORT
+from ledger.plan.token_lengths import slack
+
+_RANDOM = ("random", "random-ids")
+_SENT_AS_ASKED = (*_RANDOM, "sharegpt")  # the other datasets may send another number than --num-prompts
+_OWN_KEYS = ("total_output_tokens_retokenized", "mean_e2e_latency_ms", "median_e2e_latency_ms")
+_USUAL = ("duration", "completed", "total_input_tokens", "total_output_tokens", "request_throughput")
+_OPTIONAL = ("request_rate", "max_concurrency", "request_goodput", "max_output_tokens_per_s", "max_concurrent_requests")
+
+
+def _finish(level: Level) -> None:
+    audit_rates(level, {})
+    _count_failures(level)
+    _count_missing_tokens(level)
+    interval = level.stated("server_info.stream_interval")
+    if level.stated("accept_length") or (is_amount(interval) and interval > 1):
+        # A chunk then has several tokens, and SGLang shares its gap out among them.
+        level.found = {name.replace("_itl_", "_token_gap_"): each for name, each in level.found.items()}
+
+
+def _count_failures(level: Level) -> None:
+    completed, errors, asked = level.value("completed"), level.stated("errors"), level.stated("num_prompts")
+    level.omit("failed", "SGLang does not count them; give it --output-details, or gate on completed")
+    if completed is not None and isinstance(errors, list):
+        if (without_an_error := sum(not error for error in errors)) < completed:
+            discrepancy = f"completed is {completed}, but only {without_an_error} rows have no error"
+            level.findings.dispute([("completed",), ("errors",)], discrepancy)
+        level.give("num_prompts", len(errors), ("errors",))
+        level.give("failed", len(errors) - completed, ("errors",), ("completed",))
+    elif level.stated("dataset_name") in _SENT_AS_ASKED and is_amount(asked) and asked >= (completed or 0):
+        level.give("num_prompts", asked, ("num_prompts",))
+
+
+def _count_missing_tokens(level: Level) -> None:
+    """At a ratio of 1 every answer is asked for at full length, and the end of text is ignored."""
+    length, completed, total = (
+        level.stated("random_output_len"),
+        *map(level.value, ("completed", "total_output_tokens")),
+    )
+    is_fixed = level.stated("dataset_name") in _RANDOM and level.stated("random_range_ratio") == 1
+    if is_fixed and all(map(is_amount, (length, completed, total))):
+        short = length * completed - total
+        grounds = (("random_output_len",), *level.grounds("completed", "total_output_tokens"))
+        level.give(TOKENS_SHORT, short if short > slack(length) else 0, *grounds)
+
+
+TOOL = Tool(
+    "sglang-bench",
+    "SGLang's bench_serving",
+    claims=lambda result: "completed" in result and not result.keys().isdisjoint(_OWN_KEYS),
+    marks=(re.compile(rf'"(?:{"|".join(_OWN_KEYS)})"\s*+:'), re.compile(r'"dataset_name"\s*+:')),
+    texts={
+        "model": "server_info.model_path server_info.decode.0.model_path server_info.server_args.model_path model_id",
+        "tokenizer": "tokenizer_id",
+        "backend": "backend",
+    },
+    usual={name: At(name) for name in (*_USUAL, "output_throughput")},
+    optional={name: At(name) for name in _OPTIONAL} | {"total_token_throughput": At("total_throughput")},
+    flat_latencies={"ttft": "ttft", "tpot": "tpot", "itl": "itl", "token_gap": "token_gap", "e2el": "e2e_latency"},
+    finish=_finish,
+    derived=("failed", "num_prompts", TOKENS_SHORT),
+    printed=Printed(lambda table: table.is_sglangs, {"total_token_throughput": "total_throughput"}),
+    same_in_every_form=IN_EVERY_TABLE,
+)
