@@ -16,8 +16,14 @@ from ledger.plan.benchmarks import INCOMPLETE, TIME_LIMIT
 from ledger.plan.load import spell_level
 
 _FAR_ABOVE = 1.25
-_UNPACED = ("synchronous", "concurrent", "throughput")
-_BURSTINESS = {"poisson": 1, "constant": "inf"}
+# What each strategy implies, in vLLM's words.
+_LOADS: dict[str, dict[str, int | str]] = {
+    "synchronous": {"request_rate": "inf", "max_concurrency": 1},
+    "concurrent": {"request_rate": "inf"},
+    "throughput": {"request_rate": "inf"},
+    "constant": {"burstiness": "inf"},
+    "poisson": {"burstiness": 1},
+}
 
 
 def _strategy(key: str) -> str:
@@ -61,20 +67,18 @@ def _name(level: Level) -> str | None:
 def _finish(level: Level) -> None:
     audit_counts(level)
     _omit_overstated_rates(level)
-    if (kind := level.at(_strategy("type_"))) and isinstance(kind.value, str):
-        if kind.value in _UNPACED:
-            level.give("request_rate", "inf", kind.location)
-        if kind.value == "synchronous":
-            level.give("max_concurrency", 1, kind.location)
-        if kind.value in _BURSTINESS:
-            level.give("burstiness", _BURSTINESS[kind.value], kind.location)
+    if (kind := level.at(_strategy("type_"))) and str(kind.value) in _LOADS:
+        for name, value in _LOADS[kind.value].items():
+            level.give(name, value, kind.location)
+    elif "request_rate" not in level.found:
+        level.omit("request_rate", f"the strategy is none of {', '.join(_LOADS)}")
     times = level.at("metrics.time_to_first_token_ms.successful")
     if times and json_values.at(times.value, "min") == 0 and level.value("mean_ttft_ms"):
         level.findings.withhold([times.location], "some requests had no first token, and GuideLLM counts them as 0 ms")
 
 
 def _omit_overstated_rates(level: Level) -> None:
-    """Its rates are means over time, near the totals over the duration. In older reports one could be far above that."""
+    """Its rates are means over time, near the totals over the duration. Older reports can be far above that."""
     for rate, totals in RATES.items():
         if level.value("duration") and level.found.keys() >= {rate, *totals}:
             expected = sum(map(level.value, totals)) / level.value("duration")

@@ -56,7 +56,7 @@ TOOL = Tool(
     "sglang-bench",
     "SGLang's bench_serving",
     claims=lambda result: "completed" in result and not result.keys().isdisjoint(_OWN_KEYS),
-    marks=(re.compile(rf'"(?:{"|".join(_OWN_KEYS)})"\s*+:'), re.compile(r'"dataset_name"\s*+:')),
+    marks=(re.compile(rf'"(?:{"|".join(_OWN_KEYS)})"\s*+:'),),
     texts={
         "model": "server_info.model_path server_info.decode.0.model_path server_info.server_args.model_path model_id",
         "tokenizer": "tokenizer_id",

@@ -118,6 +118,7 @@ def test_the_names_of_levels(read):
     assert outcome.values["levels"] == ["c1", "rinf", "r2_5", "r3_272", "r10", "c8_try1", "c8_try2", "level8"]
     plain = {name for name in outcome.values if "." not in name}
     assert plain == {"model", "levels", "failed", "incomplete"}
+    assert "level8.request_rate is absent: the strategy is none of" in outcome.notes
     assert_gives(outcome, failed=8, **{"c8_try2.failed": 1, "c8.failed": None, "rinf.max_concurrency": 512})
 
 
