@@ -1,17 +1,14 @@
 """A file's facts, with no ledger."""
 
-import io
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from pydantic import JsonValue
 
-from collectors import text
 from collectors.ingest import intake
 from collectors.parsers import formats
-from collectors.parsers.base import Format, ParseResult
+from collectors.parsers.base import ParseResult
 from evidence_ledger.base.output import Outcome, Output, failed_if
 from evidence_ledger.base.parts import Place
 from ledger import limits
@@ -55,9 +52,9 @@ def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any)
     format = formats.FORMATS[named] if named else None
     if not format and file.is_file():  # so that its limit is known before it is read; a pipe can be read only once
         with file.open("rb") as head:
-            format = _recognise(head)
+            format = formats.recognise(head)
     with intake.as_stored(file, format.most_bytes if format else limits.TEXT_BYTES) as stream:
-        format = format or _recognise(stream)
+        format = format or formats.recognise(stream)
         if format is None and (engine := formats.unread_engine(stream)):
             raise InputError(f"{file} is a log of {engine}, which is not read: only vLLM, SGLang and llama.cpp are")
         if format is None:
@@ -79,20 +76,6 @@ def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any)
         notes=notes,
         discrepancies=[*earlier, *last.discrepancies],
     )
-
-
-def _recognise(stream: BinaryIO) -> Format | None:
-    """A job's output may have both a server's start and a benchmark's table. It is then taken for the log."""
-    format = formats.recognise(stream)
-    if format and format.name in BENCHMARKS:
-        stream.seek(0)
-        head = next(text.decode(stream), "")
-        for log in (each for each in formats.FORMATS.values() if each.role == "log" and each.recognises(head)):
-            with suppress(InputError):
-                starts = log.parse(io.BytesIO(head.encode()), Source(format=log.name))
-                if any((fact.name, fact.value) == ("engine.outcome", "ready") for s in starts for fact in s.facts):
-                    return log
-    return format
 
 
 def _facts(reading: ParseResult) -> dict[str, ParsedFact]:

@@ -18,6 +18,8 @@ from ledger.errors import InputError
 from ledger.events.facts import Citation
 
 _ONE_A_LINE = "put each result on one line of its own, as `jq -c .` does"
+# A job's output may have a server's start too. Unasked, it is then taken for the log.
+_SERVER_IS_UP = ("Application startup complete", "server is listening on")
 _FIRST_ROW = re.compile(r"successful requests:", re.IGNORECASE)
 
 
@@ -56,7 +58,7 @@ def recognises(tool: Tool, head: str) -> bool:
     first, _ = _first_line(head)
     if head.lstrip().startswith("{") and all(mark.search(head) for mark in tool.marks):
         return (whole := first or _object_in(head)) is None or tool.claims(whole)
-    if tool.printed and not _is_saved(tool, first):
+    if tool.printed and not _is_saved(tool, first) and not any(words in head for words in _SERVER_IS_UP):
         try:
             return any(tool.printed.claims(each) and "duration" in each.values for each in _tables(head)[:1])
         except InputError:  # reading it will say what is wrong
