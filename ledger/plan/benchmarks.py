@@ -1,7 +1,5 @@
 """The formats of load tools, which share their facts' names, and the names of the levels of load in one result."""
 
-import re
-
 VLLM_BENCH = "vllm-bench"
 BENCHMARKS = (VLLM_BENCH, "sglang-bench", "guidellm", "aiperf", "inference-perf")
 
@@ -15,9 +13,3 @@ TIME_LIMIT = "time_limit"
 """In seconds, of a benchmark that sends for a time. How many requests it sent is then an outcome, and no setting."""
 
 LEVEL_PATTERNS = ("c[0-9]*.", "r[0-9]*.", "rinf*.", "level[0-9]*.")
-_LEVEL = re.compile(r"(?:c[0-9]+|r[0-9_]+|rinf|level[0-9]+)(?:_try[0-9]+)?\.")
-
-
-def level_in(name: str) -> str:
-    """`c4.` of `c4.p99_ttft_ms`, and nothing of a plain name."""
-    return found[0] if (found := _LEVEL.match(name)) else ""

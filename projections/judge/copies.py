@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from ledger.events.bodies.runs import without_details
 from ledger.plan import figures
-from ledger.plan.benchmarks import BENCHMARKS, VLLM_BENCH, level_in
+from ledger.plan.benchmarks import BENCHMARKS, VLLM_BENCH
 from ledger.plan.plan import LIVE_FORMATS
 from ledger.state.run import Run
 from projections.judge.rules import Correction
@@ -109,9 +109,8 @@ def _measurement(view: RunView, fact: str) -> Hashable:
     # A mean of whole numbers has many digits by division alone.
     speeds = [(key, each) for key, each in sorted(source.facts.items()) if figures.is_speed(key, each)]
     times = [key for key, each in speeds if each.take != "mean" and figures.names_time(key, each.path)]
-    level = level_in(fact.removeprefix(f"{role}.")) if source.format in BENCHMARKS else ""
     for name in _CLOCKED.get(source.format, times):
-        time = view.number(f"{role}.{level}{name}")
+        time = view.number(f"{role}.{view.level_of(fact)}{name}")
         if isinstance(time, float) and len(f"{time:.12g}".replace(".", "").strip("0")) >= _DIGITS_OF_A_CLOCK:
             return name, time, view.number(fact)
     return None

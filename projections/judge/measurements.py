@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from ledger import statistics
-from ledger.plan.benchmarks import BENCHMARKS, LEVELS, TIME_LIMIT, level_in
+from ledger.plan.benchmarks import BENCHMARKS, LEVELS, TIME_LIMIT
 from ledger.plan.expression import Expression, exact
 from ledger.plan.plan import LIVE_FORMATS, Mode
 from ledger.state.run import Observed, PlannedCandidate
@@ -111,7 +111,7 @@ def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> 
             return Reason(Code.SAME_RESULT, role=role)
         source = entry.plan.sources.get(role)
         read = {entry.plan.of_the_baseline(each) for gate in entry.plan.gates.values() for each in gate.facts}
-        levels = sorted({level_in(each.removeprefix(f"{role}.")) for each in facts})
+        levels = sorted({view.level_of(each) for view in both for each in facts})
         for level in levels if source and source.format in BENCHMARKS else ():
             for key in _other_workload(f"{role}.{level}", both):
                 if key not in read:

@@ -11,6 +11,7 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.runs import FactsObserved
 from ledger.events.facts import MASK
 from ledger.events.unread_arguments import unread_arguments
+from ledger.plan.benchmarks import BENCHMARKS, LEVELS
 from ledger.plan.comparison import Comparison, is_number, same
 from ledger.plan.expression import Expression, as_json
 from ledger.plan.figures import AT_LEAST, AT_MOST, UNBOUNDED
@@ -99,6 +100,17 @@ class RunView:
 
     def number(self, name: str) -> int | float | None:
         return value if is_number(value := self.value(name)) else None
+
+    def levels(self, role: str) -> list[str]:
+        """What the names of each level's facts start with, as `c4.`, where a load tool's result has several."""
+        source, names = self.entry.plan.sources.get(role), self.value(f"{role}.{LEVELS}")
+        is_sweep = source and source.format in BENCHMARKS and LEVELS not in source.facts
+        return [f"{name}." for name in names] if is_sweep and isinstance(names, list) else []
+
+    def level_of(self, fact: str) -> str:
+        """Empty for a fact of no one level."""
+        role = self.entry.plan.role_of(fact)
+        return next((level for level in self.levels(role) if fact.startswith(f"{role}.{level}")), "")
 
     def compare(self, comparison: Comparison) -> Check:
         """It is undecided where it holds only if the items that a count could not decide fall the right way."""

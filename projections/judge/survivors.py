@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.plan import figures
-from ledger.plan.benchmarks import BENCHMARKS, CANCELLED, INCOMPLETE, LEVELS, level_in
+from ledger.plan.benchmarks import BENCHMARKS, CANCELLED, INCOMPLETE
 from ledger.plan.comparison import TURNED, is_number
 from ledger.plan.load import level_of
 from ledger.plan.probes import Chat, Load, Needle
@@ -140,9 +140,8 @@ def _of_a_probe(view: RunView, role: str, fact: str) -> Iterator[Loss]:
 
 def _of_a_benchmark(view: RunView, role: str, name: str) -> Iterator[Loss]:
     """A figure that a plan selects from a sweep may be of any level, unless its name says which."""
-    levels = view.value(f"{role}.{LEVELS}")
-    every = [f"{each}." for each in levels] if isinstance(levels, list) else [""]
-    for level in [level_in(name)] if level_in(name) in every else every:
+    own = view.level_of(f"{role}.{name}")
+    for level in [own] if own else view.levels(role) or [""]:
         yield from _of_a_level(view, role, level)
     short, counted, total = tokens_short(view, role), f"{role}.{figures.TOKENS_SHORT}", f"{role}.total_output_tokens"
     floor = max(view.number(total) or 0, short)

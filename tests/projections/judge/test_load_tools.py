@@ -129,6 +129,23 @@ def test_compare_shows_the_usual_figures_of_one_workload_only(workspace, format,
     assert ("differ in bench.max_concurrency" in " ".join(said.split())) == (concurrency == 8)
 
 
+def test_a_selector_that_is_named_like_a_level_is_of_the_whole_workload(workspace):
+    own, gate = 'facts."c4.tail_ms" = { path = "$.p99_ttft_ms" }', "bench.c4.tail_ms <= baseline.bench.c4.tail_ms"
+    plan(workspace, "vllm-bench", gate, facts=own, of_b='baseline = "a"')
+    workspace.collect(log=good_log(), bench=vllm())
+    workspace.collect(candidate="b", log=good_log(1), bench=vllm(1, concurrency=1))
+    assert "differ in bench.max_concurrency" in " ".join(workspace.run("gates", "b", code=None).out.split())
+
+
+def test_the_report_shows_nothing_else_of_a_consoles_output(workspace):
+    plan(workspace)
+    said = console(vllm()).replace("seed=0", "host='gpu-7.internal'").replace("Median", "the memory is full\nMedian")
+    workspace.collect(log=good_log(), bench=said)
+    workspace.run("report", "--out", "report.html")
+    page = (workspace.folder / "report.html").read_text()
+    assert ("P99 TTFT (ms):" in page, "gpu-7" in page, "memory is full" in page) == (True, False, False)
+
+
 def timed(take, seconds=30, incomplete=0):
     level = guidellm_level(take, incomplete=incomplete)
     level["config"]["constraints"] = {"max_duration": {"args": {"seconds": seconds}}}
