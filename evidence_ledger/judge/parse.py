@@ -13,6 +13,7 @@ from evidence_ledger.base.output import Outcome, Output, failed_if
 from evidence_ledger.base.parts import Place
 from ledger import limits
 from ledger.errors import InputError
+from ledger.plan.benchmarks import BENCHMARKS
 from ledger.plan.sources import Source
 
 
@@ -29,12 +30,13 @@ class ParsedStart(Output):
 
 
 class ParseOutput(Output):
-    """`evidence parse --json`. Of a log with several starts, `facts` are those of the last."""
+    """`evidence parse --json`. Of several starts in a log, or results in a file, `facts` are those of the last."""
 
     format: str
     startups: int
     facts: dict[str, ParsedFact]
     starts: list[ParsedStart]
+    results: list[ParsedStart]
     notes: list[str]
     discrepancies: list[str]
 
@@ -57,13 +59,18 @@ def parse(file: Path, named: str | None, columns: Sequence[str], **options: Any)
         formats.check_options(source)
         readings = formats.read(stream, source, None, intake.spoken(file))
     last, starts = readings[-1], readings if format.role == "log" else []
+    results, notes = readings if format.name in BENCHMARKS else [], [*last.notes]
+    if len(results) > 1:
+        notes.insert(0, f"the file has {len(results):,} results, and this is the last; collect records each as a run")
+    earlier = [f"line {each.first_line}: {said}" for each in results[:-1] for said in each.discrepancies]
     return ParseOutput(
         format=format.name,
         startups=len(starts),
         facts=_facts(last),
         starts=[ParsedStart(line=start.first_line, facts=_facts(start)) for start in starts],
-        notes=list(last.notes),
-        discrepancies=list(last.discrepancies),
+        results=[ParsedStart(line=result.first_line, facts=_facts(result)) for result in results],
+        notes=notes,
+        discrepancies=[*earlier, *last.discrepancies],
     )
 
 
