@@ -62,6 +62,11 @@ class Observation:
         unrecorded = {fact.name for fact in self.reading.facts} - body.by_name.keys()
         return body.parser != self.parser or unrecorded <= {FIRST_TIME, LAST_TIME}
 
+    def is_selected_otherwise_in(self, body: FactsObserved) -> bool:
+        """One result, of which another revision of the plan asked other facts. `reparse` brings it up to date."""
+        is_other = body.definition != self.entry.definition(self.role, self.mode)
+        return is_other and self.role != "log" and body.fingerprint == self.reading.fingerprint
+
     def departures_from(self, body: FactsObserved) -> list[str]:
         """The recorded facts that this reading lacks, or gives another value."""
         read = {fact.name: fact.value for fact in self.reading.facts}
@@ -80,7 +85,11 @@ def runs_holding(starts: Sequence[Observation], runs: Sequence[Run]) -> list[Run
                 accounts[each.body.first_line].append((run, each.body))
                 accounts[each.body.fingerprint].append((run, each.body))
     holders, taken = list[Run | None]([None] * len(starts)), set[str]()
-    for key, holds in (("first_line", Observation.is_read_in), ("fingerprint", Observation.is_copy_of)):
+    for key, holds in (
+        ("first_line", Observation.is_read_in),
+        ("fingerprint", Observation.is_copy_of),
+        ("fingerprint", Observation.is_selected_otherwise_in),
+    ):
         for at, start in enumerate(starts):
             free = (each for each in accounts[getattr(start.reading, key)] if each[0].id not in taken)
             if not holders[at] and (found := next((run for run, body in free if holds(start, body)), None)):

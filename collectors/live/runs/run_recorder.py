@@ -40,7 +40,7 @@ class RunRecorder:
         self._pieces: dict[str, list[File]] = defaultdict(list)
         self._lines: Counter[str] = Counter()
         self._masked: dict[str, list[int]] = defaultdict(list)
-        self._earlier_starts: set[int] = set()
+        self._earlier_starts: set[tuple[str, int]] = set()
         self._failure: Exception | None = None
         self._buffering, self._committing = threading.Lock(), threading.RLock()
 
@@ -168,8 +168,8 @@ class RunRecorder:
                 commit.add(RunPiece(candidate=self._entry.candidate.id, run=self._run, role=role, file=file))
             return
         for start in starts:  # a wrapper that tried again must not hide the attempt that failed
-            if start.reading.first_line not in self._earlier_starts:
-                self._earlier_starts.add(start.reading.first_line)
+            if (role, start.reading.first_line) not in self._earlier_starts:
+                self._earlier_starts.add((role, start.reading.first_line))
                 add_asserted_run(commit, self._entry, [start])
         body = latest.body(self._run, supersedes=earlier)
         self.standing[role] = commit.add(body, self._entry.version), body

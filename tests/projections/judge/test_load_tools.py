@@ -234,6 +234,19 @@ def test_reparse_reads_each_result_of_a_file_again(workspace):
     workspace.run("verify", "--deep")
 
 
+@pytest.mark.parametrize("grows_first", [True, False])
+def test_new_selectors_make_no_second_run_of_an_earlier_result(workspace, grows_first):
+    plan(workspace)
+    for results in ([vllm()], [vllm(), vllm(1)])[: 1 + grows_first]:
+        workspace.collect(log=good_log(), bench=lines(*results))
+    plan(workspace, "vllm-bench", "bench.tail_ms <= 100", runs=2, facts='facts.tail_ms = { path = "$.p99_ttft_ms" }')
+    workspace.collect(log=good_log(), bench=lines(vllm(), vllm(1)))
+    workspace.run("verify", "--deep")
+    workspace.run("reparse")
+    assert (runs(workspace), workspace.verdict()) == (2, "qualified")
+    workspace.run("verify", "--deep")
+
+
 def test_a_file_that_two_candidates_appended_to_is_refused(workspace):
     plan(workspace)
     workspace.collect(bench=lines(vllm()))
