@@ -134,7 +134,7 @@ CORRECTIONS: dict[str, str] = {
     Correction.LOG_OF_ANOTHER_SETUP: "a log may not have arguments that the command lacks, or fit a sibling better",
     Correction.METRICS_SHOW_SETTINGS: "what /metrics shows of the KV cache must agree with the settings and the log",
     Correction.LOG_SHOWS_HARDWARE: "what a log shows of its device must agree with the declared hardware",
-    Correction.SAMPLES_OF_THE_START: "GPU samples of another time or another GPU than the log's pass nothing",
+    Correction.SAMPLES_OF_THE_START: "samples of another time or GPU than the log's, or an idle GPU, pass nothing",
     Correction.ANY_RANK_AGREES: "a server may state the cache size of any of its data-parallel ranks",
     Correction.SURVIVORS_PASS_NOTHING: "a latency or throughput passes nothing if failed requests are not gated",
     Correction.RESULT_COUNTS_WITHOUT_LOG: "a result with no answer in it holds a gate up, though no log came with it",

@@ -8,7 +8,7 @@ from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.logs import llamacpp, other_engines, sglang, vllm
 from collectors.parsers.records import lazy_formats, server_record
 from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus
-from collectors.parsers.results.load_tools import table as load_tools
+from collectors.parsers.results.load_tools import aiperf, guidellm, inference_perf, sglang_bench, vllm_bench
 from collectors.parsers.telemetry import dcgm, forms, host_series, nvidia_smi, rocm_smi
 from ledger.errors import InputError, nearest
 from ledger.events.excerpts import Layout
@@ -18,7 +18,11 @@ from ledger.plan.sources import Source
 FORMATS = {
     format.name: format
     for format in (
-        *load_tools.FORMATS,
+        sglang_bench.FORMAT,  # which has most of vLLM's keys
+        vllm_bench.FORMAT,
+        guidellm.FORMAT,
+        aiperf.FORMAT,
+        inference_perf.FORMAT,
         lm_eval.FORMAT,
         prometheus.FORMAT,
         sglang.FORMAT,

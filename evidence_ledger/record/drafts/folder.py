@@ -23,6 +23,7 @@ from evidence_ledger.record.drafts.results import Result
 from evidence_ledger.record.drafts.setups import Setup, Start, setups_in
 from ledger.disk.folder import MARKER
 from ledger.errors import InputError, LedgerError
+from ledger.plan.benchmarks import VLLM_BENCH
 from ledger.plan.sources import Source
 from ledger.wording import first_few
 
@@ -78,6 +79,7 @@ def _read_all(draft: Draft, place: Path) -> tuple[list[Start], list[Result]]:
             with intake.as_stored(path, format.most_bytes) as stream:
                 if format.role == "log":
                     starts += _starts(stream, path, format)
+                    found += _tables_in_a_log(stream, path)
                 else:
                     found.append(_result(stream, path, format))
         except (LedgerError, OSError) as error:
@@ -113,12 +115,21 @@ def _starts(stream: BinaryIO, path: Path, format: Format) -> list[Start]:
     ]
 
 
+def _tables_in_a_log(stream: BinaryIO, path: Path) -> Iterator[Result]:
+    """A job's output may have what its benchmark printed too."""
+    stream.seek(0)
+    if any("Serving Benchmark Result" in line for _, line in text.lines(stream)):
+        try:
+            yield _result(stream, path, formats.format_named(VLLM_BENCH))
+        except InputError:
+            yield _result(stream, path, formats.format_named("sglang-bench"))
+
+
 def _result(stream: BinaryIO, path: Path, format: Format) -> Result:
-    facts = {
-        fact.name: fact.value for fact in formats.read(stream, Source(format=format.name), None, str(path))[-1].facts
-    }
+    readings = formats.read(stream, Source(format=format.name), None, str(path))
+    *earlier, facts = ({fact.name: fact.value for fact in each.facts} for each in readings)
     if not format.is_generic:
-        return results.of_known_format(path, format, facts)
+        return results.of_known_format(path, format, [*earlier, facts])
     stream.seek(0)
     if format.name == "json":
         return results.of_plain_json(path, format, facts, json_values.read(stream))

@@ -41,6 +41,7 @@ def log_of(result: Result, logs: Sequence[Log], root: Path) -> Owner:
     fitting = [log for log in logs if all(_serves(log, model) for model in result.models)]
     if not fitting:
         return Owner(None, f"it is a result of {', '.join(result.models)}, which no log serves", may_be_ours=False)
+    logs = [log for log in logs if log.path == result.path] or logs
     nearest = max(_in_common(log.path, result.path) for log in logs)
     near = [log for log in logs if _in_common(log.path, result.path) == nearest]
     own = _words(result.path, root)

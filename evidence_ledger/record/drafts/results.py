@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from collectors.plans.checks import RESERVED
 from evidence_ledger.record.drafts import checks
 from evidence_ledger.record.drafts.draft import Draft, Section, Table, unused
 from evidence_ledger.record.drafts.selectors import selected_from
+from ledger.plan.benchmarks import BENCHMARKS, LEVELS, TIME_LIMIT
 from ledger.plan.figures import is_speed
 
 _ROLES = {"prometheus": "metrics", "lm-eval": "eval", "vllm-bench": "bench"}
@@ -35,16 +36,24 @@ class Result:
     @property
     def models(self) -> list[str]:
         named = self.facts.get("model")
-        return [each for each in (named if isinstance(named, list) else [named]) if isinstance(each, str)]
+        listed = named if isinstance(named, list) else [named]
+        return list(dict.fromkeys(each for each in listed if isinstance(each, str)))
 
 
-def of_known_format(path: Path, format: Format, facts: Mapping[str, JsonValue]) -> Result:
-    require = []
-    if "completed" in format.facts:
-        require = [f"{name} == 0" for name in facts if name.rpartition(".")[2] == "failed"]
-        if "completed" in facts or not require:
-            require.append("completed == {role}.num_prompts" if "num_prompts" in facts else "completed > 0")
-    return Result(path, format, facts, require=require, role=format.role or "")
+def of_known_format(path: Path, format: Format, readings: Sequence[Mapping[str, JsonValue]]) -> Result:
+    """Results that were appended to one file may be of several models."""
+    models: list[JsonValue] = [model for facts in readings for model in Result(path, format, facts).models]
+    require = [each for facts in readings for each in _without_failures(facts)] if format.name in BENCHMARKS else []
+    return Result(path, format, {**readings[-1], "model": models}, require=require, role=format.role or "")
+
+
+def _without_failures(facts: Mapping[str, JsonValue]) -> Iterator[str]:
+    """A timed benchmark breaks off the requests that are under way at its end, and those are no failures."""
+    if "failed" in facts or LEVELS in facts:
+        yield "failed == 0"
+    if LEVELS not in facts:
+        is_counted = "num_prompts" in facts and TIME_LIMIT not in facts
+        yield "completed == {role}.num_prompts" if is_counted else "completed > 0"
 
 
 def of_plain_json(path: Path, format: Format, facts: Mapping[str, JsonValue], root: Any) -> Result:
@@ -72,6 +81,10 @@ def add_sources(draft: Draft, results: Sequence[Result], of_setups: set[str]) ->
         if selectors := {name: each for result in kind for name, each in result.selectors.items()}:
             draft.sections.append(Section(f"sources.{role}.facts", selectors))
         require = dict.fromkeys(f"{role}.{each.format(role=role)}" for result in kind for each in result.require)
+        if list(require) == [f"{role}.completed > 0"]:
+            draft.notes.append(
+                f"{first.path.name} does not say how many requests failed: in gates.{role}, require as many as were sent"
+            )
         if require:
             speeds = sorted(filter(is_speed, selectors or first.facts), key=lambda name: ("ttft" in name, name))
             example = [f"Add limits of your own, as on {role}.{name}." for name in speeds[-1:]]

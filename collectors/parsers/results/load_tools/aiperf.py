@@ -6,6 +6,7 @@ from typing import Any
 from collectors.parsers.results import json_values
 from collectors.parsers.results.load_tools import aiperf_rows
 from collectors.parsers.results.load_tools.level import Level, is_amount
+from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Rows, Tool
 from ledger.plan.benchmarks import CANCELLED, INCOMPLETE, TIME_LIMIT
 
@@ -101,3 +102,4 @@ TOOL = Tool(
     rows=Rows(aiperf_rows.claims, aiperf_rows.summarise),
     same_in_every_form=("completed", *(f"{name}_e2el_ms" for name in ("mean", "std", "median", "p90", "p99"))),
 )
+FORMAT = format_of(TOOL)

@@ -9,6 +9,7 @@ from collectors.parsers.results.aggregations import Location
 from collectors.parsers.results.findings import Findings
 from collectors.parsers.results.load_tools.audits import RATES, audit_counts
 from collectors.parsers.results.load_tools.level import Level, is_amount
+from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Tool
 from ledger import limits
 from ledger.errors import InputError
@@ -130,3 +131,4 @@ TOOL = Tool(
     finish=_finish,
     derived=("burstiness",),
 )
+FORMAT = format_of(TOOL)

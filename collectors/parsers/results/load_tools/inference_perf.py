@@ -4,6 +4,7 @@ import re
 
 from collectors.parsers.results.load_tools.audits import audit_counts
 from collectors.parsers.results.load_tools.level import Level, is_amount
+from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Tool
 
 _FAR_BELOW = 0.75
@@ -73,3 +74,4 @@ TOOL = Tool(
     },
     finish=_finish,
 )
+FORMAT = format_of(TOOL)

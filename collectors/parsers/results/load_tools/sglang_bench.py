@@ -4,6 +4,7 @@ import re
 
 from collectors.parsers.results.load_tools.audits import audit_rates
 from collectors.parsers.results.load_tools.level import Level, is_amount
+from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Printed, Tool
 from collectors.parsers.results.load_tools.vllm_bench import IN_EVERY_TABLE
 from ledger.plan.figures import TOKENS_SHORT
@@ -70,3 +71,4 @@ TOOL = Tool(
     printed=Printed(lambda table: table.is_sglangs, {"total_token_throughput": "total_throughput"}),
     same_in_every_form=IN_EVERY_TABLE,
 )
+FORMAT = format_of(TOOL)

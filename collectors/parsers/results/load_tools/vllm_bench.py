@@ -8,6 +8,7 @@ from collectors.parsers.results.load_tools import bench_rows
 from collectors.parsers.results.load_tools.audits import RATES, audit_rates
 from collectors.parsers.results.load_tools.bench_rows import STATISTIC, TOTALS
 from collectors.parsers.results.load_tools.level import Level, is_amount
+from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Printed, Tool
 from ledger.plan.benchmarks import VLLM_BENCH
 from ledger.plan.figures import TOKENS_SHORT
@@ -64,3 +65,4 @@ TOOL = Tool(
     printed=Printed(lambda table: not table.is_sglangs),
     same_in_every_form=IN_EVERY_TABLE,
 )
+FORMAT = format_of(TOOL)

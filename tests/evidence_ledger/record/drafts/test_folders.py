@@ -8,6 +8,7 @@ import pytest
 from evidence_ledger.record.drafts import folder
 from tests.collectors.parsers.logs.composed import API, HEAD, SITE, logged, saved
 from tests.collectors.parsers.telemetry.test_nvidia_smi import CLEAN
+from tests.support import load_tools
 from tests.support.drafts import drafted, follow
 from tests.support.shared_data import FIXTURES, SHARED, needs_shared
 from tests.support.workspace import MODEL, failed_log, good_log
@@ -209,3 +210,26 @@ def test_an_argument_that_cannot_be_read_is_named(newcomer):
     logs = [good_log(at).replace("'max_num_seqs': 4", f"'lora_modules': [LoRA(path='/{at}')]") for at in (0, 1)]
     [said] = from_files(newcomer, {"a.log": logs[0], "b.log": logs[1]})[0]["left_out"]
     assert said.endswith("lora_modules; starts that differ only there are taken for one setup")
+
+
+@pytest.mark.parametrize("form", load_tools.MAKERS)
+@pytest.mark.parametrize(("failed", "verdict"), [(0, "qualified"), (2, "rejected")])
+def test_every_load_tools_result_is_gated_on_its_failures(newcomer, form, failed, verdict):
+    output, plan = from_files(newcomer, {"a.log": good_log(), "result": load_tools.MAKERS[form][1](failed=failed)})
+    if list(plan.gates.values())[-1].require == ["sglang_bench.completed > 0"]:
+        assert "does not say how many requests failed" in newcomer.run("new", "--from", "results").err
+    else:
+        assert follow(newcomer, output["next"]) == {"a": verdict}
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(0, "qualified"), (2, "rejected")])
+@pytest.mark.parametrize("shape", ["appended", "levels", "in the log"])
+def test_a_failure_anywhere_in_a_file_rejects(newcomer, shape, failed, verdict):
+    first, last = load_tools.vllm(failed=failed), load_tools.vllm(1)
+    levels = [load_tools.guidellm_level(failed=failed, concurrency=1), load_tools.guidellm_level(1)]
+    files = {
+        "appended": {"r.json": load_tools.lines(first, last)},
+        "levels": {"r.json": load_tools.report(*levels)},
+        "in the log": {"a.log": good_log() + load_tools.console(first)},
+    }
+    assert follow(newcomer, from_files(newcomer, {"a.log": good_log()} | files[shape])[0]["next"]) == {"a": verdict}
