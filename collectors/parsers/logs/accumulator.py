@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 from typing import NamedTuple
 
 from collectors.parsers.logs import arguments
@@ -18,8 +19,10 @@ from collectors.parsers.logs.engine import (
     Rule,
     SettingsLine,
     Total,
+    loosely,
 )
 from collectors.parsers.logs.lines import Line
+from collectors.parsers.logs.wrapped import Rest
 from ledger import limits
 from ledger.events.unread_arguments import UNREAD_ARGUMENTS
 
@@ -41,6 +44,8 @@ class FactAccumulator:
         self._arguments_at: int | None = None
         self._arguments_break_off = False
         self._unread: dict[str, int] = {}
+        self._unseen: dict[str, dict[str, str]] = {}
+        """For each listing, the settings that state a fact and have not come yet."""
         self._parts: dict[tuple[str, str], list[tuple[Decimal, int]]] = defaultdict(list)
         self._summed: set[tuple[str, str]] = set()
         self._why_absent: dict[str, str] = {}
@@ -48,6 +53,8 @@ class FactAccumulator:
         self._tokens: dict[Rule, dict[int, int]] = defaultdict(dict)
         """Each figure with its first line. A cache that is sized twice is stated in other words the second time."""
         self._aside = False
+        self._loads_another = False
+        """A draft model, after the served one."""
         self.model_named_at = 0
         """The last line so far that names the model."""
 
@@ -55,11 +62,16 @@ class FactAccumulator:
     def only_a_banner(self) -> bool:
         return all(held.authority is Authority.BANNER for held in self._values.values())
 
+    @property
+    def is_past_loading(self) -> bool:
+        return "kv_cache_tokens" in self._values and not self._loads_another
+
     def read(self, line: Line) -> bool:
         """Whether the line states anything."""
         enter, leave = self._engine.aside
         self._aside = bool(not re.match(leave, line.message) if self._aside else re.match(enter, line.message))
         if self._aside:
+            self._loads_another |= "kv_cache_tokens" in self._values
             return False
         found = [self._add(total, line) for total in self._engine.totals]
         found += [self._apply(rule, line) for rule in self._engine.rules]
@@ -109,33 +121,52 @@ class FactAccumulator:
         lead = re.match(listing.lead, line.message)
         if not lead:
             return False
-        unseen = dict(listing.facts)
-        no_literal = []
+        self._unseen[listing.lead] = unseen = dict(listing.facts)
         if listing.requested:
             self._arguments_at = self._arguments_at or line.number
         for name, printed in arguments.settings(line.message[lead.end() :]):
             if printed is None:
-                broken = f"line {line.number} is cut off or wrapped"
-                self._why_absent |= dict.fromkeys(unseen.values(), broken)
-                if listing.requested:
-                    self._arguments_break_off = True
-                    self._notes["broken", listing.lead] = f"{broken}: the arguments from there on are left out"
-                break
-            if name in unseen:
-                self._configure(unseen.pop(name), printed, line)
+                self._break_off(listing, line, "the arguments from there on are left out")
+            else:
+                self._set(listing, name, printed, line)
             if not listing.requested and not unseen:
                 break
-            if listing.requested and not arguments.is_credential(name):
-                try:
-                    self._requested.setdefault(name, (f"requested.{name}", arguments.literal(printed), [line.number]))
-                except ValueError:
-                    self._unread.setdefault(name, line.number)
-                    no_literal.append(f"requested.{name}")
-        if no_literal:
-            self._notes["no literal", listing.lead] = (
-                f"left out, as line {line.number} gives no plain value for them: {', '.join(no_literal[:20])}"
-            )
         return True
+
+    def read_rest(self, rest: Rest) -> bool:
+        """Whether the line states anything."""
+        listing = next(each for each in self._engine.listings if re.match(loosely(each.lead), rest.lead))
+        unseen = self._unseen.setdefault(listing.lead, dict(listing.facts))
+        if rest.settings:
+            self._break_off(listing, rest.line, "the arguments that a break runs through are left out")
+        for name, printed in rest.settings:
+            if printed is None:
+                unseen.pop(name, None)
+            else:
+                self._set(listing, name, printed, rest.line)
+        return bool(rest.settings)
+
+    def _break_off(self, listing: SettingsLine, line: Line, consequence: str) -> None:
+        broken = f"line {line.number} is cut off or wrapped"
+        self._why_absent |= dict.fromkeys(self._unseen[listing.lead].values(), broken)
+        if listing.requested:
+            self._arguments_break_off = True
+            self._notes["broken", listing.lead] = f"{broken}: {consequence}"
+
+    def _set(self, listing: SettingsLine, name: str, printed: str, line: Line) -> None:
+        if fact := self._unseen[listing.lead].pop(name, None):
+            if printed == "None":
+                self._why_absent.pop(fact, None)
+            self._configure(fact, printed, line)
+        if listing.requested and not arguments.is_credential(name):
+            try:
+                self._requested.setdefault(name, (f"requested.{name}", arguments.literal(printed), [line.number]))
+            except ValueError:
+                self._unread.setdefault(name, line.number)
+                names = ", ".join(f"requested.{each}" for each in islice(self._unread, 20))
+                self._notes["no literal", listing.lead] = (
+                    f"left out, as line {line.number} gives no plain value for them: {names}"
+                )
 
     def _configure(self, name: str, printed: str, line: Line) -> None:
         """A config line prints some strings with quotes and others without."""

@@ -16,6 +16,7 @@ _LARGEST_EXACT_INTEGER = 2**53 - 1  # canonical JSON holds no larger one
 
 _NAME = re.compile(r""" *+(?:(?P<bare>[A-Za-z_]\w{0,99})=|(?P<quote>['"])(?P<quoted>[A-Za-z_]\w{0,99})(?P=quote): ?)""")
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[][(){},'"]""")
+_STRING = re.compile(r"'[^'\\]++'")
 _CREDENTIAL = re.compile(
     r"api_?key|passw(?:or)?d|secret|credential|authorization|(?:access|private)_key"
     r"|(?:^|(?:^|_)(?:hf|hub|api|auth|access|admin|bearer|session)_)token$",
@@ -25,6 +26,15 @@ _CREDENTIAL = re.compile(
 
 def settings(text: str) -> Iterator[tuple[str, str | None]]:
     """Each top-level name with its printed value. Where the text breaks off, the last value is None."""
+    for name, begin, end in spans(text):
+        if end is None and _STRING.fullmatch(text, begin):  # its closing quotation mark shows it whole
+            yield name, text[begin:]
+            name = ""
+        yield name, None if end is None else text[begin:end]
+
+
+def spans(text: str) -> Iterator[tuple[str, int, int | None]]:
+    """As `settings`, with where each value begins and ends."""
     text = text[:_LONGEST_LIST]
     begin = depth = 0
     for token in _TOKEN.finditer(text):
@@ -33,13 +43,13 @@ def settings(text: str) -> Iterator[tuple[str, str | None]]:
             break
         if depth == 0 and mark in (",", ")", "}"):
             if name := _NAME.match(text, begin, token.start()):
-                yield name["bare"] or name["quoted"], text[name.end() : token.start()]
+                yield name["bare"] or name["quoted"], name.end(), token.start()
             if mark != ",":
                 return
             begin = token.end()
         depth += (mark in ("(", "[", "{")) - (mark in (")", "]", "}"))
     name = _NAME.match(text, begin)
-    yield (name["bare"] or name["quoted"] if name else ""), None
+    yield (name["bare"] or name["quoted"], name.end(), None) if name else ("", len(text), None)
 
 
 def is_credential(name: str) -> bool:

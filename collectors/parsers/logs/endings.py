@@ -24,6 +24,8 @@ class Ending(Enum):
     STOP = auto()
     DOUBT = auto()
     """The death of a process or a GPU that may be this server's."""
+    ANOTHERS = auto()
+    """The end of something else."""
 
 
 _SIGNAL = any_of(
@@ -79,12 +81,15 @@ _ENDINGS = {
     rf"{_KERNEL}{_XID}(?: pid='?(?P<pid>\d*)[^,]*,?)?(?: name=(?:<unknown>|(?P<name>[^,]*)))?": Ending.FAULT,
     rf"{_KERNEL}amdgpu .{{0,200}}?(?:(?:in|for) p|P)rocess (?P<name>\S+) pid (?P<pid>\d+) thread": Ending.FAULT,
     rf"{_KERNEL}amdgpu .{{0,40}}GPU reset begin": Ending.DOUBT,
-    # C, C++, Python and Ray
+    # C, C++ and Python
     r"Fatal Python error: |!+ Segfault encountered|terminate called |libc\+\+abi: terminating": Ending.KILL,
-    r"\*\*\* (?:SIG(?:SEGV|ABRT|BUS|ILL|FPE) received at|stack smashing detected)": Ending.KILL,
+    r"\*\*\* (?:SIG(?:SEGV|ABRT|BUS|ILL|FPE) (?:\(@\w+\) )?received |stack smashing detected)": Ending.KILL,
     r"double free or corruption|corrupted (?:size vs|double-linked)|(?:free|malloc)\(\): [a-z]": Ending.KILL,
-    r"(?:\(raylet[^)]{0,60}\) )?A worker died or was killed while executing a task": Ending.DOUBT,
 }
+_RAYS_LOSSES = re.compile(
+    r"(?:-- |\(raylet[^)]{0,60}\) )?A worker died or was killed while executing a task"
+    r"|[^'\"]{0,300}(?:Workers \(tasks / actors\) killed due to memory|has been marked dead because)"
+)
 _GPU_FAULTS = re.compile(
     any_of(
         r"(?:Memory access fault|HW Exception) by GPU node-\d|Memory critical error by agent node-\d",
@@ -106,7 +111,7 @@ BROKEN_GPU = re.compile(
 CUES = (
     *("illed", "KILL", " fault", "egfault", "rror", "nstruction", "xception", "Abort", " abort", " trap", "signal"),
     *("xit", "srun: ", "Gracefully", "Evicted", ".service", "Xid", "amdgpu", "terminat", "*** ", "corrupt", "(): "),
-    *("atchdog", "NCCL", "Assertion", "^C", "Stopping ", "Containers:"),
+    *("atchdog", "NCCL", "Assertion", "^C", "Stopping ", "Containers:", "marked dead"),
 )
 """Every message above holds one of these."""
 
@@ -138,22 +143,26 @@ class Server:
         """In that part of `kubectl describe pod`."""
 
     def ending_in(self, line: Line) -> Ending | None:
-        """Of all these, only a GPU's runtime speaks through a logger."""
+        """Of all these, only a GPU's runtime and Ray speak through a logger."""
         message = line.message
         if not any(cue in message for cue in CUES):
             return None
         if message in ("Init Containers:", "Containers:"):
             self._in_init_containers = message != "Containers:"
         if self._in_init_containers and message.startswith("    "):
-            return None
+            return Ending.ANOTHERS
         if bar := _PROGRESS_BAR.match(message):  # it leaves its line open
             message = message[bar.end() :]
         if _GPU_FAULTS.match(message):
             return Ending.FAULT
+        if _RAYS_LOSSES.match(message):
+            return Ending.DOUBT
         for pattern, ending in () if line.level else _PATTERNS:
             if found := pattern.match(message):
                 is_meant = self._is_meant(found.groupdict(""), line)
-                return ending if is_meant else _WHERE_UNSURE.get(ending) if is_meant is None else None
+                if is_meant is None:
+                    return _WHERE_UNSURE.get(ending, Ending.ANOTHERS)
+                return ending if is_meant else Ending.ANOTHERS
         return None
 
     def _is_meant(self, named: dict[str, str], line: Line) -> bool | None:

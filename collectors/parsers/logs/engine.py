@@ -24,9 +24,14 @@ NUMBER = r"-?\d{1,12}(?:\.\d{1,20})?"
 VERSION = r"\w[\w.+!-]{0,99}"
 NEVER = "(?!)"
 OUT_OF_MEMORY = (
-    "OutOf(?:Device)?Memory|[Oo]ut of memory|OUT_OF_(?:DEVICE_)?MEMORY|RESOURCE_EXHAUSTED|^MemoryError|bad_alloc"
-    "|can't allocate memory|CUBLAS_STATUS_ALLOC_FAILED"
+    "OutOf(?:Device|Host)?Memory|[Oo]ut of (?:device )?memory|OUT_OF_(?:DEVICE_|HOST_)?MEMORY|RESOURCE_EXHAUSTED"
+    "|^MemoryError|bad_alloc|(?:can't|[Cc]annot) allocate memory|_ALLOC_FAILED|ErrorMemoryAllocation"
+    "|[Aa]llocation.[Ff]ail(?:ure|ed)|NRT_RESOURCE|[Ff]ailed to alloc(?:ate)? (?:DEVICE |device )?memory"
+    "|[Ii]nsufficient (?:device )?[Mm]emory|metal::malloc"
 )
+"""In the words of CUDA, ROCm, Level Zero, Vulkan, XLA, Neuron, Gaudi, Ascend, Metal and the host."""
+ANSWERED_A_POST = r'\S{0,100} - "POST \S+ HTTP/[\d.]+" 2\d\d\b'
+FRONT_END = ("APIServer", "ApiServer")
 TUNED_KERNEL = (
     r"Using (?:configuration from|default (?:MoE|W8A8)) "
     r".{0,600}?device_name=(?P<gpu_in_use>(?P<platform>NVIDIA)_[\w-]{1,80})[,.]"
@@ -170,8 +175,15 @@ class LogSyntax:
     """Once a start is ready or dead, only lines with one of these words are read: every opener, refusal, stop,
     death and error must hold one."""
 
+    loads: str = NEVER
+    """Where no banner is printed, this opens the next start if the one before is past its loading."""
+    own_processes: str = NEVER
+    """The labels that only this engine gives."""
+
     rules: Sequence[Rule]
     listings: Sequence[SettingsLine] = ()
+    list_heads: str = NEVER
+    """The first letters of a listing, which a terminal may have broken anywhere after them."""
     totals: Sequence[Total] = ()
     doubts: Sequence[Ambiguity] = ()
     hardware: Sequence[HardwareSign]
@@ -183,8 +195,17 @@ class LogSyntax:
     """Debug messages hold prompts and answers with their line breaks, so none of their lines states anything."""
 
     ready: str
+    anyones_ready: str = NEVER
+    """A web server's, which counts only once the engine listens."""
+    listens: str = NEVER
+    will_listen: str = NEVER
+    """Shows a version that says when it listens."""
+    sized: str = NEVER
+    """Stands for `listens` in other versions, and where the engine runs inside someone's own server."""
     serving: str
-    """After ready, shows that the server is still at work. It needs no cue."""
+    """After ready, shows that the server is still alive. It needs no cue."""
+    working: str
+    """Shows that the model itself is at work, which a health check or a scrape does not. It needs no cue."""
     stop: str
     """The server says that someone asked for the end. What fails afterwards is no failure."""
     farewell: str = NEVER
@@ -207,6 +228,18 @@ class LogSyntax:
     """At a stop, says that the last check had failed."""
     errors: str = NEVER
     """Messages other than Python exceptions that may be the cause of a death."""
+    alarms: str = NEVER
+    """After ready, an error of the engine's, though it may be no death and names a request."""
+    stall: str = NEVER
+    """The engine waits for one of its own processes. Only work shows that it got over that."""
+    failed_answer: str = r'\S{0,100} - "POST \S+ HTTP/[\d.]+" 500\b'
+    """One may be a bad request's."""
+    minor_error: str = NEVER
+    """One that the engine is known to outlive, though it names no request."""
+    request_loggers: str = NEVER
+    """Found in the name of a logger whose errors each concern one request."""
+    engine_loggers: str = NEVER
+    """Found in the name of a logger that speaks of the engine, even in the front end."""
     symptoms: str = NEVER
     """Found anywhere in an error that only reports an earlier one."""
     failures: Mapping[str, str]
@@ -238,6 +271,7 @@ class LogSyntax:
             *self.openers,
             *(self.refusal, self.signs, self.ready, self.stop, self.farewell, self.death, self.last_words),
             *(self.lost_engine, self.worker_error, self.side_call_error, self.serving, *self.aside),
+            *(self.anyones_ready, self.sized, self.listens, self.loads),
             *(self.failed_check, self.passed_check, self.quits_unhealthy),
             *(rule.lead or rule.values for rule in self.rules),
             *(listing.lead for listing in self.listings),
@@ -253,6 +287,11 @@ class LogSyntax:
 
 def _without_names(patterns: Sequence[str]) -> re.Pattern[str]:
     return re.compile(re.sub(r"\(\?P<\w+>", "(?:", re.sub(r"\(\?P=\w+\)", ".*?", any_of(*patterns))))
+
+
+def loosely(pattern: str) -> str:
+    """A wrap can swallow a space."""
+    return pattern.replace(" ", " ?")
 
 
 def any_of(*patterns: str) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from collectors.parsers.logs import arguments
-from collectors.parsers.logs.engine import Cited, Clue, LogSyntax
+from collectors.parsers.logs.engine import Cited, Clue, LogSyntax, loosely
 from collectors.parsers.logs.lines import Line
+from collectors.parsers.logs.wrapped import Rest
 
 _MOST_VALUES = 64
 _KINDS = {"hip": "rocm", "aiter": "rocm", "nvidia": "cuda", "mtl": "metal"}
@@ -15,6 +16,8 @@ _PRODUCT = re.compile(r"[\w ()+./-]{2,100}")
 _DRIVER = re.compile(r" \((?:RADV|NVK|LLVM|AMD) [^()]*\)$")
 # An AMD card that its driver cannot name, and the name that vLLM gives every kind of H200.
 _NO_PRODUCT = re.compile(r"(?:AMD Radeon|Intel)\b(?:\(R\)| ?\(TM\))? Graphics|NVIDIA_H200$")
+_PLAIN_CLUES = (Clue.CONFIGURED, Clue.PIPELINE_PARALLEL)
+"""The count of replicas turns on other settings too, which a wrapped list may have lost."""
 _DATA_PARALLEL_RANK = re.compile(r"_DP(\d{1,5})")
 
 
@@ -39,6 +42,21 @@ def sightings(engine: LogSyntax, line: Line) -> list[Sighting]:
     if found and (rank := _DATA_PARALLEL_RANK.search(line.process)):
         found.append(Sighting(Clue.DATA_PARALLEL_RANK, rank[1], line.number))
     return found
+
+
+def sightings_in(engine: LogSyntax, rest: Rest) -> list[Sighting]:
+    clues = {
+        name: clue
+        for sign in engine.hardware
+        if re.match(loosely(sign.pattern), rest.lead)
+        for name, clue in sign.settings.items()
+    }
+    found = [
+        Sighting(clues[name], text.strip("'"), rest.line.number)
+        for name, text in rest.settings
+        if name in clues and text
+    ]
+    return [sighting for sighting in found if sighting.clue in _PLAIN_CLUES]
 
 
 class Hardware:

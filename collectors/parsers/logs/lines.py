@@ -30,6 +30,8 @@ class Line(NamedTuple):
     """The time that a container runtime or the journal put in front."""
     logger: str = ""
     """The file or module that the logger names."""
+    prefixes: str = ""
+    """All that stood before the message."""
 
 
 WORDS = re.compile(r"[A-Za-z0-9]")
@@ -42,7 +44,8 @@ _LABEL = r"[\w.:-]{1,80}(?:\ [\w.:=-]{1,40})?\ pid=\d{1,10}"
 _VLLM_HEADER = rf"{_LEVEL}\ \d\d-\d\d\ {_CLOCK}\ "
 _SGLANG_TIME = rf"(?:{_DATE}\ )?{_CLOCK}"
 _LOGGER = r"\[?(?:(?:vllm|sglang|uvicorn|root)[a-z0-9_.]{0,100}|\w{1,60}\.py)(?:(?::\w{1,60})?:\d{1,6})?\]?"
-_GAP = r"(?:\ {0,8}[-|:]\ |\ {1,8}|:)"
+_GAP = r"(?:\ {0,8}(?:[-|:]|::|[-=]>|>{1,3})\ |\ {1,8}|:)"
+_THREAD = r"\[?(?:Main(?:Thread|Process)|(?:Thread|SpawnProcess|ForkProcess)-\d{1,6})\]?"
 
 # Each prefix takes one space with it, so that a traceback keeps its indentation.
 _PREFIXES = re.compile(
@@ -56,6 +59,7 @@ _PREFIXES = re.compile(
       | \((?P<label>{_LABEL})(?:,\ ip=[\w.:]{{1,45}})?\)                                # vLLM, Ray
       | \[(?P<rank>(?:rank|default)\d{{1,5}})\]:                                        # PyTorch
       | \[(?P<sglang_time>{_SGLANG_TIME})(?:\ (?P<sglang_rank>[A-Z][\w ]{{0,60}}))?\]
+      | \[(?P<torch>[EF])\d{{3,4}}\ {_CLOCK}\ [\w.:]{{1,80}}\](?=\ )                    # PyTorch's C++
       | \ {{0,4}}\d{{1,5}}:(?=\ |$)                                                     # srun --label
       | (?P<wrapper_time>{_DATE}\ {_CLOCK})(?:\ [-|])?
       | (?!\[{_LEVEL}\]|\[Errno)[\[(][\w .:=/+-]{{1,80}}[\])](?=\ )                     # a wrapper's tag
@@ -65,12 +69,27 @@ _PREFIXES = re.compile(
       | (?P<glog>[IWEF])\d{{4}}\ {_CLOCK}\ [^\]]{{1,200}}\]\ ?
       | (?P<llama_time>\d{{1,8}}\.\d\d\.\d{{3}}\.\d{{3}})\ (?P<llama>[DIWE])\ ?
       | (?P<uvicorn>{_LEVEL}):\ {{1,8}}
-      | (?:{_LOGGER}{_GAP})?\[?(?P<custom>{_LEVEL})\]?{_GAP}
-            (?:(?P<custom_time>{_DATE}\ {_CLOCK}){_GAP})?(?P<logger>(?:{_LOGGER}{_GAP}){{0,2}})  # a logging config
+      | (?:{_LOGGER}{_GAP})?\[?(?P<custom>{_LEVEL})\]?{_GAP}                            # a logging config
+            (?:(?P<custom_time>{_DATE}\ {_CLOCK}){_GAP})?(?P<logger>(?:(?:{_LOGGER}|{_THREAD}){_GAP}){{0,3}})
     )?
     """,
     re.VERBOSE,
 )
+# A logging config may put any fields in any order. A level and a logger of the engine's among them show them a header.
+_FIELD = re.compile(
+    rf"""
+    (?!\[Errno)
+    (?:
+        \[?(?P<time>{_DATE}[\ T]{_CLOCK})(?:Z|[+-]\d\d:?\d\d)?\]?
+      | \[?\ {{0,4}}(?P<level>{_LEVEL})(?:\ {{0,4}}\])?
+      | [\[(]?(?P<logger>(?:vllm|sglang)\.[a-z0-9_.]{{1,100}}|\w{{1,60}}\.py)(?::\w{{1,60}}){{0,2}}[\])]?
+      | {_THREAD} | [\[(][\w .:=/-]{{1,60}}[\])] | (?:pid=)?\d{{1,10}}
+    )
+    (?:{_GAP}|\||(?<=\])(?=\[))
+    """,
+    re.VERBOSE,
+)
+_MOST_FIELDS = 10
 # Behind a progress bar or a prefix of unknown form. Never behind a quotation mark, where a client's words may stand.
 _LATE_PREFIX = re.compile(
     rf"""[^'"`]{{1,400}}?
@@ -83,6 +102,10 @@ _RAY_FOLD = re.compile(r"\[repeated \d+x across cluster\]")
 _REST_OF_A_LINE = re.compile(r"(?=\W{0,9}\w)(?:[\w.+/\\@~-]++(?:,|\s*+$)|[\w() -]{1,24}+\s*+$)")
 _CRI_PIECE = re.compile(rf"{_ISO_TIME} (?P<stream>std(?:out|err)) (?P<tag>[FP]) ")
 _MOST_PIECES = 64
+
+
+def numbered(head: str) -> Iterator[Record]:
+    return enumerate((f"{line}\n" for line in head.split("\n")), start=1)
 
 
 def records(numbered: Iterable[Record]) -> Iterator[Record]:
@@ -123,7 +146,7 @@ def _from_json(text: str) -> tuple[str | None, str]:
     match entry:
         case {"log": str(piece), "stream": "stdout" | "stderr" as stream}:
             return stream, piece
-        case {"log": str(message)} | {"MESSAGE": str(message)} | {"message": str(message)}:
+        case {"log": str(message)} | {"MESSAGE": str(message)} | {"message": str(message)} | {"msg": str(message)}:
             return "", message
     return None, text
 
@@ -145,9 +168,28 @@ def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
     line = _behind_prefixes(Line(number, text, origin, "", "", "", whole, folded=False))
     if not line.level and not line.time and (late := _LATE_PREFIX.match(line.message)):
         line = _behind_prefixes(line._replace(message=line.message[late.end() :]))
+    if not line.logger and ("vllm." in (head := line.message[:200]) or "sglang." in head or ".py:" in head):
+        line = _behind_fields(line)
     if fold := _RAY_FOLD.search(line.message):
         line = line._replace(message=line.message[: fold.start()].rstrip(), folded=True)
     return line
+
+
+def _behind_fields(line: Line) -> Line:
+    fields: dict[str, str] = {}
+    end = 0
+    for _ in range(_MOST_FIELDS):
+        if not (found := _FIELD.match(line.message, end)):
+            break
+        if "logger" in fields and (line.level or "level" in fields) and found.lastgroup in (None, "level"):
+            break  # the message may begin with a number or a tag
+        fields |= {name: text for name, text in found.groupdict().items() if text}
+        end = found.end()
+    level = line.level or fields.get("level", "")[:1]
+    if not level or "logger" not in fields:
+        return line
+    time, prefixes = line.time or fields.get("time", line.stamp), line.prefixes + line.message[:end]
+    return line._replace(message=line.message[end:], level=level, time=time, logger=fields["logger"], prefixes=prefixes)
 
 
 def _behind_prefixes(line: Line) -> Line:
@@ -158,7 +200,15 @@ def _behind_prefixes(line: Line) -> Line:
         line.message[found.end() :].rstrip(),
         found["pod"] or found["service"] or found["unit"] or line.origin,
         found["sglang_rank"] or found["label"] or found["rank"] or line.process,
-        (found["vllm"] or found["uvicorn"] or found["custom"] or found["llama"] or found["glog"] or "")[:1],
+        (
+            found["vllm"]
+            or found["uvicorn"]
+            or found["custom"]
+            or found["llama"]
+            or found["glog"]
+            or found["torch"]
+            or ""
+        )[:1],
         found["vllm_time"]
         or found["llama_time"]
         or found["sglang_time"]
@@ -168,4 +218,5 @@ def _behind_prefixes(line: Line) -> Line:
         line.folded,
         found["journal_time"] or found["runtime_time"] or found["wrapper_time"] or line.stamp,
         found["file"] or found["logger"] or "",
+        line.prefixes + found[0],
     )

@@ -16,7 +16,11 @@ _LOADING = rf"{_FUNCTION}loading model '"
 _NEW_SLOT = r"id +\d+ \| task -1 \| new slot,? n_ctx(?:_slot)? = "
 _GPU = r"(?:CUDA|ROCm|Vulkan|SYCL|Metal|MTL|MUSA|CANN)\d{0,3}"
 _IN_USE = r" buffer size = +(?=[\d.]{0,20}[1-9])"
-_BACKEND_ERROR = "(?:CUDA|ROCm|MUSA|CANN) error: "
+_BACKEND_ERROR = r"\.{0,100}(?:CUDA|ROCm|HIP|MUSA|CANN|SYCL) error: "  # loading leaves a line of dots open
+_ANSWERED = rf"{_FUNCTION}(?:done )?request: "
+_SOURCE_FILE = (
+    r"(?:[A-Z]:[^:]{0,300}|\S{0,300})(?:ggml|llama|(?:tools|common)[/\\])\S{0,100}\.(?:c|cpp|cu|cuh|h|hpp|mm?)"
+)
 _COUNT = r"\d{1,12}"
 
 LLAMA_CPP = LogSyntax(
@@ -27,8 +31,11 @@ LLAMA_CPP = LogSyntax(
     signs=r"llama_model_loader: |(?:srv|slot) +[\w()]{1,20}: ",
     cues=[
         *("build", "verbosity", "error", "ailed", "GGML_", "fatal", "exit", "interrupt", "what()", "couldn", " D "),
-        *("ggml", ".cpp:", ".h:"),
+        *("ggml", ".cpp:", ".h:", " E ", " 500", "load", "fitting", "source="),
     ],
+    loads=any_of(
+        _LOADING, "llama_model_loader: loaded meta data with ", rf"{_FUNCTION}fitting params to device memory"
+    ),
     rules=[
         Rule(_BUILD, r"(?P<version>[1-9]\d{0,8})[ -]"),  # a build from outside git calls itself 0
         Rule(_LOADING, r"(?P<model>.{1,4096})'$"),
@@ -87,16 +94,19 @@ LLAMA_CPP = LogSyntax(
     ),
     serving=any_of(
         rf"{_FUNCTION}id +\d+ \| task \d+ \| (?:processing task|stop processing)",
-        rf"{_FUNCTION}(?:done )?request: [A-Z]{{3,7}} \S+ \S+ 2\d\d$",
+        rf"{_ANSWERED}[A-Z]{{3,7}} \S+ \S+ 2\d\d$",
         rf"(?:{_FUNCTION}|{_COLUMNS_OF_2024})all slots are idle",
     ),
+    working=any_of(rf"{_ANSWERED}POST \S+ \S+ 2\d\d$", r"slot +print_timings?: |prompt eval time = "),
     stop="Received second interrupt",
     farewell=rf"{_FUNCTION}cleaning up before exit",
     death=any_of(
         rf"{_FUNCTION}(?:exiting due to |failed to load (?:draft |multimodal )?model, |couldn't bind HTTP server)",
         rf"{_COLUMNS_OF_2024}unable to load model(?:$| \|)|ERR \[ *load_model\] unable to load model",
         r"GGML_ASSERT: |\S{1,300}\.(?:c|cpp|cu|cuh|h|m):\d+: (?:GGML_ASSERT\(|fatal error|(?:CUDA|ROCm) error)",
-        r"\S{0,300}(?:ggml|llama|tools[/\\]server)\S{0,100}\.(?:c|cpp|cu|cuh|h|hpp|m):\d+: (?!warning|note)",
+        rf"{_SOURCE_FILE}:\d+: (?!warning|note)",
+        r"[^'\"]{0,300}Exception caught at file:.{0,300}ggml",
+        r"ggml_(?:vulkan|opencl): .{1,600} error \S+ at .{1,300}:\d+",
         r"llama-server: \S{1,300}:\d+: .{0,600}Assertion .{1,600} failed",
         # After these the process lives on, and fails every request.
         rf"{_FUNCTION}(?:decode\(\) failed: vk::\S{{1,60}} ErrorDeviceLost|backend is in error state from a previous)",
@@ -105,15 +115,18 @@ LLAMA_CPP = LogSyntax(
     last_words=_BACKEND_ERROR,  # an abort always follows, but its line may be lost
     errors=any_of(
         rf"{_BACKEND_ERROR}| *what\(\): |error: Insufficient Memory",
+        r"Native API failed\. |(?:level_zero|opencl) backend failed with error",
         r"ggml_(?!cuda_host|cuda_init)\w{1,60}: .{0,200}?(?:[Mm]alloc failed|failed to allocate|insufficient memory"
         r"|allocation of size \d+ failed|OutOfDeviceMemory)",
         rf"{_FUNCTION}(?:error loading model|failed to (?:open GGUF file|initialize the context|allocate ))",
     ),
-    failures={
-        "out_of_memory": any_of(
-            OUT_OF_MEMORY, r"[Ii]nsufficient [Mm]emory|(?:failed|unable) to allocate|allocation of size \d+ failed"
-        )
-    },
+    alarms=rf"{_FUNCTION}(?:task id = \d+, error: )?Compute error",
+    failed_answer=rf"{_ANSWERED}POST \S+ \S+ 500$",
+    minor_error=any_of(
+        rf"srv +send_error: |{_FUNCTION}(?:got exception|http client error|Context size has been exceeded)",
+        r"parse: error parsing|mtmd_(?:helper_bitmap|tokenize)|tokenize: |init: invalid token|ggml_cuda_host_malloc: ",
+    ),
+    failures={"out_of_memory": any_of(OUT_OF_MEMORY, r"(?:failed|unable) to allocate|allocation of size \d+ failed")},
 )
 
 FORMAT = log_format(LLAMA_CPP, version=2)

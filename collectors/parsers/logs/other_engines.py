@@ -1,14 +1,9 @@
-"""Engines whose logs are not read, told by their own lines so that none is taken for another engine's."""
+"""Engines whose logs are not read, so that a refusal can name them."""
 
-import re
-
-_OWN_LINES = {
-    "Ollama": re.compile(r"^time=\S+ level=[A-Z]+ source=\w+\.go:\d+ msg=", re.MULTILINE),
-    "TensorRT-LLM": re.compile(r"^\[TensorRT-LLM\]", re.MULTILINE),
-    "TGI": re.compile(r" text_generation_(?:launcher|router)\w*:"),
-}
+from collectors.parsers.logs import authors
 
 
 def named_in(head: str) -> str | None:
     """The engine that wrote this text, if it is one of these."""
-    return next((name for name, own in _OWN_LINES.items() if own.search(head)), None)
+    author = authors.author_of(head)
+    return author if author in authors.UNREAD else None

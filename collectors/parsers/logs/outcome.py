@@ -1,11 +1,11 @@
-"""How one start ended, and which of its errors was the cause."""
+"""How one start ended."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from collectors.parsers.logs.causes import READ_OF_AN_ERROR, Error, Errors
 from collectors.parsers.logs.endings import BROKEN_GPU, Ending
-from collectors.parsers.logs.engine import Cited, LogSyntax
+from collectors.parsers.logs.engine import FRONT_END, Cited, LogSyntax
 from collectors.parsers.logs.exits import UnnamedExit
 from collectors.parsers.logs.health import Health
 from collectors.parsers.logs.lines import Line
@@ -14,14 +14,10 @@ from collectors.parsers.logs.tracebacks import Traceback
 # These come from a check that refuses to start. Running out of memory can be caught and survived.
 _REFUSALS = ("device_fraction", "kv_capacity")
 _MAY_HAVE_A_CLASS = re.compile(r"(?:ValueError|RuntimeError|torch\.|.{0,80}(?:alloc|error)).{0,120}$")
-_FRONT_END = ("APIServer", "ApiServer")
-_READ_OF_AN_ERROR = 2000
-_LINES_OF_AN_ERROR = 6
 _LINES_FROM_CAUSE_TO_DEATH = 2000
 _LINES_FROM_NOTICE_TO_KILL = 100
 _LINES_FROM_EXIT_TO_NOTICE = 100
 _LINES_AROUND_A_SIDE_CALL = 1000
-_MOST_ERRORS = 64
 _ANYONES = (
     "reports a kill, a failing exit or a GPU fault and does not show whose: "
     "if it is another program's, collect the server's own output alone"
@@ -29,33 +25,11 @@ _ANYONES = (
 _UNANSWERED = "reports a failed health check, and no later line shows the server at work"
 
 
-@dataclass(eq=False)
-class _Error:
-    line: Line
-    fingerprint: str
-    text: str
-    decisive: bool = False
-    """It is known to have ended a process."""
-    grave: bool = False
-    """Before the start is ready, it counts as a death unless its process is seen to go on."""
-    symptom: bool = False
-    failure: str | None = None
-    chained_to: "_Error | None" = None
-
-    @property
-    def doubt(self) -> int:
-        """The earliest error with the least doubt is the cause."""
-        if self.failure or (self.decisive and not self.symptom):
-            return 0
-        return 2 if self.symptom else 1
-
-
 class StartOutcome:
     def __init__(self, engine: LogSyntax) -> None:
-        self._engine = engine
-        self._errors: list[_Error] = []
+        self._errors = Errors(engine)
         self._ready: tuple[int, str] | None = None
-        self._death: _Error | None = None
+        self._death: Error | None = None
         self._cause_to_follow = False
         self._may_be_a_side_call = False
         self._side_call: int | None = None
@@ -98,10 +72,15 @@ class StartOutcome:
         """By one of the engine's own checks, in words that nothing else prints."""
         return any(error.failure in _REFUSALS for error in self._errors)
 
+    def is_serving_at(self, line: Line) -> bool:
+        """Ready, and with no word yet of a stop, whose noise says nothing of the server."""
+        is_stopping = self._stop or self._interrupt or _is_within(_LINES_FROM_NOTICE_TO_KILL, self._notice, line)
+        return bool(self._ready) and not is_stopping
+
     def went_on(self, line: Line) -> None:
         """The line's process is at work, so it has survived its errors."""
         if not self._death and not self._stop:
-            self._errors = [error for error in self._errors if error.line.process != line.process]
+            self._errors.forget_those_of(line.process)
             self.exited = self.exited and bool(self._errors)
 
     def ready(self, line: Line, fingerprint: str) -> None:
@@ -181,7 +160,8 @@ class StartOutcome:
     def lost_its_engine(self, line: Line, fingerprint: str) -> None:
         """A guard against low memory, such as earlyoom, sends SIGTERM to the engine alone, which says farewell."""
         if self._only_a_farewell and not self._death and not _is_within(_LINES_FROM_NOTICE_TO_KILL, self._notice, line):
-            self._death, self._errors = _Error(line, fingerprint, line.message[:_READ_OF_AN_ERROR]), []
+            self._death = Error(line, fingerprint, line.message[:READ_OF_AN_ERROR])
+            self._errors.clear()
         else:
             self.killed(line, fingerprint)
 
@@ -189,7 +169,7 @@ class StartOutcome:
         self._may_be_a_side_call = False
         if not self._death and not self._stop:
             self._forget_survived(line)
-            self._death = _Error(line, fingerprint, line.message[:_READ_OF_AN_ERROR])
+            self._death = Error(line, fingerprint, line.message[:READ_OF_AN_ERROR])
             self._cause_to_follow = cause_to_follow
 
     def killed(self, line: Line, fingerprint: str) -> None:
@@ -205,7 +185,7 @@ class StartOutcome:
         return since is not None and not self._has_a_cause(since)
 
     def reported(self, ending: Ending, line: Line, fingerprint: str) -> None:
-        if line.level and line.process.startswith(_FRONT_END):
+        if line.level and line.process.startswith(FRONT_END):
             return  # an error's text can quote a request
         match ending:
             case Ending.FAULT:
@@ -247,7 +227,8 @@ class StartOutcome:
         self._side_call = line.number
         death = self._death if self._may_be_a_side_call else None
         if death and _is_within(_LINES_AROUND_A_SIDE_CALL, death.line.number, line):
-            self._death, self._errors = None, []
+            self._death = None
+            self._errors.clear()
 
     def error(self, line: Line, fingerprint: str, traceback: Traceback) -> None:
         if line.message.startswith("KeyboardInterrupt"):
@@ -256,102 +237,58 @@ class StartOutcome:
         if traceback.of_a_client or line.message.startswith("KeyboardInterrupt"):
             return
         fatal = traceback.fatal or bool(self._ready and traceback.outermost and traceback.own)
-        of_one_request = self._ready and not fatal and not self._death and line.process.startswith(_FRONT_END)
-        breaks_the_gpu = bool(
-            self._ready and not line.process.startswith(_FRONT_END) and BROKEN_GPU.match(line.message)
-        )
+        of_one_request = self._ready and not fatal and not self._death and line.process.startswith(FRONT_END)
+        breaks_the_gpu = bool(self._ready and not line.process.startswith(FRONT_END) and BROKEN_GPU.match(line.message))
         if self._stop or (traceback.harmless and not breaks_the_gpu) or of_one_request:
             return
         fatal |= breaks_the_gpu
         self._forget_survived(line)
-        text = line.message[:_READ_OF_AN_ERROR]
-        error = _Error(
-            line._replace(message=text),
-            fingerprint,
-            text,
-            decisive=bool(self._death) or fatal or traceback.outermost,
-            grave=not traceback.logged,
-            symptom=re.search(self._engine.symptoms, text) is not None,
-            chained_to=self._errors[-1] if traceback.chained and self._errors else None,
+        decisive = bool(self._death) or fatal or traceback.outermost
+        error = self._errors.add(
+            line, fingerprint, decisive=decisive, grave=not traceback.logged, chained=traceback.chained
         )
-        if len(self._errors) == _MOST_ERRORS:
-            self._errors.remove(max(reversed(self._errors), key=lambda held: held.doubt))
-        self._errors.append(error)
-        self._classify(error)
-        if fatal:
+        if fatal or self._is_a_refusal(error):
             self.died(line, fingerprint)
 
     def continued(self, line: Line) -> None:
-        """An error's text may go on in the next lines, by its own line breaks or a terminal's."""
-        if not self._errors or self._stop:
-            return
-        error = self._errors[-1]
-        adjoins = line.number - error.line.number <= _LINES_OF_AN_ERROR and line.process in ("", error.line.process)
-        if (
-            adjoins
-            and not error.failure
-            and line.level in ("", error.line.level)
-            and line.time in ("", error.line.time)
-        ):
-            error.text = (error.text + line.message)[:_READ_OF_AN_ERROR]
-            self._classify(error)
+        if not self._stop and (error := self._errors.continued(line)) and self._is_a_refusal(error):
+            self.died(error.line, error.fingerprint)
 
-    def _classify(self, error: _Error) -> None:
-        error.failure = self._class_of(error.text)
-        if error.failure:
-            error.grave = True
-            if error.chained_to:
-                error.chained_to.decisive = False
-            if error.failure in _REFUSALS and not self._ready:
-                self.died(error.line, error.fingerprint)
-        if error.chained_to:
-            error.chained_to.chained_to = None  # a long chain must not keep dropped errors alive
-
-    def _class_of(self, text: str) -> str | None:
-        for failure, pattern in self._engine.failures.items():
-            if re.search(pattern.replace(" ", " ?"), text):  # a wrap can swallow a space
-                return failure
-        return None
+    def _is_a_refusal(self, error: Error) -> bool:
+        return error.failure in _REFUSALS and not self._ready
 
     def _forget_survived(self, now: Line) -> None:
         if self._ready and not self._death:
-            self._errors = [e for e in self._errors if now.number - e.line.number < _LINES_FROM_CAUSE_TO_DEATH]
+            self._errors.forget_up_to(now.number - _LINES_FROM_CAUSE_TO_DEATH)
 
-    def _cause(self) -> _Error:
-        if not self._errors:
-            assert self._death
-            return self._death
-        cause = min(self._errors, key=lambda error: error.doubt)
-        if (
-            cause.doubt == 2
-            and self._death
-            and self._death.line.number < cause.line.number
-            and not self._cause_to_follow
-        ):
-            return self._death
-        # A process often prints one exception twice: where it is caught, and where it ends the process.
-        return next(e for e in self._errors if (e.line.message, e.failure) == (cause.line.message, cause.failure))
+    def _cause(self) -> Error:
+        death, errors = self._death, self._errors
+        if death and (not errors or (errors.are_symptoms_after(death.line.number) and not self._cause_to_follow)):
+            return death
+        return errors.likeliest()
 
-    def _class_is_cut_off(self, cause: _Error) -> bool:
+    def _class_is_cut_off(self, cause: Error) -> bool:
         if cause is self._death:
             return self._cause_to_follow and not self._errors
         if cause.symptom and not cause.failure and not self.has_its_head:
             return True
         return not cause.failure and not cause.line.whole and _MAY_HAVE_A_CLASS.match(cause.text) is not None
 
-    def close(self) -> None:
+    def close(self, last_error: tuple[int, str] | None) -> None:
         """Decides what was waiting for later lines."""
         if not (self._death and self._cause_to_follow and not self._errors):
             self._confirm_interrupt()
         if (hung := self._health.hung_at) and not self._death:
-            self._death, self._errors = _Error(hung, "", ""), []
+            self._death = Error(hung, "", "")
+            self._errors.clear()
         if self._exit and self._exit.was_the_servers:
             self._forget_survived(self._exit.line)
-            self._death = self._death or _Error(self._exit.line, "", "")
+            self._death = self._death or Error(self._exit.line, "", "")
         elif self._exit and not self._exit.was_anothers:
             self._doubt = self._doubt or (self._exit.line.number, _ANYONES)
         if slow := self._health.doubted_at:
             self._doubt = self._doubt or (slow.number, _UNANSWERED)
+        self._doubt = self._doubt or last_error
 
     def fingerprint(self) -> str | None:
         """As it stood at the first line that settled the start."""
@@ -364,7 +301,11 @@ class StartOutcome:
             cause = self._cause()
             yield "engine.outcome", "failed", [cause.line.number]
             if not self._class_is_cut_off(cause):
-                yield "engine.failure", cause.failure or self._class_of(cause.text) or "other", [cause.line.number]
+                yield (
+                    "engine.failure",
+                    cause.failure or self._errors.class_of(cause.text) or "other",
+                    [cause.line.number],
+                )
         elif self._ready and self._doubt:
             yield "engine.outcome", "incomplete", [self._doubt[0]]
         elif self._ready:

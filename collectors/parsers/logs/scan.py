@@ -8,7 +8,8 @@ from typing import BinaryIO
 
 from collectors import text
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.logs import endings, lines, prompts, units
+from collectors.parsers.logs import authors, endings, last_errors, lines, prompts, units
+from collectors.parsers.logs.cues import Cues
 from collectors.parsers.logs.engine import LogSyntax
 from collectors.parsers.logs.lines import Line, Record
 from collectors.parsers.logs.start import Start
@@ -41,6 +42,8 @@ def _parse(engine: LogSyntax, stream: BinaryIO, source: Source) -> list[ParseRes
         scan.read(line)
     if readings := scan.finish():
         return readings
+    if (author := authors.author(scan.tallies.values())) in authors.UNREAD:
+        raise InputError(f"it is a log of {author}, which is not read: only vLLM, SGLang and llama.cpp are")
     raise InputError(
         f"no line of it is from {engine.title}: if it is a log's end or a job's other stream, join the two in one "
         "file; or else check that it is the server's log, and the engine's name"
@@ -48,11 +51,10 @@ def _parse(engine: LogSyntax, stream: BinaryIO, source: Source) -> list[ParseRes
 
 
 def _recognises(engine: LogSyntax, head: str) -> bool:
+    if authors.author_of(head) not in (engine.name, None):
+        return False
     scan = _Scan(engine)
-    for line in scan.worth_reading(enumerate((f"{line}\n" for line in head.split("\n")), start=1)):
-        if scan.read(line).under_way:
-            return True
-    return False
+    return any(scan.read(line).under_way for line in scan.worth_reading(lines.numbered(head)))
 
 
 class _Scan:
@@ -61,7 +63,8 @@ class _Scan:
     def __init__(self, engine: LogSyntax) -> None:
         self._engine = engine
         self._openers = [re.compile(opener) for opener in engine.openers]
-        self._readings: list[ParseResult] = []
+        self._readings: list[tuple[authors.Tally, ParseResult]] = []
+        self.tallies: dict[str, authors.Tally] = {}
         self._current: dict[str, tuple[Start, Tracebacks]] = {}
         self._latest_origin = ""
         self._latest_unit = units.Unit()
@@ -72,21 +75,16 @@ class _Scan:
 
     def worth_reading(self, numbered: Iterable[Record]) -> Iterator[Line]:
         """Nearly all of a long log follows ready. There, a search for a few words decides which lines to clean."""
-        words = {*self._engine.cues, *_COMMON_CUES, *endings.CUES, *self._engine.hardware_cues}
-        cues = [word for word in words if not any(other in word for other in words - {word})]
+        cues = Cues({*self._engine.cues, *_COMMON_CUES, *endings.CUES, *last_errors.CUES, *self._engine.hardware_cues})
         passed_over: list[Record] = []
         size = 0
         records = prompts.without_prompts(lines.records(numbered))
         for (number, record), (_, following) in pairwise(chain(records, [(0, "")])):
-            if self._any_settled and not self._unsettled and number > self._alert_until:
-                for cue in cues:
-                    if cue in record:
-                        break
-                else:
-                    passed_over.append((number, record))
-                    if (size := size + len(record)) < _CHARACTERS_BETWEEN_TIMES:
-                        continue
-                    record = ""
+            if self._any_settled and not self._unsettled and number > self._alert_until and not cues.are_in(record):
+                passed_over.append((number, record))
+                if (size := size + len(record)) < _CHARACTERS_BETWEEN_TIMES:
+                    continue
+                record = ""
             if passed_over:
                 self._read_last_times(passed_over)
                 passed_over, size = [], 0
@@ -100,16 +98,22 @@ class _Scan:
             self._make_room()
             self._current[origin] = Start(self._engine, line.number), Tracebacks(self._engine)
             self._current[origin][0].server.unit = self._latest_unit
+            self.tallies[origin] = authors.Tally()
         start, tracebacks = self._current[origin]
 
         traceback = tracebacks.read(line)
         known = self._is_known(line)
+        if not self._in_debug and not self.tallies[origin].proves(self._engine.name):
+            self.tallies[origin].add(line)
         stage = self._stage_of(line) if known else None
         if stage is not None:
             if start.is_over_at_opener(stage, line):
                 start = self._next_start(origin, line.number)
             start.open(stage, line)
+        elif known and start.is_over_at_a_load(line):
+            start = self._next_start(origin, line.number)
         elif traceback and start.is_over_at_exception(line, traceback):
+            start.last_errors.forget_from(traceback.lines[0].number)
             start = self._next_start(origin, traceback.lines[0].number)
             for earlier in traceback.lines:
                 start.note(earlier)
@@ -117,26 +121,35 @@ class _Scan:
         start.note(line)
         if not self._in_debug and not prompts.ends_a_prompt(line.message):
             start.look_for_hardware(line)
+            start.look_for_a_wrapped_list(line, is_known=known)
         if not self._in_debug and prompts.has_its_head(line.message):
             start.times.read(line, is_known=known)
+        is_watched = start.outcome.is_serving_at(line) and not self._in_debug
+        is_explained = known or line.origin == "systemd"
         if traceback or re.match(self._engine.errors, line.message):
             start.read_error(line, traceback or Traceback())
             self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
-        elif tracebacks.last_seen == line.number:
+        elif tracebacks.current:
+            start.is_engines |= tracebacks.current.fatal and tracebacks.current.own and not tracebacks.current.outermost
             self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
         elif not known:
-            start.read_other(line)
+            is_explained |= start.read_other(line)
+        if is_watched:
+            start.last_errors.read(line, tracebacks.current, is_explained=is_explained)
         if known:
             start.read_message(line, is_opener=stage is not None)
-        self._keep_track(origin, start)
+        self._keep_track(origin, start, line)
         return start
 
     def finish(self) -> list[ParseResult]:
         """Chatter alone counts as a start only in a file that has no other."""
-        starts = [start for start, _ in self._current.values() if start.is_engines]
+        name = self._engine.name
+        current = ((self.tallies[origin], start) for origin, (start, _) in self._current.items())
+        starts = [start for tally, start in current if start.is_engines and tally.allows(name)]
         real = [start for start in starts if start.under_way or start.outcome.failed]
-        self._readings += [start.reading() for start in (real if real or self._readings else starts)]
-        return sorted(self._readings, key=lambda reading: reading.first_line)
+        readings = [reading for tally, reading in self._readings if tally.allows(name)]
+        readings += [start.reading() for start in (real if real or readings else starts)]
+        return sorted(readings, key=lambda reading: reading.first_line)
 
     def _read_last_times(self, passed_over: list[Record]) -> None:
         """Of the lines that had no cue, only each start's last with a time is cleaned."""
@@ -192,18 +205,20 @@ class _Scan:
             origin = next(idle, next(iter(self._current)))
             self._retire(origin)
             self._unsettled.discard(origin)
+            del self.tallies[origin]
 
     def _retire(self, origin: str) -> None:
         start, _ = self._current.pop(origin)
         if start.under_way:
-            self._readings.append(start.reading())
+            self._readings.append((self.tallies[origin], start.reading()))
 
-    def _keep_track(self, origin: str, start: Start) -> None:
+    def _keep_track(self, origin: str, start: Start, line: Line) -> None:
         if not start.is_engines:
             return
         self._latest_origin = origin
         self._any_settled |= start.outcome.settled
-        if start.outcome.settled and not start.outcome.awaits_a_sign_of_life:
+        awaits_work = start.last_errors.pending and start.outcome.is_serving_at(line) and not start.outcome.failed
+        if start.outcome.settled and not start.outcome.awaits_a_sign_of_life and not awaits_work:
             self._unsettled.discard(origin)
         else:
             self._unsettled.add(origin)

@@ -1,6 +1,7 @@
 """SGLang's server log. What it prints as GB is GiB."""
 
 from collectors.parsers.logs.engine import (
+    ANSWERED_A_POST,
     NUMBER,
     OUT_OF_MEMORY,
     TUNED_KERNEL,
@@ -25,6 +26,7 @@ _LOADED = r"Load weight end\. "
 _ALLOCATED = r"(?:\w{1,40} )?KV Cache is allocated\. "
 _SIZE = r"(\d{1,9}\.\d{1,9}) GB"
 _TYPE = r"torch\.\w{1,30}"
+_AT_WORK = any_of(ANSWERED_A_POST, r"(?:Prefill|Decode) batch(?: \[\d+\])?[.,] #(?!new-seq: 1, #new-token: 1,)")
 
 SGLANG = LogSyntax(
     name="sglang",
@@ -32,7 +34,10 @@ SGLANG = LogSyntax(
     openers=[_BANNER, _ARGUMENTS],
     refusal=r"(?:sglang(?: serve)?|launch_server\.py|\S{1,40} -m sglang[\w.]{0,80}): error: ",
     signs=r"The server is fired up|(?:Prefill|Decode) batch(?: \[\d+\])?[.,] #|Load weight begin\.",
-    cues=["SGLang V", "server_args=", "error", "SIG", "sigquit", "failed", "dead", "timeout", "crashed", "Shutting"],
+    cues=[
+        *("SGLang V", "server_args=", "error", "SIG", "sigquit", "failed", "dead", "timeout", "crashed"),
+        *("Shutting", '" 50'),
+    ],
     rules=[
         Rule(_BANNER, rf"(?P<version>{VERSION})$"),
         Rule(
@@ -72,6 +77,7 @@ SGLANG = LogSyntax(
             requested=True,
         )
     ],
+    list_heads="server_args=",
     totals=[
         Total(
             "kv_cache_gib",
@@ -98,10 +104,8 @@ SGLANG = LogSyntax(
     # uvicorn answers, and with 200 OK, while the warm-up that can still fail is running.
     ready="The server is fired up and ready to roll!",
     # A server that hangs still lists its models, and still takes in a health check's one token.
-    serving=any_of(
-        r'\S{0,100} - "POST \S+ HTTP/[\d.]+" 2\d\d\b',
-        r"(?:Prefill|Decode) batch(?: \[\d+\])?[.,] #(?!new-seq: 1, #new-token: 1,)",
-    ),
+    serving=_AT_WORK,
+    working=_AT_WORK,
     stop="(?:Signal )?SIGTERM received",
     # uvicorn's word on Ctrl-C, after which SGLang kills its own processes.
     farewell="Shutting down$",
@@ -112,11 +116,13 @@ SGLANG = LogSyntax(
         r"Child process unexpectedly failed with (?:an exit code |exitcode=)(?:6|9|11|134|139)\.",
         r"\[Errno \d+\] error while attempting to bind",
     ),
-    last_words=r"\w{1,60} hit an exception: |Initialization failed\. warmup error: ",
+    last_words=r"(?!EngineCore|WorkerProc)\w{1,60} hit an exception: |Initialization failed\. warmup error: ",
     failed_check=r"Health check failed\. Server couldn't get a response",
     passed_check=r'\S{0,100} - "GET /health(?:_generate)? HTTP/[\d.]+" 200\b',
     quits_unhealthy="Signal SIGTERM received while health check failed",
     errors=r" *what\(\): ",
+    # Its lines have no level, and these are the front end's.
+    minor_error=r"Error: |Child process unexpectedly failed with exitcode=256\b",
     symptoms=r"Please see the error messages above|EOFError|CancelledError|Connection (?:closed|reset) by peer",
     failures={
         "kv_capacity": r"Not enough memory\. Please try to increase|Loaded weights leave no GPU memory",

@@ -13,16 +13,20 @@ from collectors.parsers.base import ParseResult
 from collectors.parsers.logs.accumulator import FactAccumulator
 from collectors.parsers.logs.endings import Ending, Server
 from collectors.parsers.logs.engine import Cited, LogSyntax
-from collectors.parsers.logs.hardware import Hardware, Sighting, sightings
+from collectors.parsers.logs.hardware import Hardware, Sighting, sightings, sightings_in
+from collectors.parsers.logs.last_errors import LastErrors
 from collectors.parsers.logs.lines import WORDS, Line
 from collectors.parsers.logs.outcome import StartOutcome
+from collectors.parsers.logs.readiness import Readiness
 from collectors.parsers.logs.times import TimeSpan
 from collectors.parsers.logs.tracebacks import Traceback
+from collectors.parsers.logs.wrapped import WrappedList
 from ledger.events.facts import Citation, Fact
 
 _NUMBERED_PROCESS = re.compile(r"\w*_(?:DP)?\d+(?= pid=)|DP\w* pid=\d+")
 _ENGINES_PROCESS = re.compile(r"(?:APIServer|ApiServer|EngineCore|Worker|VllmWorker)\w* |[A-Z]P\d")
 _PROGRESS_BAR = re.compile(r"\d%(?:\|| Completed)|it/s|s/it")
+_SINCE_THE_LAUNCH = re.compile(r"\d+\.\d\d\.\d{3}\.\d{3}")
 _LONGEST_PREAMBLE = 100
 _MOST_PIDS = 1000
 
@@ -33,6 +37,8 @@ class Start:
         self.first_line = self._last_line = first_line
         self._stated = FactAccumulator(engine)
         self.outcome = StartOutcome(engine)
+        self.last_errors = LastErrors(engine)
+        self._wrapped = WrappedList(engine)
         self.times = TimeSpan()
         self.server = Server(engine.name)
         self._hardware = Hardware()
@@ -46,6 +52,9 @@ class Start:
         self._opened_by: dict[int, set[str]] = defaultdict(set)
         self._last_opener = ""
         self._has_facts = False
+        self._readiness = Readiness(engine)
+        self._latest: Line | None = None
+        """The last line that the engine's table has a pattern for."""
         self.is_engines = False
         """Whether any line so far is unmistakably this engine's."""
 
@@ -69,6 +78,14 @@ class Start:
         # Where the head is cut off, the facts so far must be ones that can precede this opener.
         can_follow = stage == len(self._engine.openers) - 1 or (stage > 0 and self._stated.only_a_banner)
         return not self._opened_by and not can_follow
+
+    def is_over_at_a_load(self, line: Line) -> bool:
+        """Whether this is the next process, in a log without banners."""
+        if not self.under_way or not re.match(self._engine.loads, line.message):
+            return False
+        if self._latest and _clock_restarts(self._latest, line):
+            return True
+        return not self._opened_by and (self.outcome.settled or self._stated.is_past_loading)
 
     def is_over_at_exception(self, line: Line, traceback: Traceback) -> bool:
         """Whether this is another process, which died before its banner."""
@@ -106,10 +123,19 @@ class Start:
             self._hardware.add(found)
         self._preamble = [*self._preamble[-_LONGEST_PREAMBLE:], *found] if found else self._preamble
 
+    def look_for_a_wrapped_list(self, line: Line, *, is_known: bool) -> None:
+        if not self.outcome.settled and (rest := self._wrapped.read(line, is_known=is_known)):
+            self._hardware.add(sightings_in(self._engine, rest))
+            if self._stated.read_rest(rest):
+                self.is_engines = self._has_facts = True
+
     def read_message(self, line: Line, *, is_opener: bool) -> None:
         """Reads a line that the engine's table has a pattern for."""
         engine, outcome, message = self._engine, self.outcome, line.message
         fingerprint = self._digest.hexdigest()
+        self._latest = line
+        if not outcome.settled:
+            self._readiness.follow(line)
         if re.match(engine.refusal, message) or re.match(engine.death, message):
             self.is_engines = True
             outcome.killed(line, fingerprint)
@@ -135,7 +161,8 @@ class Start:
         elif re.match(engine.passed_check, message):
             outcome.passed_a_check()
         elif outcome.settled and re.match(engine.farewell, message):
-            outcome.farewell(line)
+            is_anyones = line.level and not line.time  # uvicorn's own format
+            (outcome.interrupted if is_anyones else outcome.farewell)(line)
         elif not outcome.settled and self._stated.read(line):
             self.is_engines = self._has_facts = True
             outcome.went_on(line)
@@ -143,7 +170,7 @@ class Start:
                 self._since_model = hashlib.sha256(_words_of(line))
         else:
             self.is_engines |= re.match(engine.signs, message) is not None
-            if self.is_engines and re.match(engine.ready, message):
+            if self.is_engines and self._readiness.is_shown_by(line):
                 outcome.ready(line, self._since_model.hexdigest())
             if outcome.was_ready and re.match(engine.serving, message):
                 outcome.served()
@@ -158,21 +185,31 @@ class Start:
         self.outcome.error(line, self._digest.hexdigest(), traceback)
         self.is_engines |= self.outcome.refused
 
-    def read_other(self, line: Line) -> None:
+    def read_other(self, line: Line) -> bool:
+        """Whether the line reports the end of anything."""
+        self.is_engines |= re.match(self._engine.own_processes, line.process) is not None
         ending = self.server.ending_in(line) if self.is_engines else None
         if ending and (self.under_way or ending is not Ending.INTERRUPT):
             self.outcome.reported(ending, line, self._digest.hexdigest())
         self.outcome.continued(line)
+        return ending is not None
 
     def reading(self) -> ParseResult:
-        self.outcome.close()
+        self.outcome.close(self.last_errors.doubt)
         facts = self._stated.facts(), self._hardware.facts(), self.times.facts(), self.outcome.facts(self._last_line)
         return ParseResult(
             _Facts(chain(*facts)),
             self.outcome.fingerprint() or self._last_known or self._digest.hexdigest(),
             self.first_line,
-            [*self.outcome.notes(), *self._stated.notes()],
+            [*self.outcome.notes(), *self._readiness.notes(), *self._stated.notes()],
         )
+
+
+def _clock_restarts(earlier: Line, later: Line) -> bool:
+    """A router and its children each count from their own launch."""
+    if earlier.origin != later.origin or not all(_SINCE_THE_LAUNCH.fullmatch(line.time) for line in (earlier, later)):
+        return False
+    return int(later.time.replace(".", "")) < int(earlier.time.replace(".", ""))
 
 
 def _words_of(line: Line) -> bytes:

@@ -7,6 +7,7 @@ from collectors.parsers.logs.engine import LogSyntax
 from collectors.parsers.logs.lines import Line
 
 _HEAD = "Traceback (most recent call last):"
+_RAYS_HEAD = "Exception raised in creation task: "
 _FRAME = re.compile(r'[ |]*+File "[^"]*+", line \d')
 # A library that catches and prints an error while it is imported also starts at `<module>`.
 _OUTERMOST_FRAME = re.compile(r"(?!.*-packages[/\\]).*, in (?:<module>|_run_module_as_main)$")
@@ -41,6 +42,9 @@ class Traceback:
     own: bool = False
     """It passes through the engine's code."""
     of_a_client: bool = False
+    of_a_request: bool = False
+    in_a_thread: bool = False
+    ends_an_actor: bool = False
 
     def precedes_a_banner(self, exception: Line) -> bool:
         frames = [line.message for line in self.lines]
@@ -55,47 +59,50 @@ class Tracebacks:
         self._open: dict[tuple[str, bool], Traceback] = {}
         self._previous: Line | None = None
         self._last_exception = 0
-        self.last_seen = 0
-        """The number of the last line that belonged to a traceback."""
+        self.current: Traceback | None = None
+        """The one that the last line belonged to."""
 
     def read(self, line: Line) -> Traceback | None:
         """The traceback that ends in this line, if the line names an exception."""
         previous, self._previous = self._previous or line, line
-        message = line.message
+        message, self.current = line.message, None
         if previous is not line and _wraps_a_name(previous, line):
             if previous.number == self._last_exception:
                 return None
             line, message = previous, previous.message + message
         key = line.process, bool(line.level)
         traceback = self._open.get(key)
-        if message.endswith(_HEAD):
-            self._begin(line, previous.message)
+        if message.endswith(_HEAD) or message.startswith(_RAYS_HEAD):
+            traceback = self._begin(line, previous.message)
         elif _FRAME.match(message):
             if traceback is None:
                 traceback = self._open[key] = Traceback(logged=True)
             self._descend(traceback, line)
         elif _EXCEPTION.match(message) or (traceback and _EXCEPTION_OF_ANY_NAME.match(message)):
-            self.last_seen = self._last_exception = line.number
-            traceback = self._open.pop(key, None) or Traceback()
+            self._last_exception = line.number
+            traceback = self.current = self._open.pop(key, None) or Traceback()
             traceback.harmless |= line.level in ("D", "I", "W")
             traceback.own &= not traceback.of_a_client
             return traceback
         else:
             return None
-        self.last_seen = line.number
+        self.current = traceback
         if len(self._open) > _MOST_OPEN:
             del self._open[next(iter(self._open))]
         return None
 
-    def _begin(self, line: Line, previous: str) -> None:
+    def _begin(self, line: Line, previous: str) -> Traceback:
         # SGLang puts its header, and with it the rank, on the first line alone.
         process = "" if line.time and not line.level else line.process
-        self._open[process, bool(line.level)] = Traceback(
+        traceback = self._open[process, bool(line.level)] = Traceback(
             [line],
             logged=bool(line.level or line.time),
             harmless=_SURVIVED.match(previous) is not None,
             chained=_CHAINED.match(previous) is not None,
+            in_a_thread=previous.startswith("Exception in thread"),
+            ends_an_actor=line.message.startswith(_RAYS_HEAD),
         )
+        return traceback
 
     def _descend(self, traceback: Traceback, line: Line) -> None:
         if len(traceback.lines) == 1 and not traceback.logged:
@@ -103,6 +110,7 @@ class Tracebacks:
         traceback.own |= re.search(self._engine.own_frames, line.message) is not None
         traceback.of_a_client |= re.search(self._engine.client_frames, line.message) is not None
         traceback.fatal |= re.search(self._engine.fatal_frames, line.message) is not None
+        traceback.fatal |= traceback.ends_an_actor and traceback.own
         if len(traceback.lines) < _LONGEST and len(line.message) < _LONGEST:
             traceback.lines.append(line)
 

@@ -1,6 +1,7 @@
 """vLLM's log, from 0.4 on: V0 and V1, the server and offline `LLM()`."""
 
 from collectors.parsers.logs.engine import (
+    ANSWERED_A_POST,
     INTEGER,
     NUMBER,
     OUT_OF_MEMORY,
@@ -74,7 +75,10 @@ VLLM = LogSyntax(
         "ailed",
         "exception",
         "what()",
+        "No available",
+        '" 50',
     ],
+    own_processes=r"(?:EngineCore|Worker_|VllmWorker)\w* ",
     rules=[
         Rule(_BANNER, rf"v?(?P<version>{VERSION})(?:$|,)", authority=Authority.BANNER),
         Rule(_LOGO + "model   ", r"(?P<model>.{1,4096})$", authority=Authority.BANNER),
@@ -128,6 +132,7 @@ VLLM = LogSyntax(
             },
         ),
     ],
+    list_heads="Initializing a|non-default a|args: N",
     doubts=[
         Ambiguity(
             "max_model_len",
@@ -167,8 +172,17 @@ VLLM = LogSyntax(
     ],
     hardware_cues=["latform "],
     # A log of standard output alone lacks uvicorn's announcement, and one with a logging config may lack uvicorn.
-    ready=any_of(r"Application startup complete\.$", _ANSWERED, _THROUGHPUT, _GENERATING_OFFLINE),
+    ready=any_of(_THROUGHPUT, _GENERATING_OFFLINE),
+    anyones_ready=any_of(r"Application startup complete\.$", _ANSWERED),
+    sized=any_of(_CACHE_SIZE, r"# \w{1,12} blocks: |init engine \(profile"),
+    listens="Starting vLLM |Route: /",
+    will_listen=_BANNER + r"v?(?!0\.[0-5]\.)\d",
     serving=any_of(_ANSWERED, _THROUGHPUT),  # a progress bar is drawn once more after an interrupt
+    working=any_of(
+        ANSWERED_A_POST,
+        _THROUGHPUT + r".{0,40}generation throughput: (?!0\.0 )",
+        r"Processed prompts: 100%",
+    ),
     stop=any_of(
         r"Shutting down FastAPI HTTP server|Gracefully stopping http server",
         _SHUTDOWN + "API server: shutdown triggered",
@@ -182,7 +196,7 @@ VLLM = LogSyntax(
         r"(?:MQ|Async)LLMEngine (?:is already dead|has failed)|Engine iteration timed out",
         r"RuntimeError(?:: |\(')Engine (?:core initialization failed|loop has died|process (?:failed to start|\(pid))",
         r"(?:\w{1,40} g|G)ot fatal signal from worker processes|TimeoutError(?:: |\(')No heartbeat received from MQ",
-        r"vllm[\w.]{1,80}EngineDeadError\b",
+        r"vllm[\w.]{1,80}EngineDeadError\b|Request \S+ failed \(engine dead\)",
         r"\[Errno \d+\] error while attempting to bind",
         r"Exception in thread (?:\S+ \(process_(?:in|out)put_sockets\)|WorkerAsyncOutputCopy):",
     ),
@@ -198,10 +212,15 @@ VLLM = LogSyntax(
     ),
     side_call_error=r"Invocation of \w+ method failed",
     errors=r" *what\(\): ",
+    alarms=r'\S{0,100} - "GET /health HTTP/[\d.]+" 50\d\b',
+    stall=r"No available (?:shared memory broadcast )?block found in \d+ second",
+    request_loggers=r"serving|protocol|parser|chat_utils|api_server|entrypoints|preprocess|processor|^backend_",
+    engine_loggers=r"client\b|launcher",
     symptoms=any_of(
         r"See (?:root cause|stack trace)|stack trace (?:above|for the root)|EngineDeadError|CancelledError",
         r"initialization failed due to an exception in a background|died with exit code|RuntimeError: cancelled",
         r"Connection (?:closed|reset) by peer|BrokenPipeError|EOFError|RayTaskError|Engine loop has died",
+        r"ActorDiedError|RayActorError",
     ),
     failures={
         "device_fraction": any_of(

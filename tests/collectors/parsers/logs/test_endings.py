@@ -263,7 +263,8 @@ def test_a_side_call_revives_no_dead_engine(between):
 def test_an_exception_that_breaks_the_gpu_is_a_death_wherever_it_is_caught(exception):
     assert after_ready(*caught(exception, CORE, "WARNING")) == "other"
     assert after_ready("Exception in thread Thread-3:", *traceback(exception), engine="sglang") == "other"
-    assert after_ready(*caught(f"ValueError: no role '{exception}'", CORE), *caught(exception, API)) == "ready"
+    quoted = caught(f"ValueError: no role '{exception}'", CORE)
+    assert after_ready(*quoted, *caught(exception, API), ANSWERED) == "ready"
 
 
 @pytest.mark.parametrize(

@@ -201,3 +201,19 @@ def test_memory_does_not_grow_with_the_requests_served():
 
 def test_a_restart_loop_costs_little_for_each_start():
     assert peak_bytes(failed(NO_BLOCKS) * 300) < len(saved(failed(NO_BLOCKS) * 300)) * 6
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "[2026-03-14 09:00:26,120] [{}] [MainThread] [vllm.v1.engine.core] >>> ",
+        "[2026-03-14 09:00:26][{}][vllm.v1.engine.core] ",
+        "2026-03-14 09:00:26,120 | 812 | MainProcess | {} | vllm.engine:step:53 | ",
+        "2026-03-14 09:00:26,120 {} [worker 3] (core.py:53) -> ",
+        "{} 2026-03-14 09:00:26 vllm.engine :: ",
+    ],
+)
+@pytest.mark.parametrize("log", [GOOD, failed(NO_BLOCKS)], ids=["ready", "failed"])
+def test_a_logging_config_may_order_its_fields_freely(header, log):
+    default = re.compile(r"(INFO|ERROR) 03-14 \S+ \[core\.py:53\] ")
+    assert only([default.sub(lambda found: header.format(found[1]), line) for line in log]) == only(log)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.collectors.parsers.logs.composed import LLAMA_GOOD, cited, endings, only
+from tests.collectors.parsers.logs.composed import LLAMA_GOOD, cited, endings, only, read, values
 
 ENGINE = "llama.cpp"
 FACTS = {
@@ -88,3 +88,42 @@ def test_a_bad_argument_is_a_failed_start():
 
 def test_the_routers_children_are_followed_apart():
     assert endings([f"[{port}] {line}" for line in LLAMA_GOOD for port in (41001, 41002)], ENGINE) == ["ready"] * 2
+
+
+@pytest.mark.parametrize("clock", ["", "0.0{}.000.000 I "])
+@pytest.mark.parametrize("end", [9, None], ids=["cut", "ready"])
+def test_runs_without_a_banner(clock, end):
+    first = [clock.format(at) + line for at, line in enumerate(LLAMA_GOOD[2:end])]
+    second = [line.replace("base-7b", "other").replace("16384", "32768") for line in first]
+    assert [values(each) for each in read([*first, *second], ENGINE)] == [only(first, ENGINE), only(second, ENGINE)]
+
+
+def test_a_clock_that_restarts_parts_two_runs():
+    assert len(read([LLAMA_GOOD[0], f"0.09.000.000 I {LLAMA_GOOD[2]}", f"0.01.000.000 I {LLAMA_GOOD[2]}"], ENGINE)) == 2
+
+
+def test_a_draft_model_is_no_run_where_the_banner_is_cut_off():
+    draft = ["srv    load_model: loading draft model 'd.gguf'", "common_init_result: fitting params to device memory"]
+    assert endings([*LLAMA_GOOD[2:9], *draft, *OTHER_CONTEXT, *LLAMA_GOOD[9:]], ENGINE) == ["ready"]
+
+
+@pytest.mark.parametrize("start", [LLAMA_GOOD[:4], [*LLAMA_GOOD, *[LLAMA_GOOD[-1]] * 30]], ids=["loading", "ready"])
+@pytest.mark.parametrize(
+    ("lines", "failure"),
+    [
+        (["SYCL error: CHECK_TRY_ERROR(wait())"], "other"),
+        (["........CANN error: EZ9999"], "other"),
+        (
+            [
+                "Native API failed. Native API returns: 39 (UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY)",
+                "Exception caught at file:/src/ggml-sycl.cpp, line:7",
+            ],
+            "out_of_memory",
+        ),
+        (["ggml_vulkan: wait() error ErrorDeviceLost at /src/vulkan.cpp:7"], "other"),
+        (["/app/common/sampling.cpp:7: no such sequence"], "other"),
+        (["C:\\My Builds\\ggml\\src\\ggml-webgpu.cpp:7: the device is lost"], "other"),
+    ],
+)
+def test_an_abort_of_any_backend(start, lines, failure):
+    assert endings([*start, *lines], ENGINE) == [failure]

@@ -67,7 +67,7 @@ def test_a_failure_cites_its_cause_and_not_the_generic_error(exception, failure)
 )
 def test_what_a_good_start_may_print(noise):
     assert endings([*opening(), *noise]) == ["incomplete"]
-    assert only([*noise, *opening(), *noise, *LOADING, *noise, *READY, *noise]).items() >= GOOD_FACTS.items()
+    assert only([*noise, *opening(), *noise, *LOADING, *noise, *READY, *noise, ANSWERED]).items() >= GOOD_FACTS.items()
 
 
 def test_a_printed_traceback_is_a_death_until_its_process_goes_on():
@@ -185,7 +185,7 @@ def test_offline_inference():
     frames = ("/home/run.py", "<module>"), ("vllm/entrypoints/llm.py", "generate")
     assert endings(generating) == ["ready"]
     assert endings([*generating, *traceback(OUT_OF_MEMORY, *frames)]) == ["out_of_memory"]
-    assert endings([*generating, *traceback("KeyError: 'score'", frames[0])]) == ["ready"]
+    assert endings([*generating, *traceback("KeyError: 'score'", frames[0])]) == ["incomplete"]
 
 
 def test_a_log_that_breaks_off_before_the_cause_names_no_class():
@@ -197,3 +197,26 @@ def test_a_log_that_breaks_off_before_the_cause_names_no_class():
 
 def test_a_generic_error_names_no_class_where_the_head_is_cut_off():
     assert only(server_exits()) == {"outcome": "failed"}
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        'nrt_load status=4 message="Allocation Failure"',
+        "MODULE:PT_DEVMEM Allocation failed for size::1024",
+        "Memory_Allocation_Failure(EL0004)",
+        "CUDA error: HIPBLAS_STATUS_ALLOC_FAILED",
+        "UR_RESULT_ERROR_OUT_OF_HOST_MEMORY",
+        "[metal::malloc] the buffer is too large",
+    ],
+)
+def test_an_allocation_that_fails_on_any_device(said):
+    assert endings(failed(f"RuntimeError: {said}")) == ["out_of_memory"]
+
+
+def test_an_actor_that_dies_has_no_tracebacks_header():
+    died = ["Exception raised in creation task: The actor died", *traceback(OUT_OF_MEMORY)[1:]]
+    log = [*opening(), *(f"(Replica pid=7) {line}" for line in died)]
+    assert endings(log) == endings([*log, *LOADING, *READY]) == ["out_of_memory"]
+    reported = traceback("ray.exceptions.ActorDiedError: The actor died", ("/home/run.py", "<module>"))
+    assert cited([*opening(), *reported, *traceback("KeyError: 3")[1:]], "failure") == "KeyError: 3"

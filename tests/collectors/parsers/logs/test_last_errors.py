@@ -1,0 +1,162 @@
+"""A log that ends in an error of unknown meaning is not ready. One that ends in a bad request or a warning is."""
+
+import pytest
+
+from tests.collectors.parsers.logs.composed import (
+    ANSWERED,
+    API,
+    CORE,
+    GOOD,
+    HEAD,
+    SERVERS,
+    caught,
+    cited,
+    endings,
+    logged,
+    read,
+    server_exits,
+    sglang_line,
+    traceback,
+)
+
+each_engine = pytest.mark.parametrize("engine", SERVERS)
+HEALTHY = ANSWERED.replace("POST /v1/completions", "GET /health")
+BROKEN = ANSWERED.replace("200 OK", "500 Internal Server Error")
+STUCK = logged("No available shared memory broadcast block found in 60 seconds.")
+IDLE = logged("Engine 000: Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 0.0 tokens/s", API)
+STARLETTE = "starlette/routing.py", "app"
+CHAINED = "During handling of the above exception, another exception occurred:"
+
+
+def serving(engine):
+    start, answered, _ = SERVERS[engine]
+    return [*start, *[answered] * 30]
+
+
+def from_file(file, lines):
+    return [line.replace("core.py", file) for line in lines]
+
+
+def assert_doubted(engine, lines):
+    _, answered, shutdown = SERVERS[engine]
+    log = [*serving(engine), *lines]
+    assert endings(log, engine) == endings([*log, shutdown], engine) == ["incomplete"]
+    assert cited(log, "outcome", engine) == lines[0]
+    assert f"but line {len(serving(engine)) + 1} reports " in read(log, engine)[0].notes[0]
+    assert endings([*log, answered], engine) == endings([*serving(engine), shutdown, *lines], engine) == ["ready"]
+
+
+@each_engine
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["FATAL: the device fell silent"],
+        ["panic: index 9 of 3"],
+        ["thread 'pool-2' panicked at src/pool.rs:8:1:"],
+        ["acmeBLAS error: no kernel for this card"],
+        ["2026-Mar-14 09:01:00.1  20:20  ERROR  DRV:submit   queue 3 is wedged"],
+        ["F0314 09:01:00.123456 31 queue.py:80] the queue is wedged"],
+        ["[rank1]:[E314 09:01:00.123456789 Store.hpp:60] the peer is gone"],
+        ["[2026-03-14 09:01:00,123 C 31 31] channel.cc:15: Check failed: is_open"],
+        ["n1:31:31 [0] socket.cc:40 NCCL WARN the peer closed its end"],
+        ["Unhandled exception:", "    @ 0x7f00 (unknown)"],
+        ["[New LWP 812]"],
+        traceback("acme.Wedged: queue 3"),
+        traceback("ConnectionRefusedError: [Errno 111]", ("/home/client.py", "<module>")),
+        traceback("")[:-1],
+        [HEAD],
+    ],
+    ids=lambda lines: lines[-1][-40:],
+)
+def test_an_unknown_error_at_the_end(engine, lines):
+    assert_doubted(engine, lines)
+
+
+@pytest.mark.parametrize(
+    ("engine", "lines"),
+    [
+        ("vllm", [logged("the queue is wedged", level="ERROR")]),
+        ("vllm", [logged("giving up on a request", API, "CRITICAL")]),
+        ("vllm", from_file("core_client.py", [logged("the socket is closed", API, "ERROR")])),
+        ("vllm", caught("KeyError: 3", "")),
+        ("vllm", [f"({CORE}) {line}" for line in traceback("KeyError: 3")]),
+        ("vllm", server_exits()[:-1]),
+        ("vllm", [STUCK, *[HEALTHY, IDLE] * 20]),
+        ("vllm", [BROKEN] * 3),
+        ("vllm", [HEALTHY.replace("200 OK", "503 Service Unavailable")]),
+        ("sglang", [sglang_line("Transfer engine failure on link 2", "TP1")]),
+        ("sglang", [sglang_line('INFO:     127.0.0.1:50000 - "POST /generate HTTP/1.1" 500 Oops')] * 3),
+        ("llama.cpp", ["9.01.000.000 E graph_compute: the scheduler gave status -1"]),
+        (
+            "llama.cpp",
+            ["srv    send_error: task id = 3, error: Compute error.", "srv  update_slots: all slots are idle"],
+        ),
+        ("llama.cpp", ["ggml_gallocr_reserve_n: failed to allocate Vulkan0 buffer of size 9"]),
+    ],
+)
+def test_an_engines_own_unknown_error(engine, lines):
+    assert_doubted(engine, lines)
+
+
+def test_a_thread_that_ends_counts_only_in_the_engines_code():
+    lead = "Exception in thread Thread-2:"
+    assert endings([*GOOD, lead, *traceback("KeyError: 3")]) == ["incomplete"]
+    assert endings([*GOOD, lead, *traceback("OSError: no route", ("vllm/usage/usage_lib.py", "report"))]) == ["ready"]
+
+
+@each_engine
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Failed requests:      0", "Error rate: 0.0", "|acc|0.5|Stderr|0.01|"],
+        ["Prompt: 'Why?', Generated text: 'FATAL error: no reason'"],
+        ["/env/lib/tracker.py:254: UserWarning: cleanup failed: 1 leaked semaphore"],
+        ["Exception ignored in: <function f>", *traceback("RuntimeError: closed")],
+        [*traceback("asyncio.exceptions.CancelledError"), CHAINED, *traceback("KeyboardInterrupt")],
+        ["ERROR:    Exception in ASGI application", *traceback("KeyError: 3"), CHAINED, *traceback("OSError: 4")],
+        traceback("ValueError: too long", STARLETTE),
+        ["Mar 14 09:01:00 box kernel: usb 1-1: read error: -71"],
+        ["Mar 14 09:01:00 box cron[5]: error: no mail program"],
+    ],
+    ids=lambda lines: lines[0][:40],
+)
+def test_what_a_healthy_servers_log_may_end_in(engine, lines):
+    assert endings([*serving(engine), *lines], engine) == ["ready"]
+
+
+@pytest.mark.parametrize(
+    ("engine", "lines"),
+    [
+        ("vllm", [*caught("ValueError: too long", API), logged("  its second line", API, "ERROR"), BROKEN]),
+        ("vllm", from_file("serving_chat.py", caught("ValueError: too long", ""))),
+        ("vllm", caught("KeyError: 3", lead="Failed to compile grammar for request 7")),
+        ("vllm", caught("KeyError: 3", level="WARNING")),
+        ("vllm", [BROKEN, BROKEN, ANSWERED] * 3),
+        ("vllm", [ANSWERED.replace("200 OK", "400 Bad Request")] * 9),
+        ("vllm", [logged("the queue is slow", level="ERROR"), *[HEALTHY] * 5]),
+        ("vllm", [STUCK, IDLE.replace("0.0", "7.5")]),
+        ("sglang", [sglang_line("[http_server] Error: too long")]),
+        ("sglang", [sglang_line("Prefill transfer failed for request rank=0", "TP0")]),
+        ("llama.cpp", ["9.01.000.000 E srv    send_error: task id = 3, error: too long"]),
+        ("llama.cpp", ["parse: error parsing grammar: expecting name"]),
+    ],
+)
+def test_what_concerns_one_request_or_is_outlived(engine, lines):
+    assert endings([*serving(engine), *lines], engine) == ["ready"]
+
+
+def test_bad_requests_hide_no_other_error():
+    bad, wedged = caught("ValueError: too long", API) * 100, logged("the queue is wedged", level="ERROR")
+    assert cited([*GOOD, *bad, wedged], "outcome") == cited([*GOOD, wedged, *bad], "outcome") == wedged
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "2026-03-14 09:01:00,123 WARNING worker.py:20 -- A worker died or was killed while executing a task",
+        "(raylet) node_manager.cc:30: 2 Workers (tasks / actors) killed due to memory pressure (OOM)",
+        "(raylet) The node with node id: 7 has been marked dead because it missed its heartbeats",
+    ],
+)
+def test_a_loss_that_ray_reports(line):
+    assert endings([*serving("vllm"), line]) == ["incomplete"]
