@@ -116,7 +116,6 @@ CUES = (
 """Every message above holds one of these."""
 
 _PATTERNS = [(re.compile(pattern), ending) for pattern, ending in _ENDINGS.items()]
-_PROGRESS_BAR = re.compile(r"[^'\"]{0,600}(?:it/s|s/it|toks/s)\]")
 _WHERE_UNSURE = {Ending.FAULT: Ending.DOUBT, Ending.KILL: Ending.STRAY_EXIT}
 _WRAPPER = any_of(
     r"(?:\S*/)?(?:nohup|setsid|sudo|env|exec|time|nice|ionice|stdbuf|unbuffer|taskset|numactl|srun|uv run)",
@@ -151,8 +150,6 @@ class Server:
             self._in_init_containers = message != "Containers:"
         if self._in_init_containers and message.startswith("    "):
             return Ending.ANOTHERS
-        if bar := _PROGRESS_BAR.match(message):  # it leaves its line open
-            message = message[bar.end() :]
         if _GPU_FAULTS.match(message):
             return Ending.FAULT
         if _RAYS_LOSSES.match(message):

@@ -114,7 +114,8 @@ class LastErrors:
 
     def _read_traceback(self, line: Line, traceback: Traceback) -> None:
         if line.message.startswith(_A_STOP):
-            self.forget_from((traceback.lines or [line])[0].number - 1)
+            head = (traceback.lines or [line])[0].number
+            self.forget_from(head - 1 if line.level else head)  # a logger puts a line of its own first
         elif not traceback.lines or traceback.lines[0] is line:
             earlier, self._traceback = self._traceback, traceback
             goes_on = traceback.chained or line.message.startswith(" ")  # a member of an exception group is indented

@@ -97,6 +97,7 @@ _LATE_PREFIX = re.compile(
     re.VERBOSE,
 )
 _ESCAPE = re.compile(rf"(?:\x1b|#033|\^\[){CONTROL_SEQUENCE}|\x1b\][^\x07\x1b]{{0,200}}\x07|[\x00\x08\ufeff]")
+_PROGRESS_BAR = re.compile(r"[^'\"]{0,600}(?:it/s|s/it|toks/s)\]")
 _RAY_FOLD = re.compile(r"\[repeated \d+x across cluster\]")
 # No line of a log looks like this, so it is the rest of the one before: one token, a token and a comma, or a few words.
 _REST_OF_A_LINE = re.compile(r"(?=\W{0,9}\w)(?:[\w.+/\\@~-]++(?:,|\s*+$)|[\w() -]{1,24}+\s*+$)")
@@ -113,6 +114,7 @@ def records(numbered: Iterable[Record]) -> Iterator[Record]:
     pieces: dict[str, list[Record]] = {}
     keeps_line_ends = False  # Docker does, and marks a piece by leaving it out. Log shippers drop them all.
     for number, text in numbered:
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # as a web page or a chat pastes it
         if text[0] == "{":
             stream, text = _from_json(text)
             keeps_line_ends |= bool(stream) and text.endswith("\n")
@@ -173,6 +175,12 @@ def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
     if fold := _RAY_FOLD.search(line.message):
         line = line._replace(message=line.message[: fold.start()].rstrip(), folded=True)
     return line
+
+
+def behind_a_bar(line: Line) -> Line:
+    """A progress bar leaves its line open, so that what is printed next lands on it."""
+    bar = _PROGRESS_BAR.match(line.message) if "/" in line.message else None
+    return line._replace(message=line.message[bar.end() :].lstrip()) if bar and line.message[bar.end() :] else line
 
 
 def _behind_fields(line: Line) -> Line:

@@ -124,20 +124,7 @@ class _Scan:
             start.look_for_a_wrapped_list(line, is_known=known)
         if not self._in_debug and prompts.has_its_head(line.message):
             start.times.read(line, is_known=known)
-        is_watched = start.outcome.is_serving_at(line) and not self._in_debug
-        is_explained = known or line.origin == "systemd"
-        if traceback or re.match(self._engine.errors, line.message):
-            start.read_error(line, traceback or Traceback())
-            self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
-        elif tracebacks.current:
-            start.is_engines |= tracebacks.current.fatal and tracebacks.current.own and not tracebacks.current.outermost
-            self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
-        elif not known:
-            is_explained |= start.read_other(line)
-        if is_watched:
-            start.last_errors.read(line, tracebacks.current, is_explained=is_explained)
-        if known:
-            start.read_message(line, is_opener=stage is not None)
+        self._hand_over(start, line, traceback, tracebacks.current, is_known=known, is_opener=stage is not None)
         self._keep_track(origin, start, line)
         return start
 
@@ -150,6 +137,34 @@ class _Scan:
         readings = [reading for tally, reading in self._readings if tally.allows(name)]
         readings += [start.reading() for start in (real if real or readings else starts)]
         return sorted(readings, key=lambda reading: reading.first_line)
+
+    def _hand_over(
+        self,
+        start: Start,
+        line: Line,
+        ended: Traceback | None,
+        within: Traceback | None,
+        *,
+        is_known: bool,
+        is_opener: bool,
+    ) -> None:
+        """`within` is the traceback that the line belongs to, and `ended` the same if the line is its last."""
+        was_serving = start.outcome.is_serving_at(line)
+        printed = lines.behind_a_bar(line)
+        is_other = not is_known or printed is not line
+        is_explained = not is_other or line.origin == "systemd"
+        if ended or re.match(self._engine.errors, line.message):
+            start.read_error(line, ended or Traceback())
+            self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
+        elif within:
+            start.is_engines |= within.fatal and within.own and not within.outermost
+            self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
+        elif is_other:
+            is_explained |= start.read_other(printed)
+        if is_known:
+            start.read_message(line, is_opener=is_opener)
+        if (was_serving or start.outcome.is_serving_at(line)) and not self._in_debug:
+            start.last_errors.read(line if within else printed, within, is_explained=is_explained)
 
     def _read_last_times(self, passed_over: list[Record]) -> None:
         """Of the lines that had no cue, only each start's last with a time is cleaned."""

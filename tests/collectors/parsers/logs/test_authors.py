@@ -26,6 +26,7 @@ from tests.collectors.parsers.logs.composed import (
     traceback,
 )
 from tests.collectors.parsers.logs.test_lines import FORMS
+from tests.support.workspace import STARTED
 
 PLATFORM = logged("Automatically detected platform cuda.", "")
 UVICORN = "INFO:     Application startup complete."
@@ -118,3 +119,8 @@ def test_one_phrase_makes_a_log_no_other_engines(engine, other, log):
 def test_a_prompt_has_no_weight():
     prompt = [logged("Received request 7: prompt: 'see", API), *[OLLAMAS_LINE] * 99, "', params: P()"]
     assert recognised_as([*LOADING, *READY, *prompt, ANSWERED]) == ["vllm", None]
+
+
+def test_collect_names_the_engine(workspace):
+    workspace.plan(STARTED)
+    assert "it is a log of Ollama" in workspace.refused("collect", "a", f"log={workspace.write(saved(UNREAD[0][1]))}")

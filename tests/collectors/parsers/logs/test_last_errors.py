@@ -160,3 +160,17 @@ def test_bad_requests_hide_no_other_error():
 )
 def test_a_loss_that_ray_reports(line):
     assert endings([*serving("vllm"), line]) == ["incomplete"]
+
+
+@pytest.mark.parametrize("earlier", [0, 30])
+@pytest.mark.parametrize(
+    ("printed", "ending"),
+    [("Killed", "other"), ("FATAL: the device fell silent", "incomplete"), (HEAD, "incomplete"), ("Done.", "ready")],
+)
+def test_what_lands_on_the_bar_of_offline_generation(earlier, printed, ending):
+    bar = "Processed prompts:   0%|     | 0/4 [00:00<?, ?it/s, est. speed input: 0.00 toks/s, output: 0.00 toks/s]"
+    assert endings([*GOOD[3:-2], *[bar] * earlier, bar + printed, bar]) == [ending]
+
+
+def test_ctrl_c_excuses_no_earlier_error():
+    assert endings([*GOOD, "FATAL: the device fell silent", *server_exits("KeyboardInterrupt")]) == ["incomplete"]

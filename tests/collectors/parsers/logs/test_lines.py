@@ -50,6 +50,7 @@ FORMS = {
     "byte-order mark": lambda log: b"\xef\xbb\xbf" + saved(log),
     "PowerShell": lambda log: saved(log).decode("cp437").replace("\n", "\r\n").encode("utf-16"),
     "no last line end": lambda log: saved(log)[:-1],
+    "no-break spaces": each_line(lambda line: line.replace(" ", "\xa0")),
     "trailing spaces": each_line(lambda line: line + "  "),
     "colours": each_line(lambda line: re.sub(r"(INFO|ERROR|\d+\.\d+|^\S+)", "\x1b[1;36m\\1\x1b[0m", line)),
     "after a progress bar": behind("\rLoading:  50% Completed | 1/2 [00:01<00:01,  1.00it/s]\r"),
