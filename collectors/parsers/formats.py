@@ -66,8 +66,8 @@ def recognise(stream: BinaryIO) -> Format | None:
     stream.seek(0)
     head = next(text.decode(stream), "")
     found = next((format for format in FORMATS.values() if format.recognises(head)), None)
-    is_pasted_into_a_log = found and found.role == "gpu" and other_engines.named_in(head)
-    return None if is_pasted_into_a_log else found
+    may_be_a_log = found and (found.role == "gpu" or found.is_generic)  # with a table in it, or in JSON lines
+    return None if may_be_a_log and other_engines.named_in(head) else found
 
 
 def as_brought(stream: BinaryIO, source: Source, name: str) -> Source:

@@ -36,8 +36,7 @@ class Source(Scope):
 
     def lowest_version(self) -> int:
         """The first release knows one load tool, and would pass another's latencies beside failed requests."""
-        is_newer = self.format in (*BENCHMARKS, "dcgm", "rocm-smi") and self.format != VLLM_BENCH
-        return max(super().lowest_version(), 2 if is_newer else 1)
+        return max(super().lowest_version(), 2 if self.format in BENCHMARKS and self.format != VLLM_BENCH else 1)
 
     def within(self, scope: Scope) -> "Source":
         return Source.model_validate(self.stored() | scope.stored())

@@ -200,6 +200,7 @@ class LogSyntax:
     listens: str = NEVER
     will_listen: str = NEVER
     """Shows a version that says when it listens."""
+    warms_up: str = NEVER
     sized: str = NEVER
     """Stands for `listens` in other versions, and where the engine runs inside someone's own server."""
     serving: str

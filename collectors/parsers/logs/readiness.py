@@ -10,15 +10,20 @@ from collectors.parsers.logs.lines import Line
 class Readiness:
     def __init__(self, engine: LogSyntax) -> None:
         self._engine = engine
-        self._will_say_that_it_listens = self._is_sized = self._listens = False
+        self._is_labelled = self._will_say_that_it_listens = self._is_sized = self._listens = False
+        self._shows_its_warm_up = False
+        """Then nobody has cut the log down to its main lines, and it would have the one that says that it listens."""
         self._neighbours_at = 0
         """The first line of a web server that answered before the engine could."""
 
+    def note(self, line: Line) -> None:
+        """Any line, where `follow` gets those that the engine's table knows."""
+        self._shows_its_warm_up |= self._is_sized and re.match(self._engine.warms_up, line.message) is not None
+
     def follow(self, line: Line) -> None:
         engine, message = self._engine, line.message
-        self._will_say_that_it_listens |= line.process.startswith(FRONT_END) or bool(
-            re.match(engine.will_listen, message)
-        )
+        self._is_labelled |= line.process.startswith(FRONT_END)
+        self._will_say_that_it_listens |= bool(re.match(engine.will_listen, message))
         self._is_sized |= bool(re.match(engine.sized, message))
         self._listens |= bool(re.match(engine.listens, message))
 
@@ -26,7 +31,9 @@ class Readiness:
         if not re.match(self._engine.anyones_ready, line.message):
             self._listens |= (is_ready := bool(re.match(self._engine.ready, line.message)))
             return is_ready
-        self._listens |= line.process.startswith(FRONT_END) or (self._is_sized and not self._will_say_that_it_listens)
+        is_an_answer = re.match(self._engine.serving, line.message)
+        needs_more = self._is_labelled or (self._will_say_that_it_listens and (self._shows_its_warm_up or is_an_answer))
+        self._listens |= line.process.startswith(FRONT_END) or (self._is_sized and not needs_more)
         if not self._listens:
             self._neighbours_at = self._neighbours_at or line.number
         return self._listens

@@ -104,6 +104,7 @@ class Start:
         """Adds a line to the fingerprint, but for what differs between saved forms: bars, logos and spacing."""
         if self.outcome.settled and not self.outcome.failed:
             return
+        self._readiness.note(line)
         if "pid=" in line.process and len(self.server.pids) < _MOST_PIDS:
             self.server.pids.add(line.process.rpartition("=")[2])
         if not WORDS.search(line.message):

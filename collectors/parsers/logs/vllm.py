@@ -175,6 +175,7 @@ VLLM = LogSyntax(
     ready=any_of(_THROUGHPUT, _GENERATING_OFFLINE),
     anyones_ready=any_of(r"Application startup complete\.$", _ANSWERED),
     sized=any_of(_CACHE_SIZE, r"# \w{1,12} blocks: |init engine \(profile"),
+    warms_up=r"Capturing |Graph capturing |init engine \(profile|Warming up |.{0,20}[Aa]utotun",
     listens="Starting vLLM |Route: /",
     will_listen=_BANNER + r"v?(?!0\.[0-5]\.)\d",
     serving=any_of(_ANSWERED, _THROUGHPUT),  # a progress bar is drawn once more after an interrupt

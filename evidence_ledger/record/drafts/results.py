@@ -83,7 +83,7 @@ def add_sources(draft: Draft, results: Sequence[Result], of_setups: set[str]) ->
         require = dict.fromkeys(f"{role}.{each.format(role=role)}" for result in kind for each in result.require)
         if list(require) == [f"{role}.completed > 0"]:
             draft.notes.append(
-                f"{first.path.name} does not say how many requests failed: in gates.{role}, require as many as were sent"
+                f"{first.path.name} does not say how many requests failed: in gates.{role}, require all that were sent"
             )
         if require:
             speeds = sorted(filter(is_speed, selectors or first.facts), key=lambda name: ("ttft" in name, name))

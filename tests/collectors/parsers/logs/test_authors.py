@@ -69,8 +69,9 @@ def test_an_unread_engine_is_refused_by_name(name, log, form):
         ("Ollama", {"msg": OLLAMAS_LINE}),
     ],
 )
-def test_an_unread_engine_that_logs_json(name, entry):
+def test_an_unread_engine_that_logs_json(workspace, name, entry):
     assert recognised_as([json.dumps(entry)]) == [name]
+    assert f"is a log of {name}" in workspace.refused("parse", workspace.write(f"{json.dumps(entry)}\n" * 2))
 
 
 def test_other_programs_in_go_are_not_ollama():

@@ -16,17 +16,31 @@ from tests.collectors.parsers.logs.composed import (
 
 STARTED = "INFO:     Application startup complete."
 UVICORNS = [STARTED, 'INFO:     127.0.0.1:50000 - "GET /health HTTP/1.1" 200 OK']
-UNLABELLED = [line.partition(") ")[2] for line in GOOD]
+SHORTENED = [line.partition(") ")[2] for line in GOOD[:-2]]
+UNLABELLED = [
+    *SHORTENED,
+    "Capturing CUDA graphs (FULL):  50%|#   | 1/2",
+    *(line.partition(") ")[2] for line in GOOD[-2:]),
+]
 
 
 @pytest.mark.parametrize("said", UVICORNS)
-@pytest.mark.parametrize("log", [GOOD, UNLABELLED], ids=["labelled", "unlabelled"])
-@pytest.mark.parametrize("at", range(2, len(GOOD) - 1))
+@pytest.mark.parametrize(
+    ("log", "at"),
+    [
+        *((GOOD, at) for at in range(2, len(GOOD) - 1)),
+        *((UNLABELLED, at) for at in (*range(2, len(SHORTENED) - 1), len(SHORTENED) + 1)),
+    ],
+)
 def test_a_neighbour_that_answers_while_the_engine_loads(log, at, said):
     (cut,) = read([*log[:at], said])
     assert endings([*log[:at], said]) == ["incomplete"]
     assert any(note.startswith(f"line {at + 1} may be another program's") for note in cut.notes)
     assert only([*log[:at], said, *log[at:]]) == GOOD_FACTS
+
+
+def test_a_log_without_labels_that_was_cut_down_to_its_main_lines():
+    assert [endings([*SHORTENED, said]) for said in UVICORNS] == [["ready"], ["incomplete"]]
 
 
 def test_a_neighbour_that_starts_before_the_banner_is_no_start():

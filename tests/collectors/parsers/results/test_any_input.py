@@ -8,19 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collectors.parsers.formats import FORMATS as ALL
+from collectors.parsers import formats
 from collectors.parsers.formats import format_named
 from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus
-from collectors.parsers.telemetry import nvidia_smi
 from ledger.errors import InputError
 from ledger.model import digest_of
 from ledger.plan.benchmarks import BENCHMARKS
 from tests.support.shared_data import FIXTURES, SHARED, needs_shared
 
-FORMATS = [
-    *map(ALL.get, BENCHMARKS),
-    *(each.FORMAT for each in (lm_eval, prometheus, nvidia_smi, json_lines, json_document)),
-]
+FORMATS = [formats.FORMATS[name] for name in (*BENCHMARKS, "lm-eval", "prometheus", "nvidia-smi", "jsonl", "json")]
 BENCH = json.loads((FIXTURES / "bench.json").read_bytes())
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

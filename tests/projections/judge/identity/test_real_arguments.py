@@ -64,7 +64,7 @@ def test_the_table_of_defaults_has_vllms(parsed):
 def test_each_command_takes_its_own_log_and_no_other_commands(workspace, parsed):
     """Only the line of arguments and the lines of the outcome are kept, so that nothing else tells the logs apart."""
     head, _, rest = good_log().partition("non-default args: ")
-    ready = [line for line in rest.splitlines(keepends=True) if "startup complete" in line]
+    ready = [line for line in rest.splitlines(keepends=True) if "Starting vLLM" in line or "startup complete" in line]
     logs = [f"{head}non-default args: {line}\n{''.join(ready)}" for line in parsed[1]]
     for at, options in enumerate(OPTIONS):
         command = json.dumps(["vllm", "serve", "{model}", *shlex.split(options)])
