@@ -41,11 +41,21 @@ class Reader(ABC):
     def __init__(self) -> None:
         self.passed_over: list[int] = []
         self.cut_off: list[int] = []
+        self.unended_at: int | None = None
+        self._strays: list[Row] = []
         self._remarks: dict[str, None] = {}
 
     @abstractmethod
     def rows(self, stream: BinaryIO) -> Iterator[Row]:
         """Raises InputError."""
+
+    def strays(self, stream: BinaryIO) -> Iterator[Row]:
+        """After `rows`, what is no sample and may hold a reading. Its `damage` says why, to follow "line 5"."""
+        yield from self._strays
+
+    def stray(self, number: int, cells: dict[str, str]) -> None:
+        """For a part of a row. A blank cell is a figure that it may have held."""
+        self._strays.append(Row(number, cells, damage="is no whole row, and may have held it; correct it or remove it"))
 
     @staticmethod
     def label(field: str, cell: str) -> str | None:
@@ -68,6 +78,7 @@ class Reader(ABC):
 
     def unended(self, number: int) -> str:
         """The cell for a number that ends the file. Any of its digits may be lost, so it is neither least nor most."""
+        self.unended_at = number
         self.remark(f"line {number} has no line end, so its last number may be cut off; if it is whole, add one")
         return ""
 

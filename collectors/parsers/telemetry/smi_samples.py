@@ -58,7 +58,7 @@ def samples(stream: BinaryIO, reader: Reader, window: Window, source: Source) ->
             in_window = True
             if row.damage:
                 raise InputError(row.damage)
-            chosen_as = [device for device in source.devices if _is_device(labels, device)]
+            chosen_as = [device for device in source.devices if is_device(labels, device)]
             if chosen_as or not source.devices:
                 unseen = {place: device for place, device in unseen.items() if device not in chosen_as}
                 yield _sample(row, time, labels, decimal)
@@ -98,11 +98,11 @@ def _may_go_on(row: Row, counters: dict[str, int | float | None]) -> bool:
     return value * 10 <= (total or COUNTERS[row.open_field].ceiling)
 
 
-def _is_device(labels: dict[str, str | None], device: int | str) -> bool:
+def is_device(labels: dict[str, str | None], device: int | str) -> bool:
     wanted = str(device).strip().lower()
     gpu, _, instance = wanted.rpartition("/")
     if instance.isdecimal() and (gpu.isdecimal() or gpu.startswith("gpu-")):
-        return _is_device(labels, gpu) and labels.get("mig") == instance
+        return is_device(labels, gpu) and labels.get("mig") == instance
     if wanted.isdecimal():
         field = "index"
     elif ":" in wanted:

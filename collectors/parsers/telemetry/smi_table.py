@@ -44,6 +44,8 @@ class Table(Reader):
             try:
                 if row := self._row(number, line, following, ended=ended):
                     yield row
+                else:
+                    self.see_other(line)
             except InputError as error:
                 raise InputError(f"line {number}: {error}") from None
         if not self._header:
@@ -51,6 +53,9 @@ class Table(Reader):
                 f"no header names nvidia-smi's fields, such as memory.used; {NAME_THE_COLUMNS}, "
                 "or bring only nvidia-smi's table, its dmon, a DCGM scrape or rocm-smi's output"
             )
+
+    def see_other(self, line: str) -> None:
+        """Is told of each line that is no row."""
 
     def _row(self, number: int, line: str, following: str, *, ended: bool) -> Row | None:
         comment = _COMMENT.match(line)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
@@ -13,6 +13,7 @@ from collectors.parsers.telemetry.coverage import Coverage, Span
 from collectors.parsers.telemetry.rows import Reader
 from collectors.parsers.telemetry.smi_fields import COUNTERS, FIELDS, columns_of
 from collectors.parsers.telemetry.smi_samples import GpuSample, samples
+from collectors.parsers.telemetry.strays import voided
 from collectors.parsers.telemetry.window import Window
 from ledger import limits
 from ledger.errors import InputError, nearest
@@ -43,7 +44,7 @@ class Extremes:
         if self.greatest is None or value > self.greatest[0]:
             self.greatest = value, sample
 
-    def report(self, facts: list[Fact], notes: list[str]) -> None:
+    def report(self, facts: list[Fact], notes: list[str], void: Mapping[tuple[str, str], str]) -> None:
         name = f"gpu.{COUNTERS[self.field].fact}"
         if not self.has_column:
             notes.append(f"{name} is absent: {self.why_none}")
@@ -55,6 +56,8 @@ class Extremes:
                 if sample.doubtful == self.field:
                     reason = f"line {sample.line} lacks its line end or unit, so its last number may be cut off"
                     notes.append(f"{name}.{end} is absent: {reason}")
+                elif (self.field, end) in void:
+                    notes.append(f"{name}.{end} is absent: {void[self.field, end]}")
                 else:
                     citations = [Citation(line=sample.line_of(self.field))]
                     facts.append(Fact(name=f"{name}.{end}", value=value, citations=citations))
@@ -109,16 +112,23 @@ def _parse(reader_for: Callable[[BinaryIO, Source], Reader], stream: BinaryIO, s
         raise InputError(f"the file is larger than the limit of {limits.TEXT_BYTES // limits.MIB:,} MiB")
     stream.seek(0)
     reader, window, digest = reader_for(stream, source), Window.of(source), hashlib.sha256()
-    tallies: list[Coverage | Span | Label | Extremes] = [Coverage(window, reader.how_to_time), Span(window)]
-    tallies += [*map(Label, _LABEL_FACTS), *(Extremes(field, reader.why_no(field)) for field in COUNTERS)]
+    tallies: list[Coverage | Span | Label] = [Coverage(window, reader.how_to_time), Span(window)]
+    tallies += map(Label, _LABEL_FACTS)
+    counters = [Extremes(field, reader.why_no(field)) for field in COUNTERS]
     for sample in samples(stream, reader, window, source):
         digest.update(json.dumps([str(sample.time), sample.labels, sample.counters]).encode())
         for tally in tallies:
             tally.add(sample)
+        for counter in counters:
+            counter.add(sample)
+    ranges = {each.field: (each.least[0], each.greatest[0]) for each in counters if each.least and each.greatest}
+    void = voided(reader.strays(stream), ranges, window, source)
     facts: list[Fact] = []
     notes = reader.notes()
     for tally in tallies:
         tally.report(facts, notes)
+    for counter in counters:
+        counter.report(facts, notes, void)
     return [ParseResult(facts, digest.hexdigest(), notes=notes)]
 
 

@@ -205,7 +205,7 @@ def test_the_time_before_a_snapshot(written, meant):
 def test_of_two_forms_in_a_file_neither_is_chosen_unless_one_is_csv():
     with pytest.raises(InputError, match="both nvidia-smi's table on line 6 and nvidia-smi dmon on line 20"):
         read(smi_table() + DMON)
-    assert values(smi_table() + CLEAN) == values(CLEAN)
+    assert read(smi_table() + CLEAN).fingerprint == read(CLEAN).fingerprint
     with pytest.raises(InputError, match="name the fields in order"):
         read(smi_table() + CLEAN.partition("\n")[2])
 
