@@ -10,7 +10,7 @@ from collectors.parsers.telemetry.snapshots import SnapshotReader, Stated
 from collectors.parsers.telemetry.tallies import gpu_format
 from ledger.errors import InputError
 
-SIGN = re.compile(r"^[ \t]*+DCGM_FI_\w++\{", re.MULTILINE)
+SIGN = re.compile(r'^[ \t]*+DCGM_FI_\w++\{|DCGM_FI_\w{1,100}+\{\w{1,100}+="', re.MULTILINE)
 
 # From version 4.9, the exporter's default names end in a unit, and have other units.
 _METRICS = {
@@ -47,6 +47,8 @@ _BLANKS = (0x7FFFFFF0, 0x7FFFFFFF)
 """Between these, DCGM says that it has no value. Its blanks of 64 bits are beyond any GPU in any unit."""
 # The library's parser is quadratic in a line's length.
 _SAMPLE = re.compile(r"(?P<metric>\w++)(?P<labels>\{.{0,16384}\})?\s++(?P<value>\S++)(?:\s++(?P<time>[0-9.]++))?")
+_START = re.compile(r"\A\s*+(?=DCGM_FI_)|(?<!HELP )(?<!TYPE )(?=DCGM_FI_\w{1,100}+(?:\{\w|\s++[0-9]))")
+_CURLS_METER = re.compile(r"(?:[0-9-]{1,2}:[0-9-]{2}:[0-9-]{2} ++){2}")
 _WHOLE_UUID = re.compile(r"GPU-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -66,14 +68,17 @@ class Scrapes(SnapshotReader):
     def __init__(self) -> None:
         super().__init__()
         self._metric = ""
+        self._last_line = 0
         self._listed: dict[Device, tuple[str, str]] = {}
         """Since the metric last changed, each device's first labels and value."""
         self._previous: dict[Hashable, dict[str, str]] = {}
 
     def read(self, number: int, line: str, *, ended: bool) -> None:
-        if not (line := line.lstrip()).startswith("DCGM_FI_"):
+        if number == self._last_line and _CURLS_METER.search(line):
+            raise InputError(f"curl's progress meter breaks the sample on line {number}; correct it, and use curl -s")
+        if "DCGM_FI_" not in line or not (start := _START.search(line)):
             return
-        sample = _SAMPLE.fullmatch(line)
+        sample, self._last_line = _SAMPLE.fullmatch(line, start.end()), number
         if not sample or not (labelled := _labelled(sample["labels"] or "")):
             if ended:
                 raise InputError(f'line {number} is not a sample like name{{gpu="0"}} 1.5; remove it')

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import BinaryIO, ClassVar
 
 from collectors.parsers.telemetry.rows import Reader, Row
@@ -43,6 +43,11 @@ _WITH_A_KEY = (
 )
 SIGN = re.compile("|".join([*_WITH_A_KEY, _CONCISE_HEADER.pattern]), re.MULTILINE)
 _CARD = re.compile(r'^[ \t]*+(?:\{|"system".*)?\s*+"(?:card[0-9]++|system)"\s*+:\s*+\{', re.MULTILINE)
+_FIGURE_KEY = re.compile(
+    rf"(?<!\w)({'|'.join(re.escape(key) for key, field in _KEYS.items() if field in _FIGURES)})\W{{0,3}}:",
+    re.IGNORECASE,
+)
+_LIKE_A_ROW = re.compile(r'card[0-9]{1,4}"?[,;\t] ?"?[0-9A-Z]|[0-9]\.[0-9]\S?[Cc]\s++(?:[0-9.]++W|N/A)')
 _KEYED = re.compile(r"GPU\[(?P<index>[0-9]{1,4})\]\s*+:\s*+(?P<key>[^:]*+)(?::\s*+(?P<value>.*))?")
 _DRIVER = re.compile(r"(?:^|\s)Driver version:\s++(\S++)\Z")
 # A cell in brackets is cut at 20 characters, so it ends where the temperature begins.
@@ -119,15 +124,25 @@ class RocmSmi(SnapshotReader):
             self._read_csv(number, self._split(line), ended=ended)
         elif driver := _DRIVER.search(line):
             self._state_keys("system", number, {"Driver version": driver[1] if ended else self.unended(number)})
-        elif self._concise:
-            self._read_concise(number, line[self._concise_from :].lstrip(), ended=ended)
-        elif not ended and "GPU[" in line:
-            self.cut(number)
+        elif not (self._concise and self._read_concise(number, line[self._concise_from :].lstrip(), ended=ended)):
+            if not ended and "GPU[" in line:
+                self.cut(number)
+            self._pass_over(number, line)
+
+    def _pass_over(self, number: int, line: str) -> None:
+        keyed = {_KEYS.get(key.lower()) for key in _FIGURE_KEY.findall(line)}
+        if fields := _FIGURES if _LIKE_A_ROW.search(line) else keyed:
+            self._lose(number, fields)
+
+    def _lose(self, number: int, fields: Iterable[str | None]) -> None:
+        self.stray(number, {_EDGE if field == _JUNCTION else field: "" for field in fields if field})
 
     def read_the_end(self) -> None:
         if self._json and any('"card' in line for _, line in self._json):
             self.end_snapshot()
             self.cut(self._json[-1][0])
+        for number, line in self._json:
+            self._pass_over(number, line)
         self._json, self._depth = [], 0
 
     def _read_json(self, number: int, line: str) -> None:
@@ -152,29 +167,34 @@ class RocmSmi(SnapshotReader):
         return [cell.strip() for cell in next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True))]
 
     def _read_csv(self, number: int, cells: list[str], *, ended: bool) -> None:
-        if self._fits(number, cells, self._csv, ended=ended):
+        if self._fits(number, cells, [_KEYS.get(name.lower()) for name in self._csv], ended=ended):
             if not ended and self._csv[-1].lower() in _KEYS:
                 cells[-1] = self.unended(number)
             self._state_keys(cells[0].removeprefix("card"), number, dict(zip(self._csv, cells, strict=True)))
 
-    def _read_concise(self, number: int, line: str, *, ended: bool) -> None:
+    def _read_concise(self, number: int, line: str, *, ended: bool) -> bool:
+        """Whether the line is a row."""
         cells = _CONCISE_CELL.findall(line)
         if "(Junction)" in line:
             self._concise = [_JUNCTION if name == "Temp" else name for name in self._concise]
         elif self._concise_has_rows and line.startswith("="):
             self._concise = []
-        elif re.match(r"[0-9]{1,4}(?:\s|\Z)", line) and self._fits(number, cells, self._concise, ended=ended):
+        if not re.match(r"[0-9]{1,4}(?:\s|\Z)", line):
+            return False
+        fields = [_CONCISE_COLUMNS.get(name.partition(" (")[0], name) for name in self._concise]
+        if self._fits(number, cells, fields, ended=ended):
             if not ended and not cells[-1].endswith("%"):
                 cells[-1] = self.unended(number)
-            names = (name.partition(" (")[0] for name in self._concise)
-            named = {_CONCISE_COLUMNS.get(name, name): cell for name, cell in zip(names, cells, strict=True)}
+            named = dict(zip(fields, cells, strict=True))
             figures = {field: _cell(field, cell) for field, cell in named.items() if field in _FIGURES}
             self.state(cells[0], number, {"index": cells[0], **figures})
             self._concise_has_rows = True
+        return True
 
-    def _fits(self, number: int, cells: Sequence[str], header: Sequence[str], *, ended: bool) -> bool:
+    def _fits(self, number: int, cells: Sequence[str], header: Sequence[str | None], *, ended: bool) -> bool:
         if len(cells) < len(header) and not ended:
             self.cut(number)
+            self._lose(number, header[: len(cells)])
         elif len(cells) != len(header):
             raise InputError(f"line {number} has {len(cells)} cells for {len(header)} columns; correct it or remove it")
         return len(cells) == len(header)

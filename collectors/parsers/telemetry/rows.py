@@ -84,14 +84,17 @@ class Reader(ABC):
 
 
 def printed_lines(stream: BinaryIO) -> Iterator[tuple[int, str, bool]]:
-    """Each line that is not blank, without a terminal's codes, and whether something ends it."""
+    """Each line that is not blank, without a terminal's codes, and whether something ends it.
+
+    Of a very long line it is the end, where a row would stand.
+    """
     for number, line in text.lines(stream):
         if line.startswith(_FULL_SCREEN) and "Every " in line:
             raise InputError("`watch` saves only what changes on its screen; use watch 'COMMAND >> FILE', or a loop")
         pieces = text.ESCAPE.sub("", line).replace("\xa0", " ").split("\r")
         for count, piece in enumerate(pieces, 1):
-            if (words := piece.rstrip().strip("\ufeff\0\x1a")) and len(words) <= ROW_CHARACTERS:
-                yield number, words, count < len(pieces) or piece.endswith("\n")
+            if words := piece.rstrip().strip("\ufeff\0\x1a"):
+                yield number, words[-ROW_CHARACTERS:], count < len(pieces) or piece.endswith("\n")
 
 
 def cut_short(number: int) -> InputError:

@@ -70,7 +70,10 @@ class PlainTable(SnapshotReader):
 
     def read_the_end(self) -> None:
         if self._named:
-            self.cut(self._named[0])
+            number, named = self._named
+            self.cut(number)
+            which = {"timestamp": self.time(), "index": named["index"], "pci.bus_id": named["bus"]}
+            self.stray(number, which | dict.fromkeys(_PLACES, ""))
             self._named = None
 
     def _read_gpu(self, first_line: int, named: re.Match[str], number: int, figures: re.Match[str]) -> None:

@@ -78,6 +78,10 @@ class SnapshotReader(Reader):
         self._snapshots += bool(self._devices)
         self._devices, self._stamp = {}, None
 
+    def time(self) -> str:
+        """Of the snapshot that is under way, or blank."""
+        return self._stamp[1] if self._stamp else ""
+
     def cut(self, number: int) -> None:
         """A fragment is passed over where an earlier snapshot has shown which devices there are."""
         if not self._snapshots:

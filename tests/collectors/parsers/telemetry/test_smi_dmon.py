@@ -29,8 +29,17 @@ def test_a_time_without_its_date_is_no_time():
     assert "run dmon with -o DT" in notes(text)
 
 
+@pytest.mark.parametrize("prefix", ["0: ", "gpu-1  | ", "[pod/a-1] ", "2026-03-04T09:59:0{}.123456789Z "])
+@pytest.mark.parametrize(
+    "text", [DMON, "# gpu  sm  fb\n# Idx  %  MB\n 0  10  500\n 0  20  900\n"], ids=["dated", "not"]
+)
+def test_a_launchers_prefix_changes_nothing(prefix, text):
+    prefixed = "".join(prefix.format(at) + line for at, line in enumerate(text.splitlines(keepends=True)))
+    assert (values(prefixed), notes(prefixed)) == (values(text), notes(text))
+
+
 def test_a_row_that_is_cut_off():
-    fragment = " 20260304   10:00:05      0      7"
+    fragment = " 20260304   10:00:05      0     70     50      -"
     assert values(DMON + fragment) == values(DMON + fragment + DMON_HEADER) == values(DMON)
     assert "passed over as cut off: line 9" in notes(DMON + fragment)
     assert values("# gpu  sm  fb\n 0  10  500\n 0  20  9") == {
@@ -46,6 +55,7 @@ def test_a_row_that_is_cut_off():
         ("# gpu  sm  fb\n 0  10\n 0  10  500\n", "line 2: the row has 2 cells for 3 columns"),
         (" 0  99  900\n# gpu  sm  fb\n 0  10  500\n", "this first header comes after the row on line 1"),
         ("# gpu  pid  type  sm  mem  command\n 0  4242  C  80  20  python\n", "no header names"),
+        ("a | 0  99  900\na | # gpu  sm  fb\n", "this first header comes after the row on line 1"),
         (DMON_HEADER, "no rows of samples"),
     ],
 )
