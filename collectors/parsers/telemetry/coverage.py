@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from collectors.parsers.telemetry.clock import Clock, Tick
 from collectors.parsers.telemetry.smi_samples import GpuSample
 from collectors.parsers.telemetry.window import EPOCH, Window
 from ledger.errors import InputError
@@ -39,6 +40,7 @@ class Coverage:
     window: Window
     how_to_time: str | None
     """Given where only distinct times count as samples: see `Reader`."""
+    sampler: Clock
     _series: dict[tuple[Hashable, ...], DeviceSeries] = field(default_factory=dict)
     _longest: SampleGap = SampleGap(timedelta.min, ())  # noqa: RUF009 (immutable)
     _clock: datetime | None = None
@@ -87,6 +89,8 @@ class Coverage:
             notes.append("gpu.max_gap_s is absent: it needs two samples of each GPU")
         elif self._untimed:
             notes.append(f"gpu.max_gap_s is absent: {self._untimed}")
+        elif self._ends_unanswered(every):
+            notes.append(f"gpu.max_gap_s is absent: line {self.sampler.unanswered_at} shows a GPU lost, with no time")
         else:
             gap = max(self._longest, *self._edges(), key=lambda each: each.length)
             citations = [Citation(line=line) for line in dict.fromkeys(gap.lines)]
@@ -111,14 +115,32 @@ class Coverage:
         if not self.window.comparable(self._clock, sample.time):
             self._untimed = self._untimed or _TWO_CLOCKS
 
+    def _ends_unanswered(self, every: list[DeviceSeries]) -> bool:
+        last = max(series.last.line for series in every)
+        is_timed = self.window.until or any(line > last for _, line in self.sampler.ticks())
+        return last < self.sampler.unanswered_at and not is_timed
+
     def _edges(self) -> list[SampleGap]:
         """A sampler that started late or died early, or a GPU that dropped out, leaves its gap at an end."""
         firsts = [(series.first.time, series.first.line) for series in self._series.values() if series.first.time]
         lasts = [(series.last.time, series.last.line) for series in self._series.values() if series.last.time]
         start = self.window.since or min((time for time, _ in firsts), key=self.window.instant)
         end = self.window.until or max((time for time, _ in lasts), key=self.window.instant)
-        late = [SampleGap(self._between(start, time), (line,)) for time, line in firsts]
-        return late + [SampleGap(self._between(time, end), (line,)) for time, line in lasts]
+        gaps = [SampleGap(self._between(start, time), (line,)) for time, line in firsts]
+        gaps += [SampleGap(self._between(time, end), (line,)) for time, line in lasts]
+        for tick, at in self._ticks(firsts[0][0]):
+            if not self.window.since:
+                gaps += [SampleGap(self._between(tick, time), (at, line)) for time, line in firsts]
+            if not self.window.until:
+                gaps += [SampleGap(self._between(time, tick), (line, at)) for time, line in lasts]
+        return gaps
+
+    def _ticks(self, sampled: datetime) -> list[Tick]:
+        """`date` writes a zone and nvidia-smi none, but on one machine they show the same hour."""
+        return [
+            (time if self.window.comparable(time, sampled) else time.replace(tzinfo=sampled.tzinfo), line)
+            for time, line in self.sampler.ticks()
+        ]
 
     def _between(self, earlier: datetime, later: datetime) -> timedelta:
         return self.window.instant(later) - self.window.instant(earlier)

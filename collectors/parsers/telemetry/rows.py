@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import BinaryIO, ClassVar, NamedTuple
 
 from collectors import text
+from collectors.parsers.telemetry.clock import Clock
 from collectors.parsers.telemetry.smi_fields import label
 from ledger.errors import InputError
 from ledger.wording import first_few, plural
@@ -41,6 +42,7 @@ class Reader(ABC):
     def __init__(self) -> None:
         self.passed_over: list[int] = []
         self.cut_off: list[int] = []
+        self.clock = Clock()
         self.unended_at: int | None = None
         self._strays: list[Row] = []
         self._remarks: dict[str, None] = {}

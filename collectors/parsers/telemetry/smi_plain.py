@@ -18,6 +18,7 @@ _START_OF_A_ROW = re.compile(r"\s*+\|\s{1,3}[0-9]{1,4}(?:\s|\Z)")
 _DRAW_AND_CAP = re.compile(r"(?:[0-9]W|N/A|ERR!)\s++/\s++(?:[0-9]++W|N/A|ERR!)\s*+\|")
 _MIG_SECTION = re.compile(r"\|\s*+MIG devices:")
 _PROCESSES = re.compile(r"\|\s*+(?:Compute p|P)rocesses:")
+_OUT_OF_REACH = re.compile("Unable to determine the device handle|NVIDIA-SMI has failed|Failed to initialize NVML")
 _ONE_AT_A_TIME = "save whole tables, from one process at a time"
 # Each figure is known by its unit and its place, so that `N/A`, `ERR!` or `Not Supported` beside it shifts nothing.
 _PLACES = {
@@ -42,6 +43,8 @@ class PlainTable(SnapshotReader):
         self._among_gpus = False
 
     def read(self, number: int, line: str, *, ended: bool) -> None:
+        if _OUT_OF_REACH.search(line):
+            self.clock.unanswered_at = number
         if "|" not in line:
             return
         if banner := _BANNER.search(line):

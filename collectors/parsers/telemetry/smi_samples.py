@@ -62,6 +62,8 @@ def samples(stream: BinaryIO, reader: Reader, window: Window, source: Source) ->
             if chosen_as or not source.devices:
                 unseen = {place: device for place, device in unseen.items() if device not in chosen_as}
                 yield _sample(row, time, labels, decimal)
+            elif time and reader.how_to_time:
+                reader.clock.add(time, row.line)
         except InputError as error:
             raise InputError(f"line {row.line}: {error}") from None
     if not in_window and first:

@@ -21,7 +21,7 @@ class SnapshotReader(Reader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._stamps = Stamps()
+        self._stamps = Stamps(self.clock)
         self._stamp: tuple[int, str] | None = None
         self._devices: dict[Hashable, tuple[int, Stated]] = {}
         self._finished: list[Row] = []

@@ -2,6 +2,7 @@
 
 import re
 
+from collectors.parsers.telemetry.clock import Clock
 from collectors.parsers.telemetry.window import moment
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -22,7 +23,8 @@ _MOST_LINES_BETWEEN = 4
 class Stamps:
     """A time serves one snapshot, and only one that follows it closely."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._latest: tuple[int, str] | None = None
         self._lines_since = 0
 
@@ -30,6 +32,8 @@ class Stamps:
         """Whether the line is a time. Comments and rules do not part a time from its snapshot."""
         if written := _time_in(line):
             self._latest, self._lines_since = (number, written), 0
+            if time := moment(written):
+                self._clock.add(time, number, _lead(line))
         elif not line.lstrip().startswith(("#", "=")):
             self._lines_since += 1
         return bool(written)
@@ -38,6 +42,12 @@ class Stamps:
         """The line and the time of a snapshot that begins on the line last seen."""
         latest, self._latest = self._latest, None
         return latest if self._lines_since <= _MOST_LINES_BETWEEN + 1 else None
+
+
+def _lead(line: str) -> str:
+    """The letters before a time in words."""
+    weekdays = list(re.finditer(_WEEKDAY, line))
+    return re.sub(r"[\W\d]", "", line[: weekdays[-1].start()])[-_LONGEST:] if weekdays else ""
 
 
 def _time_in(line: str) -> str | None:

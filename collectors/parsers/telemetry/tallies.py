@@ -112,7 +112,7 @@ def _parse(reader_for: Callable[[BinaryIO, Source], Reader], stream: BinaryIO, s
         raise InputError(f"the file is larger than the limit of {limits.TEXT_BYTES // limits.MIB:,} MiB")
     stream.seek(0)
     reader, window, digest = reader_for(stream, source), Window.of(source), hashlib.sha256()
-    tallies: list[Coverage | Span | Label] = [Coverage(window, reader.how_to_time), Span(window)]
+    tallies: list[Coverage | Span | Label] = [Coverage(window, reader.how_to_time, reader.clock), Span(window)]
     tallies += map(Label, _LABEL_FACTS)
     counters = [Extremes(field, reader.why_no(field)) for field in COUNTERS]
     for sample in samples(stream, reader, window, source):
