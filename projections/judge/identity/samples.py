@@ -67,6 +67,9 @@ def _without_the_server(view: RunView) -> Reason | None:
         # A log may give the sum over its GPUs.
         case [gib, mib] if is_number(gib) and is_number(mib) and mib * LARGEST_MACHINE < gib * 1024:
             return Reason(Code.OF_ANOTHER_SERVER, ("the memory in use",), "gpu")
+    match [view.fact(f"gpu.{name}") for name in ("used_mib.max", "free_mib.min", "utilization_pct.max")]:
+        case [None, None, busiest] if busiest and busiest.value == 0:
+            return Reason(Code.OF_ANOTHER_SERVER, ("the GPU's load",), "gpu")
     sampled = [fact.citations[0].line or 0 for fact in samples.body.facts if fact.name.startswith(_OF_THE_LOAD)]
     logged = [fact.citations[0].line or 0 for fact in log.body.facts if fact.name.startswith("engine.")]
     if samples.body.file.object == log.body.file.object and sampled and logged and max(sampled) < min(logged):

@@ -322,6 +322,23 @@ def test_a_gpu_that_cannot_have_held_the_weights_passes_no_ceiling(workspace, us
     assert workspace.states()["power"] == state
 
 
+@pytest.mark.parametrize(
+    ("samples", "state"),
+    [
+        ("# gpu  pwr  sm\n 0  50  0\n 0  50  0\n", "missing"),
+        ("# gpu  pwr  sm\n 0  50  0\n 0  50  1\n", "passed"),
+        ("# gpu  pwr  sm  fb\n 0  50  0  21000\n", "passed"),
+        ("power.draw [W], utilization.gpu [%], memory.free [MiB]\n50.00 W, 0 %, 900 MiB\n", "passed"),
+        (rocm_lines({"GPU use (%)": 0, "Average Graphics Package Power (W)": 40}), "missing"),
+    ],
+    ids=["idle dmon", "busy once", "memory in use", "free memory", "idle rocm-smi"],
+)
+def test_samples_without_memory_that_are_always_idle_pass_no_ceiling(workspace, samples, state):
+    workspace.plan(STARTED + POWER.format(60))
+    workspace.collect(log=gpu_log(), gpu=samples)
+    assert workspace.states()["power"] == state
+
+
 @pytest.mark.service
 @pytest.mark.parametrize("commit", COMMITS)
 @pytest.mark.parametrize(
