@@ -6,7 +6,7 @@ from typing import Any
 
 from collectors.parsers.results.aggregations import AbsentError
 from collectors.parsers.results.json_values import at
-from collectors.parsers.results.load_tools.audits import RATES
+from collectors.parsers.results.load_tools.audits import rates_from
 from collectors.parsers.results.load_tools.bench_rows import statistic
 from collectors.parsers.results.load_tools.level import Level, converted, is_amount
 from ledger.plan.benchmarks import INCOMPLETE
@@ -42,9 +42,8 @@ def summarise(level: Level) -> None:
     for name, metric in _TOTALS.items():
         with _or_absent(level, name):
             level.give(name, sum(_values(passed, metric, "tokens", of_all=True)), ())
-    for name, totals in RATES.items():
-        if level.value("duration") and level.found.keys() >= {*totals}:
-            level.give(name, sum(map(level.value, totals)) / level.value("duration"), ())
+    for name, rate in rates_from(level.values()).items():
+        level.give(name, rate, ())
     for latency, metric in LATENCIES.items():
         with _or_absent(level, f"mean_{latency}_ms"):
             times = sorted(_values(passed, metric, "ms", of_all=latency in _OF_EVERY_ANSWER))

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from collectors.parsers.results.aggregations import agrees
-from collectors.parsers.results.load_tools.level import Level
-from ledger.plan.benchmarks import INCOMPLETE
+from collectors.parsers.results.load_tools.level import OUTCOMES, Level
 
 # Each rate is the sum of these totals over the duration.
 RATES = {
@@ -14,17 +13,23 @@ RATES = {
 }
 
 
+def rates_from(figures: Mapping[str, float]) -> dict[str, float]:
+    return {
+        rate: sum(figures[total] for total in totals) / figures["duration"]
+        for rate, totals in RATES.items()
+        if figures.get("duration") and figures.keys() >= {*totals}
+    }
+
+
 def audit_rates(level: Level, recomputed: Mapping[str, float]) -> None:
     """Where a rate is wrong, so may be any figure in it that neither the rows nor another rate bears out."""
-    figures = {name: each.value for name, each in level.found.items()} | dict(recomputed)
+    figures = level.values() | dict(recomputed)
     borne_out, wrong = set(recomputed), {}
-    for rate, totals in RATES.items():
-        if {rate, "duration", *totals} <= figures.keys() and figures["duration"]:
-            expected = sum(figures[total] for total in totals) / figures["duration"]
-            if agrees(figures[rate], expected) or _is_rounding(level, rate, expected):
-                borne_out |= {"duration", *totals}
-            else:
-                wrong[rate] = expected
+    for rate, expected in rates_from(figures).items():
+        if rate in figures and (agrees(figures[rate], expected) or _is_rounding(level, rate, expected)):
+            borne_out |= {"duration", *RATES[rate]}
+        elif rate in figures:
+            wrong[rate] = expected
     for rate, expected in wrong.items():
         level.findings.dispute(
             level.grounds(*(name for name in (rate, "duration", *RATES[rate]) if name not in borne_out)),
@@ -34,11 +39,10 @@ def audit_rates(level: Level, recomputed: Mapping[str, float]) -> None:
 
 def audit_counts(level: Level) -> None:
     """Fewer outcomes than requests is no contradiction: the judge holds the rest against the latencies."""
-    outcomes = ("completed", "failed", INCOMPLETE)
-    sent, ended = level.value("num_prompts"), sum(level.value(name) or 0 for name in outcomes)
+    sent, ended = level.value("num_prompts"), level.ended()
     if sent is not None and ended > sent:
         level.findings.dispute(
-            level.grounds("num_prompts", *outcomes), f"{sent} requests were sent, but {ended} have an outcome"
+            level.grounds("num_prompts", *OUTCOMES), f"{sent} requests were sent, but {ended} have an outcome"
         )
 
 

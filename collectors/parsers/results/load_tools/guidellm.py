@@ -7,7 +7,7 @@ from typing import Any
 from collectors.parsers.results import json_values
 from collectors.parsers.results.aggregations import Location
 from collectors.parsers.results.findings import Findings
-from collectors.parsers.results.load_tools.audits import RATES, audit_counts
+from collectors.parsers.results.load_tools.audits import audit_counts, rates_from
 from collectors.parsers.results.load_tools.level import Level, is_amount
 from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Tool
@@ -80,11 +80,9 @@ def _finish(level: Level) -> None:
 
 def _omit_overstated_rates(level: Level) -> None:
     """Its rates are means over time, near the totals over the duration. Older reports can be far above that."""
-    for rate, totals in RATES.items():
-        if level.value("duration") and level.found.keys() >= {rate, *totals}:
-            expected = sum(map(level.value, totals)) / level.value("duration")
-            if level.value(rate) > _FAR_ABOVE * expected:
-                level.omit(rate, f"the file has {level.value(rate):.4g}, but its totals give {expected:.4g}")
+    for rate, expected in rates_from(level.values()).items():
+        if (level.value(rate) or 0) > _FAR_ABOVE * expected:
+            level.omit(rate, f"the file has {level.value(rate):.4g}, but its totals give {expected:.4g}")
 
 
 TOOL = Tool(

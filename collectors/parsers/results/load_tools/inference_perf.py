@@ -37,10 +37,10 @@ def _omit_halved_times(level: Level) -> None:
     length = level.stated("successes.output_len.mean successes.output_tokens.mean")
     if all(map(is_amount, (whole, first, each, length))) and length > 1:
         implied = (whole - first) / (length - 1)
-        for latency in ("tpot", "token_gap") if each < _FAR_BELOW * implied else ():
-            level.found = {name: figure for name, figure in level.found.items() if f"_{latency}_" not in name}
-            why = f"the file has {each:.3g} ms a token, but its other latencies and its lengths give {implied:.3g} ms"
-            level.omit(f"mean_{latency}_ms", why)
+        why = f"the file has {each:.3g} ms a token, but its other latencies and its lengths give {implied:.3g} ms"
+        for name in level.values() if each < _FAR_BELOW * implied else ():
+            if name.endswith(("_tpot_ms", "_token_gap_ms")):
+                level.omit(name, why)
 
 
 TOOL = Tool(

@@ -8,7 +8,9 @@ from typing import Any
 from collectors.parsers.results import json_values
 from collectors.parsers.results.aggregations import AbsentError, Aggregate, Location, Match, is_finite
 from collectors.parsers.results.findings import Findings
+from ledger.plan.benchmarks import INCOMPLETE
 
+OUTCOMES = ("completed", "failed", INCOMPLETE)
 _POWERS_OF_TEN = {"ns": -9, "us": -6, "ms": -3, "s": 0, "sec": 0}
 
 
@@ -47,6 +49,13 @@ class Level:
 
     def value(self, name: str) -> Any:
         return self.found[name].value if name in self.found else None
+
+    def values(self) -> dict[str, Any]:
+        return {name: each.value for name, each in self.found.items()}
+
+    def ended(self) -> float:
+        """The requests that have an outcome."""
+        return sum(self.value(name) or 0 for name in OUTCOMES)
 
     def grounds(self, *names: str) -> list[Location]:
         return [location for name in names if name in self.found for location in self.found[name].grounds]
