@@ -60,11 +60,18 @@ def plain(number: Fraction) -> int | float:
         raise AbsentError("the result is too large for a JSON number") from None
 
 
-def agrees(stated: float, recomputed: float) -> bool:
-    """Allows for another order of summing, and for a figure that was rounded and hardly changed by it."""
-    places = -int(decimal.Decimal(repr(stated)).as_tuple().exponent)
-    tolerance = 2e-3 if round(recomputed, places) == stated else 1e-9
-    return math.isclose(stated, recomputed, rel_tol=tolerance, abs_tol=1e-9)
+def rounding_of(number: float) -> float:
+    """How far the true figure may lie from one that is written with these digits."""
+    return float(decimal.Decimal(5).scaleb(int(decimal.Decimal(repr(number)).as_tuple().exponent) - 1))
+
+
+def agrees(stated: float, recomputed: float, off: float = 0) -> bool:
+    """Allows for another order of summing, and for rounding that hardly changes the figure.
+
+    `off` is how far the rounding of its operands may have moved `recomputed`.
+    """
+    is_rounding = abs(stated - recomputed) <= (rounding_of(stated) + off) * (1 + 1e-6)
+    return math.isclose(stated, recomputed, rel_tol=2e-3 if is_rounding else 1e-9, abs_tol=1e-9)
 
 
 def _one(matches: Sequence[Match]) -> Aggregate:

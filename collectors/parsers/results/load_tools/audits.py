@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from collectors.parsers.results.aggregations import agrees
+from collectors.parsers.results.aggregations import agrees, rounding_of
 from collectors.parsers.results.load_tools.level import OUTCOMES, Level
 
 # Each rate is the sum of these totals over the duration.
@@ -26,7 +26,7 @@ def audit_rates(level: Level, recomputed: Mapping[str, float]) -> None:
     figures = level.values() | dict(recomputed)
     borne_out, wrong = set(recomputed), {}
     for rate, expected in rates_from(figures).items():
-        if rate in figures and (agrees(figures[rate], expected) or _is_rounding(level, rate, expected)):
+        if rate in figures and _is_rounding(level, rate, expected):
             borne_out |= {"duration", *RATES[rate]}
         elif rate in figures:
             wrong[rate] = expected
@@ -47,9 +47,9 @@ def audit_counts(level: Level) -> None:
 
 
 def _is_rounding(level: Level, rate: str, expected: float) -> bool:
-    """Both the rate and the duration of a printed table are rounded."""
+    """The duration may be rounded as well as the rate. A printed table's are, however coarse that makes them."""
+    stated, duration = level.value(rate), level.value("duration")
     if not level.rounding:
-        return False
+        return agrees(stated, expected, expected * rounding_of(duration) / duration)
     of_rate, of_duration = (level.rounding[str(level.grounds(name)[0][0])] for name in (rate, "duration"))
-    off = expected * of_duration / (level.value("duration") - of_duration) + of_rate
-    return bool(abs(level.value(rate) - expected) <= off * (1 + 1e-9))
+    return bool(abs(stated - expected) <= (expected * of_duration / (duration - of_duration) + of_rate) * (1 + 1e-9))

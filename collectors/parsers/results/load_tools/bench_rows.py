@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from statistics import median
 from typing import Any
 
-from collectors.parsers.results.aggregations import is_finite
+from collectors.parsers.results.aggregations import is_finite, rounding_of
 from collectors.parsers.results.load_tools.level import is_amount
 from ledger.plan.token_lengths import is_round, is_round_prompt, slack
 
@@ -70,6 +70,12 @@ def recompute(result: dict[str, Any]) -> dict[str, float]:
         if (parts := STATISTIC.fullmatch(key)) and parts[2] in seconds:
             summary[key] = 1000 * statistic(parts[1], seconds[parts[2]] or [0])
     return summary
+
+
+def rounding_ms(result: dict[str, Any]) -> float:
+    """How far a recomputed latency, which rests on two times at most, may be off if a script has rounded the rows."""
+    times = (time for name in ("ttfts", "latencies") for time in (result.get(name) or [])[:100])
+    return 2 * 1000 * min(map(rounding_of, times), default=0)
 
 
 def output_tokens_short(result: dict[str, Any]) -> int | None:

@@ -39,8 +39,9 @@ def _audit_rows(result: dict[str, Any], level: Level) -> dict[str, float]:
     except bench_rows.RowsError as error:
         findings.dispute([(key,) for key in (*TOTALS, *RATES, *statistics, *bench_rows.arrays_in(result))], str(error))
         return {}
+    off = bench_rows.rounding_ms(result)
     for key, value in sorted(recomputed.items()):
-        if is_amount(result.get(key)) and not agrees(result[key], value):
+        if is_amount(result.get(key)) and not agrees(result[key], value, 0 if key in TOTALS else off):
             findings.dispute([(key,)], f"{key} is {result[key]}, but the rows give {value:.10g}")
     if not recomputed:
         findings.notes.append("the summary was not checked against rows; vllm bench serve --save-detailed keeps them")

@@ -63,6 +63,20 @@ def test_rounding_is_no_disagreement_unless_it_is_coarse(read):
     assert "request_throughput" not in read(FORMAT, RECORDED | {"request_throughput": 0.3}).values
 
 
+def test_the_operands_may_be_rounded_too(read):
+    def rounded(value, places):
+        if isinstance(value, list):
+            return [rounded(each, 6) for each in value]
+        return round(value, places) if isinstance(value, float) else value
+
+    result = {key: rounded(value, 2 if key == "duration" else 4) for key, value in RECORDED.items()}
+    outcome = read(FORMAT, result)
+    assert (outcome.discrepancies, outcome.values.keys()) == ([], read(FORMAT, RECORDED).values.keys())
+    for key, more in (("median_ttft_ms", 0.01), ("total_token_throughput", result["total_token_throughput"] / 1000)):
+        [discrepancy] = read(FORMAT, result | {key: round(result[key] + more, 4)}).discrepancies
+        assert discrepancy.startswith(f"{key} is ")
+
+
 def test_older_rows_without_latencies_check_what_they_can(read):
     outcome = read(FORMAT, {key: value for key, value in MIXED.items() if key != "latencies"})
     assert outcome.values["mean_tpot_ms"] == 200
