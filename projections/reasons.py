@@ -82,7 +82,10 @@ _SENTENCES = {
     Code.CAPACITY_MAY_BE_HIGHER: "the capacity may be above {found}, as {cause}",
     Code.REQUESTS_FAILED: "its {role} has failed requests ({found}), so " + _SURVIVORS,
     Code.REQUESTS_UNACCOUNTED: "its {role} has requests that neither completed nor failed ({found}), so " + _SURVIVORS,
-    Code.REQUESTS_UNCOUNTED: "its {role} does not show that every request completed, so " + _SURVIVORS,
+    Code.REQUESTS_UNCOUNTED: (
+        "its {role} does not show that every request completed, so {needed} passes only with a floor on {names}: "
+        "the number that you expect, and no less than {found}"
+    ),
     Code.ANSWERS_CUT_SHORT: (
         "its {role} seems to have answers that broke off (output tokens short: {found} or more), so {needed} passes "
         'nothing; if they ended by themselves, or you accept that, say so with a gate such as "{names}"'

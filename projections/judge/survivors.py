@@ -1,5 +1,6 @@
 """The requests that a figure leaves out, and whether the plan has said how many it accepts."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from projections.judge.run_view import Check, RunView
 # Version 1 of the JSON parsers looked for no failures, but noted in this fixed form the rows that lacked a figure.
 _GAP_IN_1 = re.compile(r"(\S+) covers only some items: (\d+) of \d+ items have no .*")
 _SELECTS_5XX = re.compile(r"http_requests_total.*['\"]5")
+_LEAST_FLOOR = 2  # one of 1 says only that the server answered
 
 
 class Loss(NamedTuple):
@@ -76,9 +78,10 @@ def _limits(view: RunView, loss: Loss) -> Iterator[_Limit]:
                 (check.other_fact or "", TURNED[check.operator], right, left),
             ):
                 is_share = bound > 0 and _is_share(view, fact, value)
+                is_demanding = is_share or bound >= max(loss.amount, _LEAST_FLOOR)
                 if fact in loss.ceilings and sign in ("<", "<=", "==") and value > 0:
                     yield _Limit(fact, loss.amount if is_share else value, check.holds, is_binding)
-                if fact in loss.floors and sign in (">", ">=", "==") and (is_share or bound >= loss.amount):
+                if fact in loss.floors and sign in (">", ">=", "==") and is_demanding:
                     yield _Limit(fact, loss.amount, check.holds, is_binding)
 
 
@@ -158,7 +161,8 @@ def _of_a_level(view: RunView, role: str, level: str) -> Iterator[Loss]:
     yield Loss(Code.REQUESTS_FAILED, failed or 0, [*failures, *own], floors)
     yield Loss(Code.REQUESTS_UNACCOUNTED, incomplete or 0, broken_off, floors)
     if completed is None or (sent is None and failed is None) or view.value(f"{role}.{CANCELLED}") is True:
-        yield Loss(Code.REQUESTS_UNCOUNTED, 1, [], floors)
+        # Their number is unknown, so a floor must at least be of the benchmark's size.
+        yield Loss(Code.REQUESTS_UNCOUNTED, max(math.ceil((completed or 0) / 2), _LEAST_FLOOR), [], floors)
     if completed is not None and sent is not None:
         yield Loss(Code.REQUESTS_UNACCOUNTED, sent - completed - (failed or 0) - (incomplete or 0), [], floors)
 

@@ -79,6 +79,25 @@ def test_so_does_one_beside_requests_that_were_broken_off_or_not_counted(workspa
     assert fast(workspace) == "passed"
 
 
+@pytest.mark.parametrize(
+    ("format", "result", "least"),
+    [
+        ("sglang-bench", table(made.sglang()), 5),
+        ("aiperf", made.aiperf() | {"was_cancelled": True}, 5),
+        ("vllm-bench", vllm(failed=1), 2),
+    ],
+    ids=["uncounted", "cancelled", "one failure"],
+)
+def test_a_floor_far_below_the_benchmarks_size_excuses_nothing(workspace, format, result, least):
+    plan(workspace, format, FAST, "bench.completed > 0", "bench.completed >= 1", f"bench.completed >= {least - 1}")
+    workspace.collect(log=good_log(), bench=result)
+    assert fast(workspace) == "missing"
+    said = " ".join(workspace.run("gates", "a", code=None).out.split())
+    assert ("floor on bench.completed: the number that you expect, and no less than 5" in said) == (least == 5)
+    plan(workspace, format, FAST, f"bench.completed >= {least}")
+    assert fast(workspace) == "passed"
+
+
 @forms("vllm printed", "sglang saved", "guidellm", "aiperf summary")
 def test_a_result_of_another_model_fails_identity(workspace, format, make):
     plan(workspace, format)
