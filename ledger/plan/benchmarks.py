@@ -1,7 +1,7 @@
 """The formats of load tools, which share their facts' names, and the names of the levels of load in one result."""
 
-VLLM_BENCH = "vllm-bench"
-BENCHMARKS = (VLLM_BENCH, "sglang-bench", "guidellm", "aiperf", "inference-perf")
+VLLM_BENCH, AIPERF = "vllm-bench", "aiperf"
+BENCHMARKS = (VLLM_BENCH, "sglang-bench", "guidellm", AIPERF, "inference-perf")
 
 LEVELS = "levels"
 """Of a result with several levels: their names, each of which starts the names of that level's facts."""

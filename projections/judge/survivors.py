@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.plan import figures
-from ledger.plan.benchmarks import BENCHMARKS, CANCELLED, INCOMPLETE
+from ledger.plan.benchmarks import AIPERF, BENCHMARKS, CANCELLED, INCOMPLETE
 from ledger.plan.comparison import TURNED, is_number
 from ledger.plan.load import level_of
 from ledger.plan.probes import Chat, Load, Needle
@@ -160,7 +160,9 @@ def _of_a_level(view: RunView, role: str, level: str) -> Iterator[Loss]:
     floors, own = [f"{role}.{level}completed"], [] if level else _selected(view, role, figures.names_failures)
     yield Loss(Code.REQUESTS_FAILED, failed or 0, [*failures, *own], floors)
     yield Loss(Code.REQUESTS_UNACCOUNTED, incomplete or 0, broken_off, floors)
-    if completed is None or (sent is None and failed is None) or view.value(f"{role}.{CANCELLED}") is True:
+    # AIPerf keeps no record of a request that never ended, so its `failed` does not account for the rest.
+    is_counted = sent is not None or (failed is not None and view.entry.plan.sources[role].format != AIPERF)
+    if completed is None or not is_counted or view.value(f"{role}.{CANCELLED}") is True:
         # Their number is unknown, so a floor must at least be of the benchmark's size.
         yield Loss(Code.REQUESTS_UNCOUNTED, max(math.ceil((completed or 0) / 2), _LEAST_FLOOR), [], floors)
     if completed is not None and sent is not None:

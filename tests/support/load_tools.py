@@ -126,6 +126,12 @@ def aiperf(take=0, p99=90.0, failed=0, model=MODEL, concurrency=4):
     }
 
 
+def aiperf_timed(lasted, grace=2.0, **more):
+    phase = {"name": "profiling", "type": "constant", "rate": 4.0, "duration": 5.0, "grace_period": grace} | more
+    times = {"start_time": "2026-01-05T10:00:00", "end_time": f"2026-01-05T10:00:{lasted:06.3f}"}
+    return aiperf() | times | {"input_config": {"phases": [phase]}}
+
+
 def aiperf_row(number, latency=900.0, ttft=90.0, error=None, **metadata):
     start = 1_700_000_000 * 10**9 + number * 400_000_000
     times = {"request_start_ns": start, "request_end_ns": start + 1_400_000_000, "benchmark_phase": "profiling"}

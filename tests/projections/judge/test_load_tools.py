@@ -35,7 +35,7 @@ def runs(workspace):
 
 @every_form
 def test_a_whole_result_qualifies_and_can_be_checked_and_shown(workspace, format, make):
-    plan(workspace, format)
+    plan(workspace, format, FAST, *["bench.completed >= 10"] * (make is made.aiperf_rows))
     workspace.collect(log=good_log(), bench=make())
     assert workspace.verdict() == "qualified"
     workspace.run("verify", "--deep")
@@ -51,8 +51,16 @@ def test_a_latency_beside_failed_requests_passes_only_where_a_gate_allows_for_th
     plan(workspace, format)
     workspace.collect(log=good_log(), bench=make(failed=2))
     assert fast(workspace) == "missing"
-    plan(workspace, format, FAST, "bench.completed / bench.num_prompts >= 0.8")
+    share = "" if make is made.aiperf_rows else " / bench.num_prompts"
+    plan(workspace, format, FAST, f"bench.completed{share} >= {0.8 if share else 10}")
     assert workspace.verdict() == "qualified"
+
+
+@pytest.mark.parametrize(("lasted", "verdict"), [(5.4, "qualified"), (7.005, "incomplete")])
+def test_a_timed_aiperf_run_is_whole_only_if_it_ended_within_its_grace_period(workspace, lasted, verdict):
+    plan(workspace, "aiperf", FAST, "bench.failed == 0", "bench.completed / bench.num_prompts >= 0.99")
+    workspace.collect(log=good_log(), bench=made.aiperf_timed(lasted))
+    assert workspace.verdict() == verdict
 
 
 @pytest.mark.parametrize(
@@ -62,6 +70,8 @@ def test_a_latency_beside_failed_requests_passes_only_where_a_gate_allows_for_th
         ("guidellm", made.guidellm(failed=1), "bench.incomplete <= 3", "bench.failed <= 1"),
         ("aiperf", made.aiperf() | {"was_cancelled": True}, "bench.failed == 0", "bench.completed >= 10"),
         ("aiperf", made.aiperf() | {"error_summary": None}, "bench.duration > 0", "bench.completed >= 10"),
+        ("aiperf", made.aiperf_timed(7.005), "bench.failed == 0", "bench.completed >= 10"),
+        ("aiperf", made.aiperf_rows(), "bench.failed == 0", "bench.completed >= 10"),
         ("sglang-bench", made.sglang() | {"errors": None}, "bench.completed > 0", "bench.completed >= 10"),
         (
             "sglang-bench",
@@ -118,7 +128,7 @@ def test_a_result_of_another_model_fails_identity(workspace, format, make):
     ids=["table", "saved", "sglang table", "trimmed report", "rows", "summary of one stage"],
 )
 def test_another_form_of_one_benchmark_counts_once(workspace, format, make, copy):
-    plan(workspace, format, runs=2)
+    plan(workspace, format, FAST, "bench.completed >= 10", runs=2)
     workspace.collect(log=good_log(), bench=make())
     workspace.collect(log=good_log(1), bench=copy)
     assert (runs(workspace), fast(workspace)) == (2, "missing")

@@ -1,14 +1,15 @@
 """AIPerf's summary, profile_export_aiperf.json. Each metric states its unit."""
 
 import re
+from datetime import datetime
 from typing import Any
 
 from collectors.parsers.results import json_values
 from collectors.parsers.results.load_tools import aiperf_rows
-from collectors.parsers.results.load_tools.level import Level, is_amount
+from collectors.parsers.results.load_tools.level import OUTCOMES, Level, is_amount
 from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Rows, Tool
-from ledger.plan.benchmarks import CANCELLED, INCOMPLETE, TIME_LIMIT
+from ledger.plan.benchmarks import AIPERF, CANCELLED, INCOMPLETE, TIME_LIMIT
 
 _LEADING = ("request_count", "request_throughput", "error_request_count")
 # For each setting, its key in `loadgen` and then, in later versions, in a phase.
@@ -19,6 +20,7 @@ _SETTINGS = {
     "num_prompts": "request_count requests",
 }
 _BURSTINESS = {"poisson": 1, "constant": "inf"}
+_CLOCKS_DIFFER_S = 0.1
 
 
 def _claims(result: dict[str, Any]) -> bool:
@@ -26,30 +28,55 @@ def _claims(result: dict[str, Any]) -> bool:
 
 
 def _finish(level: Level) -> None:
-    _add_settings(level)
+    loads = _loads(level)
+    if len(loads) == 1:  # of several, none stands for the whole
+        _add_settings(level, loads[0])
     _count_failures(level)
     for key, sign in (("was_cancelled", True), ("is_complete", False)):
         if level.stated(key) is sign:
             level.give(CANCELLED, True, (key,))
             level.findings.notes.append("the benchmark was stopped early; gate on completed too")
-    outcomes = ("completed", "failed", INCOMPLETE)
-    ended = sum(level.value(name) or 0 for name in outcomes)
-    if TIME_LIMIT in level.found or (level.value("num_prompts") or 0) < ended:
-        level.found.pop("num_prompts", None)
-        if {"completed", "failed"} <= level.found.keys():
-            level.give("num_prompts", ended, *level.grounds(*outcomes))
+    _count_sent(level, loads)
 
 
-def _add_settings(level: Level) -> None:
-    """Of several measured phases, none stands for the whole."""
+def _loads(level: Level) -> list[Level]:
+    """The settings of each measured phase."""
     phases = level.stated("input_config.phases")
     measured = [
-        ("input_config", "phases", at)
+        Level(level.findings, ("input_config", "phases", at))
         for at, phase in enumerate(phases if isinstance(phases, list) else ())
         if isinstance(phase, dict)
         and not (phase.get("exclude_from_results") or (phase.get("kind") or phase.get("name")) == "warmup")
     ]
-    load = Level(level.findings, measured[0] if len(measured) == 1 else ("input_config", "loadgen"))
+    return measured or [Level(level.findings, ("input_config", "loadgen"))]
+
+
+def _count_sent(level: Level, loads: list[Level]) -> None:
+    """Those that ended are all that were sent, unless some were cancelled: AIPerf counts these nowhere."""
+    asked, is_timed = level.value("num_prompts"), any(load.at(_SETTINGS[TIME_LIMIT]) for load in loads)
+    if asked is not None and (asked == level.ended() or (asked > level.ended() and not is_timed)):
+        return
+    if is_timed and not (len(loads) == 1 and _ended_within_grace(level, loads[0])):
+        level.omit("num_prompts", "AIPerf may have cancelled requests after the grace period; gate on completed")
+    elif level.value(CANCELLED) or not level.at("input_config") or not {"completed", "failed"} <= level.found.keys():
+        level.omit("num_prompts", "the file does not show how many requests were sent")
+    else:
+        level.give("num_prompts", level.ended(), *level.grounds(*OUTCOMES))
+
+
+def _ended_within_grace(level: Level, load: Level) -> bool:
+    """A timed phase lasts until its last request ends, or else to the end of the grace period."""
+    limit, grace = level.value(TIME_LIMIT), load.stated("grace_period benchmark_grace_period")
+    try:
+        start, end = (datetime.fromisoformat(level.stated(key)) for key in ("start_time", "end_time"))
+        lasted = (end - start).total_seconds()
+    except (TypeError, ValueError):
+        return False
+    least = level.value("duration") or 0
+    return all(map(is_amount, (limit, grace))) and least < lasted + _CLOCKS_DIFFER_S < limit + grace
+
+
+def _add_settings(level: Level, load: Level) -> None:
     for name, keys in _SETTINGS.items():
         if (match := load.at(keys)) and is_amount(match.value):
             level.give(name, match.value, match.location)
@@ -73,7 +100,7 @@ def _count_failures(level: Level) -> None:
 
 
 TOOL = Tool(
-    "aiperf",
+    AIPERF,
     "AIPerf",
     claims=_claims,
     marks=(re.compile(rf'"(?:{"|".join(_LEADING)})"\s*+:\s*+\{{'), re.compile(r'"unit"\s*+:')),

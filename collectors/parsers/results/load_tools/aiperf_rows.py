@@ -32,10 +32,11 @@ def summarise(level: Level) -> None:
     measured = [row for row in level.findings.root if not _is_warm_up(row)]
     ended = [row for row in measured if row.get("error") is None]
     passed = [row for row in ended if not any(map(row["metadata"].get, ("was_cancelled", "context_overflow_skip")))]
-    level.give("num_prompts", len(measured) + _lines_missing(measured), ())
+    missing = _lines_missing(measured)
+    level.omit("num_prompts", "the rows do not show whether the last requests ended; gate on completed")
     level.give("completed", len(passed), ())
     level.give("failed", len(measured) - len(ended), ())
-    level.give(INCOMPLETE, len(ended) - len(passed), ())
+    level.give(INCOMPLETE, len(ended) - len(passed) + missing, ())
     level.omit("model", "only the summary, profile_export_aiperf.json, names it")
     with _or_absent(level, "duration"):
         level.give("duration", _duration(measured), ())
@@ -43,7 +44,10 @@ def summarise(level: Level) -> None:
         with _or_absent(level, name):
             level.give(name, sum(_values(passed, metric, "tokens", of_all=True)), ())
     for name, rate in rates_from(level.values()).items():
-        level.give(name, rate, ())
+        if missing:
+            level.omit(name, "some requests have no line, so the rows do not show how long the benchmark took")
+        else:
+            level.give(name, rate, ())
     for latency, metric in LATENCIES.items():
         with _or_absent(level, f"mean_{latency}_ms"):
             times = sorted(_values(passed, metric, "ms", of_all=latency in _OF_EVERY_ANSWER))
@@ -66,9 +70,9 @@ def _is_warm_up(row: Row) -> bool:
 
 
 def _lines_missing(rows: Sequence[Row]) -> int:
-    """Sessions are numbered in turn, so a gap is a request that never ended or whose line was taken out."""
+    """Sessions are numbered from 0, so a gap is a request that never ended or whose line was taken out."""
     numbers = {int(number) for row in rows if is_amount(number := row["metadata"].get("session_num"))}
-    return max(numbers) - min(numbers) + 1 - len(numbers) if numbers else 0
+    return max(numbers, default=-1) + 1 - len(numbers)
 
 
 def _duration(rows: Sequence[Row]) -> float:

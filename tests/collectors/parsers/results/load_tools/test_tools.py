@@ -181,12 +181,33 @@ def test_aiperf_with_phases(read):
     assert_gives(outcome, model="a/b", request_rate=1.5, burstiness=1, max_concurrency=None, num_prompts=12)
 
 
+@pytest.mark.parametrize(
+    ("result", "sent"),
+    [
+        (made.aiperf_timed(5.4), 10),
+        (made.aiperf_timed(5.4, requests=1000), 10),
+        (made.aiperf_timed(7.005, requests=10), 10),
+        (made.aiperf_timed(7.005), None),
+        (made.aiperf_timed(5.001, grace=0), None),
+        (made.aiperf_timed(5.4, grace=None), None),
+        (made.aiperf_timed(1.0), None),
+        (made.aiperf_timed(5.4) | {"end_time": None}, None),
+        (made.aiperf_timed(5.4) | {"input_config": {"phases": [{"requests": 5}, {"duration": 5}]}}, None),
+        (made.aiperf() | {"was_cancelled": True}, None),
+    ],
+)
+def test_aiperf_sent_those_that_ended_only_where_it_cancelled_none(read, result, sent):
+    assert_gives(read(AIPERF, result), completed=10, num_prompts=sent)
+
+
 def test_aiperf_rows(read):
     others = (made.aiperf_row(0, 9e9, benchmark_phase="warmup"), made.aiperf_row(13, 1, was_cancelled=True))
     outcome = read(AIPERF, made.aiperf_rows(failed=1) + made.lines(*others), first="$[0].metrics.request_latency.value")
-    assert_gives(outcome, completed=10, failed=1, incomplete=1, num_prompts=14, duration=6.6, first=900)
+    assert_gives(outcome, completed=10, failed=1, incomplete=3, num_prompts=None, duration=6.6, first=900)
     assert_gives(outcome, median_e2el_ms=904.5, p90_e2el_ms=908.1, mean_tpot_ms=16, mean_itl_ms=32)
-    assert_gives(outcome, total_output_tokens=530, output_throughput=530 / 6.6, total_input_tokens=None)
+    assert_gives(outcome, total_output_tokens=530, output_throughput=None, total_input_tokens=None)
+    assert_gives(read(AIPERF, made.aiperf_rows()), incomplete=0, output_throughput=106)
+    assert_gives(read(AIPERF, made.aiperf_rows().partition("\n")[2]), incomplete=1)
     assert outcome.cited["completed"] == [{"line": 1, "last_line": 13}]
 
 
@@ -245,6 +266,7 @@ WHOLE = [
     ("sglang-bench", [made.sglang() | {"dataset_name": "random", "random_output_len": 53, "random_range_ratio": 1}]),
     ("guidellm", [made.report(made.guidellm_level(), made.guidellm_level(type_="constant", rate=2))]),
     ("aiperf", [made.aiperf(failed=1)]),
+    ("aiperf", [made.aiperf_timed(5.4)]),
     ("aiperf", [made.aiperf_row(0), made.aiperf_row(1)]),
     ("inference-perf", [made.inference_perf()]),
 ]
