@@ -132,8 +132,8 @@ def aiperf_timed(lasted, grace=2.0, **more):
     return aiperf() | times | {"input_config": {"phases": [phase]}}
 
 
-def aiperf_row(number, latency=900.0, ttft=90.0, error=None, **metadata):
-    start = 1_700_000_000 * 10**9 + number * 400_000_000
+def aiperf_row(number, latency=900.0, ttft=90.0, error=None, take=0, **metadata):
+    start = (1_700_000_000 + 60 * take) * 10**9 + number * 400_000_000
     times = {"request_start_ns": start, "request_end_ns": start + 1_400_000_000, "benchmark_phase": "profiling"}
     metrics = {
         "request_latency": {"value": latency, "unit": "ms"},
@@ -146,8 +146,8 @@ def aiperf_row(number, latency=900.0, ttft=90.0, error=None, **metadata):
 
 
 def aiperf_rows(take=0, p99=90.0, failed=0):
-    good = (aiperf_row(at, 900.0 + at + take, p99) for at in range(10))
-    return lines(*good, *(aiperf_row(10 + at, error={"code": 503}) for at in range(failed)))
+    good = (aiperf_row(at, 900.0 + at + take, p99, take=take) for at in range(10))
+    return lines(*good, *(aiperf_row(10 + at, error={"code": 503}, take=take) for at in range(failed)))
 
 
 def inference_perf(take=0, p99=90.0, failed=0, concurrency=4):

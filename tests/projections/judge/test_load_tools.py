@@ -115,6 +115,11 @@ def test_a_result_of_another_model_fails_identity(workspace, format, make):
     assert workspace.states()["identity"] == "failed"
 
 
+def old_sglang(take=0):
+    later = ("request_throughput", "mean_ttft_ms", "p99_ttft_ms", "errors")
+    return {key: value for key, value in made.sglang(take).items() if key not in later}
+
+
 @pytest.mark.parametrize(
     ("format", "make", "copy"),
     [
@@ -124,11 +129,13 @@ def test_a_result_of_another_model_fails_identity(workspace, format, make):
         ("guidellm", made.guidellm, made.guidellm() | {"metadata": {}}),
         ("aiperf", made.aiperf, made.aiperf_rows()),
         ("inference-perf", made.inference_perf, made.inference_perf() | {"load_summary": {"count": 10}}),
+        ("aiperf", made.aiperf_rows, "".join(made.aiperf_rows().splitlines(keepends=True)[:6])),
+        ("sglang-bench", old_sglang, table(made.sglang())),
     ],
-    ids=["table", "saved", "sglang table", "trimmed report", "rows", "summary of one stage"],
+    ids=["table", "saved", "sglang table", "trimmed report", "rows", "summary of one stage", "first rows", "old keys"],
 )
 def test_another_form_of_one_benchmark_counts_once(workspace, format, make, copy):
-    plan(workspace, format, FAST, "bench.completed >= 10", runs=2)
+    plan(workspace, format, "bench.median_ttft_ms <= 100", "bench.completed >= 6", runs=2)
     workspace.collect(log=good_log(), bench=make())
     workspace.collect(log=good_log(1), bench=copy)
     assert (runs(workspace), fast(workspace)) == (2, "missing")
@@ -136,10 +143,21 @@ def test_another_form_of_one_benchmark_counts_once(workspace, format, make, copy
     assert fast(workspace) == "passed"
 
 
-def test_the_table_of_one_candidates_result_is_refused_for_another(workspace):
-    plan(workspace)
-    workspace.collect(bench=vllm())
-    assert "already evidence for" in workspace.refused("collect", "b", f"bench={workspace.write(table(vllm()))}")
+@pytest.mark.parametrize(
+    ("format", "result", "copy"),
+    [
+        ("vllm-bench", vllm(), table(vllm())),
+        ("aiperf", made.aiperf_rows(), made.aiperf()),
+        ("aiperf", made.aiperf(), made.aiperf_rows()),
+        ("inference-perf", made.inference_perf(), made.inference_perf() | {"load_summary": {"count": 10}}),
+    ],
+    ids=["table", "summary", "rows", "summary of one stage"],
+)
+def test_another_form_of_one_candidates_result_is_refused_for_another(workspace, format, result, copy):
+    plan(workspace, format)
+    workspace.collect(bench=result)
+    file = workspace.write(copy if isinstance(copy, str) else json.dumps(copy))
+    assert "already evidence for" in workspace.refused("collect", "b", f"bench={file}")
 
 
 def compared(workspace, format, base, other):

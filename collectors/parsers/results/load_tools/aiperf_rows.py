@@ -25,7 +25,11 @@ Row = dict[str, Any]
 
 
 def claims(row: Row) -> bool:
-    return at(row, "metadata", "request_start_ns") is not None and isinstance(row.get("metrics"), dict)
+    return start(row) is not None and isinstance(row.get("metrics"), dict)
+
+
+def start(row: Row) -> object:
+    return at(row, "metadata", "request_start_ns")
 
 
 def summarise(level: Level) -> None:

@@ -41,7 +41,6 @@ def gather(tool: Tool, level: Level) -> None:
     for name, match, unit in (*_flat_statistics(tool, level), *_nested_statistics(tool, level))[:_MOST_STATISTICS]:
         _take(level, name, match, unit)
     _withhold_placeholders(level)
-    tool.finish(level)
 
 
 def _texts(level: Level, paths: str) -> list[Match]:

@@ -73,5 +73,9 @@ TOOL = Tool(
         "e2el": At("successes.latency.request_latency", "s"),
     },
     finish=_finish,
+    same_in_every_form=(
+        *("completed", "failed", "request_throughput", "output_throughput"),
+        *(f"{name}_{latency}_ms" for latency in ("e2el", "ttft") for name in ("mean", "median", "p99")),
+    ),
 )
 FORMAT = format_of(TOOL)

@@ -53,6 +53,11 @@ def _read(tool: Tool, piece: pieces.Piece, source: Source) -> ParseResult:
         levels = {name: Level(findings, place, piece.rounding) for name, place in tool.levels(piece.root).items()}
         for level in levels.values():
             figures.gather(tool, level)
+    first = next(iter(levels.values()))
+    digests = [*_digests(tool, first)]  # of the figures as they are stated, for not every form shows what corrects them
+    if piece.form != "rows":
+        for level in levels.values():
+            tool.finish(level)
         figures.add_texts(tool, [*levels.values()])
     for name, level in levels.items():
         _add_level(level, f"{name}." if len(levels) > 1 else "")
@@ -60,10 +65,11 @@ def _read(tool: Tool, piece: pieces.Piece, source: Source) -> ParseResult:
         _add_totals(findings, levels)
     findings.select(source.facts)
 
-    level = next(iter(levels.values()))
-    digests = [*_digests(tool, level)]
-    own = digests.pop() if digests and piece.form != "saved" else None
-    findings.add_digests_without_details(also=Aggregate(digests, level.grounds("completed")))
+    if piece.form == "rows" and tool.rows:
+        own: str | None = json_values.fingerprint(tool.rows.start(piece.root[0]))
+    else:  # a result that may have a fuller form is known by its figures
+        own = digests.pop() if digests and (piece.form == "printed" or not tool.printed) else None
+    findings.add_digests_without_details(also=Aggregate(digests, first.grounds("completed")))
     return replace(findings.reading(own), first_line=piece.first_line)
 
 

@@ -6,14 +6,13 @@ from collectors.parsers.results.load_tools.audits import audit_rates
 from collectors.parsers.results.load_tools.level import Level, is_amount
 from collectors.parsers.results.load_tools.reader import format_of
 from collectors.parsers.results.load_tools.tool import At, Printed, Tool
-from collectors.parsers.results.load_tools.vllm_bench import IN_EVERY_TABLE
 from ledger.plan.figures import TOKENS_SHORT
 from ledger.plan.token_lengths import slack
 
 _RANDOM = ("random", "random-ids")
 _SENT_AS_ASKED = (*_RANDOM, "sharegpt")  # the other datasets may send another number than --num-prompts
 _OWN_KEYS = ("total_output_tokens_retokenized", "mean_e2e_latency_ms", "median_e2e_latency_ms")
-_USUAL = ("duration", "completed", "total_input_tokens", "total_output_tokens", "request_throughput")
+_TOTALS = ("duration", "completed", "total_input_tokens", "total_output_tokens")
 _OPTIONAL = ("request_rate", "max_concurrency", "request_goodput", "max_output_tokens_per_s", "max_concurrent_requests")
 
 
@@ -63,12 +62,12 @@ TOOL = Tool(
         "tokenizer": "tokenizer_id",
         "backend": "backend",
     },
-    usual={name: At(name) for name in (*_USUAL, "output_throughput")},
+    usual={name: At(name) for name in (*_TOTALS, "request_throughput", "output_throughput")},
     optional={name: At(name) for name in _OPTIONAL} | {"total_token_throughput": At("total_throughput")},
     flat_latencies={"ttft": "ttft", "tpot": "tpot", "itl": "itl", "token_gap": "token_gap", "e2el": "e2e_latency"},
     finish=_finish,
     derived=("failed", "num_prompts", TOKENS_SHORT),
     printed=Printed(lambda table: table.is_sglangs, {"total_token_throughput": "total_throughput"}),
-    same_in_every_form=IN_EVERY_TABLE,
+    same_in_every_form=(*_TOTALS, "output_throughput", "median_ttft_ms"),
 )
 FORMAT = format_of(TOOL)

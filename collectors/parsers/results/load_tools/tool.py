@@ -31,6 +31,8 @@ class Rows(NamedTuple):
 
     claims: Callable[[dict[str, Any]], bool]
     summarise: Callable[[Level], None]
+    start: Callable[[dict[str, Any]], object]
+    """When a request started. That of the first line tells the benchmark, however far its file has grown."""
 
 
 def _one_level(result: dict[str, Any]) -> Mapping[str, Location]:
@@ -61,7 +63,7 @@ class Tool:
     printed: Printed | None = None
     rows: Rows | None = None
     same_in_every_form: Sequence[str] = ()
-    """Figures by which a table or the rows are known for a copy of the saved summary."""
+    """Figures by which the forms of one benchmark are known for copies."""
     version: int = 1
 
     @property

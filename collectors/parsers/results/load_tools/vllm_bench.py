@@ -18,7 +18,7 @@ _OPTIONAL = (
     *("max_output_tokens_per_s", "max_concurrent_requests"),
     *("spec_decode_acceptance_rate", "spec_decode_acceptance_length"),
 )
-IN_EVERY_TABLE = (
+_IN_EVERY_TABLE = (
     *("completed", "duration", "total_input_tokens", "total_output_tokens", "request_throughput", "output_throughput"),
     *("mean_ttft_ms", "median_ttft_ms", "p99_ttft_ms"),
 )
@@ -64,6 +64,6 @@ TOOL = Tool(
     finish=_finish,
     derived=(TOKENS_SHORT,),
     printed=Printed(lambda table: not table.is_sglangs),
-    same_in_every_form=IN_EVERY_TABLE,
+    same_in_every_form=_IN_EVERY_TABLE,
 )
 FORMAT = format_of(TOOL)
