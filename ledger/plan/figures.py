@@ -13,7 +13,7 @@ UNBOUNDED = "inf"
 WITHOUT_DETAILS = "digests_without_details"
 """The fingerprints that the result would have with its rows taken out, or as a printed table."""
 TOKENS_SHORT = "output_tokens_short"
-"""By a benchmark's rows: the tokens that its answers lack of a length that was fixed."""
+"""The tokens that a benchmark's answers lack of a length that was fixed, or that was claimed."""
 PASS_RATES = ("pass_rate", "pass_rate_low", "pass_rate_high")
 """Of a probe: the share that passed, and its two bounds."""
 DRIFT_COUNTS = ("planned", "passed", "failed")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.plan import figures
-from ledger.plan.benchmarks import AIPERF, BENCHMARKS, CANCELLED, INCOMPLETE
+from ledger.plan.benchmarks import AIPERF, BENCHMARKS, CANCELLED, INCOMPLETE, VLLM_BENCH
 from ledger.plan.comparison import TURNED, is_number
 from ledger.plan.load import level_of
 from ledger.plan.probes import Chat, Load, Needle
@@ -149,7 +149,9 @@ def _of_a_benchmark(view: RunView, role: str, name: str) -> Iterator[Loss]:
     short, counted, total = tokens_short(view, role), f"{role}.{figures.TOKENS_SHORT}", f"{role}.total_output_tokens"
     floor = max(view.number(total) or 0, short)
     example = f"{counted} <= {short}" if view.number(counted) == short else f"{total} >= {floor}"
-    yield Loss(Code.ANSWERS_CUT_SHORT, short, [counted], [total], example)
+    # SGLang's total has the tokens that never came in it.
+    floors = [total] if view.entry.plan.sources[role].format == VLLM_BENCH else []
+    yield Loss(Code.ANSWERS_CUT_SHORT, short, [counted], floors, example)
 
 
 def _of_a_level(view: RunView, role: str, level: str) -> Iterator[Loss]:

@@ -79,6 +79,12 @@ def test_a_timed_aiperf_run_is_whole_only_if_it_ended_within_its_grace_period(wo
             "bench.failed == 0",
             "bench.output_tokens_short <= 110",
         ),
+        (
+            "sglang-bench",
+            made.sglang() | {"total_output_tokens_retokenized": 5},
+            "bench.total_output_tokens >= 530",
+            "bench.output_tokens_short <= 525",
+        ),
     ],
 )
 def test_so_does_one_beside_requests_that_were_broken_off_or_not_counted(workspace, format, result, not_enough, enough):

@@ -11,7 +11,9 @@ from ledger.plan.token_lengths import slack
 
 _RANDOM = ("random", "random-ids")
 _SENT_AS_ASKED = (*_RANDOM, "sharegpt")  # the other datasets may send another number than --num-prompts
-_OWN_KEYS = ("total_output_tokens_retokenized", "mean_e2e_latency_ms", "median_e2e_latency_ms")
+_RETOKENIZED = "total_output_tokens_retokenized"
+_TEXT_MAY_LACK = 0.1  # of the tokens, for some have no text and others merge
+_OWN_KEYS = (_RETOKENIZED, "mean_e2e_latency_ms", "median_e2e_latency_ms")
 _TOTALS = ("duration", "completed", "total_input_tokens", "total_output_tokens")
 _OPTIONAL = ("request_rate", "max_concurrency", "request_goodput", "max_output_tokens_per_s", "max_concurrent_requests")
 
@@ -34,22 +36,35 @@ def _count_failures(level: Level) -> None:
             discrepancy = f"completed is {completed}, but only {without_an_error} rows have no error"
             level.findings.dispute([("completed",), ("errors",)], discrepancy)
         level.give("num_prompts", len(errors), ("errors",))
-        level.give("failed", len(errors) - completed, ("errors",), ("completed",))
+        if empty := min(_empty_answers(level, errors), completed):
+            level.give("completed", completed - empty, ("completed",), ("ttfts",))
+            level.findings.notes.append(f"SGLang took {empty} answers without any text for whole; they count as failed")
+        level.give("failed", len(errors) - level.value("completed"), ("errors",), *level.grounds("completed"))
     elif level.stated("dataset_name") in _SENT_AS_ASKED and is_amount(asked) and asked >= (completed or 0):
         level.give("num_prompts", asked, ("num_prompts",))
 
 
+def _empty_answers(level: Level, errors: list[object]) -> int:
+    """SGLang gives each a first token at 0 ms, and the length that was asked for."""
+    ttfts, lengths = level.stated("ttfts"), level.stated("output_lens")
+    if not isinstance(ttfts, list) or not isinstance(lengths, list):
+        return 0
+    rows = zip(errors, ttfts, lengths, strict=False)
+    return sum(not error and ttft == 0 and is_amount(length) and length > 0 for error, ttft, length in rows)
+
+
 def _count_missing_tokens(level: Level) -> None:
-    """At a ratio of 1 every answer is asked for at full length, and the end of text is ignored."""
-    length, completed, total = (
-        level.stated("random_output_len"),
-        *map(level.value, ("completed", "total_output_tokens")),
-    )
+    """At a ratio of 1 every answer is asked for at full length. And only the text shows which tokens truly came."""
+    length, completed, as_text = map(level.stated, ("random_output_len", "completed", _RETOKENIZED))
+    total, short = level.value("total_output_tokens"), dict[str, float]()
     is_fixed = level.stated("dataset_name") in _RANDOM and level.stated("random_range_ratio") == 1
     if is_fixed and all(map(is_amount, (length, completed, total))):
-        short = length * completed - total
-        grounds = (("random_output_len",), *level.grounds("completed", "total_output_tokens"))
-        level.give(TOKENS_SHORT, short if short > slack(length) else 0, *grounds)
+        lacking = length * completed - total
+        short |= {"random_output_len": lacking if lacking > slack(length) else 0, "completed": 0}
+    if is_amount(total) and is_amount(as_text):
+        short[_RETOKENIZED] = total - as_text if total - as_text > _TEXT_MAY_LACK * total else 0
+    if short:
+        level.give(TOKENS_SHORT, sum(short.values()), *((key,) for key in short), ("total_output_tokens",))
 
 
 TOOL = Tool(

@@ -81,10 +81,24 @@ def test_sglang(read):
     assert_gives(hidden, completed=None, failed=None)
 
 
-@pytest.mark.parametrize(("length", "ratio", "short"), [(53, 1.0, 0), (64, 1.0, 110), (64, 0.0, None)])
+@pytest.mark.parametrize(("length", "ratio", "short"), [(53, 1.0, 0), (64, 1.0, 110), (64, 0.0, 0)])
 def test_sglang_answers_of_a_fixed_length(read, length, ratio, short):
     asked = {"dataset_name": "random", "random_output_len": length, "random_range_ratio": ratio}
     assert_gives(read(SGLANG, made.sglang() | asked), output_tokens_short=short)
+
+
+@pytest.mark.parametrize("form", [dict, made.table])
+@pytest.mark.parametrize(("as_text", "short"), [(600, 0), (477, 0), (476, 54), (5, 525), (-1, None)])
+def test_sglangs_tokens_that_never_came_as_text(read, form, as_text, short):
+    result = made.sglang() | {"total_output_tokens_retokenized": as_text}
+    assert_gives(read(SGLANG, form(result)), output_tokens_short=short)
+
+
+def test_sglangs_answers_without_a_first_token_have_failed(read):
+    result = made.sglang(failed=1) | {"ttfts": [0.0] * 3 + [0.04] * 7 + [0.0], "output_lens": [53] * 10 + [0]}
+    outcome = read(SGLANG, result)
+    assert_gives(outcome, num_prompts=11, completed=7, failed=4)
+    assert read(SGLANG, made.table(result)).fingerprint in outcome.values["digests_without_details"]
 
 
 def test_guidellm(read):
