@@ -278,6 +278,28 @@ def test_an_earlier_result_with_failed_requests_holds_the_gate(workspace):
     assert fast(workspace) == "missing"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_benchmark_that_died_holds_the_gate_until_it_is_retracted(workspace, order):
+    plan(workspace)
+    died = f"Namespace(num_prompts=10, model='{made.MODEL}')\nValueError: Initial test run failed\n"
+    last = workspace.collect(log=good_log(), bench="".join([console(vllm()), died][::order]))
+    assert fast(workspace) == "missing"
+    workspace.run("verify", "--deep")
+    [first] = {run["id"] for run in workspace.candidate()["runs"]} - {last}
+    workspace.collect("--run", first, log=good_log())
+    workspace.retract([first, last][::order][1])
+    assert workspace.verdict() == "qualified"
+
+
+@pytest.mark.parametrize(("saved", "state"), [(vllm(), "passed"), (vllm(1, p99=900.0), "failed")])
+def test_a_saved_result_after_a_table_is_judged_too(workspace, saved, state):
+    plan(workspace)
+    workspace.collect(log=good_log(), bench=table(vllm()) + lines(saved))
+    assert fast(workspace) == state
+    workspace.run("report", "--out", "report.html", code=None)
+    assert "/p99_ttft_ms" in (workspace.folder / "report.html").read_text()
+
+
 def test_reparse_reads_each_result_of_a_file_again(workspace):
     plan(workspace)
     workspace.collect(log=good_log(), bench=lines(vllm(0, 512.25), vllm(1)))

@@ -1,7 +1,7 @@
 """The results that one file holds: a JSON document, one on each line, rows of requests, or printed tables."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,6 +30,7 @@ class Piece:
     first_line: int = 1
     cite: Cite = cite_pointers
     rounding: Mapping[str, float] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 def pieces(tool: Tool, stream: BinaryIO) -> list[Piece]:
@@ -38,7 +39,8 @@ def pieces(tool: Tool, stream: BinaryIO) -> list[Piece]:
     stream.seek(0)
     first, has_more = _first_line(content)
     if tool.printed and not _is_saved(tool, first) and (tables := _tables(content)):
-        return _printed(tool.title, tool.printed, tables)
+        found = [*_printed(tool.title, tool.printed, tables), *_saved_among_tables(tool, content)]
+        return sorted(found, key=lambda piece: piece.first_line)
     if content.strip() and not content.lstrip().startswith(("{", "[")) and tool.printed:
         raise InputError('it is not JSON, and has no table under "Serving Benchmark Result"')
     if first is None or not (has_more or _is_row(tool, first)):
@@ -60,7 +62,7 @@ def recognises(tool: Tool, head: str) -> bool:
         return (whole := first or _object_in(head)) is None or tool.claims(whole)
     if tool.printed and not _is_saved(tool, first) and not any(words in head for words in _SERVER_IS_UP):
         try:
-            return any(tool.printed.claims(each) and "duration" in each.values for each in _tables(head)[:1])
+            return any(map(tool.printed.claims, [each for each in _tables(head) if "duration" in each.values][:1]))
         except InputError:  # reading it will say what is wrong
             return tool.printed.claims(printed.Table())
     return _is_row(tool, first)
@@ -106,12 +108,26 @@ def _printed(title: str, form: Printed, tables: Sequence[printed.Table]) -> list
     for table in tables:
         if not form.claims(table) and "duration" in table.own_keys:
             raise InputError(f"the table at line {table.first_line} is not one of {title}")
+        if table.is_open:
+            raise InputError(
+                f"the benchmark at line {table.first_line} has no whole table; collect it when it has ended, "
+                "with the rule of = under its table"
+            )
         if table.first_line in found:
             raise InputError(f"line {table.first_line} has two tables; save the file with LF or CRLF line ends")
         values, lines, rounding = (_in_its_keys(form, each) for each in (table.values, table.lines, table.rounding))
         cite = partial(_on_their_lines, lines, table.first_line)
-        found[table.first_line] = Piece(values, "printed", table.first_line, cite, rounding)
+        notes = [f"the benchmark at line {table.first_line} ended without a table"] * table.has_died
+        found[table.first_line] = Piece(values, "printed", table.first_line, cite, rounding, notes)
     return [*found.values()]
+
+
+def _saved_among_tables(tool: Tool, content: str) -> Iterator[Piece]:
+    for number, line in enumerate(content.split("\n"), 1):
+        if tool.marks[-1].search(line):
+            if not _is_saved(tool, result := _object_in(line)):
+                raise InputError(f"line {number} has a part of a saved result among the tables; {_ONE_A_LINE}")
+            yield Piece(result, "saved", number, partial(_on_line, number))
 
 
 def _in_its_keys(form: Printed, members: Mapping[str, Any]) -> dict[str, Any]:

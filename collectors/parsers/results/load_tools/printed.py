@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from collectors.text import ESCAPE
@@ -58,7 +58,10 @@ _WORD_BEFORE = re.compile(r"[A-Za-z-]+ \Z")
 _NAMESPACE = re.compile(r"\b(?:Namespace|TrafficArgs)\(")
 _ARGUMENT = re.compile(rf"[(\s]({'|'.join(_ARGUMENTS)})=(?:'([^'\\]{{1,1000}})'|([0-9.]{{1,15}}))[,)]")
 _NUMBER = re.compile(r"[0-9]{1,15}(?:\.([0-9]{1,20}))?")
-_WHOLE = re.compile(r"(?:\.[0-9]{2}|\s)\Z")
+_WHOLE = re.compile(r"(?:\.[0-9]{2}|\s|={20})\Z")
+_GAVE_UP = re.compile(r"Error: (?:Initial test run|Warmup) failed")
+_TRACEBACK = "Traceback (most recent call last)"
+_UNDER_WAY = re.compile(r"Starting (?:initial|warmup|main benchmark)")
 
 
 @dataclass
@@ -72,6 +75,10 @@ class Table:
     lead: str = ""
     """The word that a logger put before its first line."""
     has_heading: bool = False
+    has_died: bool = False
+    """The benchmark ended without a table, and this has only what it announced."""
+    is_open: bool = False
+    """The text ends before its closing rule."""
 
     @property
     def is_sglangs(self) -> bool:
@@ -95,7 +102,9 @@ class Table:
 
 def tables(lines: Iterable[tuple[int, str]]) -> list[Table]:
     """A table that has lost its heading is one too, for it might be the one that failed."""
-    found = [each for each in _scan(_segments(lines)) if each.has_heading or "duration" in each.own_keys]
+    found = [
+        each for each in _scan(_segments(lines)) if each.has_heading or "duration" in each.own_keys or not each.own_keys
+    ]
     for table in found:
         # The versions that count failures name the rate unless it is unlimited.
         if {"failed", "duration"} <= table.own_keys and "request_rate" not in table.values:
@@ -104,16 +113,23 @@ def tables(lines: Iterable[tuple[int, str]]) -> list[Table]:
 
 
 def _scan(segments: Iterable[tuple[int, str]]) -> Iterator[Table]:
-    table, is_foreign = Table(), False
+    """SGLang prints its arguments twice, and a benchmark that lives may print the tracebacks of its requests."""
+    table, is_foreign, has_begun, has_raised = Table(), False, False, False
     for number, text in segments:
         title, row = _TITLE.search(text) if "===" in text else None, _ROW.search(text) if ":" in text else None
         key, lead = (_key(row), _lead(text, row)) if row else ("", "")
         is_heading = bool(title and title[1].lower() == _OURS)
         has_arguments = "num_prompts=" in text and bool(_NAMESPACE.search(text))
         is_announcement = "duration" in table.own_keys and key == "request_rate"
-        if table.first_line and (is_heading or has_arguments or is_announcement or _RULE.search(text)):
+        gave_up = bool(_GAVE_UP.search(text))
+        if table.first_line and (is_heading or has_arguments or is_announcement or gave_up or _RULE.search(text)):
             yield table
             table = Table()
+        if gave_up or (has_arguments and table.lines and (has_begun or has_raised)):
+            yield replace(table, first_line=min(table.lines.values(), default=number), has_died=True)
+            table = Table()
+        has_begun = bool(table.lines and (has_begun or _UNDER_WAY.search(text)))
+        has_raised = bool(table.lines and (has_raised or _TRACEBACK in text))
         if title and is_heading:
             table.first_line, table.lead, table.has_heading, is_foreign = number, _lead(text, title), True, False
         elif title or _RULE.search(text):
@@ -130,7 +146,9 @@ def _scan(segments: Iterable[tuple[int, str]]) -> Iterator[Table]:
             elif table.first_line and lead in ("", table.lead):  # any other word is part of another label
                 table.add_row(key, row["value"] + (row["more"] or ""), number)
     if table.first_line:
-        yield table
+        yield replace(table, is_open=True)
+    elif table.lines:
+        yield replace(table, first_line=min(table.lines.values()), has_died=has_raised, is_open=not has_raised)
 
 
 def _segments(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -46,6 +46,7 @@ def _parse(tool: Tool, stream: BinaryIO, source: Source) -> list[ParseResult]:
 
 def _read(tool: Tool, piece: pieces.Piece, source: Source) -> ParseResult:
     findings = Findings(piece.root, piece.cite)
+    findings.notes += piece.notes
     if piece.form == "rows" and tool.rows:
         levels = {"": Level(findings)}
         tool.rows.summarise(levels[""])

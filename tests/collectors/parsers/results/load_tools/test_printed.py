@@ -1,11 +1,12 @@
 import io
+import json
 
 import pytest
 
 from collectors.parsers import formats
 from ledger.errors import InputError
 from ledger.plan.sources import Source
-from tests.support.load_tools import console, sglang, table, vllm
+from tests.support.load_tools import console, lines, sglang, table, vllm
 from tests.support.workspace import MODEL
 
 VLLM, SGLANG = formats.FORMATS["vllm-bench"], formats.FORMATS["sglang-bench"]
@@ -52,7 +53,7 @@ def test_what_stands_around_a_table_changes_nothing(read, content):
 
 def test_what_was_announced_before_a_table_belongs_to_it_alone():
     content = console(vllm()).replace("rate: inf", "rate: 0.125") + table(vllm(1))
-    first, second = formats.read(io.BytesIO(content.encode()), Source(format="vllm-bench"), None, "out")
+    (_, first), (_, second) = readings(content)
     names = ("model", "num_prompts", "request_rate", "burstiness", "max_concurrency")
     found = [[{fact.name: fact.value for fact in each.facts}.get(name) for name in names] for each in (first, second)]
     assert found == [[MODEL, 10, 0.125, 1, 4], [None, None, "inf", None, None]]
@@ -76,14 +77,55 @@ def test_a_figure_that_is_no_plain_number_is_absent(read, written):
     assert "p99_ttft_ms is absent" in read(VLLM, TABLE.replace("90.00", written)).notes
 
 
-def test_a_number_that_may_be_cut_short_is_absent(read):
-    end = TABLE.index("90.00")
-    assert [read(VLLM, TABLE[: end + kept]).values.get("p99_ttft_ms") for kept in (1, 4, 5)] == [None, None, 90]
+def readings(content):
+    found = formats.read(io.BytesIO(content.encode()), Source(format="vllm-bench"), None, "out")
+    return [({fact.name: fact.value for fact in each.facts}, each) for each in found]
 
 
-def test_a_cut_table_is_known_for_a_copy_of_the_whole(read):
-    cut = read(VLLM, TABLE[: TABLE.index("Median")])
-    assert cut.fingerprint in read(VLLM, TABLE).values["digests_without_details"]
+@pytest.mark.parametrize("end", ["100%", "Failed", "Mean TTFT", "0.00     \n=", "=" * 50])
+def test_a_file_whose_last_benchmark_is_half_written_is_refused(end):
+    last = console(vllm(1))
+    with pytest.raises(InputError, match=r"the benchmark at line \d+ has no whole table"):
+        readings(TABLE + last[: last.index(end)])
+
+
+def test_the_closing_rule_needs_no_line_end(read):
+    assert figures(read(VLLM, TABLE.rstrip())) == FIGURES
+
+
+def test_a_cut_table_is_known_for_a_copy_of_the_whole():
+    (_, cut), (whole, _) = readings(TABLE[: TABLE.index("Median")] + TABLE)
+    assert cut.fingerprint in whole["digests_without_details"]
+
+
+ARGUMENTS = "Namespace(num_prompts=99, model='acme/dead')\n"
+RAISED = "Traceback (most recent call last):\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (TABLE + ARGUMENTS + RAISED + "ValueError: Initial test run failed - x\n", [(None, 10), ("acme/dead", None)]),
+        (ARGUMENTS + RAISED + "ValueError: Warmup failed - x\n" + TABLE, [("acme/dead", None), (None, 10)]),
+        (TABLE + ARGUMENTS + RAISED + "KeyboardInterrupt\n", [(None, 10), ("acme/dead", None)]),
+        (ARGUMENTS + "Starting main benchmark run...\n" + console(vllm()), [("acme/dead", None), (MODEL, 10)]),
+        (ARGUMENTS + console(vllm()), [(MODEL, 10)]),
+        (ARGUMENTS + RAISED + TABLE + RAISED, [("acme/dead", 10)]),
+    ],
+    ids=["after", "before", "interrupted", "killed", "arguments twice", "a request's traceback"],
+)
+def test_a_benchmark_that_died_is_a_result_without_figures(content, expected):
+    found = readings(content)
+    assert [(values.get("model"), values.get("completed")) for values, _ in found] == expected
+    assert ["without a table" in " ".join(each.notes) for _, each in found] == [not done for _, done in expected]
+    assert formats.recognise(io.BytesIO(content.encode())) is VLLM
+
+
+def test_a_saved_result_among_tables_is_read_or_refused():
+    failing = vllm(1, p99=900.0)
+    assert [values["p99_ttft_ms"] for values, _ in readings(TABLE + lines(failing) + TABLE)] == [90, 900, 90]
+    with pytest.raises(InputError, match="a part of a saved result"):
+        readings(TABLE + json.dumps(failing, indent=1))
 
 
 def test_sglangs_table_takes_the_number_sent_from_its_arguments(read):
