@@ -15,8 +15,8 @@ from collectors.plans.checks import RESERVED
 from evidence_ledger.record.drafts import checks
 from evidence_ledger.record.drafts.draft import Draft, Section, Table, unused
 from evidence_ledger.record.drafts.selectors import selected_from
-from ledger.plan.benchmarks import BENCHMARKS, LEVELS, TIME_LIMIT
-from ledger.plan.figures import is_speed
+from ledger.plan.benchmarks import BENCHMARKS, INCOMPLETE, LEVELS, TIME_LIMIT
+from ledger.plan.figures import TOKENS_SHORT, is_speed
 
 _ROLES = {"prometheus": "metrics", "lm-eval": "eval", "vllm-bench": "bench"}
 _TAKEN = (*RESERVED, "baseline", "started", "context")
@@ -48,12 +48,16 @@ def of_known_format(path: Path, format: Format, readings: Sequence[Mapping[str, 
 
 
 def _without_failures(facts: Mapping[str, JsonValue]) -> Iterator[str]:
-    """A timed benchmark breaks off the requests that are under way at its end, and those are no failures."""
-    if "failed" in facts or LEVELS in facts:
+    if LEVELS in facts:
         yield "failed == 0"
-    if LEVELS not in facts:
-        is_counted = "num_prompts" in facts and TIME_LIMIT not in facts
-        yield "completed == {role}.num_prompts" if is_counted else "completed > 0"
+        return
+    yield from (f"{name} == 0" for name in ("failed", TOKENS_SHORT) if name in facts)
+    if TIME_LIMIT in facts and INCOMPLETE in facts:  # it breaks off what is under way at its end, and says so
+        yield "completed > 0"
+    elif "num_prompts" in facts or TIME_LIMIT in facts:
+        yield "completed == {role}.num_prompts"
+    else:
+        yield "completed > 0"
 
 
 def of_plain_json(path: Path, format: Format, facts: Mapping[str, JsonValue], root: Any) -> Result:
@@ -81,7 +85,7 @@ def add_sources(draft: Draft, results: Sequence[Result], of_setups: set[str]) ->
         if selectors := {name: each for result in kind for name, each in result.selectors.items()}:
             draft.sections.append(Section(f"sources.{role}.facts", selectors))
         require = dict.fromkeys(f"{role}.{each.format(role=role)}" for result in kind for each in result.require)
-        if list(require) == [f"{role}.completed > 0"]:
+        if f"{role}.completed > 0" in require and f"{role}.failed == 0" not in require:
             draft.notes.append(
                 f"{first.path.name} does not say how many requests failed: in gates.{role}, require all that were sent"
             )
