@@ -1,45 +1,56 @@
-"""The formats that a source may have. A new one is one module, and one line here."""
+"""The formats that a source may have. A new one is one module with a `FORMAT`, and one line here."""
 
+from collections import UserDict
+from collections.abc import Mapping
 from functools import partial
-from typing import BinaryIO
+from importlib import import_module
+from typing import Any, BinaryIO
 
 from collectors import text
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.logs import llamacpp, other_engines, sglang, vllm
-from collectors.parsers.records import lazy_formats, server_record
-from collectors.parsers.results import json_document, json_lines, lm_eval, prometheus
-from collectors.parsers.results.load_tools import aiperf, guidellm, inference_perf, sglang_bench, vllm_bench
-from collectors.parsers.telemetry import dcgm, forms, host_series, nvidia_smi, rocm_smi
+from collectors.parsers.logs import other_engines
 from ledger.errors import InputError, nearest
 from ledger.events.excerpts import Layout
 from ledger.plan.sources import Source
 
 # A file is recognised as the first of these that claims it, so the particular come before the general.
-FORMATS = {
-    format.name: format
-    for format in (
-        sglang_bench.FORMAT,  # which has most of vLLM's keys
-        vllm_bench.FORMAT,
-        guidellm.FORMAT,
-        aiperf.FORMAT,
-        inference_perf.FORMAT,
-        lm_eval.FORMAT,
-        prometheus.FORMAT,
-        sglang.FORMAT,
-        llamacpp.FORMAT,
-        vllm.FORMAT,
-        nvidia_smi.FORMAT,
-        dcgm.FORMAT,
-        rocm_smi.FORMAT,
-        json_lines.FORMAT,
-        json_document.FORMAT,
-    )
+_BROUGHT = {
+    "sglang-bench": "results.load_tools.sglang_bench",  # which has most of vLLM's keys
+    "vllm-bench": "results.load_tools.vllm_bench",
+    "guidellm": "results.load_tools.guidellm",
+    "aiperf": "results.load_tools.aiperf",
+    "inference-perf": "results.load_tools.inference_perf",
+    "lm-eval": "results.lm_eval",
+    "prometheus": "results.prometheus",
+    "sglang": "logs.sglang",
+    "llama.cpp": "logs.llamacpp",
+    "vllm": "logs.vllm",
+    "nvidia-smi": "telemetry.nvidia_smi",
+    "dcgm": "telemetry.dcgm",
+    "rocm-smi": "telemetry.rocm_smi",
+    "jsonl": "results.json_lines",
+    "json": "results.json_document",
+}
+# What only a live run writes. No plan can name these for a file that is brought.
+_LIVE = {
+    "server-record": "records.server_record",
+    "host-samples": "telemetry.host_series",
+    "probe": "records.probe_record",
+    "load": "records.load_record",
+    "drift": "records.drift_record",
 }
 
 
-# What only a live run writes. No plan can name these for a file that is brought.
-_LIVE = {format.name: format for format in (server_record.FORMAT, host_series.FORMAT, *lazy_formats.FORMATS)}
-ALL_FORMATS = FORMATS | _LIVE
+class _Formats(UserDict[str, Any]):
+    """A parser is loaded only where there is such a file, so an auditor has less to trust."""
+
+    def __getitem__(self, name: str) -> Format:
+        found: Format | str = self.data[name]
+        return import_module(f"{__package__}.{found}").FORMAT if isinstance(found, str) else found
+
+
+FORMATS: Mapping[str, Format] = _Formats(_BROUGHT)
+ALL_FORMATS: Mapping[str, Format] = _Formats(_BROUGHT | _LIVE)
 
 
 def format_named(name: str) -> Format:
@@ -74,6 +85,8 @@ def as_brought(stream: BinaryIO, source: Source, name: str) -> Source:
     """The source in the format that reads this file. Only a GPU file can be in another than the plan's."""
     if format_named(source.format).role != "gpu":
         return source
+    from collectors.parsers.telemetry import forms
+
     try:
         return source.model_copy(update={"format": forms.reader_for(stream, source).format})
     except InputError as error:

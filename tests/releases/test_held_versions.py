@@ -55,6 +55,7 @@ def test_a_parser_reads_as_its_version_did(name):
         for source, content in files_in(name)
         for each in formats.read(io.BytesIO(content), source, None, name)
     ]
+    assert formats.ALL_FORMATS[name].name == name
     assert readings, "add a file of this format to tests/support/samples.py"
     assert_held(f"parser {name}", formats.ALL_FORMATS[name].version, readings)
 

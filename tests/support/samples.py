@@ -21,14 +21,15 @@ def _sample(format, content, **paths):
     return Sample({"format": format, **selectors}, content.encode() if isinstance(content, str) else content)
 
 
+# The last of each format is one that every release with that format can read.
 SAMPLES = [
     _sample("vllm", (FIXTURES / "cache-256m.log").read_bytes()),
     _sample("vllm", (FIXTURES / "cache-8m.log").read_bytes()),
     _sample("vllm", saved(opening(arguments="'model': 'acme/base-7b', 'runner': <Runner.AUTO: 1>"))),
     _sample("vllm", saved(opening(arguments="'model': 'acme/base-7b', 'dtype': 'bfl"))),
     *(_sample(engine, saved(lines)) for engine, lines in LOGS.values()),
-    _sample("vllm-bench", (FIXTURES / "bench.json").read_bytes()),
     *(_sample(format, content) for format, content in load_tools.FORMS.values()),
+    _sample("vllm-bench", (FIXTURES / "bench.json").read_bytes()),
     _sample("prometheus", (FIXTURES / "metrics.prom").read_bytes()),
     _sample("lm-eval", json.dumps(RESULT)),
     *(_sample(format, content) for format, content in GPU_FILES),

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from pydantic import JsonValue, TypeAdapter
 
-from collectors.parsers.base import ParseResult
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.records import drift_figures
 from collectors.parsers.records.drift_lines import Head, Line, Rendering, Scored, Setup, Setups, Stopped
 from collectors.parsers.records.probe_record import fingerprint_of, whole_lines
@@ -118,3 +118,6 @@ def _difference(ours: Rendering | None, theirs: Rendering | None) -> str | None:
     if ours.tokens == theirs.tokens:
         return "has as many prompt tokens as in the reference, but other ones"
     return f"has {count(ours.tokens, 'prompt token')}, and {theirs.tokens:,} in the reference"
+
+
+FORMAT = Format("drift", 1, lambda stream, source: [parse(stream)], recognises=lambda head: False, layout="json-lines")

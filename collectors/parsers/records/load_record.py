@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from pydantic import JsonValue, TypeAdapter
 
-from collectors.parsers.base import ParseResult
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.records import load_level
 from collectors.parsers.records.load_level import Level
 from collectors.parsers.records.load_lines import Head, LevelBegins, Line, Stopped
@@ -168,3 +168,6 @@ def _under(prefix: str, facts: list[Fact]) -> list[Fact]:
 @cache
 def _lines() -> TypeAdapter[Line]:
     return TypeAdapter(Line)
+
+
+FORMAT = Format("load", 1, lambda stream, source: [parse(stream)], recognises=lambda head: False, layout="json-lines")

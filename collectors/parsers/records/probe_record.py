@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO, TypeVar
 
 from collectors import text
-from collectors.parsers.base import ParseResult
+from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.records.probe_figures import BY_KIND, AbsentError, Attempt, RecordHead, RecordLine, Tally
 from ledger import limits, strict_json
 from ledger.errors import InputError
@@ -74,3 +74,6 @@ def _cite(grounds: Sequence[tuple[int, str]]) -> list[Citation]:
     if len(grounds) > limits.CITATIONS_PER_FACT:
         return [Citation(line=min(grounds)[0], last_line=max(grounds)[0])]
     return [Citation(line=line, pointer=pointer or None) for line, pointer in grounds]
+
+
+FORMAT = Format("probe", 2, parse, recognises=lambda head: False, layout="json-lines")
