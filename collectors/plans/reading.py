@@ -1,6 +1,7 @@
 """Reading a plan that is to be frozen: its text, with credentials masked, and the files that it names."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,13 +16,19 @@ from ledger.errors import InputError, prefixed
 from ledger.plan.plan import Candidate
 from ledger.plan.probes import Probe
 
+_NO_PLAN = (".yaml", ".yml", ".sh", ".log", ".out", ".gz", ".zst")
+
 
 def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] = os.environ) -> PlanFile:
     """Read and check a plan that is to be frozen. `written` stands for a file that is not there yet."""
     origins: Mapping[str, Origin] = {}
+    from_it = f"`evidence new --from {shlex.quote(str(path))}` writes a plan from it"
+    if written is None and path.is_dir():
+        raise InputError(f"{path} is a folder, not a plan; if it holds logs and results, {from_it}")
+    advice = f"; if it is a Compose file, a script or a log, {from_it}" if path.suffix in _NO_PLAN else ""
     try:
         written = _read(path, limits.PLAN_BYTES) if written is None else written
-        typed = toml_plan.read(written)
+        typed, advice = toml_plan.read(written), ""
         data, lines = masking.masked(written, typed)
         plan, version, origins, literal, _ = toml_plan.read(data)
         # A cell is named after its values as they are stored, so that no name holds a credential.
@@ -46,7 +53,7 @@ def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] 
         inputs = {name: _inputs(path.parent, name, probe) for name, probe in as_written.probes.items()}
         return PlanFile(path, plan, data, lines, as_written, inputs, files, version, doubt)
     except InputError as error:
-        raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}") from None
+        raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}{advice}") from None
 
 
 def _read(path: Path, most_bytes: int) -> bytes:

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -20,6 +22,8 @@ _NO_SETUP = re.compile(r"_(?:IP|HOST|PORT|ROOT|PATH|DIR|HOME|USAGE|TRACK|LOGGING
 
 
 def add(draft: Draft, words: Sequence[str], folders: Folders) -> None:
+    if len(words) == 1 and os.path.lexists(words[0]) and not shutil.which(words[0]):
+        raise InputError(f"{words[0]} is no command: use `evidence new --from {shlex.quote(words[0])}`")
     env, words = _split(words)
     if (docker := _DOCKER.match(" ".join(words))) and not is_docker_run(words):
         raise InputError("give a `docker run` line; for a Compose file, use `evidence new --from FILE`")

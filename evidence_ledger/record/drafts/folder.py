@@ -39,7 +39,11 @@ def add(draft: Draft, place: Path) -> None:
     setups = setups_in([start for start in starts if start.model])
     if not setups:
         why = f" ({draft.left_out[0]})" if len(draft.left_out) == 1 else ""
-        raise InputError(f"no engine's log that names its model was found{why}; only a log shows which setup was run")
+        compose = sorted(place.glob("*compose.y*ml"))
+        advice = (
+            f"for its Compose file, give --from {compose[0]}" if compose else "only a log shows which setup was run"
+        )
+        raise InputError(f"no engine's log that names its model was found{why}; {advice}")
     names = _names(setups, root)
     draft.name = as_name(intake.stem(place.resolve()) if place.is_file() else place.resolve().name, "plan")
     draft.candidates = {name: setup.table for name, setup in zip(names, setups, strict=True)}

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,12 @@ from ledger.plan.wrappers import OFFICIAL_IMAGE, unwrapped
 
 _NAMES_THE_MODEL = ("--model", "--model-path", "-m", "-hf", "--hf-repo")
 _FIRST_KEYS = ("engine", "model", "image", "entrypoint", "command")
+_OTHER_ENGINES = {
+    "Ollama": "ollama",
+    "TensorRT-LLM": "trtllm-serve|tensorrt-llm/release",
+    "TGI": "text-generation-(?:launcher|inference)",
+    "LMDeploy": "lmdeploy",
+}
 
 
 class Folders(NamedTuple):
@@ -81,6 +87,11 @@ def _add(draft: Draft, name: str, table: Table, folders: Folders) -> Options:
     if not table.get("image"):
         table["command"] = _rebased(table["command"], folders)
     engine, inner, is_known = find(table, folders.plan)
+    if not is_known:
+        _refuse_another_engine(table)
+        draft.notes.append(
+            f"{name or 'the server'} is not recognised, and is taken for vLLM; if it is not, set `engine`"
+        )
     model = _model(inner, is_known)
     table |= {"engine": engine, "model": model}
     credentials.take_out(table, draft)
@@ -100,6 +111,14 @@ def _add(draft: Draft, name: str, table: Table, folders: Folders) -> Options:
     kept = {key: value for key, value in table.items() if value and (key, value) != ("engine", "vllm")}
     draft.candidates[name] = {key: kept[key] for key in (*_FIRST_KEYS, *kept) if key in kept}
     return server_options(inner).own
+
+
+def _refuse_another_engine(table: Table) -> None:
+    words = [*filter(None, [table.get("image")]), *table.get("entrypoint", []), *table.get("command", [])]
+    for word in takewhile(lambda each: not each.startswith("-"), words[:2]):
+        for engine, pattern in _OTHER_ENGINES.items():
+            if re.fullmatch(rf"(?:.*/)?(?:{pattern})(?:[:@].*)?", word):
+                raise InputError(f"that starts {engine}, and only vLLM, SGLang and llama.cpp can be qualified")
 
 
 def _ends_in_the_server(table: Table, inner: Candidate) -> bool:

@@ -160,3 +160,37 @@ def test_only_a_plan_that_nobody_edited_is_replaced(newcomer):
         assert file.read_bytes() == content
     newcomer.run("init")
     assert "outside the ledger" in newcomer.refused("new", "--out", "evidence/a.toml", "--", "vllm", "serve", "acme/m")
+
+
+@pytest.mark.parametrize("verb", ["new", "new --", "run", "run --", "plan"])
+@pytest.mark.parametrize("source", ["compose.yaml", "results"])
+def test_a_source_in_place_of_a_command_or_a_plan_is_pointed_to_from(newcomer, verb, source):
+    newcomer.write("services:\n  vllm:\n    image: vllm/vllm-openai\n", "compose.yaml")
+    (newcomer.folder / "results").mkdir()
+    newcomer.run("init")
+    assert f"`evidence new --from {source}`" in newcomer.refused(*verb.split(), source)
+
+
+def test_a_folder_with_a_compose_file_and_no_log_names_that_file(newcomer):
+    newcomer.write("services: {}\n", "docker-compose.yml")
+    assert "give --from docker-compose.yml" in newcomer.refused("new", "--from", ".")
+
+
+@pytest.mark.parametrize(
+    ("line", "engine"),
+    [
+        ("ollama serve", "Ollama"),
+        ("docker run --gpus all ollama/ollama:0.5", "Ollama"),
+        ("/opt/bin/trtllm-serve serve acme/m", "TensorRT-LLM"),
+        ("docker run acme/own trtllm-serve acme/m", "TensorRT-LLM"),
+        ("text-generation-launcher --model-id acme/m", "TGI"),
+        ("lmdeploy serve api_server acme/m", "LMDeploy"),
+    ],
+)
+def test_another_engines_command_is_refused_by_its_name(newcomer, line, engine):
+    assert f"that starts {engine}," in newcomer.refused("new", "--", *line.split())
+
+
+def test_only_a_program_that_is_not_recognised_is_said_to_be_taken_for_vllm(newcomer):
+    assert "the server is not recognised" in newcomer.run("new", "--", "my-server", "--model", "acme/ollama").err
+    assert "not recognised" not in newcomer.run("new", "--", "vllm", "serve", "ollama").err
