@@ -160,14 +160,24 @@ def messages(number: int, text: str, following: str) -> Iterator[Line]:
     origin = ""
     for index, part in enumerate((*ended, last)):
         if part:
-            line = _line(number, part, origin, whole=index < len(ended) and not wrapped)
+            whole = index < len(ended) and not wrapped
+            line = _behind_prefixes(Line(number, part, origin, "", "", "", whole, folded=False))
+            if bar := _open_bar(line):
+                yield line._replace(message=bar)
+                line = _behind_prefixes(line._replace(message=line.message[len(bar) :].lstrip()))
+            line = _cleaned(line)
             origin = line.origin
             if line.message:
                 yield line
 
 
-def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
-    line = _behind_prefixes(Line(number, text, origin, "", "", "", whole, folded=False))
+def _open_bar(line: Line) -> str:
+    """A progress bar leaves its line open, so that what is printed next lands on it."""
+    bar = _PROGRESS_BAR.match(line.message) if "/" in line.message and not line.level else None
+    return bar[0] if bar else ""
+
+
+def _cleaned(line: Line) -> Line:
     if not line.level and not line.time and (late := _LATE_PREFIX.match(line.message)):
         line = _behind_prefixes(line._replace(message=line.message[late.end() :]))
     if not line.logger and ("vllm." in (head := line.message[:200]) or "sglang." in head or ".py:" in head):
@@ -175,12 +185,6 @@ def _line(number: int, text: str, origin: str, *, whole: bool) -> Line:
     if fold := _RAY_FOLD.search(line.message):
         line = line._replace(message=line.message[: fold.start()].rstrip(), folded=True)
     return line
-
-
-def behind_a_bar(line: Line) -> Line:
-    """A progress bar leaves its line open, so that what is printed next lands on it."""
-    bar = _PROGRESS_BAR.match(line.message) if "/" in line.message else None
-    return line._replace(message=line.message[bar.end() :].lstrip()) if bar and line.message[bar.end() :] else line
 
 
 def _behind_fields(line: Line) -> Line:

@@ -150,21 +150,19 @@ class _Scan:
     ) -> None:
         """`within` is the traceback that the line belongs to, and `ended` the same if the line is its last."""
         was_serving = start.outcome.is_serving_at(line)
-        printed = lines.behind_a_bar(line)
-        is_other = not is_known or printed is not line
-        is_explained = not is_other or line.origin == "systemd"
+        is_explained = is_known or line.origin == "systemd"
         if ended or re.match(self._engine.errors, line.message):
             start.read_error(line, ended or Traceback())
             self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
         elif within:
             start.is_engines |= within.fatal and within.own and not within.outermost
             self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
-        elif is_other:
-            is_explained |= start.read_other(printed)
+        elif not is_known:
+            is_explained |= start.read_other(line)
         if is_known:
             start.read_message(line, is_opener=is_opener)
         if (was_serving or start.outcome.is_serving_at(line)) and not self._in_debug:
-            start.last_errors.read(line if within else printed, within, is_explained=is_explained)
+            start.last_errors.read(line, within, is_explained=is_explained)
 
     def _read_last_times(self, passed_over: list[Record]) -> None:
         """Of the lines that had no cue, only each start's last with a time is cleaned."""

@@ -165,7 +165,16 @@ def test_a_loss_that_ray_reports(line):
 @pytest.mark.parametrize("earlier", [0, 30])
 @pytest.mark.parametrize(
     ("printed", "ending"),
-    [("Killed", "other"), ("FATAL: the device fell silent", "incomplete"), (HEAD, "incomplete"), ("Done.", "ready")],
+    [
+        ("Killed", "other"),
+        ("FATAL: the device fell silent", "incomplete"),
+        (HEAD, "incomplete"),
+        ("RuntimeError: the queue is wedged", "incomplete"),
+        ("[rank0]: RuntimeError: the queue is wedged", "incomplete"),
+        (logged("the queue is wedged", level="ERROR"), "incomplete"),
+        (logged("the queue is long"), "ready"),
+        ("Done.", "ready"),
+    ],
 )
 def test_what_lands_on_the_bar_of_offline_generation(earlier, printed, ending):
     bar = "Processed prompts:   0%|     | 0/4 [00:00<?, ?it/s, est. speed input: 0.00 toks/s, output: 0.00 toks/s]"
