@@ -30,7 +30,9 @@ OUT_OF_MEMORY = (
     "|[Ii]nsufficient (?:device )?[Mm]emory|metal::malloc"
 )
 """In the words of CUDA, ROCm, Level Zero, Vulkan, XLA, Neuron, Gaudi, Ascend, Metal and the host."""
-ANSWERED_A_POST = r'\S{0,100} - "POST \S+ HTTP/[\d.]+" 2\d\d\b'
+NOT_THE_MODELS = r"(?!\S*/(?:(?:de)?tokenize|ping|render|count_tokens|apply-template)[ ?])"
+"""Before a path: the front end answers these alone."""
+ANSWERED_A_POST = rf'\S{{0,100}} - "POST {NOT_THE_MODELS}\S+ HTTP/[\d.]+" 2\d\d\b'
 FRONT_END = ("APIServer", "ApiServer")
 TUNED_KERNEL = (
     r"Using (?:configuration from|default (?:MoE|W8A8)) "
@@ -207,6 +209,8 @@ class LogSyntax:
     """After ready, shows that the server is still alive. It needs no cue."""
     working: str
     """Shows that the model itself is at work, which a health check or a scrape does not. It needs no cue."""
+    past_work: str = NEVER
+    """Of `working`, what sums up the time since the last such line, which may have begun before an error."""
     stop: str
     """The server says that someone asked for the end. What fails afterwards is no failure."""
     farewell: str = NEVER

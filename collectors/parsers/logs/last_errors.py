@@ -68,6 +68,9 @@ class LastErrors:
         """The last line of the latest error that the engine outlives."""
         self._signs_of_life = 0
         self._failed_answers: list[int] = []
+        self._summary: Line | None = None
+        """The last line that summed up past work."""
+        self._summed_from = 0
 
     @property
     def pending(self) -> bool:
@@ -91,6 +94,8 @@ class LastErrors:
             (engine.failed_answer, self._failed_an_answer),
             (engine.alarms, self._erred),
         )
+        if re.match(engine.past_work, line.message):
+            self._begin_a_summary(line)
         signs = () if is_logged_error else ((engine.working, self._worked), (engine.serving, self._served))
         for pattern, handle in (*troubles, *signs):
             if re.match(pattern, line.message):
@@ -172,8 +177,16 @@ class LastErrors:
         if len(self._failed_answers) == _FAILED_ANSWERS:
             self._add(_Suspect(self._failed_answers[0]))
 
+    def _begin_a_summary(self, line: Line) -> None:
+        """Data-parallel engines each print one at the same time."""
+        last, self._summary = self._summary, line
+        if last and not (line.time and line.time == last.time):
+            self._summed_from = last.number
+
     def _worked(self, line: Line) -> None:
-        self._suspects, self._failed_answers = [], []
+        since = self._summed_from if line is self._summary else line.number
+        self._suspects = [each for each in self._suspects if each.number > since and each.reports is not _STALL]
+        self._failed_answers = [number for number in self._failed_answers if number > since]
 
     def _served(self, line: Line) -> None:
         self._signs_of_life += 1

@@ -1,6 +1,15 @@
 """The log of llama.cpp's server. Messages start with the name of a C++ function, and those names often change."""
 
-from collectors.parsers.logs.engine import OUT_OF_MEMORY, Authority, HardwareSign, LogSyntax, Rule, Total, any_of
+from collectors.parsers.logs.engine import (
+    NOT_THE_MODELS,
+    OUT_OF_MEMORY,
+    Authority,
+    HardwareSign,
+    LogSyntax,
+    Rule,
+    Total,
+    any_of,
+)
 from collectors.parsers.logs.scan import log_format
 
 _FUNCTION = r"(?:(?:srv|cmn|slot) +)?(?:[\w()]{1,60}: ){1,2}"
@@ -97,7 +106,7 @@ LLAMA_CPP = LogSyntax(
         rf"{_ANSWERED}[A-Z]{{3,7}} \S+ \S+ 2\d\d$",
         rf"(?:{_FUNCTION}|{_COLUMNS_OF_2024})all slots are idle",
     ),
-    working=any_of(rf"{_ANSWERED}POST \S+ \S+ 2\d\d$", r"slot +print_timings?: |prompt eval time = "),
+    working=any_of(rf"{_ANSWERED}POST {NOT_THE_MODELS}\S+ \S+ 2\d\d$", r"slot +print_timings?: |prompt eval time = "),
     stop="Received second interrupt",
     farewell=rf"{_FUNCTION}cleaning up before exit",
     death=any_of(

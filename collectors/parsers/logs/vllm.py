@@ -184,6 +184,7 @@ VLLM = LogSyntax(
         _THROUGHPUT + r".{0,40}generation throughput: (?!0\.0 )",
         r"Processed prompts: 100%",
     ),
+    past_work=_THROUGHPUT,
     stop=any_of(
         r"Shutting down FastAPI HTTP server|Gracefully stopping http server",
         _SHUTDOWN + "API server: shutdown triggered",

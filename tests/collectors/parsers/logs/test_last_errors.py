@@ -1,5 +1,7 @@
 """A log that ends in an error of unknown meaning is not ready. One that ends in a bad request or a warning is."""
 
+import re
+
 import pytest
 
 from tests.collectors.parsers.logs.composed import (
@@ -183,3 +185,19 @@ def test_what_lands_on_the_bar_of_offline_generation(earlier, printed, ending):
 
 def test_ctrl_c_excuses_no_earlier_error():
     assert endings([*GOOD, "FATAL: the device fell silent", *server_exits("KeyboardInterrupt")]) == ["incomplete"]
+
+
+def test_tokens_from_before_an_error_do_not_clear_it():
+    def busy(minute):
+        return IDLE.replace("0.0", "7.5").replace("09:00", f"09:{minute:02}")
+
+    log = [*serving("vllm"), busy(1), logged("the queue is wedged", level="ERROR"), busy(2)]
+    assert endings(log) == endings([*log, IDLE]) == ["incomplete"]
+    assert endings([*log, busy(2).replace("Engine 000", "Engine 001")]) == ["incomplete"]
+    assert endings([*log, busy(3)]) == ["ready"]
+
+
+@each_engine
+def test_an_answer_that_needs_no_model_is_no_work(engine):
+    tokenized = re.sub(r"POST \S+", "POST /tokenize", SERVERS[engine][1])
+    assert endings([*serving(engine), "FATAL: the device fell silent", tokenized], engine) == ["incomplete"]
