@@ -31,6 +31,8 @@ _NAMES_A_REQUEST = re.compile(
     r"(?i:.{0,200}?(?<![a-z])(?:request|prompt|grammar|schema|template|image|audio|tool.?call|adapter|lora)(?![a-z]))"
     r"|Exception in ASGI application"
 )
+_NAMES_THE_DEVICE = re.compile(r".{0,200}?\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|failure|out of memory)")
+"""It may lack a kernel's image, or fail in a template."""
 _REQUESTS_FRAME = re.compile(r"[/\\](?:(?:starlette|fastapi|uvicorn[/\\]protocols)[/\\]|serving\w{0,40}\.py)")
 _A_STOP = ("KeyboardInterrupt", "asyncio.exceptions.CancelledError", "asyncio.CancelledError")
 _SIGNS_OF_A_SURVIVOR = 5
@@ -66,6 +68,9 @@ class LastErrors:
         self._traceback: Traceback | None = None
         self._excused: Line | None = None
         """The last line of the latest error that the engine outlives."""
+        self._lead: Line | None = None
+        """The last of these that is no part of a traceback, and so may announce one."""
+        self._erred_in: Line | None = None
         self._signs_of_life = 0
         self._failed_answers: list[int] = []
         self._summary: Line | None = None
@@ -120,7 +125,8 @@ class LastErrors:
     def _read_traceback(self, line: Line, traceback: Traceback) -> None:
         if line.message.startswith(_A_STOP):
             head = (traceback.lines or [line])[0].number
-            self.forget_from(head - 1 if line.level else head)  # a logger puts a line of its own first
+            lead = self._erred_in  # a logger puts a line of its own first
+            self.forget_from(head - 1 if line.level and lead and _header(lead) == _header(line) else head)
         elif not traceback.lines or traceback.lines[0] is line:
             earlier, self._traceback = self._traceback, traceback
             goes_on = traceback.chained or line.message.startswith(" ")  # a member of an exception group is indented
@@ -129,10 +135,10 @@ class LastErrors:
             self._add(_Suspect(line.number, traceback=traceback))
         traceback.of_a_request |= _REQUESTS_FRAME.search(line.message) is not None
         if traceback.of_a_request and line.level:
-            self._excuse(line)
+            self._excused = line
 
     def _has_a_minor_lead(self, line: Line) -> bool:
-        lead = self._excused
+        lead = self._lead
         if lead and lead.number >= line.number - 1 and line.process in ("", lead.process):
             return True
         return (
@@ -144,7 +150,8 @@ class LastErrors:
     def _is_minor(self, line: Line) -> bool:
         if line.level in ("C", "F"):
             return False
-        is_so_worded = _NAMES_A_REQUEST.match(line.message) or re.match(self._engine.minor_error, line.message)
+        names_a_request = _NAMES_A_REQUEST.match(line.message) and not _NAMES_THE_DEVICE.match(line.message)
+        is_so_worded = names_a_request or re.match(self._engine.minor_error, line.message)
         return bool(is_so_worded) or self._is_a_requests_logger(line) or self._goes_on(line)
 
     def _goes_on(self, line: Line) -> bool:
@@ -152,7 +159,7 @@ class LastErrors:
         last = self._excused
         if not last or not line.logger or line.number - last.number > _LINES_OF_ONE_RECORD:
             return False
-        return (line.process, line.level, line.time, line.logger) == (last.process, last.level, last.time, last.logger)
+        return _header(line) == _header(last)
 
     def _is_a_requests_logger(self, line: Line) -> bool:
         if not line.level or re.search(self._engine.engine_loggers, line.logger):
@@ -160,7 +167,7 @@ class LastErrors:
         return line.process.startswith(FRONT_END) or re.search(self._engine.request_loggers, line.logger) is not None
 
     def _excuse(self, line: Line) -> None:
-        self._excused = line
+        self._excused = self._lead = line
 
     def _side_call_failed(self, line: Line) -> None:
         self._excuse(line)
@@ -170,6 +177,7 @@ class LastErrors:
         self._add(_Suspect(line.number, _STALL))
 
     def _erred(self, line: Line) -> None:
+        self._erred_in = line
         self._add(_Suspect(line.number))
 
     def _failed_an_answer(self, line: Line) -> None:
@@ -202,3 +210,7 @@ class LastErrors:
         self._suspects.append(suspect)
         if suspect.counts:
             self._signs_of_life = 0
+
+
+def _header(line: Line) -> tuple[str, ...]:
+    return line.process, line.level, line.time, line.logger

@@ -44,6 +44,7 @@ class Traceback:
     of_a_client: bool = False
     of_a_request: bool = False
     in_a_thread: bool = False
+    """Or in a callback of an event loop."""
     ends_an_actor: bool = False
 
     def precedes_a_banner(self, exception: Line) -> bool:
@@ -99,7 +100,7 @@ class Tracebacks:
             logged=bool(line.level or line.time),
             harmless=_SURVIVED.match(previous) is not None,
             chained=_CHAINED.match(previous) is not None,
-            in_a_thread=previous.startswith("Exception in thread"),
+            in_a_thread=previous.startswith(("Exception in thread", "Exception in callback")),
             ends_an_actor=line.message.startswith(_RAYS_HEAD),
         )
         return traceback

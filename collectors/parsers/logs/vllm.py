@@ -217,7 +217,7 @@ VLLM = LogSyntax(
     alarms=r'\S{0,100} - "GET /health HTTP/[\d.]+" 50\d\b',
     stall=r"No available (?:shared memory broadcast )?block found in \d+ second",
     request_loggers=r"serving|protocol|parser|chat_utils|api_server|entrypoints|preprocess|processor|^backend_",
-    engine_loggers=r"client\b|launcher",
+    engine_loggers=r"client\b|launcher|^engine\.py|\bvllm\.engine\.|llm_engine|executor|worker|model_runner",
     symptoms=any_of(
         r"See (?:root cause|stack trace)|stack trace (?:above|for the root)|EngineDeadError|CancelledError",
         r"initialization failed due to an exception in a background|died with exit code|RuntimeError: cancelled",

@@ -80,6 +80,11 @@ def test_an_unknown_error_at_the_end(engine, lines):
         ("vllm", [logged("the queue is wedged", level="ERROR")]),
         ("vllm", [logged("giving up on a request", API, "CRITICAL")]),
         ("vllm", from_file("core_client.py", [logged("the socket is closed", API, "ERROR")])),
+        ("vllm", from_file("async_llm_engine.py", caught("KeyError: 3", API))),
+        ("vllm", from_file("engine.py", caught("KeyError: 3", API))),
+        ("vllm", [logged("CUDA error: no kernel image is available", level="ERROR")]),
+        ("vllm", ["CUDA error (kernels/launch_template.h:18): invalid argument"]),
+        ("vllm", [logged("the queue is wedged", level="ERROR"), *caught("asyncio.CancelledError", API)[1:]]),
         ("vllm", caught("KeyError: 3", "")),
         ("vllm", [f"({CORE}) {line}" for line in traceback("KeyError: 3")]),
         ("vllm", server_exits()[:-1]),
@@ -100,8 +105,8 @@ def test_an_engines_own_unknown_error(engine, lines):
     assert_doubted(engine, lines)
 
 
-def test_a_thread_that_ends_counts_only_in_the_engines_code():
-    lead = "Exception in thread Thread-2:"
+@pytest.mark.parametrize("lead", ["Exception in thread Thread-2:", "Exception in callback done()"])
+def test_a_thread_that_ends_counts_only_in_the_engines_code(lead):
     assert endings([*GOOD, lead, *traceback("KeyError: 3")]) == ["incomplete"]
     assert endings([*GOOD, lead, *traceback("OSError: no route", ("vllm/usage/usage_lib.py", "report"))]) == ["ready"]
 
@@ -201,3 +206,8 @@ def test_tokens_from_before_an_error_do_not_clear_it():
 def test_an_answer_that_needs_no_model_is_no_work(engine):
     tokenized = re.sub(r"POST \S+", "POST /tokenize", SERVERS[engine][1])
     assert endings([*serving(engine), "FATAL: the device fell silent", tokenized], engine) == ["incomplete"]
+
+
+def test_a_bad_requests_traceback_does_not_excuse_the_next():
+    bad = from_file("serving_chat.py", caught("ValueError: too long", ""))
+    assert endings([*GOOD, *bad, *traceback("KeyError: 3")]) == ["incomplete"]
