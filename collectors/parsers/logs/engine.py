@@ -235,6 +235,8 @@ class LogSyntax:
     """Messages other than Python exceptions that may be the cause of a death."""
     alarms: str = NEVER
     """After ready, an error of the engine's, though it may be no death and names a request."""
+    gives_up: str = NEVER
+    """With the front end's label and no stop before it, shows that the front end found its engine dead."""
     stall: str = NEVER
     """The engine waits for one of its own processes. Only work shows that it got over that."""
     failed_answer: str = r'\S{0,100} - "POST \S+ HTTP/[\d.]+" 500\b'

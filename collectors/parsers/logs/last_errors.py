@@ -9,7 +9,7 @@ from collectors.parsers.logs.tracebacks import Traceback
 
 CUES = (
     *("ERROR", "FATAL", "CRITICAL", "E ::", "F ::", ".cc:"),  # glog's level stands before a date and a time
-    *("atal", "panic", "fail", "Fail", "crash", "trace", "TRACE", "LWP", "of memory", "SIG", "dumped"),
+    *("atal", "panic", "fail", "Fail", "crash", "trace", "TRACE", "LWP", "of memory", "SIG", "dumped", "critical"),
 )
 """With those of endings and tracebacks, every error below holds one of these."""
 
@@ -24,9 +24,11 @@ _PRINTED_ERROR = re.compile(
         r"[Cc]heck failed|\bfailed(?::| with )|Assertion .{1,400} failed|[Oo]ut of memory|\bcrashed\b|core dumped",
         r"\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|failure)|NCCL WARN|\bSIG(?:SEGV|ABRT|BUS|ILL|FPE|KILL)\b",
         r"[Ss]egmentation fault|[Ss]tack ?trace:|[Bb]acktrace\b|BACKTRACE|\[New LWP \d",
+        r"\*\*\* Process received signal|^memory allocation of \d+ bytes failed",
     )
     + r"|thread '.{0,100} panicked at "
 )
+_ERRORS_TAG = re.compile(r"\[(?:error|critical|fatal)\]")
 _NAMES_A_REQUEST = re.compile(
     r"(?i:.{0,200}?(?<![a-z])(?:request|prompt|grammar|schema|template|image|audio|tool.?call|adapter|lora)(?![a-z]))"
     r"|Exception in ASGI application"
@@ -42,6 +44,7 @@ _LINES_OF_ONE_RECORD = 3
 _MOST_HELD = 64
 
 _ERROR = "reports an error, and no later line shows the server at work"
+_UNASKED = "reports that the server ended, and no line shows that it was asked to"
 _STALL = "reports that the engine is stuck, and no later line shows it at work"
 
 
@@ -98,6 +101,7 @@ class LastErrors:
             (engine.stall, self._stalled),
             (engine.failed_answer, self._failed_an_answer),
             (engine.alarms, self._erred),
+            (engine.gives_up, self._gave_up),
         )
         if re.match(engine.past_work, line.message):
             self._begin_a_summary(line)
@@ -114,7 +118,8 @@ class LastErrors:
 
     def _read_other(self, line: Line) -> None:
         message = line.message
-        is_error = line.level or _PRINTED_ERROR.match(message) or re.match(self._engine.errors, message)
+        has_a_level = line.level or _ERRORS_TAG.search(line.prefixes)
+        is_error = has_a_level or _PRINTED_ERROR.match(message) or re.match(self._engine.errors, message)
         if not is_error and not _COMPLAINT.match(message):
             return
         if self._is_minor(line):
@@ -175,6 +180,10 @@ class LastErrors:
 
     def _stalled(self, line: Line) -> None:
         self._add(_Suspect(line.number, _STALL))
+
+    def _gave_up(self, line: Line) -> None:
+        if line.process.startswith(FRONT_END):
+            self._add(_Suspect(line.number, _UNASKED))
 
     def _erred(self, line: Line) -> None:
         self._erred_in = line
