@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from collectors.parsers.logs.engine import FRONT_END, LogSyntax, any_of
 from collectors.parsers.logs.lines import Line
-from collectors.parsers.logs.tracebacks import Traceback
+from collectors.parsers.logs.tracebacks import Traceback, announces_a_traceback
 
 CUES = (
     *("ERROR", "FATAL", "CRITICAL", "E ::", "F ::", ".cc:"),  # glog's level stands before a date and a time
@@ -13,7 +13,10 @@ CUES = (
 )
 """With those of endings and tracebacks, every error below holds one of these."""
 
-_NO_WARNING = r"(?!\s|srun: |slurmstepd|.{0,300}(?:[Ww]arning|NCCL INFO| kernel: ))[^'\"]{0,200}?"
+_NO_WARNING = (
+    r"(?!\s|srun: |slurmstepd|.{0,300}(?:[Ww]arning|NCCL INFO| kernel: ))"
+    r"(?:(?!\b(?:WARNING|INFO|DEBUG)\b)[^'\"]){0,200}?"
+)
 _COMPLAINT = re.compile(_NO_WARNING + r"\b(?i:error|exception|fail(?:ed|ure))\b")
 # Scripts print results and generated text into the same file, so a word alone is not enough.
 _PRINTED_ERROR = re.compile(
@@ -31,11 +34,15 @@ _PRINTED_ERROR = re.compile(
 _ERRORS_TAG = re.compile(r"\[(?:error|critical|fatal)\]")
 _NAMES_A_REQUEST = re.compile(
     r"(?i:.{0,200}?(?<![a-z])(?:request|prompt|grammar|schema|template|image|audio|tool.?call|adapter|lora)(?![a-z]))"
-    r"|Exception in ASGI application"
+    r"|Exception in ASGI application|ASGI callable returned "
+)
+_OF_TELEMETRY = re.compile(
+    r"Failed to export |Transient error .{0,100} exporting |.{0,200}Failed to establish connection to the \S+ exporter"
 )
 _NAMES_THE_DEVICE = re.compile(r".{0,200}?\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|failure|out of memory)")
 """It may lack a kernel's image, or fail in a template."""
 _REQUESTS_FRAME = re.compile(r"[/\\](?:(?:starlette|fastapi|uvicorn[/\\]protocols)[/\\]|serving\w{0,40}\.py)")
+_HELPERS_FRAME = re.compile(r"[/\\]multiprocessing[/\\]resource_tracker\.py")
 _A_STOP = ("KeyboardInterrupt", "asyncio.exceptions.CancelledError", "asyncio.CancelledError")
 _SIGNS_OF_A_SURVIVOR = 5
 _FAILED_ANSWERS = 3
@@ -118,13 +125,15 @@ class LastErrors:
 
     def _read_other(self, line: Line) -> None:
         message = line.message
+        if not line.level and announces_a_traceback(message):
+            return
         has_a_level = line.level or _ERRORS_TAG.search(line.prefixes)
         is_error = has_a_level or _PRINTED_ERROR.match(message) or re.match(self._engine.errors, message)
         if not is_error and not _COMPLAINT.match(message):
             return
         if self._is_minor(line):
             self._excuse(line)
-        elif is_error or line.process:
+        elif is_error or (line.process and not line.process.startswith(FRONT_END)):
             self._erred(line)
 
     def _read_traceback(self, line: Line, traceback: Traceback) -> None:
@@ -137,7 +146,10 @@ class LastErrors:
             goes_on = traceback.chained or line.message.startswith(" ")  # a member of an exception group is indented
             traceback.of_a_request = bool(goes_on and earlier and earlier.of_a_request) or self._has_a_minor_lead(line)
             traceback.harmless |= line.level in ("D", "I", "W")
+            if traceback.chained and earlier and earlier.harmless:
+                traceback.harmless, traceback.in_a_thread = True, earlier.in_a_thread
             self._add(_Suspect(line.number, traceback=traceback))
+        traceback.harmless |= _HELPERS_FRAME.search(line.message) is not None
         traceback.of_a_request |= _REQUESTS_FRAME.search(line.message) is not None
         if traceback.of_a_request and line.level:
             self._excused = line
@@ -156,7 +168,9 @@ class LastErrors:
         if line.level in ("C", "F"):
             return False
         names_a_request = _NAMES_A_REQUEST.match(line.message) and not _NAMES_THE_DEVICE.match(line.message)
-        is_so_worded = names_a_request or re.match(self._engine.minor_error, line.message)
+        is_so_worded = (
+            names_a_request or _OF_TELEMETRY.match(line.message) or re.match(self._engine.minor_error, line.message)
+        )
         return bool(is_so_worded) or self._is_a_requests_logger(line) or self._goes_on(line)
 
     def _goes_on(self, line: Line) -> bool:
@@ -179,7 +193,8 @@ class LastErrors:
         self._keep_only_stalls()
 
     def _stalled(self, line: Line) -> None:
-        self._add(_Suspect(line.number, _STALL))
+        if line.level != "D":  # an idle worker says so too
+            self._add(_Suspect(line.number, _STALL))
 
     def _gave_up(self, line: Line) -> None:
         if line.process.startswith(FRONT_END):

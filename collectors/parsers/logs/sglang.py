@@ -121,8 +121,12 @@ SGLANG = LogSyntax(
     passed_check=r'\S{0,100} - "GET /health(?:_generate)? HTTP/[\d.]+" 200\b',
     quits_unhealthy="Signal SIGTERM received while health check failed",
     errors=r" *what\(\): ",
-    # Its lines have no level, and these are the front end's.
-    minor_error=r"Error: |Child process unexpectedly failed with exitcode=256\b",
+    # Its lines have no level, and these concern single requests.
+    minor_error=any_of(
+        r"Error: |Child process unexpectedly failed with exitcode=256\b",
+        r"Error in (?:detect_and_parse|parse_streaming_increment)|Failed to parse ",
+        r"Decode out of memory happened",  # it puts requests back in the queue
+    ),
     symptoms=r"Please see the error messages above|EOFError|CancelledError|Connection (?:closed|reset) by peer",
     failures={
         "kv_capacity": r"Not enough memory\. Please try to increase|Loaded weights leave no GPU memory",

@@ -16,7 +16,9 @@ _EXCEPTION = re.compile(
 )
 _EXCEPTION_OF_ANY_NAME = re.compile(r"(?:\w++\.)++[A-Z]\w*+(?::|$)|[A-Z][a-z]++[A-Z]\w*+:|socket\.\w++:")
 _END_OF_A_NAME = re.compile(r"[A-Za-z.]{1,40}:")
-_SURVIVED = re.compile(r"Exception (?:ignored|in thread|in callback)|--- Logging error|Error in sitecustomize")
+_SURVIVED = re.compile(
+    r"Exception (?:ignored|in thread|in callback)|--- Logging error|Error in (?:sitecustomize|atexit)"
+)
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 # Importing the engine and building its command line come before the banner; its event loop and its engine after.
 _BEFORE_THE_BANNER = re.compile(
@@ -114,6 +116,10 @@ class Tracebacks:
         traceback.fatal |= traceback.ends_an_actor and traceback.own
         if len(traceback.lines) < _LONGEST and len(line.message) < _LONGEST:
             traceback.lines.append(line)
+
+
+def announces_a_traceback(message: str) -> bool:
+    return bool(_SURVIVED.match(message) or _CHAINED.match(message))
 
 
 def _wraps_a_name(first: Line, second: Line) -> bool:

@@ -218,7 +218,7 @@ VLLM = LogSyntax(
     alarms=r'\S{0,100} - "GET /health HTTP/[\d.]+" 50\d\b',
     gives_up=r"Finished server process \[",
     stall=r"No available (?:shared memory broadcast )?block found in \d+ second",
-    request_loggers=r"serving|protocol|parser|chat_utils|api_server|entrypoints|preprocess|processor|^backend_",
+    request_loggers=r"serving|protocol|parser|chat_utils|api_server|entrypoints|preprocess|processor|^backend_|detokenizer",
     engine_loggers=r"client\b|launcher|^engine\.py|\bvllm\.engine\.|llm_engine|executor|worker|model_runner",
     symptoms=any_of(
         r"See (?:root cause|stack trace)|stack trace (?:above|for the root)|EngineDeadError|CancelledError",

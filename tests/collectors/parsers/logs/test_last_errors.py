@@ -129,6 +129,11 @@ def test_a_thread_that_ends_counts_only_in_the_engines_code(lead):
         traceback("ValueError: too long", STARLETTE),
         ["Mar 14 09:01:00 box kernel: usb 1-1: read error: -71"],
         ["INFO:     Finished server process [77]"],
+        ["ERROR:    ASGI callable returned without completing response."],
+        traceback("KeyError: '/psm_1'", ("/env/lib/multiprocessing/resource_tracker.py", "main")),
+        ["Error in atexit._run_exitfuncs:", *traceback("RuntimeError: closed")],
+        ["Failed to export traces to localhost:4317, error code: StatusCode.UNAVAILABLE"],
+        ["[2026-03-14 09:01:00,123 E 3 3] a.cc:8: Failed to establish connection to the metrics exporter agent."],
         ["Mar 14 09:01:00 box cron[5]: error: no mail program"],
     ],
     ids=lambda lines: lines[0][:40],
@@ -148,6 +153,13 @@ def test_what_a_healthy_servers_log_may_end_in(engine, lines):
         ("vllm", [ANSWERED.replace("200 OK", "400 Bad Request")] * 9),
         ("vllm", [logged("the queue is slow", level="ERROR"), *[HEALTHY] * 5]),
         ("vllm", [STUCK, IDLE.replace("0.0", "7.5")]),
+        ("vllm", [STUCK.replace("INFO", "DEBUG")]),
+        ("vllm", [f"({API}) socket.send() raised exception."]),
+        ("vllm", [f"({CORE}) [2026-03-14 09:01:00,123] AcmeCache WARNING: storing failed: no room"]),
+        ("vllm", [f"({CORE}) [TensorRT-LLM][WARNING] skipping a tactic, error: too slow"]),
+        ("vllm", from_file("detokenizer.py", caught("OverflowError: 3", ""))),
+        ("sglang", [sglang_line("Decode out of memory happened. #retracted_reqs: 1", "TP0")]),
+        ("sglang", [sglang_line("Error in detect_and_parse: no closing brace")]),
         ("sglang", [sglang_line("[http_server] Error: too long")]),
         ("sglang", [sglang_line("Prefill transfer failed for request rank=0", "TP0")]),
         ("llama.cpp", ["9.01.000.000 E srv    send_error: task id = 3, error: too long"]),
@@ -217,3 +229,15 @@ def test_an_answer_that_needs_no_model_is_no_work(engine):
 def test_a_bad_requests_traceback_does_not_excuse_the_next():
     bad = from_file("serving_chat.py", caught("ValueError: too long", ""))
     assert endings([*GOOD, *bad, *traceback("KeyError: 3")]) == ["incomplete"]
+
+
+@pytest.mark.parametrize("process", [API, CORE])
+@pytest.mark.parametrize("lead", ["Exception in thread Thread-1 (report):", "Exception ignored in: <function f>"])
+def test_a_survived_traceback_with_a_label_and_a_chain(process, lead):
+    usage = traceback("OSError: no route", ("vllm/usage/usage_lib.py", "report"))
+    assert endings([*GOOD, *(f"({process}) {line}" for line in (lead, *usage, "", CHAINED, "", *usage))]) == ["ready"]
+
+
+def test_a_bad_requests_chain_of_tracebacks_with_a_label():
+    bad = traceback("ValueError: too long", STARLETTE)
+    assert endings([*GOOD, *(f"({API}) {line}" for line in (*bad, "", CHAINED, "", *bad))]) == ["ready"]
