@@ -75,7 +75,8 @@ class Tally:
         self._weights: dict[str, Weight] = {}
 
     def add(self, line: Line) -> None:
-        if found := _IN_A_MESSAGE.match(line.message):
+        is_in_ollamas_journal = " ollama[" in line.prefixes  # whoever's words they are
+        if not is_in_ollamas_journal and (found := _IN_A_MESSAGE.match(line.message)):
             marks = _MARKS_OF_MESSAGES
         elif found := _IN_A_PREFIX.search(line.prefixes):
             marks = _MARKS_OF_PREFIXES

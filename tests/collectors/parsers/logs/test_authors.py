@@ -125,3 +125,9 @@ def test_a_prompt_has_no_weight():
 def test_collect_names_the_engine(workspace):
     workspace.plan(STARTED)
     assert "it is a log of Ollama" in workspace.refused("collect", "a", f"log={workspace.write(saved(UNREAD[0][1]))}")
+
+
+def test_llamacpps_lines_in_ollamas_journal():
+    log = [f"Mar 14 09:00:00 box ollama[4]: {line}" for line in LLAMA_GOOD]
+    with pytest.raises(InputError, match="a log of Ollama"):
+        read(log, "llama.cpp")
