@@ -106,6 +106,8 @@ class FactAccumulator:
         for name in rule.pattern.groupindex:
             if not match or (match.end(name) == len(line.message) and not line.whole):
                 self._why_absent[name] = f"line {line.number} is cut off, wrapped or in an unknown form"
+                if rule.keep is Keep.MOST:  # the lost figure may be the largest, and the next a draft model's
+                    self._offer(name, _Value(None, [], Authority.LOST), Keep.FIRST)
             else:
                 self._state(name, match[name], line, rule.keep, rule.authority)
                 if name == "kv_cache_tokens" and rule.keep is Keep.LEAST:

@@ -76,6 +76,8 @@ class Authority(Enum):
     CONFIG = auto()
     IN_DOUBT = auto()
     RUNNING = auto()
+    LOST = auto()
+    """One of several figures could not be read, so none of them stands."""
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ SGLANG = LogSyntax(
         ),
         Rule("", _LOADED + rf".{{0,200}}?\bdtype=(?P<dtype>{_TYPE}),"),
         Rule("", _LOADED + r".{0,200}?\bquant=(?P<quantization>[\w-]{1,60}),"),
-        Rule("", _LOADED + rf".{{0,400}}?mem usage=(?P<weights_gib>{NUMBER}) GB", Keep.MOST),
+        Rule(_LOADED, rf".{{0,400}}?mem usage=(?P<weights_gib>{NUMBER}) GB", Keep.MOST),
         Rule("Using KV cache dtype: ", rf"(?P<kv_cache_dtype>{_TYPE})$"),
         Rule("", rf"{_ALLOCATED}dtype: (?P<kv_cache_dtype>{_TYPE}),"),
         Rule(

@@ -79,4 +79,5 @@ class WrappedList:
 
     def _drop(self, length: int) -> None:
         self._text = self._text[length:]
-        self._breaks = [max(each - length, 0) for each in self._breaks if each > length or each == self._breaks[-1]]
+        if self._breaks:
+            self._breaks = [each - length for each in self._breaks if each > length] or [0]

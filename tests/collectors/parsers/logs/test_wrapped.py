@@ -5,6 +5,9 @@ import textwrap
 
 import pytest
 
+from collectors.parsers.logs.lines import messages
+from collectors.parsers.logs.vllm import VLLM
+from collectors.parsers.logs.wrapped import WrappedList
 from tests.collectors.parsers.logs.composed import SGLANG_GOOD, cited, config, only, opening, read
 
 LINES = {"vllm": config(), "sglang": SGLANG_GOOD[0]}
@@ -61,3 +64,19 @@ def test_a_closed_string_at_a_cut_is_whole():
     cut = config().partition(", speculative_config")[0]
     assert only([cut])["model"] == "acme/base-7b"
     assert "model" not in only([cut[:-1]])
+
+
+def test_a_draft_models_weights_do_not_stand_in_for_wrapped_ones():
+    served, draft = SGLANG_GOOD[1], SGLANG_GOOD[1].replace("6.75", "0.25")
+    assert only([SGLANG_GOOD[0], served, draft], "sglang")["weights_gib"] == 6.75
+    for width in range(60, len(served) - 1):
+        assert "weights_gib" not in only([SGLANG_GOOD[0], served[:width], served[width:], draft], "sglang")
+
+
+def test_a_long_wrapped_list_keeps_no_breaks_behind_it():
+    wrapped = WrappedList(VLLM)
+    for number, text in enumerate([f"{config('')},", *["a=1, b=2,"] * 100], start=1):
+        (line,) = messages(number, text, "")
+        rest = wrapped.read(line, is_known=False)
+    assert rest.settings == [("a", "1"), ("b", "2")]
+    assert len(wrapped._breaks) == 1
