@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 from collectors.parsers.logs.engine import FRONT_END, LogSyntax, any_of
 from collectors.parsers.logs.lines import Line
-from collectors.parsers.logs.tracebacks import Traceback
+from collectors.parsers.logs.tracebacks import Traceback, announces_a_traceback
 
 CUES = (
     *("ERROR", "FATAL", "CRITICAL", "E ::", "F ::", ".cc:"),  # glog's level stands before a date and a time
-    *("atal", "panic", "fail", "Fail", "crash", "trace", "TRACE", "LWP", "of memory", "SIG", "dumped"),
+    *("atal", "panic", "fail", "Fail", "crash", "trace", "TRACE", "LWP", "of memory", "SIG", "dumped", "critical"),
 )
 """With those of endings and tracebacks, every error below holds one of these."""
 
-_NO_WARNING = r"(?!\s|srun: |slurmstepd|.{0,300}(?:[Ww]arning|NCCL INFO| kernel: ))[^'\"]{0,200}?"
+_NO_WARNING = (
+    r"(?!\s|srun: |slurmstepd|.{0,300}(?:[Ww]arning|NCCL INFO| kernel: ))"
+    r"(?:(?!\b(?:WARNING|INFO|DEBUG)\b)[^'\"]){0,200}?"
+)
 _COMPLAINT = re.compile(_NO_WARNING + r"\b(?i:error|exception|fail(?:ed|ure))\b")
 # Scripts print results and generated text into the same file, so a word alone is not enough.
 _PRINTED_ERROR = re.compile(
@@ -24,14 +27,22 @@ _PRINTED_ERROR = re.compile(
         r"[Cc]heck failed|\bfailed(?::| with )|Assertion .{1,400} failed|[Oo]ut of memory|\bcrashed\b|core dumped",
         r"\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|failure)|NCCL WARN|\bSIG(?:SEGV|ABRT|BUS|ILL|FPE|KILL)\b",
         r"[Ss]egmentation fault|[Ss]tack ?trace:|[Bb]acktrace\b|BACKTRACE|\[New LWP \d",
+        r"\*\*\* Process received signal|^memory allocation of \d+ bytes failed",
     )
     + r"|thread '.{0,100} panicked at "
 )
+_ERRORS_TAG = re.compile(r"\[(?:error|critical|fatal)\]")
 _NAMES_A_REQUEST = re.compile(
     r"(?i:.{0,200}?(?<![a-z])(?:request|prompt|grammar|schema|template|image|audio|tool.?call|adapter|lora)(?![a-z]))"
-    r"|Exception in ASGI application"
+    r"|Exception in ASGI application|ASGI callable returned "
 )
+_OF_TELEMETRY = re.compile(
+    r"Failed to export |Transient error .{0,100} exporting |.{0,200}Failed to establish connection to the \S+ exporter"
+)
+_NAMES_THE_DEVICE = re.compile(r".{0,200}?\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|failure|out of memory)")
+"""It may lack a kernel's image, or fail in a template."""
 _REQUESTS_FRAME = re.compile(r"[/\\](?:(?:starlette|fastapi|uvicorn[/\\]protocols)[/\\]|serving\w{0,40}\.py)")
+_HELPERS_FRAME = re.compile(r"[/\\]multiprocessing[/\\]resource_tracker\.py")
 _A_STOP = ("KeyboardInterrupt", "asyncio.exceptions.CancelledError", "asyncio.CancelledError")
 _SIGNS_OF_A_SURVIVOR = 5
 _FAILED_ANSWERS = 3
@@ -40,6 +51,7 @@ _LINES_OF_ONE_RECORD = 3
 _MOST_HELD = 64
 
 _ERROR = "reports an error, and no later line shows the server at work"
+_UNASKED = "reports that the server ended, and no line shows that it was asked to"
 _STALL = "reports that the engine is stuck, and no later line shows it at work"
 
 
@@ -66,8 +78,14 @@ class LastErrors:
         self._traceback: Traceback | None = None
         self._excused: Line | None = None
         """The last line of the latest error that the engine outlives."""
+        self._lead: Line | None = None
+        """The last of these that is no part of a traceback, and so may announce one."""
+        self._erred_in: Line | None = None
         self._signs_of_life = 0
         self._failed_answers: list[int] = []
+        self._summary: Line | None = None
+        """The last line that summed up past work."""
+        self._summed_from = 0
 
     @property
     def pending(self) -> bool:
@@ -90,7 +108,10 @@ class LastErrors:
             (engine.stall, self._stalled),
             (engine.failed_answer, self._failed_an_answer),
             (engine.alarms, self._erred),
+            (engine.gives_up, self._gave_up),
         )
+        if re.match(engine.past_work, line.message):
+            self._begin_a_summary(line)
         signs = () if is_logged_error else ((engine.working, self._worked), (engine.serving, self._served))
         for pattern, handle in (*troubles, *signs):
             if re.match(pattern, line.message):
@@ -104,30 +125,37 @@ class LastErrors:
 
     def _read_other(self, line: Line) -> None:
         message = line.message
-        is_error = line.level or _PRINTED_ERROR.match(message) or re.match(self._engine.errors, message)
+        if not line.level and announces_a_traceback(message):
+            return
+        has_a_level = line.level or _ERRORS_TAG.search(line.prefixes)
+        is_error = has_a_level or _PRINTED_ERROR.match(message) or re.match(self._engine.errors, message)
         if not is_error and not _COMPLAINT.match(message):
             return
         if self._is_minor(line):
             self._excuse(line)
-        elif is_error or line.process:
+        elif is_error or (line.process and not line.process.startswith(FRONT_END)):
             self._erred(line)
 
     def _read_traceback(self, line: Line, traceback: Traceback) -> None:
         if line.message.startswith(_A_STOP):
             head = (traceback.lines or [line])[0].number
-            self.forget_from(head - 1 if line.level else head)  # a logger puts a line of its own first
+            lead = self._erred_in  # a logger puts a line of its own first
+            self.forget_from(head - 1 if line.level and lead and _header(lead) == _header(line) else head)
         elif not traceback.lines or traceback.lines[0] is line:
             earlier, self._traceback = self._traceback, traceback
             goes_on = traceback.chained or line.message.startswith(" ")  # a member of an exception group is indented
             traceback.of_a_request = bool(goes_on and earlier and earlier.of_a_request) or self._has_a_minor_lead(line)
             traceback.harmless |= line.level in ("D", "I", "W")
+            if traceback.chained and earlier and earlier.harmless:
+                traceback.harmless, traceback.in_a_thread = True, earlier.in_a_thread
             self._add(_Suspect(line.number, traceback=traceback))
+        traceback.harmless |= _HELPERS_FRAME.search(line.message) is not None
         traceback.of_a_request |= _REQUESTS_FRAME.search(line.message) is not None
         if traceback.of_a_request and line.level:
-            self._excuse(line)
+            self._excused = line
 
     def _has_a_minor_lead(self, line: Line) -> bool:
-        lead = self._excused
+        lead = self._lead
         if lead and lead.number >= line.number - 1 and line.process in ("", lead.process):
             return True
         return (
@@ -139,7 +167,10 @@ class LastErrors:
     def _is_minor(self, line: Line) -> bool:
         if line.level in ("C", "F"):
             return False
-        is_so_worded = _NAMES_A_REQUEST.match(line.message) or re.match(self._engine.minor_error, line.message)
+        names_a_request = _NAMES_A_REQUEST.match(line.message) and not _NAMES_THE_DEVICE.match(line.message)
+        is_so_worded = (
+            names_a_request or _OF_TELEMETRY.match(line.message) or re.match(self._engine.minor_error, line.message)
+        )
         return bool(is_so_worded) or self._is_a_requests_logger(line) or self._goes_on(line)
 
     def _goes_on(self, line: Line) -> bool:
@@ -147,7 +178,7 @@ class LastErrors:
         last = self._excused
         if not last or not line.logger or line.number - last.number > _LINES_OF_ONE_RECORD:
             return False
-        return (line.process, line.level, line.time, line.logger) == (last.process, last.level, last.time, last.logger)
+        return _header(line) == _header(last)
 
     def _is_a_requests_logger(self, line: Line) -> bool:
         if not line.level or re.search(self._engine.engine_loggers, line.logger):
@@ -155,16 +186,22 @@ class LastErrors:
         return line.process.startswith(FRONT_END) or re.search(self._engine.request_loggers, line.logger) is not None
 
     def _excuse(self, line: Line) -> None:
-        self._excused = line
+        self._excused = self._lead = line
 
     def _side_call_failed(self, line: Line) -> None:
         self._excuse(line)
         self._keep_only_stalls()
 
     def _stalled(self, line: Line) -> None:
-        self._add(_Suspect(line.number, _STALL))
+        if line.level != "D":  # an idle worker says so too
+            self._add(_Suspect(line.number, _STALL))
+
+    def _gave_up(self, line: Line) -> None:
+        if line.process.startswith(FRONT_END):
+            self._add(_Suspect(line.number, _UNASKED))
 
     def _erred(self, line: Line) -> None:
+        self._erred_in = line
         self._add(_Suspect(line.number))
 
     def _failed_an_answer(self, line: Line) -> None:
@@ -172,8 +209,16 @@ class LastErrors:
         if len(self._failed_answers) == _FAILED_ANSWERS:
             self._add(_Suspect(self._failed_answers[0]))
 
+    def _begin_a_summary(self, line: Line) -> None:
+        """Data-parallel engines each print one at the same time."""
+        last, self._summary = self._summary, line
+        if last and not (line.time and line.time == last.time):
+            self._summed_from = last.number
+
     def _worked(self, line: Line) -> None:
-        self._suspects, self._failed_answers = [], []
+        since = self._summed_from if line is self._summary else line.number
+        self._suspects = [each for each in self._suspects if each.number > since and each.reports is not _STALL]
+        self._failed_answers = [number for number in self._failed_answers if number > since]
 
     def _served(self, line: Line) -> None:
         self._signs_of_life += 1
@@ -189,3 +234,7 @@ class LastErrors:
         self._suspects.append(suspect)
         if suspect.counts:
             self._signs_of_life = 0
+
+
+def _header(line: Line) -> tuple[str, ...]:
+    return line.process, line.level, line.time, line.logger

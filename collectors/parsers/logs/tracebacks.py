@@ -16,7 +16,9 @@ _EXCEPTION = re.compile(
 )
 _EXCEPTION_OF_ANY_NAME = re.compile(r"(?:\w++\.)++[A-Z]\w*+(?::|$)|[A-Z][a-z]++[A-Z]\w*+:|socket\.\w++:")
 _END_OF_A_NAME = re.compile(r"[A-Za-z.]{1,40}:")
-_SURVIVED = re.compile(r"Exception (?:ignored|in thread|in callback)|--- Logging error|Error in sitecustomize")
+_SURVIVED = re.compile(
+    r"Exception (?:ignored|in thread|in callback)|--- Logging error|Error in (?:sitecustomize|atexit)"
+)
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 # Importing the engine and building its command line come before the banner; its event loop and its engine after.
 _BEFORE_THE_BANNER = re.compile(
@@ -44,6 +46,7 @@ class Traceback:
     of_a_client: bool = False
     of_a_request: bool = False
     in_a_thread: bool = False
+    """Or in a callback of an event loop."""
     ends_an_actor: bool = False
 
     def precedes_a_banner(self, exception: Line) -> bool:
@@ -99,7 +102,7 @@ class Tracebacks:
             logged=bool(line.level or line.time),
             harmless=_SURVIVED.match(previous) is not None,
             chained=_CHAINED.match(previous) is not None,
-            in_a_thread=previous.startswith("Exception in thread"),
+            in_a_thread=previous.startswith(("Exception in thread", "Exception in callback")),
             ends_an_actor=line.message.startswith(_RAYS_HEAD),
         )
         return traceback
@@ -113,6 +116,10 @@ class Tracebacks:
         traceback.fatal |= traceback.ends_an_actor and traceback.own
         if len(traceback.lines) < _LONGEST and len(line.message) < _LONGEST:
             traceback.lines.append(line)
+
+
+def announces_a_traceback(message: str) -> bool:
+    return bool(_SURVIVED.match(message) or _CHAINED.match(message))
 
 
 def _wraps_a_name(first: Line, second: Line) -> bool:

@@ -76,6 +76,7 @@ VLLM = LogSyntax(
         "exception",
         "what()",
         "No available",
+        "Finished server",
         '" 50',
     ],
     own_processes=r"(?:EngineCore|Worker_|VllmWorker)\w* ",
@@ -184,6 +185,7 @@ VLLM = LogSyntax(
         _THROUGHPUT + r".{0,40}generation throughput: (?!0\.0 )",
         r"Processed prompts: 100%",
     ),
+    past_work=_THROUGHPUT,
     stop=any_of(
         r"Shutting down FastAPI HTTP server|Gracefully stopping http server",
         _SHUTDOWN + "API server: shutdown triggered",
@@ -214,9 +216,10 @@ VLLM = LogSyntax(
     side_call_error=r"Invocation of \w+ method failed",
     errors=r" *what\(\): ",
     alarms=r'\S{0,100} - "GET /health HTTP/[\d.]+" 50\d\b',
+    gives_up=r"Finished server process \[",
     stall=r"No available (?:shared memory broadcast )?block found in \d+ second",
-    request_loggers=r"serving|protocol|parser|chat_utils|api_server|entrypoints|preprocess|processor|^backend_",
-    engine_loggers=r"client\b|launcher",
+    request_loggers=r"serving|protocol|parser|chat_utils|api_server|entrypoints|preprocess|processor|^backend_|detokenizer",
+    engine_loggers=r"client\b|launcher|^engine\.py|\bvllm\.engine\.|llm_engine|executor|worker|model_runner",
     symptoms=any_of(
         r"See (?:root cause|stack trace)|stack trace (?:above|for the root)|EngineDeadError|CancelledError",
         r"initialization failed due to an exception in a background|died with exit code|RuntimeError: cancelled",
