@@ -43,6 +43,8 @@ _NAMES_THE_DEVICE = re.compile(r".{0,200}?\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|
 """It may lack a kernel's image, or fail in a template."""
 _REQUESTS_FRAME = re.compile(r"[/\\](?:(?:starlette|fastapi|uvicorn[/\\]protocols)[/\\]|serving\w{0,40}\.py)")
 _HELPERS_FRAME = re.compile(r"[/\\]multiprocessing[/\\]resource_tracker\.py")
+_WITHOUT_THE_ENGINE = re.compile(r'\S{0,100} - "[A-Z]{3,7} (?!\S*/(?:health|ping)[ ?])')
+"""An answer that is no work and no health check, such as to a scrape. The front end gives it with its engine gone."""
 _A_STOP = ("KeyboardInterrupt", "asyncio.exceptions.CancelledError", "asyncio.CancelledError")
 _SIGNS_OF_A_SURVIVOR = 5
 _FAILED_ANSWERS = 3
@@ -153,6 +155,9 @@ class LastErrors:
         traceback.of_a_request |= _REQUESTS_FRAME.search(line.message) is not None
         if traceback.of_a_request and line.level:
             self._excused = line
+        is_the_exception = not line.message.startswith(" ") and not traceback.of_a_client
+        if traceback.of_a_request and is_the_exception and _NAMES_THE_DEVICE.match(line.message):
+            self._erred(line)
 
     def _has_a_minor_lead(self, line: Line) -> bool:
         lead = self._lead
@@ -221,6 +226,8 @@ class LastErrors:
         self._failed_answers = [number for number in self._failed_answers if number > since]
 
     def _served(self, line: Line) -> None:
+        if _WITHOUT_THE_ENGINE.match(line.message):
+            return
         self._signs_of_life += 1
         if self._signs_of_life == _SIGNS_OF_A_SURVIVOR:
             self._keep_only_stalls()

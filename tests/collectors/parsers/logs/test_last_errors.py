@@ -241,3 +241,25 @@ def test_a_survived_traceback_with_a_label_and_a_chain(process, lead):
 def test_a_bad_requests_chain_of_tracebacks_with_a_label():
     bad = traceback("ValueError: too long", STARLETTE)
     assert endings([*GOOD, *(f"({API}) {line}" for line in (*bad, "", CHAINED, "", *bad))]) == ["ready"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "outcome"),
+    [
+        ("GET /metrics", "incomplete"),
+        ("GET /v1/models", "incomplete"),
+        ("POST /tokenize", "incomplete"),
+        ("GET /health", "ready"),
+        ("POST /ping", "ready"),
+    ],
+)
+def test_only_answers_that_need_the_engine_show_that_it_outlived_an_error(asked, outcome):
+    answers = [ANSWERED.replace("POST /v1/completions", asked)] * 20
+    assert endings([*serving("vllm"), "FATAL: the device fell silent", *answers]) == [outcome]
+
+
+def test_the_gpus_error_in_a_requests_handler_counts_until_the_server_works_again():
+    error = traceback("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB")
+    log = [*serving("vllm"), *(f"({API}) {line}" for line in ["ERROR:    Exception in ASGI application", *error])]
+    assert endings(log) == ["incomplete"]
+    assert endings([*log, ANSWERED]) == ["ready"]
