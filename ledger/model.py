@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import rfc8785
 from pydantic import BaseModel, ConfigDict, JsonValue, StringConstraints
@@ -29,6 +29,10 @@ class Model(BaseModel):
     def stored(self) -> dict[str, Any]:
         """The JSON form. Defaults are left out, so that a new optional key changes no digest."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    def changed(self, **values: object) -> Self:
+        """`model_copy` and `dict` would keep what was cached, such as a candidate's id."""
+        return self.model_validate({key: getattr(self, key) for key in type(self).model_fields} | values)
 
     def lowest_version(self) -> int:
         """Of the bodies that can hold it. Extend this in a model where an old key takes a new kind of value."""

@@ -97,7 +97,7 @@ class FactCheck:
         if _counts(run, evidence):
             now = start.body(body.run)
             reading = {key: getattr(now, key) for key in ("parser", "fingerprint", "facts", "notes", "discrepancies")}
-            self.reread.append(evidence.event._replace(body=type(body)(**dict(body) | reading)))
+            self.reread.append(evidence.event._replace(body=body.changed(**reading)))
             for other in self._in_no_run(body, start):
                 self.reread += _as_a_run(other, evidence.event)
 

@@ -7,7 +7,7 @@ from release to release, are in collectors/plans/.
 from collections.abc import Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -31,13 +31,7 @@ RECIPE_KEYS = (
 LIVE_FORMATS = {"server": "server-record", "host": "host-samples", "gpu": "nvidia-smi", "gpu.workload": "nvidia-smi"}
 
 Mode = Literal["launched", "attached", "asserted"]
-M = TypeVar("M", bound=Model)
 Text = Annotated[str, Field(min_length=1)]
-
-
-def _changed(model: M, **values: object) -> M:
-    """`model_copy` would keep what was cached, such as the id."""
-    return model.model_validate({key: getattr(model, key) for key in type(model).model_fields} | values)
 
 
 class Hardware(Model):
@@ -112,10 +106,10 @@ class Candidate(Model):
         return next((file.options for file in self.files.values() if file.options is not None), None)
 
     def with_files(self, files: Mapping[str, NamedFile]) -> "Candidate":
-        return _changed(self, files=dict(files))
+        return self.changed(files=dict(files))
 
     def with_command(self, command: list[str]) -> "Candidate":
-        return _changed(self, image=None, entrypoint=[], command=command)
+        return self.changed(image=None, entrypoint=[], command=command)
 
     def recipe(self) -> dict[str, JsonValue]:
         return {key: value for key, value in self.stored().items() if key in RECIPE_KEYS}
@@ -208,7 +202,7 @@ class Plan(Model):
     def with_files(self, files: Mapping[str, Mapping[str, NamedFile]]) -> "Plan":
         """`files` are by candidate."""
         candidates = {name: each.with_files(files.get(name, {})) for name, each in self.candidates.items()}
-        return _changed(self, candidates=candidates)
+        return self.changed(candidates=candidates)
 
     def gate_order(self) -> list[str]:
         """The plan's gates, each behind those in its `after`."""
