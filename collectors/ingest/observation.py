@@ -84,6 +84,8 @@ def runs_holding(starts: Sequence[Observation], runs: Sequence[Run]) -> list[Run
             if each.body.role == starts[0].role:
                 accounts[each.body.first_line].append((run, each.body))
                 accounts[each.body.fingerprint].append((run, each.body))
+        for each in run.outgrown(starts[0].role):  # a failed try's run keeps the log as it was when the next got ready
+            accounts[each.body.first_line].append((run, each.body))
     holders, taken = list[Run | None]([None] * len(starts)), set[str]()
     for key, holds in (
         ("first_line", Observation.is_read_in),

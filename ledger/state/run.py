@@ -118,6 +118,11 @@ class Run:
         original, again = _fact_in(self.evidence.get(role), name), _fact_in(self.replacements.get(role), name)
         return again if original and again and same(original.value, again.value) else original
 
+    def outgrown(self, role: str) -> list[FactsEvent]:
+        """What a live run read of a file while that was still growing."""
+        earlier = (each for each in self.superseded if each.body.role == role)
+        return [each for each in earlier if each.body.file != self.evidence[role].body.file]
+
     def events(self) -> list[Event]:
         parts = (self.started, *self.evidence.values(), *self.replacements.values(), self.finished, self.retracted)
         return [part.event for part in parts if part]

@@ -321,9 +321,10 @@ def test_a_changed_file_of_cases_is_an_amendment_that_outdates_the_probe(workspa
     run(workspace, gates, code=0)
 
 
-def test_a_failed_attempt_inside_one_launch_is_a_run_of_its_own(workspace):
+@pytest.mark.parametrize("later", [[], ["--fault", "die", "--last-words", "Segmentation fault (core dumped)"]])
+def test_a_failed_attempt_inside_one_launch_is_a_run_of_its_own(workspace, later):
     log = workspace.write((FIXTURES / "cache-8m.log").read_bytes() + (FIXTURES / "cache-256m.log").read_bytes())
-    run(workspace, options=["--log", log], code=1)
+    run(workspace, options=["--log", log, *later], code=1)
     assert (len(workspace.candidate()["runs"]), workspace.states()["started"]) == (2, "failed")
     workspace.run("verify", "--deep")
 

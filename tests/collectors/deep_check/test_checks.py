@@ -81,3 +81,12 @@ def test_a_failing_file_cannot_be_swapped_for_a_passing_one(workspace, supersede
         commit.add(FactsObserved(**passing["body"] | {"run": bad, "supersedes": failing["id"] if supersedes else None}))
     assert workspace.verdict() == "rejected"
     assert workspace.run("verify", "--deep", "--json", code=3).json["supported"]["answer"] == "inconclusive"
+
+
+def test_a_start_is_in_no_run_once_its_facts_were_superseded_by_another_starts(workspace):
+    workspace.plan()
+    workspace.collect(log=failed_log() + good_log())
+    failing, passing = workspace.events("facts.*")
+    with workspace.writer().commit() as commit:
+        commit.add(FactsObserved(**passing["body"] | {"run": failing["body"]["run"], "supersedes": failing["id"]}))
+    assert "is in no run" in workspace.run("verify", "--deep", code=1).out

@@ -3,6 +3,8 @@ from dataclasses import replace
 import pytest
 
 from collectors.parsers import formats
+from tests.support.live import live_plan
+from tests.support.shared_data import FIXTURES
 from tests.support.workspace import failed_log, files_under, good_log, plan_text
 
 
@@ -78,3 +80,14 @@ def test_an_older_release_does_not_read_over_a_newer_ones_facts(workspace, parse
     workspace.collect(log=good_log())
     parser(1)
     assert "Nothing changed" in workspace.run("reparse").out
+
+
+def test_a_launched_start_is_one_run_though_an_earlier_try_holds_its_log_before_it_died(workspace, parser):
+    log = workspace.write((FIXTURES / "cache-8m.log").read_bytes() + (FIXTURES / "cache-256m.log").read_bytes())
+    options = ["--log", log, "--fault", "die", "--last-words", "Segmentation fault (core dumped)"]
+    workspace.run("run", live_plan(workspace, options=options), code=1)
+    parser(formats.ALL_FORMATS["vllm"].version + 1)
+    workspace.run("verify", "--deep")
+    assert len(workspace.run("reparse", "--json").json["reparsed"]) == 2
+    assert len(workspace.candidate()["runs"]) == 2
+    workspace.run("verify", "--deep")

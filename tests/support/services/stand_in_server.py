@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import zlib
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count, cycle, islice
 from pathlib import Path
@@ -60,6 +61,7 @@ def read_options():
     add("--stubborn-child", type=Path, nargs="?", const=os.devnull, metavar="PID_FILE", help="it ignores SIGTERM")
     add("--fault", choices=FAULTS, help="; ".join(f"{name}: {effect}" for name, effect in FAULTS.items()))
     add("--after", type=int, default=0, metavar="N", help="the fault begins once N requests to generate are served")
+    add("--last-words", default="", help="what it prints before it dies")
     add("--requests", type=Path, metavar="FILE", help="append each POST to it as a line of JSON")
     return parser.parse_known_args()[0]
 
@@ -98,6 +100,11 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle(self):
+        """Like uvicorn, it logs no traceback for a client that hangs up, within a request or between two."""
+        with suppress(ConnectionError):
+            super().handle()
+
     def log_request(self, code="-", size="-"):
         print(f'INFO:     {self.client_address[0]}:{self.client_address[1]} - "{self.requestline}" {code}', flush=True)
 
@@ -129,8 +136,6 @@ class Handler(BaseHTTPRequestHandler):
                 routes[self.path]()
         except RefusalError as refusal:
             self.send(refusal.status, refusal.body)
-        except ConnectionError:
-            self.close_connection = True
 
     def send(self, status, body, kind="application/json", **headers):
         data = (body if isinstance(body, str) else json.dumps(body)).encode()
@@ -148,6 +153,10 @@ class Handler(BaseHTTPRequestHandler):
         for piece in pieces:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
         self.wfile.write(b"0\r\n\r\n")
+
+    def die(self):
+        print(self.options.last_words, flush=True)
+        os._exit(1)
 
     def health(self):
         self.send(200, "")
@@ -229,7 +238,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.misbehaves():
             return
         if self.fault == "die":
-            os._exit(1)
+            self.die()
         given = self.body["prompt"]
         prompt, room = self.admit(
             tokens_of(given) if isinstance(given, str) else given, self.body.get("max_tokens", 16)
@@ -278,7 +287,7 @@ class Handler(BaseHTTPRequestHandler):
         for delta in deltas:
             yield chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
         if self.fault == "die":
-            os._exit(1)
+            self.die()
         if self.fault == "break-off":
             return
         if self.fault == "stream-error":
