@@ -136,7 +136,7 @@ def _values(text: str, name: _Name, kind: str, separator: re.Match[str]) -> Iter
     is_flag = name.text.startswith("--")
     several = takes_several_values(name.text)
     if kind == "argument":
-        if is_flag:
+        if is_flag and not name.text.startswith("----"):  # as in the heading `-----Inter-token Latency-----`
             yield from islice(_series(text, at, "", _BARE, _SEPARATORS["argument"]), None if several else 1)
     elif kind == "element":
         if is_flag or name.text.lower().startswith("x-"):

@@ -77,6 +77,8 @@ INNOCENT = [
     "'api_key': '***', HF_TOKEN=*** api_key=['***'] password=<redacted> secret=[REDACTED]",
     '{"token": "Hello", "logprob": -0.1, "top": [{"token": "token_id:1234567890"}]}',
     "KV cache per token: 4096bytes",
+    "---------------Inter-token Latency----------------",
+    "---------------Inter-Token Latency----------------",
     "#new-token: 12, max_tokens=5, eos_token='</s>', TOKENIZERS_PARALLELISM=false",
     '"api_key": "${ROUTER_TOKEN}", HF_TOKEN=$HF_TOKEN HF_TOKEN=${HF_TOKEN:-} HF_TOKEN=$(cat file)',
     '{"api_key": {"type": "string"}, "required": ["api_key", "model"]}',
