@@ -55,12 +55,14 @@ def next_steps(ledger: Handle, placed: new.Placed, ran: Ran) -> Iterator[tuple[s
     with ledger.index() as index:
         plans = index.history()
         entry = plans.entry(f"{ran.plan.name}/{placed.candidates[0]}")
-        views = verdicts.assess(index.history([entry.candidate.id]), entry).views
+        alike = {name: each for name, each in plans.entries().items() if each.candidate.model == entry.candidate.model}
+        history = index.history([each.candidate.id for each in alike.values()])
+    views = verdicts.assess(history, entry).views
     others = [
-        f"{name}/{other}" if other != name else name
-        for name, revisions in plans.plans.items()
-        for other, each in revisions[-1].body.plan.candidates.items()
-        if each.model == entry.candidate.model and each.id != entry.candidate.id
+        name
+        for name, each in alike.items()
+        if each.candidate.id != entry.candidate.id
+        and any(view.value("engine.outcome") == "ready" for view in verdicts.assess(history, each).views)
     ]
     [(label, judged)] = ran.judged.output.candidates.items()
     gate = next(

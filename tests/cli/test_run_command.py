@@ -54,6 +54,11 @@ def test_a_start_that_fails_is_told_what_to_change(user):
     assert user.verdict("small") == "incomplete"
 
 
+def test_a_setup_that_never_started_is_not_offered_for_comparison(user):
+    user.run("run", "--", *SERVE, "--log", FIXTURES / "cache-8m.log", code=1)
+    assert [words[0] for words in next_commands(user.run("run", "--", *SERVE))] == ["run", "report"]
+
+
 @pytest.mark.parametrize(
     ("options", "gate"),
     [

@@ -68,8 +68,8 @@ def add_live(draft: Draft, options: Sequence[Options]) -> None:
         Section(
             "probes.load",
             load,
-            "A brief load curve. For a capacity, raise `requests` to 200 and give an SLO.",
-            ["slo = { ttft_ms = 500, tpot_ms = 40 }"],
+            "A brief load curve. For a capacity, give an SLO.",
+            ["slo = { ttft_ms = 500, tpot_ms = 40 }  # and raise `requests` to 200: 16 can never show that it is met"],
         ),
         gate("load", ["load.failed == 0"], examples=['With an SLO, also require "load.capacity.concurrency >= 4".']),
     ]
