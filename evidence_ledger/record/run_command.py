@@ -16,8 +16,10 @@ from evidence_ledger.record.live.starts import Request
 from evidence_ledger.record.run import Ran
 from ledger.errors import InputError
 from ledger.model import NAME_PATTERN
+from ledger.state.run import PlannedCandidate
 from ledger.wording import short
 from projections.judge import verdicts
+from projections.judge.run_view import RunView
 
 _FOR_A_FAILURE = {
     "kv_capacity": "the KV cache is too small: lower --max-model-len, give the cache more memory, or make it fp8",
@@ -53,32 +55,22 @@ def next_steps(ledger: Handle, placed: new.Placed, ran: Ran) -> Iterator[tuple[s
     """Each is a command, and what it is for."""
     evidence, file = ledger.command, shlex.quote(str(placed.loaded.path))
     with ledger.index() as index:
-        plans = index.history()
-        entry = plans.entry(f"{ran.plan.name}/{placed.candidates[0]}")
-        alike = {name: each for name, each in plans.entries().items() if each.candidate.model == entry.candidate.model}
-        history = index.history([each.candidate.id for each in alike.values()])
-    views = verdicts.assess(history, entry).views
-    others = [
-        name
-        for name, each in alike.items()
-        if each.candidate.id != entry.candidate.id
-        and any(view.value("engine.outcome") == "ready" for view in verdicts.assess(history, each).views)
-    ]
+        entry = index.history().entry(f"{ran.plan.name}/{placed.candidates[0]}")
     [(label, judged)] = ran.judged.output.candidates.items()
     gate = next(
         (name for state in ("failed", "missing") for name, each in judged.gates.items() if each.state == state), None
     )
     if judged.verdict == "qualified":
         yield f"{evidence} run {file}", "after you have put your own SLO and checks into that plan"
-        if others:
-            yield f"{evidence} compare {others[-1]} {label}", "sets this beside your other setup"
+        if other := _another_setup(ledger, entry):
+            yield f"{evidence} compare {other} {label}", "sets this beside your other setup"
         else:
             yield f"{evidence} run -- ...", "with other flags, for a second setup to compare"
         yield f"{evidence} report --out report.html", "a page in which every value opens its evidence"
         return
     if gate:
         yield f"{evidence} explain {label} {gate}", "shows the lines behind that gate"
-    standing = [view for view in views if not view.run.retracted]
+    standing = [view for view in _views(ledger, entry) if not view.run.retracted]
     failed = [view for view in standing if view.value("engine.outcome") == "failed"]
     if (
         failed
@@ -94,3 +86,19 @@ def next_steps(ledger: Handle, placed: new.Placed, ran: Ran) -> Iterator[tuple[s
             f"{evidence} retract {short(run)} --reason TEXT",
             "if the setup was not at fault: until then that run counts",
         )
+
+
+def _another_setup(ledger: Handle, entry: PlannedCandidate) -> str | None:
+    """The last of the same model that ever got ready."""
+    with ledger.index() as index:
+        entries = index.history().entries()
+    for name, each in reversed(entries.items()):
+        is_alike = each.candidate.model == entry.candidate.model and each.candidate.id != entry.candidate.id
+        if is_alike and any(view.value("engine.outcome") == "ready" for view in _views(ledger, each)):
+            return name
+    return None
+
+
+def _views(ledger: Handle, entry: PlannedCandidate) -> Sequence[RunView]:
+    with ledger.index() as index:
+        return verdicts.assess(index.history([entry.candidate.id]), entry).views
