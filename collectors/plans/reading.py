@@ -22,13 +22,8 @@ _NO_PLAN = (".yaml", ".yml", ".sh", ".log", ".out", ".gz", ".zst")
 def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] = os.environ) -> PlanFile:
     """Read and check a plan that is to be frozen. `written` stands for a file that is not there yet."""
     origins: Mapping[str, Origin] = {}
-    from_it = f"`evidence new --from {shlex.quote(str(path))}` writes a plan from it"
-    if written is None and path.is_dir():
-        raise InputError(f"{path} is a folder, not a plan; if it holds logs and results, {from_it}")
-    advice = f"; if it is a Compose file, a script or a log, {from_it}" if path.suffix in _NO_PLAN else ""
+    written, typed = _typed(path, written)
     try:
-        written = _read(path, limits.PLAN_BYTES) if written is None else written
-        typed, advice = toml_plan.read(written), ""
         data, lines = masking.masked(written, typed)
         plan, version, origins, literal, _ = toml_plan.read(data)
         # A cell is named after its values as they are stored, so that no name holds a credential.
@@ -53,7 +48,20 @@ def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] 
         inputs = {name: _inputs(path.parent, name, probe) for name, probe in as_written.probes.items()}
         return PlanFile(path, plan, data, lines, as_written, inputs, files, version, doubt)
     except InputError as error:
-        raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}{advice}") from None
+        raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}") from None
+
+
+def _typed(path: Path, written: bytes | None) -> tuple[bytes, toml_plan.Typed]:
+    """What is no plan at all may be something to write one from."""
+    from_it = f"`evidence new --from {shlex.quote(str(path))}` writes a plan from it"
+    if written is None and path.is_dir():
+        raise InputError(f"{path} is a folder, not a plan; if it holds logs and results, {from_it}")
+    try:
+        written = _read(path, limits.PLAN_BYTES) if written is None else written
+        return written, toml_plan.read(written)
+    except InputError as error:
+        advice = f"; if it is a Compose file, a script or a log, {from_it}" if path.suffix in _NO_PLAN else ""
+        raise InputError(f"{path}: {error}{advice}") from None
 
 
 def _read(path: Path, most_bytes: int) -> bytes:
