@@ -17,6 +17,7 @@ _NO_WARNING = (
     r"(?!\s|srun: |slurmstepd|.{0,300}(?:[Ww]arning|NCCL INFO| kernel: ))"
     r"(?:(?!\b(?:WARNING|INFO|DEBUG)\b)[^'\"]){0,200}?"
 )
+_GPU_LIBRARY = r"\b(?:CUDA|Cuda|HIP|[NHR]CCL) "
 _COMPLAINT = re.compile(_NO_WARNING + r"\b(?i:error|exception|fail(?:ed|ure))\b")
 # Scripts print results and generated text into the same file, so a word alone is not enough.
 _PRINTED_ERROR = re.compile(
@@ -25,7 +26,7 @@ _PRINTED_ERROR = re.compile(
         r"\b(?:ERROR|FATAL|CRITICAL)\b|\b(?:[Ee]rror|[Ff]atal|panic)(?: \S{1,20})?(?<! rate)[:!]",
         r"\b[Ee]rror (?:in|at|from|while|code|occurred)\b|\b[Uu]n(?:handled|caught) (?:exception|error)|^Failed to ",
         r"[Cc]heck failed|\bfailed(?::| with )|Assertion .{1,400} failed|[Oo]ut of memory|\bcrashed\b|core dumped",
-        r"\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|failure)|NCCL WARN|\bSIG(?:SEGV|ABRT|BUS|ILL|FPE|KILL)\b",
+        rf"{_GPU_LIBRARY}(?:error|failure)|NCCL WARN|\bSIG(?:SEGV|ABRT|BUS|ILL|FPE|KILL)\b",
         r"[Ss]egmentation fault|[Ss]tack ?trace:|[Bb]acktrace\b|BACKTRACE|\[New LWP \d",
         r"\*\*\* Process received signal|^memory allocation of \d+ bytes failed",
     )
@@ -39,7 +40,7 @@ _NAMES_A_REQUEST = re.compile(
 _OF_TELEMETRY = re.compile(
     r"Failed to export |Transient error .{0,100} exporting |.{0,200}Failed to establish connection to the \S+ exporter"
 )
-_NAMES_THE_DEVICE = re.compile(r".{0,200}?\b(?:CUDA|Cuda|HIP|[NHR]CCL) (?:error|failure|out of memory)")
+_NAMES_THE_DEVICE = re.compile(rf".{{0,200}}?{_GPU_LIBRARY}(?:error|failure|out of memory)")
 """It may lack a kernel's image, or fail in a template."""
 _REQUESTS_FRAME = re.compile(r"[/\\](?:(?:starlette|fastapi|uvicorn[/\\]protocols)[/\\]|serving\w{0,40}\.py)")
 _HELPERS_FRAME = re.compile(r"[/\\]multiprocessing[/\\]resource_tracker\.py")
