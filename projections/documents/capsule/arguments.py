@@ -2,20 +2,17 @@
 
 from pydantic import JsonValue
 
-from ledger.plan.command_line import Options, aliases_for, server_options, spread_all, stated
+from ledger.plan.command_line import Options, aliases_for, server_options, spread_all
 from ledger.plan.plan import Candidate
+from projections.documents.recipe import declared_options
 
 
 class DeclaredArguments:
     def __init__(self, candidate: Candidate) -> None:
         self._aliases = aliases = aliases_for(candidate.engine)
-        command, settings = server_options(candidate), spread_all(candidate.settings, aliases)
-        # A setting says what the shell is to fill in for `$NAME`.
-        own = {name: value for name, value in command.own.items() if name not in settings or "$" not in str(value)}
-        given = {name: each.value for name, each in stated(settings, own, aliases).items()}
         expected = {name.removeprefix("requested."): value for name, value in candidate.expect.items()}
-        self._values = _gathered(given | spread_all(expected, aliases))
-        self._doubtful = _gathered(command.doubtful)
+        self._values = _gathered(declared_options(candidate) | spread_all(expected, aliases))
+        self._doubtful = _gathered(server_options(candidate).doubtful)
 
     def get(self, spelling: str) -> JsonValue:
         return self._values.get(self._aliases.get(spelling, spelling))
