@@ -12,15 +12,16 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
     wrong, unsettled = [], []
     for review in history.of(ReviewRecorded):
         needed = dict.fromkeys(review.body.objects(), 0)
-        for each in review.body.references:
-            needed[each.file.object] = max(needed[each.file.object], each.line, each.last_line or 0)
+        for each in review.body.cited:
+            if each.file:
+                needed[each.file.object] = max(needed[each.file.object], each.line or 0, each.last_line or 0)
         for ref, line in needed.items():
             if problem := folder.object_problem(ref):
                 unsettled.append(f"{review.event.place}: not settled: {problem}")
                 continue
             with folder.open_object(ref) as stream:
                 try:
-                    if text.line_count(stream) < line:
+                    if line and text.line_count(stream) < line:
                         raise InputError(f"it has no line {line}")
                 except InputError as error:
                     wrong.append(f"{review.event.place}: it cites {ref}, and {error}")

@@ -2,17 +2,19 @@
 
 import io
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, NamedTuple, get_args
 
 from pydantic import AfterValidator, StringConstraints, ValidationError
 
 from collectors import text
 from collectors.parsers.results import json_values
 from collectors.privacy.credentials import mask_text
+from collectors.reviews import published_shape
 from ledger import limits
 from ledger.errors import InputError, LimitError, nearest
-from ledger.events.bodies.reviews import Classification, Severity
+from ledger.events.bodies.reviews import Severity
 from ledger.model import Model, Name
 
 MOST_BYTES = limits.BODY_BYTES // 2
@@ -24,7 +26,7 @@ Prose = Annotated[Given, AfterValidator(lambda prose: mask_text(prose))]
 class WrittenFinding(Model):
     id: Name | None = None
     severity: Severity
-    classification: Classification
+    classification: Prose
     finding: Prose
     concrete_input_or_state: Prose | None = None
     wrong_result_if_ignored: Prose | None = None
@@ -36,7 +38,7 @@ class WrittenProbe(Model):
     axis: Prose
     concrete_input_or_state: Prose
     wrong_result: Prose | None = None
-    classification: Classification
+    classification: Prose
     result: Prose | None = None
     references: list[Given] = []
 
@@ -50,19 +52,32 @@ class WrittenReview(Model):
     supersedes: Given | None = None
     findings: list[WrittenFinding] = []
     breakage_probes: list[WrittenProbe] = []
+    advisory_priors: list[Prose] = []
+    reviewed: list[Given] = []
+    primary_sources: list[Given] = []
+    notes: dict[str, Any] = {}
+
+
+class ReviewFile(NamedTuple):
+    written: WrittenReview
+    places: Mapping[str, str]
+    """Where the file has a key under another name, as a review in the published shape does."""
+
+    def place(self, key: str, *within: object) -> str:
+        return ".".join(map(str, (self.places.get(key, key), *within)))
 
 
 _TABLES: dict[Any, type[Model]] = {"findings": WrittenFinding, "breakage_probes": WrittenProbe}
-_CHOICES: dict[Any, tuple[str, ...]] = {"severity": get_args(Severity), "classification": get_args(Classification)}
 _MESSAGES = {
     "missing": "this key is required",
     "model_type": "it must be a table",
+    "dict_type": "it must be a table",
     "string_too_short": "it must not be blank",
     "string_pattern_mismatch": "an id is letters, digits, `.`, `_` and `-`, and starts with a letter or digit",
 }
 
 
-def load(path: Path) -> WrittenReview:
+def load(path: Path) -> ReviewFile:
     with path.open("rb") as stream:
         data = stream.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
@@ -71,24 +86,30 @@ def load(path: Path) -> WrittenReview:
     is_json = path.suffix.lower() == ".json" or content.lstrip().startswith("{")
     try:
         document = json_values.load(content, "a file holds one review") if is_json else tomllib.loads(content)
-        return WrittenReview.model_validate(document)
-    except ValidationError as error:
-        raise InputError(_describe(error)) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid TOML: {error}") from None
+    if not isinstance(document, dict):
+        raise InputError("it must be a table")
+    review, places = published_shape.reshaped(document)
+    try:
+        return ReviewFile(WrittenReview.model_validate(review), places)
+    except ValidationError as error:
+        raise InputError(_describe(error, places)) from None
 
 
-def _describe(error: ValidationError) -> str:
+def _describe(error: ValidationError, places: Mapping[str, str]) -> str:
     # A misspelt key also shows as a missing one, and is the better thing to be told.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    location = problem["loc"]
+    location = [*map(str, problem["loc"])]
     match problem["type"]:
+        case "extra_forbidden" if location[1:]:
+            message = f"unknown key; {nearest(location[-1], _TABLES[location[0]].model_fields)}"
         case "extra_forbidden":
-            table = _TABLES[location[0]] if location[1:] else WrittenReview
-            message = f"unknown key; {nearest(str(location[-1]), table.model_fields)}"
+            known = [*WrittenReview.model_fields, *published_shape.NOTED]
+            message = f"unknown key; {nearest(location[-1], known)}, and keys of your own go under `notes`"
         case "literal_error":
-            choices = _CHOICES[location[-1]]
+            choices = get_args(Severity)
             message = f"it must be one of {', '.join(choices)}; {nearest(str(problem['input'])[:100], choices)}"
         case other:
             message = _MESSAGES.get(other) or problem["msg"].replace("Input should", "it must")
-    return f"{'.'.join(map(str, location))}: {message}" if location else message
+    return f"{'.'.join([places.get(location[0], location[0]), *location[1:]])}: {message}" if location else message

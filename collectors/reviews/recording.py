@@ -6,14 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collectors.privacy.credentials import mask_text
-from collectors.reviews import reading
-from collectors.reviews.reading import WrittenFinding, WrittenProbe, WrittenReview
+from collectors.reviews import notes, reading
+from collectors.reviews.classifications import classified
+from collectors.reviews.reading import ReviewFile, WrittenFinding, WrittenProbe, WrittenReview
 from collectors.reviews.references import Resolver
-from ledger.errors import InputError, nearest
-from ledger.events.bodies.reviews import REVIEWS, BreakageProbe, Finding, ReviewRecorded
+from ledger.errors import InputError, nearest, prefixed
+from ledger.events import versions
+from ledger.events.bodies.pins import PINS, SourcePinned
+from ledger.events.bodies.plans import NewerPlanFrozen
+from ledger.events.bodies.reviews import REVIEWS, BreakageProbe, Finding, Reference, ReviewRecorded, Source
 from ledger.index.index import Index, open_index
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
+from ledger.wording import first_few
+from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
 
@@ -27,22 +33,30 @@ class RecordedReview:
 
 def record(writer: Writer, path: Path) -> RecordedReview:
     """The same review of the same bytes changes nothing, as long as the earlier one stands."""
-    try:
-        written = reading.load(path)
+    with prefixed(f"{path}: "):
+        file = reading.load(path)
+        written = file.written
         if written.supersedes:
             writer.require("approver", "supersede a review")
         with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
-            history = index.history([REVIEWS])
-            entries = _subjects(history, written)
-            body = _body(written, entries, Resolver(writer, commit, path.parent))
+            history = index.history([REVIEWS, PINS])
+            entries, pins = _subjects(history, written), [pin.body for pin in history.of(SourcePinned)]
+            body = _body(file, entries, Resolver(writer, commit, path.parent, pins))
             if written.supersedes:
+                _check_targets(written, entries)
                 body = _superseding(body, written.supersedes, history, index)
             reviews = history.of(ReviewRecorded)
             superseded = {review.body.supersedes for review in reviews}
             earlier = next((each.id for each in reviews if each.body == body and each.id not in superseded), None)
-            return RecordedReview(earlier or commit.add(body), body, entries, changed=not earlier)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+            return RecordedReview(earlier or _add(commit, body), body, entries, changed=not earlier)
+
+
+def _add(commit: Commit, body: ReviewRecorded) -> str:
+    """A release that cannot read a review holds back only the candidates in its header, and not those added later."""
+    event = commit.add(body)
+    if versions.to_write(body) > 1 and body.whole_plan and any(finding.blocks for finding in body.findings):
+        commit.add(NewerPlanFrozen(plan=body.plan))
+    return event
 
 
 def _subjects(history: History, written: WrittenReview) -> list[PlannedCandidate]:
@@ -61,23 +75,30 @@ def _subjects(history: History, written: WrittenReview) -> list[PlannedCandidate
     return chosen
 
 
-def _body(written: WrittenReview, entries: Sequence[PlannedCandidate], resolver: Resolver) -> ReviewRecorded:
-    def resolved(key: str, remark: WrittenFinding | WrittenProbe) -> dict[str, object]:
-        references = []
-        for at, reference in enumerate(remark.references):
-            try:
-                references.append(resolver.resolve(reference))
-            except InputError as error:
-                raise InputError(f"{key}.references.{at}: '{mask_text(reference)[:200]}': {error}") from None
-        return {**dict(remark), "references": references}
+def _body(file: ReviewFile, entries: Sequence[PlannedCandidate], resolver: Resolver) -> ReviewRecorded:
+    written = file.written
+
+    def resolved(place: str, references: Sequence[str]) -> list[Source]:
+        sources = []
+        for at, reference in enumerate(references):
+            with prefixed(f"{place}.{at}: '{mask_text(reference)[:200]}': "):
+                sources.append(resolver.resolve(reference))
+        return sources
+
+    def keys(place: str, remark: WrittenFinding | WrittenProbe, could_block: bool = False) -> dict[str, object]:
+        with prefixed(f"{place}.classification: "):
+            classification = classified(remark.classification, could_block)
+        return {**dict(remark), **classification, **_citing(resolved(f"{place}.references", remark.references))}
 
     findings = [
-        Finding.model_validate({**resolved(f"findings.{at}", each), "id": each.id or f"F{at + 1}"})
+        Finding.model_validate(
+            keys(file.place("findings", at), each, each.severity == "blocking") | {"id": each.id or f"F{at + 1}"}
+        )
         for at, each in enumerate(written.findings)
     ]
     for name, uses in Counter(finding.id for finding in findings).items():
         if uses > 1:
-            raise InputError(f"findings: {uses} have the id {name}; give each its own")
+            raise InputError(f"{file.place('findings')}: {uses} have the id {name}; give each its own")
     return ReviewRecorded(
         plan=entries[0].revision.id,
         candidates=sorted({entry.candidate.id for entry in entries}),
@@ -87,10 +108,38 @@ def _body(written: WrittenReview, entries: Sequence[PlannedCandidate], resolver:
         scope=written.scope,
         findings=findings,
         breakage_probes=[
-            BreakageProbe.model_validate(resolved(f"breakage_probes.{at}", each))
+            BreakageProbe.model_validate(keys(f"breakage_probes.{at}", each))
             for at, each in enumerate(written.breakage_probes)
         ],
+        advisory_priors=written.advisory_priors,
+        reviewed=resolved(file.place("reviewed"), written.reviewed),
+        primary_sources=resolved(file.place("primary_sources"), written.primary_sources),
+        notes=notes.to_store(written.notes),
     )
+
+
+def _citing(sources: list[Source]) -> dict[str, object]:
+    """In version 1's key where that can hold them all."""
+    references = [
+        Reference(file=each.file, line=each.line, last_line=each.last_line)
+        for each in sources
+        if each.file and each.line and not each.is_link
+    ]
+    return {"references": references} if len(references) == len(sources) else {"references": [], "sources": sources}
+
+
+def _check_targets(written: WrittenReview, entries: Sequence[PlannedCandidate]) -> None:
+    """`targets` are only notes, so a review must not seem to lift a block for those alone, and lift it for all."""
+    targets = written.notes.get("targets")
+    if not targets or written.candidates:
+        return
+    listed = targets if isinstance(targets, list | dict) else [targets]
+    names = [each.get("id") if isinstance(each, dict) else each for each in listed]
+    if others := [entry.name for entry in entries if entry.name not in names]:
+        raise InputError(
+            f"supersedes: that would also hold for {first_few(others, 5)}, which `targets` lacks: "
+            "list the subjects in `candidates`"
+        )
 
 
 def _superseding(body: ReviewRecorded, given: str, history: History, index: Index) -> ReviewRecorded:

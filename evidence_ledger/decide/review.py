@@ -15,7 +15,10 @@ class CitedFile(CitedPlace):
 
 
 class ReviewOutput(Output):
-    """`evidence review --json`. `blocking` has the ids of the findings that stand against promotion."""
+    """`evidence review --json`. `blocking` has the ids of the findings that stand against promotion.
+
+    `references` has all that is fixed to stored bytes, and `unchecked_links` the links to a commit that no pin holds.
+    """
 
     event: str
     changed: bool
@@ -24,6 +27,7 @@ class ReviewOutput(Output):
     independent: bool
     blocking: list[str]
     references: list[CitedFile]
+    unchecked_links: list[str]
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,10 @@ def review(ledger: Handle, file: Path) -> Reviewed:
         independent=done.body.independent,
         blocking=[finding.id for finding in done.body.findings if finding.blocks],
         references=[
-            CitedFile(name=each.file.name, object=str(each.file.object), **each.citation.stored())
-            for each in done.body.references
+            CitedFile(object=str(each.file.object), **each.model_dump(exclude={"file"}, exclude_none=True))
+            for each in done.body.cited
+            if each.file
         ],
+        unchecked_links=list(dict.fromkeys(each.name for each in done.body.cited if not each.file)),
     )
     return Reviewed(output, done.body)

@@ -14,6 +14,7 @@ SCHEMA = "operator-workflow/v1"
 PROMOTION_TOOL = "serves_promote"
 APPROVED_CALL: dict[str, Any] = {"name": PROMOTION_TOOL, "ok": True, "dry_run": False, "confirmed": True, "error": None}
 APPROVAL: dict[str, Any] = {"human_approved": True, "applied": True, "returncode": 0}
+PRIOR_MARKS = {"advisory_only": True, "promotion_quality_evidence": False}
 VOICE_WORD = re.compile(r"(?<![a-z0-9])(?:voice|stt|tts|realtime)(?![a-z0-9])", re.IGNORECASE)
 
 Recommendation = Literal["promote", "do_not_promote", "needs_more_data", "blocked"]
@@ -22,7 +23,6 @@ HumanGate = Literal["not_required", "confirm_required", "human_required", "block
 _REVIEW_SHAPES = {"request": dict, "gate_state": dict, "targets": list, "artifacts": dict, "recommendation": dict}
 _VOICE_KINDS = ("voice-benchmark", "voice-sidecar-render")
 _VOICE_MARKS = {"evidence_scope": "voice-pipeline", "promotion_quality_evidence": False}
-_PRIOR_MARKS = {"advisory_only": True, "promotion_quality_evidence": False}
 _PATH_WORDS = {"path", "file", "filename", "dir", "directory", "root", "roots"}
 
 
@@ -76,7 +76,7 @@ def check_strict(packet: dict[str, Any]) -> list[Discrepancy]:
         return [*misshapen(error), *_promotion_rules(packet, strict=True)]
     found = [] if packet["request"].strip() else [Discrepancy(pointer="/request", message="it must not be blank")]
     for at, prior in enumerate(packet["advisory_priors"]):
-        found += _unmarked(f"/advisory_priors/{at}", prior, _PRIOR_MARKS, "in a prior")
+        found += _unmarked(f"/advisory_priors/{at}", prior, PRIOR_MARKS, "in a prior")
     about_voice = _is_about_voice(packet)
     for at, artifact in enumerate(packet["artifacts"]):
         found += _artifact_rules(f"/artifacts/{at}", artifact, about_voice)

@@ -52,7 +52,8 @@ class PlanFrozen(Body):
 
 
 class NewerPlanFrozen(Body):
-    """Follows every `plan.frozen` above version 1, and means nothing to a release that knows this kind.
+    """Follows every `plan.frozen` above version 1, and every such review that blocks a whole plan. It means nothing
+    to a release that knows this kind.
 
     The first release passes over a plan that it cannot read, so its `gates` would exit 0 for the other plans alone.
     It does not know this kind either, and an unknown event without subjects keeps it from qualifying anyone.
@@ -64,4 +65,4 @@ class NewerPlanFrozen(Body):
     plan: Digest
 
     def summary(self) -> str:
-        return f"revision {short(self.plan)} is more than the first release can read"
+        return f"revision {short(self.plan)}, or a review of it, is more than the first release can read"

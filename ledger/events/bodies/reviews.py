@@ -1,13 +1,12 @@
 """What a reviewer found, with every reference fixed to bytes."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import JsonValue, PositiveInt
 
 from ledger.events.bodies.base import Body, File, ObjectRef
-from ledger.events.facts import Citation
-from ledger.model import Digest, Model, Name
+from ledger.model import Digest, Model, Name, Since
 from ledger.plan.plan import Text
 
 REVIEWS = "reviews"
@@ -22,23 +21,39 @@ class Reference(Model):
     line: PositiveInt
     last_line: PositiveInt | None = None
 
-    @property
-    def citation(self) -> Citation:
-        return Citation(line=self.line, last_line=self.last_line)
+
+class Source(Model):
+    """Lines of a file, a whole file, or a link. A link has its lines in its name, and a file only if it was pinned."""
+
+    name: str
+    file: File | None = None
+    line: PositiveInt | None = None
+    last_line: PositiveInt | None = None
 
     @property
-    def lines(self) -> str:
-        return f"{self.line}-{self.last_line}" if self.last_line else str(self.line)
+    def is_link(self) -> bool:
+        return "://" in self.name
 
 
-class Finding(Model):
+class Remark(Model):
+    classification: Classification
+    classified_as: Annotated[Text | None, Since(2)] = None
+    """The reviewer's own words, where they are more than the class."""
+    references: list[Reference] = []
+    sources: Annotated[list[Source], Since(2)] = []
+    """In place of `references`, where one of them is a link or a whole file."""
+
+    @property
+    def cited(self) -> list[Source]:
+        return [*(Source(name=each.file.name, **dict(each)) for each in self.references), *self.sources]
+
+
+class Finding(Remark):
     id: Name
     severity: Severity
-    classification: Classification
     finding: Text
     concrete_input_or_state: Text | None = None
     wrong_result_if_ignored: Text | None = None
-    references: list[Reference] = []
     disposition: Text | None = None
 
     @property
@@ -46,15 +61,13 @@ class Finding(Model):
         return (self.severity, self.classification) == ("blocking", "confirmed")
 
 
-class BreakageProbe(Model):
+class BreakageProbe(Remark):
     """A way in which the reviewer tried to break the work, and what came of it."""
 
     axis: Text
     concrete_input_or_state: Text
     wrong_result: Text | None = None
-    classification: Classification
     result: Text | None = None
-    references: list[Reference] = []
 
 
 class ReviewRecorded(Body):
@@ -70,6 +83,11 @@ class ReviewRecorded(Body):
     findings: list[Finding] = []
     breakage_probes: list[BreakageProbe] = []
     supersedes: Digest | None = None
+    advisory_priors: Annotated[list[Text], Since(2)] = []
+    reviewed: Annotated[list[Source], Since(2)] = []
+    primary_sources: Annotated[list[Source], Since(2)] = []
+    notes: Annotated[dict[str, JsonValue], Since(2)] = {}
+    """All else that the reviewer says, under their own keys. It decides nothing."""
 
     @property
     def independent(self) -> bool:
@@ -78,9 +96,9 @@ class ReviewRecorded(Body):
         return first != second
 
     @property
-    def references(self) -> list[Reference]:
-        remarks: list[Finding | BreakageProbe] = [*self.findings, *self.breakage_probes]
-        return [reference for remark in remarks for reference in remark.references]
+    def cited(self) -> list[Source]:
+        in_remarks = (each for remark in (*self.findings, *self.breakage_probes) for each in remark.cited)
+        return [*self.reviewed, *self.primary_sources, *in_remarks]
 
     def bears_on(self, candidate: str) -> bool:
         return self.whole_plan or candidate in self.candidates
@@ -93,7 +111,7 @@ class ReviewRecorded(Body):
         return sorted(set(self.candidates))
 
     def objects(self) -> Sequence[ObjectRef]:
-        return list(dict.fromkeys(reference.file.object for reference in self.references))
+        return list(dict.fromkeys(each.file.object for each in self.cited if each.file))
 
     def topics(self) -> Sequence[str]:
         return (REVIEWS,)

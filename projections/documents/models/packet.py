@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import Field, JsonValue, create_model
 
 from ledger.events.bodies.reviews import Classification, Severity
 from ledger.model import Digest
@@ -23,7 +23,6 @@ from projections.documents.models.gates import (
 from projections.judge.ranking import Gap
 
 Names = Annotated[list[str], Field(description="Candidates, by name.")]
-Empty = Annotated[list[None], Field(max_length=0, description="Always empty.")]
 
 COPIED_KEYS = [key for key in Candidate.model_fields if key not in ("id", "plan", "gates", "runs")]
 """The keys that a target repeats from its candidate in the gate document. A packet tells the others in its own way."""
@@ -69,12 +68,20 @@ class Review(Part):
     candidates: Names
     plan_changed_since: bool
     superseded_by: list[EventId]
+    reviewed: list[str] = Field(description="What it lists as reviewed.")
+    primary_sources: list[str]
+    unchecked_links: list[str] = Field(description="Its links to a commit of which the ledger had no pin.")
+    advisory_priors: list[str]
+    notes: dict[str, JsonValue] = Field(description="All else that it says, under its own keys. It decides nothing.")
 
 
 class ReviewRemark(Part):
     classification: Classification
-    references: list[str] = Field(description="FILE:LINES.")
-    resolved_references: list[str] = Field(description="The same, with each file's address for its name.")
+    classified_as: str = Field(description="The classification in the reviewer's own words.")
+    references: list[str] = Field(description="FILE:LINES, a whole file, or a link.")
+    resolved_references: list[str] = Field(
+        description="The same, with each file's address for its name. A link that no pin held stays as it is."
+    )
     review: EventId
 
 
@@ -121,7 +128,6 @@ class Approval(Part):
 class Packet(Part):
     schema_version: Literal["operator-workflow/v1"]
     breakage_probes: list[BreakageProbe]
-    advisory_priors: Empty
     human_gate_required: bool = Field(description="True until a promotion, and while a recommended candidate has none.")
     human_gate_scope: str
     promoted: bool = Field(description="Whether some candidate has a promotion that is not stale.")
@@ -147,7 +153,7 @@ class ReviewTarget(Target):
 
 class Artifacts(Part):
     reviewed: list[str] = Field(description="The files that reviews refer to.")
-    primary_sources: list[str] = Field(description="The locators of the pins.")
+    primary_sources: list[str] = Field(description="The locators of the pins, and what reviews link to or list.")
     findings_summary: list[Finding]
     reviews: list[Review]
     plan: NamedPlan
@@ -186,6 +192,7 @@ class ReviewPacket(Packet):
     targets: list[ReviewTarget]
     tools_used: list[str | Approval] = Field(description="A sentence for each run, then the promotions.")
     artifacts: Artifacts
+    advisory_priors: list[str] = Field(description="Of the reviews that are in force. They pass nothing.")
     recommendation: Advice
 
 
@@ -210,6 +217,15 @@ class GateFile(Part):
     kind: Literal["gate-states"]
 
 
+class Prior(Part):
+    """What a review that is in force advises. It passes nothing."""
+
+    prior: str
+    review: EventId
+    advisory_only: Literal[True]
+    promotion_quality_evidence: Literal[False]
+
+
 class StrictPacket(Packet):
     """The workflow packet in the strict dialect, which `project --strict` writes."""
 
@@ -218,6 +234,7 @@ class StrictPacket(Packet):
     targets: dict[str, StrictTarget] = Field(description="By name.")
     tools_used: list[RecordedRun | Approval]
     artifacts: list[GateFile]
+    advisory_priors: list[Prior]
     recommendation: Recommendation
     recommended: Names
     objective: Choice | None = None

@@ -154,10 +154,15 @@ def reviews_of(history: History, plan: str) -> list[Review]:
     ]
 
 
-def blockers_of(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> list[Blocker]:
+def in_force(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> list[Review]:
+    """Those that bear on a candidate, and that no review of that candidate supersedes."""
     about = [review for review in reviews if review.body.bears_on(entry.candidate.id)]
-    in_force = (review for review in about if not superseding(history, review, about))
-    return [Blocker(review, finding) for review in in_force for finding in review.body.findings if finding.blocks]
+    return [review for review in about if not superseding(history, review, about)]
+
+
+def blockers_of(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> list[Blocker]:
+    standing = in_force(history, entry, reviews)
+    return [Blocker(review, finding) for review in standing for finding in review.body.findings if finding.blocks]
 
 
 def superseding(history: History, review: Review, reviews: Sequence[Review]) -> list[Review]:

@@ -1,7 +1,7 @@
 """The packet as reviewers write it, for people to read. What nobody reviewed or observed is null."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.plan.hub_names import hub_identity
@@ -10,7 +10,7 @@ from ledger.schemas import workflow
 from ledger.state.run import Run
 from ledger.wording import short
 from projections import privacy
-from projections.documents.packet import sections
+from projections.documents.packet import quoted_reviews, sections
 from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
 from projections.documents.packet.sections import Sections
 from projections.judge.trace import Traced, constant
@@ -18,8 +18,8 @@ from projections.judge.verdicts import RunStatus
 
 
 def review_packet(campaign: Campaign, parts: Sections) -> Traced:
-    pins = {pin.body.locator: pin for target in campaign.targets for pin in target.pins.all()}
-    cited = {each.file.name: (review, each) for review in campaign.reviews for each in review.body.references}
+    pins = (Traced(pin.body.locator, [pin.event]) for target in campaign.targets for pin in target.pins.all())
+    reviewed, sources = quoted_reviews.reading_list(campaign)
     document = {
         "schema_version": constant(workflow.SCHEMA),
         "request": _request(campaign),
@@ -31,18 +31,22 @@ def review_packet(campaign: Campaign, parts: Sections) -> Traced:
         "targets": [{**_target(target), **parts.record(target)} for target in campaign.targets],
         "tools_used": [*(_tool(*each) for each in sections.runs(campaign)), *sections.approvals(campaign)],
         "artifacts": {
-            "reviewed": [sections.cited(review, reference, name) for name, (review, reference) in cited.items()],
-            "primary_sources": [Traced(locator, [pin.event]) for locator, pin in pins.items()],
-            "findings_summary": parts.findings(),
-            "reviews": parts.reviews(),
+            "reviewed": _once_each(reviewed),
+            "primary_sources": _once_each([*pins, *sources]),
+            "findings_summary": quoted_reviews.findings(campaign),
+            "reviews": quoted_reviews.reviews(campaign),
             "plan": parts.plan(),
         },
-        "breakage_probes": parts.breakage_probes(),
-        "advisory_priors": [],
+        "breakage_probes": quoted_reviews.breakage_probes(campaign),
+        "advisory_priors": [Traced(prior, [review.event]) for review, prior in quoted_reviews.priors(campaign)],
         "recommendation": campaign.concluded(_recommendation(campaign)),
         **sections.human_gate(campaign),
     }
     return Traced(document, [campaign.revision.event])
+
+
+def _once_each(names: Iterable[Traced]) -> list[Traced]:
+    return [*{name.value: name for name in names}.values()]
 
 
 def _request(campaign: Campaign) -> dict[str, object]:

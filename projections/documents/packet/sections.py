@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ledger.events.bodies.reviews import BreakageProbe, Finding, Reference
-from ledger.events.facts import Fact
 from ledger.schemas import workflow
 from ledger.state.run import Run
 from projections.documents.models.gates import GateSummary
 from projections.documents.models.packet import COPIED_KEYS
-from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
+from projections.documents.packet.campaign import Campaign, PacketTarget
 from projections.judge import verdicts
-from projections.judge.trace import Cited, Traced, constant
+from projections.judge.trace import Traced, constant
 from projections.judge.verdicts import Promotion
 from projections.pins import Pin
 
@@ -45,47 +43,6 @@ class Sections:
             **{key: value for key, value in held.items() if key in COPIED_KEYS},
             "pins": [_pin(pin) for pin in target.pins.all()],
         }
-
-    def reviews(self) -> list[Traced]:
-        return [self._review(review) for review in self._campaign.reviews]
-
-    def findings(self) -> list[Traced]:
-        return [_remark(review, each) for review in self._campaign.reviews for each in review.body.findings]
-
-    def breakage_probes(self) -> list[Traced]:
-        return [_remark(review, each) for review in self._campaign.reviews for each in review.body.breakage_probes]
-
-    def _review(self, review: Review) -> Traced:
-        campaign, body = self._campaign, review.body
-        reviewed = campaign.history.revisions.get(body.plan, campaign.revision)  # it may have been redacted
-        names = [name for name, candidate in reviewed.body.plan.candidates.items() if body.bears_on(candidate.id)]
-        later = superseding(campaign.history, review, campaign.reviews)
-        described = {
-            "event": review.id,
-            "time": review.event.time,
-            "log": review.event.log,
-            "implementer": body.implementer,
-            "reviewer": body.reviewer,
-            "independent": body.independent,
-            "scope": body.scope,
-            "whole_plan": body.whole_plan,
-            "candidates": Traced(names, [review.event, reviewed.event]),
-            "plan_changed_since": Traced(body.plan != campaign.revision.id, [review.event, campaign.revision.event]),
-            "superseded_by": [Traced(each.id, [each.event]) for each in later],
-        }
-        return Traced(described, [review.event])
-
-
-def _remark(review: Review, remark: Finding | BreakageProbe) -> Traced:
-    references = [cited(review, each, f"{each.file.name}:{each.lines}") for each in remark.references]
-    objects = [cited(review, each, f"{each.file.object}:{each.lines}") for each in remark.references]
-    said = {**remark.model_dump(), "references": references, "resolved_references": objects, "review": review.id}
-    return Traced(said, [review.event])
-
-
-def cited(review: Review, reference: Reference, value: str) -> Traced:
-    fact = Fact(name="review.reference", value=value, citations=[reference.citation])
-    return Traced(value, facts=[Cited(fact, "declared", review.event, reference.file)])
 
 
 def _pin(pin: Pin) -> Traced:

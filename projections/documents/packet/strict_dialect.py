@@ -2,8 +2,8 @@
 
 from ledger.schemas import workflow
 from ledger.state.run import Run
-from projections.documents.packet import sections
-from projections.documents.packet.campaign import Campaign, PacketTarget
+from projections.documents.packet import quoted_reviews, sections
+from projections.documents.packet.campaign import Campaign, PacketTarget, Review
 from projections.documents.packet.sections import Sections
 from projections.judge.trace import Traced, constant, unfold
 from projections.judge.verdicts import RunStatus
@@ -23,15 +23,15 @@ def strict_packet(campaign: Campaign, parts: Sections) -> Traced:
         "targets": targets,
         "tools_used": [*(_tool(*each) for each in sections.runs(campaign)), *sections.approvals(campaign)],
         "artifacts": artifacts,
-        "advisory_priors": [],
+        "advisory_priors": [_prior(*each) for each in quoted_reviews.priors(campaign)],
         "recommendation": campaign.concluded(campaign.recommendation),
         "recommended": campaign.concluded([target.name for target in campaign.recommended]),
         **campaign.objective(),
         **sections.human_gate(campaign),
         "plan": parts.plan(),
-        "reviews": parts.reviews(),
-        "findings": parts.findings(),
-        "breakage_probes": parts.breakage_probes(),
+        "reviews": quoted_reviews.reviews(campaign),
+        "findings": quoted_reviews.findings(campaign),
+        "breakage_probes": quoted_reviews.breakage_probes(campaign),
     }
     return Traced(document, [campaign.revision.event])
 
@@ -40,6 +40,11 @@ def _gate_state(campaign: Campaign) -> workflow.HumanGate:
     if campaign.awaiting_approval:
         return "human_required"
     return "not_required" if campaign.recommended else "blocked"
+
+
+def _prior(review: Review, prior: str) -> Traced:
+    marks = {key: constant(value) for key, value in workflow.PRIOR_MARKS.items()}
+    return Traced({"prior": prior, "review": review.id, **marks}, [review.event])
 
 
 def _tool(target: PacketTarget, run: Run, status: RunStatus) -> Traced:

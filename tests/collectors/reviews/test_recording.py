@@ -94,7 +94,7 @@ def test_who_differs_from_whom(planned, reviewer, independent):
         ("notes.txt:2-4", "has no line 4"),
         ("notes.txt:0", "count from 1"),
         ("notes.txt:3-2", "first line first"),
-        ("notes.txt", "FILE:LINE"),
+        ("notes.txt#L2", "FILE:LINE"),
         ("absent.txt:1", "no such file"),
         ("evidence:1", "no such file"),
         ("a\0b:1", "no such file"),

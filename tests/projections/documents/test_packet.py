@@ -6,27 +6,12 @@ import pytest
 from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.schemas import workflow
 from ledger.verify.verification import verified_history
-from tests.support.reviews import BLOCKER, review, review_file
+from tests.support.reviews import BLOCKER, packets, review, review_file
 from tests.support.shared_data import SHARED, needs_shared
 from tests.support.team import join
-from tests.support.traces import check_traces
 from tests.support.workspace import CANDIDATE, GOOD_SCORE, MODEL, SNAPSHOT, STARTED, failed_log, good_log
 
 TWO = f'{CANDIDATE}[candidates.b]\nmodel = "org/other"\n'
-
-
-def packets(workspace, plan="trial"):
-    """Both dialects. Whatever the ledger holds, each must pass its checks and be traced, and they must agree."""
-    both = []
-    for out, options in (("review", []), ("strict", ["--strict"])):
-        workspace.run("project", "--out", out, *options)
-        both.append(json.loads((workspace.folder / out / plan / "packet.json").read_bytes()))
-        constants = check_traces(workspace, workspace.folder / out / plan)
-        assert [each for each in constants if each.startswith(("/targets", "/promoted", "/recommend", "/human"))] == []
-    loose, strict = both
-    assert (workflow.is_strict(loose), workflow.check(loose), workflow.check_strict(strict)) == (False, [], [])
-    assert (loose["promoted"], loose["recommendation"]["disposition"]) == (strict["promoted"], strict["recommendation"])
-    return loose, strict
 
 
 def state(workspace):
