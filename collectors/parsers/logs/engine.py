@@ -6,15 +6,15 @@ Patterns are matched at the start of a message, behind its prefixes, so text quo
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 from functools import cached_property
 
 from pydantic import JsonValue
 
 from ledger.events.unread_arguments import UNREAD_ARGUMENTS
 
-Cited = tuple[str, JsonValue, list[int]]
-"""A fact's full name, its value, and the lines that state it."""
+Cited = tuple[str, JsonValue, Sequence[int]]
+"""A fact's full name, its value, and the lines that state it. A range of lines is cited as one span."""
 
 FIRST_TIME, LAST_TIME = "log.first_time", "log.last_time"
 TOKENS_BY_RANK = "engine.kv_cache_tokens_by_rank"
@@ -39,6 +39,7 @@ TUNED_KERNEL = (
     r".{0,600}?device_name=(?P<gpu_in_use>(?P<platform>NVIDIA)_[\w-]{1,80})[,.]"
 )
 """vLLM and SGLang name the GPU only in the file that they look for a kernel's settings in."""
+CHECKPOINT_BAR = r"(?:Multi-thread l|L)oading (?P<checkpoint_format>safetensors|pt|np_cache) (?:checkpoint sh|using )"
 
 FACT_TYPES: Mapping[str, type] = {
     "version": str,
@@ -67,6 +68,9 @@ class Keep(Enum):
     LAST = auto()
     LEAST = auto()
     MOST = auto()
+    ALL = auto()
+    ONLY = auto()
+    """None, if they differ."""
 
 
 class Authority(Enum):
@@ -93,6 +97,41 @@ class Rule:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         return re.compile(self.lead + self.values)
+
+
+class Stage(Flag):
+    """How far a start has come, which shows whose choice a line states."""
+
+    HEADLESS = auto()
+    OPENED = auto()
+    LOADING = auto()
+    """From the config line on."""
+    DRAFT = auto()
+    """From where a draft model may be loading."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """States what the engine chose. Each named group is a fact, which is left out if the group matches nothing."""
+
+    pattern: str
+    keep: Keep = Keep.FIRST
+    during: Stage = Stage.HEADLESS | Stage.OPENED | Stage.LOADING | Stage.DRAFT
+    implies: Mapping[str, str] = field(default_factory=dict)
+    logger: str = ""
+    authority: Authority = Authority.RUNNING
+
+    @cached_property
+    def compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
+
+    @property
+    def facts(self) -> list[str]:
+        return [*self.compiled.groupindex, *self.implies]
+
+
+def chosen_fact(name: str) -> str:
+    return "engine." + name.replace("kernels_", "kernels.")
 
 
 @dataclass(frozen=True)
@@ -193,6 +232,15 @@ class LogSyntax:
     hardware: Sequence[HardwareSign]
     hardware_cues: Sequence[str] = ()
     """As `cues`, for the signs that precede a banner."""
+    choices: Sequence[Choice] = ()
+    config: str = NEVER
+    """Leads the list whose every setting is matched against `settings` as `name=value,`. A cut one lacks the comma."""
+    settings: Sequence[Choice] = ()
+    degrees: Mapping[str, str] = field(default_factory=dict)
+    """The degree of parallelism that each of these arguments sets. It is 1 where the argument is not given."""
+    loaded: str = NEVER
+    """The served model is loaded, and a draft model may follow."""
+    other_facts: Sequence[str] = ()
     aside: tuple[str, str] = (NEVER, NEVER)
     """The first and last message of a stretch whose figures are not the served model's."""
     debug_is_verbatim: bool = False
@@ -269,6 +317,8 @@ class LogSyntax:
         names += dict.fromkeys(f"engine.{clue.value[0]}" for sign in self.hardware for clue in sign.clues)
         if any(rule.keep is Keep.LEAST and "kv_cache_tokens" in rule.pattern.groupindex for rule in self.rules):
             names.append(TOKENS_BY_RANK)
+        chosen = [name for row in (*self.settings, *self.choices) for name in row.facts]
+        names += map(chosen_fact, sorted({*chosen, *self.degrees.values(), *self.other_facts}))
         names += [FIRST_TIME, LAST_TIME]
         lists_arguments = any(listing.requested for listing in self.listings)
         return [*names, "requested.*", UNREAD_ARGUMENTS] if lists_arguments else names
@@ -292,6 +342,14 @@ class LogSyntax:
     @cached_property
     def has_a_clue(self) -> re.Pattern[str]:
         return _without_names([sign.pattern for sign in self.hardware])
+
+    @cached_property
+    def tells_a_choice(self) -> re.Pattern[str]:
+        return _without_names([self.config, self.loaded, *(row.pattern for row in self.choices)])
+
+    @cached_property
+    def tells_a_setting(self) -> re.Pattern[str]:
+        return _without_names([row.pattern for row in self.settings])
 
 
 def _without_names(patterns: Sequence[str]) -> re.Pattern[str]:

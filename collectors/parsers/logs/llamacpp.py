@@ -4,9 +4,12 @@ from collectors.parsers.logs.engine import (
     NOT_THE_MODELS,
     OUT_OF_MEMORY,
     Authority,
+    Choice,
     HardwareSign,
+    Keep,
     LogSyntax,
     Rule,
+    Stage,
     Total,
     any_of,
 )
@@ -89,6 +92,11 @@ LLAMA_CPP = LogSyntax(
         HardwareSign(rf" *- {_GPU} *: (?P<gpu_found>.{{1,100}}) \((?P<memory_mib>\d{{1,9}}) MiB, \d+ MiB free\)"),
     ],
     hardware_cues=["Device "],
+    choices=[
+        Choice(_BUILD + r"[1-9]\d{0,8}(?: \(|-)(?P<commit>[0-9a-f]{7,40})(?:\)|$)"),
+        Choice(r"llama_model_loader: loaded meta data with .*\(version GGUF", implies={"checkpoint_format": "gguf"}),
+        Choice(r"(?:print_info|llm_load_print_meta): arch += (?P<architecture>[\w.-]{1,60})$", Keep.ONLY, Stage.OPENED),
+    ],
     # Fitting loads the model again and again with settings that it then rejects.
     aside=(
         rf"{_FUNCTION}(?:fitting params to device memory|loading (?:the )?draft model|creating MTP draft context)",

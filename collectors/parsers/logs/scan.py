@@ -121,6 +121,7 @@ class _Scan:
         start.note(line)
         if not self._in_debug and not prompts.ends_a_prompt(line.message):
             start.look_for_hardware(line)
+            start.look_for_choices(line)
             start.look_for_a_wrapped_list(line, is_known=known)
         if not self._in_debug and prompts.has_its_head(line.message):
             start.times.read(line, is_known=known)

@@ -2,17 +2,20 @@
 
 from collectors.parsers.logs.engine import (
     ANSWERED_A_POST,
+    CHECKPOINT_BAR,
     NUMBER,
     OUT_OF_MEMORY,
     TUNED_KERNEL,
     VERSION,
     Ambiguity,
+    Choice,
     Clue,
     HardwareSign,
     Keep,
     LogSyntax,
     Rule,
     SettingsLine,
+    Stage,
     Total,
     any_of,
 )
@@ -101,6 +104,24 @@ SGLANG = LogSyntax(
         HardwareSign(_BACKEND + r"(?:aiter|wave)\b", implies={Clue.PLATFORM: "rocm"}),
         HardwareSign(TUNED_KERNEL),
     ],
+    choices=[
+        Choice(CHECKPOINT_BAR, during=Stage.LOADING),
+        Choice(_LOADED + r".{0,40}?\btype=(?P<architecture>\w{1,100}),", during=Stage.LOADING),
+    ],
+    config=_ARGUMENTS,
+    settings=[
+        Choice(r"random_seed=(?P<seed>\d{1,15}),"),
+        Choice(r"load_format='(?P<load_format>\w{1,40})',"),
+        Choice(r"ep_size=(?P<expert_parallel>\d{1,9}),"),
+        Choice("speculative_algorithm=None,", implies={"speculative_method": "none", "speculative_tokens": "0"}),
+        Choice(r"speculative_algorithm='(?P<speculative_method>\w{1,60})',"),
+        Choice("trust_remote_code=(?P<trust_remote_code>True|False),"),
+        Choice(r"sampling_backend='(?P<kernels_sampler>\w{1,40})',"),
+        # It turns either off later for some models, so that they are on is not known.
+        Choice("disable_radix_cache=True,", implies={"prefix_caching": "False"}),
+        Choice("chunked_prefill_size=-1,", implies={"chunked_prefill": "False"}),
+    ],
+    loaded=_LOADED,
     # uvicorn answers, and with 200 OK, while the warm-up that can still fail is running.
     ready="The server is fired up and ready to roll!",
     # A server that hangs still lists its models, and still takes in a health check's one token.

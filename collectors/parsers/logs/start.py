@@ -11,6 +11,7 @@ from typing import overload
 
 from collectors.parsers.base import ParseResult
 from collectors.parsers.logs.accumulator import FactAccumulator
+from collectors.parsers.logs.choices import Choices, Routes
 from collectors.parsers.logs.endings import Ending, Server
 from collectors.parsers.logs.engine import Cited, LogSyntax
 from collectors.parsers.logs.hardware import Hardware, Sighting, sightings, sightings_in
@@ -42,6 +43,7 @@ class Start:
         self.times = TimeSpan()
         self.server = Server(engine.name)
         self._hardware = Hardware()
+        self._choices, self._routes = Choices(engine), Routes()
         self._preamble: list[Sighting] = []
         """The clues since the start last showed life. If a banner follows them, they are the next start's."""
         self._digest = hashlib.sha256()
@@ -98,6 +100,7 @@ class Start:
 
     def open(self, stage: int, line: Line) -> None:
         self._opened_by[stage].add(_peer(line))
+        self._choices.open()
         self.is_engines = self.outcome.has_its_head = True
 
     def note(self, line: Line) -> None:
@@ -124,9 +127,15 @@ class Start:
             self._hardware.add(found)
         self._preamble = [*self._preamble[-_LONGEST_PREAMBLE:], *found] if found else self._preamble
 
+    def look_for_choices(self, line: Line) -> None:
+        if not self.outcome.settled:
+            self._choices.read(line)
+            self._routes.read(line)
+
     def look_for_a_wrapped_list(self, line: Line, *, is_known: bool) -> None:
         if not self.outcome.settled and (rest := self._wrapped.read(line, is_known=is_known)):
             self._hardware.add(sightings_in(self._engine, rest))
+            self._choices.read_rest(rest)
             if self._stated.read_rest(rest):
                 self.is_engines = self._has_facts = True
 
@@ -197,12 +206,15 @@ class Start:
 
     def reading(self) -> ParseResult:
         self.outcome.close(self.last_errors.doubt)
-        facts = self._stated.facts(), self._hardware.facts(), self.times.facts(), self.outcome.facts(self._last_line)
+        stated = [*self._stated.facts()]
+        chosen = [*self._choices.facts(stated), *self._routes.facts(was_ready=self.outcome.was_ready)]
+        facts = stated, self._hardware.facts(), chosen, self.times.facts(), self.outcome.facts(self._last_line)
+        noted = self.outcome, self._readiness, self._stated, self._choices, self._routes
         return ParseResult(
             _Facts(chain(*facts)),
             self.outcome.fingerprint() or self._last_known or self._digest.hexdigest(),
             self.first_line,
-            [*self.outcome.notes(), *self._readiness.notes(), *self._stated.notes()],
+            [note for part in noted for note in part.notes()],
         )
 
 
@@ -224,15 +236,22 @@ def _peer(line: Line) -> str:
     return numbered[0] if numbered else ""
 
 
+def _places(lines: Sequence[int]) -> list[dict[str, int]]:
+    if isinstance(lines, range) and len(lines) > 1:
+        return [{"line": lines[0], "last_line": lines[-1]}]
+    return [{"line": line} for line in lines]
+
+
 class _Facts(Sequence[Fact]):
     """Packed until they are asked for: a restart loop has ten thousand starts, each with hundreds of arguments."""
 
     def __init__(self, facts: Iterable[Cited]) -> None:
-        self._packed = zlib.compress(json.dumps(list(facts)).encode(), level=1)
+        placed = [(name, value, _places(lines)) for name, value, lines in facts]
+        self._packed = zlib.compress(json.dumps(placed).encode(), level=1)
 
     def __iter__(self) -> Iterator[Fact]:
-        for name, value, lines in json.loads(zlib.decompress(self._packed)):
-            yield Fact(name=name, value=value, citations=[Citation(line=line) for line in lines])
+        for name, value, places in json.loads(zlib.decompress(self._packed)):
+            yield Fact(name=name, value=value, citations=[Citation(**place) for place in places])
 
     def __len__(self) -> int:
         return len(json.loads(zlib.decompress(self._packed)))

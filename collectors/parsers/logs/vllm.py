@@ -1,5 +1,6 @@
 """vLLM's log, from 0.4 on: V0 and V1, the server and offline `LLM()`."""
 
+from collectors.parsers.logs import vllm_choices
 from collectors.parsers.logs.engine import (
     ANSWERED_A_POST,
     INTEGER,
@@ -25,6 +26,7 @@ _BANNER = any_of(r"vLLM (?:API |gRPC |batch processing API )?(?:server )?version
 _NON_DEFAULT_ARGUMENTS = r"non-default args: \{"
 _ALL_ARGUMENTS = r"args: Namespace\("
 _CONFIG = r"Initializing an? (?:V\d )?LLM engine \(v?"
+_WITH_CONFIG = _CONFIG + r"[^)]{0,100}\) with config: "
 _CONCURRENCY = rf"{INTEGER} tokens per request: (?P<max_concurrency>{NUMBER})x"
 _CACHE_SIZE = r"[A-Z]{3,4}(?: \+ host)? KV cache size: "
 _THROUGHPUT = r"(?:Engine \d+: |\d+ Engines Aggregated: )?Avg prompt throughput: \d"
@@ -121,7 +123,7 @@ VLLM = LogSyntax(
         SettingsLine(_NON_DEFAULT_ARGUMENTS, requested=True),
         SettingsLine(_ALL_ARGUMENTS, requested=True),
         SettingsLine(
-            _CONFIG + r"[^)]{0,100}\) with config: ",
+            _WITH_CONFIG,
             {
                 "model": "model",
                 "revision": "revision",
@@ -143,7 +145,7 @@ VLLM = LogSyntax(
     ],
     hardware=[
         HardwareSign(
-            _CONFIG + r"[^)]{0,100}\) with config: ",
+            _WITH_CONFIG,
             settings={
                 "device_config": Clue.CONFIGURED,
                 "pipeline_parallel_size": Clue.PIPELINE_PARALLEL,
@@ -172,6 +174,12 @@ VLLM = LogSyntax(
         ),
     ],
     hardware_cues=["latform "],
+    choices=vllm_choices.CHOICES,
+    config=_WITH_CONFIG,
+    settings=vllm_choices.SETTINGS,
+    degrees=vllm_choices.DEGREES,
+    loaded=vllm_choices.LOADED,
+    other_facts=["commit", "routes"],
     # A log of standard output alone lacks uvicorn's announcement, and one with a logging config may lack uvicorn.
     ready=any_of(_THROUGHPUT, _GENERATING_OFFLINE),
     anyones_ready=any_of(r"Application startup complete\.$", _ANSWERED),

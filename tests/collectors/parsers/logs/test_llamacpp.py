@@ -11,6 +11,7 @@ FACTS = {
     "max_model_len": 8192,
     "kv_cache_gib": 1.25,
     "kv_cache_tokens": 16384,
+    "commit": "0a1b2c3d",
     "outcome": "ready",
 }
 OTHER_CONTEXT = [
@@ -58,6 +59,7 @@ def test_the_wording_of_2024():
         "quantization": "Q8_0",
         "kv_cache_dtype": "f16",
         "kv_cache_gib": 0.5,
+        "checkpoint_format": "gguf",
         "outcome": "ready",
     }
 

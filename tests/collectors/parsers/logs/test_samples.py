@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pytest
 
@@ -15,6 +16,16 @@ each_sample = pytest.mark.parametrize("label", LABELS, ids=[label["file"] for la
 
 # What a line that shows an outcome holds, where another such line than the labelled one may be cited.
 READY_WORDS = ("startup complete", "200 OK", "Avg prompt throughput")
+# What a line holds that shows a value without printing it.
+IMPLIED = {
+    ("engine.speculative_tokens", "0"): "speculative_(config|algorithm)=None",
+    ("engine.expert_parallel", "1"): "world size 1 |EP rank N/A|ep_size=1,|args: ",
+    ("engine.decode_context_parallel", "1"): "decode_context_parallel_size=1,|args: ",
+    ("engine.prefill_context_parallel", "1"): "args: ",
+    ("engine.model_runner", "V1"): "[gc]pu_model_runner|V1 model runner",
+    ("engine.loader", "default"): "loader.* Loading weights took",
+    ("engine.cudagraph_mode", "FULL_AND_PIECEWISE"): r"FULL_AND_PIECEWISE|cudagraph_mode.:\[2,1\]",
+}
 
 
 @needs_shared
@@ -49,8 +60,15 @@ def test_every_fact_stands_on_its_cited_line(label):
             assert number == label["lines"].get(fact.name, len(lines))
         elif fact.name == "engine.kv_cache_gib" and label["engine"] != "vllm":
             assert all("K " in lines[citation.line] for citation in fact.citations)
+        elif (fact.name, str(fact.value)) in IMPLIED:
+            assert re.search(IMPLIED[fact.name, str(fact.value)], lines[number])
+        elif isinstance(fact.value, list) or fact.name.startswith("engine.kernels."):
+            spans = (range(each.line, (each.last_line or each.line) + 1) for each in fact.citations)
+            words = "".join(lines[each] for span in spans for each in span)
+            parts = fact.value if isinstance(fact.value, list) else fact.value.split(", ")
+            assert all(part in words for part in parts if part != "text")
         else:
-            assert str(fact.value).removesuffix(".0") in lines[number].replace(",", "")
+            assert str(fact.value).removesuffix(".0").lower() in lines[number].replace(",", "").lower()
 
 
 @needs_shared

@@ -24,6 +24,7 @@ def test_facts():
     assert {name: value for name, value in facts.items() if "requested." not in name} == {
         "model": "acme/base-7b",
         "revision": "abc123",
+        "architecture": "Llama",
         "dtype": "float16",
         "kv_cache_dtype": "auto",
         "max_model_len": 32768,

@@ -123,6 +123,7 @@ def test_old_and_custom_headers(header):
         "model": "a/b",
         "dtype": "float16",
         "max_model_len": 2048,
+        "seed": 0,
         "outcome": "incomplete",
     }
 

@@ -36,7 +36,7 @@ def test_a_page_that_wraps_between_words():
     line = f"{config()}, seed=0"
     for width in range(72, 200):
         wrapped = textwrap.wrap(line, width, break_on_hyphens=False, subsequent_indent="  ")
-        assert {"version": "0.21.0"} | only(wrapped) == only([line]), width
+        assert {"version": "0.21.0", "speculative_method": "eagle"} | only(wrapped) == only([line]), width
         assert "max_seq_len=16384" in cited(wrapped, "max_model_len")
 
 
