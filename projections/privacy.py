@@ -12,9 +12,11 @@ from ledger.plan.hub_names import hub_identity
 from ledger.state.run import Observed
 
 WITHHELD = "[withheld]"
+KERNELS = "engine.kernels."
 
 _OWN_WORDS = re.compile(r"[a-z_]{1,20}|[0-9a-f]{64}")
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
+_STANDARD_ROUTE = re.compile(r"/v[12](?:/[a-z_{}]{1,30}){1,4}|/(?:health|metrics|version|load|ping|(?:de)?tokenize)")
 _NAME_PRODUCTS = {
     "engine.version",
     "engine.revision",
@@ -26,6 +28,9 @@ _NAME_PRODUCTS = {
     "engine.gpu_model",
     "engine.outcome",
     "engine.failure",
+    *(f"engine.{name}" for name in ("architecture", "commit", "model_runner", "cudagraph_mode", "kv_cache_layout")),
+    *(f"engine.{name}" for name in ("load_format", "checkpoint_format", "loader", "speculative_method")),
+    *(f"engine.{name}" for name in ("tasks", "modalities")),
     *(
         f"requested.{name}"
         for name in ("revision", "dtype", "quantization", "kv_cache_dtype", "load_format", "attention_backend")
@@ -56,7 +61,11 @@ def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
         if model and revision:
             return f"{model}@{revision}"
         return WITHHELD  # `team/model` is also what a relative path looks like
-    return value if name in _NAME_PRODUCTS and _PRODUCT_WORDS.fullmatch(str(value)) else WITHHELD
+    items = value if isinstance(value, list) else [value]
+    if name == "engine.routes":  # a plugin or a root path may add others
+        return [each if _STANDARD_ROUTE.fullmatch(str(each)) else WITHHELD for each in items]
+    is_product = name in _NAME_PRODUCTS or name.startswith(KERNELS)
+    return value if is_product and all(_PRODUCT_WORDS.fullmatch(str(each)) for each in items) else WITHHELD
 
 
 def _has_text(value: JsonValue) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from collectors.parsers import formats
 from evidence_ledger.base.current import current_scan
 from evidence_ledger.base.destinations import check_files, check_folder
 from evidence_ledger.base.handle import Handle
@@ -15,7 +16,7 @@ from ledger.errors import UPGRADE, UpgradeError
 from ledger.state.history import History
 from ledger.verify.old_copy import known_of
 from ledger.verify.verification import verified_history
-from ledger.wording import short
+from ledger.wording import count, short
 from projections.documents import catalog, editions
 from projections.judge.trace import trace_path
 from projections.projection import Projection
@@ -55,6 +56,8 @@ def project(ledger: Handle, out: Path, strict: bool) -> ProjectOutput:
     removed = outputs.write(out, files, catalog.FILE_NAMES)
     for tombstone in [] if history.plans else history.other_redactions(()):  # no document is left to show it
         ledger.notify(tombstone.body.reason, f"redaction {short(tombstone.id)}")
+    if logs := _read_by_earlier_parsers(history):
+        ledger.notify(f"an earlier parser read {count(logs, 'engine log')}; `evidence reparse` would fill in more")
     return ProjectOutput(files=list(files), removed=removed, left_out=projection.left_out)
 
 
@@ -79,6 +82,15 @@ def check(ledger: Handle, out: Path, strict: bool) -> ProjectCheckOutput:
             outdated[name] = found.rewritten
             del drift[name]
     return ProjectCheckOutput(files=list(files), drift=drift, outdated=outdated, lacking=[*map(str, known.lacks)])
+
+
+def _read_by_earlier_parsers(history: History) -> int:
+    logs = (
+        (log.body.parser, formats.ALL_FORMATS.get(log.body.parser.name))
+        for run in history.runs.values()
+        if (log := run.evidence.get("log")) and not run.retracted and log.body.file.object not in run.erased
+    )
+    return sum(parser.version < present.version for parser, present in logs if present)
 
 
 def _plans_of_earlier_releases(out: Path, drifted: Iterable[str]) -> set[str]:

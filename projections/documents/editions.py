@@ -90,7 +90,7 @@ def compare(file_name: str, earlier: Any, present: Any, traces: Sequence[Any]) -
             differs = place not in old or place not in new or not _same_state(place, old[place], new[place])
         else:
             differs = is_observed.fullmatch(place) is not None and _states_something(old.get(place))
-            differs &= not (file_name == "profile.json" and _is_only_declared(place, traces))
+            differs &= not (file_name == "profile.json" and _was_not_observed(place, traces))
         if differs or _quotes_another_value(old.get(place), new.get(place)):
             written, given = (json.dumps(side[place]) if place in side else "absent" for side in (old, new))
             found.contradicted.append(f"{place} is {written}, and the ledger gives {given}")
@@ -140,10 +140,16 @@ def _quotes_another_value(earlier: Any, present: Any) -> bool:
     return any(name in dict(new) and (name, value) not in new for name, value in old)
 
 
-def _is_only_declared(place: str, traces: Sequence[Any]) -> bool:
-    """A profile has the plan's word for a setting where no run shows it."""
+def _was_not_observed(place: str, traces: Sequence[Any]) -> bool:
+    """A profile has the plan's word for a setting where no run shows it.
+
+    Before version 3 it also gave a quantization of `none` on a server's word, though only a log's line can show it.
+    """
     entries = [trace.get(place) if isinstance(trace, dict) else None for trace in traces]
-    return all(isinstance(entry, dict) and not entry.get("citations") for entry in entries)
+    if not all(isinstance(entry, dict) for entry in entries):
+        return False
+    cited = [entry.get("citations") for entry in filter(None, entries)]
+    return not any(cited) or (place == "/resolved/weight_quantization" and '"line":' not in json.dumps(cited))
 
 
 def _states_something(value: Any) -> bool:

@@ -4,9 +4,10 @@ import math
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from pathlib import PurePosixPath
+from dataclasses import replace
 from typing import Any
 
+from ledger.events.bodies.pins import SourcePinned
 from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Task
@@ -14,14 +15,18 @@ from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from ledger.wording import short
 from projections import privacy, reasons
+from projections.documents import model_files
 from projections.documents.amendments import amendments
+from projections.documents.harness_name import harness_name
 from projections.documents.repetitions import TaskProtocol, figures_of, records_of, result_of, thresholds_of
 from projections.judge import verdicts
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced, constant
+from projections.pins import pins_for
 from projections.projection import Projection
 
 _FILE = "qualification.json"
+_GIB = 2**30
 _CLEANUP = "each repetition ran in a fresh folder that was then removed; a server that was launched was stopped"
 
 
@@ -125,7 +130,7 @@ def _row(
             "setup": {
                 "id": entry.plan.name,
                 "class": Traced(machine_class, [frozen, *latest.run.events()]),
-                "box": None,
+                "box": _box(latest),
                 "conditional": None,
             },
             "task": {
@@ -158,20 +163,47 @@ def _hardware(view: RunView) -> Traced:
     return Traced(hardware, view.run.events())
 
 
+def _box(view: RunView) -> Traced:
+    """The machine class without the GPU's model, as `linux-x64-nvidia`."""
+    system, arch = (_published(view, f"server.{name}").value for name in ("os", "arch"))
+    box = f"{system}-{arch}-{'nvidia' if view.fact('gpu.samples') else 'cpu'}" if system and arch else None
+    return Traced(box, view.run.events())
+
+
 def _pins(protocol: TaskProtocol, view: RunView) -> Traced:
-    candidate = view.entry.candidate
+    candidate, pins = view.entry.candidate, pins_for(protocol.history, view.entry)
     name, cached = hub_identity(candidate.model)
     revision = candidate.revision or cached
+    pinned = [*filter(None, (pins.model, pins.folder))]
+
+    def from_a_pin(read: Callable[[SourcePinned], Any]) -> Traced | None:
+        return next((Traced(value, [pin.event]) for pin in pinned if (value := read(pin.body)) is not None), None)
+
+    weights = from_a_pin(model_files.weights_bytes)
     model = {
         "id": f"{candidate.engine}/{view.entry.name}",
         "revision": f"{name}@{revision}" if name and revision else name,
-        "quantization": _published(view, "engine.quantization"),
+        "quantization": _quantization(view, from_a_pin(model_files.quantization)),
         "contextWindow": _published(view, "engine.max_model_len"),
-        "downloadBytes": None,
-        "weightsGb": _published(view, "engine.weights_gib", math.ceil),
+        "downloadBytes": from_a_pin(model_files.download_bytes),
+        "weightsGb": replace(weights, value=-(-weights.value // _GIB)) if weights else _logged_weights(view),
     }
-    pins = {"harness": PurePosixPath(protocol.task.command[0]).name, "host": candidate.engine, "model": model}
-    return Traced(pins, [view.entry.revision.event])
+    described = {"harness": harness_name(protocol.task.command), "host": candidate.engine, "model": model}
+    return Traced(described, [view.entry.revision.event])
+
+
+def _quantization(view: RunView, in_checkpoint: Traced | None) -> Traced:
+    if sign := model_files.sign_of_no_quantization(view):
+        return Traced("none", facts=[sign])
+    logged = _published(view, "engine.quantization")
+    return logged if logged.value else in_checkpoint or logged
+
+
+def _logged_weights(view: RunView) -> Traced:
+    """The memory that the weights took is that of one rank, so it stands in only where there is no other."""
+    is_split = any((view.number(f"engine.{kind}_parallel") or 1) > 1 for kind in ("tensor", "pipeline", "expert"))
+    name = "checkpoint_gib" if is_split or view.fact("engine.checkpoint_gib") else "weights_gib"
+    return _published(view, f"engine.{name}", math.ceil)
 
 
 def _coverage(history: History, assessment: verdicts.Assessment, views: Sequence[RunView]) -> str:

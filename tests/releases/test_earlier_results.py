@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from tests.support.live import live_plan
 from tests.support.releases import COMMITS, EarlierRelease
 from tests.support.shared_data import FIXTURES
-from tests.support.workspace import STARTED, Workspace, good_log
+from tests.support.workspace import REVISION, STARTED, Workspace, good_log
 
 pytestmark = pytest.mark.service
 
@@ -47,3 +48,14 @@ def test_failures_that_only_the_present_parser_sees_ask_for_a_reparse(tmp_path):
     assert "reparse" in workspace.run("verify", "--deep", code=3).out
     workspace.run("reparse")
     assert workspace.verdict() == "incomplete"
+
+
+def test_a_profile_that_called_a_model_unquantized_on_a_servers_word_is_no_drift(tmp_path):
+    earlier = EarlierRelease(tmp_path, COMMITS[0])
+    earlier.run("init")
+    silent = earlier.write("INFO:     Application startup complete.\n", "silent.log")
+    earlier.run("run", live_plan(earlier, STARTED, ["--log", silent], f'revision = "{REVISION}"'))
+    earlier.run("project", "--out", "out")
+    assert json.loads((tmp_path / "out/trial/a/profile.json").read_bytes())["resolved"]["weight_quantization"] == "none"
+    outdated = Workspace(tmp_path).run("project", "--out", "out", "--check", "--json").json["outdated"]
+    assert "/resolved/weight_quantization" in outdated["trial/a/profile.json"]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ledger.events.event import Event
-from projections.judge.trace import Traced, events_behind
+from projections.documents.capsule.wording import listed
+from projections.judge.trace import Traced
 
 Basis = Literal["observed", "requested", "declared", "pinned", "default", "unknown", "disputed"]
 
@@ -30,6 +31,15 @@ class SourcedValue(Traced):
         return self if self.basis == "disputed" else replace(self, value=value)
 
 
+def combined(value: Any, *parts: SourcedValue | None, basis: Basis = "observed") -> SourcedValue:
+    """A value that rests on several. It is disputed if any of them is."""
+    known = [part for part in parts if part]
+    events, facts = [e for part in known for e in part.events], [seen for part in known for seen in part.facts]
+    if any(part.basis == "disputed" for part in known):
+        return SourcedValue(None, events, facts, "disputed")
+    return SourcedValue(value, events, facts, basis)
+
+
 @dataclass
 class FieldResolver:
     plan: Event
@@ -40,9 +50,10 @@ class FieldResolver:
     filled: dict[Basis, dict[str, SourcedValue]] = field(default_factory=lambda: defaultdict(dict))
     _keys: list[str] = field(default_factory=list)
 
-    def fill(self, name: str, key: str, *choices: SourcedValue | None, otherwise: Any = None) -> SourcedValue:
+    def fill(self, name: str, key: str | None, *choices: SourcedValue | None, otherwise: Any = None) -> SourcedValue:
         """The first choice that there is. `otherwise` says "not known", where the format has room for that.
 
+        `key` is the one in the plan that would give it, if there is one.
         Once runs dispute a field, only the plan's own word can stand in: a default would hide the dispute.
         """
         dispute = None
@@ -59,7 +70,8 @@ class FieldResolver:
         if dispute:
             return replace(dispute, value="differs between runs" if isinstance(otherwise, str) else otherwise)
         self.filled["unknown"][name] = unknown = SourcedValue(otherwise, [self.plan], basis="unknown")
-        self.wants(key)
+        if key:
+            self.wants(key)
         return unknown
 
     def wants(self, key: str) -> None:
@@ -67,11 +79,7 @@ class FieldResolver:
 
     def account(self) -> list[Traced]:
         """A sentence for each basis, naming its fields."""
-        return [
-            Traced(f"{words}: {', '.join(fields)}.", [e for known in fields.values() for e in events_behind(known)])
-            for basis, words in _IN_WORDS.items()
-            if (fields := self.filled.get(basis))
-        ]
+        return [text for basis, words in _IN_WORDS.items() for text in listed(words, self.filled.get(basis, {}))]
 
     def gaps(self) -> list[str]:
         keys = ", ".join(dict.fromkeys(self._keys))

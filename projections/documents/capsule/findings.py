@@ -1,7 +1,7 @@
 """What an evaluation reports: its results, its failures, and all that was set aside."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ledger.plan.plan import IDENTITY
@@ -10,6 +10,7 @@ from ledger.state.run import Observed
 from ledger.wording import short
 from projections import privacy, reasons
 from projections.documents.amendments import Change, amendments
+from projections.documents.capsule import figures
 from projections.documents.capsule.release import differing_files
 from projections.documents.capsule.setup import Setup
 from projections.documents.capsule.wording import identifier, line
@@ -18,6 +19,10 @@ from projections.judge.gates import GateState
 from projections.judge.trace import Traced
 
 _UNITS = {"gib": "GiB", "mib": "MiB", "ms": "ms", "s": "s", "w": "W", "tokens": "tokens"}
+_RATES = {
+    **dict.fromkeys(("tokens_per_s", "output_throughput", "token_throughput"), "tokens/s"),
+    **dict.fromkeys(("requests_per_s", "goodput_per_s", "request_throughput", "request_goodput"), "requests/s"),
+}
 
 
 def results(setup: Setup) -> tuple[list[Traced], list[Traced]]:
@@ -27,7 +32,7 @@ def results(setup: Setup) -> tuple[list[Traced], list[Traced]]:
         key = identifier(name, metrics)
         metrics[key] = Traced({"name": key, "value": line(said.value), "unit": unit}, said.events, said.facts)
     every = list(metrics.values())
-    more = [Traced(f"{len(every) - MOST_ITEMS} more results are in gates.json.", [setup.plan])]
+    more = [Traced(f"{len(every) - MOST_ITEMS} more results are in gates.json and `evidence export`.", [setup.plan])]
     return every[:MOST_ITEMS], more if every[MOST_ITEMS:] else []
 
 
@@ -42,16 +47,29 @@ def _metrics(setup: Setup) -> Iterator[tuple[str, Traced, str]]:
     yield "amendments", Traced(str(len(amended)), [setup.plan, *(each.earlier.event for each in amended)]), "amendments"
     for name, gate in sorted(assessment.gates.items(), key=lambda item: item[1].state == "passed"):
         yield f"gate.{name}", _about(setup, gate, gate.state), "advisory gate" if gate.advisory else "binding gate"
-    for name, facts in _compared(setup).items():
-        values = ", ".join(_spell(privacy.published(seen)) for seen in facts)
-        unit = next((_UNITS[word] for word in name.replace(".", "_").split("_")[::-1] if word in _UNITS), "value")
-        yield name, Traced(values, facts=facts), ("value" if "_per_" in name else unit) + ", by run" * (len(facts) > 1)
+    compared = _seen(setup, (fact for gate in setup.entry.plan.gates.values() for fact in gate.facts))
+    yield from _by_run(compared)
+    yield from figures.against_baseline(setup)
+    yield from _by_run(figures.of_the_baseline(setup))
+    yield from _by_run(_seen(setup, (name for name in figures.leading_facts(setup) if name not in compared)))
 
 
-def _compared(setup: Setup) -> dict[str, list[Observed]]:
-    """The facts that the plan's gates compare, in the runs that are known to be of this candidate."""
-    names = (fact for gate in setup.entry.plan.gates.values() for fact in gate.facts)
+def _seen(setup: Setup, names: Iterable[str]) -> dict[str, list[Observed]]:
+    """In the runs that are known to be of this candidate."""
     return {name: facts for name in names if (facts := setup.facts(name))}
+
+
+def _by_run(seen_by_name: Mapping[str, list[Observed]]) -> Iterator[tuple[str, Traced, str]]:
+    for name, facts in seen_by_name.items():
+        values = ", ".join(_spell(privacy.published(seen)) for seen in facts)
+        yield name, Traced(values, facts=facts), f"{_unit(name)}, by run" if facts[1:] else _unit(name)
+
+
+def _unit(name: str) -> str:
+    if rate := next((unit for end, unit in _RATES.items() if name.endswith(end)), None):
+        return rate
+    words = [] if "_per_" in name else name.replace(".", "_").split("_")
+    return next((_UNITS[word] for word in reversed(words) if word in _UNITS), "value")
 
 
 def _spell(value: Any) -> str:

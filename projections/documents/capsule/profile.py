@@ -1,50 +1,59 @@
 """profile.json: the engine, its settings and the hardware, with a sentence for each way in which they are known."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
-from ledger.events.locator import Locator
 from ledger.schemas.kingdom.parts import MOST_ITEMS, MOST_TEXTS
 from ledger.schemas.kingdom.profile import EXCLUDED, Profile
 from ledger.state.run import Observed
 from ledger.wording import short
-from projections.documents.capsule.evidence_list import EvidenceList, pin_descriptor
+from projections.documents.capsule.engine import engine
+from projections.documents.capsule.evidence_list import EvidenceList
 from projections.documents.capsule.field_resolver import FieldResolver
 from projections.documents.capsule.hardware import hardware
 from projections.documents.capsule.release import differing_files
 from projections.documents.capsule.resolved import resolved
-from projections.documents.capsule.setup import Setup, pinned
-from projections.documents.capsule.wording import line, sentences
+from projections.documents.capsule.settings import settings
+from projections.documents.capsule.setup import Setup
+from projections.documents.capsule.wording import sentences
 from projections.judge.trace import Traced, constant
-from projections.privacy import WITHHELD
 
 _SEED = ("seed",)
-_VERSION_TAG = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.-]*")
+_HTTP = "OpenAI-compatible HTTP"
+_APIS = ("completions", "chat/completions", "responses", "messages", "embeddings", "rerank", "audio/transcriptions")
 
 
 def profile(setup: Setup, sheet: FieldResolver, digests: Sequence[Traced]) -> Traced:
-    engine, settings, machine = _engine(setup, sheet), resolved(setup, sheet), hardware(setup, sheet)
-    seeds = setup.requested(_SEED, _number), setup.declared(setup.table.seed, _number), setup.argued(_SEED, _number)
-    determinism = {
-        "seed": sheet.fill("seed", "capsule.seed", *seeds, otherwise="unknown"),
-        "deterministic_algorithms": setup.table.deterministic_algorithms,
-        "known_nondeterminism": sentences([_witnesses(setup), *sheet.account(), *_caveats(setup)]),
-    }
+    program, effective, machine = engine(setup, sheet), resolved(setup, sheet), hardware(setup, sheet)
+    seed = sheet.fill(
+        "seed",
+        "capsule.seed",
+        setup.observed("engine.seed", _number),
+        setup.requested(_SEED, _number),
+        setup.declared(setup.table.seed, _number),
+        setup.argued(_SEED, _number),
+        otherwise="unknown",
+    )
     evidence = EvidenceList()
-    engine["evidence_refs"] = _refer(setup, sheet, evidence)
+    observations, further = settings(setup, sheet, evidence)
+    program["evidence_refs"] = _refer(setup, sheet, evidence)
+    determinism = {
+        "seed": seed,
+        "deterministic_algorithms": setup.table.deterministic_algorithms,
+        "known_nondeterminism": sentences([_witnesses(setup), *sheet.account(), *_caveats(setup), *further]),
+    }
     record = {
         "schema": constant(Profile.SCHEMA),
         "kind": constant(Profile.KIND),
         "subject": {"release_digest": digests[0]},
-        "engine": engine,
-        "resolved": settings,
+        "engine": program,
+        "resolved": effective,
         "hardware": machine,
         "backend": {
             "kind": "local-open-weights",
             "provider": "self-hosted",
-            "endpoint_family": "OpenAI-compatible HTTP" if setup.candidate.is_live else "unknown",
-            "observations": [],
+            "endpoint_family": _endpoints(setup),
+            "observations": observations,
         },
         "determinism": determinism,
         "privacy": {"environment_capture": "allowlisted-fields", "excluded": constant(list(EXCLUDED))},
@@ -58,41 +67,15 @@ def _number(value: Any) -> str | None:
     return str(value) if type(value) is int else None
 
 
-def _engine(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
-    name, image = setup.engine.title, setup.pins.image
-    container = pin_descriptor(image) if image else None
-    reference = Locator.image(setup.candidate.image or "")
-    asked = (reference and reference.asked) or ""
-    digest = container["digest"] if container else image and (image.body.revision or image.body.image_id)
-    image_digests = (
-        setup.observed("server.image_digest", lambda started: f"image {started}"),
-        pinned(image, digest and f"image {digest}"),
-        setup.declared(f"image {asked}" if asked.startswith("sha256:") else None),
-    )
-    version = sheet.fill(
-        "engine.version",
-        "capsule.engine_version",
-        setup.observed("engine.version", lambda text: None if text == WITHHELD else text),
-        setup.declared(setup.table.engine_version, line),
-        setup.expected("engine.version", lambda value: line(str(value))),
-        setup.declared(f"image tag {asked}" if _VERSION_TAG.fullmatch(asked) else None),
-        *image_digests,
-    )
-    engine = {
-        "name": name,
-        "version": version,
-        "implementation": f"{name} in a container" if setup.candidate.image else name,
-        "loader": "unknown",
-        "source_revision": sheet.fill(
-            "engine.source_revision",
-            "capsule.engine_revision",
-            setup.declared(setup.table.engine_revision, line),
-            *image_digests,
-            otherwise=line(f"commit not recorded; version {version.value}"),
-        ),
-        "kernels": [],
-    }
-    return engine | ({"container": Traced(container, [image.event])} if image and container else {})
+def _endpoints(setup: Setup) -> Traced:
+    def in_words(routes: Any) -> str:
+        served = [name for name in _APIS if isinstance(routes, list) and f"/v1/{name}" in routes]
+        return f"{_HTTP}: {', '.join(served)}" if served else "HTTP, with no route of OpenAI's API"
+
+    known = setup.observed("engine.routes", in_words)
+    if known and known.value:
+        return known
+    return Traced(_HTTP if known or setup.candidate.is_live else "unknown", [setup.plan])
 
 
 def _refer(setup: Setup, sheet: FieldResolver, evidence: EvidenceList) -> list[Traced]:

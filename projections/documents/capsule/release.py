@@ -4,17 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ledger.events.bodies.pins import ModelClaims
+from ledger.events.bodies.pins import ModelClaims, SourcePinned
 from ledger.events.locator import COMMIT
 from ledger.plan.hub_names import hub_identity
 from ledger.schemas.kingdom.release import DISCLOSURES, Release
 from ledger.schemas.kingdom.words import is_pinned
+from projections.documents import model_files
 from projections.documents.capsule.artifacts import artifacts
 from projections.documents.capsule.evidence_list import EvidenceList
 from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
 from projections.documents.capsule.setup import Setup, agreed, pinned
 from projections.documents.capsule.wording import line, sentences, timestamp
 from projections.judge.trace import Traced, constant
+from projections.pins import Pin
 
 _UNEXAMINED = "Not examined: the ledger holds no evidence of it."
 _MODALITIES = {
@@ -38,11 +40,19 @@ def release(setup: Setup, sheet: FieldResolver, _: Sequence[Traced]) -> Traced:
     architecture = (
         setup.declared(table.architecture, line),
         pinned(pin, claims.architecture and line(claims.architecture)),
+        setup.observed("engine.architecture"),
     )
-    modalities = setup.declared(sorted(set(table.modalities)) or None), pinned(pin, _MODALITIES.get(claims.task or ""))
+    modalities = (
+        setup.declared(sorted(set(table.modalities)) or None),
+        pinned(pin, _MODALITIES.get(claims.task or "")),
+        setup.observed("engine.modalities", _beside_text),
+        setup.observed("engine.tasks", lambda tasks: ["text", "embedding"] if "embed" in tasks else None),
+        pinned(pin, ["text"] if pin and _is_text_alone(pin.body) else None),
+    )
     model: dict[str, Any] = {
         "architecture": sheet.fill("architecture", "capsule.architecture", *architecture, otherwise="unknown"),
         "modalities": sheet.fill("modalities", "capsule.modalities", *modalities, otherwise=["text"]),
+        **(_checkpoint(pin, source) if pin else {}),
     }
     terms = _licence(setup, sheet, claims, plan, source)
     model["notes"] = sentences([*sheet.account(), *_caveats(setup, sheet)])
@@ -61,6 +71,26 @@ def release(setup: Setup, sheet: FieldResolver, _: Sequence[Traced]) -> Traced:
         "non_claims": constant(list(Release.NON_CLAIMS)),
     }
     return Traced(record, source.events)
+
+
+def _beside_text(served: Any) -> list[str] | None:
+    """A server that takes text alone may have been told to leave out the model's other inputs."""
+    others = [name for name in ("image", "audio", "video") if name in served]
+    return ["text", *others] if others else None
+
+
+def _is_text_alone(pin: SourcePinned) -> bool:
+    """Any other input needs a processor, whose config would be among the files."""
+    has_processor = any("processor" in file.path or "processing_" in file.path for file in pin.files)
+    return (pin.claims.architecture or "").endswith("ForCausalLM") and not has_processor
+
+
+def _checkpoint(pin: Pin, source: Traced) -> dict[str, Traced]:
+    claims, quantization = pin.body.claims, model_files.quantization(pin.body)
+    if not (kind := model_files.weights_format(pin.body)):
+        return {}
+    said = {"dtype": line(claims.dtype or "unknown"), "quantization": line(quantization or "unknown")}
+    return {"weights": Traced({"format": kind, **said, "evidence_refs": [source]}, [pin.event])}
 
 
 def _versions(setup: Setup) -> list[SourcedValue | None]:

@@ -40,6 +40,15 @@ class Setup:
     def facts(self, name: str) -> list[Observed]:
         return [seen for view in self.witnesses if (seen := view.fact(name)) and not view.flaw([name])]
 
+    def logged_names(self, prefix: str) -> list[str]:
+        logs = (log.body for view in self.witnesses if (log := view.run.evidence.get("log")))
+        return sorted({name for log in logs for name in log.by_name if name.startswith(prefix)})
+
+    @property
+    def declared_devices(self) -> int | None:
+        listed = 0 if self.candidate.gpus == "all" else len(self.candidate.gpus)
+        return self.table.accelerator_count or self.candidate.hardware.gpu_count or listed or None
+
     def observed(self, name: str, read: Reading = as_given) -> SourcedValue | None:
         return agreed(self.facts(name), lambda seen: read(privacy.published(seen)))
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count
 
 from ledger.events.event import Event
@@ -31,6 +31,17 @@ def sentences(items: Sequence[Traced]) -> list[Traced]:
         return kept
     kept, rest = kept[: MOST_TEXTS - 1], kept[MOST_TEXTS - 1 :]
     return [*kept, Traced(f"{len(rest)} more are in gates.json.", [e for item in rest for e in events_behind(item)])]
+
+
+def listed(lead: str, items: Mapping[str, Traced]) -> Iterator[Traced]:
+    """`LEAD: a, b.`, in as many sentences as it takes."""
+    groups: list[list[str]] = []
+    for text in items:
+        if not groups or len(", ".join([lead, *groups[-1], text])) >= TEXT:
+            groups.append([])
+        groups[-1].append(text)
+    for group in groups:
+        yield Traced(f"{lead}: {', '.join(group)}.", [e for text in group for e in events_behind(items[text])])
 
 
 def identifier(name: str, taken: Container[str] = ()) -> str:

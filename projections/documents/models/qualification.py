@@ -38,10 +38,10 @@ class Hardware(Part):
 class ModelPin(Part):
     id: str = Field(description="ENGINE/CANDIDATE.")
     revision: str | None = Field(description="The model's public name and revision. Null for a local path.")
-    quantization: JsonValue = Field(description="As the engine states it.")
+    quantization: JsonValue = Field(description="As the engine states it, else the pin. `none` where there is none.")
     contextWindow: JsonValue = Field(description="In tokens, as the engine states it.")
-    downloadBytes: None
-    weightsGb: int | None = Field(description="In GiB, rounded up.")
+    downloadBytes: NonNegativeInt | None = Field(description="The pinned weights and the small files beside them.")
+    weightsGb: int | None = Field(description="The checkpoint in GiB, rounded up.")
 
 
 class Pins(Part):
@@ -102,7 +102,7 @@ class Protocol(Part):
 class RowSetup(Part):
     id: str = Field(description="The plan's name.")
     class_: str = Field(alias="class")
-    box: None
+    box: str | None = Field(description="The system, the architecture and the GPU's maker.")
     conditional: None
 
 

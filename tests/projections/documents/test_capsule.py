@@ -1,20 +1,15 @@
-import hashlib
 import json
-from dataclasses import dataclass
+import re
 
 import pytest
-from jsonschema import Draft202012Validator
 
-from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
 from ledger.events.encoding import encode_body
-from ledger.schemas import kingdom
+from tests.support.capsules import EXACT, SHA256, VERSIONED, WEIGHTS, capsule, pin, pin_model, with_arguments
 from tests.support.live import SERVER
 from tests.support.shared_data import FIXTURES, SHARED, needs_shared
-from tests.support.traces import check_traces
 from tests.support.workspace import (
     CANDIDATE,
     GOOD_SCORE,
-    MODEL,
     REVISION,
     SNAPSHOT,
     STARTED,
@@ -22,82 +17,6 @@ from tests.support.workspace import (
     failed_log,
     good_log,
 )
-
-EXACT = f'{CANDIDATE}revision = "{REVISION}"\n'
-VERSIONED = f'{EXACT}capsule.engine_version = "0.9.1"\n'
-FIXED_WORDS = (
-    *("/schema", "/kind", "/non_claims/", "/privacy/excluded/", "/disclosures/", "/terms/0/field"),
-    *("/subject/kind", "/predicate_type"),
-)
-WEIGHTS = b"not really weights"
-SHA256 = hashlib.sha256(WEIGHTS).hexdigest()
-
-
-@dataclass
-class Capsule:
-    release: dict | None
-    profile: dict | None
-    evaluation: dict | None
-    left_out: dict
-
-    def basis(self, field):
-        """How the sentences that name a field of the profile begin."""
-        sentences = (text.rstrip(".").rpartition(": ") for text in self.profile["determinism"]["known_nondeterminism"])
-        return " ".join(words.split()[0] for words, _, fields in sentences if field in fields.split(", "))
-
-    @property
-    def results(self):
-        return {metric["name"]: metric["value"] for metric in self.evaluation["evaluation"]["results"]}
-
-    def told(self, key):
-        return " | ".join(self.evaluation["evaluation"][key])
-
-
-def capsule(workspace, folder="trial/a"):
-    """Projects it, and holds whatever was written to the format's rules and to its trace."""
-    left_out = workspace.run("project", "--out", "out", "--json").json["left_out"]
-    paths = {stem: workspace.folder / f"out/{folder}/{stem}.json" for stem in ("release", "profile", "evaluation")}
-    records = [kingdom.parse(path.read_bytes()) if path.exists() else None for path in paths.values()]
-    release, profile, evaluation = records
-    if profile:
-        assert kingdom.check_set(release, profile, [evaluation] if evaluation else []) == []
-    if release:
-        assert kingdom.check(release) == []
-        assert all(
-            pointer.startswith(FIXED_WORDS) for pointer in check_traces(workspace, workspace.folder / "out" / folder)
-        )
-    if SHARED.is_dir():
-        schema = Draft202012Validator(json.loads((SHARED / "data/documents/kingdom/schema.json").read_bytes()))
-        assert all(map(schema.is_valid, filter(None, records)))
-    return Capsule(*records, {stem: " | ".join(left_out.get(f"{folder}/{stem}.json", [])) for stem in paths})
-
-
-def pin(workspace, **fields):
-    body = SourcePinned(retrieved_at="2025-05-06T07:08:09Z", mutability="immutable", assertor="them", **fields)
-    with workspace.writer().commit() as commit:
-        commit.add(body)
-
-
-def pin_model(workspace, shards=1, **claims):
-    files = [
-        ModelFile(path=f"model-{at}.safetensors", size=len(WEIGHTS), claimed_sha256=SHA256) for at in range(shards)
-    ]
-    files += [ModelFile(path="config.json", size=2, sha256="c" * 64), ModelFile(path="notes.txt", size=1)]
-    pin(
-        workspace,
-        source="hub",
-        name=MODEL,
-        locator=f"https://huggingface.co/{MODEL}/tree/{REVISION}",
-        revision=REVISION,
-        sha256="1" * 64,
-        size=99,
-        files=files,
-        claims=ModelClaims(committed_at="2025-01-02T03:04:05Z", **claims),
-    )
-
-
-def with_arguments(text, start=0):
-    return good_log(start).replace("'max_num_seqs': 4", f"'max_num_seqs': 4, {text}")
 
 
 def test_a_run_gives_all_three_with_nothing_declared(workspace):
@@ -111,15 +30,15 @@ def test_a_run_gives_all_three_with_nothing_declared(workspace):
         "dtype": "float32",
         "weight_quantization": "none",
         "kv_cache_dtype": "auto (float32)",
-        "load_format": "left to the engine; not observed",
+        "load_format": "safetensors",
         "context_tokens": 512,
         "parallelism": {"tensor": 1, "pipeline": 1, "data": 1, "expert": 1},
         "attention_backend": "left to the engine; not observed",
-        "speculative_decoding": "none requested",
+        "speculative_decoding": "disabled",
         "rope_overrides": "none requested",
     }
     assert (made.basis("dtype"), made.basis("attention_backend")) == ("Observed", "Neither")
-    assert (made.profile["hardware"]["visibility"], made.profile["hardware"]["accelerators"]) == ("unknown", [])
+    assert made.profile["hardware"]["accelerators"] == [{"model": "CPU; the log does not name its model", "count": 1}]
     assert "capsule.attention_backend" in made.left_out["profile"]
     assert "capsule.released_at" in made.left_out["release"]
     assert made.results.items() >= {"verdict": "qualified", "runs.asserted": "1", "score.value": "12"}.items()
@@ -283,6 +202,7 @@ def test_runs_that_differ_give_no_observed_value(workspace):
     workspace.plan()
     workspace.collect(log=good_log())
     other = with_arguments("'speculative_config': {'method': 'ngram'}", 1)
+    other = other.replace("speculative_config=None", "speculative_config=SpeculativeConfig(method='ngram')")
     workspace.collect(
         log=other.replace("torch.float32", "torch.float16").replace(" quantization=None", " quantization=fp8")
     )
@@ -310,7 +230,7 @@ def test_runs_that_differ_give_no_observed_value(workspace):
 )
 def test_the_logged_arguments_are_used_as_far_as_they_were_read(workspace, argument, field, value):
     workspace.plan()
-    workspace.collect(log=with_arguments(argument))
+    workspace.collect(log=re.sub(" speculative_config=None,| pipeline_parallel_size=1,", "", with_arguments(argument)))
     assert capsule(workspace).profile["resolved"][field] == value
 
 
@@ -319,6 +239,7 @@ def test_sampled_gpus_are_observed_hardware_and_nothing_private_is_published(wor
     uuids = [f"GPU-{digit * 8}-1111-2222-3333-444455556666" for digit in "ab"]
     rows = "".join(f"{at}, {uuid}, NVIDIA L4, 570.86.15, 100 MiB\n" for at, uuid in enumerate(uuids))
     log = with_arguments("'load_format': 'nas.corp/x', 'speculative_config': {'model': '/home/ada/draft'}")
+    log = log.replace("device_config=cpu", "device_config=cuda")
     workspace.collect(
         log=log, gpu="index, uuid, name, driver_version, memory.free [MiB]\n" + rows, score={"model": "node7"}
     )

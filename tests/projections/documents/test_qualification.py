@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.capsules import pin_model
 from tests.support.live import TASK, TASK_GATE, live_plan
 from tests.support.shared_data import SHARED, needs_shared
 from tests.support.traces import check_traces, leaves
@@ -104,3 +105,15 @@ def test_the_document_has_the_keys_of_the_public_one_in_their_order(workspace, n
     workspace.run("run", live_plan(workspace, GATES))
     public = json.loads((SHARED / "data/documents/qualification/linux-x64-l4-vllm.json").read_bytes())
     assert [pointer for pointer, _ in leaves(project(workspace)[0])] == [pointer for pointer, _ in leaves(public)]
+
+
+def test_sizes_are_the_pins_and_the_harness_is_what_the_shell_runs(workspace):
+    task = TASK.replace("echo done > answer", "cd . && env A=1 dd of=/dev/null count=0; echo done > answer")
+    workspace.run("run", live_plan(workspace, STARTED + task + TASK_GATE))
+    pins = project(workspace)[0]["qualifications"][0]["pins"]
+    assert (pins["harness"], pins["model"]["quantization"]) == ("dd", "none")
+    pin_model(workspace, shards=3, size=2**29)
+    model = project(workspace)[0]["qualifications"][0]["pins"]["model"]
+    assert (model["downloadBytes"], model["weightsGb"]) == (3 * 2**29 + 3, 2)
+    trace = json.loads((workspace.folder / "out/trial/qualification.trace.json").read_bytes())
+    assert trace["/qualifications/0/pins/model/downloadBytes"]["events"] == [workspace.events("source.pinned")[0]["id"]]

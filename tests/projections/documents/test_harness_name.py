@@ -1,0 +1,28 @@
+import shlex
+
+import pytest
+
+from projections.documents.harness_name import harness_name
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("/opt/tools/opencode run task", "opencode"),
+        ("python3.12 -u clients/agent.py --turns 3", "agent.py"),
+        ("python -m lm_eval --tasks gsm8k", "lm_eval"),
+        ("python -c 'print(1)'", "python"),
+        ("uv run --with httpx --python 3.12 python check.py", "check.py"),
+        ("uvx lm-eval==0.4.9", "lm-eval"),
+        ("npx -y @acme/agent@1.2 run", "agent"),
+        ("conda run -n eval aider", "aider"),
+        ("env A=1 timeout 60s nice -n 5 bash ./run.sh", "run.sh"),
+        ("sh -c 'cd work && mkdir out; A=1 exec aider --yes'", "aider"),
+        ("sh -c 'mkdir out; curl -s $OPENAI_BASE_URL/models -o out/m'", "curl"),
+        ("sh -c 'curl -sO $URL/task; python solve.py'", "solve.py"),
+        ("sh -c '$CLIENT --go'", "sh"),
+        ("sh -c ''", "sh"),
+    ],
+)
+def test_a_launcher_is_not_the_harness(command, name):
+    assert harness_name(shlex.split(command)) == name
