@@ -23,6 +23,7 @@ from projections.documents.models.gates import (
 from projections.judge.ranking import Gap
 
 Names = Annotated[list[str], Field(description="Candidates, by name.")]
+Action = Literal["promote", "run", "collect", "settle", "wait", "review", "amend", "prune", "none"]
 
 COPIED_KEYS = [key for key in Candidate.model_fields if key not in ("id", "plan", "gates", "runs")]
 """The keys that a target repeats from its candidate in the gate document. A packet tells the others in its own way."""
@@ -44,9 +45,20 @@ class Pin(Part):
     discrepancies: int = Field(description="How many were found.")
 
 
+class HardwareDetail(Part):
+    value: str | int | float
+    basis: Literal["observed", "declared"]
+
+
 class Target(_Copied):
+    hardware: str | None = Field(description="The accelerator: as observed, or else with `(declared)` after it.")
+    hardware_details: dict[str, HardwareDetail] = Field(description="By name, all that is known of the hardware.")
+    runtime: str
+    configuration: str = Field(description="The model, its `settings` and the start of its id, in one line.")
+    settings: dict[str, str] = Field(description="Every setting of its recipe. What is private is withheld.")
     candidate: CandidateId
     recommendation: Recommendation
+    next_step: Action = Field(description="What its entry in `branch_order` asks for.")
     blocked_by: list[str] = Field(description="The confirmed blocking findings that are in force.")
     pins: list[Pin]
 
@@ -145,9 +157,6 @@ class Request(Part):
 
 class ReviewTarget(Target):
     id: str = Field(description="The candidate's name.")
-    hardware: str | None
-    runtime: str
-    configuration: str
     disposition: str
 
 
@@ -177,7 +186,15 @@ class Choice(Part):
     candidates: list[RankedCandidate] = Field(description="The best first.")
 
 
-class Advice(Part):
+class WhatNext(Part):
+    """For people. The wording may change, but an entry of `branch_order` always starts with `NAME: `."""
+
+    branch_order: list[str] = Field(description="Each candidate, in the order to take them up: why, and what to do.")
+    success_condition: str
+    failure_condition: str
+
+
+class Advice(WhatNext):
     disposition: Recommendation
     recommended: Names
     promotion: str
@@ -226,7 +243,7 @@ class Prior(Part):
     promotion_quality_evidence: Literal[False]
 
 
-class StrictPacket(Packet):
+class StrictPacket(Packet, WhatNext):
     """The workflow packet in the strict dialect, which `project --strict` writes."""
 
     request: str

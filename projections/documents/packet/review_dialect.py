@@ -1,16 +1,12 @@
 """The packet as reviewers write it, for people to read. What nobody reviewed or observed is null."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 
 from ledger.events.bodies.reviews import ReviewRecorded
-from ledger.plan.hub_names import hub_identity
-from ledger.plan.plan import Candidate
 from ledger.schemas import workflow
 from ledger.state.run import Run
 from ledger.wording import short
-from projections import privacy
-from projections.documents.packet import quoted_reviews, sections
+from projections.documents.packet import quoted_reviews, sections, setups
 from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
 from projections.documents.packet.sections import Sections
 from projections.judge.trace import Traced, constant
@@ -28,7 +24,7 @@ def review_packet(campaign: Campaign, parts: Sections) -> Traced:
             for target in campaign.targets
             for name, gate in parts.gates(target).items()
         },
-        "targets": [{**_target(target), **parts.record(target)} for target in campaign.targets],
+        "targets": [_target(target) | parts.record(target) for target in campaign.targets],
         "tools_used": [*(_tool(*each) for each in sections.runs(campaign)), *sections.approvals(campaign)],
         "artifacts": {
             "reviewed": _once_each(reviewed),
@@ -39,7 +35,7 @@ def review_packet(campaign: Campaign, parts: Sections) -> Traced:
         },
         "breakage_probes": quoted_reviews.breakage_probes(campaign),
         "advisory_priors": [Traced(prior, [review.event]) for review, prior in quoted_reviews.priors(campaign)],
-        "recommendation": campaign.concluded(_recommendation(campaign)),
+        "recommendation": campaign.concluded(_recommendation(campaign, parts)),
         **sections.human_gate(campaign),
     }
     return Traced(document, [campaign.revision.event])
@@ -63,7 +59,7 @@ def _request(campaign: Campaign) -> dict[str, object]:
         "implementing_model": of_reviews(lambda review: review.implementer),
         "reviewer_model": of_reviews(lambda review: review.reviewer),
         "evaluated_model": "; ".join(
-            dict.fromkeys(_model(each.assessment.entry.candidate) for each in campaign.targets)
+            dict.fromkeys(setups.model_of(each.assessment.entry.candidate) for each in campaign.targets)
         ),
         "independence": Traced(_independence(assessment), events),
     }
@@ -78,39 +74,13 @@ def _independence(reviews: list[Review]) -> str:
     return "independent: the reviewer and the implementer differ, by their declared names"
 
 
-def _model(candidate: Candidate) -> str:
-    """A local path is not published."""
-    name, cached = hub_identity(candidate.model)
-    return "@".join(filter(None, [name, cached or candidate.revision])) if name else privacy.WITHHELD
-
-
 def _gate(gate: Traced) -> Traced:
     advisory = " (advisory)" if gate.value["advisory"].value else ""
     return Traced(f"{gate.value['state']}{advisory}: {gate.value['reason']}", gate.events, gate.facts)
 
 
 def _target(target: PacketTarget) -> dict[str, object]:
-    candidate = target.assessment.entry.candidate
-    settings = (f"{key}={_setting(value)}" for key, value in candidate.settings.items())
-    gpu = candidate.hardware.gpu
-    return {
-        "id": target.name,
-        "hardware": _observed(target, "gpu.model") or (gpu and f"{gpu} (declared)"),
-        "runtime": _observed(target, "engine.version", f"{candidate.engine} ") or f"{candidate.engine} (declared)",
-        "configuration": ", ".join([_model(candidate), *settings]),
-        "disposition": Traced("; ".join(_disposition(target)), target.events),
-    }
-
-
-def _setting(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _observed(target: PacketTarget, name: str, prefix: str = "") -> Traced | None:
-    """Every value that the runs which count give. Where there are two, the identity gate has failed."""
-    facts = [seen for view in target.assessment.views if not view.run.retracted and (seen := view.fact(name))]
-    values = dict.fromkeys(str(privacy.published(seen)) for seen in facts)
-    return Traced(prefix + " and ".join(values), [target.assessment.entry.revision.event], facts) if facts else None
+    return {"id": target.name, "disposition": Traced("; ".join(_disposition(target)), target.events)}
 
 
 def _disposition(target: PacketTarget) -> Iterator[str]:
@@ -134,11 +104,12 @@ def _tool(target: PacketTarget, run: Run, status: RunStatus) -> Traced:
     return Traced(said, [target.assessment.entry.revision.event, *run.events()])
 
 
-def _recommendation(campaign: Campaign) -> dict[str, object]:
+def _recommendation(campaign: Campaign, parts: Sections) -> dict[str, object]:
     names = ", ".join(target.name for target in campaign.recommended)
     return {
         "disposition": campaign.recommendation,
         "recommended": [target.name for target in campaign.recommended],
+        **parts.what_next(),
         "promotion": f"promote {names}" if names else "do not promote",
         **campaign.objective(),
     }

@@ -7,7 +7,10 @@ from ledger.schemas import workflow
 from ledger.state.run import Run
 from projections.documents.models.gates import GateSummary
 from projections.documents.models.packet import COPIED_KEYS
+from projections.documents.packet import conditions, setups
+from projections.documents.packet.branch_order import BranchOrder
 from projections.documents.packet.campaign import Campaign, PacketTarget
+from projections.documents.packet.next_steps import Outlook
 from projections.judge import verdicts
 from projections.judge.trace import Traced, constant
 from projections.judge.verdicts import Promotion
@@ -19,6 +22,19 @@ class Sections:
         self._campaign = campaign
         # What no output may leave out is taken from gates.json, so that the two cannot differ.
         self._gates = gates.value
+        self._outlooks = {target.name: self._outlook(target) for target in campaign.targets}
+
+    def _outlook(self, target: PacketTarget) -> Outlook:
+        reasons = {name: gate.value["reason"] for name, gate in self.gates(target).items()}
+        return Outlook(self._campaign, target, reasons)
+
+    def what_next(self) -> dict[str, object]:
+        revision = self._campaign.revision
+        return {
+            "branch_order": BranchOrder(self._campaign, [*self._outlooks.values()]).entries(),
+            "success_condition": Traced(conditions.success(revision.body.plan), [revision.event]),
+            "failure_condition": Traced(conditions.failure(revision.body.plan), [revision.event]),
+        }
 
     def plan(self) -> Traced:
         """Its revision, its amendments, the candidates that were taken out, and the redactions beside no candidate."""
@@ -34,11 +50,13 @@ class Sections:
         }
 
     def record(self, target: PacketTarget) -> dict[str, Any]:
-        """How a candidate stands, and all that must be shown beside that."""
-        held = self._gates["candidates"][target.name].value
+        """What a candidate is, how it stands, and all that must be shown beside that."""
+        held, outlook = self._gates["candidates"][target.name].value, self._outlooks[target.name]
         return {
+            **setups.described(self._campaign.history, target.assessment),
             "candidate": held["id"],
             "recommendation": Traced(target.recommendation, target.events),
+            "next_step": Traced(outlook.step.action, outlook.events),
             "blocked_by": Traced([str(blocker) for blocker in target.blockers], target.events),
             **{key: value for key, value in held.items() if key in COPIED_KEYS},
             "pins": [_pin(pin) for pin in target.pins.all()],

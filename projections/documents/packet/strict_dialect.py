@@ -26,6 +26,7 @@ def strict_packet(campaign: Campaign, parts: Sections) -> Traced:
         "advisory_priors": [_prior(*each) for each in quoted_reviews.priors(campaign)],
         "recommendation": campaign.concluded(campaign.recommendation),
         "recommended": campaign.concluded([target.name for target in campaign.recommended]),
+        **parts.what_next(),
         **campaign.objective(),
         **sections.human_gate(campaign),
         "plan": parts.plan(),

@@ -1,0 +1,67 @@
+"""What would count as success and as failure, in sentences that follow from a plan's binding gates."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ledger import statistics
+from ledger.plan.plan import Gate, Plan
+from ledger.wording import count, first_few
+
+_NEGATED = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_NAMES_SHOWN = 5
+
+
+def success(plan: Plan) -> str:
+    return " ".join(_success(plan))
+
+
+def failure(plan: Plan) -> str:
+    return " ".join(_failure(plan))
+
+
+def _binding(plan: Plan) -> dict[str, Gate]:
+    return {name: gate for name, gate in plan.gates.items() if not gate.advisory}
+
+
+def _success(plan: Plan) -> Iterator[str]:
+    shown = "show all that the plan declares" if plan.identity == "strict" else "are of the planned setup"
+    gates = "; ".join(
+        f"{name}: {' and '.join(gate.require)}" + (f", in {gate.runs} runs" if gate.runs > 1 else "")
+        for name, gate in _binding(plan).items()
+    )
+    yield f"A candidate qualifies when its runs are complete, {shown}, and pass every binding gate ({gates})."
+    if plan.run_mode:
+        yield f"Only {plan.run_mode} runs pass."
+    if compared := [name for name, gate in _binding(plan).items() if plan.needs_baseline(gate)]:
+        yield f"Its baseline must be qualified too, and a baseline without one need not pass {', '.join(compared)}."
+    yield "One that qualifies is recommended, unless it is pruned or a confirmed blocking finding stands against it."
+    if objective := plan.objective:
+        best = "highest" if objective.maximize else "lowest"
+        yield f"It must also have the {best} {objective.expression.text} of those."
+
+
+def _failure(plan: Plan) -> Iterator[str]:
+    gates = "; ".join(f"{name}: {_broken(plan, gate)}" for name, gate in _binding(plan).items())
+    yield f"A candidate is rejected when a run contradicts its planned setup or breaks a binding gate ({gates})."
+    yield "Missing evidence rejects nothing and passes nothing."
+    falling_back = defaultdict(list)
+    for name, candidate in plan.candidates.items():
+        if candidate.rollback:
+            falling_back[candidate.rollback].append(name)
+    for rollback, names in falling_back.items():
+        yield f"The rollback for {first_few(names, _NAMES_SHOWN)} is {rollback}."
+
+
+def _broken(plan: Plan, gate: Gate) -> str:
+    """A bound is on all the runs together, so no failure is allowed for it."""
+    by_a_run, by_a_bound = list[str](), list[str]()
+    for each in gate.comparisons:
+        opposite = f"{each.left.text} {_NEGATED[each.operator]} {each.right.text}"
+        is_versus = any(map(plan.of_the_baseline, each.facts))
+        if is_versus and each.is_ordering and gate.runs >= statistics.RUNS_FOR_A_BOUND:
+            by_a_bound.append(f"{opposite} by more than the noise")
+        else:
+            by_a_run.append(opposite)
+    if by_a_run and gate.allowed_failures:
+        by_a_run[-1] += f", in more than {count(gate.allowed_failures, 'run')}"
+    return " or ".join([*by_a_run, *by_a_bound])
