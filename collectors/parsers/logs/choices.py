@@ -64,7 +64,7 @@ class Choices:
         budget = self._held.get("max_num_batched_tokens")
         if budget and budget.authority is Authority.BANNER and values.get("chunked_prefill") is not True:
             values.pop("max_num_batched_tokens", None)  # it was stated for chunks, and is raised if they are turned off
-        for name, value in values.items():
+        for name, value in sorted(values.items()):
             yield chosen_fact(name), value, sorted({*self._held[name].values.values()})
         known = {name: (value, lines) for name, value, lines in stated}
         if self._stage in Stage.LOADING | Stage.DRAFT:
@@ -95,8 +95,8 @@ class Choices:
             match = row.compiled.match(line.message) if self._stage in row.during else None
             if match and re.search(row.logger, line.logger):
                 for name, text in (match.groupdict() | dict(row.implies)).items():
-                    if text is None or (not line.whole and name not in row.implies and line.message.endswith(text)):
-                        self._why_absent[name] = f"line {line.number} is cut off, wrapped or in an unknown form"
+                    if not text or (not line.whole and name not in row.implies and line.message.endswith(text)):
+                        self._why_absent[name] = f"line {line.number} bears on it, and is cut off or leaves it open"
                     else:
                         self._hold(name, _Held(authority or row.authority, row.keep, {}), text, line.number)
 

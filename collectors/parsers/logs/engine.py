@@ -112,7 +112,7 @@ class Stage(Flag):
 
 @dataclass(frozen=True)
 class Choice:
-    """States what the engine chose. Each named group is a fact, which is left out if the group matches nothing."""
+    """States what the engine chose. Each named group is a fact, which is left out if its value is empty."""
 
     pattern: str
     keep: Keep = Keep.FIRST

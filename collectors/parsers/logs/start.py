@@ -28,6 +28,7 @@ _NUMBERED_PROCESS = re.compile(r"\w*_(?:DP)?\d+(?= pid=)|DP\w* pid=\d+")
 _ENGINES_PROCESS = re.compile(r"(?:APIServer|ApiServer|EngineCore|Worker|VllmWorker)\w* |[A-Z]P\d")
 _PROGRESS_BAR = re.compile(r"\d%(?:\|| Completed)|it/s|s/it")
 _SINCE_THE_LAUNCH = re.compile(r"\d+\.\d\d\.\d{3}\.\d{3}")
+_LATER_GROUPS = (r"engine\.kernels", r"engine\.routes", "requested", "log", r"engine\.(?:outcome|failure)")
 _LONGEST_PREAMBLE = 100
 _MOST_PIDS = 1000
 
@@ -211,7 +212,7 @@ class Start:
         facts = stated, self._hardware.facts(), chosen, self.times.facts(), self.outcome.facts(self._last_line)
         noted = self.outcome, self._readiness, self._stated, self._choices, self._routes
         return ParseResult(
-            _Facts(chain(*facts)),
+            _Facts(sorted(chain(*facts), key=_group)),
             self.outcome.fingerprint() or self._last_known or self._digest.hexdigest(),
             self.first_line,
             [note for part in noted for note in part.notes()],
@@ -234,6 +235,10 @@ def _peer(line: Line) -> str:
     """Names one of several API servers or data-parallel engines, each of which prints an opener of its own."""
     numbered = _NUMBERED_PROCESS.match(line.process)
     return numbered[0] if numbered else ""
+
+
+def _group(fact: Cited) -> int:
+    return next((at for at, names in enumerate(_LATER_GROUPS, 1) if re.match(names, fact[0])), 0)
 
 
 def _places(lines: Sequence[int]) -> list[dict[str, int]]:

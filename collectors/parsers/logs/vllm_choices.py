@@ -12,6 +12,7 @@ _WORDS = r"[^'\"]{0,300}?"
 _QUANTIZED = r"(?i:Unquantized|(?:Nv|Mx)?Fp\d|(?:W4A8 )?Int8|W[N\d]A\d+|Humming)"
 _PRIORITY = rf"IrOpPriorityConfig\(rms_norm=\['(?P<kernels_rms_norm>{_NAMES})'\]"
 _MODE = r"(?:CUDAGraphMode\.)?(?P<cudagraph_mode>NONE|PIECEWISE|FULL(?:_DECODE_ONLY|_AND_PIECEWISE)?)\b"
+_DISABLING = r"(?:[\w-]{1,40}: d|D)isabling "
 _MODES_IN_JSON = {"0": "NONE", "1": "PIECEWISE", "2": "FULL", "2,0": "FULL_DECODE_ONLY", "2,1": "FULL_AND_PIECEWISE"}
 
 SETTINGS = [
@@ -52,8 +53,13 @@ _OVERRIDES = [
     (r"Cudagraph mode \S+ (?:requires|is not compatible)" + rf"(?:.*?Overriding to {_MODE})?", {}),
     (rf"{_WORDS}(?:Overriding|Setting|; setting) cudagraph_mode (?:(?:from )?[A-Z_]+ )?to {_MODE}", {}),
     (r"Skipping (?:encoder and decoder )?CUDA graph capture\. ", {"cudagraph_mode": "NONE"}),
-    (r"(?:[\w-]{1,40}: d|D)isabling prefix caching|Prefix caching is not supported", {"prefix_caching": "False"}),
-    (r"(?:[\w-]{1,40}: d|D)isabling chunked prefill|Chunked prefill is not supported", {"chunked_prefill": "False"}),
+    (
+        _DISABLING + r"prefix caching(?! for [A-Z_/ ]{9})|Prefix caching is not supported on",
+        {"prefix_caching": "False"},
+    ),
+    (_DISABLING + "chunked prefill|Chunked prefill is not supported on CPU, ", {"chunked_prefill": "False"}),
+    # A worker changes its own copy of the config, which is the scheduler's only if they share a process.
+    ("Disabling prefix caching for [A-Z_/ ]{9}", {"prefix_caching": ""}),
     ("MLA is enabled on a non-GPU platform; forcing ", {"prefix_caching": "False", "chunked_prefill": "False"}),
     ("CUDA graph is not supported on [CX]PU, fallback to the eager", {"eager": "True"}),
 ]
