@@ -16,6 +16,11 @@ from projections.judge.identity.hardware import are_different_products
 from projections.judge.identity.server import same_told
 
 _PLAIN = ("max_model_len", "dtype", "tensor_parallel", "pipeline_parallel", "data_parallel", "attention_backend")
+_SET_BY_ARGUMENTS = (
+    *("prefix_caching", "chunked_prefill", "max_num_batched_tokens", "eager", "load_format"),
+    *("speculative_method", "speculative_tokens", "expert_parallel"),
+)
+"""Compared where a log lacks the list of arguments. The seed is not, since SGLang draws one afresh."""
 _GPU_MEMORY_MARGIN = 0.05
 """A driver's version, and error correction, change what one product reports."""
 
@@ -26,6 +31,9 @@ def rows(sides: Sides) -> Iterator[tuple[str, Row | None]]:
     yield "engine.revision", _revision(sides)
     for name in (*_PLAIN, "device"):
         yield f"engine.{name}", compared(*sides.values(f"engine.{name}"), partial(is_same, name))
+    for name in () if sides.both_list_arguments else _SET_BY_ARGUMENTS:
+        if all(values := sides.values(f"engine.{name}")):
+            yield f"engine.{name}", compared(*values, partial(is_same, name))
     yield "engine.quantization", compared(*sides.read(_quantization), partial(is_same, "quantization"))
     yield "engine.gpu_model", compared(*sides.values("engine.gpu_model", "gpu.model"), _same_product)
     yield "engine.gpu_memory_gib", compared(*sides.values("engine.gpu_memory_gib"), _same_memory)

@@ -121,6 +121,14 @@ def test_an_honest_restart_is_the_same_and_nothing_is_written(workspace, server)
     assert {path for path, _ in server.asked} == {"/health", "/version", "/v1/models", "/metrics"}
 
 
+def test_a_log_without_its_arguments_still_shows_what_they_set(workspace):
+    qualify(workspace)
+    eager = changed(good_log(1), ("non-default args", "other words"))
+    assert check(workspace, 3, log=eager)["same"]["engine.eager"]["present"] is True
+    graphs = changed(eager, ("enforce_eager=True", "enforce_eager=False"))
+    assert list(check(workspace, 1, log=graphs)["different"]) == ["engine.eager"]
+
+
 def test_a_bundle_is_enough_with_no_key(workspace, tmp_path):
     qualify(workspace)
     workspace.run("bundle", "a", "--out", "a.zip")

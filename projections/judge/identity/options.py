@@ -27,6 +27,13 @@ IN_EFFECT = {
     "attention_backend": "engine.attention_backend",
     **dict.fromkeys(("ctx_size", "c"), "engine.kv_cache_tokens"),
 }
+_CHOSEN_IN_LOG = {
+    **{name: f"engine.{name}" for name in ("seed", "load_format", "trust_remote_code", "max_num_batched_tokens")},
+    **{f"enable_{name}": f"engine.{name}" for name in ("prefix_caching", "chunked_prefill")},
+    "enforce_eager": "engine.eager",
+    "decode_context_parallel_size": "engine.decode_context_parallel",
+}
+"""These count only where the list of arguments leaves the question open."""
 # Each with the end of the fact's name, which is the same for a live server and for a scrape that was brought.
 _IN_METRICS = {
     "enable_prefix_caching": "prefix_caching",
@@ -83,7 +90,8 @@ def option_check(view: RunView, option: Option, arguments: Mapping[str, Argument
     effective = _in_effect(view, name, option) if name in option.parts else None
     if effective and effective.holds is not None:
         return effective
-    return _by_default(view, name, option) or effective or Check(fact, "==", option.value, None, None)
+    found = _by_default(view, name, option) or effective or _as_chosen(view, name, option)
+    return found or Check(fact, "==", option.value, None, None)
 
 
 def _as_requested(
@@ -115,6 +123,14 @@ def _in_effect(view: RunView, name: str, option: Option) -> Check | None:
         slot = view.check("engine.max_model_len", option.value, _took_effect(name))
         is_larger = is_number(wanted := taken(name, option.value)) and (view.number(slot.fact) or 0) > wanted
         check = slot if is_larger else check
+    return replace(check, stands_for=f"requested.{option.name}") if check.left else None
+
+
+def _as_chosen(view: RunView, name: str, option: Option) -> Check | None:
+    is_the_engines = name in option.parts and option.origin in ("settings", "command")
+    if name not in _CHOSEN_IN_LOG or not is_the_engines or taken(name, option.value) in ("auto", None):
+        return None
+    check = view.check(_CHOSEN_IN_LOG[name], option.value, _took_effect(name))
     return replace(check, stands_for=f"requested.{option.name}") if check.left else None
 
 
