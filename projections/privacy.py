@@ -17,6 +17,7 @@ KERNELS = "engine.kernels."
 _OWN_WORDS = re.compile(r"[a-z_]{1,20}|[0-9a-f]{64}")
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
 _STANDARD_ROUTE = re.compile(r"/v[12](?:/[a-z_{}]{1,30}){1,4}|/(?:health|metrics|version|load|ping|(?:de)?tokenize)")
+_KERNEL_NAMES = re.compile(r"\w[\w ,/+()-]{0,399}")
 _NAME_PRODUCTS = {
     "engine.version",
     "engine.revision",
@@ -64,8 +65,9 @@ def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
     items = value if isinstance(value, list) else [value]
     if name == "engine.routes":  # a plugin or a root path may add others
         return [each if _STANDARD_ROUTE.fullmatch(str(each)) else WITHHELD for each in items]
-    is_product = name in _NAME_PRODUCTS or name.startswith(KERNELS)
-    return value if is_product and all(_PRODUCT_WORDS.fullmatch(str(each)) for each in items) else WITHHELD
+    if name.startswith(KERNELS):
+        return value if _KERNEL_NAMES.fullmatch(str(value)) else WITHHELD
+    return value if name in _NAME_PRODUCTS and all(_PRODUCT_WORDS.fullmatch(str(each)) for each in items) else WITHHELD
 
 
 def _has_text(value: JsonValue) -> bool:

@@ -19,6 +19,7 @@ from tests.support.campaigns import (
     own_live_plan,
     values,
 )
+from tests.support.capsules import unexplained_gaps
 from tests.support.live import servers_of
 from tests.support.shared_data import SHARED
 
@@ -82,3 +83,6 @@ def test_the_live_cpu_campaign(workspace, vllm, case):
     [row] = document(workspace, "qualification")["qualifications"]
     assert row["result"] == "pass"
     assert [each["kind"] for each in row["measured"]["repetitions"]] == ["cold", "warm", "warm"]
+    assert unexplained_gaps(profile, row) == []
+    assert (profile["determinism"]["seed"], profile["resolved"]["load_format"]) == ("0", "safetensors")
+    assert 269_060_552 < row["pins"]["model"]["downloadBytes"] < 275_000_000  # model.safetensors, and the tokenizer

@@ -56,6 +56,7 @@ def test_a_profile_that_called_a_model_unquantized_on_a_servers_word_is_no_drift
     silent = earlier.write("INFO:     Application startup complete.\n", "silent.log")
     earlier.run("run", live_plan(earlier, STARTED, ["--log", silent], f'revision = "{REVISION}"'))
     earlier.run("project", "--out", "out")
-    assert json.loads((tmp_path / "out/trial/a/profile.json").read_bytes())["resolved"]["weight_quantization"] == "none"
+    profile = json.loads((earlier.folder / "out/trial/a/profile.json").read_bytes())
+    assert profile["resolved"]["weight_quantization"] == "none"
     outdated = Workspace(tmp_path).run("project", "--out", "out", "--check", "--json").json["outdated"]
     assert "/resolved/weight_quantization" in outdated["trial/a/profile.json"]

@@ -2,14 +2,15 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 
 from jsonschema import Draft202012Validator
 
 from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
 from ledger.schemas import kingdom
-from tests.support.shared_data import SHARED
-from tests.support.traces import check_traces
+from tests.support.shared_data import REPOSITORY, SHARED
+from tests.support.traces import check_traces, leaves
 from tests.support.workspace import CANDIDATE, MODEL, REVISION, good_log
 
 EXACT = f'{CANDIDATE}revision = "{REVISION}"\n'
@@ -92,3 +93,16 @@ def pin_model(workspace, shards=1, size=None, **claims):
 
 def with_arguments(text, start=0):
     return good_log(start).replace("'max_num_seqs': 4", f"'max_num_seqs': 4, {text}")
+
+
+def unexplained_gaps(*documents):
+    """The empty or unknown fields that docs/documents.md gives no reason for."""
+    explained = (REPOSITORY / "docs/documents.md").read_text().partition("## Fields that stay empty")[2]
+    ends = tuple(f"/{name.replace('.', '/')}" for name in re.findall(r"`([\w.]+)`", explained))
+    empty = [
+        pointer
+        for document in documents
+        for pointer, value in leaves(document)
+        if value in (None, "", [], {}) or re.search("^unknown$|not observed$|not recorded", str(value))
+    ]
+    return [pointer for pointer in empty if not re.sub(r"/kernels/\d+", "", pointer).endswith(ends)]

@@ -19,6 +19,7 @@ from projections.documents.capsule.wording import sentences
 from projections.judge.trace import Traced, constant
 
 _SEED = ("seed",)
+_ALSO_EXCLUDED = ("prompts", "responses", "reasoning traces")
 _HTTP = "OpenAI-compatible HTTP"
 _APIS = ("completions", "chat/completions", "responses", "messages", "embeddings", "rerank", "audio/transcriptions")
 
@@ -56,7 +57,7 @@ def profile(setup: Setup, sheet: FieldResolver, digests: Sequence[Traced]) -> Tr
             "observations": observations,
         },
         "determinism": determinism,
-        "privacy": {"environment_capture": "allowlisted-fields", "excluded": constant(list(EXCLUDED))},
+        "privacy": {"environment_capture": "allowlisted-fields", "excluded": constant([*EXCLUDED, *_ALSO_EXCLUDED])},
         "evidence": evidence.items,
         "non_claims": constant(list(Profile.NON_CLAIMS)),
     }

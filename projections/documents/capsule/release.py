@@ -52,7 +52,7 @@ def release(setup: Setup, sheet: FieldResolver, _: Sequence[Traced]) -> Traced:
     model: dict[str, Any] = {
         "architecture": sheet.fill("architecture", "capsule.architecture", *architecture, otherwise="unknown"),
         "modalities": sheet.fill("modalities", "capsule.modalities", *modalities, otherwise=["text"]),
-        **(_checkpoint(pin, source) if pin else {}),
+        **(_checkpoint(setup, pin, source) if pin else {}),
     }
     terms = _licence(setup, sheet, claims, plan, source)
     model["notes"] = sentences([*sheet.account(), *_caveats(setup, sheet)])
@@ -85,12 +85,19 @@ def _is_text_alone(pin: SourcePinned) -> bool:
     return (pin.claims.architecture or "").endswith("ForCausalLM") and not has_processor
 
 
-def _checkpoint(pin: Pin, source: Traced) -> dict[str, Traced]:
-    claims, quantization = pin.body.claims, model_files.quantization(pin.body)
+def _checkpoint(setup: Setup, pin: Pin, source: Traced) -> dict[str, Traced]:
+    """An engine may quantize what it loads, so a log speaks for the checkpoint only where it shows none."""
     if not (kind := model_files.weights_format(pin.body)):
         return {}
-    said = {"dtype": line(claims.dtype or "unknown"), "quantization": line(quantization or "unknown")}
-    return {"weights": Traced({"format": kind, **said, "evidence_refs": [source]}, [pin.event])}
+    claimed = model_files.quantization(pin.body)
+    plain = [seen for view in setup.witnesses if (seen := model_files.sign_of_no_quantization(view))][:1]
+    weights = {
+        "format": kind,
+        "dtype": line(pin.body.claims.dtype or "unknown"),
+        "quantization": Traced("none", facts=plain) if plain and not claimed else line(claimed or "unknown"),
+        "evidence_refs": [source],
+    }
+    return {"weights": Traced(weights, [pin.event])}
 
 
 def _versions(setup: Setup) -> list[SourcedValue | None]:
@@ -142,10 +149,12 @@ def _released_at(setup: Setup, sheet: FieldResolver, dates: Sequence[SourcedValu
 
 def _caveats(setup: Setup, sheet: FieldResolver) -> list[Traced]:
     unknown, from_pins = sheet.filled["unknown"], sheet.filled["pinned"]
+    from_logs = sheet.filled["observed"]
     said = {
         "released_at is only an upper bound: the time when the ledger first saw this model.": "released_at" in unknown,
         "released_at is the time of the revision's commit.": "released_at" in from_pins,
         "Text is listed because the engine serves text. The model may have other modalities.": "modalities" in unknown,
+        "The modalities are those that a log names. The model may have others.": "modalities" in from_logs,
         "No pin identifies the model's files.": not setup.pins.model,
         "open-weights means that the operator holds the weights, and says nothing of the licence.": True,
     }

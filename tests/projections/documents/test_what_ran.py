@@ -7,10 +7,11 @@ import pytest
 
 from ledger.events.bodies.pins import ModelFile
 from tests.support import baselines
-from tests.support.capsules import EXACT, VERSIONED, capsule, pin, pin_model, with_arguments
+from tests.support.capsules import EXACT, VERSIONED, capsule, pin, pin_model, unexplained_gaps, with_arguments
 from tests.support.live import live_plan
-from tests.support.shared_data import FIXTURES, REPOSITORY
+from tests.support.shared_data import FIXTURES, REPOSITORY, SHARED, needs_shared
 from tests.support.timed import SERVER as TIMED_SERVER
+from tests.support.traces import leaves
 from tests.support.workspace import CANDIDATE, MODEL, REVISION, STARTED, good_log
 
 
@@ -112,6 +113,14 @@ def test_a_pin_gives_what_no_run_shows(workspace):
     assert "capsule.modalities" not in made.left_out["release"]
 
 
+@pytest.mark.parametrize(("logged", "of_the_checkpoint"), [("None", "none"), ("fp8", "unknown")])
+def test_a_log_speaks_for_the_checkpoint_only_where_it_shows_no_quantization(workspace, logged, of_the_checkpoint):
+    workspace.plan(candidate=EXACT)
+    pin_model(workspace)
+    workspace.collect(log=good_log().replace(" quantization=None", f" quantization={logged}"))
+    assert capsule(workspace).release["model"]["weights"]["quantization"] == of_the_checkpoint
+
+
 @pytest.mark.parametrize("trusts", [True, False])
 def test_the_models_own_code_is_named_where_it_may_have_run(workspace, trusts):
     workspace.plan(candidate=EXACT)
@@ -180,3 +189,46 @@ def test_project_says_where_an_earlier_parser_left_something_out(workspace):
     workspace.plan()
     workspace.collect(log=good_log())
     assert workspace.run("project", "--out", "out").err == ""
+
+
+def live_documents(workspace):
+    workspace.run("project", "--ledger", FIXTURES / "live-run", "--out", "out")
+    folder = workspace.folder / "out/cpu"
+    return [json.loads((folder / name).read_bytes()) for name in ("smollm/profile.json", "qualification.json")]
+
+
+def test_the_manual_gives_a_reason_for_each_empty_field_of_the_live_fixture(workspace):
+    profile, qualification = live_documents(workspace)
+    assert unexplained_gaps(profile, qualification) == []
+    profile["hardware"]["topology"] = "unknown"
+    assert unexplained_gaps(profile, qualification) == ["/hardware/topology"]
+
+
+@needs_shared
+def test_and_for_each_field_that_only_the_published_documents_have(workspace):
+    names = ("kingdom/kimi-k3-hf-9f62e4e9/local-reference-profile.json", "qualification/linux-x64-l4-vllm.json")
+    for ours, name in zip(live_documents(workspace), names, strict=True):
+        theirs = json.loads((SHARED / "data/documents" / name).read_bytes())
+        held, published = ({re.sub(r"/\d+", "", pointer) for pointer, _ in leaves(each)} for each in (ours, theirs))
+        lacking = {re.sub(r"(container|gpu)/.*", r"\1", pointer) for pointer in published - held}
+        document = {}
+        for pointer in lacking - {"/backend/observations"}:  # theirs is empty
+            *_, parent, key = pointer.split("/")
+            document.setdefault(parent, {})[key] = None
+        assert document
+        assert unexplained_gaps(document) == []
+
+
+@needs_shared
+def test_a_real_gpu_log_gives_its_kernels_offload_and_modalities(workspace):
+    log = SHARED / "data/engine-logs/vllm/v0.29.0-thinkingcap-gdn-uva-offload-ready.log"
+    workspace.run("plan", SHARED / "cases/thinkingcap/plan.toml")
+    workspace.run("collect", "vision-offload", f"log={log}")
+    made = capsule(workspace, "thinkingcap-128k/vision-offload")
+    offload = {"gpu_memory_utilization": "0.93", "cpu_offload_gb": "1.0", "cpu_offload_params": "visual"}
+    assert made.settings.items() >= (offload | {"offloaded_gib": "0.86", "max_num_batched_tokens": "1024"}).items()
+    assert {"attention: TRITON_ATTN", "gdn_prefill: Triton/FLA"} <= {
+        k["name"] for k in made.profile["engine"]["kernels"]
+    }
+    assert made.release["model"]["modalities"] == ["text", "image"]
+    assert "[withheld]" not in json.dumps(made.profile)
