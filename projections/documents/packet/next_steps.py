@@ -93,7 +93,7 @@ class Outlook:
         return next((each for each in self.campaign.targets if each.name == name), None) if name else None
 
     def _because(self, gates: Iterable[str]) -> str:
-        said = [f"{name} is {self.target.assessment.gates[name].state} ({self.reasons[name]})" for name in gates]
+        said = [f"the gate {name} is {self.open_gates[name].state} ({self.reasons[name]})" for name in gates]
         return "; ".join(said[:_SHOWN]) + and_more(len(said) - _SHOWN)
 
     def _rejected(self) -> Step:

@@ -56,7 +56,8 @@ def test_candidates_come_in_the_order_of_what_they_need(workspace):
     ]
     found = order(workspace)
     assert found["half"][1] == (
-        "good is missing (no evidence of score.value). Next: `evidence collect trial/half log=FILE score=FILE`."
+        "the gate good is missing (no evidence of score.value). "
+        "Next: `evidence collect trial/half log=FILE score=FILE`."
     )
     assert f"supersede the review {blocker}" in found["blocked"][1]
     assert "it is pruned: too large" in found["pruned"][1]
