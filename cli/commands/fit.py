@@ -36,13 +36,30 @@ class _Size(click.IntRange):
 @click.option("--kv-bytes", type=_Size(1, 2**50), metavar="BYTES", help="One GPU's cache, exactly.")
 @click.option("--speculative", type=click.IntRange(0, 4096), metavar="N", help="Tokens that the MTP layers draft.")
 @click.option("--dtype", metavar="TYPE", help="The model's type. Default: 16 bits, as in vLLM.")
-@click.option("--kv-dtype", metavar="TYPE", help="float32, bfloat16, float16 or fp8. Default: the model's.")
-@click.option("--state-dtype", metavar="TYPE", help="Of a GDN layer's recurrent state. Default: the config's.")
-@click.option("--block-size", type=click.IntRange(1, 2**20), metavar="N", help="Default: 16. On a CPU, vLLM takes 128.")
+@click.option("--kv-dtype", metavar="TYPE", help="Such as bfloat16, fp8 or fp8_ds_mla. Default: the model's.")
+@click.option("--state-dtype", metavar="TYPE", help="Of a GDN or Mamba layer's state. Default: the config's.")
+@click.option(
+    "--block-size",
+    type=click.IntRange(1, 2**20),
+    metavar="N",
+    help="Default: 16, or 64 for sparse MLA. A CPU's is 128.",
+)
 @click.option("--tensor-parallel", "--tp", type=click.IntRange(1, 4096), metavar="N", help="GPUs. Default: 1.")
 @click.option(
     "--prefix-caching/--no-prefix-caching", default=None, help="Default: off, though vLLM's own default is on."
 )
+@click.option(
+    "--max-num-batched-tokens",
+    type=_Size(1, 2**31),
+    metavar="TOKENS",
+    help="Sliding-window and chunked layers hold this many more. Default: any GPU's, from 2,048 to 16,384.",
+)
+@click.option(
+    "--async-scheduling/--no-async-scheduling",
+    default=None,
+    help="It puts two batches in flight. Default: on, as on a GPU. On a CPU it is always off.",
+)
+@click.option("--attention-backend", metavar="NAME", help="It decides a sparse MLA cache's format. Default: any.")
 @ledger_option
 @json_option
 def fit(
@@ -62,6 +79,7 @@ def fit(
     \b
     Examples:
       evidence fit --config Qwen/Qwen3-8B --context 32K --kv-gib 5.61
+      evidence fit --config openai/gpt-oss-20b --context 128K --kv-gib 4 --max-num-batched-tokens 8192
       evidence fit --prune
       evidence fit 'tuning/grid-*' --prune
       evidence fit fp8-128k --from fp8-32k

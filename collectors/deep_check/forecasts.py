@@ -14,11 +14,14 @@ from ledger.events.bodies.forecasts import FactsModeled, Forecast
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate, Run
 
-Derive = Callable[[PlannedCandidate, Mapping[str, JsonValue] | None, Sequence[Run], FactsModeled], Forecast]
+Config = Mapping[str, JsonValue] | None
+Derive = Callable[[PlannedCandidate, Config, Config, Sequence[Run], FactsModeled], Forecast]
 """The arithmetic, given a recorded forecast's inputs."""
 
 
-def _stored_config(folder: LedgerFolder, file: File) -> dict[str, JsonValue]:
+def _stored_config(folder: LedgerFolder, file: File | None) -> Config:
+    if file is None:
+        return None
     with folder.open_object(file.object) as stream:
         return config_values(stream.read(CONFIG_BYTES), str(file))
 
@@ -41,11 +44,11 @@ def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive
             unsettled.append(f"{place}: not settled: the evidence behind the forecast is absent, or has been added to")
         else:
             try:
-                config = _stored_config(folder, body.config) if body.config else None
+                config, quant_config = _stored_config(folder, body.config), _stored_config(folder, body.quant_config)
             except InputError as error:
                 wrong.append(f"{place}: {error}")
                 continue
-            if derive(entry, config, runs, body).stored() == body.forecast.stored():
+            if derive(entry, config, quant_config, runs, body).stored() == body.forecast.stored():
                 continue
             if body.method < method:
                 unsettled.append(f"{place}: not settled: forecast by method {body.method}, and this one gives another")

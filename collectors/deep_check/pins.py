@@ -52,6 +52,9 @@ def _of_bytes(body: SourcePinned, data: bytes | None) -> Iterator[str]:
 def _of_model(body: SourcePinned, config: bytes | None, bodies: Mapping[str, SourcePinned]) -> Iterator[str]:
     if body.source in ("hub", "folder") and sha256(model_files.listing(body.files)) != body.sha256:
         yield "its digest is not that of the files it lists"
+    for each in (each for each in body.files if each.path == model_files.QUANT_CONFIG):
+        if each.file and not each.file.masked_lines and each.file.object.sha256 != each.sha256:
+            yield f"the kept {each.path} is not the one it lists"
     if config is not None:
         if not any(each.path == model_files.CONFIG and each.sha256 == sha256(config) for each in body.files):
             yield "the kept config.json is not the one it lists"

@@ -27,6 +27,7 @@ class Found:
     notes: list[str] = field(default_factory=list)
     downloaded_at: str | None = None
     """Of a folder, the hub's commit that its files are said to come from."""
+    quant_config: bytes | None = None
 
     @classmethod
     def of(
@@ -36,6 +37,7 @@ class Found:
         config: bytes | None = None,
         notes: list[str] | None = None,
         downloaded_at: str | None = None,
+        quant_config: bytes | None = None,
         **keys: Any,
     ) -> "Found":
         """`keys` are the body's. Its time, digest and size are taken here."""
@@ -45,7 +47,7 @@ class Found:
         body = SourcePinned(retrieved_at=timestamp(datetime.now(UTC)), **keys)
         if body.lines and data is not None and (problem := lines_problem(body.lines, data)):
             raise InputError(problem)
-        return cls(body, data, index, config, notes or [], downloaded_at)
+        return cls(body, data, index, config, notes or [], downloaded_at, quant_config)
 
     @classmethod
     def hosted_file(cls, data: bytes, asked: Locator, site: str, commit: str) -> "Found":

@@ -8,7 +8,7 @@ from ledger import limits
 from ledger.errors import LimitError
 from ledger.events.bodies.pins import ModelFile
 
-CONFIG = "config.json"
+CONFIG, QUANT_CONFIG = "config.json", "hf_quant_config.json"
 CONFIG_BYTES = 8 * limits.MIB
 MOST_FILES = 2500
 LISTED_DISCREPANCIES = 50

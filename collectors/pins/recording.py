@@ -69,7 +69,8 @@ def pin(writer: Writer, requests: Sequence[Request]) -> list[PinResult]:
 
 def record(writer: Writer, found: Sequence[tuple[Request, Found]], restamp: bool = False) -> list[PinResult]:
     """With `restamp`, a folder that was only touched is recorded again, so that the next run need not hash it."""
-    masked = {data: _masked(data) for _, each in found for data in (each.data, each.index, each.config) if data}
+    contents = (data for _, each in found for data in (each.data, each.index, each.config, each.quant_config))
+    masked = {data: _masked(data) for data in contents if data}
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
         pins, outcomes = pins_in(index.history([PINS])), {}
         # A hub's pin goes first, for a folder to be compared with.
@@ -167,8 +168,7 @@ def _with_files(
     last_part = (body.path or body.name.partition("?")[0]).rstrip("/").rpartition("/")[2]
     name = "SHA256SUMS" if body.files else "manifest.json" if body.source == "image" else last_part
     config = kept(model_files.CONFIG, found.config)
-    files = [
-        each.model_copy(update={"file": config}) if each.path == model_files.CONFIG else each for each in body.files
-    ]
+    configs = {model_files.CONFIG: config, model_files.QUANT_CONFIG: kept(model_files.QUANT_CONFIG, found.quant_config)}
+    files = [each.model_copy(update={"file": configs.get(each.path, each.file)}) for each in body.files]
     update = {"file": kept(name, found.data), "index": kept("index.json", found.index), "files": config and files}
     return body.model_copy(update={key: value for key, value in update.items() if value})

@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
 
-from collectors.forecasts import model_config, recording
+from collectors.forecasts import recording
 from collectors.forecasts.inputs import evidence_of, has_accelerator
-from collectors.forecasts.model_config import ModelConfig, is_stored_as
+from collectors.forecasts.model_config import ModelConfig, is_stored_in
 from evidence_ledger.base.handle import Handle
+from evidence_ledger.judge.fit_configs import Configs
 from evidence_ledger.judge.fit_output import FitOutput, candidate_fit
 from evidence_ledger.judge.forecasting import measured_starts
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.forecasts import FactsModeled
-from ledger.events.bodies.pins import PINS, SourcePinned
-from ledger.plan.engines import engine_named
-from ledger.plan.hub_names import hub_identity
+from ledger.events.bodies.pins import PINS
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from projections.fit import RecordedForecast, forecast_of
@@ -25,7 +22,6 @@ from projections.fit.feasibility import INFEASIBLE
 from projections.fit.recorded import reason_not_to_prune
 from projections.fit.starts import check_chosen, comparable_runs, model_of
 from projections.judge import verdicts
-from projections.pins import pins_for
 
 
 @dataclass(frozen=True)
@@ -50,14 +46,6 @@ def _read_history(ledger: Handle) -> History:
         return index.history({PINS}.union(*(revision.body.plan.candidate_ids for revision in revisions)))
 
 
-def named_config(ledger: Handle, text: str, folder: LedgerFolder | None) -> ModelConfig:
-    pins = []
-    if folder:
-        with ledger.index() as index:
-            pins = [(pin.id, pin.body) for pin in index.history([PINS]).of(SourcePinned)]
-    return model_config.named(text, folder, pins)
-
-
 def fit_candidates(
     ledger: Handle, labels: Sequence[str], source: str | None, config: str | None, prune: bool
 ) -> Forecasts:
@@ -70,9 +58,9 @@ def fit_candidates(
         check_chosen(history, chosen, entries.values())
     if config and len({model_of(entry.candidate)[0] for entry in entries.values()}) > 1:
         raise InputError("--config is of one model, and these candidates have several: name those that it is for")
-    given, fetch = named_config(ledger, config, folder) if config else None, cache(partial(_fetched, ledger))
+    configs = Configs(ledger, history, config)
     drafts = [
-        _draft(folder, history, entry, given or _stored_config(folder, history, entry) or fetch(*_model(entry)), chosen)
+        _draft(folder, history, entry, configs.of(entry), chosen)
         for entry in {(entry.plan.name, entry.candidate.id): entry for entry in entries.values()}.values()
     ]
 
@@ -83,7 +71,7 @@ def fit_candidates(
             event, is_new = recording.record(commit, history, entry, body, found)
             new |= {event} if is_new else set()
             if prune and body.forecast.feasibility in INFEASIBLE and not _pruning(history, entry):
-                if reason := reason_not_to_prune(history, entry, event):
+                if reason := reason_not_to_prune(history, entry, event, body.forecast):
                     ledger.notify(f"{entry.name} is not pruned, because {reason}", "note")
                 else:
                     recording.prune(commit, entry, event, body.forecast)
@@ -107,12 +95,11 @@ def _draft(
 ) -> tuple[PlannedCandidate, ModelConfig | None, FactsModeled]:
     """The event to record, but for its config, which is stored only under the writer's lock."""
     earlier = forecast_of(history, entry)
-    if earlier and earlier.is_tested and not chosen and is_stored_as(config, earlier.modeled.body.config):
+    if earlier and earlier.is_tested and not chosen and is_stored_in(config, earlier.modeled.body):
         return entry, config, earlier.modeled.body
     runs, source = comparable_runs(history, entry), chosen.candidate.id if chosen else None
-    inputs = Inputs(
-        entry, config.values if config else None, measured_starts(folder, runs), source, not has_accelerator()
-    )
+    values, quant_values = (config.values, config.quant_values) if config else (None, None)
+    inputs = Inputs(entry, values, measured_starts(folder, runs), source, not has_accelerator(), quant_values)
     body = FactsModeled(
         candidate=entry.candidate.id,
         plan=entry.revision.id,
@@ -127,28 +114,3 @@ def _draft(
 
 def _pruning(history: History, entry: PlannedCandidate) -> str | None:
     return next((each.pruned.id for each in verdicts.assess(history, entry).prunings if not each.retracted), None)
-
-
-def _stored_config(folder: LedgerFolder, history: History, entry: PlannedCandidate) -> ModelConfig | None:
-    """That of its last forecast, which may have been given by hand, else that of its pin."""
-    earlier, pins = forecast_of(history, entry), pins_for(history, entry)
-    files = [earlier.modeled.body.config] if earlier else []
-    files += [model_config.of_pin(pin.body) for pin in (pins.folder, pins.model) if pin]
-    file = next((file for file in files if file and not folder.object_problem(file.object)), None)
-    return ModelConfig.stored(folder, file) if file else None
-
-
-def _model(entry: PlannedCandidate) -> tuple[str | None, str | None]:
-    candidate = entry.candidate
-    return (candidate.model, candidate.revision) if engine_named(candidate.engine).has_vllm_internals else (None, None)
-
-
-def _fetched(ledger: Handle, model: str | None, revision: str | None) -> ModelConfig | None:
-    name, cached = hub_identity(model)
-    try:
-        if model and (Path(model) / model_config.NAME).is_file():
-            return ModelConfig.read(Path(model))
-        return ModelConfig.from_hub(name, cached or revision) if name else None
-    except InputError as error:
-        ledger.notify(str(error))
-        return None

@@ -1,10 +1,9 @@
 """The arithmetic of a forecast, given the starts that a ledger holds. `fit` and `verify --deep` both use it."""
 
-from collections.abc import Mapping, Sequence
-
-from pydantic import JsonValue
+from collections.abc import Sequence
 
 from collectors.deep_check import forecasts
+from collectors.deep_check.forecasts import Config
 from collectors.forecasts.inputs import device_memory
 from ledger.disk.folder import LedgerFolder
 from ledger.events.bodies.forecasts import FactsModeled, Forecast
@@ -22,8 +21,8 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
     """What is wrong with the recorded forecasts, and what cannot be settled."""
 
     def derive(
-        entry: PlannedCandidate, config: Mapping[str, JsonValue] | None, runs: Sequence[Run], of: FactsModeled
+        entry: PlannedCandidate, config: Config, quant: Config, runs: Sequence[Run], of: FactsModeled
     ) -> Forecast:
-        return forecast(Inputs(entry, config, measured_starts(folder, runs), of.chosen, of.without_accelerator))
+        return forecast(Inputs(entry, config, measured_starts(folder, runs), of.chosen, of.without_accelerator, quant))
 
     return forecasts.rederive(folder, history, METHOD, derive)

@@ -1,70 +1,79 @@
-"""vLLM's cache arithmetic for one GPU, in whole numbers. Checked against 0.29.0 and 0.32.0.
+"""vLLM's cache allocator for one GPU, in whole numbers.
 
-The sources are v1/core/kv_cache_utils.py, v1/kv_cache_interface.py, platforms/interface.py and mamba/mamba_utils.py.
+Each layer has a page, which holds a block of tokens or a state. Like layers form groups, and one pool of blocks serves
+every group. The sources are v1/core/kv_cache_utils.py, v1/kv_cache_interface.py and platforms/interface.py.
 """
 
-from dataclasses import dataclass
-from typing import Self
+import math
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
-from projections.fit.architecture import Architecture, Recurrent
-from projections.fit.intervals import UnresolvedError
+from projections.fit.model.layers import Attention, Layer, Recurrent
+from projections.fit.pages import Sizing, state_bytes, token_bytes
 
 VERSIONS = ("0.29.0", "0.32.0")
-GPU_BLOCK, CPU_BLOCK = 16, 128
-DEFAULT_BLOCKS = (GPU_BLOCK, 32, 64, CPU_BLOCK)
-"""What one attention backend or another takes when it is given no block size."""
+_LONGEST = 2**31
 
 
-@dataclass(frozen=True)
-class CacheOptions:
-    kv_bytes: int
-    conv_bytes: int = 2
-    state_bytes: int = 2
-    tensor_parallel: int = 1
-    speculative: int = 0
-    draft_layers: int = 0
-    prefix_caching: bool = False
+def series(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,9}", version)[:2]]
+
+
+class Page(NamedTuple):
+    layer: Layer
+    tokens: int
+    size: int
+
+
+class Groups(NamedTuple):
+    """Those of one kind of layer."""
+
+    page: Page
+    number: int
 
 
 @dataclass(frozen=True)
 class Layout:
-    """One pool of blocks serves every group of layers. A block holds one page for each layer of a group."""
-
-    token_bytes: int
-    """Of one attention layer."""
-    state_bytes: int
-    """Of one recurrent layer."""
+    sizing: Sizing
     block_tokens: int
+    groups: tuple[Groups, ...]
     group_layers: int
-    attention_groups: int
-    state_blocks: int
-    """What one request's recurrent state takes, whatever its length."""
+    block_bytes: int
+    """Of a block of the pool, which holds one page for each layer of a group."""
 
     @classmethod
-    def of(cls, model: Architecture, options: CacheOptions, block_size: int) -> Self:
-        token_bytes = 2 * heads_per_gpu(model, options.tensor_parallel) * model.head_dim * options.kv_bytes
-        attention_layers = model.attention_layers + options.draft_layers
-        if model.recurrent is None:
-            return cls(token_bytes, 0, block_size, attention_layers, 1, 0)
-        state_bytes = _state_bytes(model.recurrent, options)
-        fewer, more = sorted((attention_layers, model.recurrent.layers))
-        group = more if more < 1.5 * fewer else fewer
-        states = 1 + options.prefix_caching + options.speculative
-        return cls(
-            token_bytes,
-            state_bytes,
-            block_tokens=block_size * _ceil(state_bytes, block_size * token_bytes),
-            group_layers=group,
-            attention_groups=_ceil(attention_layers, group),
-            state_blocks=_ceil(model.recurrent.layers, group) * states,
-        )
+    def of(cls, layers: Mapping[Layer, int], sizing: Sizing) -> Self:
+        """`layers` says how many there are of each."""
+        block = _block_tokens(layers, sizing)
+        pages: Counter[Page] = Counter()
+        for layer, number in layers.items():
+            pages[_page(_as_allocated(layer, layers, sizing), block, sizing)] += number
+        if len({(_reach(page.layer), page.tokens) for page in pages}) == 1:
+            block_bytes = sum(page.size * number for page, number in pages.items())
+            return cls(sizing, block, (Groups(next(iter(pages)), 1),), pages.total(), block_bytes)
+        largest, fewest, most = max(page.size for page in pages), min(pages.values()), max(pages.values())
+        group = most if 2 * most < 3 * fewest else fewest
+        groups = tuple(Groups(_grown(page, largest), _ceil(number, group)) for page, number in pages.items())
+        return cls(sizing, block, groups, group, group * largest)
 
-    @property
-    def block_bytes(self) -> int:
-        return self.group_layers * self.block_tokens * self.token_bytes
+    def group_blocks(self, page: Page, context: int) -> int:
+        """The most that one request holds in one group."""
+        layer, in_flight = page.layer, self.sizing.in_flight
+        if isinstance(layer, Recurrent):
+            return self.sizing.states
+        if isinstance(layer, Attention) and layer.window:
+            # One more, because the window need not begin where a block does.
+            return _ceil(min(layer.window - 1 + in_flight, context), page.tokens) + 1
+        if isinstance(layer, Attention) and layer.chunk:
+            return _ceil(min(layer.chunk + in_flight, context), page.tokens)
+        return _ceil(context, page.tokens)
 
     def request_blocks(self, context: int) -> int:
-        return self.attention_groups * _ceil(context, self.block_tokens) + self.state_blocks
+        return sum(number * self.group_blocks(page, context) for page, number in self.groups)
 
     def demand(self, context: int) -> int:
         return self.request_blocks(context) * self.block_bytes
@@ -80,24 +89,50 @@ class Layout:
         """As the engine reports it: a float division, then truncation."""
         return int(self.pool_blocks(cache_bytes) / self.request_blocks(context) * context)
 
-    def longest_context(self, cache_bytes: float) -> int:
-        spare = self.pool_blocks(cache_bytes) - 1 - self.state_blocks
-        return max(0, spare) // self.attention_groups * self.block_tokens
+    def cache_for(self, tokens: int, context: int) -> tuple[int, int]:
+        """The least and the most bytes for which the engine reports so many tokens."""
+        request = self.request_blocks(context)
+        fewest, most = _ceil(tokens * request, context), (tokens + 1) * request // context
+        return min(fewest, most) * self.block_bytes, (most + 1) * self.block_bytes - 1
+
+    def longest_context(self, cache_bytes: float) -> float:
+        """Endless where every layer is local, and the cache holds them."""
+        longest = bisect_right(range(1, _LONGEST + 1), int(cache_bytes), key=self.need)
+        return math.inf if longest == _LONGEST else longest
 
 
-def heads_per_gpu(model: Architecture, gpus: int) -> int:
-    """With more GPUs than KV heads, each holds a copy of one."""
-    if max(model.kv_heads, gpus) % min(model.kv_heads, gpus):
-        raise UnresolvedError(f"vLLM cannot share {model.kv_heads} KV heads among {gpus} GPUs")
-    return max(1, model.kv_heads // gpus)
+def _block_tokens(layers: Mapping[Layer, int], sizing: Sizing) -> int:
+    """A hybrid's block grows until a page of attention is as large as a state."""
+    state = max((state_bytes(layer, sizing) for layer in layers if isinstance(layer, Recurrent)), default=0)
+    token = max(token_bytes(layer, sizing) for layer in layers if not isinstance(layer, Recurrent))
+    return sizing.block_size * max(1, _ceil(state, sizing.block_size * token))
 
 
-def _state_bytes(layer: Recurrent, options: CacheOptions) -> int:
-    gpus, channels = options.tensor_parallel, 2 * layer.key_heads * layer.key_dim + layer.value_heads * layer.value_dim
-    if channels % gpus or layer.value_heads % gpus:
-        raise UnresolvedError(f"vLLM cannot share the {layer.value_heads} heads of a GDN layer among {gpus} GPUs")
-    convolution = (layer.kernel - 1 + options.speculative) * channels * options.conv_bytes
-    return (convolution + layer.value_heads * layer.value_dim * layer.key_dim * options.state_bytes) // gpus
+def _as_allocated(layer: Layer, layers: Mapping[Layer, int], sizing: Sizing) -> Layer:
+    if sizing.keeps_whole_context and isinstance(layer, Attention) and "context" in map(_reach, layers):
+        return replace(layer, window=None, chunk=None)
+    return layer
+
+
+def _page(layer: Layer, block: int, sizing: Sizing) -> Page:
+    if isinstance(layer, Recurrent):
+        return Page(layer, block, state_bytes(layer, sizing))
+    tokens = sizing.window_block if isinstance(layer, Attention) and layer.window else block
+    return Page(layer, tokens, tokens * token_bytes(layer, sizing))
+
+
+def _reach(layer: Layer) -> object:
+    """Layers that keep the same tokens can share a group even where their pages differ."""
+    if isinstance(layer, Recurrent):
+        return "state"
+    return (layer.window, layer.chunk) if isinstance(layer, Attention) and layer.is_local else "context"
+
+
+def _grown(page: Page, size: int) -> Page:
+    """Among several groups all pages are alike: a smaller one takes more tokens if that fills it, or is padded."""
+    if isinstance(page.layer, Recurrent) or size % page.size:
+        return page._replace(size=size)
+    return Page(page.layer, page.tokens * (size // page.size), size)
 
 
 def _ceil(dividend: int, divisor: int) -> int:

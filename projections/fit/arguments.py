@@ -1,5 +1,6 @@
 """The arguments that a candidate gives vLLM, from its `settings`, its `command` and, failing those, a log."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Status
-from ledger.plan.command_line import server_options, spread, stated
+from ledger.plan.command_line import server_options, spread, stated, typed
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.state.run import Observed
@@ -15,6 +16,9 @@ from ledger.wording import short
 from projections.fit.intervals import GIB, Interval, Source, UnresolvedError, sources_of
 
 _LARGEST = 2**50
+_VARIABLES = ("VLLM_MLA_DISABLE", "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", "VLLM_KV_CACHE_LAYOUT")
+"""Of the environment. They count as arguments, under these names."""
+_OPTIMIZATION_LEVEL = re.compile("O([0-9]?)")
 
 
 class Given(NamedTuple):
@@ -60,15 +64,20 @@ class Arguments:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return name if name in _VARIABLES else "--" + name.replace("_", "-")
 
 
 def declared(candidate: Candidate) -> Arguments:
     command = server_options(candidate)
-    given = {
-        name: Given(value, "confirmed", f"the plan's {key}")
-        for name, (value, key) in stated(candidate.settings, command.own).items()
-    }
+    given = {}
+    for name, (value, key) in stated(candidate.settings, command.own).items():
+        if level := _OPTIMIZATION_LEVEL.fullmatch(name):
+            given["optimization_level"] = Given(int(level[1]) if level[1] else value, "confirmed", f"the plan's {key}")
+        else:
+            given[name] = Given(value, "confirmed", f"the plan's {key}")
+    for name in _VARIABLES:
+        if name in candidate.env:
+            given[name] = Given(typed(candidate.env[name]), "confirmed", "the plan's env")
     if (space := candidate.env.get("VLLM_CPU_KVCACHE_SPACE", "")).isdecimal() and len(space) < 7:
         given["kv_cache_memory_bytes"] = Given(int(space) * GIB, "confirmed", "VLLM_CPU_KVCACHE_SPACE in the plan")
     if "max_model_len" not in given and (expected := candidate.expect.get("engine.max_model_len")):

@@ -27,7 +27,10 @@ _CHANGE_WORKING_MEMORY = (
     *("max_num_seqs", "max_num_batched_tokens", "enforce_eager", "compilation_config", "attention_backend"),
     *("attention_config", "limit_mm_per_prompt", "mm_processor_kwargs", "skip_mm_profiling", "max_loras"),
     *("max_lora_rank", "cudagraph_capture_sizes", "max_cudagraph_capture_size", "enable_chunked_prefill"),
+    *("optimization_level", "performance_mode", "kernel_config", "moe_backend", "all2all_backend", "enable_dbo"),
 )
+_DEFAULTS = {"enable_chunked_prefill": True, "optimization_level": 2, "performance_mode": "balanced"}
+"""Of the arguments for which false or zero is not the same as absent, or whose default has a name."""
 
 
 def fraction_of(arguments: Arguments) -> Interval:
@@ -42,8 +45,8 @@ def obstacles(start: MeasuredStart, arguments: Arguments, insisted: bool) -> lis
 
 
 def _effective(arguments: Arguments, name: str) -> object:
-    if name == "enable_chunked_prefill":
-        return arguments.value(name) is not False
+    if name in _DEFAULTS:
+        return _DEFAULTS[name] if arguments.value(name) is None else arguments.value(name)
     values = arguments.under(name)
     return {} if values in ({name: "auto"}, {name: 1} if name.endswith("parallel_size") else None) else values
 
@@ -56,18 +59,22 @@ class Budget:
     arguments: Arguments
     is_own: bool
     """Whether the start is of this very recipe, so that nothing need be carried over."""
+    measured_cache: Interval | None
 
     def cache(self, sheet: Worksheet) -> Interval:
-        start, cache, total = self.start, self.start.cache, self.start.total
+        start, cache, total = self.start, self.measured_cache, self.start.total
         if cache is None or start.arguments.value("kv_cache_memory_bytes"):
             raise UnresolvedError(f"{start.label} does not show what cache a memory fraction leaves")
+        logged = (
+            f"logged by {start.label}" if cache == start.cache else f"the least rank's, by the tokens of {start.label}"
+        )
         if self.is_own:
-            state_cache(sheet, sheet.show("cache", cache, "GiB", f"logged by {start.label}"))
+            state_cache(sheet, sheet.show("cache", cache, "GiB", logged))
             return cache
         if total is None:
             raise UnresolvedError(f"{start.label} does not show a GPU's total memory: collect its gpu samples")
         before, now = fraction_of(start.arguments), fraction_of(self.arguments)
-        sheet.show("measured cache", cache, "GiB", f"logged by {start.label}")
+        sheet.show("measured cache", cache, "GiB", logged)
         sheet.show("measured fraction", before, "", start.arguments.origin("gpu_memory_utilization"))
         sheet.show("fraction", now, "", self.arguments.origin("gpu_memory_utilization"))
         sheet.show("device", total, "GiB", f"seen by {start.label}")
@@ -83,7 +90,7 @@ class Budget:
 
     def free_mib(self, fact: str) -> Interval:
         """What the GPU will have left, by how much more of it this recipe takes."""
-        free, total, cache = self.start.measured(fact), self.start.total, self.start.cache
+        free, total, cache = self.start.measured(fact), self.start.total, self.measured_cache
         if free is None or self.is_own:
             return free or UNKNOWN
         given = self.arguments.count("kv_cache_memory_bytes", least=0)

@@ -1,6 +1,7 @@
 """The forecast for one candidate of a plan."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -9,19 +10,21 @@ from ledger.events.bodies.forecasts import Forecast
 from ledger.plan.engines import engine_named
 from ledger.state.run import PlannedCandidate
 from projections.fit import budget
-from projections.fit.allocator import CPU_BLOCK, DEFAULT_BLOCKS, GPU_BLOCK, VERSIONS
-from projections.fit.architecture import Architecture, architecture_of, word
+from projections.fit.allocator import VERSIONS
 from projections.fit.arguments import Arguments, declared, filled_in
-from projections.fit.capacity import BlockSizes, Floor, assess, given_block_size, state_cache
+from projections.fit.calibration import Calibration, calibrate
+from projections.fit.capacity import Floor, assess, state_cache
 from projections.fit.intervals import GIB, Interval, UnresolvedError
-from projections.fit.options import check_modelled
+from projections.fit.layouts import Platforms
+from projections.fit.model.architecture import Architecture, architecture_of
+from projections.fit.model.section import word
+from projections.fit.options import Options, check_modelled, options_of
+from projections.fit.platforms import CHOOSE_THE_BACKEND, given_block_size, likeliest, narrowed, platforms_for
 from projections.fit.starts import MeasuredStart
 from projections.fit.worksheet import Worksheet
 
 METHOD = 2
 """Raised whenever the same inputs would give another forecast."""
-
-_CHOOSE_THE_BACKEND = ("attention_backend", "attention_config", "kv_cache_dtype", "block_size")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Inputs:
     chosen: str | None
     """The id of the candidate whose starts the operator chose to calibrate from."""
     without_accelerator: bool
+    quant_config: Mapping[str, JsonValue] | None = None
 
 
 def forecast(inputs: Inputs) -> Forecast:
@@ -47,32 +51,40 @@ def _work_out(sheet: Worksheet, inputs: Inputs) -> None:
     if not engine_named(candidate.engine).has_vllm_internals:
         raise UnresolvedError(f"the engine {word(candidate.engine.replace('.', '-'))} is not modelled")
     starts = [start for start in inputs.starts if inputs.chosen in (None, start.candidate.id)]
-    arguments, start, in_the_way = _calibration(inputs, starts)
+    arguments, start, in_the_way = _choose_start(inputs, starts)
     check_modelled(arguments)
+    calibration = None
+    with suppress(UnresolvedError):  # it is reported below, after what is wrong with the cache
+        calibration = calibrate(start, _model(inputs)) if start else None
     own = start is not None and start.candidate.id == candidate.id
-    memory = budget.Budget(start, arguments, own) if start and not in_the_way else None
 
-    cache = None
+    memory = cache = None
     with sheet.attempt():
+        if start and not in_the_way:
+            memory = budget.Budget(start, arguments, own, calibration.cache if calibration else start.cache)
         cache = _cache(sheet, arguments, memory, start, in_the_way)
+    if start and calibration and not calibration.platforms:
+        sheet.unresolved.append(
+            f"the arithmetic, which is that of vLLM {' and '.join(VERSIONS)}, does not give the capacity that "
+            f"{start.label} logged: is this the model's config?"
+        )
+        cache = None
     with sheet.attempt():
-        if inputs.config is None:
-            raise UnresolvedError("the model's config.json is not at hand: give it with --config")
-        model = architecture_of(inputs.config)
-        sizes = _block_sizes(inputs, model, arguments, start)
-        if start and start.block_sizes(model) == []:
-            sheet.unresolved.append(
-                f"the arithmetic, which is that of vLLM {' and '.join(VERSIONS)}, does not give the capacity that "
-                f"{start.label} logged: is this the model's config?"
-            )
-            cache = None
+        options = options_of(_model(inputs), arguments)
+        platforms = _platforms(inputs, options, start, calibration)
         any_length = candidate.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "0").strip().lower() in ("1", "true")
-        assess(sheet, model, arguments, sizes, cache, _floors(inputs.entry, "engine.kv_cache_tokens"), any_length)
+        assess(sheet, options, platforms, cache, _floors(inputs.entry, "engine.kv_cache_tokens"), any_length)
     budget.check_startup(sheet, arguments, starts)
     budget.check_headroom(sheet, memory, _floors(inputs.entry, "gpu.free_mib.min", "gpu.workload.free_mib.min"))
 
 
-def _calibration(inputs: Inputs, starts: Sequence[MeasuredStart]) -> tuple[Arguments, MeasuredStart | None, list[str]]:
+def _model(inputs: Inputs) -> Architecture:
+    if inputs.config is None:
+        raise UnresolvedError("the model's config.json is not at hand: give it with --config")
+    return architecture_of(inputs.config, inputs.quant_config)
+
+
+def _choose_start(inputs: Inputs, starts: Sequence[MeasuredStart]) -> tuple[Arguments, MeasuredStart | None, list[str]]:
     """The candidate's arguments, the start to calibrate from, and what keeps that start's memory from carrying over."""
     candidate = inputs.entry.candidate
     plan = declared(candidate)
@@ -114,27 +126,40 @@ def _cache(
     raise UnresolvedError("the cache's size is not given, and no start of this model has come up to calibrate from")
 
 
-def _block_sizes(inputs: Inputs, model: Architecture, arguments: Arguments, start: MeasuredStart | None) -> BlockSizes:
-    if given := given_block_size(arguments):
-        return given
-    if start and all(start.arguments.under(name) == arguments.under(name) for name in _CHOOSE_THE_BACKEND):
-        tokens, sizes = start.measured("engine.kv_cache_tokens"), start.block_sizes(model)
-        if tokens and sizes:
-            return BlockSizes(sizes, "measured", f"gives the capacity that {start.label} logged", None, tokens.sources)
+def _platforms(
+    inputs: Inputs, options: Options, start: MeasuredStart | None, calibration: Calibration | None
+) -> Platforms:
+    arguments, given = options.arguments, given_block_size(options.arguments)
+    basis = arguments.as_known_as("block_size") if given else Interval.exactly(0)
+    possible = platforms_for(options, inputs.entry.candidate.engine_version)
+    on_a_cpu, how = _likely_device(inputs, options)
+    if start and calibration and calibration.platforms:
+        basis = Interval.over([0], basis, Interval.exactly(0, "measured", calibration.sources))
+        if all(start.arguments.under(name) == arguments.under(name) for name in CHOOSE_THE_BACKEND):
+            how = arguments.origin("block_size") if given else f"gives the capacity that {start.label} logged"
+            return Platforms(calibration.platforms, calibration.platforms, basis.status, how, basis.sources)
+        devices = {platform.device for platform in calibration.platforms}
+        every = platforms_for(options, None, sorted({device.default_batch for device in devices}))
+        possible = narrowed(every, lambda platform: platform.device in devices)
+        if len(kinds := {device.is_cpu for device in devices}) == 1:
+            on_a_cpu, how = kinds.pop(), f"the usual one on the device of {start.label}"
+    likely = possible if on_a_cpu is None else likeliest(possible, options, on_a_cpu)
+    return Platforms(possible, likely, basis.status, arguments.origin("block_size") if given else how, basis.sources)
+
+
+def _likely_device(inputs: Inputs, options: Options) -> tuple[bool | None, str]:
+    """Whether it is a CPU, and why the block size is then taken to be the usual one."""
     candidate, gates = inputs.entry.candidate, inputs.entry.plan.gates.values()
+    if options.model.is_sparse:
+        return False, "sparse MLA's"
+    if any(name.startswith("VLLM_CPU_") for name in candidate.env):
+        return True, "a CPU's, as the plan's env is for one"
     reads_a_gpu = any(fact.startswith("gpu.") for gate in gates for fact in gate.facts)
-    guesses = (
-        (
-            any(name.startswith("VLLM_CPU_") for name in candidate.env),
-            CPU_BLOCK,
-            "a CPU's, as the plan's env is for one",
-        ),
-        (candidate.hardware.stored() or candidate.gpus or reads_a_gpu, GPU_BLOCK, "most GPUs', as the plan is for one"),
-        (inputs.without_accelerator, CPU_BLOCK, "a CPU's, as the machine that made this forecast has no GPU"),
-        (True, None, "none is given, and each backend has its own"),
-    )
-    likely, how = next((size, how) for applies, size, how in guesses if applies)
-    return BlockSizes(DEFAULT_BLOCKS, "confirmed", how, likely)
+    if candidate.hardware.stored() or candidate.gpus or reads_a_gpu:
+        return False, "most GPUs', as the plan is for one"
+    if inputs.without_accelerator:
+        return True, "a CPU's, as the machine that made this forecast has no GPU"
+    return None, "none is given, and each backend has its own"
 
 
 def _floors(entry: PlannedCandidate, *facts: str) -> list[Floor]:

@@ -1,52 +1,52 @@
 """One request against one cache: its demand, the capacity, and whether the engine would start."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
-from ledger.events.bodies.forecasts import Condition, Forecast, Status
+from ledger.events.bodies.forecasts import Condition, Forecast
 from ledger.plan.comparison import Limit
-from projections.fit.allocator import GPU_BLOCK, Layout, heads_per_gpu
-from projections.fit.architecture import Architecture, architecture_of
 from projections.fit.arguments import Arguments
-from projections.fit.intervals import GIB, Interval, Source, UnresolvedError, weakest
+from projections.fit.intervals import GIB, Interval, UnresolvedError, weakest
+from projections.fit.layouts import Layouts, Platforms
+from projections.fit.model.architecture import Architecture, architecture_of
 from projections.fit.options import Options, options_of
+from projections.fit.platforms import given_block_size, likeliest, platforms_for
+from projections.fit.working import show_capacity, show_demand, show_layers
 from projections.fit.worksheet import Worksheet
 
 Floor = tuple[str, Limit]
 """A binding gate's name, and a comparison of it that sets a least value."""
 
 
-class BlockSizes(NamedTuple):
-    possible: Sequence[int]
-    """A condition is decided only where all of these agree."""
-    status: Status
-    how: str
-    likely: int | None = None
-    """A guess among them. It narrows the figures, and decides nothing."""
-    sources: tuple[Source, ...] = ()
-
-
-def what_if(config: Mapping[str, JsonValue], arguments: Arguments, cache: Interval) -> Forecast:
-    """The forecast for a cache of so many bytes, with no plan and no start to go by."""
+def what_if(
+    config: Mapping[str, JsonValue],
+    arguments: Arguments,
+    cache: Interval,
+    quant_config: Mapping[str, JsonValue] | None = None,
+) -> Forecast:
+    """The forecast for a cache of so many bytes on a GPU, with no plan and no start to go by."""
     sheet = Worksheet()
     with sheet.attempt():
-        model = architecture_of(config)
-        sizes = given_block_size(arguments) or BlockSizes([GPU_BLOCK], "assumed", "most GPU backends'; a CPU's is 128")
+        options = options_of(architecture_of(config, quant_config), arguments)
         how = "as given" if cache.low == cache.high else "as given, and as a log would have rounded it"
         state_cache(sheet, sheet.show("cache", cache.scaled(1 / GIB), "GiB", how))
-        assess(sheet, model, arguments, sizes, cache)
+        assess(sheet, options, _usual_gpus(options), cache)
     return sheet.forecast()
 
 
-def given_block_size(arguments: Arguments) -> BlockSizes | None:
-    given = arguments.count("block_size", most=2**20)
-    if given is None:
-        return None
-    return BlockSizes([int(given.low)], given.status, arguments.origin("block_size"), sources=given.sources)
+def _usual_gpus(options: Options) -> Platforms:
+    arguments, model = options.arguments, options.model
+    gpus = [platform for platform in platforms_for(options, None) if not platform.device.is_cpu]
+    usual = likeliest(gpus, options, on_a_cpu=False)
+    possible = [platform for platform in gpus if platform.block_size == usual[0].block_size]
+    if not given_block_size(arguments):
+        how = "sparse MLA's" if model.is_sparse else "most GPU backends'"
+        return Platforms(possible, usual, "assumed", how + ("" if model.is_latent else "; a CPU's is 128"))
+    takes_a_gpu_for_granted = model.has_local_layers and arguments.value("async_scheduling") is None
+    given = arguments.as_known_as("block_size").at_best("assumed" if takes_a_gpu_for_granted else "confirmed")
+    return Platforms(possible, usual, given.status, arguments.origin("block_size"), given.sources)
 
 
 def state_cache(sheet: Worksheet, gib: Interval, expected: float | None = None) -> None:
@@ -61,62 +61,48 @@ def judge_floor(floor: Floor, figure: Interval) -> bool | None:
 
 def assess(
     sheet: Worksheet,
-    model: Architecture,
-    arguments: Arguments,
-    sizes: BlockSizes,
+    options: Options,
+    platforms: Platforms,
     cache: Interval | None,
     floors: Sequence[Floor] = (),
     any_length: bool = False,
 ) -> None:
     """`cache` is in bytes. Without it there is only the demand. Raises UnresolvedError."""
-    options = options_of(model, arguments)
-    context = _context(sheet, model, arguments, any_length)
-    basis = Interval.over([0], options.basis, Interval.exactly(0, sizes.status, sizes.sources))
-    every = _Layouts([Layout.of(model, options.cache, size) for size in sizes.possible], basis)
-    shown, block_sizes = every, sizes.possible
-    if sizes.likely:
-        shown = _Layouts([Layout.of(model, options.cache, sizes.likely)], basis.at_best("assumed"))
-        block_sizes = [sizes.likely]
-    size = Interval(min(block_sizes), max(block_sizes), "assumed" if sizes.likely else sizes.status, sizes.sources)
-    sheet.show("block size", size, "tokens", sizes.how)
-    _show_demand(sheet, model, options, shown, context)
+    show_layers(sheet, options)
+    if not _heads_divide(sheet, options):
+        return
+    context = _context(sheet, options.model, options.arguments, any_length)
+    basis = Interval.over([0], options.basis, Interval.exactly(0, platforms.status, platforms.sources))
+    every, shown = (Layouts.on(each, options, basis) for each in (platforms.possible, platforms.likely))
+    if is_a_guess := shown.costs(context) != every.costs(context):
+        shown = Layouts(shown.layouts, basis.at_best("assumed"))
+    show_demand(sheet, options, platforms, shown, context)
     if cache is None:
         return
-    _show_capacity(sheet, shown, context, cache, math.inf if any_length else model.context_limit.high)
-    if sizes.likely:
-        how = f"at any block size from {min(sizes.possible)} to {max(sizes.possible)}; the class rests on this"
-        sheet.show("capacity, any backend", every.tokens(cache, context), "tokens", how)
-
-    margin = every.margin(cache, context)
+    show_capacity(sheet, shown, context, cache, math.inf if any_length else options.model.context_limit.high)
+    tokens, margin = every.tokens(cache, context), every.margin(cache, context)
+    if is_a_guess:
+        how = "on every device, backend and release that it may meet; the class rests on this"
+        sheet.show("capacity, any backend", tokens, "tokens", how)
     says = "the cache holds one request of the full context, and the null block"
     sheet.conditions.append(
         Condition(name="cache", holds=margin.at_least(Interval.exactly(0)), status=margin.status, says=says)
     )
-    tokens = every.tokens(cache, context)
     sheet.conditions += [
         Condition(name="tokens", holds=judge_floor(f, tokens), status=tokens.status, says=f[1].text, gate=f[0])
         for f in floors
     ]
 
 
-@dataclass(frozen=True)
-class _Layouts:
-    layouts: Sequence[Layout]
-    basis: Interval
-
-    def each(self, figure: Callable[[Layout], float], *inputs: Interval) -> Interval:
-        return Interval.over(map(figure, self.layouts), self.basis, *inputs)
-
-    def of_cache(self, figure: Callable[[Layout, float], float], cache: Interval, *inputs: Interval) -> Interval:
-        """Every such figure grows with the cache, so the cache's ends give its ends."""
-        ends = (figure(layout, end) for layout in self.layouts for end in (cache.low, cache.high))
-        return Interval.over(ends, self.basis, cache, *inputs)
-
-    def tokens(self, cache: Interval, context: Interval) -> Interval:
-        return self.of_cache(lambda layout, size: layout.tokens(size, int(context.low)), cache, context)
-
-    def margin(self, cache: Interval, context: Interval) -> Interval:
-        return self.of_cache(lambda layout, size: int(size) - layout.need(int(context.low)), cache, context)
+def _heads_divide(sheet: Worksheet, options: Options) -> bool:
+    """vLLM refuses to start otherwise, so there is no cache to give a figure for."""
+    heads, gpus = options.model.query_heads, options.tensor_parallel
+    if heads is None or heads % gpus == 0:
+        return True
+    status = weakest((options.model.basis.status, options.arguments.as_known_as("tensor_parallel_size").status))
+    says = f"the model's {heads} attention heads divide evenly among {gpus} GPUs"
+    sheet.conditions.append(Condition(name="startup", holds=False, status=status, says=says))
+    return False
 
 
 def _context(sheet: Worksheet, model: Architecture, arguments: Arguments, any_length: bool) -> Interval:
@@ -125,7 +111,7 @@ def _context(sheet: Worksheet, model: Architecture, arguments: Arguments, any_le
     context = arguments.count("max_model_len", most=2**31)
     how = arguments.origin("max_model_len")
     if context is None:
-        context, how = replace(model.default_context, sources=model.sources), "the model's own, as none is given"
+        context, how = model.default_context, "the model's own, as none is given"
         if context.low != context.high or not arguments.complete:
             raise UnresolvedError("the context is not known: give the candidate a max_model_len")
     sheet.state_number("context", sheet.show("context", context, "tokens", how))
@@ -135,44 +121,3 @@ def _context(sheet: Worksheet, model: Architecture, arguments: Arguments, any_le
         status = weakest((limit.status, context.status))
         sheet.conditions.append(Condition(name="context", holds=limit.at_least(context), status=status, says=says))
     return context
-
-
-def _show_demand(sheet: Worksheet, model: Architecture, options: Options, shown: _Layouts, context: Interval) -> None:
-    cache, first, length = options.cache, shown.layouts[0], int(context.low)
-    fixed = _Layouts([first], options.basis)
-    heads = heads_per_gpu(model, cache.tensor_parallel)
-    how = f"2 x {heads} KV heads on a GPU x {model.head_dim} wide x {cache.kv_bytes} bytes"
-    sheet.show("token in a layer", fixed.each(lambda layout: layout.token_bytes), "bytes", how)
-    block = shown.each(lambda layout: layout.block_tokens)
-    layers = f"{model.attention_layers} attention" + f" + {cache.draft_layers} draft" * bool(cache.draft_layers)
-    request = "context / block, rounded up"
-    if recurrent := model.recurrent:
-        how = (
-            f"a convolution over {recurrent.kernel - 1} + {cache.speculative} speculative tokens at "
-            f"{cache.conv_bytes} bytes, and {recurrent.value_heads // cache.tensor_parallel} x {recurrent.value_dim} x "
-            f"{recurrent.key_dim} at {cache.state_bytes} bytes"
-        )
-        sheet.show("state of a GDN layer", fixed.each(lambda layout: layout.state_bytes), "bytes", how)
-        sheet.show("block", block, "tokens", "the least multiple of the block size whose page holds that state")
-        layers += f" and {recurrent.layers} GDN"
-        request = (
-            f"{first.attention_groups} x ({request}) + {first.state_blocks} for states, "
-            f"with prefix caching {'on' if cache.prefix_caching else 'off'}"
-        )
-    sheet.state_number("block_tokens", block)
-    sheet.show("group", fixed.each(lambda layout: layout.group_layers), "layers", f"of {layers} layers")
-    sheet.show("pool block", shown.each(lambda layout: layout.block_bytes), "bytes", "group x block x token in a layer")
-    sheet.show("request", shown.each(lambda layout: layout.request_blocks(length), context), "blocks", request)
-    demand = shown.each(lambda layout: layout.demand(length), context)
-    sheet.state_number("demand_bytes", sheet.show("demand", demand, "bytes", "request x pool block"))
-
-
-def _show_capacity(sheet: Worksheet, shown: _Layouts, context: Interval, cache: Interval, limit: float) -> None:
-    sheet.show("pool", shown.of_cache(Layout.pool_blocks, cache), "blocks", "cache / pool block, rounded down")
-    how = "pool / request x context, as the engine reports it"
-    sheet.state_range("tokens", sheet.show("capacity", shown.tokens(cache, context), "tokens", how))
-    how = "cache - demand - one pool block, the null block"
-    sheet.state_range("margin_bytes", sheet.show("margin", shown.margin(cache, context), "bytes", how))
-    longest = shown.of_cache(lambda layout, size: min(layout.longest_context(size), limit), cache)
-    how = "the model's own limit" if longest.low == limit else "the most that leaves the null block free"
-    sheet.state_range("longest_context", sheet.show("longest context", longest, "tokens", how))

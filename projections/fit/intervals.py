@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self, get_args
+from typing import Final, Literal, Self, get_args
 
 from ledger.events.bodies.base import File
 from ledger.events.bodies.forecasts import Place, Status, Step
@@ -14,8 +14,10 @@ GIB = 2**30
 LOG_ROUNDING = 0.005
 """vLLM prints GiB with two decimals."""
 
-Source = tuple[File | None, Citation]
-"""With no file, a place in the model's config."""
+QUANT_CONFIG: Final = "hf_quant_config.json"
+SourceFile = File | Literal["hf_quant_config.json"] | None
+"""The model's own files are stored only with the forecast. None is its config.json."""
+Source = tuple[SourceFile, Citation]
 
 
 class UnresolvedError(Exception):
@@ -86,7 +88,10 @@ def sources_of(observed: Observed) -> tuple[Source, ...]:
 
 
 def places(sources: Iterable[Source]) -> list[Place]:
-    files: dict[str, tuple[File | None, dict[Citation, None]]] = {}
+    files: dict[str, tuple[SourceFile, dict[Citation, None]]] = {}
     for file, citation in sources:
         files.setdefault(str(file), (file, {}))[1][citation] = None
-    return [Place(file=file, citations=list(citations)) for file, citations in files.values()]
+    return [
+        Place(file=file if isinstance(file, File) else None, in_quant_config=file == QUANT_CONFIG, citations=[*cited])
+        for file, cited in files.values()
+    ]

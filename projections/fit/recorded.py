@@ -1,6 +1,5 @@
 """A candidate's latest forecast, and what its real starts measured."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from ledger.events.facts import Fact
 from ledger.plan.comparison import is_number
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate
-from projections.fit.allocator import VERSIONS
+from projections.fit.allocator import VERSIONS, series
 from projections.fit.feasibility import INFEASIBLE, classify
 from projections.judge import verdicts
 from projections.judge.identity.gate import identify
@@ -57,7 +56,7 @@ class RecordedForecast:
 
     @property
     def rules_out(self) -> bool:
-        return self.forecast.feasibility in INFEASIBLE and not self.has_served
+        return self.forecast.feasibility in INFEASIBLE and not self.has_served and not _assumes_layers(self.forecast)
 
     @property
     def is_tested(self) -> bool:
@@ -83,26 +82,27 @@ def modeled_facts(history: History, entry: PlannedCandidate) -> list[Cited]:
         for modeled in history.decisions(FactsModeled, entry)[-1:]
         for fact in modeled.body.forecast.facts
         for place in fact.places
-        if (file := place.file or modeled.body.config)
+        if (file := modeled.body.file_of(place))
     ]
 
 
-def reason_not_to_prune(history: History, entry: PlannedCandidate, forecast: str) -> str | None:
+def reason_not_to_prune(history: History, entry: PlannedCandidate, event: str, forecast: Forecast) -> str | None:
     """Why a candidate is not to be pruned on this forecast, though the forecast finds it infeasible."""
     if has_served(history, entry):
         return "a real start of it came up"
-    if (version := entry.candidate.engine_version) and not _series(VERSIONS[0]) <= _series(version) <= _series(
-        VERSIONS[-1]
-    ):
+    if _assumes_layers(forecast):
+        return "its architecture's layers are only assumed"
+    version = entry.candidate.engine_version
+    if version and not series(VERSIONS[0]) <= series(version) <= series(VERSIONS[-1]):
         return f"the arithmetic is that of vLLM {' to '.join(VERSIONS)}, and its engine_version is {version}"
     prunings = verdicts.assess(history, entry).prunings
-    if any(pruning.retracted and pruning.pruned.body.forecast == forecast for pruning in prunings):
+    if any(pruning.retracted and pruning.pruned.body.forecast == event for pruning in prunings):
         return "its pruning on this forecast was retracted"
     return None
 
 
-def _series(version: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]{1,9}", version)[:2]]
+def _assumes_layers(forecast: Forecast) -> bool:
+    return any(step.name == "layers" and step.status == "assumed" for step in forecast.working)
 
 
 def outcome_of(view: RunView) -> JsonValue:

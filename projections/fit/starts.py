@@ -11,12 +11,8 @@ from ledger.plan.plan import Candidate
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate, Run
 from ledger.wording import short
-from projections.fit.allocator import DEFAULT_BLOCKS, Layout
-from projections.fit.architecture import Architecture
 from projections.fit.arguments import Arguments, as_started, declared
-from projections.fit.capacity import given_block_size
-from projections.fit.intervals import GIB, Interval, UnresolvedError, sources_of
-from projections.fit.options import options_of
+from projections.fit.intervals import GIB, Interval, sources_of
 from projections.fit.recorded import outcome_of
 from projections.judge.identity.gate import identify
 from projections.judge.run_view import RunView
@@ -61,6 +57,10 @@ class MeasuredStart:
             return Interval.logged(observed.value, sources_of(observed))
         return Interval.exactly(observed.value, "measured", sources_of(observed))
 
+    def said(self, name: str) -> str | None:
+        observed = self.view.fact(name)
+        return observed.value if observed and isinstance(observed.value, str) else None
+
     @property
     def total(self) -> Interval | None:
         """The device's memory in GiB, as the engine sees it."""
@@ -74,26 +74,6 @@ class MeasuredStart:
         """In GiB."""
         given = self.arguments.count("kv_cache_memory_bytes", least=0)
         return given.scaled(1 / GIB) if given and given.low else self.measured("engine.kv_cache_gib")
-
-    def block_sizes(self, model: Architecture) -> list[int] | None:
-        """Those at which the arithmetic gives what this start logged. None where the log is no test of it."""
-        tokens, context = self.measured("engine.kv_cache_tokens"), self.measured("engine.max_model_len")
-        block = self.measured("engine.attention_block_tokens")
-        try:
-            cache, given, options = self.cache, given_block_size(self.arguments), options_of(model, self.arguments)
-            sizes = given.possible if given else DEFAULT_BLOCKS
-            layouts = {size: Layout.of(model, options.cache, size) for size in sizes}
-        except UnresolvedError:
-            return None
-        if not (tokens and cache and context and context.low >= 1 and self.arguments.complete):
-            return None
-        length = int(context.low)
-        return [
-            size
-            for size, layout in layouts.items()
-            if layout.tokens(cache.low * GIB, length) <= tokens.low <= layout.tokens(cache.high * GIB, length)
-            and (block is None or block.low == layout.block_tokens)
-        ]
 
 
 def comparable_runs(history: History, entry: PlannedCandidate) -> list[Run]:

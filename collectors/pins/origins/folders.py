@@ -36,16 +36,18 @@ def read(path: Path, typed: str, base: Path, asked: str | None = None, known: Se
         raise InputError("the folder holds no file")
     found, stamp = dict(sorted(found.items())), _stamp(found)
     files = next((pin.files for pin in known if pin.stamp == stamp), None) or _hashed(folder, found, bool(snapshot))
-    config = _start_of(found.get(model_files.CONFIG), model_files.CONFIG_BYTES)
+    names = (model_files.CONFIG, model_files.QUANT_CONFIG)
+    contents = {name: _start_of(found.get(name), model_files.CONFIG_BYTES) for name in names}
     if _stamp(found) != stamp:
         raise Unreachable("its files changed while they were hashed: try again when nothing is writing to them")
-    if not any(file.path == model_files.CONFIG and file.sha256 == sha256(config) for file in files):
-        config = b""
+    digests = {file.path: file.sha256 for file in files}
+    config, quant_config = (data if digests.get(name) == sha256(data) else b"" for name, data in contents.items())
 
     listing, whole = model_files.listing(files), snapshot if snapshot and not snapshot.within else None
     return Found.of(
         listing,
         config=config or None,
+        quant_config=(config and quant_config) or None,
         downloaded_at=whole.commit if whole else _downloaded_at(folder, files),
         source="folder",
         name=whole.model if whole else name_of(folder),

@@ -105,6 +105,7 @@ def read(locator: Locator, timeouts: Timeouts, known: Sequence[SourcePinned] = (
     return Found.of(
         model_files.listing(files),
         config=config,
+        quant_config=config and fetched.get(model_files.QUANT_CONFIG),
         notes=[f"files with a size and no digest, being past the limits or withheld: {bare:,}"] if bare else [],
         source="hub",
         name=locator.name,

@@ -1,14 +1,14 @@
 """Facts that were computed, which can rule a candidate out and never pass a gate."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
 from ledger.events.bodies.base import File, ObjectRef
 from ledger.events.bodies.decisions import Decision
 from ledger.events.facts import Citation
-from ledger.model import Digest, Model, Name
+from ledger.model import Digest, Model, Name, Since
 from ledger.wording import short
 
 Status = Literal["measured", "confirmed", "estimated", "assumed", "unknown"]
@@ -28,7 +28,8 @@ Feasibility = Literal[
 
 class Place(Model):
     file: File | None = None
-    """None for the model's config."""
+    """None for the model's config.json, and for its hf_quant_config.json."""
+    in_quant_config: Annotated[bool, Since(2)] = False
     citations: list[Citation] = Field(min_length=1)
 
 
@@ -81,6 +82,7 @@ class FactsModeled(Decision):
     method: int
     """The version of the arithmetic."""
     config: File | None = None
+    quant_config: Annotated[File | None, Since(2)] = None
     starts: dict[Digest, list[Digest]] = {}
     """By run, the events with its facts, of the starts that the forecast could draw on."""
     chosen: Digest | None = None
@@ -90,8 +92,11 @@ class FactsModeled(Decision):
     forecast: Forecast
 
     def objects(self) -> Sequence[ObjectRef]:
-        files = [self.config, *(place.file for fact in self.forecast.facts for place in fact.places)]
+        files = [self.config, self.quant_config, *(place.file for fact in self.forecast.facts for place in fact.places)]
         return list(dict.fromkeys(file.object for file in files if file))
+
+    def file_of(self, place: Place) -> File | None:
+        return place.file or (self.quant_config if place.in_quant_config else self.config)
 
     def summary(self) -> str:
         return f"candidate {short(self.candidate)}: {self.forecast.feasibility}"

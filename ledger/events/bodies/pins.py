@@ -31,7 +31,7 @@ class ModelFile(Model):
     claimed_sha256: Digest | None = None
     """As the hub, or its cache, states it."""
     file: File | None = None
-    """Only config.json is kept."""
+    """Only config.json and hf_quant_config.json are kept."""
 
 
 class ModelClaims(Model):

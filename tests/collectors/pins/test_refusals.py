@@ -210,7 +210,7 @@ def test_fit_masks_what_it_fetches_and_escapes_a_revision(hub):
     hub.otherwise = lambda request: paths.append(request.path) or json.dumps({"token": secret}).encode()
     config = ModelConfig.from_hub(MODEL, "refs/pr/1")
     assert secret.encode() not in config.content and config.masked_lines == [1]
-    assert paths == [f"/{MODEL}/resolve/refs%2Fpr%2F1/config.json"]
+    assert paths == [f"/{MODEL}/resolve/refs%2Fpr%2F1/{name}" for name in ("config.json", "hf_quant_config.json")]
 
 
 def test_a_mirror_without_tls_serves_fit_and_no_pin(workspace, monkeypatch):

@@ -81,11 +81,6 @@ def test_the_models_own_limit(rope, answers):
 @pytest.mark.parametrize(
     ("config", "flags", "named"),
     [
-        ({**DENSE, "model_type": "deepseek_v3", "kv_lora_rank": 512}, "", "MLA"),
-        ({**DENSE, "model_type": "phi3", "sliding_window": 2047}, "", "sliding windows"),
-        ({**DENSE, "model_type": "mistral"}, "", "sliding windows"),
-        ({**DENSE, "layer_types": ["sliding_attention"] * 30}, "", "'sliding_attention'"),
-        ({**DENSE, "model_type": "nemotron_h", "hybrid_override_pattern": "M*M"}, "", "Mamba2"),
         ({**DENSE, "num_kv_shared_layers": 10}, "", "KV sharing"),
         ({**DENSE, "model_type": "novel"}, "", "'novel'"),
         ({"model_type": "listener", "text_config": DENSE}, "", "'listener'"),
@@ -93,7 +88,7 @@ def test_the_models_own_limit(rope, answers):
         ({**DENSE, "quantization_config": {"kv_cache_scheme": {"num_bits": 8}}}, "", "quantization_config"),
         (DENSE, "--kv-cache-dtype nvfp4", "'nvfp4'"),
         (DENSE, "-pp 2", "pipeline"),
-        (DENSE, "-tp 2", "3 KV heads among 2"),
+        ({**DENSE, "num_attention_heads": 6}, "-tp 2", "3 KV heads among 2"),
         (DENSE, "--config serve.yaml", "--config"),
         (DENSE, '--hf-overrides {"head_dim":8}', "--hf-overrides"),
         (DENSE, "--max-model-len -1", "by itself"),

@@ -1,0 +1,1 @@
+"""What a model's config says about its cache. `architecture.py` is the way in."""
