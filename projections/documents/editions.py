@@ -53,7 +53,7 @@ _OBSERVED = {
     "profile.json": "engine/version|resolved/**|hardware/(driver|accelerators/**)",
     "evaluation.json": "evaluation/results/*/value",
 }
-_SAYS_NOTHING_OBSERVED = re.compile(r"unknown|\[withheld\]|[a-z ]+; not observed|none requested")
+_SAYS_NOTHING_OBSERVED = re.compile(r"unknown|\[withheld\]|[a-z ]+; not observed|none requested|.* \(declared\)")
 _VERDICT_AND_WORDS = re.compile(r"/gate_state/.+|/evaluation/aggregation")
 _QUOTED_VALUE = re.compile(r"([\w-]+\.[\w.-]+) is ('[^']*'|[^ ;]*[^ ,;])")
 

@@ -58,6 +58,7 @@ def test_it_says_that_verdicts_hold_only_where_none_has_drifted(live):
         ("cpu/gates.json", "/candidates/smollm/gates/identity/runs/0/checks", []),
         ("cpu/packet.json", "/gate_state/smollm~1context", "passed: in other words"),
         ("cpu/packet.json", "/targets/0/configuration", "less than we now say"),
+        ("cpu/packet.json", "/targets/0/hardware", "H100 (declared)"),
         ("cpu/qualification.json", "/qualifications/0/hardware/ramGb", None),
         ("cpu/qualification.json", "/qualifications/0/pins/harness", "another name"),
         ("cpu/smollm/profile.json", "/resolved/dtype", "left to the engine; not observed"),
