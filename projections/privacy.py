@@ -17,7 +17,7 @@ KERNELS = "engine.kernels."
 _OWN_WORDS = re.compile(r"[a-z_]{1,20}|[0-9a-f]{64}")
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
 _STANDARD_ROUTE = re.compile(r"/v[12](?:/[a-z_{}]{1,30}){1,4}|/(?:health|metrics|version|load|ping|(?:de)?tokenize)")
-_KERNEL_NAMES = re.compile(r"\w[\w ,/+()-]{0,399}")
+_KERNEL_NAMES = re.compile(r"\w[\w ,/+()>-]{0,399}")
 _NAME_PRODUCTS = {
     "engine.version",
     "engine.revision",

@@ -13,27 +13,37 @@ _RUNS_ANOTHER = re.compile(
     r"|npx|uvx?|pipx|poetry|pdm|hatch|pixi|conda|micromamba|npm|pnpm|yarn|go"
 )
 _VERBS = ("run", "exec", "tool", "dlx")
-_TAKES_A_VALUE = re.compile(r"--(?:with|from|python|project|directory|package|spec|name|prefix|group|extra)|-[pnWX]")
-_IN_LINE = ("-c", "-e", "--eval", "-")
-_NO_PROGRAM = re.compile(r"-.*|[0-9][0-9.,-]*[smhd]?|\w+=.*", re.DOTALL)
-_NAME = re.compile(r"[\w.+-]{1,80}")
+_TAKES_A_VALUE = re.compile(r"--(?:with|from|python|project|package|spec|name|group|extra|env-file|signal)|-[pnsWX]")
+_STANDS_ALONE = re.compile(r"-[myqBx]|--(?:yes|quiet|frozen|no-[\w-]+)|[0-9][0-9.,-]*[smhd]?|[\w-]+=(?!=).*", re.DOTALL)
+_PREPARES = ("touch", "sed", "awk", "jq", "date", "mktemp", "tar", "unzip", "head", "cut", "tr", "read", "wget")
+_NAME = re.compile(r"\w[\w.+-]{0,79}")
 
 
 def harness_name(command: Sequence[str]) -> str:
     """Of a script's programs, the first that does more than prepare, else the first request that it sends."""
+
+    def place(words: Sequence[str]) -> tuple[bool, bool]:
+        return is_chore(words) or _name(words[0]) in _PREPARES, _name(words[0]) != "curl"
+
     programs = [[*dropwhile(shell.BEFORE_A_PROGRAM.fullmatch, words)] for words in shell.programs(command)]
-    ranked = sorted(filter(None, programs), key=lambda words: (is_chore(words), _name(words[0]) != "curl"))
-    name = _launched(ranked[0]) if ranked else ""
+    first = min(filter(None, programs), key=place, default=None)
+    name = _launched(first) if first else ""
     return name if _NAME.fullmatch(name) else _name(command[0])
 
 
 def _launched(words: Sequence[str]) -> str:
+    """Behind an option that is not known here may stand its value, such as a host, so the launcher's name stays."""
     name, rest = _name(words[0]), list(words[1:])
     if not _RUNS_ANOTHER.fullmatch(name):
         return name
-    while rest and rest[0] not in _IN_LINE and (rest[0] in _VERBS or _NO_PROGRAM.fullmatch(rest[0])):
-        del rest[: 2 if _TAKES_A_VALUE.fullmatch(rest[0]) else 1]
-    return _launched(rest) if rest and rest[0] not in _IN_LINE else name
+    while rest:
+        if _TAKES_A_VALUE.fullmatch(rest[0]):
+            del rest[:2]
+        elif rest[0] in _VERBS or _STANDS_ALONE.fullmatch(rest[0]) or (rest[0] == "-u" and name.startswith("py")):
+            del rest[0]
+        else:
+            break
+    return _launched(rest) if rest and not rest[0].startswith("-") else name
 
 
 def _name(word: str) -> str:

@@ -2,8 +2,9 @@
 
 import re
 
-from ledger.events.bodies.pins import ModelFile, SourcePinned
+from ledger.events.bodies.pins import SourcePinned
 from ledger.plan.engines import engine_named
+from ledger.plan.plan import Candidate
 from ledger.state.run import Observed
 from projections.judge.run_view import RunView
 
@@ -21,38 +22,40 @@ _SHARD = re.compile(r"-\d+-of-\d+(?=\.gguf$)")
 _BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 
-def _weights(pin: SourcePinned) -> tuple[str | None, list[ModelFile]]:
-    """A repository often holds its weights in several formats, and other copies in folders."""
-    for name, pattern in _WEIGHTS:
-        if files := [file for file in pin.files if "/" not in file.path and re.fullmatch(pattern, file.path)]:
-            return name, files
-    return None, []
+class Checkpoint:
+    """A repository often holds its weights in several formats, and other copies in folders. A server reads one."""
 
+    def __init__(self, pin: SourcePinned, candidate: Candidate) -> None:
+        self._pin, self._top = pin, [file for file in pin.files if "/" not in file.path]
+        reads_gguf = candidate.engine == "llama.cpp" or candidate.model.endswith(".gguf")
+        kinds = [(name, pattern) for name, pattern in _WEIGHTS if name == "gguf" or not reads_gguf]
+        found = ((name, [file for file in self._top if re.fullmatch(pattern, file.path)]) for name, pattern in kinds)
+        self.format, self._weights = next((each for each in found if each[1]), (None, []))
 
-def weights_format(pin: SourcePinned) -> str | None:
-    return _weights(pin)[0]
+    @property
+    def weights_bytes(self) -> int | None:
+        """None for a repository of several GGUF models."""
+        models = {_SHARD.sub("", file.path) for file in self._pin.files if re.fullmatch(_GGUF, file.path)}
+        is_one = self.format != "gguf" or len(models) == 1
+        return sum(file.size for file in self._weights) if self._weights and is_one else None
 
+    @property
+    def download_bytes(self) -> int | None:
+        """Those weights, and the config, tokenizer and other small files beside them."""
+        others = (file.size for file in self._top if not _ANY_WEIGHTS.fullmatch(file.path))
+        return None if self.weights_bytes is None else self.weights_bytes + sum(others)
 
-def weights_bytes(pin: SourcePinned) -> int | None:
-    """None for a repository of several GGUF files, of which a server reads one."""
-    name, files = _weights(pin)
-    is_one_model = (
-        name != "gguf" or len({_SHARD.sub("", file.path) for file in pin.files if re.fullmatch(_GGUF, file.path)}) == 1
-    )
-    return sum(file.size for file in files) if files and is_one_model else None
+    @property
+    def dtype(self) -> str | None:
+        """A config.json beside a GGUF file is that of the model which it was made from."""
+        return None if self.format == "gguf" else self._pin.claims.dtype
 
-
-def download_bytes(pin: SourcePinned) -> int | None:
-    """Those weights, and the config, tokenizer and other small files beside them."""
-    others = (file.size for file in pin.files if "/" not in file.path and not _ANY_WEIGHTS.fullmatch(file.path))
-    return None if (weights := weights_bytes(pin)) is None else weights + sum(others)
-
-
-def quantization(pin: SourcePinned) -> str | None:
-    """A config.json may leave its quantization to another file, so `none` also takes weights of the full size."""
-    claims, size = pin.claims, weights_bytes(pin) or 0
-    full_size = (claims.parameters or 0) * _BYTES.get(claims.dtype or "", 0)
-    return claims.quantization or ("none" if 0 < full_size <= size else None)
+    @property
+    def quantization(self) -> str | None:
+        """A config.json may leave its quantization to another file, so `none` also takes weights of the full size."""
+        full_size = (self._pin.claims.parameters or 0) * _BYTES.get(self.dtype or "", 0)
+        claimed = None if self.format == "gguf" else self._pin.claims.quantization
+        return claimed or ("none" if 0 < full_size <= (self.weights_bytes or 0) else None)
 
 
 def sign_of_no_quantization(view: RunView) -> Observed | None:

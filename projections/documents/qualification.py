@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ledger.events.bodies.pins import SourcePinned
 from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Task
@@ -174,18 +173,18 @@ def _pins(protocol: TaskProtocol, view: RunView) -> Traced:
     candidate, pins = view.entry.candidate, pins_for(protocol.history, view.entry)
     name, cached = hub_identity(candidate.model)
     revision = candidate.revision or cached
-    pinned = [*filter(None, (pins.model, pins.folder))]
+    pinned = [(pin, model_files.Checkpoint(pin.body, candidate)) for pin in (pins.model, pins.folder) if pin]
 
-    def from_a_pin(read: Callable[[SourcePinned], Any]) -> Traced | None:
-        return next((Traced(value, [pin.event]) for pin in pinned if (value := read(pin.body)) is not None), None)
+    def from_a_pin(read: Callable[[model_files.Checkpoint], Any]) -> Traced | None:
+        return next((Traced(value, [pin.event]) for pin, files in pinned if (value := read(files)) is not None), None)
 
-    weights = from_a_pin(model_files.weights_bytes)
+    weights = from_a_pin(lambda files: files.weights_bytes)
     model = {
         "id": f"{candidate.engine}/{view.entry.name}",
         "revision": f"{name}@{revision}" if name and revision else name,
-        "quantization": _quantization(view, from_a_pin(model_files.quantization)),
+        "quantization": _quantization(view, from_a_pin(lambda files: files.quantization)),
         "contextWindow": _published(view, "engine.max_model_len"),
-        "downloadBytes": from_a_pin(model_files.download_bytes),
+        "downloadBytes": from_a_pin(lambda files: files.download_bytes),
         "weightsGb": replace(weights, value=-(-weights.value // _GIB)) if weights else _logged_weights(view),
     }
     described = {"harness": harness_name(protocol.task.command), "host": candidate.engine, "model": model}

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from ledger.events.facts import MASK
 from ledger.events.locator import Locator
+from ledger.plan import shell
 from ledger.plan.command_line import (
     Options,
     aliases_for,
@@ -36,11 +37,18 @@ _CHOICE = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[\w.,:+|-]{1,80}")
+_IDENTIFIES = re.compile(
+    r"\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{8}-[0-9a-f]{4}-|(?<![\w.-])[a-z0-9.-]+:\d{2,5}\b|(?:[0-9a-f]{0,4}:){3}"
+    r"|\.(?:com|net|org|io|ai|dev|corp|internal|local|lan|svc|example)\b",
+    re.IGNORECASE,
+)
+_USUAL_FOLDER = re.compile(r"(?:model|checkpoint|ckpt|weight|tokenizer|draft|output|out|run|data|cache|tmp|work)s?/.*")
 _NAMES_A_MODEL = re.compile(r"(?:.*[._])?(?:model|tokenizer)")
 _OF_THE_ENGINE = re.compile(
     r"(?:VLLM|SGLANG|SGL|LLAMA_ARG|GGML|CUDA|NCCL|HIP|HSA|ROCM|PYTORCH|TORCH|TORCHINDUCTOR|TRITON|FLASHINFER|OMP|MKL)_\w+"
 )
 _NO_SETTING = re.compile(r".*(?:_PORT|_IP|_HOST|_IFNAME|_KEY|_STATS)")
+_OF_DATA_PARALLELISM = tuple(f"data_parallel_{end}" for end in ("backend", "size_local", "hybrid_lb", "external_lb"))
 _OF_A_CONTAINER = ("shm_size", "memory_limit", "ipc", "runtime", "ulimits")
 
 
@@ -70,7 +78,9 @@ def _with_all_values(candidate: Candidate) -> Options:
 
 def is_setting(name: str) -> bool:
     """As against where the server listens, whom it lets in and what it logs."""
-    return not NOT_THE_SETUP.fullmatch(name.partition(".")[0])
+    head = name.partition(".")[0]
+    is_elsewhere = NOT_THE_SETUP.fullmatch(head) and head not in _OF_DATA_PARALLELISM
+    return not is_elsewhere and not _IDENTIFIES.search(name)
 
 
 def setting_text(name: str, value: JsonValue) -> str:
@@ -80,10 +90,10 @@ def setting_text(name: str, value: JsonValue) -> str:
     if not isinstance(value, str | dict):
         return json.dumps(value)
     if isinstance(value, str) and MASK not in value:
-        if _CHOICE.fullmatch(name) and _WORD.fullmatch(value):
+        if _CHOICE.fullmatch(name) and _WORD.fullmatch(value) and not _IDENTIFIES.search(value):
             return value
         model, commit = hub_identity(value)
-        if model and "/" in model and _NAMES_A_MODEL.fullmatch(name):
+        if model and "/" in model and _NAMES_A_MODEL.fullmatch(name) and not _USUAL_FOLDER.fullmatch(model):
             return f"{model}@{commit}" if commit else model
     return WITHHELD
 
@@ -101,11 +111,22 @@ def recipe_settings(candidate: Candidate) -> dict[str, str]:
 
 def _is_label(value: JsonValue) -> TypeGuard[str]:
     """What someone wrote in `settings` is there to be read, unless it is a path or an address."""
-    return isinstance(value, str) and bool(value) and not re.search(r"[/\\@]", value) and MASK not in value
+    if not isinstance(value, str) or not value:
+        return False
+    return not (re.search(r"[/\\@]", value) or _IDENTIFIES.search(value) or MASK in value)
+
+
+def _variables(candidate: Candidate) -> dict[str, str]:
+    """Those of `env`, and those that the command exports or puts before its server, as `docker run -e` does too."""
+    server = possible_servers(candidate)[0].words
+    programs = takewhile(lambda words: words != server, shell.programs(candidate.whole_command))
+    words = [*(word for words in programs if words[:1] == ["export"] for word in words), *server]
+    found = (shell.ASSIGNMENT.fullmatch(word.removeprefix("--env=")) for word in words)
+    return candidate.env | {each[1]: each[2] for each in found if each}
 
 
 def _surroundings(candidate: Candidate) -> Iterator[tuple[str, str]]:
-    for name, value in sorted(candidate.env.items()):
+    for name, value in sorted(_variables(candidate).items()):
         if _OF_THE_ENGINE.fullmatch(name) and not _NO_SETTING.fullmatch(name):
             is_numbers = re.fullmatch(r"[0-9]{1,9}(?:[,|-][0-9]{1,4})*", value)
             yield f"env.{name}", value if is_numbers else setting_text(name, typed(value))

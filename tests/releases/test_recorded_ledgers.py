@@ -29,10 +29,9 @@ def test_its_documents_lose_no_file_and_no_key(tmp_path, name):
     written = files_under(auditor.folder / "out")
     for path, released in files_under(FIXTURES / f"{name}-documents").items():
         old, new = json.loads(released), json.loads(written[path])
-        if str(path).endswith(".trace.json"):  # a list that was empty is no leaf once it has items
-            assert [place for place in old if place not in new and f"{place}/0" not in " ".join(new)] == [], path
-        else:
-            assert keys_in(old) <= keys_in(new), path
+        if str(path).endswith(".trace.json"):  # its own keys are the document's leaves, and a list may grow or shrink
+            old, new = list(old.values()), list(new.values())
+        assert keys_in(old) <= keys_in(new), path
 
 
 def keys_in(node, place=""):

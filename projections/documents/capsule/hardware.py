@@ -31,9 +31,12 @@ def hardware(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
         setup.declared(table.accelerator or declared.gpu, line),
         on_cpu and on_cpu.saying("CPU; the log does not name its model"),
     )
+    sampled = None if on_cpu else setup.observed("gpu.count")
+    # Samples may hold idle GPUs too, or be those of one node among several.
+    counted = used if sampled and used and used.basis == "observed" else sampled
     number = fill(
         "accelerator_count",
-        (cpu or on_cpu).saying(1) if on_cpu else setup.observed("gpu.count"),
+        (cpu or on_cpu).saying(1) if on_cpu else counted,
         setup.declared(setup.declared_devices),
         used,
     )
@@ -48,7 +51,7 @@ def hardware(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
         "driver": fill("driver", driver, setup.declared(table.driver or declared.driver, line)),
         "compute_stack": fill("compute_stack", setup.declared(table.compute_stack, line), _stack(setup, on_cpu)),
         "interconnect": fill("interconnect", setup.declared(table.interconnect, line), alone),
-        "topology": fill("topology", setup.declared(table.topology, line), _topology(setup, used)),
+        "topology": fill("topology", setup.declared(table.topology, line), _topology(setup, used, sampled)),
     }
 
 
@@ -63,15 +66,17 @@ def _stack(setup: Setup, on_cpu: SourcedValue | None) -> SourcedValue | None:
     return setup.observed("engine.device", lambda device: f"{_STACKS.get(device, device)}; its version is not logged")
 
 
-def _topology(setup: Setup, used: SourcedValue | None) -> SourcedValue | None:
+def _topology(setup: Setup, used: SourcedValue | None, sampled: SourcedValue | None) -> SourcedValue | None:
     """The machine is the one that started the server, which may have had ranks on others."""
     parts = [used.saying(count(used.value, "rank"))] if used else []
+    if used and sampled and sampled.value not in (None, used.value):
+        parts.append(sampled.saying(f"{count(sampled.value, 'GPU')} sampled"))
     machine = [setup.observed(f"server.{name}") for name in ("os", "arch", "cpu_count")]
     machine.append(setup.observed("server.ram_gib", math.floor))
     if all(each and each.value for each in machine) and all(view.run.mode == "launched" for view in setup.witnesses):
         system, arch, cores, ram = (each.value for each in filter(None, machine))
         parts.append(combined(f"started on {system} {arch} with {count(cores, 'core')} and {ram} GiB of RAM", *machine))
-    return combined("; ".join(part.value for part in parts), *parts) if parts else None
+    return combined("; ".join(part.value for part in parts), *parts, basis=parts[0].basis) if parts else None
 
 
 def _processor(setup: Setup, on_cpu: SourcedValue) -> SourcedValue | None:

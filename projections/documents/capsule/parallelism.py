@@ -32,9 +32,11 @@ def ranks(setup: Setup) -> SourcedValue | None:
         factors.append(prefill)
     elif setup.mentions(_PREFILL_CONTEXT):
         return None
-    if not setup.engine.has_vllm_internals or not all(each.value and each.facts for each in factors):
+    has_begun = setup.engine.has_vllm_internals and degrees["tensor"].basis == "observed"
+    if not has_begun or not all(each.value and each.facts for each in factors):
         return None
-    return combined(math.prod(each.value for each in factors), *factors)
+    weakest = next((each.basis for each in factors if each.basis != "observed"), "observed")
+    return combined(math.prod(each.value for each in factors), *factors, basis=weakest)
 
 
 def _one(setup: Setup, name: str) -> SourcedValue | None:

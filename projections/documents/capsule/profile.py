@@ -9,7 +9,7 @@ from ledger.state.run import Observed
 from ledger.wording import short
 from projections.documents.capsule.engine import engine
 from projections.documents.capsule.evidence_list import EvidenceList
-from projections.documents.capsule.field_resolver import FieldResolver
+from projections.documents.capsule.field_resolver import FieldResolver, combined
 from projections.documents.capsule.hardware import hardware
 from projections.documents.capsule.release import differing_files
 from projections.documents.capsule.resolved import resolved
@@ -21,7 +21,12 @@ from projections.judge.trace import Traced, constant
 _SEED = ("seed",)
 _ALSO_EXCLUDED = ("prompts", "responses", "reasoning traces")
 _HTTP = "OpenAI-compatible HTTP"
-_APIS = ("completions", "chat/completions", "responses", "messages", "embeddings", "rerank", "audio/transcriptions")
+_APIS = {
+    "generate": ("completions", "chat/completions", "responses", "messages"),
+    "embed": ("embeddings",),
+    "score": ("rerank",),
+    "transcription": ("audio/transcriptions",),
+}
 
 
 def profile(setup: Setup, sheet: FieldResolver, digests: Sequence[Traced]) -> Traced:
@@ -69,14 +74,14 @@ def _number(value: Any) -> str | None:
 
 
 def _endpoints(setup: Setup) -> Traced:
-    def in_words(routes: Any) -> str:
-        served = [name for name in _APIS if isinstance(routes, list) and f"/v1/{name}" in routes]
-        return f"{_HTTP}: {', '.join(served)}" if served else "HTTP, with no route of OpenAI's API"
-
-    known = setup.observed("engine.routes", in_words)
-    if known and known.value:
-        return known
-    return Traced(_HTTP if known or setup.candidate.is_live else "unknown", [setup.plan])
+    """Older vLLM lists every route, so one counts only where the model has the task for it."""
+    routes, tasks = setup.observed("engine.routes"), setup.observed("engine.tasks")
+    if routes and routes.value and tasks and tasks.value:
+        served = [api for task in tasks.value for api in _APIS.get(task, ()) if f"/v1/{api}" in routes.value]
+        return combined(f"{_HTTP}: {', '.join(served)}" if served else _HTTP, routes, tasks)
+    return Traced(
+        _HTTP if routes or setup.candidate.is_live else "unknown", [setup.plan], routes.facts if routes else ()
+    )
 
 
 def _refer(setup: Setup, sheet: FieldResolver, evidence: EvidenceList) -> list[Traced]:

@@ -87,13 +87,14 @@ def _is_text_alone(pin: SourcePinned) -> bool:
 
 def _checkpoint(setup: Setup, pin: Pin, source: Traced) -> dict[str, Traced]:
     """An engine may quantize what it loads, so a log speaks for the checkpoint only where it shows none."""
-    if not (kind := model_files.weights_format(pin.body)):
+    files = model_files.Checkpoint(pin.body, setup.candidate)
+    if not files.format:
         return {}
-    claimed = model_files.quantization(pin.body)
+    claimed = files.quantization
     plain = [seen for view in setup.witnesses if (seen := model_files.sign_of_no_quantization(view))][:1]
     weights = {
-        "format": kind,
-        "dtype": line(pin.body.claims.dtype or "unknown"),
+        "format": files.format,
+        "dtype": line(files.dtype or "unknown"),
         "quantization": Traced("none", facts=plain) if plain and not claimed else line(claimed or "unknown"),
         "evidence_refs": [source],
     }

@@ -24,7 +24,8 @@ def resolved(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
         known = choices(setup, name, getattr(setup.table, name), word)
         return sheet.fill(name, f"capsule.{name}", *known, *lesser, otherwise=_ENGINES_CHOICE)
 
-    in_checkpoint = claims.dtype and word(claims.dtype)
+    files = pin and model_files.Checkpoint(pin.body, setup.candidate)
+    in_checkpoint = files and word(files.dtype)
     dtype = text("dtype", pinned(pin, in_checkpoint and f"left to the engine; the checkpoint has {in_checkpoint}"))
     unquantized = _unquantized(setup)
     quantization = sheet.fill(
@@ -32,7 +33,7 @@ def resolved(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
         "capsule.weight_quantization",
         unquantized,
         *choices(setup, "weight_quantization", setup.table.weight_quantization, word),
-        pinned(pin, pin and word(model_files.quantization(pin.body))),
+        pinned(pin, files and word(files.quantization)),
         otherwise="as the checkpoint has it; not observed",
     )
     return {
@@ -42,7 +43,7 @@ def resolved(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
         "load_format": text(
             "load_format",
             setup.observed("engine.checkpoint_format", word),
-            pinned(pin, pin and model_files.weights_format(pin.body)),
+            pinned(pin, files and files.format),
             setup.observed("engine.load_format", lambda _: "auto (the log names no file format)"),
         ),
         "context_tokens": _context(setup, sheet, claims),

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ledger.schemas.kingdom.parts import MOST_TEXTS
+from ledger.schemas.kingdom.walk import REASONING
 from ledger.schemas.kingdom.words import squash
 from ledger.state.run import Observed
 from projections.documents.capsule.choices import ARGUMENTS
@@ -34,7 +35,12 @@ _IN_EFFECT = {
     "enforce_eager": ("engine.eager",),
     **{f"{step}_context_parallel_size": (f"engine.{step}_context_parallel",) for step in ("decode", "prefill")},
     **{name: (f"engine.{name}",) for name in ("cudagraph_mode", "kv_cache_layout", "trust_remote_code")},
-    **{name: (f"engine.{name}",) for name in ("tasks", "modalities", "checkpoint_gib")},
+    **{name: (f"engine.{name}",) for name in ("tasks", "checkpoint_gib", "gpu_model", "gpu_memory_gib")},
+    "modalities_at_least": ("engine.modalities",),
+    # SGLang's names for the memory fraction and the batch limits
+    **dict.fromkeys(("mem_fraction_static", "max_total_tokens", "page_size", "schedule_policy"), ()),
+    **dict.fromkeys(("max_running_requests", "chunked_prefill_size", "max_prefill_tokens"), ()),
+    **dict.fromkeys(("disable_radix_cache", "disable_cuda_graph"), ()),
 }
 _TOLD_IN_PART = ("speculative_decoding", "rope_overrides")
 _TOLD_ELSEWHERE = {"seed", "engine_version"} | {
@@ -54,7 +60,8 @@ def settings(setup: Setup, sheet: FieldResolver, evidence: EvidenceList) -> tupl
     further = {}
     for name, value in known.items():
         key = identifier(name, observations)
-        if key and len(observations) < MOST_TEXTS and not _POSES_AS_A_DIGEST.search(squash(key)):
+        is_refused = not key or squash(key) in REASONING or _POSES_AS_A_DIGEST.search(squash(key))
+        if len(observations) < MOST_TEXTS and not is_refused:
             observations[key] = _observation(setup, key, value, evidence)
         else:
             further[f"{name} {line(value.value)}"] = value

@@ -239,7 +239,9 @@ def test_sampled_gpus_are_observed_hardware_and_nothing_private_is_published(wor
     uuids = [f"GPU-{digit * 8}-1111-2222-3333-444455556666" for digit in "ab"]
     rows = "".join(f"{at}, {uuid}, NVIDIA L4, 570.86.15, 100 MiB\n" for at, uuid in enumerate(uuids))
     log = with_arguments("'load_format': 'nas.corp/x', 'speculative_config': {'model': '/home/ada/draft'}")
-    log = log.replace("device_config=cpu", "device_config=cuda")
+    log = log.replace("device_config=cpu", "device_config=cuda").replace(
+        "tensor_parallel_size=1", "tensor_parallel_size=2"
+    )
     workspace.collect(
         log=log, gpu="index, uuid, name, driver_version, memory.free [MiB]\n" + rows, score={"model": "node7"}
     )

@@ -1,14 +1,16 @@
 import pytest
 
 from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
-from projections.documents import model_files
+from ledger.plan.plan import Candidate
+from projections.documents.model_files import Checkpoint
 
 SMALL = {"config.json": 1, "tokenizer.json": 2}
 
 
-def pinned(files, **claims):
+def pinned(files, engine="vllm", **claims):
     listed = [ModelFile(path=path, size=size) for path, size in files.items()]
-    return SourcePinned.model_construct(files=listed, claims=ModelClaims(**claims))
+    pin = SourcePinned.model_construct(files=listed, claims=ModelClaims(**claims))
+    return Checkpoint(pin, Candidate(engine=engine, model="org/model"))
 
 
 @pytest.mark.parametrize(
@@ -29,8 +31,12 @@ def pinned(files, **claims):
 )
 def test_one_copy_of_the_weights_counts(files, kind, size):
     pin = pinned(files | SMALL)
-    assert (model_files.weights_format(pin), model_files.weights_bytes(pin)) == (kind, size)
-    assert model_files.download_bytes(pin) == (size and size + 3)
+    assert (pin.format, pin.weights_bytes, pin.download_bytes) == (kind, size, size and size + 3)
+
+
+def test_llama_cpp_reads_the_gguf_file_and_not_what_it_was_made_from():
+    pin = pinned({"model.safetensors": 200, "m-Q4.gguf": 60}, "llama.cpp", parameters=100, dtype="bfloat16")
+    assert (pin.format, pin.weights_bytes, pin.dtype, pin.quantization) == ("gguf", 60, None, None)
 
 
 @pytest.mark.parametrize(
@@ -43,4 +49,4 @@ def test_one_copy_of_the_weights_counts(files, kind, size):
     ],
 )
 def test_a_config_that_names_no_quantization_does_not_show_that_there_is_none(size, claims, quantization):
-    assert model_files.quantization(pinned({"model.safetensors": size}, **claims)) == quantization
+    assert pinned({"model.safetensors": size}, **claims).quantization == quantization

@@ -25,6 +25,10 @@ def serving(options, **keys):
             {"speculative_config.method": "eagle3", "speculative_config.model": "org/draft"},
         ),
         ("--host node7 --served-model-name secret-project --master-addr node8 --api-key 12345", {}),
+        ("--tokenizer models/ours", {"tokenizer": "[withheld]"}),
+        ("--device GPU-8932f937-1111-2222-3333-444455556666", {"device": "[withheld]"}),
+        ("""--x '{"backend": "node7:6379", "peers": {"10.9.8.7": 1}}'""", {"x.backend": "[withheld]"}),
+        ("--data-parallel-backend ray --data-parallel-address node7", {"data_parallel_backend": "ray"}),
         ("--chat-template /home/ada/t.jinja", {"chat_template": "[withheld]"}),
         ("""--kv-transfer-config '{"kv_ip": "node7"}'""", {"kv_transfer_config.kv_ip": "[withheld]"}),
         ("""-sc '{"model": "/home/ada/draft"}'""", {"speculative_config.model": "[withheld]"}),
@@ -44,8 +48,26 @@ def test_settings_are_shown_as_written_unless_they_are_paths():
     assert recipe_settings(candidate) == {"max_num_seqs": "8", "note": "second try", "template": "[withheld]"}
 
 
+@pytest.mark.parametrize("address", ["10.1.2.3", "gpu-07.corp.example", "node7:5000", "fd00:1:2::7"])
+def test_an_address_among_the_settings_is_withheld(address):
+    assert recipe_settings(Candidate(model="m", settings={"peer": address})) == {"peer": "[withheld]"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh -c 'VLLM_USE_DEEP_GEMM=1 vllm serve m'",
+        "sh -c 'export VLLM_USE_DEEP_GEMM=1; vllm serve m & VLLM_OTHER=2 python client.py'",
+        "docker run -e VLLM_USE_DEEP_GEMM=1 -e TEAM=4 vllm/vllm-openai m",
+    ],
+)
+def test_variables_that_the_command_sets_count(command):
+    assert recipe_settings(Candidate(model="m", command=shlex.split(command))) == {"env.VLLM_USE_DEEP_GEMM": "1"}
+
+
 def test_only_the_engines_variables_are_named():
     env = {"VLLM_USE_DEEP_GEMM": "1", "VLLM_ATTENTION_BACKEND": "FLASHINFER", "CUDA_VISIBLE_DEVICES": "2,3"}
+    env["PYTORCH_CUDA_ALLOC_CONF"] = "max_split_size_mb:512"
     private = {"VLLM_HOST_IP": "10.1.2.3", "ACME_TEAM": "4", "NCCL_SOCKET_IFNAME": "ib0"}
     assert recipe_settings(serving("", env=env | private | {"VLLM_CACHE_ROOT": "/home/ada"})) == {
         **{f"env.{name}": value for name, value in env.items()},

@@ -75,6 +75,44 @@ def test_gpus_that_were_sampled_beside_an_engine_on_the_cpu_are_not_its_hardware
     assert "L4" not in json.dumps(capsule(workspace).profile["hardware"])
 
 
+@pytest.mark.parametrize(("ranks", "sampled"), [(1, 4), (4, 2)])
+def test_the_devices_are_those_that_the_engine_used_and_not_those_sampled(workspace, ranks, sampled):
+    workspace.plan()
+    log = good_log().replace("device_config=cpu", "device_config=cuda")
+    rows = "".join(f"{at}, NVIDIA L4, 100 MiB\n" for at in range(sampled))
+    log = log.replace("tensor_parallel_size=1", f"tensor_parallel_size={ranks}")
+    workspace.collect(log=log, gpu=f"index, name, memory.free [MiB]\n{rows}")
+    hardware = capsule(workspace).profile["hardware"]
+    assert hardware["accelerators"] == [{"model": "NVIDIA L4", "count": ranks}]
+    assert hardware["topology"].endswith(f"; {sampled} GPUs sampled")
+
+
+def test_an_engine_that_never_began_ran_on_no_device(workspace):
+    workspace.plan(candidate=f"{EXACT}capsule.context_tokens = 8")
+    log = good_log()
+    workspace.collect(log=log[: log.index("(EngineCore")] + "ValueError: no\n")
+    pin_model(workspace)
+    made = capsule(workspace)
+    assert made.basis("engine.version") == "Observed"
+    assert (made.profile["hardware"]["interconnect"], made.profile["hardware"]["topology"]) == ("unknown", "unknown")
+
+
+def test_a_route_counts_only_where_the_model_has_its_task(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log().replace("Route: /load,", "Route: /v1/embeddings,"))
+    assert "embeddings" not in capsule(workspace).profile["backend"]["endpoint_family"]
+
+
+@pytest.mark.parametrize("name", ["cot", "reasoning_content", "model_hash", '"设置"'])
+def test_a_name_that_the_format_refuses_costs_no_profile(workspace, name):
+    workspace.plan(candidate=f"{VERSIONED}capsule.context_tokens = 8\nsettings.{name} = 7")
+    pin_model(workspace)
+    assert (
+        f"Further settings: {name.strip(chr(34))} 7."
+        in capsule(workspace).profile["determinism"]["known_nondeterminism"]
+    )
+
+
 def test_a_gpu_log_alone_gives_the_devices_and_the_stack(workspace):
     workspace.plan(candidate=f'{CANDIDATE}hardware.gpu = "NVIDIA L4"')
     log = good_log().replace("device_config=cpu", "device_config=cuda").replace("0.32.0", "0.32.0+cu129")
