@@ -9,10 +9,13 @@ from collectors.privacy.credentials import mask_text
 from ledger.errors import InputError
 from ledger.events.bodies.base import File
 from ledger.events.bodies.pins import Lines, SourcePinned
-from ledger.events.locator import COMMIT, SHORT_COMMIT, Locator
+from ledger.events.locator import COMMIT, GITHUB_HOST, SHORT_COMMIT, Locator
 
 # As GitLab, Gitea and Bitbucket write a file's address, and any of them or GitHub a commit's or a folder's.
-_AT_A_REVISION = re.compile(r"https?://[^/]+/[^/]+/.+?/(?:blob|raw|tree|commit|src(?:/commit)?)/([^/]+)(?:/(.*))?")
+_AT_A_REVISION = re.compile(
+    r"https?://[^/]+/[^/]+/.+?/(?:(?:blame|raw|src)/commit|blame|blob|raw|tree|commit|src)/([^/]+)(?:/(.*))?"
+)
+_AS_A_FILES_LINES = re.compile(r":[0-9]+(?:-[0-9]+)?$")
 
 
 class Link(NamedTuple):
@@ -30,6 +33,10 @@ def read(written: str, pins: Sequence[SourcePinned]) -> Link:
         raise InputError("a link starts with https:// and has no space in its host")
     address, revision, path = _parts(locator)
     if revision and COMMIT.fullmatch(revision.lower()):
+        if ".." in (path or "").split("/"):
+            raise InputError("`..` may lead out of the commit: write the file's own path")
+        if _AS_A_FILES_LINES.search(path or ""):
+            raise InputError("a link has its lines after #: write #L10 or #L10-L20")
         if path and written.partition("#")[2] and not locator.lines:
             raise InputError("what follows # names no lines: write #L10 or #L10-L20")
         files = [file for pin in pins if pin.revision == revision.lower() and (file := _copy_of(path, pin))]
@@ -70,4 +77,6 @@ def _why_it_can_move(revision: str, locator: Locator, pins: Sequence[SourcePinne
     else:
         why = f"{name} is a branch or a tag, which can move: link to a commit"
     pinned = [pin for pin in pins if pin.source == locator.source and locator.finds(pin.changed(lines=locator.lines))]
-    return why + (f", such as the pinned {pinned[-1].revision}" if pinned else " (on GitHub's page, press y)")
+    if pinned:
+        return f"{why}, such as the pinned {pinned[-1].revision}"
+    return why + (" (on GitHub's page, press y)" if locator.name.startswith(f"{GITHUB_HOST}/") else "")

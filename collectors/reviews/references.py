@@ -71,7 +71,8 @@ class Resolver:
         if not os.path.isfile(path):  # noqa: PTH113 - Path's raises for a name that is too long
             if not _OBJECT.fullmatch(target):
                 raise InputError(
-                    "there is no such file; write FILE, FILE:LINE or FILE:FIRST-LAST, starting from the review's folder"
+                    "there is no such file; write FILE, FILE:LINE or FILE:FIRST-LAST, starting from the review's "
+                    "folder, or a link with its https://"
                 )
             ref = self._writer.folder.object_named(target)
             return File(name=str(ref)[:19], object=ref)

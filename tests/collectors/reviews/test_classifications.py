@@ -15,6 +15,9 @@ DOUBTFUL = [
     "refuted for one GPU; seen on two",
     "refuted by the log but not by the samples",
     "refuted? no",
+    "refuted by the log for a. It stands for b",
+    "refuted by the log - real for b",
+    "refuted by run 1 while run 2 reproduces it",
     "refuted\nby mistake: it happens",
 ]
 
@@ -28,6 +31,7 @@ DOUBTFUL = [
         ("plausible until a second run", "plausible"),
         ("Plausible (pending the full suite).", "plausible"),
         ("refuted by the log", "refuted"),
+        ("refuted by run-2.log under 0.31.0.", "refuted"),
     ],
 )
 def test_the_first_word_is_the_class(words, meant):
@@ -47,7 +51,7 @@ def test_words_that_may_take_the_class_back_are_refused_only_where_a_block_hangs
 
 @pytest.mark.parametrize("words", ["verified", "not refuted", "unconfirmed", "confirmedly", "**confirmed**", "?"])
 def test_words_without_a_class_are_refused(words):
-    with pytest.raises(InputError, match="must start with one of confirmed, plausible, refuted"):
+    with pytest.raises(InputError, match=r"must start with one of confirmed, plausible, refuted, and .* does not$"):
         classified(words, could_block=False)
 
 

@@ -50,6 +50,8 @@ def pin(workspace, content=CONTENT, **keys):
             (same, same)
             for same in (
                 f"https://codeberg.org/org/engine/src/commit/{COMMIT}/x.py#L3",
+                f"https://codeberg.org/org/engine/raw/commit/{COMMIT}/x.py",
+                f"https://github.com/org/engine/blame/{COMMIT}/x.py#L3",
                 f"https://github.com/org/engine/commit/{COMMIT}",
                 f"https://huggingface.co/org/model/blob/{COMMIT}/config.json",
                 f"https://huggingface.co/org/model/tree/{COMMIT}",
@@ -155,3 +157,16 @@ def test_a_page_needs_one_pinned_content(planned):
     assert [each["object"] for each in review(planned, citing(PAGE))["references"]] == [stored]
     pin(planned, b"edited\n", **page)
     assert "its pins differ" in planned.refused("review", review_file(planned, citing(PAGE)))
+
+
+@pytest.mark.parametrize(
+    ("written", "ending"),
+    [
+        (f"{BLOB}:10-20", "write #L10 or #L10-L20"),
+        (BLOB.replace("/src/", "/../main/src/"), "write the file's own path"),
+        (BLOB.removeprefix("https://"), "or a link with its https://"),
+        ("https://huggingface.co/org/model", "link to a commit"),
+    ],
+)
+def test_a_misspelt_link_is_told_how_to_write_it(planned, written, ending):
+    assert planned.refused("review", review_file(planned, citing(written))).rstrip().endswith(ending)

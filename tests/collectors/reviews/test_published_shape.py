@@ -174,3 +174,19 @@ def test_redacting_the_review_erases_all_of_it_and_lifts_no_block(planned):
     assert strict["recommendation"] == "needs_more_data"
     held = [*files_under(planned.ledger).values(), *files_under(planned.home).values()]
     assert b"rack9" not in b"".join(held) + json.dumps([loose, strict]).encode()
+
+
+def test_a_credential_is_masked_in_a_commands_words_and_in_a_table_under_its_name(planned):
+    notes = {"tried": ["vllm", "serve", "--api-key", "k3y-one", "--port", 8000], "password": {"old": "k3y-two"}}
+    review(planned, notes=notes | {"authorization": {"scope": "a trial"}})
+    assert packets(planned)[1]["reviews"][0]["notes"] == {
+        "tried": ["vllm", "serve", "--api-key", "[masked]", "--port", 8000],
+        "password": {"old": "[masked]"},
+        "authorization": {"scope": "a trial"},
+    }
+
+
+def test_subjects_that_fall_into_the_notes_do_not_lift_a_block_for_everyone(planned):
+    first = review(planned, BLOCKER)["event"]
+    text = f'implementer = "x"\nreviewer = "y"\nsupersedes = "{first}"\n[notes]\nwhy = "mended"\ncandidates = ["a"]\n'
+    assert "notes.candidates: here it would decide nothing" in planned.refused("review", planned.write(text))
