@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ledger import statistics
+from ledger.plan.comparison import Comparison
 from ledger.plan.plan import Gate, Plan
 from ledger.wording import count, first_few
 
-_NEGATED = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+NEGATED = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<", "has": "lacks", "lacks": "has"}
+_BEYOND_NOISE = " by more than the noise"
 _NAMES_SHOWN = 5
 
 
@@ -24,25 +26,29 @@ def _binding(plan: Plan) -> dict[str, Gate]:
 
 
 def _success(plan: Plan) -> Iterator[str]:
-    shown = "show all that the plan declares" if plan.identity == "strict" else "are of the planned setup"
-    gates = "; ".join(
-        f"{name}: {' and '.join(gate.require)}" + (f", in {gate.runs} runs" if gate.runs > 1 else "")
-        for name, gate in _binding(plan).items()
+    shown = ", together show all that the plan declares" if plan.identity == "strict" else ""
+    gates = "; ".join(f"{name}: {_met(plan, gate)}" for name, gate in _binding(plan).items())
+    yield (
+        f"A candidate qualifies when its runs are complete, are of the planned setup{shown}, "
+        f"and pass every binding gate ({gates})."
     )
-    yield f"A candidate qualifies when its runs are complete, {shown}, and pass every binding gate ({gates})."
     if plan.run_mode:
         yield f"Only {plan.run_mode} runs pass."
     if compared := [name for name, gate in _binding(plan).items() if plan.needs_baseline(gate)]:
-        yield f"Its baseline must be qualified too, and a baseline without one need not pass {', '.join(compared)}."
+        yield "Its baseline must be qualified too."
+        yield f"A baseline that has none of its own is not held to {', '.join(compared)}."
     yield "One that qualifies is recommended, unless it is pruned or a confirmed blocking finding stands against it."
     if objective := plan.objective:
         best = "highest" if objective.maximize else "lowest"
-        yield f"It must also have the {best} {objective.expression.text} of those."
+        yield f"Of those, only the one with the {best} {objective.expression.text} is recommended."
 
 
 def _failure(plan: Plan) -> Iterator[str]:
     gates = "; ".join(f"{name}: {_broken(plan, gate)}" for name, gate in _binding(plan).items())
-    yield f"A candidate is rejected when a run contradicts its planned setup or breaks a binding gate ({gates})."
+    yield (
+        "A candidate is rejected when a run contradicts its planned setup or another of its runs, "
+        f"or breaks a binding gate ({gates})."
+    )
     yield "Missing evidence rejects nothing and passes nothing."
     falling_back = defaultdict(list)
     for name, candidate in plan.candidates.items():
@@ -52,14 +58,32 @@ def _failure(plan: Plan) -> Iterator[str]:
         yield f"The rollback for {first_few(names, _NAMES_SHOWN)} is {rollback}."
 
 
+def _is_versus(plan: Plan, comparison: Comparison) -> bool:
+    return any(map(plan.of_the_baseline, comparison.facts))
+
+
+def _is_bounded(plan: Plan, gate: Gate, comparison: Comparison) -> bool:
+    return _is_versus(plan, comparison) and comparison.is_ordering and gate.runs >= statistics.RUNS_FOR_A_BOUND
+
+
+def _met(plan: Plan, gate: Gate) -> str:
+    met = " and ".join(
+        text + (_BEYOND_NOISE if _is_bounded(plan, gate, each) else "")
+        for text, each in zip(gate.require, gate.comparisons, strict=True)
+    )
+    if gate.runs == 1:
+        return met
+    is_versus = any(_is_versus(plan, each) for each in gate.comparisons)
+    return f"{met}, in {gate.runs} runs" + (f" against {gate.runs} of its baseline" if is_versus else "")
+
+
 def _broken(plan: Plan, gate: Gate) -> str:
     """A bound is on all the runs together, so no failure is allowed for it."""
     by_a_run, by_a_bound = list[str](), list[str]()
     for each in gate.comparisons:
-        opposite = f"{each.left.text} {_NEGATED[each.operator]} {each.right.text}"
-        is_versus = any(map(plan.of_the_baseline, each.facts))
-        if is_versus and each.is_ordering and gate.runs >= statistics.RUNS_FOR_A_BOUND:
-            by_a_bound.append(f"{opposite} by more than the noise")
+        opposite = f"{each.left.text} {NEGATED[each.operator]} {each.right.text}"
+        if _is_bounded(plan, gate, each):
+            by_a_bound.append(opposite + _BEYOND_NOISE)
         else:
             by_a_run.append(opposite)
     if by_a_run and gate.allowed_failures:

@@ -1,22 +1,20 @@
 """For one candidate, what to do next and why."""
 
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from ledger.events.event import Event
 from ledger.plan.plan import IDENTITY
 from ledger.state.run import PlannedCandidate
-from ledger.wording import and_more, count, first_few, short
+from ledger.wording import and_more, first_few, short
 from projections import reasons
-from projections.documents.models.packet import Action
 from projections.documents.packet.campaign import Campaign, PacketTarget, in_force
+from projections.documents.packet.gathering import Need, Step, gathering
 from projections.fit.recorded import RecordedForecast, forecast_of, reason_not_to_prune
 from projections.judge.gates import GateState
 from projections.judge.reason_codes import Code, Reason
-from projections.judge.verdicts import run_status
+from projections.judge.verdicts import Assessment, run_status
 
 _SHOWN = 3
 _WANT_MORE_RUNS = {
@@ -25,12 +23,6 @@ _WANT_MORE_RUNS = {
     *(Code.BASELINE_NOT_QUALIFIED, Code.NO_RECORDING, Code.IS_A_RECORDING, Code.OTHER_RECORDING),
     *(Code.NEEDS_NEW_RUN, Code.HARNESS_CHANGED, Code.WRONG_RUN_MODE),
 }
-
-
-class Step(NamedTuple):
-    action: Action
-    why: str
-    do: str
 
 
 @dataclass(frozen=True)
@@ -66,7 +58,8 @@ class Outlook:
     def events(self) -> list[Event]:
         """All that its step rests on."""
         forecast = [self.forecast.modeled.event] if self.forecast else []
-        return [*self.target.events, *forecast, *(self._rollback.events if self._rollback else ())]
+        others = filter(None, (self._rollback, self._blocked_baseline, *self._dependents))
+        return [*self.target.events, *forecast, *(event for each in others for event in each.events)]
 
     @property
     def has_started(self) -> bool:
@@ -92,6 +85,22 @@ class Outlook:
         name = self._entry.candidate.rollback if self.target.assessment.verdict == "rejected" else None
         return next((each for each in self.campaign.targets if each.name == name), None) if name else None
 
+    @cached_property
+    def _blocked_baseline(self) -> PacketTarget | None:
+        baseline = self.target.assessment.baseline
+        blocked = (each for each in self.campaign.targets if each.blockers)
+        return (
+            next((e for e in blocked if e.assessment.entry.label == baseline.entry.label), None) if baseline else None
+        )
+
+    @cached_property
+    def _dependents(self) -> list[PacketTarget]:
+        """While it is incomplete, the incomplete candidates of its plan whose baseline it is."""
+        if self.target.assessment.verdict != "incomplete" or self.target.name not in self._entry.plan.baselines:
+            return []
+        waiting = (each for each in self.campaign.targets if each.assessment.verdict == "incomplete")
+        return [e for e in waiting if e.assessment.baseline and e.assessment.baseline.entry.label == self._entry.label]
+
     def _because(self, gates: Iterable[str]) -> str:
         said = [f"the gate {name} is {self.open_gates[name].state} ({self.reasons[name]})" for name in gates]
         return "; ".join(said[:_SHOWN]) + and_more(len(said) - _SHOWN)
@@ -111,7 +120,7 @@ class Outlook:
             assert why_none
             why = f"it is qualified, and has no value for the objective: {reasons.in_words(why_none)}"
             if why_none.code is Code.NO_EVIDENCE:
-                return _gathering(self._entry, ranking.objective.expression.facts, 1, why)
+                return gathering(self._entry, [Need(ranking.objective.expression.facts)], why)
             return Step("settle", why, _mending(why_none.runs))
         state = "promoted" if target.is_promoted else "qualified"
         if target.outranked_by:
@@ -123,7 +132,11 @@ class Outlook:
             why += "; its earlier promotion is stale"
         do = f"have an approver run `evidence promote {self._entry.label}`"
         standing = in_force(self.campaign.history, self._entry, target.reviews)
-        if to_read := [short(each.id) for each in standing if each.body.findings or each.body.notes]:
+        to_read = [short(e.id) for e in standing if e.body.findings or e.body.breakage_probes or e.body.notes]
+        if baseline := self._blocked_baseline:
+            why += f"; its baseline {baseline.name} is blocked by {first_few(baseline.blockers, _SHOWN)}"
+            to_read = [*dict.fromkeys([*to_read, *(short(each.review.id) for each in baseline.blockers)])]
+        if to_read:
             do = f"read the review {first_few(to_read, _SHOWN)}, then {do}"
         return Step("promote", why, do)
 
@@ -152,7 +165,7 @@ class Outlook:
         recorded = self.forecast
         if not recorded or not recorded.rules_out:
             return None
-        if reason_not_to_prune(self.campaign.history, self._entry, recorded.modeled.id):
+        if reason_not_to_prune(self.campaign.history, self._entry, recorded.modeled.id, recorded.forecast):
             return None
         unmet = "; ".join(each.says for each in recorded.forecast.conditions if each.holds is False)
         why = f"its last forecast is {recorded.forecast.feasibility}, with this not met: {unmet}"
@@ -165,6 +178,8 @@ class Outlook:
             for name, gate in self.open_gates.items()
             if gate.obstacle and (not _wants_more_runs(gate.obstacle) or any(each.silence for each in gate.judgements))
         }
+        if IDENTITY in held and self._is_shown_by_another_file(held[IDENTITY]):
+            del held[IDENTITY]
         if not held:
             return None
         if all(each.code is Code.WITHIN_NOISE for each in held.values()):
@@ -173,25 +188,61 @@ class Outlook:
         causes = [IDENTITY] if IDENTITY in held else held
         return Step("settle", self._because(causes), _mending([run for each in causes for run in held[each].runs]))
 
+    def _is_shown_by_another_file(self, obstacle: Reason) -> bool:
+        """Whether strict identity lacks only what lies in kinds of file that nobody has collected yet."""
+        runs = [view.run for view in self.target.assessment.views if not view.run.retracted]
+        roles = {*map(self._entry.plan.role_of, obstacle.names)}
+        is_untried = all(run.mode == "asserted" and roles.isdisjoint(run.evidence) for run in runs)
+        return obstacle.code is Code.NEVER_SEEN and is_untried
+
     def _short(self) -> Step:
-        assessment, plan = self.target.assessment, self._entry.plan
+        assessment = self.target.assessment
         has_runs = any(not view.run.retracted for view in assessment.views)
         waiting = [name for name, gate in self.open_gates.items() if gate.state == "missing"]
         why = self._because(waiting or self.open_gates) if has_runs else "it has no run that counts"
-        facts = [fact for name in self.open_gates if name != IDENTITY for fact in plan.gates[name].facts]
-        own = _gathering(self._entry, [f for f in facts if not plan.of_the_baseline(f)], max(self.runs_short, 1), why)
-        baseline, theirs = (
-            assessment.baseline,
-            max((e.baseline_runs_short for e in self.open_gates.values()), default=0),
-        )
+        needs = [*self._needs()]
+        own = gathering(self._entry, needs, why)
+        baseline, theirs = assessment.baseline, [*_asked_of_its_baseline(assessment)]
         if not baseline or (baseline.verdict == "qualified" and not theirs):
             return own
-        first = Step("wait", why, f"qualify its baseline {baseline.entry.name}")
+        first = Step("wait", why, f"qualify its baseline {self._entry.candidate.baseline}")
         if baseline.verdict == "qualified":
-            asked = [plan.of_the_baseline(fact) or fact for fact in facts if plan.rests_on_a_baseline(fact)]
-            first = _gathering(baseline.entry, asked, theirs, why)
+            first = gathering(baseline.entry, theirs, why)
             first = first._replace(do=f"for its baseline, {first.do}")
-        return own._replace(do=f"{first.do}; then {own.do}") if self.runs_short else first
+        return own._replace(do=f"{first.do}; then {own.do}") if needs else first
+
+    def _needs(self) -> Iterator[Need]:
+        """Also what the objective and other candidates ask of it, so that no start has to be made twice."""
+        plan, ranking = self._entry.plan, self.campaign.ranking
+        for name, state in self.open_gates.items():
+            if name == IDENTITY:
+                yield from (Need([fact]) for fact in state.not_seen or _to_identify(self._entry))
+            elif state.runs_short:
+                own = [fact for fact in plan.gates[name].facts if not plan.of_the_baseline(fact)]
+                yield Need(own or ["engine.outcome"], state.runs_short, plan.gates[name].runs)
+        for each in self._dependents:
+            yield from _asked_of_its_baseline(each.assessment)
+        if ranking and next(each for each in ranking.ranked if each.name == self.target.name).value is None:
+            facts = ranking.objective.expression.facts
+            if self._entry.candidate.baseline or not any(map(plan.is_drift, facts)):
+                yield Need(facts)
+
+
+def _to_identify(entry: PlannedCandidate) -> Iterator[str]:
+    yield "engine.model"
+    if entry.plan.identity == "strict":
+        yield from entry.candidate.expect
+        if entry.candidate.hardware.stored():
+            yield "gpu.model"
+
+
+def _asked_of_its_baseline(assessment: Assessment) -> Iterator[Need]:
+    plan = assessment.entry.plan
+    for name, state in assessment.gates.items():
+        if not state.advisory and state.state != "passed" and state.baseline_runs_short:
+            gate = plan.gates[name]
+            facts = [plan.of_the_baseline(fact) or fact for fact in gate.facts if plan.rests_on_a_baseline(fact)]
+            yield Need(facts, state.baseline_runs_short, gate.runs)
 
 
 def _wants_more_runs(obstacle: Reason) -> bool:
@@ -204,25 +255,3 @@ def _mending(runs: Sequence[str]) -> str:
 
 def _retracting(run: str) -> str:
     return f"if the run should not count, `evidence retract {short(run)} --reason TEXT`"
-
-
-def _gathering(entry: PlannedCandidate, facts: Sequence[str], runs: int, why: str) -> Step:
-    """The commands that would bring these facts in so many more runs."""
-    plan, candidate = entry.plan, entry.candidate
-    roles = dict.fromkeys(["log", *map(plan.role_of, facts)])
-    can_start = candidate.is_live and plan.run_mode in (None, "attached" if candidate.url else "launched")
-    live = plan.live_sources_for(candidate) if can_start else {}
-    brought = plan.sources_for(candidate) if plan.run_mode in (None, "asserted") else {}
-    if any(role not in live and role not in brought for role in roles):
-        return Step("amend", why, "say in the plan how to start or reach it, so that a run can give what is lacking")
-    repeat = f" --repeat {runs}" if runs > 1 else ""
-    starting = f"`evidence run {shlex.quote(entry.revision.body.file.name)} {entry.name}{repeat}`"
-    if all(role in live for role in roles):
-        return Step("run", why, starting)
-    files = " ".join(f"{role}=FILE" for role in roles if role in brought)
-    collecting = f"`evidence collect {entry.label} {files}`" + (
-        f" for each of {count(runs, 'start')}" if repeat else ""
-    )
-    if all(role in brought for role in roles):
-        return Step("collect", why, collecting)
-    return Step("run", why, f"{starting}, and {collecting}")

@@ -5,6 +5,10 @@ import shlex
 
 import pytest
 
+from collectors.parsers.records import server_record
+from evidence_ledger.record.live.starts import MOST_STARTS
+from ledger.plan.comparison import TURNED
+from projections.documents.packet import conditions, gathering
 from tests.support import baselines
 from tests.support.baselines import candidate, freeze, measure
 from tests.support.fitting import DENSE
@@ -12,6 +16,7 @@ from tests.support.reviews import BLOCKER, packets, review
 from tests.support.workspace import CANDIDATE, GOOD_SCORE, SNAPSHOT, STARTED, cut_log, failed_log, good_log
 
 LIVE = CANDIDATE + 'command = "vllm serve {model} --port {port}"\n'
+ATTACHED = CANDIDATE + 'url = "http://127.0.0.1:8000"\n'
 KEYS = ("branch_order", "success_condition", "failure_condition")
 
 
@@ -90,6 +95,21 @@ def test_doing_as_it_says_leads_to_a_promotion(workspace):
             {"candidate": LIVE, "gates": GOOD_SCORE + STARTED + '[gates.ram]\nrequire = ["host.peak_ram_gib <= 4"]\n'},
             "run",
             "`evidence run plan.toml a`, and `evidence collect trial/a log=FILE score=FILE`.",
+        ),
+        (
+            {"candidate": LIVE, "gates": '[gates.both]\nrequire = ["host.peak_ram_gib <= 4", "score.value > 1"]\n'},
+            "amend",
+            "one run must give both host.peak_ram_gib, which takes `run`, and score.value",
+        ),
+        ({"candidate": LIVE, "top": 'run_mode = "launched"'}, "amend", "no launched run of it gives score.value"),
+        ({"candidate": LIVE, "gates": STARTED + "runs = 101\n"}, "run", f"--repeat {MOST_STARTS}`"),
+        ({"gates": STARTED, "top": 'objective = { maximize = "score.value" }'}, "collect", "log=FILE score=FILE`."),
+        ({"candidate": ATTACHED, "gates": STARTED}, "run", "`evidence run plan.toml a`."),
+        ({"candidate": ATTACHED, "gates": STARTED + "runs = 2\n"}, "run", "a` after each of 2 restarts of its server"),
+        (
+            {"candidate": ATTACHED, "gates": '[gates.light]\nrequire = ["engine.weights_gib < 9"]\n'},
+            "collect",
+            "`evidence collect trial/a log=FILE`.",
         ),
     ],
 )
@@ -175,6 +195,7 @@ def test_a_baseline_comes_first_and_its_runs_are_asked_for(workspace):
     found = order(workspace, "upgrade")
     assert [(name, action) for name, (action, _) in found.items()] == [("old", "collect"), ("new", "wait")]
     assert "it is the baseline of new" in found["old"][1]
+    assert "`evidence collect upgrade/old log=FILE perf=FILE` for each of 2 starts" in found["old"][1]
     measure(workspace, "old", 100)
     action, words = order(workspace, "upgrade")["new"]
     assert (action, words.partition("Next: ")[2]) == (
@@ -218,4 +239,53 @@ def test_a_bound_on_a_baseline_fails_only_beyond_the_noise(workspace, runs, endi
     freeze(workspace, runs=runs)
     _, success, failure = map(advice(workspace, "upgrade").get, KEYS)
     assert (baselines.NO_SLOWER in success, "Its baseline must be qualified" in success) == (True, True)
+    assert f"{baselines.NO_SLOWER}{ending[:-1]}, in {runs} runs against {runs} of its baseline)" in success
     assert baselines.NO_SLOWER.replace("<=", ">") + ending in failure
+
+
+def test_an_attached_run_is_asked_for_what_a_server_tells():
+    assert {fact for fact in server_record.FORMAT.facts if fact.startswith("engine.")} == gathering.TOLD_BY_A_SERVER
+
+
+def test_strict_identity_asks_for_the_file_that_shows_the_rest(workspace):
+    workspace.plan(STARTED, CANDIDATE + 'hardware = { gpu = "L4" }\n', top='identity = "strict"')
+    asked = "`evidence collect trial/a log=FILE gpu=FILE`."
+    assert order(workspace)["a"][1].endswith(asked)
+    assert "are of the planned setup, together show all" in advice(workspace)["success_condition"]
+    logs = [
+        good_log(at).replace("device_config=cpu", "device_config=cuda").replace("CPU KV", "GPU KV") for at in (0, 1)
+    ]
+    workspace.collect(log=logs[0])
+    action, words = order(workspace)["a"]
+    assert (action, words.endswith(asked)) == ("collect", True)
+    workspace.collect(log=logs[1], gpu="index, name, memory.total [MiB]\n0, NVIDIA L4, 23034 MiB\n")
+    assert actions(workspace) == [("a", "promote")]
+
+
+def test_a_baseline_in_another_plan_is_named_with_its_plan(workspace):
+    freeze(workspace, runs=1)
+    freeze(workspace, runs=1, name="later", candidates=candidate("newest", "upgrade/old"))
+    assert "qualify its baseline upgrade/old; then" in order(workspace, "later")["newest"][1]
+
+
+def test_a_finding_that_blocks_the_baseline_is_to_be_read_before_promoting(workspace):
+    freeze(workspace, runs=1)
+    measure(workspace, "old", 100)
+    measure(workspace, "new", 99)
+    event = review(workspace, BLOCKER, candidates=["old"])["event"][:8]
+    action, words = order(workspace, "upgrade")["new"]
+    assert (action, f"its baseline old is blocked by F1 of review {event}" in words) == ("promote", True)
+    assert f"read the review {event}, then" in words
+
+
+def test_so_is_a_review_with_only_breakage_probes(workspace):
+    workspace.plan(STARTED)
+    workspace.collect(log=good_log())
+    probe = {"axis": "drift", "concrete_input_or_state": "another driver", "classification": "confirmed"}
+    assert f"read the review {review(workspace, breakage_probes=[probe])['event'][:8]}" in order(workspace)["a"][1]
+
+
+@pytest.mark.parametrize("sign", TURNED)
+def test_every_sign_has_its_opposite(sign):
+    opposite = conditions.NEGATED[sign]
+    assert (opposite != sign, conditions.NEGATED[opposite]) == (True, sign)
