@@ -6,7 +6,7 @@ from itertools import groupby
 
 from pydantic import JsonValue
 
-from ledger.plan.comparison import is_number
+from ledger.plan.comparison import MEMBERSHIP, is_number
 from ledger.plan.plan import IDENTITY
 from ledger.state.run import Observed
 from ledger.wording import and_more, short, spell
@@ -56,6 +56,7 @@ _SENTENCES = {
     Code.FACT_MASKED: "its {role} does not give {names}, which was masked as a credential",
     Code.COUNT_UNCERTAIN: "{names} is uncertain, as items in its {role} lack a key that its path needs",
     Code.DIVISION_BY_ZERO: "{names} divides by zero",
+    Code.ONLY_ONE_MODALITY_LOGGED: "and the server may take more, since vLLM logs only the largest",
     Code.RATE_UNDECIDED: (
         "{names} is undecided: the rate lies between {found} and {needed}; more cases or requests would narrow that"
     ),
@@ -230,6 +231,8 @@ def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
     if check.absent or not check.left:
         return f"no evidence of {', '.join(check.absent)}"
     wanted = spell(check.required)
+    if check.operator in MEMBERSHIP and isinstance(check.left.value, list) and not check.because:
+        return f"{check.fact} {'has' if check.holds == (check.operator == 'has') else 'lacks'} {wanted}"
     if check.right:
         other = "what the server says" if check.other_fact == check.fact else check.other_fact
         wanted = f"{other} ({spell(disclose(check.right, None))})"

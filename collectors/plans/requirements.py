@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from ledger.errors import nearest
-from ledger.plan.comparison import Comparison, Limit, is_number
+from ledger.plan.comparison import MEMBERSHIP, Comparison, Limit, is_number
 from ledger.plan.figures import PASS_RATES, REFUSED
 from ledger.plan.plan import Plan
 
@@ -13,6 +13,7 @@ _WORDS = {
     "engine.outcome": ("ready", "failed"),
     "engine.failure": ("device_fraction", "kv_capacity", "out_of_memory", "other"),
 }
+_LISTS = ("engine.routes", "engine.tasks", "engine.modalities")
 _LONGEST_NAME = 1000
 _MINUS_A_NUMBER = re.compile(r"-[0-9.]+$")
 
@@ -53,11 +54,24 @@ def _of_a_comparison(plan: Plan, comparison: Comparison, patterns: list[str]) ->
 def _of_a_limit(plan: Plan, limit: Limit) -> str | None:
     role = plan.role_of(limit.fact)
     words = ("met", "missed") if role in plan.load_probes and limit.fact.endswith(".slo") else _WORDS.get(limit.fact)
+    if problem := _of_a_list(limit):
+        return problem
     if words and limit.value not in words:
         return f"{limit.fact} can be compared with {', '.join(map(repr, words))}, not {limit.value!r}"
     is_rate = role in plan.probes and limit.fact.endswith((*PASS_RATES, ".top1_agreement"))
     if is_rate and is_number(limit.value) and not 0 <= limit.value <= 1:
         return f"{limit.fact} is a share from 0 to 1, such as 0.9"
+    return None
+
+
+def _of_a_list(limit: Limit) -> str | None:
+    is_list, is_kernels = limit.fact in _LISTS, limit.fact.startswith("engine.kernels.")
+    if limit.operator in MEMBERSHIP:
+        is_single = limit.fact.startswith("engine.") and not is_list and not is_kernels
+        return f"{limit.fact} has one value; compare it with == or !=" if is_single else None
+    if is_list or (is_kernels and limit.operator == "!="):
+        sign = "lacks" if limit.operator == "!=" else "has"
+        return f"{limit.fact} may name several; write {limit.fact} {sign} {limit.value!r}"
     return None
 
 

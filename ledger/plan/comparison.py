@@ -13,7 +13,8 @@ from pydantic import JsonValue
 from ledger.plan.expression import Expression, Values, exact, is_plain, quoted
 from ledger.plan.expression import is_number as is_number
 
-_SIGN = re.compile(r"(==|!=|<=|>=|<|>)")
+_SIGN = re.compile(r"""(==|!=|<=|>=|<|>|(?<=\s)(?:has|lacks)(?=\s+['"]))""")
+MEMBERSHIP = ("has", "lacks")
 _DOTTED_DIGITS = re.compile(r"[0-9]+\.[0-9]+")
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -21,7 +22,7 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-TURNED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+TURNED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!=", "has": "has", "lacks": "lacks"}
 """Each sign with the one that says the same once the sides have changed places."""
 
 
@@ -40,6 +41,9 @@ def _alike(left: JsonValue, right: JsonValue) -> bool:
 
 def _meets(left: JsonValue | Fraction, sign: str, right: JsonValue | Fraction) -> bool:
     """Values of unlike types meet no comparison, not even `!=`."""
+    if sign in MEMBERSHIP:  # an engine's kernels for one role are one text
+        items = re.split(", | > ", left) if isinstance(left, str) else left
+        return isinstance(items, list) and (right in items) == (sign == "has")
     if isinstance(left, Fraction) or isinstance(right, Fraction):
         one, other = exact(left), exact(right)
         if one is None or other is None:
@@ -77,6 +81,8 @@ class Comparison:
         if len(parts) != 3 or not parts[0].strip() or not parts[2].strip():
             raise ValueError(f"{quoted(text)} is not FACT OP VALUE or FACT OP FACT, with OP one of == != < <= > >=")
         left, sign, right = Expression.parse(parts[0]), parts[1], Expression.parse(parts[2])
+        if sign in MEMBERSHIP and (not left.fact or right.facts):
+            raise ValueError(f"{quoted(text)} is not FACT {sign} 'TEXT'")
         if not left.facts and not right.facts and _DOTTED_DIGITS.fullmatch(left.text):
             left = Expression(left.text, left.text)  # a source and its fact may both be named by digits
         if not left.facts:
@@ -104,7 +110,7 @@ class Comparison:
     def is_plain(self) -> bool:
         """Whether it is written as `FACT OP VALUE` or `FACT OP FACT`."""
         left, _, right = map(str.strip, _SIGN.split(self.text, maxsplit=1))
-        return left == self.left.fact and is_plain(right)
+        return left == self.left.fact and is_plain(right) and self.operator not in MEMBERSHIP
 
     @property
     def is_ordering(self) -> bool:

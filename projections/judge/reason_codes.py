@@ -37,6 +37,7 @@ class Code(Enum):
     FACT_MASKED = auto()
     COUNT_UNCERTAIN = auto()
     DIVISION_BY_ZERO = auto()
+    ONLY_ONE_MODALITY_LOGGED = auto()
 
     # Why a probe's figure decides nothing
     RATE_UNDECIDED = auto()

@@ -43,6 +43,8 @@ _EFFECTS: dict[str, _Effect] = {
 
 
 def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool | None) -> Reason | None:
+    if comparison.facts == ("engine.modalities",) and holds == (comparison.operator == "lacks"):
+        return None if value("engine.modalities") == ["text"] else Reason(Code.ONLY_ONE_MODALITY_LOGGED)
     for fact in comparison.facts if plan.probes else ():
         role, might_hold = plan.role_of(fact), partial(_might_hold, comparison, value, fact)
         if role in plan.load_probes and (why := _of_load(plan.load_probes[role], role, fact, value, holds, might_hold)):

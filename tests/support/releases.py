@@ -16,6 +16,7 @@ from ledger.events import versions
 from ledger.events.facts import Citation, Fact
 from ledger.plan import comparison
 from ledger.plan.plan import Gate
+from projections.documents.packet import conditions
 from tests.support.shared_data import REPOSITORY
 from tests.support.workspace import Result, Workspace
 
@@ -89,6 +90,7 @@ def next_plans():
         mock.patch.object(versions, "NEWEST", NEXT_VERSION),
         mock.patch.object(comparison, "_SIGN", grammar),
         mock.patch.dict(comparison._ORDERINGS, {">>": lambda left, right: operator.gt(left, 2 * right)}),
+        mock.patch.dict(conditions.NEGATED, {">>": "<="}),
         mock.patch.object(Gate, "lowest_version", lowest_version),
     ):
         yield

@@ -75,7 +75,7 @@ def _choices(setup: Setup) -> Iterator[tuple[str, list[SourcedValue | None]]]:
     given = sorted({name for _, arguments in logs for name in _given(arguments)})
     for name in dict.fromkeys((*declared, *given, *_IN_EFFECT)):
         if name not in _TOLD_ELSEWHERE:
-            observed = (setup.observed(fact, _in_effect) for fact in _IN_EFFECT.get(name, ()))
+            observed = (_observed(setup, fact) for fact in _IN_EFFECT.get(name, ()))
             yield name, [*observed, _requested(name, logs, declared.get(name)), setup.declared(declared.get(name))]
 
 
@@ -85,6 +85,19 @@ def _given(arguments: Mapping[str, Argument]) -> Iterator[str]:
     for name in () if lists_everything(arguments) else arguments:
         if is_setting(name) and name.partition(".")[0] not in objects and _PLAIN_NAME.fullmatch(name):
             yield name
+
+
+def _observed(setup: Setup, fact: str) -> SourcedValue | None:
+    """A log may state a switch only where it is off, so a whole log that is silent on it speaks against the others."""
+    known = setup.observed(fact, _in_effect)
+    logs = [seen for seen in setup.facts(fact) if seen.evidence.body.role == "log" and isinstance(seen.value, bool)]
+    silent = [
+        ready
+        for view in (setup.witnesses if logs else ())
+        if not view.fact(fact) and (ready := view.run.observed("log", "engine.outcome"))
+        if ready.value == "ready" and ready.evidence.body.parser == logs[0].evidence.body.parser
+    ]
+    return SourcedValue(None, facts=[*logs, *silent], basis="disputed") if silent else known
 
 
 def _in_effect(value: object) -> str | None:

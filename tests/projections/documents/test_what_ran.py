@@ -270,3 +270,17 @@ def test_a_real_gpu_log_gives_its_kernels_offload_and_modalities(workspace):
     }
     assert made.release["model"]["modalities"] == ["text", "image"]
     assert "[withheld]" not in json.dumps(made.profile)
+
+
+@needs_shared
+def test_sglangs_limits_are_told_and_a_switch_of_one_run_is_not_that_of_both(workspace):
+    log = (SHARED / "data/engine-logs/sglang/v0.5.11-ready.log").read_text()
+    model = re.search(r"model_path='(.*?)'", log)[1]
+    declared = 'capsule = { engine_version = "0.5.11", version = "r1", context_tokens = 8 }'
+    workspace.plan(STARTED, f'engine = "sglang"\nmodel = "{model}"\nexpect."engine.model" = "{model}"\n{declared}')
+    workspace.collect(log=log.replace("disable_radix_cache=False", "disable_radix_cache=True"))
+    settings = capsule(workspace).settings
+    assert settings["mem_fraction_static"] == re.search(r"mem_fraction_static=([\d.]+)", log)[1]
+    assert settings["enable_prefix_caching"] == "false"
+    workspace.collect(log=re.sub(r"\[20\d\d-", "[2031-", log))
+    assert capsule(workspace).settings["enable_prefix_caching"] == "differs between runs"
