@@ -12,6 +12,7 @@ from ledger.events.bodies.forecasts import Feasibility, Forecast, Step
 from ledger.wording import short, spell_range
 from projections.fit import Measurement, RecordedForecast
 from projections.fit.feasibility import fits
+from projections.fit.recorded import assumes_layers
 
 _HOLDS = {True: "holds", False: "failed", None: "undecided"}
 _FITS = {True: "fits", False: "does not fit", None: "undecided"}
@@ -65,7 +66,7 @@ def _why(recorded: RecordedForecast) -> str:
     """Its class, and the first thing that keeps it from fitting."""
     forecast, fitting = recorded.forecast, fits(recorded.feasibility)
     if fitting or recorded.feasibility != forecast.feasibility:
-        return recorded.feasibility
+        return recorded.feasibility + (", if its layers are as assumed" if fitting and assumes_layers(forecast) else "")
     unmet = [f"needs that {each.says}" for each in forecast.conditions if each.holds is fitting]
     causes = unmet if fitting is False else [*forecast.unresolved, *unmet]
     return ": ".join([recorded.feasibility, *causes[:1]])

@@ -29,9 +29,10 @@ def what_if(
     """The forecast for a cache of so many bytes on a GPU, with no plan and no start to go by."""
     sheet = Worksheet()
     with sheet.attempt():
-        options = options_of(architecture_of(config, quant_config), arguments)
+        model = architecture_of(config, quant_config)
         how = "as given" if cache.low == cache.high else "as given, and as a log would have rounded it"
         state_cache(sheet, sheet.show("cache", cache.scaled(1 / GIB), "GiB", how))
+        options = options_of(model, arguments)
         assess(sheet, options, _usual_gpus(options), cache)
     return sheet.forecast()
 

@@ -56,7 +56,7 @@ class RecordedForecast:
 
     @property
     def rules_out(self) -> bool:
-        return self.forecast.feasibility in INFEASIBLE and not self.has_served and not _assumes_layers(self.forecast)
+        return self.forecast.feasibility in INFEASIBLE and not self.has_served and not assumes_layers(self.forecast)
 
     @property
     def is_tested(self) -> bool:
@@ -90,7 +90,7 @@ def reason_not_to_prune(history: History, entry: PlannedCandidate, event: str, f
     """Why a candidate is not to be pruned on this forecast, though the forecast finds it infeasible."""
     if has_served(history, entry):
         return "a real start of it came up"
-    if _assumes_layers(forecast):
+    if assumes_layers(forecast):
         return "its architecture's layers are only assumed"
     version = entry.candidate.engine_version
     if version and not series(VERSIONS[0]) <= series(version) <= series(VERSIONS[-1]):
@@ -101,7 +101,7 @@ def reason_not_to_prune(history: History, entry: PlannedCandidate, event: str, f
     return None
 
 
-def _assumes_layers(forecast: Forecast) -> bool:
+def assumes_layers(forecast: Forecast) -> bool:
     return any(step.name == "layers" and step.status == "assumed" for step in forecast.working)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.fitting import DENSE, HYBRID
 from tests.support.shared_data import SHARED, needs_shared
+from tests.support.small_models import SMALL
 from tests.support.workspace import MODEL, REVISION, Workspace
 
 RECIPE = ("--context", "512", "--kv-bytes", "256M", "--dtype", "float32", "--block-size", "128")
@@ -108,3 +109,22 @@ def test_bad_input_is_refused(workspace, config, flags, named):
 
 def test_a_missing_file_is_not_sought_on_the_hub(workspace):
     assert "is no file" in workspace.refused("fit", "--config", "models/config.json", *RECIPE)
+
+
+@needs_shared
+def test_all_but_one_of_the_published_models_get_a_figure(bare):
+    folders = sorted((SHARED / "data/model-configs").iterdir())
+    flags = ("--context", "32K", "--kv-gib", "30", "--json")
+    found = {folder.name: bare.run("fit", "--config", folder, *flags, code=None).json for folder in folders}
+    assert [name for name, each in found.items() if not each["tokens"]] == ["deepseek-ai--DeepSeek-V4-Flash"]
+
+
+def test_a_recipe_takes_what_windows_and_sparse_caches_depend_on(bare):
+    def demand(name, *flags):
+        recipe = ("--context", "4000", "--kv-gib", "1", "--json")
+        return bare.run("fit", "--config", bare.write(SMALL[name]), *recipe, *flags).json["demand_bytes"]
+
+    batch, block = ("--max-num-batched-tokens", "256"), 3 * 16 * 1024
+    assert demand("gemma2", *batch) == (49 + 250) * block
+    assert demand("gemma2", *batch, "--no-async-scheduling") == (33 + 250) * block
+    assert demand("deepseek_v32", "--attention-backend", "flashmla_sparse", "--kv-dtype", "fp8") == 4032 * 6 * 788

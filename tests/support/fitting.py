@@ -1,5 +1,10 @@
 """Model configs, and starts of vLLM on a GPU, composed for the tests of `fit`."""
 
+from ledger.plan.plan import Candidate
+from projections.fit.arguments import declared
+from projections.fit.capacity import what_if
+from projections.fit.intervals import GIB, Interval
+
 DENSE = {
     "model_type": "llama",
     "num_hidden_layers": 30,
@@ -27,6 +32,13 @@ HYBRID = {"model_type": "qwen3_5", "text_config": GDN_LAYERS}
 
 HYBRID_MODEL = "example/hybrid"
 MTP = {"method": "mtp", "num_speculative_tokens": 3}
+
+
+def on_a_gpu(config, flags, cache=10 * GIB, quant_config=None, **keys):
+    """The forecast for these flags of `vllm serve`."""
+    candidate = Candidate(model="a/b", command=["vllm", "serve", "a/b", *flags.split()], **keys)
+    cache = cache if isinstance(cache, Interval) else Interval.exactly(cache)
+    return what_if(config, declared(candidate), cache, quant_config)
 
 
 def gpu_log(fraction=0.87, context=32768, gib=4.73, tokens=56262, free="30.2", minute=0, fails=False, **arguments):

@@ -61,6 +61,10 @@ _LATENT = Family(("latent",))
 _SPARSE = Family(("latent",), mtp_key=_NEXTN, defaults={"index_topk": 2048})
 _GEMMA: dict[str, JsonValue] = {"num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256}
 _GEMMA2 = replace(_LISTED, defaults={**_GEMMA, "sliding_window": 4096, "full_attention_interval": 2})
+_GEMMA4 = Family(
+    ("listed windows", "shared tail", "wide global heads"),
+    defaults={**_GEMMA, "sliding_window": 512, "full_attention_interval": 6, "global_head_dim": 512},
+)
 _EVERY_FOURTH: dict[str, JsonValue] = {"sliding_window": 4096, "full_attention_interval": 4}
 _OWN_PATTERN = {"full_attention_interval": "sliding_window_pattern"}
 _QWEN3_5 = Family(
@@ -119,11 +123,10 @@ _BY_TYPES: dict[str, Family] = {
         head_dim="stated",
         defaults={"sliding_window": 512, "full_attention_interval": 5, "num_kv_shared_layers": 15},
     ),
-    "gemma4_text": Family(
-        ("listed windows", "shared tail", "wide global heads"),
-        defaults={**_GEMMA, "sliding_window": 512, "full_attention_interval": 6, "global_head_dim": 512},
-    ),
+    "gemma4_text": _GEMMA4,
+    "gemma4_unified_text": replace(_GEMMA4, defaults={**_GEMMA4.defaults, "sliding_window": 1024}, class_name="Gemma4"),
     "cohere2": replace(_LISTED, window_surplus=1, defaults=_EVERY_FOURTH, keys=_OWN_PATTERN),
+    "cohere2_moe": replace(_LISTED, window_surplus=1, head_dim="stated", defaults={"sliding_window": 4096}),
     "exaone4": replace(_LISTED, defaults=_EVERY_FOURTH, keys=_OWN_PATTERN),
     "olmo3": replace(_LISTED, defaults=_EVERY_FOURTH),
     "gpt_oss": replace(_LISTED, order="even layers slide", head_dim="stated", defaults={"sliding_window": 128}),
@@ -150,13 +153,14 @@ _BY_TYPES: dict[str, Family] = {
     "granitemoehybrid": replace(_SPLIT, recurrent=MAMBA2),
     "falcon_h1": Family(recurrent=MAMBA2, order="parallel", defaults={"mamba_d_ssm": 1024}),
     "jamba": replace(_SPLIT, recurrent=MAMBA, order="period"),
+    "lfm2_moe": replace(_SPLIT, recurrent=CONVOLUTION, keys={"conv_dim": "hidden_size"}),
     "lfm2": replace(_SPLIT, recurrent=CONVOLUTION, order="indices", keys={"attn_layer_indices": "full_attn_idxs"}),
 }
 FAMILIES = {name: family for names, family in _BY_TYPES.items() for name in names.split()}
 
 WRAPPERS = {
     *("qwen3_5", "qwen3_5_moe", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "mistral3", "llava"),
-    *("gemma3", "gemma3n", "gemma4", "llama4", "kimi_k25", "kimi_vl", "step3p7", "cohere2_vision"),
+    *("gemma3", "gemma3n", "gemma4", "gemma4_unified", "llama4", "kimi_k25", "kimi_vl", "step3p7", "cohere2_vision"),
 }
 """Multimodal types whose encoders keep nothing in the cache."""
 

@@ -73,9 +73,11 @@ def _attention(text: Section, kind: Kind, number: int | None) -> Attention:
 def _head_dim(text: Section) -> int:
     if text.family.head_dim == "stated" or (text.family.head_dim != "split" and text.get("head_dim")):
         return text.count("head_dim")
-    if head_dim := text.count("hidden_size") // text.count("num_attention_heads"):
-        return head_dim
-    raise UnresolvedError("the config has more attention heads than its hidden_size")
+    if not (head_dim := text.count("hidden_size") // text.count("num_attention_heads")):
+        raise UnresolvedError("the config has more attention heads than its hidden_size")
+    if text.family.recurrent and (text.get("head_dim") or head_dim) != head_dim:
+        raise UnresolvedError("vLLM sizes this hybrid's blocks by its head_dim, which its attention layers ignore")
+    return head_dim
 
 
 def _as_in_gemma4(text: Section, layer: Attention, kind: Kind, number: int | None) -> Attention:

@@ -15,7 +15,7 @@ from projections.fit.model.families import FAMILIES, MISLEADING, WRAPPERS, Famil
 from projections.fit.model.layers import GDN, MAMBA2
 from projections.fit.model.section import Section, word
 
-_GENERATES = re.compile(r"\w+(?:ForCausalLM|ForConditionalGeneration|LMHeadModel)")
+_GENERATES = re.compile(r"\w{1,100}(?:ForCausalLM|ForConditionalGeneration|LMHeadModel)")
 _RULE_OUT_ANY_TYPE = {
     "compress_ratios": "compressed attention",
     "compress_rates": "compressed attention",
@@ -46,8 +46,9 @@ _HINTS = {
 _HARMLESS = re.compile(
     r"_.*|quantization_config|mlp_layer_types|max_window_layers|.*token_(?:id|index)|.*lm_head.*|use_head_wise_attn_gate"
     r"|num_(?:attention|key_value)_heads|num_attention_heads_per_layer|.*sliding_window_pattern|.*expert.*"
+    r"|global_attn_every_n_layers"
 )
-_EXPLAINED_BY = {"latent": re.compile(r"(?:qk_|qk_nope_|v_|)head_dim|index_n_heads"), MAMBA2: re.compile("mamba_.*")}
+_EXPLAINED_BY = {"latent": re.compile(r"(?:qk_|qk_nope_|v_|)head_dim|index_n_heads"), MAMBA2: re.compile(".*mamba_.*")}
 
 
 def recognise(config: Mapping[str, JsonValue]) -> tuple[Section, str | None]:
@@ -78,7 +79,7 @@ def check_unread(text: Section, unchecked: str | None) -> None:
     for key in text.unread():
         if feature := _RULE_OUT_UNLESS_READ.get(key):
             raise UnresolvedError(f"{feature} in the architecture {word(text.get('model_type'))} is not modelled")
-        if unchecked is None or any(keys.fullmatch(key) for keys in (_HARMLESS, *explained)):
+        if unchecked is None or any(keys.fullmatch(key[:100]) for keys in (_HARMLESS, *explained)):
             continue
         if hint := next((hint for pattern, hint in _HINTS.items() if re.search(pattern, key[:100].lower())), None):
             raise UnresolvedError(f"the architecture {unchecked} is not modelled: its key {word(key)} suggests {hint}")
@@ -93,7 +94,7 @@ def _check_modelled(config: Mapping[str, JsonValue], values: Mapping[str, JsonVa
             raise UnresolvedError(f"{the_model} has {feature}, which is not modelled")
     looks_ahead = values.get("use_bidirectional_attention") not in (None, False, "vision")
     if looks_ahead or values.get("is_causal") is False or "Bidirectional" in str(config.get("architectures")):
-        raise UnresolvedError(f"{the_model} is an encoder here, which keeps no KV cache")
+        raise UnresolvedError(f"{the_model} has bidirectional attention here, which is not modelled")
 
 
 def _is_named_after(name: JsonValue, model_type: str, family: Family) -> bool:

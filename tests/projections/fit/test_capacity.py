@@ -9,14 +9,10 @@ from projections.fit.arguments import declared
 from projections.fit.capacity import what_if
 from projections.fit.intervals import GIB, Interval
 from tests.support.fitting import DENSE, GDN_LAYERS, HYBRID
+from tests.support.fitting import on_a_gpu as fit
 
 PLAIN = "--no-enable-prefix-caching --max-model-len 131072"
 MTP = '--speculative-config {"method":"mtp","num_speculative_tokens":3}'
-
-
-def fit(config, flags, cache=10 * GIB, **keys):
-    candidate = Candidate(model="a/b", command=["vllm", "serve", "a/b", *flags.split()], **keys)
-    return what_if(config, declared(candidate), cache if isinstance(cache, Interval) else Interval.exactly(cache))
 
 
 @pytest.mark.parametrize(
