@@ -83,7 +83,7 @@ def assess(
     show_capacity(sheet, shown, context, cache, math.inf if any_length else options.model.context_limit.high)
     tokens, margin = every.tokens(cache, context), every.margin(cache, context)
     if is_a_guess:
-        how = "on every device, backend and release that it may meet; the class rests on this"
+        how = "over all that the arguments leave open; the class rests on this"
         sheet.show("capacity, any backend", tokens, "tokens", how)
     says = "the cache holds one request of the full context, and the null block"
     sheet.conditions.append(
