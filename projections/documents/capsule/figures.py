@@ -29,7 +29,7 @@ def against_baseline(setup: Setup) -> Iterator[tuple[str, Traced, str]]:
         )
     for name, gate in setup.assessment.gates.items():
         for versus in gate.versus:
-            said = {"": (versus.outcome, "outcome")}
+            said: dict[str, tuple[str, str]] = {"": (versus.outcome, "outcome")}
             if versus.ratio:
                 said[".ratio"] = rounded(versus.ratio.median), f"ratio of {versus.own.facts[0]} to the baseline's"
             if versus.bounds:

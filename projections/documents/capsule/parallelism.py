@@ -35,7 +35,7 @@ def ranks(setup: Setup) -> SourcedValue | None:
     has_begun = setup.engine.has_vllm_internals and degrees["tensor"].basis == "observed"
     if not has_begun or not all(each.value and each.facts for each in factors):
         return None
-    weakest = next((each.basis for each in factors if each.basis != "observed"), "observed")
+    weakest = min(factors, key=lambda each: each.basis == "observed").basis
     return combined(math.prod(each.value for each in factors), *factors, basis=weakest)
 
 

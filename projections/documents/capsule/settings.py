@@ -6,6 +6,8 @@ The format's one open list is `backend.observations`, so they go there, and past
 import re
 from collections.abc import Iterator, Mapping
 
+from pydantic import JsonValue
+
 from ledger.schemas.kingdom.parts import MOST_TEXTS
 from ledger.schemas.kingdom.walk import REASONING
 from ledger.schemas.kingdom.words import squash
@@ -100,7 +102,7 @@ def _observed(setup: Setup, fact: str) -> SourcedValue | None:
     return SourcedValue(None, facts=[*logs, *silent], basis="disputed") if silent else known
 
 
-def _in_effect(value: object) -> str | None:
+def _in_effect(value: JsonValue) -> str | None:
     """`Setup.observed` has screened it."""
     items = value if isinstance(value, list) else [value]
     return (
