@@ -2,7 +2,7 @@
 
 import re
 
-from ledger.events.bodies.pins import SourcePinned
+from ledger.events.bodies.pins import ModelFile, SourcePinned
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
 from ledger.state.run import Observed
@@ -30,7 +30,8 @@ class Checkpoint:
         reads_gguf = candidate.engine == "llama.cpp" or candidate.model.endswith(".gguf")
         kinds = [(name, pattern) for name, pattern in _WEIGHTS if name == "gguf" or not reads_gguf]
         found = ((name, [file for file in self._top if re.fullmatch(pattern, file.path)]) for name, pattern in kinds)
-        self.format, self._weights = next((each for each in found if each[1]), (None, []))
+        first = next((each for each in found if each[1]), None)
+        self.format, self._weights = (first[0], first[1]) if first else (None, list[ModelFile]())
 
     @property
     def weights_bytes(self) -> int | None:
