@@ -23,6 +23,10 @@ def series(version: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]{1,9}", version)[:2]]
 
 
+def covers(version: str) -> bool:
+    return series(VERSIONS[0]) <= series(version) <= series(VERSIONS[-1])
+
+
 class Page(NamedTuple):
     layer: Layer
     tokens: int

@@ -3,20 +3,27 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Status
-from ledger.plan.command_line import server_options, spread, stated, typed
+from ledger.plan import shell
+from ledger.plan.command_line import possible_servers, server_options, spread, stated, typed
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
+from ledger.plan.wrappers import unwrapped
 from ledger.state.run import Observed
 from ledger.wording import short
 from projections.fit.intervals import GIB, Interval, Source, UnresolvedError, sources_of
 
 _LARGEST = 2**50
-_VARIABLES = ("VLLM_MLA_DISABLE", "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", "VLLM_KV_CACHE_LAYOUT")
+RESERVES_FOR_GRAPHS = "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS"
+_VARIABLES = (
+    *("VLLM_MLA_DISABLE", "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", "VLLM_KV_CACHE_LAYOUT"),
+    RESERVES_FOR_GRAPHS,
+)
 """Of the environment. They count as arguments, under these names."""
 _OPTIMIZATION_LEVEL = re.compile("O([0-9]?)")
 
@@ -67,22 +74,39 @@ def flag(name: str) -> str:
     return name if name in _VARIABLES else "--" + name.replace("_", "-")
 
 
+def variables_of(candidate: Candidate) -> dict[str, str]:
+    """Those of `env`, and those that the command exports or puts before its server, as `docker run -e` does too."""
+    server = possible_servers(candidate)[0].words
+    earlier = takewhile(lambda words: words != server, shell.programs(candidate.whole_command))
+    words = [*(word for words in earlier if words[:1] == ["export"] for word in words), *server]
+    found = (shell.ASSIGNMENT.fullmatch(word.removeprefix("--env=")) for word in words)
+    return candidate.env | {each[1]: each[2] for each in found if each}
+
+
 def declared(candidate: Candidate) -> Arguments:
-    command = server_options(candidate)
+    command, variables = server_options(candidate), variables_of(candidate)
     given = {}
-    for name, (value, key) in stated(candidate.settings, command.own).items():
+    for name, (value, key) in stated(candidate.settings, command.own | _in_its_wrapper(candidate)).items():
         if level := _OPTIMIZATION_LEVEL.fullmatch(name):
             given["optimization_level"] = Given(int(level[1]) if level[1] else value, "confirmed", f"the plan's {key}")
         else:
             given[name] = Given(value, "confirmed", f"the plan's {key}")
     for name in _VARIABLES:
-        if name in candidate.env:
-            given[name] = Given(typed(candidate.env[name]), "confirmed", "the plan's env")
-    if (space := candidate.env.get("VLLM_CPU_KVCACHE_SPACE", "")).isdecimal() and len(space) < 7:
+        if name in variables:
+            given[name] = Given(typed(variables[name]), "confirmed", "the plan's env")
+    if (space := variables.get("VLLM_CPU_KVCACHE_SPACE", "")).isdecimal() and len(space) < 7:
         given["kv_cache_memory_bytes"] = Given(int(space) * GIB, "confirmed", "VLLM_CPU_KVCACHE_SPACE in the plan")
     if "max_model_len" not in given and (expected := candidate.expect.get("engine.max_model_len")):
         given["max_model_len"] = Given(expected, "confirmed", "the plan's expect")
     return Arguments(given, command.complete)
+
+
+def _in_its_wrapper(candidate: Candidate) -> dict[str, JsonValue]:
+    """What a frozen script or ssh hands the server. `settings` may say what a shell variable there stands for."""
+    if server_options(candidate).is_engine:
+        return {}
+    settings, inner = stated(candidate.settings, {}), server_options(unwrapped(candidate)).own
+    return {name: value for name, value in inner.items() if not ("$" in str(value) and name in settings)}
 
 
 def as_started(plan: Arguments, requested: Sequence[Observed], run: str) -> Arguments:

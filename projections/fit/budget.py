@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ledger.events.bodies.forecasts import Condition
-from projections.fit.arguments import Arguments, flag
+from projections.fit.arguments import RESERVES_FOR_GRAPHS, Arguments, flag
 from projections.fit.capacity import Floor, judge_floor, state_cache
 from projections.fit.intervals import UNKNOWN, Interval, UnresolvedError
 from projections.fit.starts import MeasuredStart
@@ -21,15 +21,24 @@ DRIFT = 0.005
 _CHANGE_THE_WEIGHTS = (
     *("dtype", "quantization", "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"),
     *("enable_expert_parallel", "enable_lora", "language_model_only", "speculative_config", "offload_group_size"),
-    *("offload_num_in_group", "offload_params", "hf_overrides", "config"),
+    *("offload_num_in_group", "offload_params", "hf_overrides", "config", "quantization_config", "enable_eplb"),
+    *("eplb_config", "mm_encoder_tp_mode", "offload_prefetch_step"),
 )
 _CHANGE_WORKING_MEMORY = (
     *("max_num_seqs", "max_num_batched_tokens", "enforce_eager", "compilation_config", "attention_backend"),
     *("attention_config", "limit_mm_per_prompt", "mm_processor_kwargs", "skip_mm_profiling", "max_loras"),
     *("max_lora_rank", "cudagraph_capture_sizes", "max_cudagraph_capture_size", "enable_chunked_prefill"),
     *("optimization_level", "performance_mode", "kernel_config", "moe_backend", "all2all_backend", "enable_dbo"),
+    *("linear_backend", "mm_ipc_gpu_memory_gb", RESERVES_FOR_GRAPHS),
 )
-_DEFAULTS = {"enable_chunked_prefill": True, "optimization_level": 2, "performance_mode": "balanced"}
+_DEFAULTS = {
+    "enable_chunked_prefill": True,
+    "optimization_level": 2,
+    "performance_mode": "balanced",
+    "mm_encoder_tp_mode": "weights",
+    "offload_prefetch_step": 1,
+    RESERVES_FOR_GRAPHS: 1,
+}
 """Of the arguments for which false or zero is not the same as absent, or whose default has a name."""
 
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Forecast
+from ledger.plan.command_line import server_options
 from ledger.plan.engines import engine_named
+from ledger.plan.plan import Candidate
 from ledger.state.run import PlannedCandidate
 from projections.fit import budget
-from projections.fit.allocator import VERSIONS
-from projections.fit.arguments import Arguments, declared, filled_in
+from projections.fit.allocator import VERSIONS, covers
+from projections.fit.arguments import Arguments, declared, filled_in, variables_of
 from projections.fit.calibration import Calibration, calibrate
 from projections.fit.capacity import Floor, assess, state_cache
 from projections.fit.intervals import GIB, Interval, UnresolvedError
@@ -25,6 +27,7 @@ from projections.fit.worksheet import Worksheet
 
 METHOD = 2
 """Raised whenever the same inputs would give another forecast."""
+_ANY_LENGTH = "VLLM_ALLOW_LONG_MAX_MODEL_LEN"
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,26 @@ def _work_out(sheet: Worksheet, inputs: Inputs) -> None:
     with sheet.attempt():
         options = options_of(_model(inputs), arguments)
         platforms = _platforms(inputs, options, start, calibration)
-        any_length = candidate.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "0").strip().lower() in ("1", "true")
-        assess(sheet, options, platforms, cache, _floors(inputs.entry, "engine.kv_cache_tokens"), any_length)
+        floors = _floors(inputs.entry, "engine.kv_cache_tokens")
+        assess(sheet, options, platforms, cache, floors, _allows_any_length(candidate))
+    if candidate.engine_version and not covers(candidate.engine_version):
+        sheet.notes.append(
+            f"the arithmetic is that of vLLM {' to '.join(VERSIONS)}, and its engine_version may count otherwise"
+        )
     budget.check_startup(sheet, arguments, starts)
     budget.check_headroom(sheet, memory, _floors(inputs.entry, "gpu.free_mib.min", "gpu.workload.free_mib.min"))
+
+
+def _allows_any_length(candidate: Candidate) -> bool | None:
+    """None where something that the plan does not show may lift the model's limit."""
+    value, command = variables_of(candidate).get(_ANY_LENGTH), " ".join(candidate.whole_command)
+    if value and value.strip().lower() in ("1", "true"):
+        return True
+    if command and not server_options(candidate).complete:
+        return None
+    if value is not None:
+        return None if "$" in value else False
+    return None if candidate.env_file or "--env-file" in command or _ANY_LENGTH in command else False
 
 
 def _model(inputs: Inputs) -> Architecture:
@@ -152,7 +171,7 @@ def _likely_device(inputs: Inputs, options: Options) -> tuple[bool | None, str]:
     candidate, gates = inputs.entry.candidate, inputs.entry.plan.gates.values()
     if options.model.is_sparse:
         return False, "sparse MLA's"
-    if any(name.startswith("VLLM_CPU_") for name in candidate.env):
+    if any(name.startswith("VLLM_CPU_") for name in variables_of(candidate)):
         return True, "a CPU's, as the plan's env is for one"
     reads_a_gpu = any(fact.startswith("gpu.") for gate in gates for fact in gate.facts)
     if candidate.hardware.stored() or candidate.gpus or reads_a_gpu:

@@ -1,14 +1,14 @@
 """One request against one cache: its demand, the capacity, and whether the engine would start."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Condition, Forecast
 from ledger.plan.comparison import Limit
+from ledger.wording import spell_range
 from projections.fit.arguments import Arguments
-from projections.fit.intervals import GIB, Interval, UnresolvedError, weakest
+from projections.fit.intervals import GIB, UNKNOWN, Interval, UnresolvedError, weakest
 from projections.fit.layouts import Layouts, Platforms
 from projections.fit.model.architecture import Architecture, architecture_of
 from projections.fit.options import Options, options_of
@@ -66,13 +66,19 @@ def assess(
     platforms: Platforms,
     cache: Interval | None,
     floors: Sequence[Floor] = (),
-    any_length: bool = False,
+    any_length: bool | None = False,
 ) -> None:
-    """`cache` is in bytes. Without it there is only the demand. Raises UnresolvedError."""
+    """`cache` is in bytes. Without it there is only the demand. Raises UnresolvedError.
+
+    `any_length` says whether the model's limit on the context is lifted, and is None where it may be.
+    """
     show_layers(sheet, options)
     if not _heads_divide(sheet, options):
         return
-    context = _context(sheet, options.model, options.arguments, any_length)
+    context = _context(sheet, options.model, options.arguments)
+    limit = UNKNOWN if any_length else options.model.context_limit
+    if limit.status != "unknown":
+        _check_limit(sheet, options, context, may_be_lifted=any_length is None)
     basis = Interval.over([0], options.basis, Interval.exactly(0, platforms.status, platforms.sources))
     every, shown = (Layouts.on(each, options, basis) for each in (platforms.possible, platforms.likely))
     if is_a_guess := shown.costs(context) != every.costs(context):
@@ -80,7 +86,7 @@ def assess(
     show_demand(sheet, options, platforms, shown, context)
     if cache is None:
         return
-    show_capacity(sheet, shown, context, cache, math.inf if any_length else options.model.context_limit.high)
+    show_capacity(sheet, shown, context, cache, limit)
     tokens, margin = every.tokens(cache, context), every.margin(cache, context)
     if is_a_guess:
         how = "over all that the arguments leave open; the class rests on this"
@@ -106,7 +112,7 @@ def _heads_divide(sheet: Worksheet, options: Options) -> bool:
     return False
 
 
-def _context(sheet: Worksheet, model: Architecture, arguments: Arguments, any_length: bool) -> Interval:
+def _context(sheet: Worksheet, model: Architecture, arguments: Arguments) -> Interval:
     if arguments.value("max_model_len") in (-1, "auto"):
         raise UnresolvedError("a context that vLLM fits to the cache by itself is not modelled")
     context = arguments.count("max_model_len", most=2**31)
@@ -116,9 +122,20 @@ def _context(sheet: Worksheet, model: Architecture, arguments: Arguments, any_le
         if context.low != context.high or not arguments.complete:
             raise UnresolvedError("the context is not known: give the candidate a max_model_len")
     sheet.state_number("context", sheet.show("context", context, "tokens", how))
-    limit = model.context_limit
-    if limit.status != "unknown" and not any_length:
-        says = f"the context is within the model's limit of {limit.high:,.0f} tokens"
-        status = weakest((limit.status, context.status))
-        sheet.conditions.append(Condition(name="context", holds=limit.at_least(context), status=status, says=says))
     return context
+
+
+def _check_limit(sheet: Worksheet, options: Options, context: Interval, may_be_lifted: bool) -> None:
+    limit, config_format = options.model.context_limit, options.arguments.value("config_format")
+    holds, doubt = limit.at_least(context), None
+    if holds is None:
+        doubt = "the limit depends on whether this release of vLLM multiplies it by YaRN's factor"
+    elif not holds and may_be_lifted:
+        doubt = "the plan does not show all of the server's arguments and variables, and one may lift the limit"
+    elif not holds and (options.model.is_mistrals if config_format in (None, "auto") else config_format != "hf"):
+        doubt = "vLLM prefers a Mistral model's params.json, whose limit may be higher, unless given --config-format hf"
+    if doubt:
+        sheet.notes.append(doubt)
+    says = f"the context is within the model's limit of {spell_range(int(limit.low), int(limit.high))} tokens"
+    status = weakest((limit.status, context.status))
+    sheet.conditions.append(Condition(name="context", holds=None if doubt else holds, status=status, says=says))

@@ -21,7 +21,10 @@ _AUTO_BYTES = 2  # vLLM loads even a float32 checkpoint in 16 bits unless told o
 _NOT_MODELLED = {
     "config": "arguments in a file",
     "hf_overrides": "a changed config",
+    "rope_scaling": "a changed config",
     "hf_config_path": "another config",
+    "model_class_overrides": "other code for the model",
+    "mm_encoder_only": "a model without its language layers",
     "num_gpu_blocks_override": "a forced number of blocks",
     "kv_cache_dtype_skip_layers": "layers with unlike cache types",
     "kv_sharing_fast_prefill": "KV sharing between layers",
@@ -149,7 +152,10 @@ def _kv_dtype(model: Architecture, arguments: Arguments) -> tuple[JsonValue, str
             raise UnresolvedError(f"the checkpoint's {QUANT_CONFIG} may set the cache's type, and is not at hand")
         return "auto", None, Interval.exactly(0)
     if asked.dtype is None:
-        raise UnresolvedError(f"{asked.origin} sets the cache's type in a way that is not modelled, so name that type")
+        raise UnresolvedError(
+            f"{asked.origin} sets the cache's type in a way that is not modelled: "
+            "name the type, with --kv-cache-dtype in a plan or with fit's --kv-dtype"
+        )
     return asked.dtype, asked.origin, Interval.exactly(0, sources=(asked.source,))
 
 

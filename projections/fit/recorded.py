@@ -11,7 +11,7 @@ from ledger.events.facts import Fact
 from ledger.plan.comparison import is_number
 from ledger.state.history import History
 from ledger.state.run import Observed, PlannedCandidate
-from projections.fit.allocator import VERSIONS, series
+from projections.fit.allocator import VERSIONS, covers
 from projections.fit.feasibility import INFEASIBLE, classify
 from projections.judge import verdicts
 from projections.judge.identity.gate import identify
@@ -93,7 +93,7 @@ def reason_not_to_prune(history: History, entry: PlannedCandidate, event: str, f
     if assumes_layers(forecast):
         return "its architecture's layers are only assumed"
     version = entry.candidate.engine_version
-    if version and not series(VERSIONS[0]) <= series(version) <= series(VERSIONS[-1]):
+    if version and not covers(version):
         return f"the arithmetic is that of vLLM {' to '.join(VERSIONS)}, and its engine_version is {version}"
     prunings = verdicts.assess(history, entry).prunings
     if any(pruning.retracted and pruning.pruned.body.forecast == event for pruning in prunings):

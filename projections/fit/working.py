@@ -1,7 +1,9 @@
 """The steps from a model's layers to one request's demand, and from a cache to its capacity."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from ledger.wording import count
@@ -64,14 +66,16 @@ def show_demand(sheet: Worksheet, options: Options, platforms: Platforms, shown:
     sheet.state_number("demand_bytes", sheet.show("demand", demand, "bytes", "request x pool block"))
 
 
-def show_capacity(sheet: Worksheet, shown: Layouts, context: Interval, cache: Interval, limit: float) -> None:
+def show_capacity(sheet: Worksheet, shown: Layouts, context: Interval, cache: Interval, limit: Interval) -> None:
     sheet.show("pool", shown.of_cache(Layout.pool_blocks, cache), "blocks", "cache / pool block, rounded down")
     how = "pool / request x context, as the engine reports it"
     sheet.state_range("tokens", sheet.show("capacity", shown.tokens(cache, context), "tokens", how))
     how = "cache - demand - one pool block, the null block"
     sheet.state_range("margin_bytes", sheet.show("margin", shown.margin(cache, context), "bytes", how))
-    longest = shown.of_cache(lambda layout, size: min(layout.longest_context(size), limit), cache)
-    how = "the model's own limit" if longest.low == limit else "the most that leaves the null block free"
+    held = shown.of_cache(Layout.longest_context, cache)
+    least, most = (math.inf, math.inf) if limit.status == "unknown" else (limit.low, limit.high)
+    longest = replace(held, low=min(held.low, least), high=min(held.high, most))
+    how = "the model's own limit" if held.low >= most else "the most that leaves the null block free"
     sheet.state_range("longest_context", sheet.show("longest context", longest, "tokens", how))
 
 
@@ -109,8 +113,8 @@ def _how_wide(layer: Attention | Latent | Indexer, options: Options, sizings: li
     if isinstance(layer, Indexer):
         return f"{layer.head_dim} wide in fp8, and its scale"
     if isinstance(layer, Attention):
-        heads = heads_per_gpu(layer, options.tensor_parallel)
-        return f"2 x {heads} KV heads on a GPU x {layer.head_dim} wide x {count(options.kv_bytes, 'byte')}{origin}"
+        heads = count(heads_per_gpu(layer, options.tensor_parallel), "KV head")
+        return f"2 x {heads} on a GPU x {layer.head_dim} wide x {count(options.kv_bytes, 'byte')}{origin}"
     formats = dict.fromkeys(
         f"{each.packed_bytes} packed" if each.packed_bytes else f"{layer.width} wide x {count(each.kv_bytes, 'byte')}"
         for each in sizings

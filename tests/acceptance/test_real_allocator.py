@@ -132,6 +132,7 @@ def cache_types():
     scheme = {"num_bits": 8, "type": "float", "dynamic": False, "strategy": "tensor", "symmetric": True}
     compressed = {"quant_method": "compressed-tensors", "config_groups": {}, "kv_cache_scheme": scheme}
     yield Question("compressed-tensors", SMALL["nemotron_h"] | {"quantization_config": compressed})
+    yield Question("compression_config", SMALL["llama"] | {"compression_config": compressed})
     for backend, dtype in (
         ("FLASHMLA_SPARSE", "auto"),
         ("FLASHMLA_SPARSE", "fp8_ds_mla"),

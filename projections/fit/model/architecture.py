@@ -6,12 +6,13 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
-from projections.fit.intervals import Interval
+from projections.fit.intervals import Interval, UnresolvedError
 from projections.fit.model.context import contexts_of
 from projections.fit.model.layer_shapes import draft_layers_of, layers_of
 from projections.fit.model.layers import Attention, Indexer, Latent, Layer, Recurrent
 from projections.fit.model.quantisation import CheckpointCache, checkpoint_cache
 from projections.fit.model.recognition import check_unread, recognise
+from projections.fit.model.section import Section
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Architecture:
     default_context: Interval
     basis: Interval
     """Its status and sources are those of all that is read from the config."""
+
+    @property
+    def is_mistrals(self) -> bool:
+        """Whether its files may include a params.json, which vLLM reads in place of config.json."""
+        return self.model_type.startswith(("mistral", "ministral", "mixtral"))
 
     @cached_property
     def recurrent(self) -> Recurrent | None:
@@ -54,6 +60,17 @@ def architecture_of(
 ) -> Architecture:
     """`quant_config` is the model's hf_quant_config.json. Raises UnresolvedError."""
     text, unchecked = recognise(config)
+    try:
+        return _read(config, quant_config, text, unchecked)
+    except UnresolvedError as error:
+        if unchecked is None or "the architecture" in str(error):
+            raise
+        raise UnresolvedError(f"the architecture {unchecked} is not modelled: {error}") from None
+
+
+def _read(
+    config: Mapping[str, JsonValue], quant_config: Mapping[str, JsonValue] | None, text: Section, unchecked: str | None
+) -> Architecture:
     model_type, family = str(text.get("model_type")), text.family
     layers, draft_layers, query_heads = layers_of(text), draft_layers_of(text), text.optional("num_attention_heads")
     state_dtype = text.get(family.state_dtype_key) if family.state_dtype_key else None

@@ -26,20 +26,22 @@ def checkpoint_cache(
     own, text = config.get("quantization_config"), config.get("text_config")
     nested = text.get("quantization_config") if isinstance(text, dict) else None
     is_in_file = own is None and quant_config is not None
-    settings = quant_config if is_in_file else own or nested
+    key = "quantization_config" if own or nested else "compression_config"  # as compressed-tensors once named it
+    settings = quant_config if is_in_file else own or nested or config.get(key)
     if not isinstance(settings, Mapping) or not (asked := _asked(settings)):
         return None
     path, value = asked
-    is_nested, method = not (is_in_file or own), str(settings.get("quant_method")).lower().replace("_", "-")
+    is_nested = bool(nested) and not (is_in_file or own)
+    method = str(settings.get("quant_method")).lower().replace("_", "-")
     dtype = None
-    if not is_nested and _is_modelopt(settings):
+    if (is_in_file or own) and _is_modelopt(settings):
         dtype = _type_of(value)
     elif method == "compressed-tensors" and not is_latent and isinstance(value, dict) and _type_of(value) == "fp8":
         dtype = "fp8"
     if is_in_file:
         return CheckpointCache(dtype, QUANT_CONFIG, (QUANT_CONFIG, Citation(pointer=path)))
-    pointer = f"{'/text_config' if is_nested else ''}/quantization_config{path}"
-    return CheckpointCache(dtype, "the config's quantization_config", (None, Citation(pointer=pointer)))
+    pointer = f"{'/text_config' if is_nested else ''}/{key}{path}"
+    return CheckpointCache(dtype, f"the config's {key}", (None, Citation(pointer=pointer)))
 
 
 def _asked(settings: Mapping[str, JsonValue]) -> tuple[str, JsonValue] | None:

@@ -56,8 +56,10 @@ def recognise(config: Mapping[str, JsonValue]) -> tuple[Section, str | None]:
     nested = config.get("text_config")
     values, pointer = (nested, "/text_config") if isinstance(nested, dict) else (config, "")
     model_type, outer = values.get("model_type"), config.get("model_type")
-    if not isinstance(model_type, str) or not isinstance(outer, str):
+    if not isinstance(outer, str):
         raise UnresolvedError("the config names no model_type")
+    if not isinstance(model_type, str):
+        raise UnresolvedError(f"the architecture {word(outer)} is not modelled: its text_config names no model_type")
     _check_modelled(config, values, model_type)
     family, names = FAMILIES.get(model_type), config.get("architectures")
     name = names[0] if isinstance(names, list) and names else None

@@ -206,3 +206,24 @@ def test_any_config_gives_a_figure_or_a_reason(data):
         changes = data.draw(st.dictionaries(st.sampled_from([*config, *KEYS]), ODD, min_size=1, max_size=3))
         forecast = on_a_gpu(config | changes, f"{LENGTH} {data.draw(st.sampled_from(['', MTP]))}")
         assert bool(forecast.unresolved) == (forecast.value("tokens") is None)
+
+
+def test_compressed_tensors_older_key_sets_the_caches_type():
+    scheme = {"num_bits": 8, "type": "float", "dynamic": False}
+    config = DENSE | {"compression_config": {"quant_method": "compressed-tensors", "kv_cache_scheme": scheme}}
+    assert 2 * demand(config, LENGTH) == demand(DENSE, LENGTH)
+
+
+@pytest.mark.parametrize(
+    "config", [NOVEL | {"sliding_window": 128}, without(NOVEL, "num_hidden_layers"), NOVEL | {"text_config": {}}]
+)
+def test_an_unlisted_model_is_refused_by_name(config):
+    assert on_a_gpu(config, LENGTH).unresolved[0].startswith("the architecture 'novel' is not modelled: ")
+
+
+def test_a_limit_that_releases_differ_on_is_shown_as_a_range():
+    yarn = {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 8192}
+    found = on_a_gpu(DENSE | {"rope_scaling": yarn}, "--max-model-len 9000")
+    assert (found.conditions[0].holds, found.value("longest_context")) == (None, [8192, 32768])
+    assert "8,192 to 32,768 tokens" in found.conditions[0].says
+    assert "YaRN" in found.notes[0]
