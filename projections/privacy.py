@@ -64,7 +64,8 @@ def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
         return WITHHELD  # `team/model` is also what a relative path looks like
     items = value if isinstance(value, list) else [value]
     if name == "engine.routes":  # a plugin or a root path may add others
-        return [each if _STANDARD_ROUTE.fullmatch(str(each)) else WITHHELD for each in items]
+        shown = [each for each in items if each == declared or _STANDARD_ROUTE.fullmatch(str(each))]
+        return shown if len(shown) == len(items) else [*shown, WITHHELD]
     if name.startswith(KERNELS):
         return value if _KERNEL_NAMES.fullmatch(str(value)) else WITHHELD
     return value if name in _NAME_PRODUCTS and all(_PRODUCT_WORDS.fullmatch(str(each)) for each in items) else WITHHELD

@@ -31,7 +31,8 @@ class Checkpoint:
         kinds = [(name, pattern) for name, pattern in _WEIGHTS if name == "gguf" or not reads_gguf]
         found = ((name, [file for file in self._top if re.fullmatch(pattern, file.path)]) for name, pattern in kinds)
         first = next((each for each in found if each[1]), None)
-        self.format, self._weights = (first[0], first[1]) if first else (None, list[ModelFile]())
+        self.format: str | None = first[0] if first else None
+        self._weights: list[ModelFile] = first[1] if first else []
 
     @property
     def weights_bytes(self) -> int | None:

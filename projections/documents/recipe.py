@@ -11,7 +11,6 @@ from pydantic import JsonValue
 
 from ledger.events.facts import MASK
 from ledger.events.locator import Locator
-from ledger.plan import shell
 from ledger.plan.command_line import (
     Options,
     aliases_for,
@@ -26,6 +25,7 @@ from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import Candidate
 from ledger.plan.wrappers import unwrapped
 from ledger.wording import short
+from projections.fit.arguments import variables_of
 from projections.judge.identity.declared import NOT_THE_SETUP, declared_by
 from projections.privacy import WITHHELD
 
@@ -116,17 +116,8 @@ def _is_label(value: JsonValue) -> TypeGuard[str]:
     return not (re.search(r"[/\\@]", value) or _IDENTIFIES.search(value) or MASK in value)
 
 
-def _variables(candidate: Candidate) -> dict[str, str]:
-    """Those of `env`, and those that the command exports or puts before its server, as `docker run -e` does too."""
-    server = possible_servers(candidate)[0].words
-    programs = takewhile(lambda words: words != server, shell.programs(candidate.whole_command))
-    words = [*(word for words in programs if words[:1] == ["export"] for word in words), *server]
-    found = (shell.ASSIGNMENT.fullmatch(word.removeprefix("--env=")) for word in words)
-    return candidate.env | {each[1]: each[2] for each in found if each}
-
-
 def _surroundings(candidate: Candidate) -> Iterator[tuple[str, str]]:
-    for name, value in sorted(_variables(candidate).items()):
+    for name, value in sorted(variables_of(candidate).items()):
         if _OF_THE_ENGINE.fullmatch(name) and not _NO_SETTING.fullmatch(name):
             is_numbers = re.fullmatch(r"[0-9]{1,9}(?:[,|-][0-9]{1,4})*", value)
             yield f"env.{name}", value if is_numbers else setting_text(name, typed(value))

@@ -1,5 +1,7 @@
 """Gates on the facts that name several things: routes, tasks, modalities and kernels."""
 
+import json
+
 import pytest
 
 from ledger.plan.comparison import Comparison
@@ -65,6 +67,16 @@ def test_a_gate_on_a_recorded_log(workspace, require, state, reason):
     workspace.run("project", "--out", "out")
     workspace.run("report", "--out", "report.html")
     workspace.run("verify", "--deep")
+
+
+def test_documents_name_the_standard_routes_and_the_one_that_the_gate_asks_for(workspace):
+    workspace.plan(gate("engine.routes has '/invocations'"))
+    workspace.collect(log=good_log().replace("Route: /load,", "Route: /node9/status,"))
+    workspace.run("project", "--out", "out")
+    gates = json.loads((workspace.folder / "out/trial/gates.json").read_bytes())["candidates"]["a"]["gates"]
+    routes = gates["asked"]["runs"][0]["checks"][0]["value"]
+    assert {"/invocations", "/v1/models"} < {*routes}
+    assert ("/node9/status" in routes, routes.count("[withheld]")) == (False, 1)
 
 
 @pytest.mark.parametrize(
