@@ -111,6 +111,20 @@ def possible_servers(candidate: Candidate) -> list[Server]:
     return [Server(words, start, starts_engine)]
 
 
+def left_to_the_shell(candidate: Candidate) -> Iterator[str]:
+    """The server's words that may turn into any option. Not so its model, nor a value that `settings` gives."""
+    aliases = aliases_for(candidate.engine)
+    told = {"model", *spread_all(candidate.settings, aliases)}
+    for server in possible_servers(candidate):
+        words = server.words[server.start :]
+        for at in _filled_in(words):
+            word, before = words[at], words[at - 1] if at else ""
+            flag = _FLAG.fullmatch(word) or _FLAG.fullmatch(before if "=" not in before else "")
+            is_told = _usual_name(flag[1], aliases) in told if flag else before == "serve"
+            if not is_told and candidate.env.get(word.strip("${}")) != "":
+                yield word
+
+
 def port_in(candidate: Candidate) -> str | None:
     """The digits of `--port`."""
     return _last(_PORT, candidate)

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from ledger.events.bodies.forecasts import Status
 from ledger.plan import shell
-from ledger.plan.command_line import possible_servers, server_options, spread, stated, typed
+from ledger.plan.command_line import left_to_the_shell, possible_servers, server_options, spread, stated, typed
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Candidate
 from ledger.plan.wrappers import unwrapped
@@ -102,11 +102,19 @@ def declared(candidate: Candidate) -> Arguments:
 
 
 def _in_its_wrapper(candidate: Candidate) -> dict[str, JsonValue]:
-    """What a frozen script or ssh hands the server. `settings` may say what a shell variable there stands for."""
-    if server_options(candidate).is_engine:
-        return {}
+    """What a script or ssh hands the server. `env` or `settings` may say what a shell variable there stands for."""
     settings, inner = stated(candidate.settings, {}), server_options(unwrapped(candidate)).own
     return {name: value for name, value in inner.items() if not ("$" in str(value) and name in settings)}
+
+
+def hidden_arguments(candidate: Candidate) -> str | None:
+    """Why the server may be given more than the plan shows, and how to show it."""
+    inner = unwrapped(candidate)
+    if any(left_to_the_shell(inner)):
+        return "a shell fills in some of the server's arguments: give its variables in the candidate's env"
+    if inner.whole_command and not server_options(inner).is_engine and not candidate.settings:
+        return "the plan does not show vLLM's own command line: give its arguments in the candidate's settings"
+    return None
 
 
 def as_started(plan: Arguments, requested: Sequence[Observed], run: str) -> Arguments:

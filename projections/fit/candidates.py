@@ -13,7 +13,7 @@ from ledger.plan.plan import Candidate
 from ledger.state.run import PlannedCandidate
 from projections.fit import budget
 from projections.fit.allocator import VERSIONS, covers
-from projections.fit.arguments import Arguments, declared, filled_in, variables_of
+from projections.fit.arguments import Arguments, declared, filled_in, hidden_arguments, variables_of
 from projections.fit.calibration import Calibration, calibrate
 from projections.fit.capacity import Floor, assess, state_cache
 from projections.fit.intervals import GIB, Interval, UnresolvedError
@@ -83,6 +83,8 @@ def _work_out(sheet: Worksheet, inputs: Inputs) -> None:
         )
     budget.check_startup(sheet, arguments, starts)
     budget.check_headroom(sheet, memory, _floors(inputs.entry, "gpu.free_mib.min", "gpu.workload.free_mib.min"))
+    if not arguments.complete and (reason := hidden_arguments(candidate)):
+        sheet.doubt_failures(reason)
 
 
 def _allows_any_length(candidate: Candidate) -> bool | None:

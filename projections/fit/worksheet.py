@@ -44,6 +44,11 @@ class Worksheet:
             if str(error) not in self.unresolved:
                 self.unresolved.append(str(error))
 
+    def doubt_failures(self, reason: str) -> None:
+        if any(each.holds is False for each in self.conditions):
+            self.conditions = [each.changed(holds=each.holds or None) for each in self.conditions]
+            self.unresolved.append(f"it would not fit as far as can be seen, but {reason}")
+
     def forecast(self) -> Forecast:
         feasibility, cited = classify(self.conditions, self.unresolved), places(self._sources)
         verdict = [

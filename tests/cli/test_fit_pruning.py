@@ -86,3 +86,40 @@ def test_a_frozen_scripts_arguments_count(workspace, in_script, settings, fits):
     workspace.write(f'#!/bin/sh\nexec vllm serve a/b {in_script} "$@"\n', "serve.sh")
     found = forecast(workspace, "./serve.sh --max-model-len 8192 --kv-cache-memory-bytes 128M", settings)
     assert (found["fits"], found["pruned"]) == (fits, fits is False)
+
+
+TIGHT = "--max-model-len 8192 --kv-cache-memory-bytes 128M"
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize(
+    ("arguments", "more", "fits"),
+    [
+        (f"a/b {TIGHT} $EXTRA", "", None),
+        (f"a/b $EXTRA {TIGHT}", "", None),
+        (f"a/b {TIGHT} --enforce-eager $EXTRA", "", None),
+        (f"a/b {TIGHT} --seed=1 $EXTRA", "settings.seed = 1", None),
+        (f"a/b {TIGHT} $(cat flags)", "", None),
+        (f"a/b {TIGHT} ${{EXTRA:---kv-cache-dtype fp8}}", 'env.OTHER = ""', None),
+        (f"a/b {TIGHT} ${{EXTRA:---kv-cache-dtype fp8}}", 'env.EXTRA = ""', None),
+        (f"a/b {TIGHT} $EXTRA", 'env.EXTRA = "--kv-cache-dtype fp8"', True),
+        (f"a/b {TIGHT} --kv-cache-dtype $KV", 'env.KV = "fp8"', True),
+        (f"a/b {TIGHT} $EXTRA", 'env.EXTRA = "--enforce-eager"', False),
+        (f"a/b {TIGHT} $EXTRA", 'env.EXTRA = ""', False),
+        (f"$MODEL {TIGHT} --api-key $KEY", "", False),
+        (f"a/b {TIGHT} --seed $SEED", "settings.seed = 1", False),
+    ],
+)
+def test_arguments_that_a_shell_fills_in_prune_only_once_the_plan_gives_them(workspace, frozen, arguments, more, fits):
+    script = f"exec vllm serve {arguments}"
+    workspace.write(f"#!/bin/sh\n{script}\n", "serve.sh")
+    found = forecast(workspace, "./serve.sh" if frozen else ["sh", "-c", script], more)
+    assert (found["fits"], found["pruned"]) == (fits, fits is False)
+    assert found["tokens"]
+    assert any("in the candidate's env" in each for each in found["unresolved"]) == (fits is None)
+
+
+@pytest.mark.parametrize(("settings", "fits"), [("", None), ('settings.kv_cache_dtype = "auto"', False)])
+def test_a_wrapper_that_cannot_be_read_prunes_only_on_its_settings(workspace, settings, fits):
+    found = forecast(workspace, f"python launch.py {TIGHT}", settings)
+    assert (found["fits"], found["pruned"]) == (fits, fits is False)
