@@ -11,7 +11,8 @@ _FIRST_WORD = re.compile(r"([^\W_]*)(.*)", re.DOTALL)
 # One clause that gives a condition or a ground. Any other words might take the first one back: `refuted in part`.
 _LEAVES_IT_STANDING = re.compile(r"(?:[\s,(]+(?:until|unless|pending|by|because)\s[^,;:()]*\)?)?[\s.]*")
 _TAKES_IT_BACK = re.compile(
-    r"confirm|\b(?:but|yet|though|although|however|while|whereas|still|except|only|now|part(?:ly|ial|ially)?)\b"
+    r"confirm|reproduc|\b(?:and|not|for|but|yet|though|although|however|while|whereas|still|except|only|now"
+    r"|part(?:ly|ial|ially)?)\b"
 )
 _SECOND_SENTENCE = re.compile(r"(?:[.?!]\s|\s[-/]+\s|[\N{EN DASH}\N{EM DASH}])\s*\w")
 

@@ -1,6 +1,7 @@
 """What else a reviewer says, under keys of their own. It is kept and published, and decides nothing."""
 
 import math
+from collections.abc import Iterator
 from datetime import date, time
 from typing import Any
 
@@ -26,6 +27,16 @@ def to_store(notes: dict[str, Any]) -> dict[str, JsonValue]:
     for key in filter(notes.__contains__, _DECIDING):
         raise InputError(f"notes.{key}: here it would decide nothing: move it to the top of the file, or rename it")
     return stored
+
+
+def seeming_subjects(value: Any, place: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Each place, at any depth, that reads as if it named the review's subjects, with those names."""
+    for key, each in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        if each and key in ("candidates", "targets", "candidate", "target"):
+            listed = each if isinstance(each, list | dict) else [each]
+            yield mask_text(f"{place}{key}"), [one.get("id") if isinstance(one, dict) else one for one in listed]
+        else:
+            yield from seeming_subjects(each, f"{place}{key}.")
 
 
 def _table(table: dict[str, Any], place: str, under: str = "") -> dict[str, JsonValue]:

@@ -129,17 +129,13 @@ def _citing(sources: list[Source]) -> dict[str, object]:
 
 
 def _check_targets(written: WrittenReview, entries: Sequence[PlannedCandidate]) -> None:
-    """`targets` are only notes, so a review must not seem to lift a block for those alone, and lift it for all."""
-    targets = written.notes.get("targets")
-    if not targets or written.candidates:
-        return
-    listed = targets if isinstance(targets, list | dict) else [targets]
-    names = [each.get("id") if isinstance(each, dict) else each for each in listed]
-    if others := [entry.name for entry in entries if entry.name not in names]:
-        raise InputError(
-            f"supersedes: that would also hold for {first_few(others, 5)}, which `targets` lacks: "
-            "list the subjects in `candidates`"
-        )
+    """Notes choose no subjects, so a review must not seem to lift a block for a few alone, and lift it for all."""
+    for place, names in () if written.candidates else notes.seeming_subjects(written.notes):
+        if others := [entry.name for entry in entries if entry.name not in names]:
+            raise InputError(
+                f"supersedes: that would also hold for {first_few(others, 5)}, which `{place}` lacks: "
+                "list the subjects in `candidates`, at the top of the file"
+            )
 
 
 def _superseding(body: ReviewRecorded, given: str, history: History, index: Index) -> ReviewRecorded:

@@ -17,6 +17,9 @@ DOUBTFUL = [
     "refuted? no",
     "refuted by the log for a. It stands for b",
     "refuted by the log - real for b",
+    "refuted by the log for a",
+    "refuted by the log for a and reproduced for b",
+    "refuted by a and not by b",
     "refuted by run 1 while run 2 reproduces it",
     "refuted\nby mistake: it happens",
 ]

@@ -141,6 +141,24 @@ def test_targets_neither_narrow_a_block_nor_seem_to_narrow_its_lifting(planned):
     assert [bool(each["blocked_by"]) for each in packets(planned)[0]["targets"]] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("table", "key"),
+    [
+        ("notes.capacity", "candidates"),
+        ("recommendation", "candidates"),
+        ("request", "targets"),
+        ("notes.cache", "candidate"),
+    ],
+)
+def test_subjects_that_fell_into_a_table_lift_no_block(planned, table, key):
+    told = planned.run("review", planned.write({**EAGER, "findings": [BLOCKER]}), "--json").json
+    later = f'implementer = "x"\nreviewer = "y"\nsupersedes = "{told["event"]}"\n[{table}]\n{key} = ["a"]\n'
+    assert f"also hold for b, which `{table.removeprefix('notes.')}.{key}`" in planned.refused(
+        "review", planned.write(later)
+    )
+    assert all(each["blocked_by"] for each in packets(planned)[0]["targets"])
+
+
 def test_a_date_in_toml_is_kept_as_text(planned):
     text = '[request]\nimplementing_model = "x"\nreviewer_model = "y"\nreviewed_at = 2026-01-31T14:05:00Z\n'
     planned.run("review", planned.write(text))
