@@ -18,7 +18,17 @@ _SWITCHES = ("prefix_caching", "chunked_prefill", "eager", "trust_remote_code")
 _COMMIT = re.compile(r"\+g([0-9a-f]{7,40})(?:\.|$)")
 _ROUTE = re.compile(r"Route: (/[\w./{}:-]{0,200}), (?:Methods|Endpoint): ")
 _GAP = re.compile(r"(?i)\.\.\.|…|snip|truncated|omitted|skipped|Methods:|^\W+$")
+_LEFT_OUT = re.compile(
+    r"(?i)[^\w.…]*+(?:\.\.\.|…)[^\w.]*+$|(?=.{1,100}$)(?:\W|[\w,]++\W){0,8}?(?:snip(?:ped)?|truncated|omitted|elided)\b"
+    r"|\W*+(?:\w++ )?[\d,]++ (?:more )?lines\b"
+)
+_DROPPED_BY_A_LOGGER = re.compile(r"(?:Suppressed|Missed) \d+ messages|im(?:journal|uxsock)\b.* rate-limiting")
 _MOST_ROUTES = 1000
+
+
+def lines_were_dropped(line: Line) -> bool:
+    """The journal and rsyslog say so under their own name, whichever service's lines they were."""
+    return not line.level and _DROPPED_BY_A_LOGGER.match(line.message) is not None
 
 
 class _Held(NamedTuple):
@@ -34,12 +44,19 @@ class Choices:
         self._stage = Stage.HEADLESS
         self._held: dict[str, _Held] = {}
         self._why_absent: dict[str, str] = {}
+        self._gap_at = 0
 
     def open(self) -> None:
         if self._stage is Stage.HEADLESS:
             self._stage = Stage.OPENED
 
+    def mark_a_gap(self, line: Line) -> None:
+        if self._stage in Stage.LOADING | Stage.DRAFT:
+            self._gap_at = line.number
+
     def read(self, line: Line) -> None:
+        if not line.level and _LEFT_OUT.match(line.message):
+            self.mark_a_gap(line)
         if line.level in ("E", "C", "F") or not self._engine.tells_a_choice.match(line.message):
             return
         if lead := re.match(self._engine.config, line.message):
@@ -60,6 +77,7 @@ class Choices:
                     self._why_absent.setdefault(name, "the log is wrapped, and a line that overrides it may be too")
 
     def facts(self, stated: Sequence[Cited]) -> Iterator[Cited]:
+        self._why_absent |= dict.fromkeys(self._open_to_the_gap(), f"lines are missing at line {self._gap_at}")
         values = {name: self._value(name) for name in self._held if name not in self._why_absent}
         budget = self._held.get("max_num_batched_tokens")
         if budget and budget.authority is Authority.BANNER and values.get("chunked_prefill") is not True:
@@ -75,6 +93,14 @@ class Choices:
 
     def notes(self) -> Iterator[str]:
         return (f"{chosen_fact(name)} is left out: {reason}" for name, reason in self._why_absent.items())
+
+    def _open_to_the_gap(self) -> Iterator[str]:
+        """The facts that a lost line may have added to or overridden."""
+        for row in self._engine.choices if self._gap_at else ():
+            for name in filter(self._held.__contains__, row.facts):
+                is_overridable = row.keep is Keep.LAST and max(self._held[name].values.values()) < self._gap_at
+                if is_overridable or (row.keep is Keep.ALL and name.startswith("kernels_")):
+                    yield name
 
     def _degrees(self, known: Mapping[str, tuple[JsonValue, Sequence[int]]]) -> Iterator[Cited]:
         unread, listed_at = known.get(UNREAD_ARGUMENTS, (None, []))
@@ -140,7 +166,13 @@ class Routes:
         elif (route := _ROUTE.match(line.message)) and not line.folded and len(self._paths) < _MOST_ROUTES:
             self._paths.add(route[1])
             self._last = line.number
-        elif "Route:" in line.message or (not line.level and _GAP.search(line.message)):
+        elif "Route:" in line.message or (
+            not line.level and (_GAP.search(line.message) or _LEFT_OUT.match(line.message))
+        ):
+            self.mark_a_gap(line)
+
+    def mark_a_gap(self, line: Line) -> None:
+        if self._first:
             self._broken_at = self._broken_at or line.number
 
     def facts(self, *, was_ready: bool) -> Iterator[Cited]:

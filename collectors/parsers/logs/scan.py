@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from collectors import text
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.logs import authors, endings, last_errors, lines, prompts, units
+from collectors.parsers.logs import authors, choices, endings, last_errors, lines, prompts, units
 from collectors.parsers.logs.cues import Cues
 from collectors.parsers.logs.engine import LogSyntax
 from collectors.parsers.logs.lines import Line, Record
@@ -100,6 +100,9 @@ class _Scan:
             self._current[origin][0].server.unit = self._latest_unit
             self.tallies[origin] = authors.Tally()
         start, tracebacks = self._current[origin]
+        if choices.lines_were_dropped(line):
+            for each, _ in self._current.values():
+                each.mark_a_gap(line)
 
         traceback = tracebacks.read(line)
         known = self._is_known(line)

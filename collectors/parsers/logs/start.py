@@ -133,6 +133,11 @@ class Start:
             self._choices.read(line)
             self._routes.read(line)
 
+    def mark_a_gap(self, line: Line) -> None:
+        if not self.outcome.settled:
+            self._choices.mark_a_gap(line)
+            self._routes.mark_a_gap(line)
+
     def look_for_a_wrapped_list(self, line: Line, *, is_known: bool) -> None:
         if not self.outcome.settled and (rest := self._wrapped.read(line, is_known=is_known)):
             self._hardware.add(sightings_in(self._engine, rest))

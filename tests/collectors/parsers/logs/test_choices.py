@@ -330,6 +330,43 @@ def test_routes_that_may_not_be_all(lines):
     assert "routes" not in only([*start(), *lines])
 
 
+OPEN_TO_A_GAP = {"kernels.moe", "cudagraph_mode", "prefix_caching", "chunked_prefill", "eager"}
+MOE = "Using TRITON Fp8 MoE backend"
+
+
+@pytest.mark.parametrize(
+    "gap", ["...", "[…]", "... [55 lines truncated] ...", "<snip>", "(1,200 more lines)", "--- output omitted ---"]
+)
+def test_a_gap_leaves_out_what_a_lost_line_could_change(gap):
+    whole, cut = only([*start(MOE), *READY]), [*start(MOE), gap, *READY]
+    assert whole.keys() - only(cut).keys() == OPEN_TO_A_GAP
+    assert f"engine.kernels.moe is left out: lines are missing at line {len(cut) - len(READY)}" in read(cut)[0].notes
+    assert only([gap, *start(MOE), *READY, gap]) == whole
+
+
+@pytest.mark.parametrize("chatter", ["......", "Loading...", "  warnings.warn(", "=====", logged("Prompt truncated")])
+def test_chatter_is_no_gap(chatter):
+    assert only([*start(MOE), chatter, *READY]) == only([*start(MOE), *READY])
+
+
+def test_an_override_after_a_gap_stands():
+    log = [*start(), "...", logged("Skipping CUDA graph capture. To turn it on"), *READY]
+    assert only(log)["cudagraph_mode"] == "NONE"
+
+
+@pytest.mark.parametrize(
+    "dropped",
+    [
+        "systemd-journald[4]: Suppressed 5 messages from vllm.service",
+        "rsyslogd[4]: imjournal: 5 messages lost due to rate-limiting",
+    ],
+)
+def test_lines_that_the_system_log_dropped_are_a_gap(dropped):
+    head, tail = ([f"Mar 14 09:00:00 box vllm[7]: {each}" for each in part] for part in (start(MOE) + ROUTES, READY))
+    cut = only([*head, f"Mar 14 09:00:00 box {dropped}", *tail])
+    assert only([*head, *tail]).keys() - cut.keys() == {*OPEN_TO_A_GAP, "routes"}
+
+
 def test_a_plan_may_name_every_fact():
     log = [*start(PROFILED.format("image"), "Using A Fp8 MoE backend", EXPERTS), *ROUTES, *READY]
     names = {fact.name for fact in read(log)[0].facts if fact.name.startswith("engine.")}
