@@ -8,11 +8,11 @@ import re
 
 from pydantic import JsonValue
 
+from ledger.plan.comparison import KERNELS
 from ledger.plan.hub_names import hub_identity
 from ledger.state.run import Observed
 
 WITHHELD = "[withheld]"
-KERNELS = "engine.kernels."
 
 _OWN_WORDS = re.compile(r"[a-z_]{1,20}|[0-9a-f]{64}")
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")

@@ -57,6 +57,8 @@ _SENTENCES = {
     Code.COUNT_UNCERTAIN: "{names} is uncertain, as items in its {role} lack a key that its path needs",
     Code.DIVISION_BY_ZERO: "{names} divides by zero",
     Code.ONLY_ONE_MODALITY_LOGGED: "and the server may take more, since vLLM logs only the largest",
+    Code.NOT_A_LIST: "which is one value and no list: compare it with == or !=",
+    Code.SPELLED_OTHERWISE: "which may hold {needed} under another spelling: write the name as it stands there",
     Code.RATE_UNDECIDED: (
         "{names} is undecided: the rate lies between {found} and {needed}; more cases or requests would narrow that"
     ),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from ledger.errors import nearest
-from ledger.plan.comparison import MEMBERSHIP, Comparison, Limit, is_number
+from ledger.plan.comparison import KERNELS, MEMBERSHIP, Comparison, Limit, is_number
 from ledger.plan.figures import PASS_RATES, REFUSED
 from ledger.plan.plan import Plan
 
@@ -65,9 +65,11 @@ def _of_a_limit(plan: Plan, limit: Limit) -> str | None:
 
 
 def _of_a_list(limit: Limit) -> str | None:
-    is_list, is_kernels = limit.fact in _LISTS, limit.fact.startswith("engine.kernels.")
+    is_list, is_kernels = limit.fact in _LISTS, limit.fact.startswith(KERNELS)
     if limit.operator in MEMBERSHIP:
-        is_single = limit.fact.startswith("engine.") and not is_list and not is_kernels
+        if limit.fact == "engine.routes" and not str(limit.value).startswith("/"):
+            return "a route is a path that starts with a slash, such as '/v1/responses'"
+        is_single = limit.fact.startswith(("engine.", "gpu.model", "gpu.driver")) and not is_list and not is_kernels
         return f"{limit.fact} has one value; compare it with == or !=" if is_single else None
     if is_list or (is_kernels and limit.operator == "!="):
         sign = "lacks" if limit.operator == "!=" else "has"

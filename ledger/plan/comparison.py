@@ -15,6 +15,7 @@ from ledger.plan.expression import is_number as is_number
 
 _SIGN = re.compile(r"""(==|!=|<=|>=|<|>|(?<=\s)(?:has|lacks)(?=\s+['"]))""")
 MEMBERSHIP = ("has", "lacks")
+KERNELS = "engine.kernels."
 _DOTTED_DIGITS = re.compile(r"[0-9]+\.[0-9]+")
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -39,11 +40,15 @@ def _alike(left: JsonValue, right: JsonValue) -> bool:
     return type(left) is type(right) or (is_number(left) and is_number(right))
 
 
+def items_of(fact: str, value: JsonValue) -> list[JsonValue] | None:
+    """None for a single value. An engine's kernels for one role are one text."""
+    if isinstance(value, str) and fact.startswith(KERNELS):
+        return [*re.split(", | > ", value)]
+    return value if isinstance(value, list) else None
+
+
 def _meets(left: JsonValue | Fraction, sign: str, right: JsonValue | Fraction) -> bool:
     """Values of unlike types meet no comparison, not even `!=`."""
-    if sign in MEMBERSHIP:  # an engine's kernels for one role are one text
-        items = re.split(", | > ", left) if isinstance(left, str) else left
-        return isinstance(items, list) and (right in items) == (sign == "has")
     if isinstance(left, Fraction) or isinstance(right, Fraction):
         one, other = exact(left), exact(right)
         if one is None or other is None:
@@ -63,6 +68,9 @@ class Limit(NamedTuple):
     value: JsonValue
 
     def holds(self, value: JsonValue) -> bool:
+        if self.operator in MEMBERSHIP:
+            items = items_of(self.fact, value)
+            return items is not None and (self.value in items) == (self.operator == "has")
         return _meets(value, self.operator, self.value)
 
 
@@ -118,6 +126,8 @@ class Comparison:
 
     def holds(self, values: Values) -> bool | None:
         """None where it divides by zero."""
+        if self.operator in MEMBERSHIP and (limit := self.limit):
+            return limit.holds(values(limit.fact))
         try:
             return _meets(self.left.value(values), self.operator, self.right.value(values))
         except ArithmeticError:

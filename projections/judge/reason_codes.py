@@ -38,6 +38,8 @@ class Code(Enum):
     COUNT_UNCERTAIN = auto()
     DIVISION_BY_ZERO = auto()
     ONLY_ONE_MODALITY_LOGGED = auto()
+    NOT_A_LIST = auto()
+    SPELLED_OTHERWISE = auto()
 
     # Why a probe's figure decides nothing
     RATE_UNDECIDED = auto()

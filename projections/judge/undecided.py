@@ -1,12 +1,13 @@
-"""Comparisons that a probe's figure cannot decide, whatever its value: too few trials, or a level of load in doubt."""
+"""Comparisons that the evidence cannot decide: too few trials, a level of load in doubt, a name spelled otherwise."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from ledger.plan.comparison import Comparison, Limit, is_number
+from ledger.plan.comparison import KERNELS, MEMBERSHIP, Comparison, Limit, is_number, items_of
 from ledger.plan.expression import Values
 from ledger.plan.load import CAPACITY, Caveat, level_name, level_of
 from ledger.plan.plan import Plan
@@ -43,8 +44,9 @@ _EFFECTS: dict[str, _Effect] = {
 
 
 def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool | None) -> Reason | None:
-    if comparison.facts == ("engine.modalities",) and holds == (comparison.operator == "lacks"):
-        return None if value("engine.modalities") == ["text"] else Reason(Code.ONLY_ONE_MODALITY_LOGGED)
+    limit = comparison.limit if comparison.operator in MEMBERSHIP and holds is not None else None
+    if limit and (why := _of_a_list(limit, value(limit.fact))):
+        return why
     for fact in comparison.facts if plan.probes else ():
         role, might_hold = plan.role_of(fact), partial(_might_hold, comparison, value, fact)
         if role in plan.load_probes and (why := _of_load(plan.load_probes[role], role, fact, value, holds, might_hold)):
@@ -53,6 +55,18 @@ def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool
         if is_bound and holds is False and might_hold(high := value(fact.removesuffix("low") + "high")):
             return Reason(Code.RATE_UNDECIDED, (fact,), found=_brief(value(fact)), needed=_brief(high))
     return None
+
+
+def _of_a_list(limit: Limit, found: JsonValue) -> Reason | None:
+    """Versions of vLLM name one kernel `MARLIN`, `MarlinExperts` and `BATCHED_MARLIN`."""
+    if (items := items_of(limit.fact, found)) is None:
+        return Reason(Code.NOT_A_LIST)
+    if limit.value in items:
+        return None
+    wanted, *named = (re.sub(r"[\W_]", "", str(each)).casefold() for each in (limit.value, *items))
+    if any(wanted in each if limit.fact.startswith(KERNELS) else wanted == each for each in named):
+        return Reason(Code.SPELLED_OTHERWISE, needed=spell(limit.value))
+    return Reason(Code.ONLY_ONE_MODALITY_LOGGED) if limit.fact == "engine.modalities" and items != ["text"] else None
 
 
 def ceiling_for(plan: Plan, limit: Limit) -> str | None:

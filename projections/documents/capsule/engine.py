@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from ledger.events.locator import Locator
+from ledger.plan.comparison import KERNELS
 from ledger.schemas.kingdom.parts import MOST_TEXTS
 from projections.documents.capsule.evidence_list import pin_descriptor
 from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue, combined
 from projections.documents.capsule.setup import Setup, pinned
 from projections.documents.capsule.wording import line
 from projections.judge.trace import Traced
-from projections.privacy import KERNELS, WITHHELD
+from projections.privacy import WITHHELD
 
 _VERSION_TAG = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+[\w.-]*")
 

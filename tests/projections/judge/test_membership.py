@@ -32,7 +32,11 @@ def gate(require):
     ],
 )
 def test_only_a_whole_item_counts_and_what_is_no_list_meets_neither(value, has, lacks):
-    assert [Comparison.parse(f"a.b {sign} 'X'").holds({"a.b": value}.get) for sign in ("has", "lacks")] == [has, lacks]
+    def results(fact):
+        return [Comparison.parse(f"{fact} {sign} 'X'").holds({fact: value}.get) for sign in ("has", "lacks")]
+
+    assert results("engine.kernels.moe") == [has, lacks]
+    assert results("a.b") == ([False, False] if isinstance(value, str) else [has, lacks])
 
 
 def test_the_words_are_signs_only_before_text_and_take_the_later_version():
@@ -52,6 +56,15 @@ def test_the_words_are_signs_only_before_text_and_take_the_later_version():
         ("engine.tasks lacks 'embed'", "passed", "engine.tasks lacks 'embed'"),
         ("engine.kernels.rms_norm lacks 'native'", "failed", "is 'native'"),
         ("engine.kernels.moe lacks 'TRITON'", "missing", "engine.kernels.moe"),
+        ("engine.kernels.rms_norm lacks 'NATIVE'", "missing", "may hold 'NATIVE' under another spelling"),
+        ("engine.kernels.rms_norm lacks 'nativ'", "missing", "another spelling"),
+        ("engine.kernels.rms_norm has 'Native'", "missing", "another spelling"),
+        ("engine.kernels.rms_norm lacks 'aiter'", "passed", "is 'native'"),
+        ("engine.tasks lacks 'Generate'", "missing", "another spelling"),
+        ("engine.routes lacks '/v1/responses/'", "missing", "another spelling"),
+        ("engine.routes lacks '/v1'", "passed", "engine.routes lacks '/v1'"),
+        ("requested.dtype lacks 'float'", "missing", "one value and no list"),
+        ("requested.dtype has 'float32'", "missing", "one value and no list"),
         ("engine.modalities has 'video'", "passed", "engine.modalities has 'video'"),
         ("engine.modalities lacks 'video'", "failed", "engine.modalities has 'video'"),
         ("engine.modalities has 'image'", "missing", "may take more"),
@@ -84,6 +97,8 @@ def test_documents_name_the_standard_routes_and_the_one_that_the_gate_asks_for(w
     [
         ("engine.kernels.moe != 'TRITON'", "write engine.kernels.moe lacks 'TRITON'"),
         ("engine.routes == '/v1/models'", "write engine.routes has '/v1/models'"),
+        ("engine.routes lacks 'v1/responses'", "starts with a slash"),
+        ("gpu.model lacks 'A100'", "compare it with == or !="),
         ("engine.dtype lacks 'float'", "compare it with == or !="),
     ],
 )
