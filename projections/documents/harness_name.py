@@ -13,8 +13,18 @@ _RUNS_ANOTHER = re.compile(
     r"|npx|uvx?|pipx|poetry|pdm|hatch|pixi|conda|micromamba|npm|pnpm|yarn|go"
 )
 _VERBS = ("run", "exec", "tool", "dlx")
-_TAKES_A_VALUE = re.compile(r"--(?:with|from|python|project|package|spec|name|group|extra|env-file|signal)|-[pnsWX]")
-_STANDS_ALONE = re.compile(r"-[myqBx]|--(?:yes|quiet|frozen|no-[\w-]+)|[0-9][0-9.,-]*[smhd]?|[\w-]+=(?!=).*", re.DOTALL)
+_TAKES_A_VALUE = re.compile(r"--(?:with|from|python|project|package|spec|name|group|extra|env-file|signal)")
+_STANDS_ALONE = re.compile(r"--(?:yes|quiet|frozen|no-[\w-]+)|[0-9][0-9.,-]*[smhd]?|[\w-]+=(?!=).*", re.DOTALL)
+# A letter means something else to each launcher. Those that stand alone, and those that take a value:
+_LETTERS = {
+    r"(?:python|pypy)[0-9.]*": ("muqBsIE", "WX"),
+    "(?:ba|da|z)?sh": ("eux", ""),
+    "uvx?|pipx|poetry|pdm|npx|npm|pnpm|yarn|bunx?": ("myq", "p"),
+    "conda|micromamba|srun": ("", "np"),
+    "nice": ("", "n"),
+    "timeout": ("", "sk"),
+    "time": ("p", ""),
+}
 _PREPARES = ("touch", "sed", "awk", "jq", "date", "mktemp", "tar", "unzip", "head", "cut", "tr", "read", "wget")
 _NAME = re.compile(r"\w[\w.+-]{0,79}")
 
@@ -36,10 +46,12 @@ def _launched(words: Sequence[str]) -> str:
     name, rest = _name(words[0]), list(words[1:])
     if not _RUNS_ANOTHER.fullmatch(name):
         return name
+    letters = next((each for pattern, each in _LETTERS.items() if re.fullmatch(pattern, name)), ("", ""))
+    alone, with_a_value = ({f"-{letter}" for letter in each} for each in letters)
     while rest:
-        if _TAKES_A_VALUE.fullmatch(rest[0]):
+        if rest[0] in with_a_value or _TAKES_A_VALUE.fullmatch(rest[0]):
             del rest[:2]
-        elif rest[0] in _VERBS or _STANDS_ALONE.fullmatch(rest[0]) or (rest[0] == "-u" and name.startswith("py")):
+        elif rest[0] in (*_VERBS, *alone) or _STANDS_ALONE.fullmatch(rest[0]):
             del rest[0]
         else:
             break

@@ -61,7 +61,9 @@ class Checkpoint:
 
 
 def sign_of_no_quantization(view: RunView) -> Observed | None:
-    """vLLM's log has the quantization just before the cache's type, and `None` there gives no fact."""
+    """vLLM's log has the quantization just before the cache's type, and `None` there gives no fact and no note."""
     if not engine_named(view.entry.candidate.engine).has_vllm_internals or view.fact("engine.quantization"):
         return None
-    return view.run.observed("log", "engine.kv_cache_dtype")
+    sign = view.run.observed("log", "engine.kv_cache_dtype")
+    is_lost = sign and any(note.startswith("engine.quantization is left out") for note in sign.evidence.body.notes)
+    return None if is_lost else sign

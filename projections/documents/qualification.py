@@ -72,8 +72,13 @@ def _machine_class(view: RunView) -> str:
     system, arch, gpu, gpus = parts
     if not system:
         return "unknown"
-    words = f"{system} {arch} {gpu or 'cpu'} {f'x{gpus}' if gpus and gpus > 1 else ''}".lower()
+    words = f"{system} {arch} {gpu or _device(view)} {f'x{gpus}' if gpus and gpus > 1 else ''}".lower()
     return "-".join(word for word in re.findall(r"[a-z0-9]+", words) if word not in ("nvidia", "geforce"))
+
+
+def _device(view: RunView) -> str:
+    """Only NVIDIA's GPUs are sampled, so a run without samples may have had another accelerator."""
+    return str(_published(view, "engine.device").value or "cpu")
 
 
 def _published(view: RunView, name: str, convert: Callable[[Any], Any] = lambda value: value) -> Traced:
@@ -165,7 +170,7 @@ def _hardware(view: RunView) -> Traced:
 def _box(view: RunView) -> Traced:
     """The machine class without the GPU's model, as `linux-x64-nvidia`."""
     system, arch = (_published(view, f"server.{name}").value for name in ("os", "arch"))
-    box = f"{system}-{arch}-{'nvidia' if view.fact('gpu.samples') else 'cpu'}" if system and arch else None
+    box = f"{system}-{arch}-{'nvidia' if view.fact('gpu.samples') else _device(view)}" if system and arch else None
     return Traced(box, view.run.events())
 
 

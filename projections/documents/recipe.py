@@ -39,9 +39,11 @@ _CHOICE = re.compile(
 _WORD = re.compile(r"[\w.,:+|-]{1,80}")
 _IDENTIFIES = re.compile(
     r"\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{8}-[0-9a-f]{4}-|(?<![\w.-])[a-z0-9.-]+:\d{2,5}\b|(?:[0-9a-f]{0,4}:){3}"
-    r"|\.(?:com|net|org|io|ai|dev|corp|internal|local|lan|svc|example)\b",
+    r"|\b[0-9a-f]{1,4}::[0-9a-f]{0,4}(?!\w)|\.(?:com|net|org|io|ai|dev|corp|internal|local|lan|svc|example)\b",
     re.IGNORECASE,
 )
+_NAMES_A_PLACE = re.compile(r"(?:.*[._])?(?:ip|host|hostname|addr|address|endpoint|peer|node|server)(?:e?s)?")
+_DOMAIN = re.compile(r"[a-z][\w-]*\.(?:[\w-]+\.)+[a-z]{2,}\b", re.IGNORECASE)
 _USUAL_FOLDER = re.compile(r"(?:model|checkpoint|ckpt|weight|tokenizer|draft|output|out|run|data|cache|tmp|work)s?/.*")
 _NAMES_A_MODEL = re.compile(r"(?:.*[._])?(?:model|tokenizer)")
 _OF_THE_ENGINE = re.compile(
@@ -80,7 +82,7 @@ def is_setting(name: str) -> bool:
     """As against where the server listens, whom it lets in and what it logs."""
     head = name.partition(".")[0]
     is_elsewhere = NOT_THE_SETUP.fullmatch(head) and head not in _OF_DATA_PARALLELISM
-    return not is_elsewhere and not _IDENTIFIES.search(name)
+    return not is_elsewhere and not _IDENTIFIES.search(name) and not re.search(r"[/\\@]", name)
 
 
 def setting_text(name: str, value: JsonValue) -> str:
@@ -102,16 +104,16 @@ def recipe_settings(candidate: Candidate) -> dict[str, str]:
     """By name: the server's options, then its variables as `env.NAME`, its container and its files."""
     labels = spread_all(candidate.settings, aliases_for(candidate.engine))
     settings = {
-        name: value if _is_label(value) and labels.get(name) == value else setting_text(name, value)
+        name: value if _is_label(value, name) and labels.get(name) == value else setting_text(name, value)
         for name, value in sorted(declared_options(candidate).items())
         if is_setting(name)
     }
     return settings | dict(_surroundings(candidate))
 
 
-def _is_label(value: JsonValue) -> TypeGuard[str]:
+def _is_label(value: JsonValue, name: str) -> TypeGuard[str]:
     """What someone wrote in `settings` is there to be read, unless it is a path or an address."""
-    if not isinstance(value, str) or not value:
+    if not isinstance(value, str) or not value or _NAMES_A_PLACE.fullmatch(name) or _DOMAIN.search(value):
         return False
     return not (re.search(r"[/\\@]", value) or _IDENTIFIES.search(value) or MASK in value)
 

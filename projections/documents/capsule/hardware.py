@@ -19,7 +19,7 @@ _BUILD = re.compile(r"\+(?:.*\.)?(?:cu(?P<CUDA>\d{2})|rocm(?P<ROCm>\d))(?P<minor
 
 def hardware(setup: Setup, sheet: FieldResolver) -> dict[str, Any]:
     table, declared = setup.table, setup.candidate.hardware
-    on_cpu, used = _on_cpu(setup), ranks(setup)
+    on_cpu, used = ran_on_the_cpu(setup), ranks(setup)
     cpu = on_cpu and _processor(setup, on_cpu)
 
     def fill(name: str, *choices: SourcedValue | None) -> SourcedValue:
@@ -86,7 +86,7 @@ def _processor(setup: Setup, on_cpu: SourcedValue) -> SourcedValue | None:
     return cpu and combined(cpu.value, cpu, on_cpu)
 
 
-def _on_cpu(setup: Setup) -> SourcedValue | None:
+def ran_on_the_cpu(setup: Setup) -> SourcedValue | None:
     signs = [seen for view in setup.witnesses for seen in _signs_of_cpu(setup, view)]
     others = [seen for seen in setup.facts("engine.device") if seen.value != "cpu"]
     return SourcedValue(None, facts=[*signs, *others], basis="disputed" if others else "observed") if signs else None

@@ -5,7 +5,7 @@ from ledger.plan.plan import Candidate
 from ledger.state.history import History
 from projections import privacy
 from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
-from projections.documents.capsule.hardware import hardware
+from projections.documents.capsule.hardware import hardware, ran_on_the_cpu
 from projections.documents.capsule.setup import Setup
 from projections.documents.recipe import recipe_settings, recipe_text
 from projections.judge.trace import Traced
@@ -13,10 +13,11 @@ from projections.judge.verdicts import Assessment
 
 
 def described(history: History, assessment: Assessment) -> dict[str, object]:
-    candidate, details = assessment.entry.candidate, _hardware_details(Setup(history, assessment.entry))
+    candidate, setup = assessment.entry.candidate, Setup(history, assessment.entry)
+    details, sampled = _hardware_details(setup), None if ran_on_the_cpu(setup) else _observed(assessment, "gpu.model")
     declared = " ".join(filter(None, [candidate.engine, candidate.engine_version, "(declared)"]))
     return {
-        "hardware": _observed(assessment, "gpu.model") or _accelerator(candidate, details.get("accelerator")),
+        "hardware": sampled or _accelerator(candidate, details.get("accelerator")),
         "hardware_details": {
             name: Traced({"value": each.value, "basis": each.basis}, each.events, each.facts)
             for name, each in details.items()
@@ -40,7 +41,7 @@ def _hardware_details(setup: Setup) -> dict[str, SourcedValue]:
     known = sheet.filled["observed"] | sheet.filled["declared"]
     sizes = {"accelerator_memory_mib": "gpu.total_mib.min", "accelerator_memory_gib": "engine.gpu_memory_gib"}
     seen = {name: size for name, fact in sizes.items() if (size := setup.observed(fact)) and size.basis == "observed"}
-    return dict(sorted((known | seen).items()))
+    return dict(sorted((known if ran_on_the_cpu(setup) else known | seen).items()))
 
 
 def _accelerator(candidate: Candidate, known: SourcedValue | None) -> Traced | str | None:

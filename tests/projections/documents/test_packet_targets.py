@@ -67,3 +67,11 @@ def test_a_live_run_on_a_cpu_names_its_processor_and_its_commands_settings(tmp_p
     assert "kv_cache_memory_bytes=134217728" in target["configuration"]
     pointer = "/targets/0/hardware"
     assert "server.cpu" in auditor.run("explain", "out/cpu/packet.json", pointer, "--ledger", FIXTURES / "live-run").out
+
+
+def test_an_idle_gpu_is_not_the_hardware_of_an_engine_on_the_cpu(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), gpu=SAMPLES)
+    found = targets(workspace)["a"]
+    assert found["hardware"].startswith("CPU")
+    assert "accelerator_memory_mib" not in found["hardware_details"]

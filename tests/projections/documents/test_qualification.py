@@ -6,7 +6,7 @@ from tests.support.capsules import pin_model
 from tests.support.live import TASK, TASK_GATE, live_plan
 from tests.support.shared_data import SHARED, needs_shared
 from tests.support.traces import check_traces, leaves
-from tests.support.workspace import STARTED
+from tests.support.workspace import STARTED, good_log
 
 # It fails whenever the file `trouble` lies beside the plan.
 FICKLE = TASK.replace(
@@ -27,6 +27,13 @@ def project(workspace):
 def passed(workspace):
     workspace.run("run", live_plan(workspace, GATES))
     return workspace
+
+
+def test_a_machine_whose_accelerator_is_not_sampled_is_no_cpu(workspace):
+    log = workspace.write(good_log().replace("cpu", "xpu").replace("CPU", "XPU"), "xpu.log")
+    workspace.run("run", live_plan(workspace, GATES, ["--log", log]))
+    [row] = project(workspace)[0]["qualifications"]
+    assert {each.rpartition("-")[2] for each in (row["machineClass"], row["detail"]["setup"]["box"])} == {"xpu"}
 
 
 def test_every_figure_follows_from_the_repetitions_and_every_threshold_from_the_gates(passed):

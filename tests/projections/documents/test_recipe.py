@@ -48,9 +48,19 @@ def test_settings_are_shown_as_written_unless_they_are_paths():
     assert recipe_settings(candidate) == {"max_num_seqs": "8", "note": "second try", "template": "[withheld]"}
 
 
-@pytest.mark.parametrize("address", ["10.1.2.3", "gpu-07.corp.example", "node7:5000", "fd00:1:2::7"])
+@pytest.mark.parametrize(
+    "address", ["10.1.2.3", "gpu-07.corp.example", "node7:5000", "fd00:1:2::7", "fe80::1", "gpu07.acme.de"]
+)
 def test_an_address_among_the_settings_is_withheld(address):
-    assert recipe_settings(Candidate(model="m", settings={"peer": address})) == {"peer": "[withheld]"}
+    assert recipe_settings(Candidate(model="m", settings={"note": address})) == {"note": "[withheld]"}
+
+
+def test_so_is_any_word_under_a_name_for_a_host_and_a_key_that_is_a_path():
+    settings = {"kv_ip": "gpu07", "head_node": "gpu08", "hf_overrides": {"/home/ada/x": 1}}
+    assert recipe_settings(Candidate(model="m", settings=settings)) == {
+        "head_node": "[withheld]",
+        "kv_ip": "[withheld]",
+    }
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,14 @@ def test_a_server_with_no_log_does_not_show_that_its_model_is_unquantized(worksp
     assert (made.profile["resolved"]["weight_quantization"], made.basis("weight_quantization")) == ("awq", "Taken")
 
 
+@pytest.mark.parametrize("before_the_break", [" quantiz", " quantization=", " quantization=awq_m"])
+def test_a_quantization_that_a_line_break_runs_through_is_not_none(workspace, before_the_break):
+    workspace.plan(candidate=VERSIONED)
+    log = good_log().replace(" quantization=None", " quantization=awq_marlin")
+    workspace.collect(log=log.replace(before_the_break, f"{before_the_break}\n", 1))
+    assert capsule(workspace).profile["resolved"]["weight_quantization"].endswith(("awq_marlin", "not observed"))
+
+
 def test_a_pin_gives_what_no_run_shows(workspace):
     workspace.plan(candidate=VERSIONED)
     pin_model(workspace, context_tokens=64, architecture="LlamaForCausalLM", dtype="bfloat16", parameters=9)
