@@ -1,4 +1,4 @@
-"""What a candidate's command says to its server: options under one name and with a typed value, an address, a key.
+"""What a candidate's command says to its server: options under one name and with a typed value.
 
 A script may run other programs beside the server, and their options are not the server's. The options of a frozen
 `--config` file count as the command's.
@@ -7,7 +7,7 @@ A script may run other programs beside the server, and their options are not the
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import dropwhile, islice, pairwise, takewhile
+from itertools import dropwhile, pairwise
 from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
@@ -35,12 +35,10 @@ _RUNS_VLLM = re.compile(
     r"\bvllm(?:\.entrypoints\.\S++(?! bench)| run-batch| bench (?:throughput|latency)|/vllm-openai)"
 )
 
-# These are sought in the joined words, so that they are also found in an argument such as that of `ssh HOST "..."`.
-_PORT = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
-_HOST = re.compile(r"""(?<!\S)--host[= ]["']?([\w.:][\w.:-]*)""")
-_API_KEY = ("--api-key", "--api_key")
-_NO_SETTING = frozenset((*_API_KEY, "--hf-token", "--host", "--port"))
-_NO_KEY = re.compile(r"--|`|\$(?:[{(]|[A-Z_][A-Z0-9_]*$)")
+# It is sought in the joined words, so that it is also found in an argument such as that of `ssh HOST "..."`.
+PORT = re.compile(r"""(?<!\S)--port[= ]["']?([0-9]+)\b""")
+API_KEY = ("--api-key", "--api_key")
+_NO_SETTING = frozenset((*API_KEY, "--hf-token", "--host", "--port"))
 
 # Programs that start no server, even where they name one.
 _CHORES = (
@@ -97,7 +95,7 @@ def server_options(candidate: Candidate) -> ServerOptions:
 
 def possible_servers(candidate: Candidate) -> list[Server]:
     """One, unless any of several programs may be it. One that is not recognised, such as a wrapper, may be a server."""
-    if servers := _servers(candidate):
+    if servers := likeliest_servers(candidate):
         return servers[:1]
     programs = shell.programs(candidate.whole_command)
     possible = [words for words in programs if len(programs) == 1 or not is_chore(words)]
@@ -123,30 +121,6 @@ def left_to_the_shell(candidate: Candidate) -> Iterator[str]:
             is_told = _usual_name(flag[1], aliases) in told if flag else before == "serve"
             if not is_told and candidate.env.get(word.strip("${}")) != "":
                 yield word
-
-
-def port_in(candidate: Candidate) -> str | None:
-    """The digits of `--port`."""
-    return _last(_PORT, candidate)
-
-
-def host_in(candidate: Candidate) -> str | None:
-    return _last(_HOST, candidate)
-
-
-def api_key_in(candidate: Candidate) -> str | None:
-    if words := _words_for_server(candidate):
-        return next(reversed(list(_api_keys([*_configured(candidate), *words]))), None)
-    return next(iter(every_api_key_in(candidate)), None)
-
-
-def every_api_key_in(candidate: Candidate) -> list[str]:
-    """Of any program, and of a command that another program is handed as one argument."""
-    keys: list[str] = []
-    for words in shell.programs(candidate.whole_command):
-        handed_on = (inner for word in words if " --api" in word for inner in shell.split(word))
-        keys += (key for each in (words, *handed_on) for key in _api_keys(each))
-    return [*keys, *_api_keys(_configured(candidate))]
 
 
 def aliases_for(engine: str) -> dict[str, str]:
@@ -187,16 +161,6 @@ def _not_overridden(config: Options, words: Sequence[str], aliases: Mapping[str,
     return {name: value for name, value in config.items() if _usual_name(name, aliases) not in given}
 
 
-def _configured(candidate: Candidate) -> list[str]:
-    """The address and the keys that the `--config` file gives, as words."""
-    own = server_options(candidate).own if candidate.config else {}
-    values = {name: own[name] for name in ("host", "port", "api_key") if own.get(name) is not None}
-    if "api_key" in values and candidate.config:  # as it was written, for a key may look like a number
-        values["api_key"] = candidate.config.get("api_key") or []
-    listed = {name: value if isinstance(value, list) else [value] for name, value in values.items()}
-    return [word for name, value in listed.items() for word in (f"--{name}", *map(str, value))]
-
-
 def servers_in(programs: Sequence[list[str]], engine: Engine) -> list[Server]:
     return [
         Server(words, at)
@@ -205,13 +169,13 @@ def servers_in(programs: Sequence[list[str]], engine: Engine) -> list[Server]:
     ]
 
 
-def _servers(candidate: Candidate) -> list[Server]:
+def likeliest_servers(candidate: Candidate) -> list[Server]:
     """In the script's order. Of several, those that have the plan's port or else its model."""
     servers = servers_in(shell.programs(candidate.whole_command), engine_named(candidate.engine))
 
     def likelihood(server: Server) -> tuple[bool, ...]:
         words = server.words
-        ports = _PORT.findall(" ".join(words))
+        ports = PORT.findall(" ".join(words))
         has_port = any("{port}" in word for word in words) or str(candidate.port) in ports
         has_model = any(word.rpartition("=")[2] in ("{model}", candidate.model) for word in words)
         return "--headless" not in words, has_port, has_model
@@ -243,35 +207,6 @@ def is_chore(words: Sequence[str]) -> bool:
         return True
     program = rest[0].rpartition("/")[2]
     return program in _CHORES or " ".join([program, *rest[1:2]]) in _CHORES
-
-
-def _words_for_server(candidate: Candidate) -> list[str]:
-    """Those of the last server that has a port, after what the script puts in the variables among them."""
-    if not (servers := _servers(candidate)):
-        return []
-    server = next((each for each in reversed(servers) if _PORT.search(" ".join(each.words))), servers[0])
-    used = {name for word in server.words for name in re.findall(r"\$\{?(\w+)", word)}
-    assignments = (word.partition("=") for words in shell.programs(candidate.whole_command) for word in words)
-    values = (value for name, _, value in assignments if name.removesuffix("+") in used)
-    return [*(word for value in values for words in shell.split(value) for word in words), *server.words]
-
-
-def _last(option: re.Pattern[str], candidate: Candidate) -> str | None:
-    """Where the server is not recognised, that of any program."""
-    words = _words_for_server(candidate) or candidate.whole_command
-    found: list[str] = option.findall(" ".join([*_configured(candidate), *words]))
-    return found[-1] if found else None
-
-
-def _api_keys(words: Sequence[str]) -> Iterator[str]:
-    """vLLM takes several after one flag. Of those, the first that a shell does not fill in."""
-    for at, word in enumerate(words):
-        flag, equals, attached = word.partition("=")
-        if flag not in _API_KEY:
-            continue
-        rest = words[at + 1 :]
-        values = [attached] if equals else [*rest[:1], *takewhile(lambda each: not each.startswith("-"), rest)]
-        yield from islice((each for each in values if each and not _NO_KEY.match(each)), 1)
 
 
 def options_in(words: Sequence[str], aliases: Mapping[str, str] = VLLM.aliases) -> Options:

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from ledger.errors import InputError
-from ledger.plan.command_line import host_in
 from ledger.plan.containers import CDI_NAME, device_files, parse_ulimit
+from ledger.plan.server_address import host_in
 from ledger.plan.wrappers import OFFICIAL_IMAGE
 from ledger.state.history import History
 from projections.exports.launch import Launch, is_named, launch_of, local, sealed

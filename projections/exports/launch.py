@@ -12,10 +12,11 @@ from ledger.errors import InputError, prefixed
 from ledger.events.facts import MASK
 from ledger.events.locator import COMMIT, Locator, declared_revision
 from ledger.plan import shell
-from ledger.plan.command_line import PLACEHOLDER, port_in, possible_servers, server_options
+from ledger.plan.command_line import PLACEHOLDER, possible_servers, server_options
 from ledger.plan.containers import LOOPBACK, VOLUME_NAME, Port, parse_port
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
+from ledger.plan.server_address import port_in
 from ledger.plan.wrappers import OFFICIAL_IMAGE, wrapper_at
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate

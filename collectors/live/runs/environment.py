@@ -9,8 +9,8 @@ from collectors.live.servers.docker.env_files import variables_in_files
 from collectors.privacy.credentials import is_secret_name
 from collectors.privacy.credentials.vocabulary import is_placeholder
 from ledger.errors import InputError
-from ledger.plan.command_line import api_key_in, every_api_key_in
 from ledger.plan.plan import Candidate, Plan
+from ledger.plan.server_address import api_key_in, every_api_key_in
 
 # An allow-list: a variable that is not named here is never recorded.
 _RECORDED = re.compile(

@@ -8,10 +8,11 @@ from typing import Self
 from collectors.live.servers.address import Address, free_port
 from ledger.errors import InputError
 from ledger.plan import shell
-from ledger.plan.command_line import PLACEHOLDER, host_in, port_in, server_options
+from ledger.plan.command_line import PLACEHOLDER, server_options
 from ledger.plan.containers import LOOPBACK
 from ledger.plan.engines import engine_named
 from ledger.plan.plan import Candidate
+from ledger.plan.server_address import host_in, port_in
 
 REACHED_AT = {"0.0.0.0": LOOPBACK, "::": "::1"}
 

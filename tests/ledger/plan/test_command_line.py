@@ -1,7 +1,8 @@
 import pytest
 
-from ledger.plan.command_line import api_key_in, host_in, port_in, server_options, stated
+from ledger.plan.command_line import server_options, stated
 from ledger.plan.plan import Candidate, NamedFile
+from ledger.plan.server_address import api_key_in, host_in, port_in
 
 SERVERS = [
     ("vllm", "vllm serve m"),
