@@ -44,7 +44,8 @@ class Choices:
         self._stage = Stage.HEADLESS
         self._held: dict[str, _Held] = {}
         self._why_absent: dict[str, str] = {}
-        self._gap_at = 0
+        self._gap: tuple[int, str] | None = None
+        """The last line at which something may have been lost, and why."""
 
     def open(self) -> None:
         if self._stage is Stage.HEADLESS:
@@ -52,7 +53,7 @@ class Choices:
 
     def mark_a_gap(self, line: Line) -> None:
         if self._stage in Stage.LOADING | Stage.DRAFT:
-            self._gap_at = line.number
+            self._gap = line.number, f"lines are missing at line {line.number}"
 
     def read(self, line: Line) -> None:
         if not line.level and _LEFT_OUT.match(line.message):
@@ -72,13 +73,11 @@ class Choices:
     def read_rest(self, rest: Rest) -> None:
         if re.match(loosely(self._engine.config), rest.lead):
             self._configure((f"{name}={text}," for name, text in rest.settings if text), rest.line)
-            for name in (name for row in self._engine.choices if row.keep is Keep.LAST for name in row.facts):
-                if name in self._held and self._held[name].authority is Authority.CONFIG:
-                    self._why_absent.setdefault(name, "the log is wrapped, and a line that overrides it may be too")
+            self._gap = rest.line.number, "the log is wrapped, and a line that overrides it may be too"
 
     def facts(self, stated: Sequence[Cited]) -> Iterator[Cited]:
-        self._why_absent |= dict.fromkeys(self._open_to_the_gap(), f"lines are missing at line {self._gap_at}")
-        values = {name: self._value(name) for name in self._held if name not in self._why_absent}
+        absent = self._absent()
+        values = {name: self._value(name) for name in self._held if name not in absent}
         budget = self._held.get("max_num_batched_tokens")
         if budget and budget.authority is Authority.BANNER and values.get("chunked_prefill") is not True:
             values.pop("max_num_batched_tokens", None)  # it was stated for chunks, and is raised if they are turned off
@@ -92,15 +91,19 @@ class Choices:
             yield "engine.commit", commit[1], lines
 
     def notes(self) -> Iterator[str]:
-        return (f"{chosen_fact(name)} is left out: {reason}" for name, reason in self._why_absent.items())
+        return (f"{chosen_fact(name)} is left out: {reason}" for name, reason in self._absent().items())
 
-    def _open_to_the_gap(self) -> Iterator[str]:
-        """The facts that a lost line may have added to or overridden."""
-        for row in self._engine.choices if self._gap_at else ():
+    def _absent(self) -> dict[str, str]:
+        """Each with its reason. Among them are the facts that a lost line may have added to or overridden."""
+        if not self._gap:
+            return self._why_absent
+        (gap_at, reason), absent = self._gap, dict(self._why_absent)
+        for row in self._engine.choices:
             for name in filter(self._held.__contains__, row.facts):
-                is_overridable = row.keep is Keep.LAST and max(self._held[name].values.values()) < self._gap_at
+                is_overridable = row.keep is Keep.LAST and max(self._held[name].values.values()) <= gap_at
                 if is_overridable or (row.keep is Keep.ALL and name.startswith("kernels_")):
-                    yield name
+                    absent.setdefault(name, reason)
+        return absent
 
     def _degrees(self, known: Mapping[str, tuple[JsonValue, Sequence[int]]]) -> Iterator[Cited]:
         unread, listed_at = known.get(UNREAD_ARGUMENTS, (None, []))

@@ -100,6 +100,15 @@ def test_a_wrap_gives_no_other_value_though_it_hides_an_override():
         assert found.items() <= truth.items(), width
 
 
+def test_a_wrap_gives_no_shorter_list_of_kernels():
+    log = start("Selected FlashInferFP8ScaledMMLinearKernel for Fp8LinearMethod", "Using MarlinKernel for Awq")[-3:]
+    truth = only(log)["kernels.linear"]
+    assert truth == "FlashInferFP8ScaledMMLinearKernel, MarlinKernel"
+    for width in range(66, 200):
+        found = only([line[at : at + width] for line in log for at in range(0, len(line), width)])
+        assert found.get("kernels.linear") in (None, truth), width
+
+
 @pytest.mark.parametrize(
     ("message", "name", "value"),
     [
