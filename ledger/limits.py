@@ -26,6 +26,7 @@ RESULT_LEVELS = 64  # of a load tool's report, for the same reason
 LOAD_REQUESTS = 100_000  # at one level
 LOAD_STREAMS = 8192  # in a rate test too
 LOAD_RATE = 100_000
+STARTS_PER_COMMAND = 100  # of one candidate
 DRIFT_PROMPTS = 2000
 DRIFT_POSITIONS = 200_000  # prompts times tokens
 

@@ -60,8 +60,8 @@ class ModelConfig:
 
     @classmethod
     def from_cache(cls, model: str, revision: str | None) -> Self | None:
-        snapshot = hub_cache.cached(Locator.model(model, revision or "main"))
-        return cls.read(snapshot, CONFIG) if snapshot and (snapshot / CONFIG).is_file() else None
+        cached = _cached_with_a_config(model, revision or "main")
+        return cls.read(cached, CONFIG) if cached else None
 
     @classmethod
     def from_hub(cls, model: str, revision: str | None) -> Self:
@@ -71,8 +71,7 @@ class ModelConfig:
         from collectors.pins.origins.hub_access import HubAccess
 
         asked, wanted = revision or "main", f"the {CONFIG} of {model}{f'@{revision}' if revision else ''}"
-        snapshot = hub_cache.cached(Locator.model(model, asked))
-        cached = snapshot if snapshot and (snapshot / CONFIG).is_file() else None
+        cached = _cached_with_a_config(model, asked)
         if cached and COMMIT.fullmatch(asked) and any(any(cached.glob(each)) for each in ("*.safetensors", "*.bin")):
             return cls.read(cached, CONFIG)
         try:
@@ -111,6 +110,11 @@ class ModelConfig:
 
     def keep(self, commit: Commit) -> File:
         return self.file or intake.record(commit, self.name, [self.content], self.masked_lines)
+
+
+def _cached_with_a_config(model: str, revision: str) -> Path | None:
+    snapshot = hub_cache.cached(Locator.model(model, revision))
+    return snapshot if snapshot and (snapshot / CONFIG).is_file() else None
 
 
 def is_stored_in(config: ModelConfig | None, body: FactsModeled) -> bool:

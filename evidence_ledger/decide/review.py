@@ -50,6 +50,6 @@ def review(ledger: Handle, file: Path) -> Reviewed:
             for each in done.body.cited
             if each.file
         ],
-        unchecked_links=list(dict.fromkeys(each.name for each in done.body.cited if not each.file)),
+        unchecked_links=done.body.unchecked_links,
     )
     return Reviewed(output, done.body)

@@ -1,5 +1,6 @@
 """Where `fit` finds a candidate's config.json, and the hf_quant_config.json that goes with it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -70,11 +71,8 @@ class Configs:
         return ModelConfig.stored(self._folder, file) if file else None
 
     def _fetch(self, model: str | None, revision: str | None) -> ModelConfig | None:
-        name, cached = hub_identity(model)
         try:
-            if model and (Path(model) / CONFIG).is_file():
-                return ModelConfig.read(Path(model))
-            return ModelConfig.from_hub(name, cached or revision) if name else None
+            return _models_own(model, revision, ModelConfig.from_hub)
         except InputError as error:
             self._ledger.notify(str(error))
             return None
@@ -87,9 +85,15 @@ def _model(entry: PlannedCandidate) -> tuple[str | None, str | None]:
 
 def _on_this_machine(model: str | None, revision: str | None) -> ModelConfig | None:
     """A config that was given by hand may be a copy, made without the file beside it."""
-    name, cached = hub_identity(model)
     with suppress(InputError):
-        if model and (Path(model) / CONFIG).is_file():
-            return ModelConfig.read(Path(model))
-        return ModelConfig.from_cache(name, cached or revision) if name else None
+        return _models_own(model, revision, ModelConfig.from_cache)
     return None
+
+
+def _models_own(
+    model: str | None, revision: str | None, by_name: Callable[[str, str | None], ModelConfig | None]
+) -> ModelConfig | None:
+    if model and (Path(model) / CONFIG).is_file():
+        return ModelConfig.read(Path(model))
+    name, cached = hub_identity(model)
+    return by_name(name, cached or revision) if name else None

@@ -16,6 +16,7 @@ from evidence_ledger.record.live.starts import Request
 from evidence_ledger.record.run import Ran
 from ledger.errors import InputError
 from ledger.model import NAME_PATTERN
+from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from ledger.wording import short
 from projections.judge import verdicts
@@ -55,14 +56,15 @@ def next_steps(ledger: Handle, placed: new.Placed, ran: Ran) -> Iterator[tuple[s
     """Each is a command, and what it is for."""
     evidence, file = ledger.command, shlex.quote(str(placed.loaded.path))
     with ledger.index() as index:
-        entry = index.history().entry(f"{ran.plan.name}/{placed.candidates[0]}")
+        history = index.history()
+    entry = history.entry(f"{ran.plan.name}/{placed.candidates[0]}")
     [(label, judged)] = ran.judged.output.candidates.items()
     gate = next(
         (name for state in ("failed", "missing") for name, each in judged.gates.items() if each.state == state), None
     )
     if judged.verdict == "qualified":
         yield f"{evidence} run {file}", "after you have put your own SLO and checks into that plan"
-        if other := _another_setup(ledger, entry):
+        if other := _another_setup(ledger, history, entry):
             yield f"{evidence} compare {other} {label}", "sets this beside your other setup"
         else:
             yield f"{evidence} run -- ...", "with other flags, for a second setup to compare"
@@ -88,11 +90,9 @@ def next_steps(ledger: Handle, placed: new.Placed, ran: Ran) -> Iterator[tuple[s
         )
 
 
-def _another_setup(ledger: Handle, entry: PlannedCandidate) -> str | None:
+def _another_setup(ledger: Handle, history: History, entry: PlannedCandidate) -> str | None:
     """The last of the same model that ever got ready."""
-    with ledger.index() as index:
-        entries = index.history().entries()
-    for name, each in reversed(entries.items()):
+    for name, each in reversed(history.entries().items()):
         is_alike = each.candidate.model == entry.candidate.model and each.candidate.id != entry.candidate.id
         if is_alike and any(view.value("engine.outcome") == "ready" for view in _views(ledger, each)):
             return name

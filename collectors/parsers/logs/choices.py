@@ -26,6 +26,10 @@ _DROPPED_BY_A_LOGGER = re.compile(r"(?:Suppressed|Missed) \d+ messages|im(?:jour
 _MOST_ROUTES = 1000
 
 
+def stands_for_left_out_lines(line: Line) -> bool:
+    return not line.level and _LEFT_OUT.match(line.message) is not None
+
+
 def lines_were_dropped(line: Line) -> bool:
     """The journal and rsyslog say so under their own name, whichever service's lines they were."""
     return not line.level and _DROPPED_BY_A_LOGGER.match(line.message) is not None
@@ -56,8 +60,6 @@ class Choices:
             self._gap = line.number, f"lines are missing at line {line.number}"
 
     def read(self, line: Line) -> None:
-        if not line.level and _LEFT_OUT.match(line.message):
-            self.mark_a_gap(line)
         if line.level in ("E", "C", "F") or not self._engine.tells_a_choice.match(line.message):
             return
         if lead := re.match(self._engine.config, line.message):
@@ -169,9 +171,7 @@ class Routes:
         elif (route := _ROUTE.match(line.message)) and not line.folded and len(self._paths) < _MOST_ROUTES:
             self._paths.add(route[1])
             self._last = line.number
-        elif "Route:" in line.message or (
-            not line.level and (_GAP.search(line.message) or _LEFT_OUT.match(line.message))
-        ):
+        elif "Route:" in line.message or (not line.level and _GAP.search(line.message)):
             self.mark_a_gap(line)
 
     def mark_a_gap(self, line: Line) -> None:

@@ -11,7 +11,7 @@ from typing import overload
 
 from collectors.parsers.base import ParseResult
 from collectors.parsers.logs.accumulator import FactAccumulator
-from collectors.parsers.logs.choices import Choices, Routes
+from collectors.parsers.logs.choices import Choices, Routes, stands_for_left_out_lines
 from collectors.parsers.logs.endings import Ending, Server
 from collectors.parsers.logs.engine import Cited, LogSyntax
 from collectors.parsers.logs.hardware import Hardware, Sighting, sightings, sightings_in
@@ -130,6 +130,8 @@ class Start:
 
     def look_for_choices(self, line: Line) -> None:
         if not self.outcome.settled:
+            if stands_for_left_out_lines(line):
+                self.mark_a_gap(line)
             self._choices.read(line)
             self._routes.read(line)
 

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ledger import limits
 from ledger.errors import InputError, nearest
 from ledger.plan.labels import is_among
 from ledger.plan.plan import Plan
 from projections.judge.verdicts import Verdict
 
-MOST_STARTS = 100
+MOST_STARTS = limits.STARTS_PER_COMMAND
 """Of one candidate, in one command."""
 
 

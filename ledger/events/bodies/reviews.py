@@ -100,6 +100,10 @@ class ReviewRecorded(Body):
         in_remarks = (each for remark in (*self.findings, *self.breakage_probes) for each in remark.cited)
         return [*self.reviewed, *self.primary_sources, *in_remarks]
 
+    @property
+    def unchecked_links(self) -> list[str]:
+        return list(dict.fromkeys(each.name for each in self.cited if not each.file))
+
     def bears_on(self, candidate: str) -> bool:
         return self.whole_plan or candidate in self.candidates
 

@@ -4,12 +4,11 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ledger import limits
 from ledger.state.run import PlannedCandidate
 from ledger.wording import count
 from projections.documents.models.packet import Action
 
-MOST_REPEATS = 100
-"""What `run --repeat` takes."""
 TOLD_BY_A_SERVER = {
     f"engine.{name}"
     for name in ("outcome", "failure", "version", "model", "max_model_len", "kv_cache_tokens", "kv_cache_dtype")
@@ -79,7 +78,7 @@ def _running(entry: PlannedCandidate, needs: Sequence[Need]) -> str:
     # However often one start of a server is asked about itself, that counts once.
     if entry.candidate.url and any(need.planned > 1 and _is_of_a_start(entry, need) for need in needs):
         return f"`{command}` after " + (f"each of {runs} restarts" if runs > 1 else "a restart") + " of its server"
-    return f"`{command} --repeat {min(runs, MOST_REPEATS)}`" if runs > 1 else f"`{command}`"
+    return f"`{command} --repeat {min(runs, limits.STARTS_PER_COMMAND)}`" if runs > 1 else f"`{command}`"
 
 
 def _is_of_a_start(entry: PlannedCandidate, need: Need) -> bool:

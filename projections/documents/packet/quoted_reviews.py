@@ -55,7 +55,7 @@ def _review(campaign: Campaign, review: Review) -> Traced:
         "superseded_by": [Traced(each.id, [each.event]) for each in later],
         "reviewed": [_by_name(review, each) for each in body.reviewed],
         "primary_sources": [_by_name(review, each) for each in body.primary_sources],
-        "unchecked_links": [*dict.fromkeys(each.name for each in body.cited if not each.file)],
+        "unchecked_links": body.unchecked_links,
         "advisory_priors": body.advisory_priors,
         "notes": body.notes,
     }

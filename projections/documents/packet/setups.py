@@ -14,13 +14,15 @@ from projections.judge.verdicts import Assessment
 
 def described(history: History, assessment: Assessment) -> dict[str, object]:
     candidate, setup = assessment.entry.candidate, Setup(history, assessment.entry)
-    details, sampled = _hardware_details(setup), None if ran_on_the_cpu(setup) else _observed(assessment, "gpu.model")
+    details, sampled = _hardware_in_a_profile(setup), None
+    if not ran_on_the_cpu(setup):
+        details, sampled = details | _gpu_memory(setup), _observed(assessment, "gpu.model")
     declared = " ".join(filter(None, [candidate.engine, candidate.engine_version, "(declared)"]))
     return {
         "hardware": sampled or _accelerator(candidate, details.get("accelerator")),
         "hardware_details": {
             name: Traced({"value": each.value, "basis": each.basis}, each.events, each.facts)
-            for name, each in details.items()
+            for name, each in sorted(details.items())
         },
         "runtime": _observed(assessment, "engine.version", f"{candidate.engine} ") or declared,
         "configuration": f"{model_of(candidate)}, {recipe_text(candidate)}",
@@ -34,14 +36,15 @@ def model_of(candidate: Candidate) -> str:
     return "@".join(filter(None, [name, cached or candidate.revision])) if name else privacy.WITHHELD
 
 
-def _hardware_details(setup: Setup) -> dict[str, SourcedValue]:
-    """All that a profile knows of it, and the size of a GPU's memory."""
+def _hardware_in_a_profile(setup: Setup) -> dict[str, SourcedValue]:
     sheet = FieldResolver(setup.plan, f"candidates.{setup.entry.name}")
     hardware(setup, sheet)
-    known = sheet.filled["observed"] | sheet.filled["declared"]
+    return sheet.filled["observed"] | sheet.filled["declared"]
+
+
+def _gpu_memory(setup: Setup) -> dict[str, SourcedValue]:
     sizes = {"accelerator_memory_mib": "gpu.total_mib.min", "accelerator_memory_gib": "engine.gpu_memory_gib"}
-    seen = {name: size for name, fact in sizes.items() if (size := setup.observed(fact)) and size.basis == "observed"}
-    return dict(sorted((known if ran_on_the_cpu(setup) else known | seen).items()))
+    return {name: size for name, fact in sizes.items() if (size := setup.observed(fact)) and size.basis == "observed"}
 
 
 def _accelerator(candidate: Candidate, known: SourcedValue | None) -> Traced | str | None:
