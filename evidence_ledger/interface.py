@@ -1,4 +1,4 @@
-"""A ledger for Python programs. Every command loads this module, so each call imports its own operation."""
+"""A ledger for Python programs. Each call imports its own operation, so that a program loads only what it uses."""
 
 import logging
 import os

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 
 from collectors.deep_check import facts
-from collectors.parsers.plans import named_file, toml_plan
+from collectors.parsers.plans import toml_plan
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
@@ -118,6 +118,8 @@ def _plan_problems(folder: LedgerFolder, revision: Revision, erased: Set[ObjectR
 
 
 def _holds(folder: LedgerFolder, ref: ObjectRef, frozen: NamedFile) -> bool:
+    from collectors.parsers.plans import named_file
+
     with folder.open_object(ref) as stream, suppress(InputError):
         read = named_file.parse(stream.read(), frozen.options is not None, bool(frozen.server))
         return same(read.stored(), frozen.stored())

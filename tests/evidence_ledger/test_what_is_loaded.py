@@ -17,6 +17,7 @@ print(json.dumps({name: getattr(module, "__file__", None) for name, module in li
 NOT_FOR_AN_AUDIT = (
     "collectors.live",
     "collectors.pins.origins",
+    "evidence_ledger.interface",
     "ledger.index",
     "ledger.write",
     "projections.fit",
@@ -62,6 +63,8 @@ def test_a_pruning_that_names_an_absent_forecast_is_still_checked(workspace):
 
 
 def test_importing_the_package_loads_no_operation(workspace):
-    modules = loaded_by(workspace, "import evidence_ledger")
-    assert within(modules, ("collectors", "projections", "cli", "click", *NOT_FOR_AN_AUDIT)) == []
+    modules = loaded_by(workspace, "from evidence_ledger import Event, Ledger, LedgerError")
+    assert within(modules, ("collectors", "projections", "cli", "click", *NOT_FOR_AN_AUDIT)) == [
+        "evidence_ledger.interface"
+    ]
     assert {name.split(".")[1] for name in modules if name.startswith("evidence_ledger.")} == {"base", "interface"}

@@ -3,15 +3,17 @@
 import io
 import tomllib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import ValidationError
 
 from collectors import text
-from collectors.parsers.plans.messages import Origin, as_typed, describe
 from collectors.parsers.plans.spelling import tables, usual_spelling
 from ledger.errors import InputError
 from ledger.plan.plan import Plan
+
+if TYPE_CHECKING:
+    from collectors.parsers.plans.messages import Origin
 
 
 class Typed(NamedTuple):
@@ -20,7 +22,7 @@ class Typed(NamedTuple):
     plan: Plan
     version: int
     """Of the first bodies whose release can read this TOML."""
-    origins: Mapping[str, Origin]
+    origins: Mapping[str, "Origin"]
     literal: list[str]
     """The names that are plain text between braces."""
     defaults: Mapping[str, Any]
@@ -47,6 +49,8 @@ def read(data: bytes) -> Typed:
     except RecursionError:
         raise InputError("it is nested too deeply") from None
     except ValidationError as error:
+        from collectors.parsers.plans.messages import as_typed, describe
+
         raise InputError(as_typed(describe(error), origins)) from None
     except ValueError as error:
         raise InputError(f"not valid TOML: {error}") from None
