@@ -25,7 +25,7 @@ def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] 
     written, typed = _typed(path, written)
     try:
         data, lines = masking.masked(written, typed)
-        plan, version, origins, literal, _ = toml_plan.read(data)
+        plan, version, origins, literal, *_ = toml_plan.read(data)
         # A cell is named after its values as they are stored, so that no name holds a credential.
         filled = (environment.with_credentials(each, variables) for each in typed.plan.candidates.values())
         candidates = dict(zip(plan.candidates, filled, strict=True))
