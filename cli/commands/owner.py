@@ -15,6 +15,7 @@ def owner() -> None:
     \b
     Example:
       evidence owner rotate
+      evidence owner add-recovery KEY
     """
 
 
@@ -34,3 +35,32 @@ def rotate(heir: str | None, ledger: Handle, as_json: bool) -> None:
     else:
         say("Give auditors the new key, once it has made a commit:")
     say(f"  {done.output.owner}")
+
+
+@owner.command("add-recovery")
+@click.argument("key")
+@ledger_option
+@json_option
+def add_recovery(key: str, ledger: Handle, as_json: bool) -> None:
+    """List a key that can take the ledger over if the owner's is lost. `evidence writer new` makes one."""
+    output = writers.add_recovery(ledger, key)
+    if as_json:
+        print_json(output)
+    else:
+        added = "Added" if output.changed else "Nothing changed: the ledger already has"
+        say(f"{added} {output.log} as a recovery key. Keep it offline: whoever holds it can become the owner.")
+
+
+@owner.command()
+@click.option("--at", "size", type=click.IntRange(min=0), metavar="SIZE", help="Count only this many of its events.")
+@ledger_option
+@json_option
+def recover(size: int | None, ledger: Handle, as_json: bool) -> None:
+    """End the owner's log as it stands in this copy, and become the owner. The recovery key goes in EVIDENCE_KEY."""
+    output = writers.recover(ledger, size)
+    if as_json:
+        print_json(output)
+        return
+    say("The recovery key now owns the ledger. Give auditors this key in place of the lost one:")
+    say(f"  {output.owner}")
+    say("It cannot recover twice, so add another with `evidence owner add-recovery`.")

@@ -8,6 +8,7 @@ from evidence_ledger.base.output import Outcome, Output
 from evidence_ledger.base.public_text import public_remark
 from evidence_ledger.judge.gates import outcome_of
 from ledger.events.bodies.decisions import CandidatePromoted
+from ledger.write.vouching import heads_to_sign
 from projections.documents.packet.campaign import Campaign
 from projections.judge import verdicts
 
@@ -47,7 +48,7 @@ def promote(ledger: Handle, candidate: str, reason: str | None) -> Promotion:
                 candidate=entry.candidate.id,
                 plan=entry.revision.id,
                 gate_state=assessment.digest,
-                logs=history.heads,
+                logs=heads_to_sign(commit, history.state),
                 reason=public_remark(reason),
             )
         )

@@ -4,12 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.keys import parse_key
 from evidence_ledger.base.output import Output
 from evidence_ledger.base.public_text import public_reason, public_remark
 from ledger.actions import keys
 from ledger.index.index import owner_of
+from ledger.state.ledger_state import LedgerState
+from ledger.tlog.note import VerifierKey
 from ledger.verify import stray_objects
 from ledger.verify.full_scan import full_scan
 from ledger.write import creation
@@ -31,10 +36,14 @@ class WriterAddOutput(Output):
     log: str
     role: WriterRole
     changed: bool
+    delegating: bool
 
 
 class ListedWriter(Output):
-    """`events` is null for a log that this copy lacks, and `closed_at` for one that is open."""
+    """`events` is null for a log that this copy lacks, and `closed_at` for one that is open.
+
+    `under` is the log of the delegating key that a job's log was opened under, or of the writer who submitted the job.
+    """
 
     log: str
     key: str
@@ -44,6 +53,10 @@ class ListedWriter(Output):
     closed_at: int | None
     forked: bool
     yours: bool
+    pem: str
+    delegating: bool
+    recovery: bool
+    under: str | None
 
 
 class WriterListOutput(Output):
@@ -55,14 +68,29 @@ class WriterListOutput(Output):
 
 
 class WriterRevokeOutput(Output):
-    """`evidence writer revoke --json`."""
+    """`evidence writer revoke --json`. `jobs` counts the logs under it that were closed with it."""
+
+    log: str
+    changed: bool
+    jobs: int
+
+
+class WriterPemOutput(Output):
+    """`evidence writer pem --json`."""
+
+    key: str
+    pem: str
+
+
+class RecoveryAddOutput(Output):
+    """`evidence owner add-recovery --json`."""
 
     log: str
     changed: bool
 
 
 class OwnerRotateOutput(Output):
-    """`evidence owner rotate --json`."""
+    """`evidence owner rotate --json` and `evidence owner recover --json`."""
 
     owner: str
 
@@ -79,30 +107,53 @@ def new(ledger: Handle) -> WriterNewOutput:
     return WriterNewOutput(key=str(key), log=key.name, private_key=str(ledger.home.key_path_of(key.name)))
 
 
-def add(ledger: Handle, key: str, role: WriterRole, name: str | None) -> WriterAddOutput:
+def add(ledger: Handle, key: str, role: WriterRole, name: str | None, delegating: bool = False) -> WriterAddOutput:
     verifier = parse_key(key)
-    changed = keys.add(ledger.writer, verifier, role, public_remark(name))
-    if not ledger.folder.log(verifier.name).is_there():
+    changed = keys.add(ledger.writer, verifier, role, public_remark(name), delegating)
+    _tell_if_absent(ledger, verifier)
+    if delegating and role == "approver":
+        ledger.notify("every job that holds this secret can retract a failure, amend a plan and promote")
+    is_delegating = delegating or (not changed and _state(ledger).trust.logs[verifier.name].delegating is not None)
+    return WriterAddOutput(log=verifier.name, role=role, changed=changed, delegating=is_delegating)
+
+
+def add_recovery(ledger: Handle, key: str) -> RecoveryAddOutput:
+    verifier = parse_key(key)
+    changed = keys.add_recovery(ledger.writer, verifier)
+    _tell_if_absent(ledger, verifier)
+    if (path := ledger.home.key_path_of(verifier.name)).exists():
+        ledger.notify(f"the recovery key would be lost together with yours: move {path} off this machine")
+    return RecoveryAddOutput(log=verifier.name, changed=changed)
+
+
+def _tell_if_absent(ledger: Handle, key: VerifierKey) -> None:
+    if not ledger.folder.log(key.name).is_there():
         ledger.notify(
             "that log is not in this copy yet, and until it is merged or pulled, nothing can be qualified here"
         )
-    return WriterAddOutput(log=verifier.name, role=role, changed=changed)
+
+
+def _state(ledger: Handle) -> LedgerState:
+    with ledger.index() as index:
+        return index.state()
 
 
 def listed(ledger: Handle) -> WriterListOutput:
-    with ledger.index() as index:
-        state = index.state()
-    heads, forked = state.heads, {fork.event.id for fork in state.forks}
+    state, held = _state(ledger), ledger.home.by_public_key()
     writers = [
         ListedWriter(
             log=origin,
             key=str(each.key),
             name=each.name,
             role=each.role,
-            events=heads[origin].size if origin in heads else None,
+            events=state.scans[origin].checkpoint.size if origin in state.scans else None,
             closed_at=each.counted,
-            forked=each.listed_by.id in forked,
-            yours=ledger.home.private_key(each.key) is not None,
+            forked=state.is_forked(origin),
+            yours=each.key.public in held,
+            pem=_pem(each.key),
+            delegating=each.delegating is not None,
+            recovery=each.is_reserve,
+            under=each.parent.key.name if each.parent else None,
         )
         for origin, each in state.trust.logs.items()
     ]
@@ -110,11 +161,35 @@ def listed(ledger: Handle) -> WriterListOutput:
     return WriterListOutput(owner=str(state.trust.owner), writers=writers, unlisted=unlisted)
 
 
+def pem(ledger: Handle, which: str | None) -> WriterPemOutput:
+    """A whole key needs no ledger, so that an auditor converts the one that they were given and trust."""
+    if which and "+" in which:
+        key = parse_key(which)
+    else:
+        trust = _state(ledger).trust
+        key = keys.find(trust, which).key if which else trust.owner
+    return WriterPemOutput(key=str(key), pem=_pem(key))
+
+
+def _pem(key: VerifierKey) -> str:
+    public = Ed25519PublicKey.from_public_bytes(key.public)
+    return public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
 def revoke(ledger: Handle, which: str, reason: str, size: int | None) -> WriterRevokeOutput:
-    before = keys.revoke(ledger.writer, which, public_reason(reason), size)
-    gave_up = _give_up(ledger, before.key.name)
+    done = keys.revoke(ledger.writer, which, public_reason(reason), size)
+    gave_up = _give_up(ledger, done.origin)
     _tell_what_a_fork_left(ledger)
-    return WriterRevokeOutput(log=before.key.name, changed=gave_up or not before.closed_by)
+    if done.jobs and size:
+        ledger.notify("--at cuts only that key's own log. To cut a job's, revoke that log with --at; --at 0 cuts all")
+    return WriterRevokeOutput(log=done.origin, changed=gave_up or done.changed, jobs=done.jobs)
+
+
+def recover(ledger: Handle, size: int | None) -> OwnerRotateOutput:
+    former, key = keys.recover(ledger.folder, ledger.home, size)
+    _give_up(ledger, former.name)
+    _tell_what_a_fork_left(ledger)
+    return OwnerRotateOutput(owner=str(key))
 
 
 def rotate_owner(ledger: Handle, heir: str | None) -> Rotated:

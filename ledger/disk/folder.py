@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +14,7 @@ from ledger.disk.log import Log
 from ledger.errors import DamageError, InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import LedgerCreated, LogOpened
+from ledger.events.event import segment_name
 from ledger.plan.comparison import same
 from ledger.tlog.note import Checkpoint, VerifierKey
 from store.cores import in_threads
@@ -21,6 +23,9 @@ from store.objects import ObjectStore
 FORMAT = 1
 FOLDER_NAME = "evidence"
 MARKER = "ledger.json"
+
+_FIRST = segment_name(0)
+_OPENING = re.compile(rb'[^\t]*"index":0,"kind":"log\.opened"[^\t]*\t[^\n]*"key":"([^"]*)"\}\n')
 
 
 def home_expanded(text: str) -> Path:
@@ -52,6 +57,13 @@ def locate(given: Path | None) -> Path:
     raise InputError(f"no {FOLDER_NAME}/{MARKER} here or above: run `evidence init`, or give --ledger DIR")
 
 
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208 (paths are slow to make)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def hex_prefix(text: str, of: str) -> str:
     """A digest or id as a user may give it."""
     prefix = text.strip().lower().removeprefix("blake3:")
@@ -71,6 +83,7 @@ class LedgerFolder:
             self.root = Path(self._unpacked.name)
         self.tmp, self._logs_folder = self.root / "tmp", self.root / "logs"
         self.objects = ObjectStore(self.root / "objects", self.tmp)
+        self._opening_keys: dict[str, VerifierKey] = {}
         self.id, self.bundle = self._read_marker()
         """`bundle` is the id of the event that says what a bundle holds."""
         if self.root != self.path and not self.bundle:
@@ -102,13 +115,38 @@ class LedgerFolder:
 
     def logs(self) -> list[Log]:
         """Every log that is there, whether or not it counts."""
-        return [log for path in sorted(self._logs_folder.glob("*")) if (log := Log(path)).is_there()]
+        return [log for origin in self.origins() if (log := self.log(origin)).is_there()]
+
+    def origins(self) -> list[str]:
+        """All that lies under logs/."""
+        return _names_in(self._logs_folder)
 
     def has_one_log(self) -> bool:
-        return [self.founder.name] == os.listdir(self._logs_folder)  # noqa: PTH208 (paths are slow to make)
+        return [self.founder.name] == self.origins()
 
     def log(self, origin: str) -> Log:
-        return Log(self._logs_folder / origin)
+        return Log(f"{self._logs_folder}/{origin}")
+
+    def opened_with(self, origin: str) -> VerifierKey | None:
+        """The key that a log says is its own. Raises DamageError where a log with a checkpoint does not tell."""
+        if key := self._glance_at_key(origin):
+            return key
+        log = self.log(origin)
+        first = log.read_at(0, 0).body if log.has_checkpoint() else None
+        if first is not None and not (isinstance(first, LogOpened) and first.key.startswith(f"{origin}+")):
+            raise DamageError(f"{log.place(0)}: it does not open a log of this ledger")
+        return VerifierKey.parse(first.key) if first else None
+
+    def _glance_at_key(self, origin: str) -> VerifierKey | None:
+        """From a first event that is spelled as we write it. Decoding a thousand would double a command's time."""
+        if origin not in self._opening_keys and (found := _OPENING.match(self.log(origin).glance(_FIRST, 1024))):
+            with suppress(ValueError):
+                if (key := VerifierKey.parse(found[1].decode())).name == origin:
+                    self._opening_keys[origin] = key
+        return self._opening_keys.get(origin)
+
+    def with_rivals(self) -> set[str]:
+        return set(_names_in(self.root / "forks"))
 
     def rival_checkpoints(self, origin: str) -> list[Path]:
         return sorted(path for path in (self.root / "forks" / origin).glob("*") if path.is_file())
@@ -117,9 +155,9 @@ class LedgerFolder:
     def founder(self) -> VerifierKey:
         """The first owner's key, from the first event of their log. Whether to trust it is for `verify` to say."""
         claims, problems = [], []
-        for log in self.logs():
+        for log in (self.log(origin) for origin in self.origins() if not self._glance_at_key(origin)):
             try:
-                claims += self._founder_claimed_by(log)
+                claims += self._founder_claimed_by(log) if log.is_there() else []
             except DamageError as problem:
                 problems.append(problem)
         if len(claims) > 1:

@@ -50,6 +50,13 @@ class Home:
         given = [_load(text.encode(), "EVIDENCE_KEY")] if (text := os.environ.get("EVIDENCE_KEY")) else []
         return [*given, *(_load(path.read_bytes(), str(path)) for path in paths)]
 
+    def by_public_key(self) -> dict[bytes, Ed25519PrivateKey]:
+        return {key.public_key().public_bytes_raw(): key for key in self.keys()}
+
+    def is_given(self, verifier: VerifierKey) -> bool:
+        """Whether it is the key in EVIDENCE_KEY."""
+        return bool(os.environ.get("EVIDENCE_KEY")) and VerifierKey.of(verifier.name, self.keys()[0]) == verifier
+
     def founding_key(self) -> Ed25519PrivateKey:
         """The key for a new ledger, made now if there is none."""
         durable.make_folder(self.path, PRIVATE_FOLDER)
@@ -65,7 +72,7 @@ class Home:
         return self.path / "keys" / f"{origin}.pem"
 
     def private_key(self, verifier: VerifierKey) -> Ed25519PrivateKey | None:
-        return next((key for key in self.keys() if VerifierKey.of(verifier.name, key) == verifier), None)
+        return self.by_public_key().get(verifier.public)
 
     def lock_path(self, name: str) -> Path:
         return self.path.joinpath("locks", name)

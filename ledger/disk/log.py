@@ -1,7 +1,9 @@
 """Reading one writer's log, and checking it against its checkpoint on the way."""
 
+import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,11 +47,36 @@ class Batch(NamedTuple):
 
 
 class Log:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.origin = folder.name
-        self.checkpoint_path = folder / "checkpoint"
+    """Each command glances at every log, and a fleet has thousands. So a glance makes no Path, which is slow."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self._folder = os.fspath(folder)
+        self.origin = self._folder.rpartition(os.sep)[2]
         self._segments: dict[int, Path] = {}
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self._folder)
+
+    @cached_property
+    def checkpoint_path(self) -> Path:
+        return self.folder / "checkpoint"
+
+    def has_checkpoint(self) -> bool:
+        return os.access(f"{self._folder}/checkpoint", os.F_OK)
+
+    def glance(self, name: str, most: int) -> bytes:
+        """The start of one of its files, unchecked. Empty where there is none."""
+        try:
+            descriptor = os.open(f"{self._folder}/{name}", os.O_RDONLY | os.O_NONBLOCK)
+        except (FileNotFoundError, NotADirectoryError):
+            return b""
+        try:
+            return os.read(descriptor, most)
+        except IsADirectoryError:
+            return b""
+        finally:
+            os.close(descriptor)
 
     def segment(self, index: int) -> Path:
         """A commit asks for the same one many times, and making a path costs as much as a system call."""
@@ -63,7 +90,7 @@ class Log:
     def stamp(self, index: int) -> Stamp:
         """Changes when anything touches the segment that holds this event."""
         try:
-            status = self.segment(index).stat()
+            status = os.stat(f"{self._folder}/{segment_name(index)}")  # noqa: PTH116
         except FileNotFoundError:
             raise self._absent(self.segment(index)) from None
         return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -141,10 +168,10 @@ class Log:
 
     def uncommitted(self, size: int, end: int) -> list[tuple[Path, int]]:
         """Each file with bytes past the last committed event, which stops at `end`, and where they begin."""
-        last = self.segment(size - 1)
-        later = sorted(path for path in self.folder.iterdir() if path > last and _SEGMENT.fullmatch(path.name))
-        unsigned_end = [(last, end)] if last.stat().st_size > end else []
-        return unsigned_end + [(path, 0) for path in later]
+        last, names = segment_name(size - 1), os.listdir(self._folder)  # noqa: PTH208
+        later = sorted(name for name in names if name > last and _SEGMENT.fullmatch(name))
+        has_more = os.stat(f"{self._folder}/{last}").st_size > end  # noqa: PTH116
+        return ([(self.segment(size - 1), end)] if has_more else []) + [(self.folder / name, 0) for name in later]
 
     def _decode(self, line: bytes, index: int) -> Event:
         try:

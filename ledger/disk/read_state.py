@@ -3,17 +3,24 @@
 A full scan and the index each read a log in their own way, and share all that follows from it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from ledger import limits
 from ledger.disk.folder import MARKER, LedgerFolder
 from ledger.disk.log import Log
 from ledger.errors import DamageError
-from ledger.events.bodies.trust import BundleMade, LedgerCreated, LogClosed, LogOpened, Redacted
+from ledger.events.bodies.trust import BundleMade, LedgerCreated, LogClosed, LogsSeen, Redacted
 from ledger.events.event import Event, Signed
 from ledger.state.ledger_state import Gap, LedgerState, Scan
+from ledger.state.succession import EventsOf, follow_owners, weigh_recoveries
 from ledger.state.trust import ListedLog, Trust
 from ledger.tlog.note import Checkpoint, VerifierKey
+
+_CONTESTED = (
+    "{}: this revokes a recovery key, which says that it took the ledger over first. One of the two keys is in the "
+    "wrong hands: put that key's log back as it was before"
+)
 
 
 def read_state(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -> LedgerState:
@@ -24,39 +31,72 @@ def read_state(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -
     if not isinstance(first.body, LedgerCreated):
         raise DamageError(f"{first.place}: it does not name the ledger's owner")
     found = LedgerState(Trust(founder, first), scans)
-    for owner in found.trust.owners:  # the list grows as the logs hand ownership on
-        if _scanned(folder, found, found.trust.logs[owner.name], scan):
-            for event in scans[owner.name].for_everyone():
-                found.trust.apply(event)
-    for listing in found.trust.logs.values():
-        if _scanned(folder, found, listing, scan):
+    events_of = partial(_events_of, folder, found, scan)
+    follow_owners(found.trust, events_of)
+    _admit_jobs(folder, found, events_of)
+    found.forks += [Gap(event, _CONTESTED.format(event.place)) for event in weigh_recoveries(found.trust, events_of)]
+    if any(listing.is_void for listing in found.trust.logs.values()):
+        _admit_jobs(folder, found, events_of)
+    with_rivals = folder.with_rivals()
+    for origin, listing in found.trust.logs.items():
+        if origin not in scans:
+            _note_absence(found, listing)
+        elif origin in with_rivals:
             _note_forks(folder, found, listing)
-        elif not listing.closed_by:  # of a closed log, its closing says what must be there
-            found.gaps.append(
-                Gap(listing.listed_by, f"logs/{listing.key.name}: the owner listed this log, and it is absent")
-            )
-        elif isinstance(closing := listing.closed_by.body, LogClosed) and not closing.head:
-            told = f"{listing.key.name[:12]} was closed unseen, so a failure in it would not show: {closing.reason}"
-            found.unseen.append(Gap(listing.listed_by, told))
+    for origin, closing in found.trust.job_closings.items():
+        if origin not in scans:
+            _note_if_unseen(found, origin, closing.event, closing.event)
     for event in [event for each in scans.values() for event in each.for_everyone()]:
         if event.body and not found.trust.objection(event):
             _take(folder, found, event)
     if folder.bundle and not found.bundle:
         found.gaps.append(Gap(first, f"{MARKER}: the event that signs this bundle is not in it"))
-    found.notes += _unlisted(folder, found.trust)
+    found.notes += _unread(folder, found)
     return found
 
 
-def _scanned(
-    folder: LedgerFolder, found: LedgerState, listing: ListedLog, scan: Callable[[Log, VerifierKey], Scan]
-) -> bool:
-    log = folder.log(listing.key.name)
-    if log.origin not in found.scans and log.is_there():
-        scanned = found.scans[log.origin] = scan(log, listing.key)
-        opening = [event.body for event in scanned.for_everyone()[:1] if event.number == 0]
-        if opening != [LogOpened(ledger=folder.id, founder=str(folder.founder), key=str(listing.key))]:
+def _events_of(
+    folder: LedgerFolder, found: LedgerState, scan: Callable[[Log, VerifierKey], Scan], listing: ListedLog
+) -> Sequence[Event]:
+    """A job's log counts from the moment that it has a checkpoint, so a push may stop halfway through one."""
+    origin = listing.key.name
+    if origin not in found.scans:
+        log = folder.log(origin)
+        if not (log.has_checkpoint() if listing.parent else log.is_there()):
+            return ()
+        scanned = found.scans[origin] = scan(log, listing.key)
+        if scanned.opening != (folder.id, str(folder.founder), str(listing.key)):
             raise DamageError(f"{log.place(0)}: it does not open a log of this ledger")
-    return log.origin in found.scans
+    return found.scans[origin].for_everyone()
+
+
+def _admit_jobs(folder: LedgerFolder, found: LedgerState, events_of: EventsOf) -> None:
+    """First the logs under delegating keys, then those that any log so far lists for jobs that it submitted."""
+    trust = found.trust
+    for origin in folder.origins() if trust.delegators else ():
+        if origin not in trust.logs and (key := folder.opened_with(origin)):
+            trust.admit_delegated(key)
+    for listing in sorted(trust.logs.values(), key=lambda each: (each.parent is not None, each.is_void)):
+        for event in events_of(listing):
+            for job in trust.admit_submitted(event):
+                events_of(job)
+
+
+def _note_absence(found: LedgerState, listing: ListedLog) -> None:
+    """Of a closed log, its closing says what must be there. A job's absence holds back only the run that it was for."""
+    origin = listing.key.name
+    if listing.parent:
+        return
+    if listing.closed_by:
+        _note_if_unseen(found, origin, listing.closed_by, listing.listed_by)
+    else:
+        found.gaps.append(Gap(listing.listed_by, f"logs/{origin}: the owner listed this log, and it is absent"))
+
+
+def _note_if_unseen(found: LedgerState, origin: str, closing: Event, shown: Event) -> None:
+    if isinstance(closing.body, LogClosed) and not closing.body.head:
+        told = f"{origin[:12]} was closed unseen, so a failure in it would not show: {closing.body.reason}"
+        found.unseen.append(Gap(shown, told))
 
 
 def _take(folder: LedgerFolder, found: LedgerState, event: Event) -> None:
@@ -64,6 +104,10 @@ def _take(folder: LedgerFolder, found: LedgerState, event: Event) -> None:
         # In closing a log that had forked, the owner chose one history, even against what others had seen.
         if origin in found.settled_forks and event.id not in (found.settled_forks[origin], folder.bundle):
             continue
+        if isinstance(event.body, LogsSeen):
+            found.vouched[origin] = max(head.size, found.vouched.get(origin, 0))
+            if origin not in found.scans and found.trust.was_given_up(origin):
+                continue
         if wrong := found.disagreement(origin, head.size, bytes.fromhex(head.root)):
             found.gaps.append(Gap(event, f"logs/{origin}: it {wrong}, as {event.place} shows"))
     if isinstance(event.body, Redacted):
@@ -94,7 +138,11 @@ def _note_forks(folder: LedgerFolder, found: LedgerState, listing: ListedLog) ->
             found.forks.append(Gap(listing.listed_by, fork))
 
 
-def _unlisted(folder: LedgerFolder, trust: Trust) -> Iterator[str]:
-    for log in folder.logs():
-        if log.origin not in trust.logs:
-            yield f"logs/{log.origin}: the owner has not listed this log, so its events count for nothing"
+def _unread(folder: LedgerFolder, found: LedgerState) -> Iterator[str]:
+    for origin in folder.origins():
+        if origin in found.scans or not (log := folder.log(origin)).is_there():
+            continue
+        if log.has_checkpoint() or not (found.trust.delegators or origin in found.trust.logs):
+            yield f"logs/{origin}: the owner has not listed this log, so its events count for nothing"
+        else:
+            yield f"logs/{origin}: it has no checkpoint, so its events count for nothing: get that from its writer"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
-from itertools import product
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ from ledger.events.bodies import KINDS
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.events.event import Event
-from ledger.index.tables import SCHEMA, IndexedLog
+from ledger.index.tables import SCHEMA, IndexedLog, Tables
 from ledger.state.history import History
 from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import VerifierKey
@@ -74,6 +74,8 @@ def listing(folder: LedgerFolder, home: Home, kind: str = "*") -> Iterator[tuple
 
 
 class Index:
+    _tables: Tables
+
     def __init__(self, folder: LedgerFolder, path: Path | None) -> None:
         self._folder, self._path = folder, path
         self._database: sqlite3.Connection | None = None
@@ -93,8 +95,8 @@ class Index:
             # Whether an operator's revision counts depends on the runs under the others, whichever candidate's.
             revised = Counter(name for _, name in plans)
             doubtful = {name for event, name in plans if revised[name] > 1 and not found.trust.may(event, "approver")}
-            for log, target in product(self._logs.values(), found.erased_events):
-                shared += [event for event in log.starting_with(target) if event.kind in _OF_WHOLE_PLANS]
+            for target in found.erased_events:
+                shared += [event for event in self._starting_with(target) if event.kind in _OF_WHOLE_PLANS]
             return History([*shared, *self._about(wanted | {e.id for e, name in plans if name in doubtful})], found)
 
         return self._ask(gather)
@@ -114,8 +116,8 @@ class Index:
         return found[0]
 
     def events_starting_with(self, prefix: str) -> list[Event]:
-        """At most two from each log, as they lie there: a body that is yet to be cut out is still in them."""
-        return self._ask(lambda _: [event for log in self._logs.values() for event in log.starting_with(prefix)])
+        """At most two, as they lie there: a body that is yet to be cut out is still in them."""
+        return self._ask(lambda _: self._starting_with(prefix))
 
     def page(self, origin: str, first: int, kind: str) -> list[Event]:
         return self._ask(lambda _: self._logs[origin].page(first, kind))
@@ -126,7 +128,12 @@ class Index:
         self._database, self._state, self._logs = None, None, {}
 
     def _about(self, topics: set[str]) -> list[Event]:
-        return [event for log in self._logs.values() for event in log.about(topics)]
+        rows = self._tables.about(topics)
+        return [event for origin, log in self._logs.items() if origin in rows for event in log.read(rows[origin])]
+
+    def _starting_with(self, prefix: str) -> list[Event]:
+        rows = ((origin, row) for origin, row in self._tables.starting_with(prefix) if origin in self._logs)
+        return [event for origin, row in islice(rows, 2) for event in self._logs[origin].read([row])]
 
     def _ask(self, question: Callable[[LedgerState], T]) -> T:
         """On any fault the index is suspected first. A fault that an index built afresh shows too is the log's."""
@@ -147,10 +154,12 @@ class Index:
         if self._state is None:
             database = self._database = sqlite3.connect(self._path or ":memory:")
             database.executescript(f"pragma synchronous = off; {SCHEMA}")
+            self._tables = Tables(database)
 
             def scan(log: Log, key: VerifierKey) -> IndexedLog:
-                self._logs[log.origin] = IndexedLog(database, log, key)
+                self._logs[log.origin] = IndexedLog(self._tables, log, key)
                 return self._logs[log.origin]
 
-            self._state = read_state(self._folder, scan)
+            with database:
+                self._state = read_state(self._folder, scan)
         return self._state

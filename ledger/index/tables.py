@@ -5,8 +5,9 @@ topic's rows are tallied apart, so that damage to the index is noticed and canno
 """
 
 import sqlite3
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from blake3 import blake3
 
@@ -14,11 +15,13 @@ from ledger import limits
 from ledger.disk.log import Batch, Log
 from ledger.errors import DamageError
 from ledger.events.bodies.base import EVERYONE
+from ledger.events.bodies.trust import LogOpened
 from ledger.events.event import Event, segment_of
 from ledger.tlog.merkle import Frontier
-from ledger.tlog.note import VerifierKey
+from ledger.tlog.note import Checkpoint, VerifierKey
 
 SCHEMA = """
+create table if not exists logs (log primary key, public, note, stamps, end, ledger, founder, key);
 create table if not exists segments (log, first, stamp, size, nodes, end, digest, primary key (log, first));
 create table if not exists events (log, number, id, kind, offset, primary key (log, number)) without rowid;
 create index if not exists events_by_id on events (id);
@@ -32,47 +35,79 @@ def _weight(event_id: str) -> int:
     return int(event_id[:12], 16)
 
 
+class Tables:
+    """Questions to all logs at once, so that their cost does not grow with the number of logs."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.verified = {log: rest for log, *rest in connection.execute("select * from logs")}
+        self.for_everyone = self.about([EVERYONE])
+
+    def about(self, topics: Iterable[str], log: str | None = None) -> dict[str, list[Row]]:
+        """By origin. That includes logs which were once indexed here and have gone, as on another branch."""
+        rows: dict[str, set[Row]] = defaultdict(set)
+        for topic in topics:
+            where, values = ("topic = ? and log = ?", [topic, log]) if log else ("topic = ?", [topic])
+            query = f"select log, number, id, offset from topics join events using (log, number) where {where}"
+            found = self.connection.execute(query, values).fetchall()
+            tallies = self.connection.execute(f"select log, tally from tallies where {where}", values)
+            owed = Counter[str]()
+            for origin, weight in (*((row[0], _weight(row[2])) for row in found), *((o, -n) for o, n in tallies)):
+                owed[origin] += weight
+            if any(owed.values()):
+                raise sqlite3.IntegrityError("rows are lost or changed")
+            for origin, number, event_id, offset in found:
+                rows[origin].add((number, event_id, offset))
+        return {origin: sorted(each) for origin, each in rows.items()}
+
+    def starting_with(self, prefix: str) -> Iterator[tuple[str, Row]]:
+        query = "select log, number, id, offset from events indexed by events_by_id where id between ? and ?"
+        for origin, number, event_id, offset in self.connection.execute(query, [prefix, f"{prefix}g"]):
+            yield origin, (number, event_id, offset)
+
+
 class IndexedLog:
-    def __init__(self, connection: sqlite3.Connection, log: Log, key: VerifierKey) -> None:
-        self._connection, self._log, self._name = connection, log, log.origin
-        self.checkpoint = log.checkpoint(key)
+    def __init__(self, tables: Tables, log: Log, key: VerifierKey) -> None:
+        self._connection, self._log, self._name = tables.connection, log, log.origin
+        self.opening: tuple[str, str, str] | None = None
         self.end = 0
-        self._for_everyone: list[Event] | None = None
-        with connection:
-            self._catch_up()
+        if self._is_untouched(tables.verified.get(self._name), key):
+            self._for_everyone = self.read(tables.for_everyone.get(self._name, ()))
+            return
+        self.checkpoint = log.checkpoint(key)
+        stamps = self._stamps()  # taken first, so that a later change shows
+        self._catch_up()
+        first = self.page(0, LogOpened.kind, stop=1)
+        self.opening = first[0].body.opening if first and isinstance(first[0].body, LogOpened) else None
+        row = [self._name, key.public, self.checkpoint.note, stamps, self.end, *(self.opening or [None] * 3)]
+        self._connection.execute("insert or replace into logs values (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._for_everyone = self.read(tables.about([EVERYONE], self._name).get(self._name, ()))
+
+    def _is_untouched(self, verified: Sequence[Any] | None, key: VerifierKey) -> bool:
+        """Whether its files are those that were verified under this key, which spares checking the signature."""
+        if verified is None:
+            return False
+        public, note, stamps, end, ledger, founder, opened_with = verified
+        if public != key.public or note != self._log.glance("checkpoint", len(note) + 1):
+            return False
+        self.checkpoint = Checkpoint.verified_before(note)
+        self.end, self.opening = end, (ledger, founder, opened_with) if ledger else None
+        return bool(stamps == self._stamps())
+
+    def _stamps(self) -> str:
+        return " ".join(map(self._stamp, range(0, self.checkpoint.size, limits.EVENTS_PER_SEGMENT)))
 
     def for_everyone(self) -> Sequence[Event]:
-        if self._for_everyone is None:
-            self._for_everyone = self.about([EVERYONE])
         return self._for_everyone
 
-    def about(self, topics: Iterable[str]) -> list[Event]:
-        rows: set[Row] = set()
-        for topic in topics:
-            query = "select number, id, offset from topics join events using (log, number) where topic = ? and log = ?"
-            found = self._connection.execute(query, [topic, self._name]).fetchall()
-            tallies = self._connection.execute(
-                "select tally from tallies where topic = ? and log = ?", [topic, self._name]
-            )
-            if sum(_weight(row[1]) for row in found) != sum(tally for (tally,) in tallies):
-                raise sqlite3.IntegrityError("rows are lost or changed")
-            rows.update(found)
-        return self._read(sorted(rows))
-
-    def starting_with(self, prefix: str) -> list[Event]:
-        query = (
-            "select number, id, offset from events indexed by events_by_id where id between ? and ? and log = ? limit 2"
-        )
-        return self._read(self._connection.execute(query, [prefix, f"{prefix}g", self._name]).fetchall())
-
-    def page(self, first: int, kind: str) -> list[Event]:
+    def page(self, first: int, kind: str, stop: int | None = None) -> list[Event]:
         """The events of one segment whose kinds match a glob pattern."""
-        stop = min(first + limits.EVENTS_PER_SEGMENT, self.checkpoint.size)
+        stop = stop or min(first + limits.EVENTS_PER_SEGMENT, self.checkpoint.size)
         query = "select number, id, offset, kind glob ? from events where log = ? and number >= ? and number < ?"
         rows = self._connection.execute(query, [kind, self._name, first, stop]).fetchall()
         if [row[0] for row in rows] != list(range(first, stop)):
             raise sqlite3.IntegrityError("rows are lost or changed")
-        return self._read([row[:3] for row in rows if row[3]])
+        return self.read([row[:3] for row in rows if row[3]])
 
     def root_at(self, size: int) -> bytes:
         if size == self.checkpoint.size:
@@ -88,7 +123,7 @@ class IndexedLog:
         row = self._connection.execute(query, [self._name, first]).fetchone()
         return Frontier.unpack(*row) if row else Frontier()
 
-    def _read(self, rows: Sequence[Row]) -> list[Event]:
+    def read(self, rows: Sequence[Row]) -> list[Event]:
         events = [self._log.read_at(number, offset) for number, _, offset in rows]
         for event, (_, verified, _) in zip(events, rows, strict=True):
             if event.id != verified:
@@ -96,7 +131,7 @@ class IndexedLog:
         return events
 
     def _stamp(self, first: int) -> str:
-        return f"{min(self.checkpoint.size, first + limits.EVENTS_PER_SEGMENT)} {self._log.stamp(first)}"
+        return f"{min(self.checkpoint.size, first + limits.EVENTS_PER_SEGMENT)} {tuple(self._log.stamp(first))}"
 
     def _digest(self, first: int, end: int) -> str:
         with self._log.segment(first).open("rb") as stream:

@@ -114,7 +114,7 @@ class History:
             elif not late:
                 code = Blocked.NEWER_PLAN if started.body.plan in self.newer_plans else Blocked.PLAN_ABSENT
                 self._block(VerdictBlocker(started.event, code))
-        about: dict[str, list[Event]] = defaultdict(list)
+        about: dict[str, list[Event]] = {run: [] for run in self.runs}
         unreadable = {(run.id, run.body.candidate) for run in self.of(RunStarted) if run.body.plan in self.newer_plans}
         for each in self._about_runs:
             run = self.runs.get(each.body.run)

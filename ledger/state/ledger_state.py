@@ -22,8 +22,12 @@ class Scan(Protocol):
     def end(self) -> int:
         """The offset past its last signed event, in that event's file."""
 
+    @property
+    def opening(self) -> tuple[str, str, str] | None:
+        """The ledger, founder and key in its first event, if that is a `log.opened`."""
+
     def for_everyone(self) -> Sequence[Event]:
-        """Its events with the topic EVERYONE, in order. The first event of a log is always one."""
+        """Its events with the topic EVERYONE, in order. `ledger.created` is one."""
 
     def root_at(self, size: int) -> bytes: ...
 
@@ -47,6 +51,8 @@ class LedgerState:
     """The listings of logs that were closed without having been seen, and are still absent."""
     settled_forks: dict[str, str] = field(default_factory=dict)
     """By the origin of a writer's log that forked, the id of its closing."""
+    vouched: dict[str, int] = field(default_factory=dict)
+    """By the origin of a job's log, the largest size that a `logs.seen` gives it."""
     notes: list[str] = field(default_factory=list)
     tombstones: list[Signed[Redacted]] = field(default_factory=list)
     bundle: Signed[BundleMade] | None = None
@@ -55,6 +61,10 @@ class LedgerState:
     def heads(self) -> dict[str, Head]:
         checkpoints = (scan.checkpoint for scan in self.scans.values())
         return {each.origin: Head(size=each.size, root=each.root.hex()) for each in checkpoints}
+
+    def is_forked(self, origin: str) -> bool:
+        """Whether it has forked, and the owner has yet to close it."""
+        return origin in self.forked and not self.trust.logs[origin].closed_by
 
     @cached_property
     def erased_objects(self) -> frozenset[ObjectRef]:

@@ -113,6 +113,11 @@ class Run:
     def mode(self) -> Mode:
         return self.started.body.mode
 
+    @property
+    def job(self) -> str | None:
+        """The key of the job to which it was handed."""
+        return self.started.body.job
+
     def observed(self, role: str, name: str) -> Observed | None:
         """Where a cleaned copy gives the same value, the fact rests on that copy."""
         original, again = _fact_in(self.evidence.get(role), name), _fact_in(self.replacements.get(role), name)
@@ -141,10 +146,12 @@ class Run:
     def fill(self, events: Sequence[Event], trust: Trust) -> Iterator[VerdictBlocker]:
         """Take in the events about it, and yield those that have no place in it."""
         facts: dict[str, list[FactsEvent]] = {}
-        own_first = sorted(events, key=lambda event: (event.log != self.started.event.log, event.log, event.number))
-        for event in own_first:
-            own = event.log == self.started.event.log
+        conductor = trust.conductor_of(self.started)
+        for event in sorted(events, key=lambda event: (event.log != conductor, event.log, event.number)):
+            own = event.log == conductor
             match body := event.body:
+                case _ if trust.logs[event.log].only_for and not own:
+                    yield VerdictBlocker(event, Blocked.NOT_THE_RUNS_OWN, self.id)
                 case RunRetracted():
                     self.retracted = self.retracted or Signed(event, body)
                 case FactsReplaced():
@@ -166,6 +173,8 @@ class Run:
                     yield VerdictBlocker(event, Blocked.NOT_THE_RUNS_OWN, self.id)
         for role, stated in facts.items():
             yield from self._chain(role, stated, trust)
+        if self.job and not self.late and not (self.finished and self.finished.body.status == "completed"):
+            yield VerdictBlocker(self.started.event, Blocked.JOB_UNFINISHED, self.id)
 
     def _chain(self, role: str, stated: list[FactsEvent], trust: Trust) -> Iterator[VerdictBlocker]:
         """Follow what supersedes what. Two writers who say the same thing are no rivals: the newer parser stands."""
@@ -187,7 +196,7 @@ class Run:
             yield VerdictBlocker(each.event, Blocked.SUPERSEDED_FACTS_ABSENT, self.id, role)
 
     def _objection(self, standing: FactsEvent | None, new: FactsEvent, trust: Trust) -> Blocked | None:
-        own, ended = new.event.log == self.started.event.log, self.finished
+        own, ended = new.event.log == trust.conductor_of(self.started), self.finished
         growing = self.mode != "asserted" and own and not (ended and ended.event.number < new.event.number)
         if standing is None:
             return None if growing or self.mode == "asserted" else Blocked.ADDS_TO_LIVE_RUN

@@ -61,8 +61,8 @@ class _Joined(LedgerFolder):
         super().__init__(path)
         self._logs = {origin: scanned.log for origin, scanned in logs.items()}
 
-    def logs(self) -> list[Log]:
-        return list(self._logs.values())
+    def origins(self) -> list[str]:
+        return sorted(self._logs)
 
     def log(self, origin: str) -> Log:
         return self._logs.get(origin) or super().log(origin)

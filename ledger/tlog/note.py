@@ -110,3 +110,9 @@ class Checkpoint:
         if match[1] != key.name:
             raise ValueError("it is another log's checkpoint")
         return cls(match[1], int(match[2]), root, note)
+
+    @classmethod
+    def verified_before(cls, note: bytes) -> "Checkpoint":
+        """For the very bytes that `open` has taken."""
+        origin, size, root, _ = note.split(b"\n", 3)
+        return cls(origin.decode(), int(size), base64.b64decode(root), note)

@@ -10,6 +10,7 @@ from ledger.disk.log import Log
 from ledger.disk.read_state import read_state
 from ledger.events.bodies.base import EVERYONE, ObjectRef
 from ledger.events.bodies.files import ObjectStored
+from ledger.events.bodies.trust import LogOpened
 from ledger.events.event import Event
 from ledger.state.history import History
 from ledger.state.ledger_state import LedgerState
@@ -36,9 +37,12 @@ class ScannedLog:
                     self.objects.setdefault(ref, event.number)
                 if event.content is None or not (event.is_users or isinstance(event.body, ObjectStored)):
                     self.events.append(event)
+        first = self.events[0].body if self.events and not self.events[0].number else None
+        self.opening = first.opening if isinstance(first, LogOpened) else None
+        self._for_everyone = [event for event in self.events if EVERYONE in event.topics()]
 
     def for_everyone(self) -> Sequence[Event]:
-        return [event for event in self.events if EVERYONE in event.topics()]
+        return self._for_everyone
 
     def leaves(self) -> list[bytes]:
         return [bytes(self._leaves[at : at + 32]) for at in range(0, len(self._leaves), 32)]

@@ -38,9 +38,9 @@ def create(path: Path, home: Home) -> LedgerFolder:
     with durable.Lock(path / "tmp" / "lock"):
         if exists(path):
             return LedgerFolder(path)
-        ledger_id, origin = secrets.token_hex(16), _new_origin()
+        ledger_id, origin = secrets.token_hex(16), new_origin()
         created = LedgerCreated(id=ledger_id, format=FORMAT, owner=str(VerifierKey.of(origin, key)))
-        draft = _draft_log(path, home, origin, key, created)
+        draft = NewLog(path, origin, key, created).draft(home)
         for name, content in GIT_FILES.items():
             durable.write(path / name, content)
         durable.write(path / MARKER, marker_of(ledger_id))
@@ -62,31 +62,43 @@ def open_log(folder: LedgerFolder, home: Home) -> VerifierKey:
     """A new key, and a log for it. Its events count once the owner has listed that key."""
     if folder.bundle:
         raise InputError(f"{folder.path} is a bundle, which cannot be written to")
-    origin = _new_origin()
-    key = home.new_key(origin)
-    verifier = VerifierKey.of(origin, key)
-    draft = _draft_log(
-        folder.root, home, origin, key, LogOpened(ledger=folder.id, founder=str(folder.founder), key=str(verifier))
-    )
-    durable.install(draft.folder, folder.log(origin).folder)
-    durable.remove(draft.folder.parent)
-    return verifier
+    origin = new_origin()
+    opening = NewLog.opening(folder, origin, home.new_key(origin))
+    opening.install(folder, home)
+    return opening.key
 
 
-def _new_origin() -> str:
+def new_origin() -> str:
     return f"log-{secrets.token_hex(16)}"
 
 
-def _draft_log(path: Path, home: Home, origin: str, key: Ed25519PrivateKey, first: Body) -> Log:
-    """A log of one event, alone in a folder under tmp/."""
-    commit = Commit(origin, "owner", Frontier(), Frontier(), ObjectStore(path / "objects", path / "tmp"))
-    commit.add(first)
-    checkpoint = Checkpoint.sign(VerifierKey.of(origin, key), 1, commit.frontier.root(), key)
-    draft = Log(path / "tmp" / f"new-{origin}" / origin)
-    durable.write(draft.segment(0), commit.lines[0][0])
-    durable.write(draft.checkpoint_path, checkpoint.note)
-    LastSigned.create(home, checkpoint, Frontier())
-    return draft
+class NewLog:
+    """A log of one event, as yet only in memory."""
+
+    def __init__(self, path: Path, origin: str, private: Ed25519PrivateKey, first: Body) -> None:
+        self._path, self.key = path, VerifierKey.of(origin, private)
+        commit = Commit(origin, "owner", Frontier(), Frontier(), ObjectStore(path / "objects", path / "tmp"))
+        commit.add(first)
+        self.frontier, self.boundary, self._line = commit.frontier, commit.boundary, commit.lines[0][0]
+        self._checkpoint = Checkpoint.sign(self.key, 1, self.frontier.root(), private)
+
+    @classmethod
+    def opening(cls, folder: LedgerFolder, origin: str, private: Ed25519PrivateKey) -> "NewLog":
+        key = str(VerifierKey.of(origin, private))
+        return cls(folder.root, origin, private, LogOpened(ledger=folder.id, founder=str(folder.founder), key=key))
+
+    def draft(self, home: Home) -> Log:
+        """Alone in a folder under tmp/."""
+        draft = Log(self._path / "tmp" / f"new-{self.key.name}" / self.key.name)
+        durable.write(draft.segment(0), self._line)
+        durable.write(draft.checkpoint_path, self._checkpoint.note)
+        LastSigned.create(home, self._checkpoint, Frontier())
+        return draft
+
+    def install(self, folder: LedgerFolder, home: Home) -> None:
+        draft = self.draft(home)
+        durable.install(draft.folder, folder.log(self.key.name).folder)
+        durable.remove(draft.folder.parent)
 
 
 def _check_vacant(path: Path) -> None:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from ledger.disk import job_logs
 from ledger.disk.folder import LedgerFolder
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.event import Event, segment_of
@@ -27,7 +28,7 @@ def sweep(folder: LedgerFolder, index: Index, own: str | None, everywhere: bool 
     objects = [path for ref in found.erased_objects if (path := folder.objects.path(ref.blake3)).exists()]
     uncut = [e for target in found.erased_events for e in index.events_starting_with(target) if e.content is not None]
     for event in filter(lambda event: event.is_erasable, uncut):
-        is_last = segment_of(event.number) == segment_of(found.heads[event.log].size - 1)
+        is_last = segment_of(event.number) == segment_of(found.scans[event.log].checkpoint.size - 1)
         waits = is_last and not everywhere and event.log != own and not found.trust.logs[event.log].closed_by
         (waiting if waits else cutting).append(event)
     if objects or cutting:
@@ -54,6 +55,6 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
     for path in folder.tmp.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
-        elif path.name not in ("lock", "sync.lock"):
+        elif path.name not in ("lock", "sync.lock", job_logs.NOTE):
             path.unlink(missing_ok=True)
     durable.sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync

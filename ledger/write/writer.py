@@ -1,10 +1,9 @@
-"""Appending to a log: which log is ours, the locks, and the order of a commit's writes."""
+"""Appending to a log: the locks, and the order of a commit's writes."""
 
 import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -14,42 +13,32 @@ from ledger.disk.home import Home
 from ledger.disk.last_signed import LastSigned, note_ledger
 from ledger.disk.log import Log
 from ledger.errors import InputError, UncertainError
-from ledger.events.bodies.base import ROLES, Role
+from ledger.events.bodies.base import Role
 from ledger.events.bodies.trust import OwnerAccepted
 from ledger.index.index import open_index
 from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.write.commit import Commit
+from ledger.write.creation import NewLog
 from ledger.write.erasure import sweep
 from ledger.write.git_files import update_git_files
+from ledger.write.seats import Seat, Seats
 from ledger.write.verified_tail import VerifiedTail, verified_tail
+from ledger.write.vouching import listed_heads
 from store import durable
 from store.objects import chunks_of
 
 
-@dataclass(frozen=True)
-class _Seat:
-    """The log that this machine writes, and what it may write there."""
-
-    log: Log
-    key: VerifierKey
-    private: Ed25519PrivateKey
-    role: Role
-    lock: Path
-    """For copies of one ledger, which share the key's record and nothing else."""
-
-
 class Writer:
-    def __init__(self, folder: LedgerFolder, home: Home) -> None:
+    def __init__(self, folder: LedgerFolder, home: Home, *, recovering: bool = False) -> None:
         if folder.bundle:
             raise InputError(f"{folder.path} is a bundle, which cannot be written to")
         self.folder = folder
         self.home = home
-        self._keys = home.keys()
+        self._seats = Seats(folder, home, recovering)
         self._tail: VerifiedTail | None = None
-        self._lone_seat: _Seat | None = None
         self._lock = folder.tmp / "lock"
-        self._seat(self._state())
+        self._seats.choose(self._state())
 
     def require(self, role: Role, action: str) -> None:
         """Refuse early what a commit would refuse later."""
@@ -60,8 +49,8 @@ class Writer:
     def signing(self) -> Iterator[tuple[VerifierKey, Ed25519PrivateKey]]:
         """The key, for a statement about the ledger. An old copy is refused, as for a commit."""
         with self.commit():
-            seat = self._seat(self._state())
-            yield seat.key, seat.private
+            seat = self._seats.choose(self._state())
+            yield seat.listed_key, seat.private
 
     def locked(self) -> AbstractContextManager[None]:
         return durable.Lock(self._lock)
@@ -74,22 +63,23 @@ class Writer:
         """
         with self.locked():
             found = self._state()
-            seat = self._seat(found)
+            seat = self._seats.choose(found)
             with durable.Lock(seat.lock):
                 own = self._tail if self._tail and self._tail.still_holds(seat.log) else None
-                tail = own or verified_tail(seat.log, seat.key, self.home)
-                commit = Commit(seat.log.origin, seat.role, tail.frontier, tail.boundary, self.folder.objects)
-                if found and found.trust.logs[seat.log.origin].must_accept:
-                    commit.add(OwnerAccepted(logs=found.heads))
+                start = own or seat.unopened or verified_tail(seat.log, seat.key, self.home)
+                commit = Commit(seat.log.origin, seat.role, start.frontier, start.boundary, self.folder.objects)
+                if found and seat.role == "owner" and found.trust.logs[seat.log.origin].must_accept:
+                    commit.add(OwnerAccepted(logs=listed_heads(found)))
                 try:
                     yield commit
                     self._refuse_redacted(commit, found)
                     if commit.lines:
                         self._tail = None
+                        tail = self._open(seat, start) if isinstance(start, NewLog) else start
                         # Past our own last commit, only a segment that is yet to begin can hold anything.
                         if not own or max(commit.lines) >= tail.frontier.size:
                             self._set_aside(seat.log, tail.frontier.size, tail.end)
-                        if seat.key != self.folder.founder:
+                        if seat.key != self.folder.founder and seat.key == seat.listed_key:
                             note_ledger(self.home, seat.key, self.folder.id)
                         self._tail = self._write(seat, tail, commit)
                         if not own:
@@ -109,33 +99,11 @@ class Writer:
         with open_index(self.folder, self.home) as index:
             return index.state()
 
-    def _seat(self, found: LedgerState | None) -> _Seat:
-        """Of the open logs whose keys are here, the one with the highest role, and of those the latest."""
-        if self._lone_seat and not found:
-            return self._lone_seat
-        listed = (
-            [(each.key, each.role) for each in found.trust.logs.values()]
-            if found
-            else [(self.folder.founder, ROLES[-1])]
-        )
-        held = [
-            _Seat(self.folder.log(key.name), key, private, role, self.home.lock_path(key.name))
-            for key, role in listed
-            for private in self._keys
-            if VerifierKey.of(key.name, private) == key
-        ]
-        forked = {fork.event.id for fork in found.forks} if found else set()
-        for seat in sorted(held, key=lambda seat: ROLES.index(seat.role))[::-1]:
-            listing = found.trust.logs[seat.log.origin] if found else None
-            if not listing or not (listing.closed_by or (listing.listed_by.id in forked and seat.role != "owner")):
-                self._lone_seat = None if found else seat
-                return seat
-        why = (
-            "your log has been closed or has forked; `evidence writer new` makes another"
-            if held
-            else f"no key in {self.home.path} is listed in it; `evidence writer new` makes one for the owner to add"
-        )
-        raise InputError(f"cannot write to {self.folder.path}: {why}")
+    def _open(self, seat: Seat, new: NewLog) -> VerifiedTail:
+        """Only once there is something to write, so that a job that only asks leaves no log behind."""
+        self._seats.remember(seat)
+        new.install(self.folder, self.home)
+        return verified_tail(seat.log, seat.key, self.home)
 
     def _refuse_redacted(self, commit: Commit, found: LedgerState | None) -> None:
         """Only an object that is not there can be one that was erased."""
@@ -143,7 +111,7 @@ class Writer:
             for ref in (found or self._read_state()).erased_objects.intersection(new):
                 raise InputError(f"{ref} was redacted from this ledger, and cannot be stored in it again")
 
-    def _write(self, seat: _Seat, tail: VerifiedTail, commit: Commit) -> VerifiedTail:
+    def _write(self, seat: Seat, tail: VerifiedTail, commit: Commit) -> VerifiedTail:
         log = seat.log
         recorded = tail.recorded or LastSigned.create(self.home, tail.checkpoint, tail.boundary)
         made: list[Path] = []

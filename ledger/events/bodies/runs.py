@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import PositiveInt
 
 from ledger.events.bodies.base import AboutCandidate, File, ObjectRef
+from ledger.events.bodies.trust import Key
 from ledger.events.facts import Fact
-from ledger.model import Digest, Model, Name
+from ledger.model import Digest, Model, Name, Since
 from ledger.plan.figures import WITHOUT_DETAILS
 from ledger.plan.plan import Mode, Text
 from ledger.plan.sources import Scope
@@ -25,12 +26,16 @@ class RunStarted(AboutCandidate):
     mode: Mode
     tool: str | None = None
     """Of a live run, the version of evidence-ledger that conducted it."""
+    job: Annotated[Key | None, Since(2)] = None
+    """The key of the job that is to conduct it, in a log of its own."""
+    stamp: Annotated[Digest | None, Since(2)] = None
+    """The timestamp whose token its random prompts depend on."""
 
     def topics(self) -> Sequence[str]:
         return (self.plan,)
 
     def summary(self) -> str:
-        return f"{self.mode}, candidate {short(self.candidate)}"
+        return f"{self.mode}{' by a job' if self.job else ''}, candidate {short(self.candidate)}"
 
 
 class AboutRun(AboutCandidate):

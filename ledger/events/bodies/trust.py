@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, NonNegativeInt, StringConstraints
 
 from ledger.events.bodies.base import EVERYONE, Body, File, Head, ObjectRef
-from ledger.model import Digest
+from ledger.model import Digest, Model
 from ledger.plan.plan import Text
 from ledger.tlog.note import VerifierKey
 from ledger.wording import short
@@ -48,6 +48,14 @@ class LogOpened(AdminEvent):
     """An id can be copied into a forgery. This ties the log to the one ledger that its writer meant."""
     key: Key
 
+    @property
+    def opening(self) -> tuple[str, str, str]:
+        return self.ledger, self.founder, self.key
+
+    def topics(self) -> Sequence[str]:
+        """It bears on no verdict, and a fleet has thousands."""
+        return ()
+
     def summary(self) -> str:
         return self.key
 
@@ -62,6 +70,44 @@ class WriterAdded(AdminEvent):
 
     def summary(self) -> str:
         return " ".join(filter(None, [self.role, self.name, self.key]))
+
+
+class WriterDelegating(AdminEvent):
+    """Whoever holds this writer's secret may open further logs with it, each of the writer's role."""
+
+    kind = "writer.delegating"
+    needs = "owner"
+
+    log: Origin
+
+    def summary(self) -> str:
+        return f"jobs may open logs under {self.log}"
+
+
+class Job(Model):
+    key: Key
+    candidate: Digest
+
+
+class JobsSubmitted(AdminEvent):
+    """Lists a log for each job, in which it may record one run of its candidate."""
+
+    kind = "jobs.submitted"
+
+    jobs: list[Job]
+
+    def summary(self) -> str:
+        return f"jobs: {len(self.jobs)}"
+
+
+class RecoveryAdded(AdminEvent):
+    kind = "recovery.added"
+    needs = "owner"
+
+    key: Key
+
+    def summary(self) -> str:
+        return self.key
 
 
 class LogClosed(AdminEvent):
@@ -109,6 +155,28 @@ class OwnerAccepted(SignsHeads):
 
     def summary(self) -> str:
         return f"{len(self.logs)} logs"
+
+
+class OwnerRecovered(SignsHeads):
+    """A recovery key takes the ledger over from the owner of `log`, of which `size` events count."""
+
+    kind = "owner.recovered"
+    needs = "owner"
+
+    log: Origin
+    size: NonNegativeInt
+
+    def summary(self) -> str:
+        return f"from {self.log} at {self.size}"
+
+
+class LogsSeen(SignsHeads):
+    """No owner lists a job's log, so only this shows that it was there. An owner's also says how much of it counts."""
+
+    kind = "logs.seen"
+
+    def summary(self) -> str:
+        return f"logs: {len(self.logs)}"
 
 
 class BundleMade(SignsHeads):
