@@ -27,6 +27,8 @@ class Typed(NamedTuple):
     """The names that are plain text between braces."""
     defaults: Mapping[str, Any]
     """Also those that no candidate takes."""
+    slurm: object
+    """It says where a plan is run and not what is tested, so it is no part of the frozen plan."""
 
 
 def parse(data: bytes) -> Plan:
@@ -38,6 +40,7 @@ def read(data: bytes) -> Typed:
     defaults: dict[str, Any] = {}
     try:
         document = tomllib.loads(toml := "".join(text.decode(io.BytesIO(data))))
+        slurm = document.pop("slurm", None)
         if is_newer := _has_shorthand(document):
             from collectors.parsers.plans.shorthand import write_out
 
@@ -54,7 +57,8 @@ def read(data: bytes) -> Typed:
         raise InputError(as_typed(describe(error), origins)) from None
     except ValueError as error:
         raise InputError(f"not valid TOML: {error}") from None
-    return Typed(plan, 2 if is_newer else 1, origins, [str(name).strip("{}") for name in literal], defaults)
+    version = 2 if is_newer or slurm is not None else 1
+    return Typed(plan, version, origins, [str(name).strip("{}") for name in literal], defaults, slurm)
 
 
 def _has_shorthand(document: dict[str, Any]) -> bool:
