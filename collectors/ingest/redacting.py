@@ -1,12 +1,12 @@
 """Erasing an object or an event's body behind a signed tombstone, with a cleaned copy in its place if there is one."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from collectors.ingest import intake
 from collectors.ingest.observation import observe, start_at
@@ -20,13 +20,12 @@ from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError, UncertainError
 from ledger.events.bodies.base import File, ObjectRef
 from ledger.events.bodies.files import ObjectStored
-from ledger.events.bodies.runs import AboutRun, FactsReplaced
+from ledger.events.bodies.runs import AboutRun, FactsObserved, FactsReplaced
 from ledger.events.bodies.trust import Redacted
 from ledger.events.event import Event, Signed
 from ledger.index.index import open_index
-from ledger.plan.comparison import same
 from ledger.state.history import History
-from ledger.state.run import FactsEvent, PlannedCandidate, Run
+from ledger.state.run import Run
 from ledger.verify.full_scan import FullScan, full_scan
 from ledger.wording import short
 from ledger.write.commit import Commit
@@ -77,6 +76,15 @@ class Rehearsal(NamedTuple):
     """By event, the facts that the cleaned copy does not give again. Their old values stay in that event."""
 
 
+class Reading(NamedTuple):
+    """What a cleaned copy gives, for one event that was read from the original."""
+
+    original: str
+    again: FactsObserved
+    version: int
+    lost: list[str]
+
+
 class Redaction(NamedTuple):
     tombstone: str | None
     waiting: list[Event]
@@ -98,14 +106,16 @@ def _target_of(folder: LedgerFolder, home: Home, text: str, cleaned: File | None
         if not event.is_erasable:
             raise InputError(f"a {event.kind} event cannot be erased: without it the ledger could not be judged")
         return RedactionTarget(scanned.history, event, dependants=[event])
-    objects = list(
-        dict.fromkeys([*refs, *(ref for run in scanned.history.runs.values() for ref in _kin(run, refs[0]))])
-    )
+    objects = with_pieces(scanned.history, refs[0])
     going, left = _copies(folder, home, scanned, objects, cleaned)
     objects += going
-    dependants = [event for event in scanned.events if event.body and not set(objects).isdisjoint(event.body.objects())]
     staying = dict.fromkeys(left, "another copy of the file") | same_prompts(scanned.history, objects)
-    return RedactionTarget(scanned.history, None, objects, dependants, staying)
+    return RedactionTarget(scanned.history, None, objects, referring_to(scanned, objects), staying)
+
+
+def referring_to(scanned: FullScan, objects: Iterable[ObjectRef]) -> list[Event]:
+    wanted = set(objects)
+    return [event for event in scanned.events if event.body and not wanted.isdisjoint(event.body.objects())]
 
 
 def _copies(
@@ -127,6 +137,10 @@ def _copies(
         found += other_copies.of_the_same_name(index, names, unused if names else ())
     settled = {*objects, *going, *state.erased_objects, *([cleaned.object] if cleaned else [])}
     return going, [ref for ref in dict.fromkeys(found) if ref not in settled]
+
+
+def with_pieces(history: History, ref: ObjectRef) -> list[ObjectRef]:
+    return list(dict.fromkeys([ref, *(each for run in history.runs.values() for each in _kin(run, ref))]))
 
 
 def _kin(run: Run, ref: ObjectRef) -> Iterator[ObjectRef]:
@@ -170,16 +184,30 @@ def redact(writer: Writer, asked: Request, check: Callable[[Rehearsal], None]) -
     with writer.commit() as commit:
         staged = _stage(commit, writer, asked)
         check(staged)
+    with erasing(writer):
+        waiting = carry_out(writer, commit.origin, staged.target.objects)
+    return Redaction(staged.tombstone, waiting)
+
+
+@contextmanager
+def erasing(writer: Writer) -> Iterator[None]:
+    """For what follows the commit of a tombstone."""
     try:
-        with writer.locked(), open_index(writer.folder, writer.home) as index:
-            clear_temporary_files(writer.folder)
-            waiting = sweep(writer.folder, index, commit.origin)
-            settle(writer.folder, staged.target.objects)
+        with writer.locked():
+            yield
     except OSError as error:
         raise UncertainError(
             f"the tombstone is committed, but the erasing failed ({storage_error(error)}): run `evidence redact` again"
         ) from error
-    return Redaction(staged.tombstone, waiting)
+
+
+def carry_out(writer: Writer, own: str, objects: Iterable[ObjectRef]) -> list[Event]:
+    """Every tombstone so far. Returns the events whose bodies must wait for their own writer."""
+    with open_index(writer.folder, writer.home) as index:
+        clear_temporary_files(writer.folder)
+        waiting = sweep(writer.folder, index, own)
+        settle(writer.folder, objects)
+    return waiting
 
 
 def _stage(commit: Commit, writer: Writer, asked: Request) -> Rehearsal:
@@ -192,40 +220,47 @@ def _stage(commit: Commit, writer: Writer, asked: Request) -> Rehearsal:
         return Rehearsal(target, None, target.history, {})
     if asked.cleaned and replacement and replacement.object in target.objects:
         raise InputError(f"{asked.cleaned.path} has the very bytes that are to be erased")
-    event, body = (target.event.id, target.event.body) if target.event else (None, None)
-    run = body.run if isinstance(body, AboutRun) else None
-    erasing = Redacted(erased=target.objects, event=event, run=run, replacement=replacement, reason=asked.reason)
-    tombstone, lost = commit.add(erasing), {}
-    if replacement:
-        commit.add(ObjectStored(file=replacement))
-        lost = dict(_read_again(commit, target, replacement, tombstone))
+    if target.event:
+        return rehearsed(commit, target, erase_body(commit, target.event, asked.reason), {})
+    readings = list(read_again(commit, target.history, target.objects[0], replacement)) if replacement else []
+    tombstone = erase_objects(commit, target.objects, asked.reason, replacement, readings)
+    return rehearsed(commit, target, tombstone, lost_in(readings))
+
+
+def erase_body(commit: Commit, event: Event, reason: str) -> str:
+    run = event.body.run if isinstance(event.body, AboutRun) else None
+    return commit.add(Redacted(event=event.id, run=run, reason=reason))
+
+
+def erase_objects(
+    commit: Commit, objects: list[ObjectRef], reason: str, cleaned: File | None, readings: Iterable[Reading]
+) -> str:
+    tombstone = commit.add(Redacted(erased=objects, replacement=cleaned, reason=reason))
+    if cleaned:
+        commit.add(ObjectStored(file=cleaned))
+    for reading in readings:
+        commit.add(FactsReplaced(**reading.again.stored(), tombstone=tombstone), reading.version)
+    return tombstone
+
+
+def rehearsed(commit: Commit, target: RedactionTarget, tombstone: str | None, lost: dict[str, list[str]]) -> Rehearsal:
     added, state = commit.events(), target.history.state
-    tombstones = [*state.tombstones, *(Signed(each, erasing) for each in added if each.id == tombstone)]
+    tombstones = [*state.tombstones, *(Signed(each, each.body) for each in added if isinstance(each.body, Redacted))]
     return Rehearsal(target, tombstone, target.history.with_events(added, replace(state, tombstones=tombstones)), lost)
 
 
-def _read_again(
-    commit: Commit, target: RedactionTarget, cleaned: File, tombstone: str
-) -> Iterator[tuple[str, list[str]]]:
-    history = target.history
+def read_again(commit: Commit, history: History, original: ObjectRef, cleaned: File) -> Iterator[Reading]:
+    """For each run whose facts rest on the original."""
     for run in history.runs.values():
         for role, evidence in run.evidence.items():
             files = [each.body.file.object for each in (evidence, run.replacements.get(role)) if each]
-            entry = history.entry_in(evidence.body.plan, evidence.body.candidate)
-            if entry and target.objects[0] in files:
-                again = _same_start(commit, entry, run, evidence, cleaned)
-                commit.add(FactsReplaced(**again, tombstone=tombstone), entry.version)
-                values = {fact["name"]: fact["value"] for fact in again["facts"]}
-                if lost := [
-                    f.name for f in evidence.body.facts if f.name not in values or not same(f.value, values[f.name])
-                ]:
-                    yield evidence.id, lost
+            body = evidence.body
+            if original in files and (entry := history.entry_in(body.plan, body.candidate)):
+                with commit.open(cleaned.object) as stream:
+                    starts = observe(entry, run.mode, role, cleaned, body.scope, stream, cleaned.name)
+                again = start_at(starts, body.first_line)
+                yield Reading(evidence.id, again.body(run.id), entry.version, again.departures_from(body))
 
 
-def _same_start(
-    commit: Commit, entry: PlannedCandidate, run: Run, evidence: FactsEvent, cleaned: File
-) -> dict[str, Any]:
-    body = evidence.body
-    with commit.open(cleaned.object) as stream:
-        starts = observe(entry, run.mode, body.role, cleaned, body.scope, stream, cleaned.name)
-    return start_at(starts, body.first_line).body(run.id).stored()
+def lost_in(readings: Iterable[Reading]) -> dict[str, list[str]]:
+    return {each.original: each.lost for each in readings if each.lost}

@@ -1,19 +1,20 @@
 """Erasing an object or an event's body behind a tombstone."""
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from collectors.ingest import redacting
 from evidence_ledger.base.current import doubted
 from evidence_ledger.base.handle import Handle
-from evidence_ledger.base.output import Output
+from evidence_ledger.base.output import Outcome, Output
 from evidence_ledger.base.public_text import public_reason
 from ledger.errors import InputError
-from ledger.events.bodies.base import ObjectRef
 from ledger.verify.old_copy import Known
 from ledger.wording import count, first_few, short
 from projections.documents.consequences import Consequence, consequences
 from projections.documents.explanation import gates_resting_on
+
+STALE = "nothing was erased, because the ledger has changed since the preview: redact again"
 
 
 class VerdictChange(Output):
@@ -23,11 +24,25 @@ class VerdictChange(Output):
     after: str | None
 
 
+class Holder(Output):
+    """A place that `--containing` names. `place` is within the ledger's folder, and `what` is for people to read."""
+
+    place: str
+    what: str
+    object: str | None
+    event: str | None
+    obstacle: str | None
+
+
 class RedactOutput(Output):
     """`evidence redact --json`. `event` is the tombstone, and null where that was redacted already.
 
     By candidate, `gates` rested on what was erased, and `stopped_passing` passed before and do not pass after.
     `copies_left` are the stored files that may hold the same text, and were not erased.
+
+    With `--containing`, `event` is the first of `tombstones`. `found` held the text before and `remaining` holds it
+    now, where `obstacle` says why it cannot be erased. `unsearched` could not be read in full, and `masked` gives each
+    erased object's masked copy. `--list` gives only those places.
     """
 
     event: str | None
@@ -38,96 +53,116 @@ class RedactOutput(Output):
     lost: dict[str, list[str]]
     waiting: list[str]
     copies_left: list[str]
+    tombstones: list[str] = []
+    masked: dict[str, str] = {}
+    found: list[Holder] = []
+    remaining: list[Holder] = []
+    unsearched: list[Holder] = []
+
+    @property
+    def outcome(self) -> Outcome:
+        """Of `--containing`."""
+        return "failed" if self.remaining else "inconclusive" if self.unsearched or self.copies_left else "holds"
 
 
 def redact(ledger: Handle, what: str, reason: str, cleaned: Path | None, confirm: Callable[[], bool]) -> RedactOutput:
-    """It tells what would be erased and what would come of that, and goes ahead only if `confirm` then says so.
-
-    No lock is held while the user thinks, so what would come of it is worked out again before the commit.
-    """
+    """It tells what would be erased and what would come of that, and goes ahead only if `confirm` then says so."""
     reason, writer = public_reason(reason), ledger.writer
     with redacting.request(what, reason, cleaned) as asked:
-        foreseen = redacting.rehearse(writer, asked)
-        target, unreadable = foreseen.target, ledger.folder.unreadable(foreseen.target.history.objects())
-        changes, known = _foresee(ledger, foreseen, unreadable)
-        gates = gates_resting_on(target.history, target.dependants)
-        for label, change in changes.items():
-            gates[label] = list(dict.fromkeys([*gates.get(label, ()), *change.gates]))
-        _preview(ledger, foreseen, gates, changes)
-        for warning in known.warnings:
-            ledger.notify(warning)
-        if known.lacks:
-            ledger.notify("nobody qualifies in this copy: once those events are back, more may change than is shown")
-        if not confirm():
-            raise InputError("nothing was erased; --yes goes ahead without asking")
-
-        def check(now: redacting.Rehearsal) -> None:
-            same_files = (now.target.objects, now.target.copies_left) == (target.objects, target.copies_left)
-            if not same_files or _foresee(ledger, now, unreadable) != (changes, known):
-                raise InputError("nothing was erased, because the ledger has changed since the preview: redact again")
-
-        done = redacting.redact(writer, asked, check)
+        preview = Preview(ledger, redacting.rehearse(writer, asked))
+        target = preview.foreseen.target
+        ledger.notify(_in_words(target), "to be erased")
+        preview.tell()
+        if target.objects and target.dependants:
+            ledger.notify("values that were read from it stay in their events, which `evidence log` lists", "note")
+        named = target.event.body.objects() if target.event and target.event.body else ()
+        if kept := [str(ref)[:19] for ref in named if ref not in target.history.state.erased_objects]:
+            ledger.notify(f"the files that it names stay until they are redacted too: {first_few(kept, 5)}", "note")
+        preview.ask(confirm)
+        done = redacting.redact(writer, asked, preview.check)
 
     for waiting in done.waiting:
         ledger.notify(f"{waiting.place}: it counts as erased, and its own writer's next commit cuts it out", "note")
-    verdicts = {label: [side and side.verdict for side in change] for label, change in changes.items()}
-    return RedactOutput(
-        event=done.tombstone,
-        erased=[target.event.id] if target.event else list(map(str, target.objects)),
-        gates=gates,
-        stopped_passing=_stopped_passing(changes),
-        verdicts={label: VerdictChange(before=was, after=now) for label, (was, now) in verdicts.items() if was != now},
-        lost=foreseen.lost,
-        waiting=[event.id for event in done.waiting],
-        copies_left=list(map(str, target.copies_left)),
-    )
+    erased = [target.event.id] if target.event else list(map(str, target.objects))
+    return preview.output(done.tombstone, erased, [event.id for event in done.waiting])
 
 
-def _foresee(
-    ledger: Handle, rehearsal: redacting.Rehearsal, unreadable: Set[ObjectRef]
-) -> tuple[dict[str, Consequence], Known]:
-    """What would change, as `gates` judges, and what this copy is known to lack."""
-    before, known = doubted(ledger, rehearsal.target.history)
-    after = doubted(ledger, rehearsal.after)[0] if known.lacks else rehearsal.after
-    return consequences(before, after, unreadable), known
+class Preview:
+    """What a redaction would do. No lock is held while the user thinks, so it is checked again before the commit."""
 
+    def __init__(self, ledger: Handle, foreseen: redacting.Rehearsal) -> None:
+        self._ledger, self.foreseen = ledger, foreseen
+        self._unreadable = ledger.folder.unreadable(foreseen.target.history.objects())
+        self.changes, self._known = self.foresee(foreseen)
+        self._gates = gates_resting_on(foreseen.target.history, foreseen.target.dependants)
+        for label, change in self.changes.items():
+            self._gates[label] = list(dict.fromkeys([*self._gates.get(label, ()), *change.gates]))
 
-def _preview(
-    ledger: Handle, foreseen: redacting.Rehearsal, gates: dict[str, list[str]], changes: dict[str, Consequence]
-) -> None:
-    target = foreseen.target
-    ledger.notify(_in_words(target), "to be erased")
-    if any(gates.values()):
-        ledger.notify(_listed(gates), "resting on it")
-    if stopped := _stopped_passing(changes):
-        ledger.notify(_listed(stopped), "will stop passing")
-    told = [f"{label} {words}" for label, change in changes.items() for words in _effects(change)]
-    told += [
-        f"no candidate that is added to the plan {plan} can qualify; put new recipes in a plan of another name"
-        for plan in foreseen.after.plans
-        if foreseen.after.erased_reviews(plan) and not target.history.erased_reviews(plan)
-    ]
-    for line in told or ["no verdict changes"]:
-        ledger.notify(line, "afterwards")
-    for event, facts in foreseen.lost.items():
-        ledger.notify(
-            f"the cleaned copy does not repeat {', '.join(facts)}, so these pass nothing; "
-            f"event {short(event)} still holds them"
+    def foresee(self, rehearsal: redacting.Rehearsal) -> tuple[dict[str, Consequence], Known]:
+        """What would change, as `gates` judges, and what this copy is known to lack."""
+        before, known = doubted(self._ledger, rehearsal.target.history)
+        after = doubted(self._ledger, rehearsal.after)[0] if known.lacks else rehearsal.after
+        return consequences(before, after, self._unreadable), known
+
+    def tell(self) -> None:
+        foreseen, notify = self.foreseen, self._ledger.notify
+        if any(self._gates.values()):
+            notify(listed(self._gates), "resting on it")
+        if stopped := stopped_passing(self.changes):
+            notify(listed(stopped), "will stop passing")
+        told = [f"{label} {words}" for label, change in self.changes.items() for words in _effects(change)]
+        told += [
+            f"no candidate that is added to the plan {plan} can qualify; put new recipes in a plan of another name"
+            for plan in foreseen.after.plans
+            if foreseen.after.erased_reviews(plan) and not foreseen.target.history.erased_reviews(plan)
+        ]
+        for line in told or ["no verdict changes"]:
+            notify(line, "afterwards")
+        for event, facts in foreseen.lost.items():
+            notify(
+                f"the cleaned copy does not repeat {', '.join(facts)}, so these pass nothing; "
+                f"event {short(event)} still holds them"
+            )
+        for ref, what in foreseen.target.copies_left.items():
+            notify(copy_left_in_words(str(ref), what))
+
+    def ask(self, confirm: Callable[[], bool]) -> None:
+        for warning in self._known.warnings:
+            self._ledger.notify(warning)
+        if self._known.lacks:
+            self._ledger.notify(
+                "nobody qualifies in this copy: once those events are back, more may change than is shown"
+            )
+        if not confirm():
+            raise InputError("nothing was erased; --yes goes ahead without asking")
+
+    def check(self, now: redacting.Rehearsal) -> None:
+        target = self.foreseen.target
+        same_files = (now.target.objects, now.target.copies_left) == (target.objects, target.copies_left)
+        if not same_files or self.foresee(now) != (self.changes, self._known):
+            raise InputError(STALE)
+
+    def output(self, tombstone: str | None, erased: list[str], waiting: list[str]) -> RedactOutput:
+        verdicts = {label: [side and side.verdict for side in change] for label, change in self.changes.items()}
+        return RedactOutput(
+            event=tombstone,
+            erased=erased,
+            gates=self._gates,
+            stopped_passing=stopped_passing(self.changes),
+            verdicts={
+                label: VerdictChange(before=was, after=now) for label, (was, now) in verdicts.items() if was != now
+            },
+            lost=self.foreseen.lost,
+            waiting=waiting,
+            copies_left=list(map(str, self.foreseen.target.copies_left)),
         )
-    for ref, what in target.copies_left.items():
-        ledger.notify(copy_left_in_words(str(ref), what))
-    if target.objects and target.dependants:
-        ledger.notify("values that were read from it stay in their events, which `evidence log` lists", "note")
-    named = target.event.body.objects() if target.event and target.event.body else ()
-    if kept := [str(ref)[:19] for ref in named if ref not in target.history.state.erased_objects]:
-        ledger.notify(f"the files that it names stay until they are redacted too: {first_few(kept, 5)}", "note")
 
 
 def copy_left_in_words(address: str, what: str = "another file") -> str:
     return f"{what} stays, and may hold the same text: `evidence redact {address[:19]} --reason TEXT`"
 
 
-def _stopped_passing(changes: dict[str, Consequence]) -> dict[str, list[str]]:
+def stopped_passing(changes: dict[str, Consequence]) -> dict[str, list[str]]:
     return {
         label: names
         for label, change in changes.items()
@@ -156,7 +191,7 @@ def _effects(change: Consequence) -> Iterator[str]:
             yield "can never qualify, whatever is run or retracted"
 
 
-def _listed(gates: dict[str, list[str]]) -> str:
+def listed(gates: dict[str, list[str]]) -> str:
     return ", ".join(f"{label} ({', '.join(names)})" for label, names in gates.items() if names)
 
 
