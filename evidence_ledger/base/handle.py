@@ -45,6 +45,11 @@ class Handle:
         self.path = self.path.absolute()
         return self.folder
 
+    def refuse_conflict(self) -> None:
+        """Opening the folder does it too, but a handle that is kept may have been opened before a merge."""
+        if "folder" in vars(self):
+            git.refuse_conflict(self.path)
+
     def index(self) -> AbstractContextManager["Index"]:
         from ledger.index.index import open_index
 

@@ -8,7 +8,6 @@ from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.notes import Note
 from evidence_ledger.base.orphans import running
 from evidence_ledger.base.output import Outcome
-from ledger.disk import git
 from ledger.errors import UpgradeError
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
@@ -73,7 +72,7 @@ def look_up(
     ledger: Handle, labels: Sequence[str], whole_plans: bool = False, topics: Sequence[str] = ()
 ) -> tuple[History, dict[str, PlannedCandidate], Known]:
     """The named candidates, or all, with the events that it takes to show them, and what this copy is known to lack."""
-    git.refuse_conflict(ledger.path)  # a handle that is kept may have been opened before the merge
+    ledger.refuse_conflict()
     with ledger.index() as index:
         plans = index.history()
         entries = plans.select(labels) if labels else plans.entries()

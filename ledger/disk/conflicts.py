@@ -3,15 +3,16 @@
 import os
 import re
 import shlex
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
 from ledger.errors import DamageError
 
-_MARKER = re.compile(rb"^(?:<{7,}|>{7,}|\|{7,}) |^={7,}\r?$", re.MULTILINE)
+_MARKER = re.compile(rb"\n(?:(?:<{7,}|>{7,}|\|{7,}) |={7,}\r?$)", re.MULTILINE)
 _PART = re.compile("logs/[^/]+|objects")
 _END_BYTES = 4096
-_SMALL_FILES = ("ledger.json", ".gitattributes", ".gitignore", "logs/*/checkpoint", "forks/*/*")
+_SMALL_FILES = ("ledger.json", ".gitattributes", ".gitignore", "forks/*/*")
 
 
 class GitConflictError(DamageError):
@@ -20,23 +21,38 @@ class GitConflictError(DamageError):
 
 def has_marker(data: bytes) -> bool:
     """No line that we write can begin as one does."""
-    return _MARKER.search(data) is not None
+    return _MARKER.search(b"\n" + data) is not None
 
 
-def ends_in_conflict(path: Path) -> bool:
-    if not path.is_file():
+def ends_in_conflict(path: Path | str) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except (FileNotFoundError, NotADirectoryError):
         return False
-    with path.open("rb") as stream:
-        start = stream.seek(max(0, stream.seek(0, os.SEEK_END) - _END_BYTES))
-        end = stream.read(_END_BYTES)
+    try:
+        status = os.fstat(descriptor)
+        start = max(0, status.st_size - _END_BYTES)
+        end = os.pread(descriptor, _END_BYTES, start) if stat.S_ISREG(status.st_mode) else b""
+    finally:
+        os.close(descriptor)
     return has_marker(end.partition(b"\n")[2] if start else end)
 
 
 def marked_files(root: Path) -> list[str]:
     """Two sides' appends conflict at a log's end. A marker further up is met when that line is read."""
-    small = [path for pattern in _SMALL_FILES for path in root.glob(pattern)]
-    last = [path for log in root.glob("logs/*") for path in sorted(log.glob("*.events"))[-1:]]
-    return [path.relative_to(root).as_posix() for path in (*small, *last) if ends_in_conflict(path)]
+    names = [path.relative_to(root).as_posix() for pattern in _SMALL_FILES for path in root.glob(pattern)]
+    for log in names_in(f"{root}/logs"):
+        last = [name for name in names_in(f"{root}/logs/{log}") if name.endswith(".events")][-1:]
+        names += [f"logs/{log}/{name}" for name in ("checkpoint", *last)]
+    return [name for name in names if ends_in_conflict(f"{root}/{name}")]
+
+
+def names_in(folder: Path | str) -> list[str]:
+    """With no Path for each, since a fleet has thousands of logs and paths are slow to make."""
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def repository_of(root: Path) -> Path | None:

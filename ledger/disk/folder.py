@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ledger import limits, strict_json
+from ledger.disk.conflicts import names_in
 from ledger.disk.log import Log
 from ledger.errors import DamageError, InputError
 from ledger.events.bodies.base import ObjectRef
@@ -55,13 +56,6 @@ def locate(given: Path | None) -> Path:
         if (folder / FOLDER_NAME / MARKER).exists():
             return folder / FOLDER_NAME
     raise InputError(f"no {FOLDER_NAME}/{MARKER} here or above: run `evidence init`, or give --ledger DIR")
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))  # noqa: PTH208 (paths are slow to make)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
 
 
 def hex_prefix(text: str, of: str) -> str:
@@ -119,7 +113,7 @@ class LedgerFolder:
 
     def origins(self) -> list[str]:
         """All that lies under logs/."""
-        return _names_in(self._logs_folder)
+        return names_in(self._logs_folder)
 
     def has_one_log(self) -> bool:
         return [self.founder.name] == self.origins()
@@ -146,7 +140,7 @@ class LedgerFolder:
         return self._opening_keys.get(origin)
 
     def with_rivals(self) -> set[str]:
-        return set(_names_in(self.root / "forks"))
+        return set(names_in(self.root / "forks"))
 
     def rival_checkpoints(self, origin: str) -> list[Path]:
         return sorted(path for path in (self.root / "forks" / origin).glob("*") if path.is_file())

@@ -3,11 +3,13 @@
 The repository may be someone else's. So only plumbing that reads is used, and it may run no hook and fetch nothing.
 """
 
+import hashlib
 import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +17,10 @@ from ledger.disk.conflicts import conflict_in, marked_files, repository_of
 from ledger.disk.folder import LedgerFolder
 
 RECENT_COMMITS = 64
+_BRANCHES = 200
 _TIMEOUT_S = 20
+_TREE = re.compile(rb"^tree ([0-9a-f]+) ([0-9]+)$", re.MULTILINE)
+_CHANGE = re.compile(rb"^[0-9a-f]+ ([0-9a-f]+)$|^:.* ([0-9a-f]+) [AMT]\tlog-[0-9a-f]{32}/checkpoint$", re.MULTILINE)
 _BLOB = re.compile(rb"^[0-9a-f]+ blob [0-9]+ ([0-9]+)\n((log-[0-9a-f]{32})\n[0-9]+\n.+\n\n.+\n)", re.MULTILINE)
 
 
@@ -45,14 +50,14 @@ def refuse_conflict(root: Path) -> None:
         raise conflict_in(root, names)
 
 
-def committed_checkpoints(root: Path, origins: Collection[str]) -> dict[tuple[str, bytes], str]:
+def committed_checkpoints(root: Path, known: Collection[bytes]) -> dict[tuple[str, bytes], str]:
     """By origin and note, the newest commit that has it, among the last ones here that changed the logs."""
     walk = ("rev-list", f"--max-count={RECENT_COMMITS}", "--full-history", "--remove-empty", "--ignore-missing")
     commits = _ask(root, *walk, "HEAD", "MERGE_HEAD", "--", "logs").decode().split()
-    return {held: commits[at] for held, at in _checkpoints(root, commits, origins).items()}
+    return {held: commits[at] for held, at in _checkpoints(root, commits, known).items()}
 
 
-def checkpoints_aside(root: Path, origins: Collection[str]) -> dict[tuple[str, bytes], Aside]:
+def checkpoints_aside(root: Path, known: Collection[bytes]) -> dict[tuple[str, bytes], Aside]:
     """By origin and note, those in this branch's upstream, as it was last fetched, and in the latest stashes."""
     places: dict[str, Aside] = {}
     shape = "--format=%(HEAD)%(refname) %(upstream) %(upstream:short)"
@@ -65,19 +70,52 @@ def checkpoints_aside(root: Path, origins: Collection[str]) -> dict[tuple[str, b
             stash = f"stash@{{{number}}}"
             # A pop brings only what was uncommitted, so the commit under the stash comes first.
             places[f"{commit}^"] = Aside(f"the commit under {stash}", f"git merge '{stash}^'")
-            places[commit] = Aside(stash, f"git stash pop '{stash}'")
+            places[commit] = places[f"{commit}^3"] = Aside(stash, f"git stash pop '{stash}'")  # with what was untracked
     revisions = list(places)
-    return {held: places[revisions[at]] for held, at in _checkpoints(root, revisions, origins).items()}
+    return {held: places[revisions[at]] for held, at in _checkpoints(root, revisions, known).items()}
 
 
-def _checkpoints(root: Path, revisions: Sequence[str], origins: Collection[str]) -> dict[tuple[str, bytes], int]:
-    """By origin and note, the index of the first of these revisions that has it."""
-    wanted = "".join(
-        f"{each}:./logs/{origin}/checkpoint {at}\n" for at, each in enumerate(revisions) for origin in origins
-    )
+def branch_with(root: Path, note: bytes) -> str | None:
+    """The name of one that has this checkpoint: a local one if there is any, and of those the latest."""
+    listing = ("for-each-ref", f"--count={_BRANCHES}", "--sort=-committerdate", "--format=%(refname)")
+    refs = sorted(os.fsdecode(_ask(root, *listing, "refs/heads", "refs/remotes")).split(), key=lambda ref: ref[5])
+    found = next((at for (_, held), at in _checkpoints(root, refs, ()).items() if held == note), None)
+    return None if found is None else refs[found].split("/", 2)[2]
+
+
+def _checkpoints(root: Path, revisions: Sequence[str], known: Collection[bytes]) -> dict[tuple[str, bytes], int]:
+    """By origin and note, the index of the first of these revisions that has it. Those in `known` are left out.
+
+    A fleet has thousands of logs, so only the first revision is listed whole, and the others by how they differ.
+    """
+    trees = _log_trees(root, revisions)
+    if not trees:
+        return {}
+    first, *others = sorted(trees, key=trees.__getitem__)
+    name_of = partial(_object_name, "sha1" if len(first) == 40 else "sha256")
+    pairs = b"%s %s\n" % (name_of(b"tree", b""), first) + b"".join(b"%s %s\n" % (first, tree) for tree in others)
+    top = repository_of(root) or root  # anywhere else, git would look only at the paths below that folder
+    blobs, at, skipped = dict[bytes, int](), 0, {name_of(b"blob", note) for note in known}
+    for tree, blob in _CHANGE.findall(_ask(top, "diff-tree", "--stdin", "-r", "--no-renames", given=pairs)):
+        if tree:
+            at = trees[tree]
+        elif blob not in skipped:
+            blobs.setdefault(blob, at)
+    wanted = b"".join(b"%s %d\n" % each for each in blobs.items())
     batch = "--batch=%(objectname) %(objecttype) %(objectsize) %(rest)"
-    blobs = _BLOB.findall(_ask(root, "cat-file", batch, given=os.fsencode(wanted))) if wanted else []
-    return {(origin.decode(), note): int(at) for at, note, origin in reversed(blobs)}
+    notes = _BLOB.findall(_ask(root, "cat-file", batch, given=wanted)) if wanted else []
+    return {(origin.decode(), note): int(at) for at, note, origin in reversed(notes)}
+
+
+def _log_trees(root: Path, revisions: Sequence[str]) -> dict[bytes, int]:
+    """By the name of each tree that logs/ is in one of these revisions, the index of the first such."""
+    wanted = os.fsencode("".join(f"{each}:./logs {at}\n" for at, each in enumerate(revisions)))
+    said = _ask(root, "cat-file", "--batch-check=%(objecttype) %(objectname) %(rest)", given=wanted) if wanted else b""
+    return {tree: int(at) for tree, at in reversed(_TREE.findall(said))}
+
+
+def _object_name(algorithm: str, kind: bytes, content: bytes) -> bytes:
+    return hashlib.new(algorithm, b"%s %d\0%s" % (kind, len(content), content)).hexdigest().encode()
 
 
 def _ask(root: Path, *arguments: str, given: bytes = b"") -> bytes:

@@ -5,6 +5,7 @@ record of a commit that was not yet acknowledged.
 """
 
 import json
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -13,6 +14,8 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
+from ledger.disk import git
+from ledger.disk.conflicts import pulling_from
 from ledger.disk.home import PRIVATE_FILE, Home
 from ledger.errors import InputError
 from ledger.tlog.merkle import Frontier
@@ -63,14 +66,22 @@ def keys_used_in(home: Home, ledger_id: str) -> Iterator[VerifierKey]:
                 yield VerifierKey.parse(path.read_text().strip())
 
 
-def way_back(home: Home, origin: str) -> str:
-    """For a copy that lacks what this key last signed."""
+def way_back(root: Path, home: Home, signed: Checkpoint) -> str:
+    """For the copy at `root`, which lacks what this key last signed."""
+    with suppress(git.NoAnswerError):
+        if branch := git.branch_with(root, signed.note):
+            return (
+                f"The branch {branch} has them. Go on there, or `git merge {shlex.quote(branch)}`. To take in its "
+                f"events and nothing else, at the top of the repository run {pulling_from(root, shlex.quote(branch))}. "
+                "Only if you write on several branches at once do you need a delegating key, which opens a log on "
+                "each: `evidence writer add --help`"
+            )
     return (
         "Bring in the newer copy: `git stash pop`, go back to or merge the branch that has it (`git reflog` finds one "
-        "that was reset), git pull, or `evidence pull` from another copy. Only if it is lost for good, remove "
-        f"{home.last_signed_path(origin)}. The lost events need not be runs, since a promotion or a bundle adds one "
-        "too; collect again any that were (`evidence verify` names the files that they left). Whoever has seen those "
-        "events, as in a bundle, will then see a fork"
+        "that was reset), git pull, or `evidence pull` from another copy. Only if it is lost for good, and no clone "
+        f"will ever merge it, remove {home.last_signed_path(signed.origin)}. The lost events need not be runs, since a "
+        "promotion or a bundle adds one too; collect again any that were (`evidence verify` names the files that they "
+        "left). Whoever has seen those events, as in a bundle, will then see a fork"
     )
 
 

@@ -18,8 +18,8 @@ from ledger.state.trust import ListedLog, Trust
 from ledger.tlog.note import Checkpoint, VerifierKey
 
 _CONTESTED = (
-    "{}: this revokes a recovery key, which says that it took the ledger over first. One of the two keys is in the "
-    "wrong hands: put that key's log back as it was before"
+    "{}: this revokes a recovery key, and {} says that the key took the ledger over first. One of the two keys is in "
+    "the wrong hands: put that key's log back as it was before"
 )
 
 
@@ -34,7 +34,9 @@ def read_state(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -
     events_of = partial(_events_of, folder, found, scan)
     follow_owners(found.trust, events_of)
     _admit_jobs(folder, found, events_of)
-    found.forks += [Gap(event, _CONTESTED.format(event.place)) for event in weigh_recoveries(found.trust, events_of)]
+    for revocation, claim in weigh_recoveries(found.trust, events_of):
+        found.forks.append(Gap(revocation, _CONTESTED.format(revocation.place, claim.place)))
+        found.contests.append((found.forks[-1], claim))
     if any(listing.is_void for listing in found.trust.logs.values()):
         _admit_jobs(folder, found, events_of)
     with_rivals = folder.with_rivals()

@@ -45,6 +45,8 @@ class LedgerState:
     scans: dict[str, Scan]
     gaps: list[Gap] = field(default_factory=list)
     forks: list[Gap] = field(default_factory=list)
+    contests: list[tuple[Gap, Event]] = field(default_factory=list)
+    """Those of `forks` that are a recovery key's revocation, each with that key's claim to have come first."""
     forked: set[str] = field(default_factory=set)
     """The origins of the logs that have forked, those that the owner has closed since included."""
     unseen: list[Gap] = field(default_factory=list)

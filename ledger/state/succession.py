@@ -32,8 +32,8 @@ def _claims(reserves: Sequence[ListedLog], events_of: EventsOf) -> Iterator[Sign
         yield from [Signed(e, e.body) for e in events_of(reserve) if isinstance(e.body, OwnerRecovered)][:1]
 
 
-def weigh_recoveries(trust: Trust, events_of: EventsOf) -> Iterator[Event]:
-    """Read the ledger as it would be without each recovery, and yield the events that revoke that key there.
+def weigh_recoveries(trust: Trust, events_of: EventsOf) -> Iterator[tuple[Event, Event]]:
+    """Read the ledger as it would be without each recovery, and yield any revocation of that key there with it.
 
     Nothing tells whether a thief revoked the recovery key or a revoked key claims to have come first. A log that is
     listed only past a recovery is taken in as closed, so that a failure in it still shows.
@@ -55,4 +55,4 @@ def weigh_recoveries(trust: Trust, events_of: EventsOf) -> Iterator[Event]:
                 kept.delegating = listing.delegating
                 trust.delegators.setdefault(kept.key.public, kept)
         if (listed := without.logs.get(heir.name)) and listed.closed_by:
-            yield listed.closed_by
+            yield listed.closed_by, recovery

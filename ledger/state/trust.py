@@ -21,6 +21,8 @@ from ledger.events.bodies.trust import (
 from ledger.events.event import Event, Signed
 from ledger.tlog.note import VerifierKey
 
+ONE_RUN_ONLY = "a submitted job may record only its own run"
+
 _OF_A_JOBS_RUN = ("run.piece", "facts.observed", "run.finished")
 _BESIDE_A_JOBS_RUN = ("log.opened", "source.pinned")
 _OF_A_RECOVERY_KEY = ("log.opened", "owner.recovered")
@@ -239,7 +241,7 @@ class Trust:
         if not self.oversteps(event):
             return None
         if self.logs[event.log].only_for:
-            return "a submitted job may record only its own run"
+            return ONE_RUN_ONLY
         if self.logs[event.log].is_recovery:
             return "a recovery key may only take the ledger over, once, from its owner"
         return f"it takes the role {KINDS[event.kind].needs}, and its log has the role {self.role_of(event)}"

@@ -59,6 +59,7 @@ class Copy:
 
         trust = self.state.trust
         yield from (gap.problem for gap in self.state.gaps if is_new(gap.event))
+        yield from (gap.problem for gap, claim in self.state.contests if is_new(gap.event) or is_new(claim))
         for event in (event for log in self.logs.values() for event in log.events if is_new(event)):
             if event.content is None and event.id not in erased.bodies:
                 yield f"{event.place}: the body is absent, and no tombstone accounts for it"

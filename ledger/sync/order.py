@@ -42,6 +42,12 @@ def order(joined: Copy, sizes: Mapping[str, int], moving: Mapping[str, int], una
         held_back[stranded.log] = stranded.other
         del moving[stranded.log]
 
+    # With a thousand logs to move, weighing each against all would take minutes. Most jobs' logs rest on nothing.
+    jobs = {origin for origin, listing in trust.logs.items() if listing.parent}
+    steps = sorted(jobs.intersection(moving) - {need.log for need in needs})
+    sizes |= {origin: moving.pop(origin) for origin in steps}
+    needs = [need for need in needs if need.size > sizes.get(need.other, 0)]
+
     def cost(origin: str) -> tuple[int, bool, str]:
         """A log that is not listed yet goes first, since nothing in it counts."""
         after = sizes | {origin: moving[origin]}
@@ -52,7 +58,6 @@ def order(joined: Copy, sizes: Mapping[str, int], moving: Mapping[str, int], una
         )
         return unmet, _counts(trust, origin, after), origin
 
-    steps = []
     while moving:
         steps.append(step := min(moving, key=cost))
         sizes[step] = moving.pop(step)
@@ -69,7 +74,7 @@ def _counts(trust: Trust, origin: str, sizes: Mapping[str, int]) -> bool:
 def _needs(joined: Copy, final: Mapping[str, int], unannounced: Erased) -> Iterator[Need]:
     trust = joined.state.trust
     for origin, listing in trust.logs.items():
-        if not listing.closed_by or origin in final:
+        if not listing.parent and (not listing.closed_by or origin in final):
             yield Need(listing.listed_by.log, listing.listed_by.number, origin, 1)
     for origin, log in joined.logs.items():
         for event in log.events:
@@ -87,6 +92,8 @@ def _for_heads(found: LedgerState, event: Event, final: Mapping[str, int]) -> It
     for origin, head in event.body.heads().items():
         closing = found.trust.logs[origin].closed_by if origin in found.settled_forks else None
         is_lost = head.size > final.get(origin, 0) or found.disagreement(origin, head.size, bytes.fromhex(head.root))
+        if origin not in final and found.trust.was_given_up(origin):
+            closing = found.trust.job_closings[origin].event
         if closing and closing != event and is_lost:  # the closing of a forked log overrules what others saw
             yield Need(event.log, event.number, closing.log, closing.number + 1)
         else:

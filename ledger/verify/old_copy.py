@@ -11,9 +11,11 @@ from ledger.disk import git
 from ledger.disk.conflicts import pulling_from
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
+from ledger.disk.job_logs import opened_here
 from ledger.disk.last_signed import keys_used_in, last_signed, way_back
+from ledger.errors import InputError
 from ledger.state.ledger_state import Gap, LedgerState
-from ledger.tlog.note import Checkpoint
+from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.verify.unsigned_ends import unsigned_ends
 from ledger.wording import short
 
@@ -67,6 +69,7 @@ def known_of(folder: LedgerFolder, state: LedgerState, home: Home) -> Known:
             remarks.append(f"{lack.gap.problem}. The owner closed it without them, so a failure there would not show")
         else:
             lacks.append(lack)
+    remarks += _behind_own_jobs(folder, state, home, {lack.signed.origin for lack in (*lacks, *aside)})
     return Known(_one_a_log(lacks), _one_a_log(aside), remarks)
 
 
@@ -78,16 +81,38 @@ def _is_given_up(state: LedgerState, origin: str) -> bool:
 
 def _behind_own_keys(folder: LedgerFolder, state: LedgerState, home: Home) -> Iterator[Lack]:
     listed = state.trust.logs
-    for key in dict.fromkeys([*(listing.key for listing in listed.values()), *keys_used_in(home, folder.id)]):
+    writers = [each.key for each in listed.values() if not each.parent]
+    for key in dict.fromkeys([*writers, *keys_used_in(home, folder.id)]):
         origin, last = key.name, last_signed(home, key)
         listing = listed.get(origin)
         if not last or last.checkpoint.size == 1 or (listing and listing.closed_by and origin in state.forked):
             continue  # a log's first event only opens it, and of two histories the owner has chosen one
         if how := _shortfall(folder, state, last.checkpoint):
-            event = (listing or listed[folder.founder.name]).listed_by
             copy = "this copy" if _is_given_up(state, origin) else "this is an old copy, which"
             problem = f"logs/{origin}: {copy} lacks events that your key signed: {how}"
-            yield Lack(last.checkpoint, Gap(event, problem), way_back(home, origin))
+            yield Lack(last.checkpoint, _gap(state, origin, problem), way_back(folder.root, home, last.checkpoint))
+
+
+def _behind_own_jobs(folder: LedgerFolder, state: LedgerState, home: Home, told: Collection[str]) -> Iterator[str]:
+    """Under a delegating key, each branch has its own logs. So this copy is not old for lacking another's."""
+    behind = []
+    for origin in opened_here(folder) if state.trust.delegators else ():
+        for key in _keys_for(state, origin) if origin not in told else ():
+            with suppress(InputError):  # the record is another key's
+                last = last_signed(home, key)
+                if last and last.checkpoint.size > 1 and _shortfall(folder, state, last.checkpoint):
+                    behind.append(origin[:12])
+    if behind:
+        yield (
+            f"this copy lacks events that were written here under your delegating key ({', '.join(behind)}). They "
+            "count once their branch is merged. If they were discarded, collect them again"
+        )
+
+
+def _keys_for(state: LedgerState, origin: str) -> list[VerifierKey]:
+    """Nothing lists a log under a delegating key, so one that is absent may have been under any."""
+    listed = state.trust.logs.get(origin)
+    return [listed.key] if listed else [VerifierKey(origin, public) for public in state.trust.delegators]
 
 
 def behind_history(folder: LedgerFolder, state: LedgerState) -> Iterator[Lack]:
@@ -95,7 +120,7 @@ def behind_history(folder: LedgerFolder, state: LedgerState) -> Iterator[Lack]:
 
     Closing the log keeps that checkpoint as a rival. A closing without one was no decision about these events.
     """
-    for signed, how, commit in _unmet(folder, state, git.committed_checkpoints(folder.root, _unforked(state))):
+    for signed, how, commit in _unmet(folder, state, git.committed_checkpoints(folder.root, _notes(state))):
         origin = signed.origin
         problem = f"logs/{origin}: this copy lacks events that git commit {short(commit)} has: {how}"
         closing = "owner rotate" if origin == state.trust.owner.name else f"writer revoke {origin} --reason TEXT"
@@ -103,18 +128,31 @@ def behind_history(folder: LedgerFolder, state: LedgerState) -> Iterator[Lack]:
             f"To take them in, at the top of the repository run {pulling_from(folder.root, commit)}. Only if they "
             f"cannot be taken in, the owner can give them up, with any failure among them: `evidence {closing}`"
         )
-        yield Lack(signed, Gap(state.trust.logs[origin].listed_by, problem), advice)
+        yield Lack(signed, _gap(state, origin, problem), advice)
 
 
 def _behind_aside(folder: LedgerFolder, state: LedgerState) -> Iterator[Lack]:
-    for signed, how, place in _unmet(folder, state, git.checkpoints_aside(folder.root, _unforked(state))):
+    for signed, how, place in _unmet(folder, state, git.checkpoints_aside(folder.root, _notes(state))):
         problem = f"logs/{signed.origin}: this copy lacks events that {place.name} has: {how}"
         advice = f"They may hold a failure. To take them in, run `{place.command}`"
-        yield Lack(signed, Gap(state.trust.logs[signed.origin].listed_by, problem), advice)
+        yield Lack(signed, _gap(state, signed.origin, problem), advice)
 
 
-def _unforked(state: LedgerState) -> Collection[str]:
-    return sorted(state.scans.keys() - state.forked)
+def _gap(state: LedgerState, origin: str, problem: str) -> Gap:
+    listed = state.trust.logs
+    return Gap((listed.get(origin) or listed[state.trust.owners[0].name]).listed_by, problem)
+
+
+def _notes(state: LedgerState) -> list[bytes]:
+    return [scan.checkpoint.note for scan in state.scans.values()]
+
+
+def _is_watched(state: LedgerState, origin: str) -> bool:
+    """A fork and a listed log's absence are told by the ledger itself. A job's log can go without a trace there."""
+    if origin in state.scans:
+        return origin not in state.forked
+    listed = state.trust.logs.get(origin)
+    return not (listed and not listed.parent) and origin not in state.trust.job_closings
 
 
 def _unmet(
@@ -123,8 +161,9 @@ def _unmet(
     """The signed checkpoints that this copy does not extend, the largest last."""
     opened = []
     for (origin, note), place in notes.items():
-        with suppress(ValueError, KeyError):  # it is not that log's, and proves nothing
-            opened.append((Checkpoint.open(note, state.trust.logs[origin].key), place))
+        for key in _keys_for(state, origin) if _is_watched(state, origin) else ():
+            with suppress(ValueError):  # it is not that log's, and proves nothing
+                opened.append((Checkpoint.open(note, key), place))
     for signed, place in sorted(opened, key=lambda each: each[0].size):
         if how := _shortfall(folder, state, signed):
             yield signed, how, place
@@ -133,7 +172,7 @@ def _unmet(
 def _shortfall(folder: LedgerFolder, state: LedgerState, signed: Checkpoint) -> str | None:
     origin = signed.origin
     if origin not in state.trust.logs:
-        return "it does not even list that log"
+        return "it does not even have that log" if state.trust.delegators else "it does not even list that log"
     if (scan := state.scans.get(origin)) and scan.checkpoint.size < signed.size:
         present = folder.log(origin).checkpoint(state.trust.logs[origin].key)
         if present.size >= signed.size:

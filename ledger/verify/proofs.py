@@ -16,9 +16,9 @@ from ledger import limits
 from ledger.disk.home import Home
 from ledger.errors import InputError
 from ledger.events import event as wire
-from ledger.events.bodies.trust import LedgerCreated
+from ledger.events.bodies.trust import LedgerCreated, LogOpened
 from ledger.events.event import Event, segment_of
-from ledger.state.trust import Trust
+from ledger.state.trust import ListedLog, Trust
 from ledger.tlog import merkle
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.verify.full_scan import FullScan
@@ -40,13 +40,21 @@ def prove(scanned: FullScan, target: Event) -> str:
         raise InputError(
             f"event {short(target.id)} counts for nothing, and a proof would suggest otherwise: {objection}"
         )
-    # The founding, each change of owner, and the listing of the event's log. The verifier replays them in this order.
-    owners = [trust.logs[key.name] for key in trust.owners]
-    handovers = [each.closed_by for each in owners if each.closed_by]
-    handovers += [e for e in scanned.events if e.number == trust.logs[e.log].owner_from]
-    links = {each.id: each for each in (owners[0].listed_by, *handovers, trust.logs[target.log].listed_by)}.values()
-    ordered = sorted(links, key=lambda link: ([key.name for key in trust.owners].index(link.log), link.number))
+    # The founding, each change of owner, and what lists the event's log. The verifier replays them in this order.
+    owners, lineage = [trust.logs[key.name] for key in trust.owners], _lineage(trust.logs[target.log])
+    links = [owners[0].listed_by, lineage[0].listed_by, *(each.listed_by for each in owners if each.is_recovery)]
+    links += [each.closed_by for each in owners if each.closed_by]
+    links += [e for e in scanned.events if e.number == trust.logs[e.log].owner_from]
+    links += [job.listed_by for job in lineage[1:] if not job.only_for]
+    names = [key.name for key in trust.owners]
+    ordered = sorted({each.id: each for each in links}.values(), key=lambda link: (names.index(link.log), link.number))
+    ordered += [job.listed_by if job.only_for else scanned.logs[job.key.name].events[0] for job in lineage[1:]]
     return _proof_of(scanned, target, [_proof_of(scanned, link, []) for link in ordered])
+
+
+def _lineage(listing: ListedLog) -> list[ListedLog]:
+    """From the log that an owner listed, down to this one."""
+    return [*_lineage(listing.parent), listing] if listing.parent else [listing]
 
 
 def _proof_of(scanned: FullScan, target: Event, chain: Sequence[str]) -> str:
@@ -81,11 +89,12 @@ def verify_proof(path: Path, home: Home, given: Sequence[VerifierKey]) -> Verifi
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         return Verification(answers | {"authentic": Answer("no", [f"{path.name}: {error}"])})
     told = f"{target.kind} event {target.id}, number {target.number} of {target.log}, at {target.time}"
+    told += f", by {trust.label(target.log)}"
     said = target.body.summary() if target.body else json.dumps(target.shown, ensure_ascii=False)[:200]
     answers["authentic"] = Answer("yes", [told, said if target.content is not None else "its body is absent"])
     # Only the keys that lead to the event vouch for it. A later owner's key has signed nothing here.
-    listing = trust.logs[target.log]
-    last = target.log if listing.key in trust.owners else listing.listed_by.log
+    listing = _lineage(trust.logs[target.log])[0]
+    last = listing.key.name if listing.key in trust.owners else listing.listed_by.log
     leading = trust.owners[: [key.name for key in trust.owners].index(last) + 1]
     answers["trusted"] = trusted(leading, given, home, [listing.key, *trust.owners])
     return Verification(answers, leading[-1])
@@ -99,7 +108,11 @@ def _replay(text: str) -> tuple[Event, Trust]:
         raise ValueError("its chain does not begin with the founding of a ledger")
     trust = Trust(VerifierKey.parse(first.body.owner), first)
     for link in (founding, *links):
-        trust.apply(_included(link, trust))
+        stated = wire.decode(str(_parts(link)[0]["event"]).encode()).body
+        if isinstance(stated, LogOpened) and (stated.ledger, stated.founder) == (first.body.id, first.body.owner):
+            trust.admit_delegated(VerifierKey.parse(stated.key))  # its own checkpoint then has to bear that out
+        trust.apply(included := _included(link, trust))
+        trust.admit_submitted(included)
     target = _included(text, trust)
     if objection := trust.objection(target):
         raise ValueError(f"its event counts for nothing: {objection}")

@@ -10,6 +10,7 @@ from ledger.errors import InputError
 from ledger.events import encoding, versions
 from ledger.events.bodies.base import ROLES, Body, ObjectRef, Role
 from ledger.events.event import Event, decode, segment_of
+from ledger.state.trust import Trust
 from ledger.tlog.merkle import Frontier
 from store import durable
 from store.objects import Digests, ObjectStore
@@ -53,6 +54,12 @@ class Commit:
             raise InputError(
                 f"only {'the' if role == 'owner' else 'an'} {role} may {action}, and your key's role is {self.role}"
             )
+
+    def require_suited(self, trust: Trust) -> None:
+        """For a log that may hold less than its role allows."""
+        for event in self.events():
+            if trust.oversteps(event):
+                raise InputError(f"cannot record a {event.kind} event with this key: {trust.objection(event)}")
 
     def add(self, body: Body, at_least: int = 1) -> str:
         """Returns the event's id, so that a later event of the same commit can name it.

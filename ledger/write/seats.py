@@ -1,7 +1,7 @@
 """Which log this machine writes, given the keys that it holds."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -32,6 +32,7 @@ class Seat:
     listed_key: VerifierKey
     """The log's own, or the delegating key that it was opened under."""
     unopened: NewLog | None = None
+    is_for_one_run: bool = False
 
 
 class Seats:
@@ -41,14 +42,16 @@ class Seats:
         self._lone: Seat | None = None
         self._has_warned = False
 
+    def is_lone(self) -> bool:
+        """Whether the only log is the founder's, and ours."""
+        return not self._recovering and self._folder.founder.public in self._keys and self._folder.has_one_log()
+
     def choose(self, found: LedgerState | None) -> Seat:
         """Of the open logs whose keys are here, the one with the highest role, and of those the latest.
 
-        `found` is None where there is only the founder's log.
+        `found` may be None for a lone writer.
         """
         if found is None:
-            if not self._lone and (self._recovering or self._folder.founder.public not in self._keys):
-                raise self._refusal([])
             self._lone = self._lone or self._seat(self._folder.founder, "owner")
             return self._lone
         listed = (each for each in found.trust.logs.values() if each.only_for or not each.parent)
@@ -59,8 +62,9 @@ class Seats:
                 continue
             if listing.delegating and not listing.is_heir:
                 return self._under(found, listing)
-            if listing.only_for and listing.key.name not in found.scans:
-                return self._first_of_a_job(listing)
+            if listing.only_for:
+                new = None if listing.key.name in found.scans else self._first_of_a_job(listing)
+                return replace(self._at(listing.key, listing.role, listing.key, new), is_for_one_run=True)
             return self._seat(listing.key, "owner" if self._recovering else listing.role)
         raise self._refusal(held)
 
@@ -80,13 +84,12 @@ class Seats:
         new = NewLog.opening(self._folder, new_origin(), private)
         return self._at(new.key, parent.role, parent.key, new)
 
-    def _first_of_a_job(self, job: ListedLog) -> Seat:
+    def _first_of_a_job(self, job: ListedLog) -> NewLog:
         """One that has written elsewhere finds its log absent here, and is refused for that."""
         last = last_signed(self._home, job.key)
         if last and last.checkpoint.size > 1:
             raise InputError(f"this job has written logs/{job.key.name} in another copy of the ledger: pull from there")
-        new = NewLog.opening(self._folder, job.key.name, self._keys[job.key.public])
-        return self._at(job.key, job.role, job.key, new)
+        return NewLog.opening(self._folder, job.key.name, self._keys[job.key.public])
 
     def _seat(self, key: VerifierKey, role: Role) -> Seat:
         is_new_here = not self._home.last_signed_path(key.name).exists()

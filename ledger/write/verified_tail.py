@@ -50,7 +50,7 @@ def verified_tail(log: Log, key: VerifierKey, home: Home) -> VerifiedTail:
     checkpoint, last = log.checkpoint(key), last_signed(home, key)
     signed = last.checkpoint if last else checkpoint
     if checkpoint.size < signed.size:
-        raise _old_copy(log, home, f"it has {checkpoint.size} events, and this key has signed {signed.size}")
+        raise _old_copy(log, home, signed, f"it has {checkpoint.size} events, and this key has signed {signed.size}")
 
     # Only a log that is exactly the one last signed can be picked up at its last segment.
     frontier = last.boundary.copy() if last and checkpoint == signed else Frontier()
@@ -62,11 +62,12 @@ def verified_tail(log: Log, key: VerifierKey, home: Home) -> VerifiedTail:
             partway.extend(batch.skimmed.leaves[: 32 * (signed.size - batch.first)])
             root = partway.root()
     if root != signed.root:
-        raise _old_copy(log, home, "it differs from what this key last signed")
+        raise _old_copy(log, home, signed, "it differs from what this key last signed")
     if not last or last.checkpoint != checkpoint:  # its writer may have died before this sync
         durable.sync_folder(log.folder)
     return VerifiedTail(checkpoint, frontier, boundary, end, last, log.stamp(checkpoint.size - 1))
 
 
-def _old_copy(log: Log, home: Home, why: str) -> InputError:
-    return InputError(f"refusing to sign {log.folder.parent.parent}, an old copy: {why}. {way_back(home, log.origin)}")
+def _old_copy(log: Log, home: Home, signed: Checkpoint, why: str) -> InputError:
+    root = log.folder.parent.parent
+    return InputError(f"refusing to sign {root}, an old copy: {why}. {way_back(root, home, signed)}")

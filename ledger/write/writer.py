@@ -17,6 +17,7 @@ from ledger.events.bodies.base import Role
 from ledger.events.bodies.trust import OwnerAccepted
 from ledger.index.index import open_index
 from ledger.state.ledger_state import LedgerState
+from ledger.state.trust import ONE_RUN_ONLY
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.write.commit import Commit
 from ledger.write.creation import NewLog
@@ -50,6 +51,8 @@ class Writer:
         """The key, for a statement about the ledger. An old copy is refused, as for a commit."""
         with self.commit():
             seat = self._seats.choose(self._state())
+            if seat.is_for_one_run:
+                raise InputError(f"cannot sign with this key: {ONE_RUN_ONLY}")
             yield seat.listed_key, seat.private
 
     def locked(self) -> AbstractContextManager[None]:
@@ -73,6 +76,8 @@ class Writer:
                 try:
                     yield commit
                     self._refuse_redacted(commit, found)
+                    if found and seat.is_for_one_run:
+                        commit.require_suited(found.trust)
                     if commit.lines:
                         self._tail = None
                         tail = self._open(seat, start) if isinstance(start, NewLog) else start
@@ -92,8 +97,8 @@ class Writer:
                     sweep(self.folder, index, seat.log.origin)
 
     def _state(self) -> LedgerState | None:
-        """None where there is only the founder's log, so that a lone writer needs no index to append."""
-        return None if self.folder.has_one_log() else self._read_state()
+        """A lone writer needs no index to append."""
+        return None if self._seats.is_lone() else self._read_state()
 
     def _read_state(self) -> LedgerState:
         with open_index(self.folder, self.home) as index:

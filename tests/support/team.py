@@ -1,13 +1,21 @@
 """Several machines that share one ledger through git."""
 
+import os
 import re
 import shlex
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import pytest
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from ledger.actions import jobs
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.job_logs import opened_here
+from ledger.events.bodies.runs import RunStarted
+from ledger.verify.full_scan import full_scan
 from ledger.write.commit import Commit
 from tests.support.workspace import Workspace, files_under
 
@@ -62,7 +70,7 @@ def answers(result):
 @contextmanager
 def unscrupulous():
     """A program that signs whatever it is asked to."""
-    with mock.patch.object(Commit, "require", lambda *given: None):
+    with mock.patch.multiple(Commit, require=lambda *given: None, require_suited=lambda *given: None):
         yield
 
 
@@ -83,3 +91,51 @@ def follow(workspace, advice, **commits):
         else:
             pulled = workspace.run(*words, code=None)
     return pulled
+
+
+class Job(Workspace):
+    """A CI runner: a fresh clone and home, with a key's text in EVIDENCE_KEY."""
+
+    def __init__(self, origin, name, secret):
+        save(origin)
+        super().__init__(origin.folder.parent / name)
+        git(self, "clone", origin.folder, ".")
+        self.secret = secret
+
+    def run(self, *arguments, **options):
+        with mock.patch.dict(os.environ, EVIDENCE_KEY=self.secret):
+            return super().run(*arguments, **options)
+
+    def writer(self):
+        with mock.patch.dict(os.environ, EVIDENCE_KEY=self.secret):
+            return super().writer()
+
+    @property
+    def origin(self):
+        """Of the log that it opened last."""
+        return opened_here(LedgerFolder(self.ledger))[0]
+
+
+def key_elsewhere(owner, name):
+    """A verifier key whose log is in the owner's ledger, and its secret's text, which is not in the owner's home."""
+    made = owner.run("writer", "new", "--json", home=owner.folder.parent / f"home-of-{name}").json
+    return made["key"], Path(made["private_key"]).read_text()
+
+
+def delegate(owner, name="ci", role="operator"):
+    """Lists a delegating key, and returns its secret."""
+    key, secret = key_elsewhere(owner, name)
+    owner.run("writer", "add", key, "--delegating", "--name", name, "--role", role)
+    return secret
+
+
+def submit(submitter, *names):
+    """Hands a run of each candidate to a job. Returns each run's id, and its job's secret."""
+    writer = submitter.writer()
+    with writer.commit() as commit:
+        history = full_scan(writer.folder).history
+        entries = map(history.entry, names)
+        starts = [RunStarted(candidate=each.candidate.id, plan=each.revision.id, mode="launched") for each in entries]
+        submitted = jobs.submit(commit, starts)
+    as_text = (Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    return [(each.run, each.private.private_bytes(*as_text).decode()) for each in submitted]

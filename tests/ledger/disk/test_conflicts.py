@@ -68,7 +68,7 @@ def test_two_branches_on_one_machine_cannot_both_append(owner):
     owner.collect(log=failed_log())
     save(owner)
     git(owner, "switch", "main")
-    assert "merge the branch that has it" in owner.refused("collect", "a", f"log={owner.write(good_log(1))}")
+    assert "has them. Go on there" in owner.refused("collect", "a", f"log={owner.write(good_log(1))}")
     git(owner, "merge", "side")
     owner.collect(**passing(1))
     assert owner.verdict() == "rejected"

@@ -1,0 +1,171 @@
+"""A key that was kept offline takes the ledger over."""
+
+import shutil
+
+import pytest
+
+from ledger.disk.folder import LedgerFolder
+from ledger.disk.home import Home
+from ledger.events.bodies.runs import RunStarted
+from ledger.write.writer import Writer
+from tests.support.team import Job, answers, delegate, git, join, key_elsewhere, merge, save
+from tests.support.workspace import failed_log, good_log
+
+NOTE = '{"kind": "x.note", "body": {}}'
+
+
+@pytest.fixture
+def owner(workspace):
+    workspace.plan()
+    workspace.collect(log=good_log(), score={"value": 12})
+    workspace.reserve, workspace.secret = key_elsewhere(workspace, "safe")
+    assert workspace.run("owner", "add-recovery", workspace.reserve).err == ""
+    return workspace
+
+
+def rescuer(owner, name="rescuer"):
+    return Job(owner, name, owner.secret)
+
+
+def owner_of(workspace):
+    return workspace.run("writer", "list", "--json").json["owner"]
+
+
+def test_the_recovery_key_administers_the_ledger_and_either_key_is_trusted(owner):
+    heir = rescuer(owner)
+    assert "owner recover" in heir.refused("append", stdin=NOTE)
+    assert heir.run("owner", "recover", "--json").json == {"owner": owner.reserve}
+    assert "the owner's already" in heir.refused("owner", "recover")
+    bench = join(heir, "bench")
+    run = bench.collect(log=failed_log())
+    merge(heir, bench)
+    heir.retract(run)
+    heir.run("promote", "a")
+    heir.run("proof", run, "--out", "proof")
+    heir.run("bundle", "a", "--out", "a.zip")
+    newest = heir.run("owner", "rotate", "--json").json["owner"]
+    for path in ("evidence", "a.zip", "proof"):
+        for key in (owner.owner, owner.reserve):
+            heir.run("verify", path, "--trust", key)
+    heir.run("verify", "--trust", newest, "--deep")
+
+
+def test_until_it_is_used_it_is_no_owner_and_no_writer(owner):
+    assert answers(owner.run("verify", "--trust", owner.reserve, "--json", code=1))["trusted"] == "no"
+    assert "Nothing changed" in owner.run("owner", "add-recovery", owner.reserve).out
+    assert "for good" in owner.refused("writer", "add", owner.reserve)
+    assert "owner recover" in owner.refused("owner", "rotate", owner.reserve)
+    assert "the owner's already" in owner.refused("owner", "recover")
+    [plan], candidate = owner.events("plan.frozen"), owner.candidate()["id"]
+    safe = Home(owner.folder.parent / "home-of-safe")
+    with Writer(LedgerFolder(owner.ledger), safe, recovering=True).commit() as commit:
+        commit.add(RunStarted(candidate=candidate, plan=plan["id"], mode="launched"))
+    assert len(owner.candidate()["runs"]) == 1
+    assert "may only take the ledger over" in owner.run("verify", code=1).out
+
+
+def test_only_the_owner_adds_one_and_only_a_fresh_key_serves(owner):
+    approver = join(owner, "lead", "approver")
+    assert "only the owner" in approver.refused("owner", "add-recovery", key_elsewhere(approver, "spare")[0])
+    assert "none of its recovery keys" in approver.refused("owner", "recover")
+    for key in (owner.owner, approver.key):
+        assert "for good" in owner.refused("owner", "add-recovery", key)
+    beside = owner.run("writer", "new", "--json").json
+    assert f"move {beside['private_key']}" in owner.run("owner", "add-recovery", beside["key"]).err
+
+
+def test_what_the_lost_key_signs_afterwards_counts_for_nothing(owner):
+    bad = owner.collect(log=failed_log())
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    accomplice = join(owner, "accomplice", "approver")
+    owner.retract(bad)
+    accomplice.retract(bad)
+    owner.run("owner", "rotate")
+    merge(heir, owner, accomplice)
+    assert (heir.verdict(), owner_of(heir)) == ("rejected", owner.reserve)
+    assert "past its closing" in heir.run("verify", "--trust", owner.reserve).out
+    merge(owner, heir)
+    assert "closed" in owner.refused("append", stdin=NOTE)
+
+
+def test_a_failure_under_a_key_that_the_recovery_missed_still_shows(owner):
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    bench, job = join(owner, "bench"), Job(owner, "job", delegate(owner))
+    runs = [each.collect(log=failed_log(at)) for at, each in enumerate((bench, job))]
+    merge(heir, owner, bench, job)
+    assert (heir.verdict(), len(heir.candidate()["doubts"])) == ("incomplete", 2)
+    heir.retract(runs[1])
+    heir.run("writer", "add", bench.key)
+    assert heir.verdict() == "rejected"
+    heir.run("verify", "--trust", owner.owner)
+
+
+def test_a_thiefs_events_that_have_arrived_can_be_cut_off(owner):
+    bad = owner.collect(log=failed_log())
+    honest = owner.run("writer", "list", "--json").json["writers"][0]["events"]
+    owner.retract(bad)
+    heir = rescuer(owner)
+    for size in (1, honest + 2):
+        assert "give a size from" in heir.refused("owner", "recover", "--at", size)
+    heir.run("owner", "recover", "--at", honest)
+    assert heir.verdict() == "rejected"
+
+
+def test_it_outlasts_rotations_even_to_a_key_that_never_accepts(owner):
+    owner.run("owner", "rotate")
+    join(owner, "gone")
+    owner.run("owner", "rotate", "gone")
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    heir.run("promote", "a")
+    heir.run("verify", "--trust", owner.owner)
+
+
+def test_a_revoked_recovery_key_recovers_nothing(owner):
+    owner.run("writer", "revoke", owner.reserve, "--reason", "the safe was opened")
+    assert "revoked" in rescuer(owner).refused("owner", "recover")
+
+
+@pytest.mark.parametrize("rotates", [False, True])
+def test_a_recovery_and_a_revocation_that_each_claim_to_be_first_qualify_nobody(owner, rotates):
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    if rotates:
+        owner.run("owner", "rotate")
+    owner.run("writer", "revoke", owner.reserve, "--reason", "the safe was opened")
+    for here, there in ((owner, heir), (heir, owner)):
+        assert "in the wrong hands" in here.run("pull", there.ledger, code=1).err
+        assert here.verdict() == "qualified"
+    merge(heir, owner)
+    assert heir.verdict() == "incomplete"
+    assert answers(heir.run("verify", "--trust", owner.owner, "--json", code=1))["consistent"] == "no"
+
+
+def test_of_two_recovery_keys_the_one_that_was_revoked_cannot_undo_the_other(owner):
+    second, secret = key_elsewhere(owner, "second-safe")
+    owner.run("owner", "add-recovery", second)
+    stale = Job(owner, "stale", secret)
+    owner.run("append", stdin=NOTE)
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    heir.run("writer", "revoke", second, "--reason", "lost too")
+    stale.run("owner", "recover")
+    merge(heir, stale)
+    assert heir.verdict() == "incomplete"
+
+
+def test_a_recovery_cannot_be_dropped_with_its_log(owner):
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    shutil.rmtree(heir.ledger / "logs" / owner.reserve.partition("+")[0])
+    assert answers(heir.run("verify", "--trust", owner.owner, "--json", code=1))["complete"] == "no"
+
+
+def test_it_does_not_recover_from_a_copy_that_is_known_to_be_behind(owner):
+    heir = rescuer(owner)
+    owner.collect(log=failed_log())
+    save(owner)
+    git(heir, "fetch")
+    assert "Take them in" in heir.refused("owner", "recover")
