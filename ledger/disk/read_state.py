@@ -108,8 +108,8 @@ def _take(folder: LedgerFolder, found: LedgerState, event: Event) -> None:
             continue
         if isinstance(event.body, LogsSeen):
             found.vouched[origin] = max(head.size, found.vouched.get(origin, 0))
-            if origin not in found.scans and found.trust.was_given_up(origin):
-                continue
+        if origin not in found.scans and found.trust.was_given_up(origin):
+            continue
         if wrong := found.disagreement(origin, head.size, bytes.fromhex(head.root)):
             found.gaps.append(Gap(event, f"logs/{origin}: it {wrong}, as {event.place} shows"))
     if isinstance(event.body, Redacted):

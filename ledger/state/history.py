@@ -211,13 +211,10 @@ class History:
         ]
 
     def doubts(self) -> list[VerdictBlocker]:
-        return list(
-            {
-                (each.event.id, each.code, each.detail): each
-                for subject in self._doubts
-                for each in self._standing(subject)
-            }.values()
-        )
+        """All that leaves it open what the events say. A job that has not ended leaves no such thing open."""
+        found = (each for subject in self._doubts for each in self._standing(subject))
+        distinct = {(each.event.id, each.code, each.detail): each for each in found}
+        return [each for each in distinct.values() if each.code is not Blocked.JOB_UNFINISHED]
 
     def doubts_about(self, candidate: str) -> list[VerdictBlocker]:
         return [*self._standing(candidate), *self._standing(None)]

@@ -109,16 +109,17 @@ def test_a_home_that_is_restored_on_two_runners_forks_nothing(owner):
     assert len(owner.candidate()["runs"]) == 3
 
 
-def test_a_listed_key_becomes_delegating_and_until_then_its_jobs_are_warned(workspace):
+def test_a_listed_key_becomes_delegating_and_until_then_its_jobs_are_warned(workspace, caplog):
     key, secret = key_elsewhere(workspace, "ci")
     workspace.run("writer", "add", key)
-    assert f"writer add {key} --delegating" in Job(workspace, "early", secret).run("append", stdin=NOTE).err
+    Job(workspace, "early", secret).run("append", stdin=NOTE)
     assert [workspace.run("writer", "add", key, "--delegating", "--json").json["changed"] for _ in "12"] == [
         True,
         False,
     ]
     job = Job(workspace, "late", secret)
-    assert job.run("append", stdin=NOTE).err == ""
+    job.run("append", stdin=NOTE)
+    assert caplog.text.count("not a delegating key") == caplog.text.count(f"writer add {key} --delegating") == 1
     assert not key.startswith(job.origin)
 
 

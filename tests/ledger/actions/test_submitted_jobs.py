@@ -86,7 +86,7 @@ def test_a_jobs_key_signs_nothing_but_its_run(owner):
         ("bundle", "a", "--out", "a.zip"),
         ("attest", "b"),
     ):
-        assert "may record only its own run" in job.refused(*command)
+        assert "may record only its own run" in job.run(*command, code=2).err
     friend, _ = key_elsewhere(job, "friend")
     [plan], a, b = owner.events("plan.frozen"), owner.candidate()["id"], owner.candidate("b")["id"]
     with unscrupulous(), job.writer().commit() as commit:

@@ -38,7 +38,7 @@ def test_a_failure_that_git_put_away_keeps_its_candidate_from_qualifying(owner, 
     if committed:
         save(owner)
     git(owner, *away.split())
-    assert "`git stash pop`" in owner.run("gates", code=3).err
+    assert ("`git merge main`" if "main" in back else "`git stash pop`") in owner.run("gates", code=3).err
     git(owner, *back.split())
     assert owner.run("gates", code=1).err == ""
 
