@@ -19,11 +19,13 @@ def attest(candidate: str, out: Path | None, ledger: Handle, as_json: bool) -> N
     """Sign a candidate's verdict, with its retractions and amendments, as an in-toto statement in a DSSE envelope.
 
     \b
-    Example:
+    Examples:
       evidence attest fp8-128k --out fp8-128k.intoto.json
+      evidence verify fp8-128k.intoto.json --trust "$OWNER_KEY"
     """
     done = operation.attest(ledger, candidate, out)
     if out and not as_json:
         say(f"Wrote {out}: {done.result}, signed by {done.signer}.")
+        say(f"For cosign, this prints that key as PEM: evidence writer pem {done.key}")
     else:
         print_json(done.output.stored())

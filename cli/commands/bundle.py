@@ -34,4 +34,5 @@ def bundle(candidates: tuple[str, ...], out: Path | None, dry_run: bool, ledger:
         print_json(output)
     else:
         what = f"{', '.join(output.candidates)}, with {count(output.objects, 'object')}"
-        say(f"Wrote {out}: {what}." if output.event else f"{out or 'The bundle'} would hold {what}.")
+        written = f"Wrote {out}: {what}, signed by {output.signer}."
+        say(written if output.event else f"{out or 'The bundle'} would hold {what}.")

@@ -11,6 +11,8 @@ from evidence_ledger.base.handle import Handle
 from evidence_ledger.publish import project as operation
 from ledger.wording import count, first_few
 
+_UNCHECKED_SHOWN = 20
+
 
 @click.command()
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder of documents.")
@@ -55,6 +57,10 @@ def _show_drift(checked: operation.ProjectCheckOutput) -> None:
             say(f"  {name}: {first_few(places, 3) or 'its layout'}")
         if traces := len(checked.outdated) - len(changed):
             say(f"  {count(traces, 'trace')}")
+    if checked.unchecked:
+        say(f"Not checked, because `project` does not write them: {first_few(checked.unchecked, _UNCHECKED_SHOWN)}")
+        if any(name.endswith((".html", ".intoto.json")) for name in checked.unchecked):
+            say("`evidence verify FILE` checks a report or an attestation.")
     if checked.drift:
         say(f"Drift in {count(len(checked.drift), 'file')}.")
     elif checked.lacking:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, ledger_option
-from cli.views.terminal import print_json, say, table, warn
+from cli.views.terminal import print_json, say, table
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.publish import verify as operation
 
@@ -17,21 +17,38 @@ _WORDS = {"no": "NO", "not_asked": "not asked"}
 @click.argument("path", type=PATH, required=False)
 @click.option("--trust", metavar="KEY", multiple=True, help="The owner's verifier key, as `evidence init` prints it.")
 @click.option("--pin", type=PATH, metavar="FILE", help="The checkpoints last seen. Made or advanced on success.")
+@click.option(
+    "--extends",
+    type=PATH,
+    metavar="OTHER",
+    multiple=True,
+    help="An earlier copy, bundle or pin file, of which nothing may be lost. It must exist, and is not written.",
+)
+@click.option("--tsa-root", type=PATH, metavar="FILE", help="Check timestamps against this root certificate.")
 @click.option("--deep", is_flag=True, help="Also derive every fact again from its bytes.")
 @ledger_option
 @json_option
 def verify(
-    path: Path | None, trust: tuple[str, ...], pin: Path | None, deep: bool, ledger: Handle, as_json: bool
+    path: Path | None,
+    trust: tuple[str, ...],
+    pin: Path | None,
+    extends: tuple[Path, ...],
+    tsa_root: Path | None,
+    deep: bool,
+    ledger: Handle,
+    as_json: bool,
 ) -> Exit:
-    """Check a ledger, a bundle or a proof offline, writing nothing into it.
+    """Check a ledger, a bundle or a proof offline, or a report or an attestation against its ledger.
 
     Exits 0 if every answer is yes, 1 if any is no, and 3 if one is inconclusive, as without a key to trust.
 
     \b
-    Example:
+    Examples:
       evidence verify --trust "$OWNER_KEY" --pin seen.pin --deep
+      evidence verify --trust "$OWNER_KEY" --extends ../base
+      evidence verify report.html --ledger campaign.zip --trust "$OWNER_KEY"
     """
-    output = operation.verify(Handle(path, warn) if path else ledger, trust, pin, deep)
+    output = operation.verify(ledger, trust, pin, deep, path=path, extends=extends, tsa_root=tsa_root)
     if as_json:
         print_json(output)
     else:

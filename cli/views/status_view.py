@@ -1,6 +1,7 @@
 """What `status` prints."""
 
 from cli.views.terminal import say, table
+from evidence_ledger.judge.since import Since
 from evidence_ledger.judge.status import PlanStatus, Standing, StatusOutput
 from ledger.wording import count, rounded
 
@@ -28,6 +29,25 @@ def show(output: StatusOutput) -> None:
         table(rows, indent=2)
         if plan.reason:
             say(f"{'Recommended' if plan.best else 'Nothing to recommend'}: {plan.reason}.")
+    if output.since:
+        _show_since(output.since)
+
+
+def _show_since(since: Since) -> None:
+    say()
+    if since.lost:
+        say("THIS LEDGER DOES NOT EXTEND THE PIN: events were lost or rewritten, and may hold a failure.", bold=True)
+        for problem in since.lost:
+            say(f"  {problem}")
+    say(f"Since the pin: {count(since.events, 'event')}", bold=True)
+    table([(f"{v.plan}/{v.name}", v.before, "->", v.after, v.remark or "") for v in since.verdicts], indent=2)
+    if not since.verdicts:
+        say("  Which verdicts have changed cannot be told." if since.lost else "  No verdict has changed.")
+    if since.changes:
+        say()
+        table(
+            [(each.time[:16].replace("T", " "), each.what, each.writer, each.text) for each in since.changes], indent=2
+        )
 
 
 def _runs(candidate: Standing) -> str:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evidence_ledger.base.handle import Handle
-from ledger.disk import git
-from ledger.disk.folder import FOLDER_NAME, MARKER
-from ledger.errors import DamageError, InputError, UpgradeError
+from ledger.errors import InputError, UpgradeError, prefixed
 from ledger.plan.labels import is_among
-from ledger.verify.verification import verified_history
+from ledger.verify.earlier_copy import EarlierCopy
 from projections import privacy
 from projections.documents.gate_document import gates_of
 from projections.documents.models.gates import Gates
@@ -25,26 +23,15 @@ class Base:
 
 
 def base_of(ledger: Handle, path: Path, labels: Sequence[str], now: Gates) -> Base:
-    """It is read as a stranger would read it: that it is an old copy is the point, and casts no doubt on it."""
-    if (path / FOLDER_NAME / MARKER).is_file():
-        path /= FOLDER_NAME
-    elif (path.is_dir() and not any(path.glob("logs/*/checkpoint"))) or not path.exists():
-        raise InputError(f"--base: there is no ledger at {path}; if that branch has none yet, leave --base out")
+    with prefixed("--base: "):
+        copy = EarlierCopy.open(path, ledger.folder)
+    history = copy.scanned.history
     try:
-        folder = git.opened(path)
-        if folder.id != ledger.folder.id:
-            raise InputError(f"--base: {path} is another ledger; give an earlier copy of this one, or a bundle of it")
-        history = verified_history(folder)
         history.require_readable()
-    except (DamageError, UpgradeError) as error:
+    except UpgradeError as error:
         raise InputError(f"--base: {path} cannot be judged: {error}") from None
     with ledger.index() as index:
-        state, plans = index.state(), index.history()
-        lacking = {
-            origin: how
-            for origin, head in history.heads.items()
-            if (how := state.disagreement(origin, head.size, bytes.fromhex(head.root)))
-        }
+        lacking, plans = copy.logs_not_extended(index.state()), index.history()
     shown = {(each.plan, label.rpartition("/")[2]) for label, each in now.candidates.items()}
     several = [label for label in labels or ["*"] if not plans.has_named(label)]
     entries = {
@@ -53,4 +40,4 @@ def base_of(ledger: Handle, path: Path, labels: Sequence[str], now: Gates) -> Ba
         if (entry.plan.name, entry.name) in shown
         or any(is_among(label, entry.plan.name, entry.name) for label in several)
     }
-    return Base(gates_of(history, entries, privacy.published), lacking, folder.bundle is not None)
+    return Base(gates_of(history, entries, privacy.published), lacking, copy.folder.bundle is not None)

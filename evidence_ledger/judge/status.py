@@ -1,12 +1,14 @@
 """One line for each candidate, in the order of its plan's objective."""
 
 from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
 from typing import Literal
 
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.orphans import running
 from evidence_ledger.base.output import Output
 from evidence_ledger.judge.gates import look_up
+from evidence_ledger.judge.since import Since, since
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.reviews import REVIEWS
 from ledger.state.history import History
@@ -48,12 +50,13 @@ class PlanStatus(Output):
 
 
 class StatusOutput(Output):
-    """`evidence status --json`. The wording of `reason` and `remarks` may change."""
+    """`evidence status --json`. The wording of `reason` and `remarks` may change. Only `--since` gives `since`."""
 
     plans: dict[str, PlanStatus]
+    since: Since | None = None
 
 
-def status(ledger: Handle, labels: Sequence[str]) -> StatusOutput:
+def status(ledger: Handle, labels: Sequence[str], pin: Path | None = None) -> StatusOutput:
     """A plan is ranked whole, whichever of its candidates are shown."""
     history, entries, known = look_up(ledger, labels, whole_plans=True, topics=[REVIEWS])
     newer = () if labels else dict.fromkeys(plan.advice for plan in history.newer_plans.values())
@@ -63,7 +66,11 @@ def status(ledger: Handle, labels: Sequence[str]) -> StatusOutput:
         ledger.notify(f"{history.no_plan}: `evidence plan FILE` freezes one", "note")
     shown, unreadable = {entry.label for entry in entries.values()}, ledger.folder.unreadable(history.objects())
     plans, alive = dict.fromkeys(entry.plan.name for entry in entries.values()), running(ledger)
-    return StatusOutput(plans={plan: _plan(history, plan, shown, unreadable, alive) for plan in plans})
+    ranked = {plan: _plan(history, plan, shown, unreadable, alive) for plan in plans}
+    if pin is None:
+        return StatusOutput(plans=ranked)
+    reached = {(plan, each.name): each.verdict for plan, status in ranked.items() for each in status.candidates}
+    return StatusOutput(plans=ranked, since=since(ledger, pin, labels, reached))
 
 
 def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRef], running: Set[str]) -> PlanStatus:

@@ -17,6 +17,8 @@ class Attested:
     output: dsse.Envelope
     result: str
     signer: str
+    """The writer's name."""
+    key: str
 
 
 def attest(ledger: Handle, candidate: str, out: Path | None) -> Attested:
@@ -28,4 +30,5 @@ def attest(ledger: Handle, candidate: str, out: Path | None) -> Attested:
         envelope = dsse.envelope(attestation.PAYLOAD_TYPE, json.dumps(statement).encode(), str(verifier), key)
     if out:
         outputs.write_file(out, json.dumps(envelope).encode() + b"\n")
-    return Attested(dsse.Envelope.model_validate(envelope), statement["predicate"]["result"], str(verifier))
+    signer, result = history.state.trust.label(verifier.name), statement["predicate"]["result"]
+    return Attested(dsse.Envelope.model_validate(envelope), result, signer, str(verifier))

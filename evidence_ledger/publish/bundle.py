@@ -10,6 +10,7 @@ from evidence_ledger.base.current import current_scan
 from evidence_ledger.base.destinations import check_files
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Output
+from evidence_ledger.base.siblings import Sibling
 from ledger.actions import bundling
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
@@ -17,6 +18,7 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.event import Event
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
+from ledger.state.siblings import in_words, siblings
 from ledger.wording import first_few
 from projections.documents.catalog import events_without_subjects
 from projections.documents.packet.campaign import reviews_of, superseding
@@ -34,12 +36,14 @@ class Identifiers(Output):
 
 
 class BundleOutput(Output):
-    """`evidence bundle --json`. `event` is null for a dry run, and `objects` is a count."""
+    """`evidence bundle --json`. `event` and `signer`, a writer's name, are null for a dry run. `objects` is a count."""
 
     event: str | None
     candidates: list[str]
     objects: int
     identifiers: Identifiers
+    siblings: list[Sibling]
+    signer: str | None
 
 
 def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run: bool) -> BundleOutput:
@@ -56,8 +60,13 @@ def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run:
     for kind, values in found.items():
         if values:
             ledger.notify(first_few(values, _SHOWN), f"{kind} in it")
+    if left_out := siblings(scanned.history, {entry.candidate.id for entry in held.entries.values()}):
+        ledger.notify(f"the bundle shows that it leaves out {in_words(left_out)}", "note")
+    made = bundling.bundle(writer, candidates, _further, out) if writer and out else None
     return BundleOutput(
-        event=bundling.bundle(writer, candidates, _further, out) if writer and out else None,
+        event=made.id if made else None,
+        signer=made.signer if made else None,
+        siblings=Sibling.listed(left_out),
         candidates=list(held.entries),
         objects=len(held.objects),
         identifiers=Identifiers(**{kind.lower().replace(" ", "_"): values for kind, values in found.items()}),

@@ -35,12 +35,14 @@ class ProjectCheckOutput(Output):
 
     `outdated` lists, by file, the places that an earlier release wrote in another way. They are no drift.
     `lacking` says which events this copy of the ledger is known to lack.
+    `unchecked` names the folder's other files, of which nothing is known.
     """
 
     files: list[str]
     drift: dict[str, str]
     outdated: dict[str, list[str]]
     lacking: list[str]
+    unchecked: list[str]
 
     @property
     def outcome(self) -> Outcome:
@@ -81,7 +83,13 @@ def check(ledger: Handle, out: Path, strict: bool) -> ProjectCheckOutput:
         else:
             outdated[name] = found.rewritten
             del drift[name]
-    return ProjectCheckOutput(files=list(files), drift=drift, outdated=outdated, lacking=[*map(str, known.lacks)])
+    return ProjectCheckOutput(
+        files=list(files),
+        drift=drift,
+        outdated=outdated,
+        lacking=[*map(str, known.lacks)],
+        unchecked=outputs.unchecked(out, [*files, *drift]),
+    )
 
 
 def _read_by_earlier_parsers(history: History) -> int:

@@ -1,13 +1,15 @@
-"""Checking a ledger, a bundle or a proof. An auditor has to trust what this loads, so it loads little."""
+"""Checking a ledger, a bundle, a proof or a report. An auditor has to trust what this loads, so it loads little."""
 
+import zipfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from evidence_ledger.base.destinations import check_pin
 from evidence_ledger.base.handle import Handle
-from evidence_ledger.base.keys import parse_key
+from evidence_ledger.base.keys import parse_key, with_names
 from evidence_ledger.base.output import Outcome, Output
+from evidence_ledger.base.siblings import Sibling
 from ledger.disk import git
 from ledger.disk.conflicts import ends_in_conflict
 from ledger.disk.folder import LedgerFolder
@@ -15,6 +17,7 @@ from ledger.disk.home import Home
 from ledger.errors import InputError
 from ledger.events.bodies.decisions import CandidatePruned
 from ledger.events.bodies.forecasts import FactsModeled
+from ledger.events.bodies.stamps import LogsStamped
 from ledger.state.history import History
 from ledger.state.ledger_state import LedgerState
 from ledger.tlog import checkpoint_file
@@ -34,7 +37,11 @@ class LogHead(Output):
 
 
 class VerifyOutput(Output):
-    """`evidence verify --json`. `result` is `no` if any answer is, else `inconclusive` if any is, else `yes`."""
+    """`evidence verify --json`. `result` is `no` if any answer is, else `inconclusive` if any is, else `yes`.
+
+    Only a report or an attestation has `follows` and `current`, only an attestation `signed`, and only a bundle
+    `siblings`. `writers` has the name of each log's writer.
+    """
 
     result: Literal["yes", "no", "inconclusive"]
     authentic: Answer
@@ -43,8 +50,14 @@ class VerifyOutput(Output):
     consistent: Answer
     complete: Answer
     supported: Answer
+    stamped: Answer
+    signed: Answer | None = None
+    follows: Answer | None = None
+    current: Answer | None = None
     owner: str | None
     logs: dict[str, LogHead]
+    writers: dict[str, str]
+    siblings: list[Sibling] = []
     notes: list[str]
 
     @property
@@ -56,28 +69,107 @@ class VerifyOutput(Output):
         return _OUTCOMES[self.result]
 
 
-def verify(ledger: Handle, trust: Sequence[str], pin: Path | None, deep: bool) -> VerifyOutput:
-    """Damage is an answer, not an error. The file of checkpoints, `pin`, is made or advanced only on a yes."""
-    if pin:
-        check_pin(ledger, pin)
-        if ends_in_conflict(pin):
-            raise InputError(f"{pin} has a git conflict: verify with each side's pin in turn, and keep the last")
-    keys, pinned = [parse_key(text) for text in trust], checkpoint_file.read_pins(pin) if pin else None
+def verify(
+    ledger: Handle,
+    trust: Sequence[str],
+    pin: Path | None,
+    deep: bool,
+    *,
+    path: Path | None = None,
+    extends: Sequence[Path] = (),
+    tsa_root: Path | None = None,
+) -> VerifyOutput:
+    """Damage is an answer, not an error. The file of checkpoints, `pin`, is made or advanced only on a yes.
+
+    `path` is a report or an attestation to check against `ledger`, or else what to check in its place.
+    """
+    received = None
+    if path and _is_about_a_ledger(path):
+        from evidence_ledger.publish.received import read
+
+        received = read(path)
+    elif path:
+        ledger = Handle(path, ledger.notify)
+    keys, pinned = [parse_key(text) for text in trust], _pinned(ledger, pin) if pin else None
     if not proofs.is_proof(ledger.path):
         check = _deep_check if deep else None
         found = verification.verify(ledger.path, ledger.home, keys, pinned, check, git.opened, _warnings)
-    elif pin or deep:
-        raise InputError(f"{ledger.path} is the proof of one event, and --pin and --deep need a ledger or a bundle")
+    elif pin or deep or extends or tsa_root or received:
+        raise InputError(
+            f"{ledger.path} is the proof of one event, and --pin, --deep and the other checks need a ledger or a bundle"
+        )
     else:
         found = proofs.verify_proof(ledger.path, ledger.home, keys)
+    found = _further(found, extends, tsa_root)
+    if received:
+        from evidence_ledger.publish.verify_file import answers
+
+        found = replace(found, answers=found.answers | answers(received, found, ledger.home))
     if pin and found.result == "yes":
         checkpoint_file.write_pins(pin, found.checkpoints)
+    if pin and not pinned:
+        made = "it has been made for next time" if found.result == "yes" else "it is made only when every answer is yes"
+        told = f"{pin} did not exist, so nothing was compared with it; {made}. --extends takes a file that must exist"
+        found = replace(found, notes=[*found.notes, told])
+    return _output(found)
+
+
+def _is_about_a_ledger(path: Path) -> bool:
+    """A page with an honest bundle appended is also a zip file. What a browser would show is checked as a report."""
+    return path.is_file() and ("htm" in path.suffix.lower() or not (zipfile.is_zipfile(path) or proofs.is_proof(path)))
+
+
+def _pinned(ledger: Handle, pin: Path) -> dict[str, bytes]:
+    from evidence_ledger.base.destinations import check_pin
+
+    check_pin(ledger, pin)
+    if ends_in_conflict(pin):
+        raise InputError(f"{pin} has a git conflict: verify with each side's pin in turn, and keep the last")
+    return checkpoint_file.read_pins(pin)
+
+
+def _further(
+    found: verification.Verification, extends: Sequence[Path], roots: Path | None
+) -> verification.Verification:
+    answers = dict(found.answers)
+    if extends and found.read:
+        from evidence_ledger.publish.extends import consistent
+
+        answers["consistent"] = consistent(answers["consistent"], extends, *found.read)
+    if roots and found.read:
+        from ledger.verify import stamps
+
+        answers["stamped"] = verification.Answer(*stamps.check(*found.read, roots))
+    elif roots:
+        answers["stamped"] = answers["objects"]  # which says why it was not checked
+    else:
+        unchecked = len(found.read[1].history.of(LogsStamped)) if found.read else 0
+        left = f"unchecked stamps: {unchecked:,}; " if unchecked else ""
+        told = f"{left}--tsa-root FILE checks timestamps against their authority's root"
+        answers["stamped"] = verification.Answer("not_asked", [told])
+    return replace(found, answers=answers)
+
+
+def _output(found: verification.Verification) -> VerifyOutput:
+    trust = found.read[1].state.trust if found.read else None
+    notes, more = [with_names(note, trust) for note in found.notes], {}
+    if found.read and found.read[0].bundle:
+        from ledger.state.siblings import in_words, siblings
+
+        left_out = siblings(found.read[1].history)
+        more["siblings"] = Sibling.listed(left_out)
+        notes += [f"this bundle leaves out {in_words(left_out)}"] if left_out else []
     return VerifyOutput(
         result=found.result,
-        **{question: Answer(answer=each.word, details=list(each.details)) for question, each in found.answers.items()},
+        **{
+            question: Answer(answer=each.word, details=[with_names(detail, trust) for detail in each.details])
+            for question, each in found.answers.items()
+        },
         owner=str(found.owner) if found.owner else None,
         logs={each.origin: LogHead(size=each.size, root=each.root.hex()) for each in found.checkpoints},
-        notes=list(found.notes),
+        writers={origin: listing.label for origin, listing in trust.logs.items()} if trust else {},
+        notes=notes,
+        **more,
     )
 
 

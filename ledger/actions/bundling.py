@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ledger import limits
 from ledger.disk import archive
@@ -18,6 +19,7 @@ from ledger.state.run import PlannedCandidate
 from ledger.tlog.merkle import leaf_hash
 from ledger.verify.full_scan import FullScan, ScannedLog
 from ledger.verify.verification import verified_scan
+from ledger.write.vouching import heads_to_sign
 from ledger.write.writer import Writer
 from store.objects import chunks_of
 
@@ -32,6 +34,12 @@ class Contents:
     objects: Sequence[ObjectRef]
 
 
+class Made(NamedTuple):
+    id: str
+    """Of the event that signs the logs."""
+    signer: str
+
+
 def contents(scanned: FullScan, labels: Collection[str], extras: Extras) -> Contents:
     history, entries = scanned.history, scanned.history.select(labels)
     scope = BundleScope.of(history, {entry.candidate.id for entry in entries.values()})
@@ -44,16 +52,17 @@ def contents(scanned: FullScan, labels: Collection[str], extras: Extras) -> Cont
     return Contents(entries, frozenset(event.id for event in events if event.content is not None), list(objects))
 
 
-def bundle(writer: Writer, labels: Collection[str], extras: Extras, out: Path) -> str:
-    """Sign every log's size and root, then write the archive. Returns the id of the event that signs them."""
+def bundle(writer: Writer, labels: Collection[str], extras: Extras, out: Path) -> Made:
+    """Sign every log's size and root, then write the archive."""
     folder = writer.folder
     with writer.commit() as commit:
         before = verified_scan(folder)
         chosen = sorted({entry.candidate.id for entry in before.history.select(labels).values()})
-        made = commit.add(BundleMade(candidates=chosen, logs=before.state.heads))
+        made = commit.add(BundleMade(candidates=chosen, logs=heads_to_sign(commit, before.state)))
     scanned = verified_scan(folder)
     archive.pack(out, _members(folder, scanned, contents(scanned, labels, extras), made))
-    return made
+    signed = next(event for event in scanned.events if event.id == made)
+    return Made(made, scanned.state.trust.label(signed.log))
 
 
 def _members(

@@ -1,10 +1,12 @@
 """A folder of projected documents: writing it, and finding where it has drifted from the ledger."""
 
 import difflib
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from ledger.disk.folder import MARKER
 from store import durable
 
 
@@ -42,6 +44,18 @@ def drift(folder: Path, files: Mapping[str, bytes], names: Collection[str]) -> d
                 "\n".join(difflib.unified_diff(old, new, name, f"{name} (from the ledger)", lineterm="")) + "\n"
             )
     return found
+
+
+def unchecked(folder: Path, checked: Collection[str]) -> list[str]:
+    """All else that lies there. A ledger, git's own folder and a link to a folder are named, and not gone through."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        inside = [Path(parent, name) for name in folders]
+        whole = [each for each in inside if each.name == ".git" or each.is_symlink() or (each / MARKER).is_file()]
+        folders[:] = [each.name for each in inside if each not in whole]
+        found += [f"{each.relative_to(folder).as_posix()}/" for each in whole]
+        found += [Path(parent, name).relative_to(folder).as_posix() for name in files]
+    return sorted(set(found).difference(checked))
 
 
 def _strays(folder: Path, files: Mapping[str, bytes], names: Collection[str]) -> Iterator[str]:

@@ -2,7 +2,8 @@
 
 import base64
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import Field, JsonValue
 
 from ledger.model import Model
@@ -34,3 +35,17 @@ def envelope(payload_type: str, payload: bytes, key_id: str, key: Ed25519Private
         payload=base64.b64encode(payload).decode(),
         signatures=[Signature(keyid=key_id, sig=base64.b64encode(signature).decode())],
     ).stored()
+
+
+def decoded(text: str) -> bytes:
+    """DSSE allows either of base64's alphabets. Raises ValueError."""
+    return base64.b64decode(text.replace("-", "+").replace("_", "/"), validate=True)
+
+
+def is_signed(signed: Envelope, signature: Signature, public: bytes) -> bool:
+    try:
+        data = signed_bytes(signed.payloadType, decoded(signed.payload))
+        Ed25519PublicKey.from_public_bytes(public).verify(decoded(signature.sig), data)
+    except (InvalidSignature, ValueError):
+        return False
+    return True

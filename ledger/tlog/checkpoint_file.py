@@ -9,6 +9,8 @@ from ledger.errors import InputError
 from ledger.tlog.note import Checkpoint
 from store import durable
 
+MOST_CHARACTERS = 64 * limits.MIB  # of some 300,000 logs
+
 _NOTE = re.compile("([^\n]+)\n[0-9]+\n[^\n]+\n\n(?:— [^\n]+\n)+")
 
 
@@ -17,7 +19,11 @@ def read_pins(path: Path) -> dict[str, bytes]:
     if not path.exists():
         return {}
     with path.open(encoding="utf-8-sig", errors="replace") as stream:  # text mode undoes a checkout's CRLF
-        text = stream.read(limits.MIB)
+        text = stream.read(MOST_CHARACTERS + 1)
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(
+            f"{path} is not a pin file: it is larger than the limit of {MOST_CHARACTERS // limits.MIB} MiB"
+        )
     pins, at = dict[str, bytes](), 0
     while at < len(text) or not pins:
         match = _NOTE.match(text, at)
@@ -31,3 +37,16 @@ def write_pins(path: Path, checkpoints: Iterable[Checkpoint]) -> None:
     notes = {checkpoint.origin: checkpoint.note for checkpoint in checkpoints}
     if notes != read_pins(path):
         durable.write(path, b"".join(notes.values()))
+
+
+def read_kept_pins(path: Path, founder: str) -> dict[str, bytes]:
+    """For a file that is only read. It must exist, and be of the ledger whose first log is `founder`."""
+    if not path.is_file():
+        raise InputError(f"there is no pin file {path}: `evidence verify --pin FILE` writes one")
+    try:
+        pins = read_pins(path)
+    except InputError:
+        raise InputError(f"{path} is empty, damaged or no pin file: give one that `verify --pin` wrote") from None
+    if founder not in pins:
+        raise InputError(f"{path} is another ledger's pin file, as it lacks the founder's log, {founder}")
+    return pins

@@ -16,6 +16,7 @@ from typing import Literal
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.errors import UPGRADE, DamageError
+from ledger.events.bodies.base import Head
 from ledger.events.bodies.trust import Redacted
 from ledger.state.bundle_scope import BundleScope
 from ledger.state.history import History
@@ -48,6 +49,8 @@ class Verification:
     owner: VerifierKey | None = None
     checkpoints: Sequence[Checkpoint] = ()
     notes: Sequence[str] = ()
+    read: tuple[LedgerFolder, FullScan] | None = None
+    """For further questions. None for a proof, and where a log is not authentic."""
 
     @property
     def result(self) -> Literal["yes", "no", "inconclusive"]:
@@ -101,7 +104,7 @@ def verify(
     elif deep is not None:
         answers["supported"] = Answer("inconclusive", ["not checked, because objects are absent or changed"])
     notes = [*found.notes, *_notes(folder, scanned), *warnings(folder, found, home)]
-    return Verification(answers, found.trust.owner, checkpoints, notes)
+    return Verification(answers, found.trust.owner, checkpoints, notes, (folder, scanned))
 
 
 def trusted(
@@ -144,27 +147,33 @@ def _extent(scanned: FullScan) -> str:
     return f"for {names} only, as of the logs that {bundle.event.log} signed for at {bundle.event.time}"
 
 
-def _consistent(found: LedgerState, pins: Mapping[str, bytes] | None) -> Answer:
-    problems, past = [gap.problem for gap in found.forks], {o: scan.checkpoint.size for o, scan in found.scans.items()}
-    for origin, note in (pins or {}).items():
+def pinned_heads(found: LedgerState, pins: Mapping[str, bytes]) -> tuple[dict[str, Head], list[str]]:
+    """The heads that the pinned checkpoints sign, and how the ledger fails to extend them."""
+    heads, problems = {}, []
+    for origin, note in pins.items():
         if origin not in found.trust.logs:
-            problems.append(f"logs/{origin}: it was pinned, and is not a log of this ledger")
+            problems.append(f"logs/{origin}: it was pinned, and has been removed or is not a log of this ledger")
             continue
         try:
             pinned = Checkpoint.open(note, found.trust.logs[origin].key)
+            heads[origin] = Head(size=pinned.size, root=pinned.root.hex())
         except ValueError as error:
             problems.append(f"logs/{origin}: the pinned checkpoint is not this log's key's: {error}")
             continue
         if wrong := found.disagreement(origin, pinned.size, pinned.root):
             problems.append(f"logs/{origin}: rolled back or rewritten since it was pinned: it {wrong}")
-        past[origin] = past.get(origin, 0) - pinned.size
+    return heads, problems
+
+
+def _consistent(found: LedgerState, pins: Mapping[str, bytes] | None) -> Answer:
+    heads, problems = pinned_heads(found, pins or {})
+    problems[:0] = [gap.problem for gap in found.forks]
+    past = sum(scan.checkpoint.size for scan in found.scans.values()) - sum(head.size for head in heads.values())
     if pins is None and not problems:
-        return Answer("not_asked", ["--pin FILE detects a ledger that was rolled back or rewritten"])
+        return Answer("not_asked", ["--extends or --pin detects a ledger that was rolled back or rewritten"])
     if not pins and not problems:
-        return Answer("not_asked", [f"nothing was pinned yet; events past the pin: {sum(past.values()):,}"])
-    return Answer.unless(
-        problems, f"each log extends its pinned checkpoint; events past the pin: {sum(past.values()):,}"
-    )
+        return Answer("not_asked", [f"nothing was pinned yet; events past the pin: {past:,}"])
+    return Answer.unless(problems, f"each log extends its pinned checkpoint; events past the pin: {past:,}")
 
 
 def _notes(folder: LedgerFolder, scanned: FullScan) -> Iterator[str]:

@@ -27,6 +27,7 @@ def statement(history: History, entry: PlannedCandidate) -> dict[str, Any]:
             "warnedTests": [name for name, advisory in open_gates.items() if advisory],
             "failedTests": [name for name, advisory in open_gates.items() if not advisory],
             "evidenceLedger": {
+                "versions": document.versions,
                 "logs": dict(history.heads),
                 "plan": document.plans[entry.plan.name],
                 "candidate": candidate,

@@ -7,7 +7,7 @@ from pydantic import Field
 from ledger.events.bodies.base import Head
 from ledger.model import Digest
 from projections.documents.models.base import Part
-from projections.documents.models.gates import Candidate, OtherRedactions, Plan
+from projections.documents.models.gates import Candidate, OtherRedactions, Plan, Versions
 
 
 class Digests(Part):
@@ -22,6 +22,7 @@ class Resource(Part):
 class Evidence(Part):
     """What in-toto has no key for, as the gate document has it."""
 
+    versions: Versions = Field(default=Versions(documents=1, rules=1), description="The first release left it out.")
     logs: dict[str, Head] = Field(description="Every log as the signer saw it, by origin.")
     plan: Plan
     candidate: Candidate

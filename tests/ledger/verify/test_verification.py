@@ -34,7 +34,7 @@ def test_each_question_has_its_own_answer(recorded, tmp_path):
     assert answers(recorded.run(*asked, "--json", home=tmp_path / "none"))["consistent"] == "not_asked"
     lines = recorded.run(*asked, home=tmp_path / "none").out.splitlines()
     questions = ("authentic", "objects", "trusted", "consistent", "complete", "supported")
-    assert [line.split()[:2] for line in lines] == [[question, "yes"] for question in questions]
+    assert [line.split()[:2] for line in lines] == [*([each, "yes"] for each in questions), ["stamped", "not"]]
     assert files_under(recorded.ledger) == before
     assert not (tmp_path / "none").exists()
 

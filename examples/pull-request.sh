@@ -1,0 +1,71 @@
+#!/bin/sh
+# The two jobs of pull-request.yml. Run it at the top of a checkout of the pull request, with the ledger in evidence/.
+#
+#   EVIDENCE_KEY=... pull-request.sh record BRANCH COMMAND...   runs `evidence COMMAND...`, and pushes what that recorded
+#   OWNER_KEY=...    pull-request.sh check BASE COMMENT         checks it against the checkout BASE, and writes COMMENT
+#
+# DOCUMENTS names the folder of projected documents, if they are committed. PIN names a pin file to check as well.
+set -eu
+export EVIDENCE_LEDGER=evidence
+
+as_ci() {
+  git -c user.name=evidence-ci -c user.email=evidence-ci@example.invalid "$@"
+}
+
+# A verdict, whichever it is, is no fault of the job. Only `gates` and `run` exit with 1 or 3 for one.
+whatever_the_verdict() {
+  "$@" || { code=$?; [ "$code" -eq 1 ] || [ "$code" -eq 3 ] || return "$code"; }
+}
+
+record() {
+  branch=${1:?the branch}
+  shift
+  : "${EVIDENCE_KEY:?the private half of a delegating key}"
+  status=0
+  # The runs are pushed however the command ends, or a crash would take its own evidence with it.
+  if [ "${1:?a command}" = run ]; then
+    whatever_the_verdict evidence "$@" || status=$?
+  else
+    evidence "$@" || status=$?
+  fi
+  if [ -n "${DOCUMENTS:-}" ]; then
+    { evidence project --out "$DOCUMENTS" && git add --all -- "$DOCUMENTS"; } || status=$?
+  fi
+  git add --all -- evidence
+  if ! git diff --cached --quiet; then
+    as_ci commit --quiet --message "Record evidence"
+    if ! git push --quiet origin "HEAD:refs/heads/$branch"; then
+      # The branch moved during the run. This job's log is its own, so the ledger merges.
+      as_ci pull --quiet --no-rebase --no-edit origin "refs/heads/$branch"
+      git push --quiet origin "HEAD:refs/heads/$branch"
+    fi
+  fi
+  return "$status"
+}
+
+check() {
+  base=${1:?a checkout of the base} comment=${2:?the file for the comment}
+  : "${OWNER_KEY:?the verifier key of the owner}"
+  echo "### ❌ The ledger could not be checked: see the job's log" > "$comment"
+  # What is checked is what merging would leave, so a branch need not be up to date.
+  [ -e "$base/.git" ] || { echo "$base is not a git checkout" >&2; return 2; }
+  commit=$(git -C "$base" rev-parse HEAD)
+  as_ci merge --quiet --no-edit "$commit"
+
+  status=0
+  set -- --trust "$OWNER_KEY" --extends "$base" --deep
+  [ -z "${PIN:-}" ] || set -- "$@" --extends "$PIN"
+  evidence verify "$@" || status=$?
+  [ -z "${DOCUMENTS:-}" ] || evidence project --out "$DOCUMENTS" --check || status=$?
+  changes=$(whatever_the_verdict evidence gates --format markdown --base "$base") || status=$?
+  {
+    [ "$status" -eq 0 ] || printf '%s\n\n' "### ❌ The ledger's check failed, so do not rely on these verdicts: see the job's log"
+    printf '%s\n' "$changes"
+  } > "$comment"
+  return "$status"
+}
+
+case ${1:-} in
+  record | check) "$@" ;;
+  *) echo "usage: $0 record BRANCH COMMAND... | check BASE COMMENT" >&2; exit 2 ;;
+esac

@@ -1,0 +1,107 @@
+"""The scripts in examples/, run on real git repositories as their jobs would run them."""
+
+import os
+import shlex
+import subprocess
+from uuid import uuid4
+
+import pytest
+import yaml
+
+from tests.support.handover import listed_secret, qualify
+from tests.support.shared_data import REPOSITORY
+from tests.support.team import git
+from tests.support.workspace import COMMAND, Workspace, failed_log, good_log
+
+EXAMPLES = REPOSITORY / "examples"
+ODD_BRANCH = "$(touch${IFS}made);`id`"
+
+
+class Forge:
+    """A repository whose main branch has a qualified candidate, and runners with nothing on them."""
+
+    def __init__(self, owner, folder):
+        self.owner, self.folder, self.origin = owner, folder, folder / "origin.git"
+        owner.plan()
+        qualify(owner)
+        self.secret = listed_secret(owner, "ci", "--delegating")
+        owner.run("project", "--out", "results")
+        owner.run("verify", "--pin", "seen.pin")
+        git(owner, "init", "--initial-branch=main")
+        git(owner, "add", "evidence", "results", "seen.pin")
+        git(owner, "commit", "-m", "Qualify")
+        git(owner, "clone", "--bare", ".", self.origin)
+        (folder / "bin").mkdir()
+        (folder / "bin/evidence").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
+        (folder / "bin/evidence").chmod(0o755)
+
+    def checkout(self, branch="main", *options):
+        runner = Workspace(self.folder / uuid4().hex)
+        git(runner, "clone", f"--branch={branch}", *options, self.origin.as_uri(), ".")
+        return runner
+
+    def script(self, runner, name, *arguments, **variables):
+        variables |= {"PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}", "PYTHONPATH": str(REPOSITORY)}
+        environment = {**os.environ, "EVIDENCE_HOME": str(runner.home), "OWNER_KEY": self.owner.owner, **variables}
+        command = ["sh", EXAMPLES / name, *arguments]
+        return subprocess.run(command, cwd=runner.folder, env=environment, capture_output=True, text=True)
+
+    def record(self, branch, log, runner=None, **variables):
+        runner = runner or self.checkout()
+        files = f"log={runner.write(log)}", f"score={runner.write({'value': 20, 'run': uuid4().hex})}"
+        arguments = "record", branch, "collect", "a", *files
+        done = self.script(runner, "pull-request.sh", *arguments, EVIDENCE_KEY=self.secret, **variables)
+        assert done.returncode == 0, done.stderr
+        return runner
+
+    def check(self, branch, base=None, **variables):
+        """The exit code, the job's log and the comment."""
+        runner, base = self.checkout(branch), base or self.checkout("main", "--depth=1").folder
+        done = self.script(runner, "pull-request.sh", "check", base, "../comment.md", **variables)
+        return done.returncode, done.stdout + done.stderr, (runner.folder.parent / "comment.md").read_text()
+
+
+@pytest.fixture
+def forge(workspace, tmp_path):
+    return Forge(workspace, tmp_path)
+
+
+def test_an_honest_failure_is_green_and_its_revert_is_red(forge):
+    job = forge.record(ODD_BRANCH, failed_log(1), DOCUMENTS="results")
+    code, log, comment = forge.check(ODD_BRANCH, DOCUMENTS="results", PIN="seen.pin")
+    assert code == 0 and "qualified → ❌ rejected" in comment, log
+    assert not [*forge.folder.rglob("made")]
+
+    git(job, "push", "origin", "HEAD:main")
+    git(job, "revert", "--no-edit", "HEAD")
+    git(job, "push", "origin", "HEAD:refs/heads/revert")
+    code, log, comment = forge.check("revert", DOCUMENTS="results")
+    assert (
+        code != 0 and "events were lost or rewritten" in log and comment.startswith("### ❌ The ledger's check failed")
+    )
+
+
+def test_a_branch_that_is_behind_or_moves_during_its_job_keeps_every_run(forge):
+    slow, other = forge.checkout(), forge.checkout()
+    forge.record("change", good_log(1))
+    forge.record("change", good_log(2), slow)
+    forge.record("main", failed_log(3), other)
+    code, log, comment = forge.check("change")
+    assert (code, comment.count("new run")) == (0, 2) and "rejected" in comment, log
+
+
+def test_a_mistyped_file_is_red(forge):
+    assert forge.check("main", PIN="seen.pim")[0] == 2
+    code, _, comment = forge.check("main", base="../bsae")
+    assert code == 2 and "could not be checked" in comment
+    runner = forge.checkout()
+    for pin, code in (("seen.pin", 0), ("seen.pim", 2)):
+        assert forge.script(runner, "audit.sh", "evidence", "results", pin).returncode == code
+    assert not (runner.folder / "seen.pim").exists()
+
+
+def test_no_expression_is_pasted_into_the_workflows_scripts():
+    jobs = yaml.safe_load((EXAMPLES / "pull-request.yml").read_text())["jobs"]
+    scripts = [step["run"] for job in jobs.values() for step in job["steps"] if "run" in step]
+    assert scripts and not any("${{" in script for script in scripts)
+    assert "secrets." not in yaml.safe_dump(jobs["check"])
