@@ -23,6 +23,7 @@ COMMANDS = {
         "plan": "Freeze a plan, or amend it",
         "collect": "Record a run from files",
         "pin": "Pin an upstream source or a model folder",
+        "stamp": "Have an RFC 3161 authority timestamp all that is recorded",
         "import": "Take in a document or an evidence folder, and audit it",
     },
     "Judge": {

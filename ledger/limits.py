@@ -30,6 +30,8 @@ STARTS_PER_COMMAND = 100  # of one candidate
 DRIFT_PROMPTS = 2000
 DRIFT_POSITIONS = 200_000  # prompts times tokens
 
+STAMP_BYTES = MIB  # an authority's reply
+ROOTS_BYTES = 8 * MIB
 PROOF_BYTES = 16 * MIB
 BUNDLE_FILES = 500_000
 BUNDLE_BYTES = 64 * 1024 * MIB  # unpacked

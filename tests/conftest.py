@@ -10,6 +10,7 @@ from tests.support.services.docker_engine import (
 )
 from tests.support.services.docker_front import docker_front  # noqa: F401
 from tests.support.services.nvml_stand_in import nvml_stand_in  # noqa: F401
+from tests.support.services.time_authority import authority  # noqa: F401
 from tests.support.workspace import Workspace
 
 settings.register_profile(

@@ -52,6 +52,7 @@ def roots_in(content: bytes) -> list[x509.Certificate]:
 class Token:
     """A granted timestamp. Until `check` has passed, nothing says who made it."""
 
+    reply: bytes
     response: TimeStampResponse
     at: str
     """In UTC, to the second."""
@@ -80,6 +81,7 @@ class Token:
             if not _is_for_timestamps(named[0]):
                 raise VerificationError("is signed with a certificate that lacks the critical purpose timeStamping")
             return cls(
+                reply,
                 response,
                 at=info.gen_time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z"),
                 accuracy_s=(info.accuracy and info.accuracy.seconds) or 0,

@@ -4,16 +4,20 @@ import re
 import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from random import Random
 from unittest import mock
 
+from collectors.pins.origins import time_authority
 from ledger import limits
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.disk.last_signed import last_signed
+from ledger.tlog.timestamp import Token
 from ledger.write import creation
 from tests.crashes import system
 from tests.crashes.disk import image_of, restore
+from tests.support.services.time_authority import Authority
 from tests.support.workspace import Workspace, good_log
 
 SECRET = "the words of a customer"
@@ -55,6 +59,16 @@ def append_over_leftovers(workspace):
     for path, data in signed.items():
         path.write_bytes(data)
     return command
+
+
+def stamp(workspace):
+    """The authority is asked once for each digest, so that its own writes are not among those that fail."""
+    workspace.run("init")
+    workspace.plan()
+    authority = Authority(workspace.folder.parent.parent / "authority")
+    ask = cache(lambda address, data: Token.over(data, authority.reply_to(data)))
+    workspace.run = mock.patch.object(time_authority, "timestamp", ask)(workspace.run)
+    return ["stamp", "--tsa", "http://127.0.0.1"]
 
 
 def redact_object(workspace):
@@ -117,7 +131,7 @@ def holding_the_secret(workspace):
     return [name for name, data in image_of(workspace.ledger).items() if SECRET.encode() in (data or b"")]
 
 
-SCENARIOS = [init, collect, append, append_over_leftovers, replace_object, redact_event, pull_anew, pull_onward]
+SCENARIOS = [init, collect, append, append_over_leftovers, replace_object, redact_event, pull_anew, pull_onward, stamp]
 
 
 @dataclass(frozen=True)

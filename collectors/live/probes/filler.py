@@ -1,4 +1,4 @@
-"""Dull prose for long prompts. It is drawn afresh each time, so that no prefix cache has seen it."""
+"""Dull prose for long prompts. Each has a seed of its own, so that no prefix cache has seen it."""
 
 import random
 
@@ -23,8 +23,8 @@ WORDS = [word.removesuffix(".") for choices in _SENTENCE for word in choices]
 class Filler:
     """An endless text, of which a longer start always holds a shorter one."""
 
-    def __init__(self) -> None:
-        self._random = random.Random()
+    def __init__(self, seed: str) -> None:
+        self._random = random.Random(seed)
         self._words: list[str] = []
 
     def words(self, count: int) -> list[str]:

@@ -1,13 +1,14 @@
 """What a probe is told of the server and the run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from collectors.live.interruption import Interruption
 from collectors.live.probes.attempt import AttemptError, Record
 from collectors.live.samplers.sampler import Peaks
+from ledger.plan.draws import Draws
 
 if TYPE_CHECKING:
     from collectors.parsers.records.load_record import Reading
@@ -39,6 +40,7 @@ class Target:
     """Told of each line that a load probe has added."""
     reference: bytes | None = None
     """For a drift probe: the stored record to compare with. Without one, it makes a recording of its own."""
+    draws: Draws = field(default_factory=Draws.unstamped)
     overhear: Callable[[str], None] = lambda said: None
     """Told what the server said of the failure that the next line holds. It may repeat a prompt, and is not stored."""
 

@@ -82,8 +82,13 @@ class Probing:
         return skipped | {name: reasons[schedule.is_due(plan, name, settled)] for name in waiting}
 
     def _target_for(self, name: str) -> Target:
-        inputs, reference = self.loaded.inputs[name], self.references.get(name)
-        return replace(self.target, inputs=inputs, reference=reference, overhear=partial(self.said.__setitem__, name))
+        return replace(
+            self.target,
+            inputs=self.loaded.inputs[name],
+            reference=self.references.get(name),
+            draws=self.target.draws.under(name),
+            overhear=partial(self.said.__setitem__, name),
+        )
 
     def _records(self, name: str) -> "closing[Generator[dict[str, JsonValue]]]":
         records = registry.records(self.loaded.as_written.probes[name], self._target_for(name))

@@ -1,4 +1,4 @@
-"""The one way that pins reach the network: bounded in time, size and retries, with each credential kept to its host."""
+"""How pins and stamps reach the network: bounded in time, size and retries, with each credential kept to its host."""
 
 import time
 from collections.abc import Mapping
@@ -136,11 +136,18 @@ def get(
     raise Unreachable(f"{url.host} redirects more than {REDIRECTS} times")
 
 
+def post(url: httpx.URL, timeouts: Timeouts, content: bytes, media_type: str, most_bytes: int) -> Response:
+    """It follows no redirect. A login in the address is sent as basic authentication."""
+    headers = {"Content-Type": media_type, "Accept-Encoding": "identity", "User-Agent": CLIENT}
+    return _retried(_Request(url, headers, None, most_bytes, content), timeouts, time.monotonic() + timeouts.whole_s)
+
+
 class _Request(NamedTuple):
     url: httpx.URL
     headers: Mapping[str, str]
     form: Mapping[str, str] | None
     most_bytes: int
+    content: bytes | None = None
 
 
 def _retried(request: _Request, timeouts: Timeouts, deadline: float) -> Response:
@@ -167,13 +174,14 @@ def _retried(request: _Request, timeouts: Timeouts, deadline: float) -> Response
 
 
 def _once(request: _Request, timeouts: Timeouts, deadline: float) -> Response:
-    url, headers, form, most = request
+    url, headers, form, most, content = request
     too_large = LimitError(f"it is larger than the limit of {spell_size(most)}")
     is_secure = url.scheme == "https"
     with httpx.stream(
-        "POST" if form else "GET",
+        "POST" if form or content else "GET",
         url,
         data=form,
+        content=content,
         headers=headers,
         timeout=timeouts.silence_s,
         trust_env=is_secure or not is_loopback(url),  # plain http to this machine must not go through a proxy

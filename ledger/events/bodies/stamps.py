@@ -7,6 +7,7 @@ from pydantic import StringConstraints
 
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import SignsHeads
+from ledger.model import Digest
 
 
 class LogsStamped(SignsHeads):
@@ -14,8 +15,9 @@ class LogsStamped(SignsHeads):
 
     kind = "logs.stamped"
 
+    seen: list[Digest] = []
+    """The `logs.seen` events with the heads of jobs' logs, which were stamped together with its own `logs`."""
     data: ObjectRef
-    """The bytes that were stamped."""
     reply: ObjectRef
     at: Annotated[str, StringConstraints(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$")]
     """The time in the reply, for readers that have no root to check it with."""

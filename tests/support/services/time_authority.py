@@ -12,6 +12,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from ledger.tlog.timestamp import request_for
+
 PEM = serialization.Encoding.PEM
 CONFIG = """
 [tsa]
@@ -75,6 +77,9 @@ class Authority:
         (self.folder / "query").write_bytes(query)
         files = ("-queryfile", "query", "-signer", "signer.pem", "-inkey", "signer.key", "-chain", "chain.pem")
         return openssl("ts", "-reply", "-config", "tsa.cnf", *files, cwd=self.folder, check=True).stdout
+
+    def reply_to(self, data):
+        return self.reply(request_for(data).as_bytes())
 
     @contextmanager
     def serving(self):

@@ -1,6 +1,5 @@
 """The boundary probe: is the context limit where it is said to be, to the token?"""
 
-import random
 import time
 from collections.abc import Iterator
 
@@ -49,8 +48,11 @@ def _attempt(check: str, probe: Boundary, target: Target, deadline: float, recor
     }[check]
     record |= {"sent_tokens": prompt, "max_tokens": output}
     # Text would not tokenize to an exact length. Ids drawn from plain prose are valid, and none is special.
-    ids = client.tokenize(target, {"prompt": " ".join(Filler().words(200)), "add_special_tokens": False}, deadline)
-    body: Record = {"prompt": [*random.choices(ids, k=prompt)], "max_tokens": output, "ignore_eos": True}
+    prose = " ".join(Filler(target.draws.under(check).seed).words(200))
+    ids = sorted(set(client.tokenize(target, {"prompt": prose, "add_special_tokens": False}, deadline)))
+    chosen = target.draws.choices(check, ids, prompt)
+    record |= target.draws.kept(check, ids, chosen)
+    body: Record = {"prompt": [*chosen], "max_tokens": output, "ignore_eos": True}
     try:
         usage = client.ask(target, "/v1/completions", body, deadline, _Completion).usage
     except AttemptError as error:

@@ -109,6 +109,8 @@ class _Levels:
             model=target.model,
             api_key=target.api_key,
             began=began,
+            draws=target.draws,
+            turn=len(self.reading.tries),
         )
         level, may_stop_early = self.reading.level, self.probe.is_search
         assert level

@@ -1,6 +1,5 @@
 """The needle probe: can the model find one sentence in a prompt that nearly fills its context?"""
 
-import secrets
 import time
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -14,6 +13,7 @@ from collectors.live.probes.filler import SENTENCE_WORDS, Filler
 from collectors.live.probes.reply import Reply, check_request
 from collectors.live.probes.target import Target
 from ledger.errors import InputError
+from ledger.plan.draws import DIGITS
 from ledger.plan.probes import Needle
 
 _QUESTION = "What is the secret number in the text above? Answer with the number only."
@@ -32,12 +32,12 @@ def inputs(probe: Needle, read: Read) -> None:
 
 def records(probe: Needle, target: Target) -> Iterator[Record]:
     yield head(probe, len(probe.depths) * probe.repeat)
-    for attempt, depth in product(range(1, probe.repeat + 1), probe.depths):
-        yield {"depth": depth, "attempt": attempt} | _attempt(depth, probe, target)
+    for number, (attempt, depth) in enumerate(product(range(1, probe.repeat + 1), probe.depths)):
+        yield {"depth": depth, "attempt": attempt} | _attempt(str(number), depth, probe, target)
 
 
-def _attempt(depth: float, probe: Needle, target: Target) -> Record:
-    secret, filler = str(10**7 + secrets.randbelow(9 * 10**7)), Filler()
+def _attempt(key: str, depth: float, probe: Needle, target: Target) -> Record:
+    secret, filler = "".join(target.draws.choices(key, DIGITS, 8)), Filler(target.draws.under(key).seed)
     reply, failure, aim, start = Reply(), None, None, time.monotonic()
     deadline = start + probe.timeout_s
     template = client.template_keys(probe.request)
@@ -52,7 +52,8 @@ def _attempt(depth: float, probe: Needle, target: Target) -> Record:
         _judge(reply, secret, aim)
     except AttemptError as error:
         failure = error
-    return {"aimed_tokens": aim, "ms": ms_since(start)} | reply.record(failure, probe.keep_text, target)
+    record: Record = {"aimed_tokens": aim, "ms": ms_since(start)}
+    return record | reply.record(failure, probe.keep_text, target) | target.draws.kept(key, DIGITS, secret)
 
 
 def _aim(probe: Needle, context: int) -> int:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import accumulate
 
 from collectors.live.probes.attempt import Record
+from collectors.live.probes.load.bodies import Body
 from ledger import limits
 from ledger.plan.load import ramp_requests
 from ledger.plan.probes import Load
@@ -19,11 +20,11 @@ _START_GAP_S = 0.002  # between streams, so that the client's own burst is not t
 _ARRIVALS_AT_ONCE = 32
 _FAILURES_ENDING_WARMUP = 8
 
-Exchange = Callable[[bytes, str, float], Awaitable[bool]]
+Exchange = Callable[[Body, str, float], Awaitable[bool]]
 
 
 class Arrivals:
-    def __init__(self, probe: Load, bodies: Iterator[bytes], exchange: Exchange) -> None:
+    def __init__(self, probe: Load, bodies: Iterator[Body], exchange: Exchange) -> None:
         self._probe, self._bodies, self._exchange = probe, bodies, exchange
         self.draining = asyncio.Event()
         self._answered = asyncio.Event()
@@ -88,7 +89,7 @@ class Arrivals:
             yield due, "cooldown"
             due += random.expovariate(rate)
 
-    async def _send(self, phase: str, body: bytes | None = None, due: float | None = None) -> None:
+    async def _send(self, phase: str, body: Body | None = None, due: float | None = None) -> None:
         due, is_measured = due or time.monotonic(), phase == "measured"
         if is_measured:
             self._unsent, self._open = self._unsent - 1, self._open + 1

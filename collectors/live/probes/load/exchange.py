@@ -10,6 +10,7 @@ import aiohttp
 
 from collectors.live.probes import responses
 from collectors.live.probes.attempt import AttemptError, Record
+from collectors.live.probes.load.bodies import Body
 from collectors.live.probes.load.job import SAID, Job
 from ledger import limits
 
@@ -41,7 +42,7 @@ class Exchanges:
         self._path = "/v1/chat/completions" if job.probe.is_chat else "/v1/completions"
         self._causes: set[str] = set()
 
-    async def make(self, body: bytes, phase: str, due: float) -> bool:
+    async def make(self, body: Body, phase: str, due: float) -> bool:
         """Writes one line, however it ends. Returns whether an answer came."""
         stream = responses.Stream()
         line: Record = {
@@ -52,7 +53,7 @@ class Exchanges:
         }
         try:
             async with asyncio.timeout(due + self._job.probe.timeout_s - time.monotonic()):
-                await self._receive(body, stream, line)
+                await self._receive(body.data, stream, line)
         except (AttemptError, aiohttp.ClientError, OSError, asyncio.CancelledError) as error:
             self._mark(line, "end")
             failure = _as_failure(error)
@@ -63,7 +64,7 @@ class Exchanges:
             if isinstance(error, asyncio.CancelledError):
                 raise
         finally:
-            self._write(line | {"finish_reason": stream.finish_reason} | dict(stream.usage or {}))
+            self._write(line | {"finish_reason": stream.finish_reason} | dict(stream.usage or {}) | body.kept)
         return "cause" not in line
 
     async def _receive(self, body: bytes, stream: responses.Stream, line: Record) -> None:

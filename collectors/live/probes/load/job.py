@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from ledger.plan.draws import Draws
 from ledger.plan.probes import Load
 
 SAID = "said"
@@ -35,3 +36,6 @@ class Job(BaseModel):
     api_key: str | None
     began: float
     """On the clock of `time.monotonic`, which a machine's processes share."""
+    draws: Draws
+    turn: int
+    """How many levels came before it, so that none repeats another's prompts."""
