@@ -14,6 +14,11 @@ def short(digest: str) -> str:
     return digest[:8]
 
 
+def writer_in_words(name: str, log: str) -> str:
+    """`alice (log-3f9a12c4)`. Two writers may have one name, and one without any goes by its log."""
+    return name if name == log[:12] else f"{name} ({log[:12]})"
+
+
 def spell(value: JsonValue) -> str:
     """`5,760`, `0.3` or `'ready'`. A float has 13 digits at most, which leaves out the noise of its arithmetic."""
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -36,6 +41,12 @@ def spell_range(low: JsonValue, high: JsonValue, unknown: str = "?") -> str:
 
 def spell_size(size: int) -> str:
     return f"{spell(size / MIB)} MiB"
+
+
+def spell_duration(seconds: int) -> str:
+    """Rounded down, to the largest unit that it has two of."""
+    size, unit = next((each for each in ((86_400, "day"), (3600, "hour")) if seconds >= 2 * each[0]), (60, "minute"))
+    return count(seconds // size, unit)
 
 
 def plural(noun: str, number: int) -> str:

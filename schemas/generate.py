@@ -12,7 +12,7 @@ from evidence_ledger.decide import promote, prune, redact, reparse, retract, rev
 from evidence_ledger.judge import check, compare, explain, fit_output, parse, status
 from evidence_ledger.plumbing import append, digest, log, objects
 from evidence_ledger.publish import bundle, export, project, proof, report, verify
-from evidence_ledger.record import collect, import_, init, new, pin, plan, run
+from evidence_ledger.record import collect, import_, init, new, pin, plan, run, stamp
 from evidence_ledger.share import sync, writers
 from projections.documents.models.by_file import MODELS
 
@@ -26,6 +26,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "run": MODELS["gates.json"],
     "run-dry-run": run.DryRunOutput,
     "pin": pin.PinOutput,
+    "stamp": stamp.StampOutput,
     "import-document": import_.ImportDocumentOutput,
     "import-folder": import_.ImportFolderOutput,
     "gates": MODELS["gates.json"],
@@ -55,7 +56,10 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "writer-add": writers.WriterAddOutput,
     "writer-list": writers.WriterListOutput,
     "writer-revoke": writers.WriterRevokeOutput,
+    "writer-pem": writers.WriterPemOutput,
     "owner-rotate": writers.OwnerRotateOutput,
+    "owner-add-recovery": writers.RecoveryAddOutput,
+    "owner-recover": writers.OwnerRotateOutput,
     "push": sync.SyncOutput,
     "pull": sync.SyncOutput,
     "append": append.AppendOutput,

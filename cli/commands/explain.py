@@ -57,7 +57,9 @@ def _explain_value(ledger: Handle, document: Path, pointer: str, as_json: bool) 
         say(f"{pointer} = {spell(found.output.value)}", bold=True)
         if not found.output.agrees:
             say(f"That is what the ledger gives. {document} says something else: it was edited, or is out of date.")
-        events = [(short(event.id), event.kind, fact_view.signature(event)) for event in found.leaf.events]
+        events = [
+            (short(event.id), event.kind, fact_view.signature(found.history, event)) for event in found.leaf.events
+        ]
         table(events or [("a fixed word of the format",)], indent=2)
         say()
         fact_view.show(ledger.folder, found.history, found.leaf.facts)

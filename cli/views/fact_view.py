@@ -22,8 +22,8 @@ from ledger.wording import count, short, spell
 from projections.judge.trace import Cited
 
 
-def signature(event: Event) -> str:
-    return f"signed by {event.log} at {event.time}"
+def signature(history: History, event: Event) -> str:
+    return f"signed by {event.log} ({history.state.trust.label(event.log)}) at {event.time}"
 
 
 def run_of(history: History, seen: Observed | Cited) -> Run | None:
@@ -48,7 +48,12 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
         shown, others = citations[:CITATIONS_SHOWN], citations[CITATIONS_SHOWN:]
         places = ", ".join(map(_place, shown)) + (f" and {count(len(others), 'more place')}" if others else "")
         table(
-            [*rows, ("event", f"{short(first.event.id)}, {signature(first.event)}"), ("cites", f"{file}, {places}")], 2
+            [
+                *rows,
+                ("event", f"{short(first.event.id)}, {signature(history, first.event)}"),
+                ("cites", f"{file}, {places}"),
+            ],
+            2,
         )
         say()
         if problem := folder.object_problem(file.object):

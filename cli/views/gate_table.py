@@ -6,7 +6,7 @@ import click
 
 from cli.views import load_view
 from cli.views.terminal import coloured, say, table
-from ledger.wording import count, short
+from ledger.wording import count, short, writer_in_words
 from projections.documents.models.gates import Amendment, Candidate, Gates, OtherCandidate, Run, Source
 from projections.report import load_table, notices
 
@@ -31,6 +31,9 @@ def show(document: Gates) -> None:
             say()
             say(f"Taken out of the plan {name}:", bold=True)
             table([(other.name, _other(other)) for other in plan.withdrawn], indent=2)
+        if plan.left_out:
+            say()
+            say(f"Of the plan {name}, {notices.left_out_in_words(name, plan)}", bold=True)
     if document.other_redactions:
         if document.candidates:
             say()
@@ -53,6 +56,8 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
     retractions = {retraction.run: retraction.reason for retraction in candidate.retracted}
     for run in candidate.runs:
         yield f"run {short(run.id)}", _run(run, retractions)
+    for run in (run for run in candidate.runs if not run.retracted):
+        yield from ((notice.kind, notice.text) for notice in notices.of_timing(run))
     for warning in notices.warnings(candidate):
         yield "warning", warning
     for pruning in candidate.pruned:
@@ -60,7 +65,8 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
         yield f"pruning {short(pruning.event)}", pruning.reason + undone
     for promotion in candidate.promotions:
         stale = f"; STALE: {notices.staleness_in_words(promotion)}" if promotion.stale else ""
-        yield f"promotion {short(promotion.event)}", f"on {promotion.time[:10]} by {promotion.log[:12]}{stale}"
+        writer = writer_in_words(promotion.writer, promotion.log)
+        yield f"promotion {short(promotion.event)}", f"on {promotion.time[:10]} by {writer}{stale}"
     for doubt in candidate.doubts:
         yield f"event {short(doubt.event)}", notices.doubt_in_words(doubt)
     for remark in candidate.disregarded:

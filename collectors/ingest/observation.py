@@ -11,6 +11,7 @@ from collectors.parsers.logs.engine import FIRST_TIME, LAST_TIME
 from ledger.events.bodies.base import File
 from ledger.events.bodies.runs import FactsObserved, Parser
 from ledger.plan.comparison import same
+from ledger.plan.figures import MADE_AT
 from ledger.plan.plan import Mode
 from ledger.plan.sources import Scope
 from ledger.state.run import PlannedCandidate, Run
@@ -57,10 +58,11 @@ class Observation:
 
     def is_copy_of(self, body: FactsObserved) -> bool:
         """A newer parser may read more than was recorded, and that makes it no other result."""
-        if body.fingerprint != self.reading.fingerprint or set(self.departures_from(body)) - {FIRST_TIME, LAST_TIME}:
+        times = {FIRST_TIME, LAST_TIME, f"{self.role}.{MADE_AT}"}
+        if body.fingerprint != self.reading.fingerprint or set(self.departures_from(body)) - times:
             return False
         unrecorded = {fact.name for fact in self.reading.facts} - body.by_name.keys()
-        return body.parser != self.parser or unrecorded <= {FIRST_TIME, LAST_TIME}
+        return body.parser != self.parser or unrecorded <= times
 
     def is_selected_otherwise_in(self, body: FactsObserved) -> bool:
         """One result, of which another revision of the plan asked other facts. `reparse` brings it up to date."""

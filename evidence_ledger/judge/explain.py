@@ -25,7 +25,7 @@ from ledger.state.run import Observed
 from ledger.verify.verification import verified_history
 from ledger.wording import short
 from projections import privacy, reasons
-from projections.documents import explanation, load_curves
+from projections.documents import explanation, load_curves, timing
 from projections.documents.models.gates import LoadCurve
 from projections.fit import modeled_facts
 from projections.judge import trace, verdicts
@@ -42,6 +42,7 @@ class ExplainedFact(Output):
     retracted: bool
     event: str
     signer: str
+    writer: str
     parser: Parser | None
     citations: list[CitedPlace]
     readable: bool
@@ -73,6 +74,7 @@ class SignedEvent(Output):
     id: str
     kind: str
     signer: str
+    writer: str
 
 
 class ExplainDocumentOutput(Output):
@@ -145,6 +147,12 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
         for evidence in [view.run.evidence[role]]
         for note in evidence.body.notes
     ]
+    notes += [
+        f"run {short(view.run.id)}: {timing.age_in_words(**older)} the plan was frozen"
+        for view in assessment.views
+        for older in (each.value for each in timing.older_than_plan(view.run))
+        if older["role"] in view.brought(about)
+    ]
     for name in dict.fromkeys(each.probe for each in failures if each.cause == "refused" and not each.error):
         if isinstance(probe := entry.plan.probes.get(name), Chat | Needle) and not probe.keep_text:
             notes.append(f"the server's message may repeat a prompt, so {name} keeps it only with keep_text = true")
@@ -169,7 +177,10 @@ def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValu
         pointer=pointer,
         value=leaf.value,
         agrees=agrees,
-        events=[SignedEvent(id=event.id, kind=event.kind, signer=history.signer(event)) for event in leaf.events],
+        events=[
+            SignedEvent(id=e.id, kind=e.kind, signer=history.signer(e), writer=history.state.trust.label(e.log))
+            for e in leaf.events
+        ],
         facts=[_described(folder, history, seen) for seen in leaf.facts],
     )
     return ExplainedValue(output, history, leaf, "inconclusive" if known.lacks else "holds" if agrees else "failed")
@@ -186,6 +197,7 @@ def _described(folder: LedgerFolder, history: History, seen: Observed | trace.Ci
         mode=run.mode if run else None,
         retracted=bool(run and run.retracted),
         event=seen.event.id,
+        writer=history.state.trust.label(seen.event.log),
         signer=history.signer(seen.event),
         parser=body.parser if body else None,
         citations=[CitedPlace(**place) for place in trace.citations([seen])],

@@ -11,6 +11,7 @@ from evidence_ledger.base.output import Outcome
 from ledger.errors import UpgradeError
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
+from ledger.state.siblings import siblings
 from ledger.verify.old_copy import Known
 from ledger.wording import count
 from projections import privacy
@@ -34,7 +35,7 @@ def gates(ledger: Handle, labels: Sequence[str], published: bool = False, partia
     alive = running(ledger)  # before the ledger is read too, or a run that ends just then would seem to have died
     history, entries, known = look_up(ledger, labels)
     disclose = privacy.published if published else privacy.in_full
-    document = gates_of(history, entries, disclose, ledger.folder.unreadable(history.objects()))
+    document = gates_of(history, entries, disclose, ledger.folder.unreadable(history.objects()), siblings(history))
     if not published and (alive := alive | running(ledger)):
         document = _with_running(document, {run.id for run in history.runs.values() if not run.finished} & alive)
     notes = [Note(text) for text in (*history.state.notes, *known.warnings)]
@@ -78,5 +79,6 @@ def look_up(
         entries = plans.select(labels) if labels else plans.entries()
         names = {entry.plan.name for entry in entries.values()} if whole_plans else ()
         needed = [*entries.values(), *(entry for entry in plans.entries().values() if entry.plan.name in names)]
-        history, known = doubted(ledger, index.history([*verdicts.ids_needed(plans, needed), *topics]))
+        left_out = [each for sibling in siblings(plans) for each in sibling.ids]
+        history, known = doubted(ledger, index.history([*verdicts.ids_needed(plans, needed), *left_out, *topics]))
     return history, entries, known

@@ -16,6 +16,7 @@ class LoggedEvent(Output):
 
     id: str
     log: str
+    writer: str
     index: int
     kind: str
     time: str
@@ -24,10 +25,11 @@ class LoggedEvent(Output):
     counts: bool
 
     @classmethod
-    def of(cls, event: Event, objection: str | None) -> Self:
+    def of(cls, event: Event, objection: str | None, state: LedgerState) -> Self:
         return cls(
             id=event.id,
             log=event.log,
+            writer=state.trust.label(event.log),
             index=event.number,
             kind=event.kind,
             time=event.time,

@@ -14,6 +14,8 @@ WITHOUT_DETAILS = "digests_without_details"
 """The fingerprints that the result would have with its rows taken out, or as a printed table."""
 TOKENS_SHORT = "output_tokens_short"
 """The tokens that a benchmark's answers lack of a length that was fixed, or that was claimed."""
+MADE_AT = "last_time"
+"""The date that a result bears. A log and GPU samples give their last time under the same name."""
 PASS_RATES = ("pass_rate", "pass_rate_low", "pass_rate_high")
 """Of a probe: the share that passed, and its two bounds."""
 DRIFT_COUNTS = ("planned", "passed", "failed")

@@ -1,7 +1,8 @@
 """Gate states as JSON: `PLAN/gates.json`, and what `evidence gates --json` prints."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ledger.events.bodies.base import ObjectRef
@@ -10,10 +11,12 @@ from ledger.events.event import Event, Signed
 from ledger.plan.expression import as_json
 from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Load
+from ledger.state import stamps
 from ledger.state.history import History
 from ledger.state.run import FactsEvent, PlannedCandidate, Run
+from ledger.state.siblings import Sibling
 from projections import privacy, reasons
-from projections.documents import ceilings, load_curves
+from projections.documents import ceilings, load_curves, timing
 from projections.documents.amendments import Amendment, Change, amendments
 from projections.documents.editions import VERSIONS
 from projections.documents.models.gates import Gates
@@ -67,9 +70,15 @@ def gates_of(
     entries: Mapping[str, PlannedCandidate],
     disclose: reasons.Disclosure = privacy.published,
     unreadable: Set[ObjectRef] = frozenset(),
+    left_out: Sequence[Sibling] = (),
 ) -> Gates:
     """The gate document of these candidates, each under its label."""
-    return GateDocument(history, disclose, unreadable).with_leaves(entries)[0]
+    return GateDocument(history, disclose, unreadable, left_out).with_leaves(entries)[0]
+
+
+def writer_of(history: History, event: Event) -> Traced:
+    listing = history.state.trust.logs[event.log]
+    return Traced(listing.label, [event, listing.listed_by])
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,8 @@ class GateDocument:
     history: History
     disclose: reasons.Disclosure
     unreadable: Set[ObjectRef] = frozenset()
+    left_out: Sequence[Sibling] = ()
+    """Not for a file, which is the same whether it is made from a ledger or from its bundle."""
 
     def of(self, entries: Mapping[str, PlannedCandidate]) -> Traced:
         revisions = {entry.plan.name: entry.revision for entry in entries.values()}
@@ -100,11 +111,13 @@ class GateDocument:
 
     def _plan(self, name: str) -> Traced:
         revision = self.history.plans[name][-1]
-        plan = {
+        plan: dict[str, Any] = {
             "revision": revision.id,
             "amendments": [self._amendment(amendment) for amendment in amendments(self.history, name)],
             "withdrawn": self._beside(verdicts.withdrawn(self.history, name)),
         }
+        if left_out := [{"name": each.name, "runs": each.runs} for each in self.left_out if each.plan == name]:
+            plan["left_out"] = left_out
         return Traced(plan, [revision.event])
 
     def _amendment(self, amendment: Amendment) -> Traced:
@@ -133,7 +146,7 @@ class GateDocument:
             "promotions": [self._promotion(each, assessment, verdict) for each in promotions],
             "gate_state": Traced(assessment.digest, verdict.events),
             "gates": {name: self._gate(entry, name, gate) for name, gate in assessment.gates.items()},
-            "runs": [_run(view, assessment) for view in assessment.views],
+            "runs": [self._run(view, assessment) for view in assessment.views],
             "doubts": [_remark(doubt.event, doubt.reason) for doubt in assessment.doubts],
             "before_amendments": [
                 Traced(
@@ -156,6 +169,30 @@ class GateDocument:
             described = self._other(self._assessment(baseline.entry))
             candidate["baseline"] = Traced({**described.value, "amended": amended_too}, described.events)
         return Traced(candidate, [entry.revision.event])
+
+    @cached_property
+    def _stamps(self) -> dict[str, stamps.Stamp]:
+        return stamps.standing(self.history)
+
+    def _run(self, view: RunView, assessment: verdicts.Assessment) -> Traced:
+        run = view.run
+        described = {
+            "id": run.id,
+            "mode": run.mode,
+            "log": run.started.event.log,
+            "writer": writer_of(self.history, run.started.event),
+            "time": run.started.event.time,
+            "status": Traced(verdicts.run_status(view), run.events()),
+            "retracted": Traced(bool(run.retracted), run.events()),
+            "sources": _sources(run, assessment),
+            "warnings": [Traced(text, [view.entry.revision.event], [s]) for text, s in ceilings.cannot_fail(view)],
+        }
+        optional = {
+            "load": load_curves.curves(view),
+            "stamp": timing.stamp_before(run, self.history, self._stamps),
+            "older_than_plan": [*timing.older_than_plan(run)],
+        }
+        return Traced(described | {key: value for key, value in optional.items() if value}, [run.started.event])
 
     def _beside(self, entries: Iterable[PlannedCandidate]) -> list[Traced]:
         """Candidates that have runs and are not being asked about, so that their failures stay in sight."""
@@ -183,6 +220,7 @@ class GateDocument:
             "event": event.id,
             "time": event.time,
             "log": event.log,
+            "writer": writer_of(self.history, event),
             "reason": body.reason,
             "gate_state": body.gate_state,
             "stale": Traced(promotion.stale, [event, *verdict.events]),
@@ -293,9 +331,8 @@ def _pruning(pruning: verdicts.Pruning) -> Traced:
     return Traced(described, [pruned.event])
 
 
-def _run(view: RunView, assessment: verdicts.Assessment) -> Traced:
-    run = view.run
-    sources = {
+def _sources(run: Run, assessment: verdicts.Assessment) -> dict[str, Traced]:
+    return {
         role: Traced(
             {
                 "object": str(evidence.body.file.object),
@@ -316,19 +353,6 @@ def _run(view: RunView, assessment: verdicts.Assessment) -> Traced:
         )
         for role, evidence in sorted(run.evidence.items())
     }
-    described = {
-        "id": run.id,
-        "mode": run.mode,
-        "log": run.started.event.log,
-        "time": run.started.event.time,
-        "status": Traced(verdicts.run_status(view), run.events()),
-        "retracted": Traced(bool(run.retracted), run.events()),
-        "sources": sources,
-        "warnings": [Traced(text, [view.entry.revision.event], [seen]) for text, seen in ceilings.cannot_fail(view)],
-    }
-    if curves := load_curves.curves(view):
-        described["load"] = curves
-    return Traced(described, [run.started.event])
 
 
 def _scope(evidence: FactsEvent) -> dict[str, Any]:

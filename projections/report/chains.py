@@ -40,12 +40,14 @@ class Chains:
         self._rows: dict[Row, int] = {}
 
     def data(self) -> dict[str, Any]:
+        logs = dict(sorted(self._history.state.trust.logs.items()))
         return {
             "chains": self._chains,
             "events": [*self._events.values()],
             "sources": [*self._sources.values()],
             "rows": [*self._rows],
-            "keys": {origin: str(log.key) for origin, log in sorted(self._history.state.trust.logs.items())},
+            "keys": {origin: str(log.key) for origin, log in logs.items()},
+            "writers": {origin: log.label for origin, log in logs.items()},
         }
 
     def claim(self, title: str, events: Iterable[Event], facts: Iterable[str] = (), **more: Any) -> str:

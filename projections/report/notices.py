@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from ledger.pointers import pointer_to
+from ledger.state import siblings
 from ledger.state.history import NO_PLAN, NO_READABLE_PLAN
-from ledger.wording import count, short
+from ledger.wording import count, short, writer_in_words
 from projections import reasons
-from projections.documents import amendments
+from projections.documents import amendments, timing
 from projections.documents.models.gates import (
     Baseline,
     Candidate,
@@ -16,6 +17,7 @@ from projections.documents.models.gates import (
     Gate,
     Gates,
     OtherCandidate,
+    Plan,
     Promotion,
     Remark,
     Run,
@@ -24,6 +26,7 @@ from projections.documents.models.gates import (
 from projections.judge.verdicts import Verdict
 
 UNTIL_RETRACTED = "which keeps the candidate from qualifying until it is retracted"
+LEFT_OUT = "left out"
 
 _Item = TypeVar("_Item")
 
@@ -39,7 +42,7 @@ class Notice(NamedTuple):
 def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
     candidate, root = document.candidates[label], pointer_to("/candidates", label)
     for promotion, at in _placed(candidate.promotions, f"{root}/promotions"):
-        text = f"by {promotion.log[:12]} at gate state {short(promotion.gate_state)}"
+        text = f"by {writer_in_words(promotion.writer, promotion.log)} at gate state {short(promotion.gate_state)}"
         if promotion.stale:
             text += f"; {staleness_in_words(promotion)}"
         if promotion.reason:
@@ -74,6 +77,22 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
     for run, at in _placed(candidate.runs, f"{root}/runs"):
         if not run.retracted:
             yield from _of_run(run, at)
+            yield from of_timing(run, at)
+
+
+def of_timing(run: Run, at: str = "") -> Iterator[Notice]:
+    """Which came first, the run or the plan."""
+    if stamp := run.stamp:
+        plan = f"revision {short(stamp.revision)} of the plan, amended since," if stamp.amended_since else "the plan"
+        text = (
+            f"run {short(run.id)} drew its prompts from stamp {short(stamp.event)}, which says that {plan} existed by "
+            f"{stamp.time}. That is not checked here: `evidence verify --tsa-root FILE` checks that it came first"
+        )
+        yield Notice("unchecked stamp", text, f"{at}/stamp")
+    if older := run.older_than_plan:
+        files = ", and ".join(timing.age_in_words(**each.as_json()) for each in older)
+        text = f"run {short(run.id)}: {files} the plan was frozen"
+        yield Notice("older than the plan", text, f"{at}/older_than_plan")
 
 
 def of_plan(document: Gates, name: str) -> Iterator[Notice]:
@@ -83,6 +102,13 @@ def of_plan(document: Gates, name: str) -> Iterator[Notice]:
         yield Notice("amendment", "; ".join(changes), at, amendment.time)
     for other, at in _placed(plan.withdrawn, f"{root}/withdrawn"):
         yield Notice("withdrawal", _other(other), at)
+    if plan.left_out:
+        yield Notice(LEFT_OUT, left_out_in_words(name, plan), f"{root}/left_out")
+
+
+def left_out_in_words(name: str, plan: Plan) -> str:
+    others = (siblings.Sibling(name, each.name, frozenset(), each.runs) for each in plan.left_out)
+    return f"this bundle leaves out {siblings.in_words(others)}"
 
 
 def of_ledger(document: Gates) -> Iterator[Notice]:

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
+from ledger.state.siblings import siblings
 from ledger.wording import count, plural, short
 from projections import privacy
 from projections.documents.gate_document import GateDocument
@@ -25,7 +26,7 @@ from projections.report.stored import Stored
 def render(history: History, entries: Mapping[str, PlannedCandidate], stored: Stored) -> bytes:
     """`history` is a verified one, so every object that was not redacted is there."""
     chains = Chains(history, stored)
-    document, leaves = GateDocument(history, privacy.published).with_leaves(entries)
+    document, leaves = GateDocument(history, privacy.published, left_out=siblings(history)).with_leaves(entries)
     plain = document.as_json()
     sections = [
         candidates.section(history, label, verdicts.assess(history, entry), chains, stored)
@@ -76,7 +77,7 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(short=short, counted=count, plural=plural)
+    environment.globals.update(short=short, counted=count, plural=plural, LEFT_OUT=notices.LEFT_OUT)
     page = environment.get_template("page.html").render(context, data=Markup(data))
     return page.encode(errors="replace")
 

@@ -121,8 +121,13 @@ def sharing(workspace, printed):
     printed("writer", "revoke", "bench", "--reason", "retired", shape="writer-revoke")
     printed("writer", "list", shape="writer-list")
     printed("owner", "rotate", shape="owner-rotate")
+    printed("writer", "pem", shape="writer-pem")
+    safe = workspace.home.with_name("safe")
+    key = printed("writer", "new", shape="writer-new", home=safe)["key"]
+    printed("owner", "add-recovery", key, shape="owner-add-recovery")
     printed("push", "remote")
     printed("pull", "remote", "--ledger", "copy")
+    printed("owner", "recover", "--ledger", "copy", shape="owner-recover", home=safe)
 
 
 def running(workspace, printed):
@@ -142,7 +147,7 @@ def comparing(workspace, printed):
     assert printed("status", "upgrade")["plans"]["upgrade"]["best"]
 
 
-def test_what_each_command_prints_fits_its_schema(tmp_path):
+def test_what_each_command_prints_fits_its_schema(tmp_path, authority):
     workspace, seen = Workspace(tmp_path), set()
 
     def printed(*arguments, shape=None, home=None):
@@ -155,6 +160,7 @@ def test_what_each_command_prints_fits_its_schema(tmp_path):
 
     for steps in (recording, judging, publishing, deciding, comparing, sharing, running):
         steps(workspace, printed)
+    printed("stamp", "--tsa", authority.url)
     assert seen == generate.OUTPUTS.keys()
 
 

@@ -43,5 +43,7 @@ def keys_in(node, place=""):
 
 def test_the_sample_of_format_1_has_every_kind_of_its_release_and_a_body_that_is_erased(tmp_path):
     events = Workspace(tmp_path).run("log", "--ledger", FIXTURES / "format-1", "--json").json["events"]
-    assert {event["kind"] for event in events} == {*KINDS, "x.note"} - {"plan.newer"}
+    later = {"plan.newer", "writer.delegating", "jobs.submitted", "recovery.added", "owner.recovered"}
+    later |= {"logs.seen", "logs.stamped"}
+    assert {event["kind"] for event in events} == {*KINDS, "x.note"} - later
     assert [event["kind"] for event in events if event["body"] is None] == ["x.note"]

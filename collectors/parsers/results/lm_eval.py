@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.results import json_values
-from collectors.parsers.results.aggregations import Location, agrees, is_finite
+from collectors.parsers.results import dates, json_values
+from collectors.parsers.results.aggregations import Location, Match, agrees, is_finite
 from collectors.parsers.results.findings import Findings, check_selectors
 from collectors.parsers.results.json_values import brief
 from ledger import limits
 from ledger.errors import InputError
+from ledger.plan.figures import MADE_AT
 from ledger.plan.sources import Source
 
 TASK_FACTS = 2000
@@ -37,6 +38,7 @@ def parse(stream: BinaryIO, source: Source) -> list[ParseResult]:
             findings.add(name, *given)
         else:
             findings.omit(name, f"the file has no {location[-1]}")
+    dates.add_latest(findings, [Match(("date",), root.get("date"))])
     # Groups come first, so that a limit on facts costs only their subtasks.
     tasks = sorted(_members(root, "results"), key=lambda task: (task not in _members(root, "groups"), task))
     for task in tasks:
@@ -147,10 +149,10 @@ def _items(value: Any) -> list[Any]:
 
 FORMAT = Format(
     "lm-eval",
-    2,
+    3,
     parse,
     recognises,
-    ("model", *_TEXTS, "*.*"),
+    ("model", *_TEXTS, MADE_AT, "*.*"),
     options=frozenset({"facts"}),
     most_bytes=limits.JSON_BYTES,
     check=check_selectors,

@@ -17,6 +17,7 @@ CandidateId = Annotated[Digest, Field(description="The digest of a candidate's r
 RevisionId = Annotated[Digest, Field(description="The id of the event that froze a revision of the plan.")]
 Time = Annotated[str, Field(description="When the event was written, by its writer's clock.")]
 Log = Annotated[str, Field(description="The id of the log that holds the event.")]
+Writer = Annotated[str, Field(description="The name under which the owner listed that log, or words for it.")]
 Object = Annotated[str, Field(description="The address of a stored file.")]
 
 
@@ -52,6 +53,7 @@ class Promotion(Part):
     event: EventId
     time: Time
     log: Log
+    writer: Writer = ""
     reason: str | None
     gate_state: Digest = Field(description="The digest of the gate state that the approver saw.")
     stale: bool = Field(description="A stale promotion no longer holds.")
@@ -165,16 +167,36 @@ class LoadCurve(Part):
     capacity: int | float | None = Field(description="Null where none was shown.")
 
 
+class Stamp(Part):
+    """A timestamp of the plan, on which the run's random prompts depend. Only `verify --tsa-root` checks it."""
+
+    event: EventId
+    time: str = Field(description="As the stamp's writer recorded it.")
+    revision: RevisionId
+    amended_since: bool = Field(description="If so, the stamp says nothing of the plan as it now stands.")
+
+
+class OlderFile(Part):
+    """A file that is older, by its own clock, than the revision under which its run began."""
+
+    role: str
+    time: str = Field(description="Its last, as it has it: often with no zone, and in vLLM's log with no year.")
+    by_at_least_s: int = Field(description="In whichever zone and year that time may be.")
+
+
 class Run(Part):
     id: RunId
     mode: Mode
     log: Log
+    writer: Writer = ""
     time: Time
     status: Literal[RunStatus, "running"] = Field(description="Only a command says `running`, and never a file.")
     retracted: bool
     sources: dict[str, Source] = Field(description="By role.")
     warnings: list[str] = Field(description="For people. Their wording may change.")
     load: dict[str, LoadCurve] = Field(default={}, description="By probe. Absent if there is none.")
+    stamp: Stamp | None = Field(default=None, description="Absent if there is none.")
+    older_than_plan: list[OlderFile] = Field(default=[], description="Absent if empty.")
 
 
 class EarlierVerdict(Part):
@@ -225,10 +247,18 @@ class Candidate(Part):
     baseline: Baseline | None = None
 
 
+class LeftOut(Part):
+    """A candidate of the plan whose evidence is not in this bundle."""
+
+    name: str
+    runs: int = Field(description="Of any recipe that has had the name, retracted ones included.")
+
+
 class Plan(Part):
     revision: RevisionId
     amendments: list[Amendment]
     withdrawn: list[OtherCandidate] = Field(description="The candidates that amendments took out.")
+    left_out: list[LeftOut] = Field(default=[], description="Only `gates` on a bundle says it, and never a file.")
 
 
 class Versions(Part):

@@ -19,6 +19,7 @@ from projections.documents.models.gates import (
     Plan,
     RunId,
     Time,
+    Writer,
 )
 from projections.judge.ranking import Gap
 
@@ -72,6 +73,7 @@ class Review(Part):
     event: EventId
     time: Time
     log: Log
+    writer: Writer = ""
     implementer: str
     reviewer: str
     independent: bool = Field(description="Whether the two names differ. Both are only declared.")

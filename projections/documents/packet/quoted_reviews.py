@@ -2,6 +2,7 @@
 
 from ledger.events.bodies.reviews import Remark, Source
 from ledger.events.facts import Citation, Fact
+from projections.documents.gate_document import writer_of
 from projections.documents.packet.campaign import Campaign, Review, in_force, superseding
 from projections.judge.trace import Cited, Traced
 
@@ -45,6 +46,7 @@ def _review(campaign: Campaign, review: Review) -> Traced:
         "event": review.id,
         "time": review.event.time,
         "log": review.event.log,
+        "writer": writer_of(campaign.history, review.event),
         "implementer": body.implementer,
         "reviewer": body.reviewer,
         "independent": body.independent,

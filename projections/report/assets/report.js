@@ -1,6 +1,6 @@
 "use strict";
 // Text from the ledger enters the page only as text nodes.
-const { chains, events, sources, rows, keys } = JSON.parse(document.getElementById("evidence").textContent);
+const { chains, events, sources, rows, keys, writers } = JSON.parse(document.getElementById("evidence").textContent);
 const dialog = document.querySelector("dialog");
 const SIGNS = { passed: "✓", failed: "✕", missing: "?", not_run: "–" };
 const LISTED = 12;
@@ -32,7 +32,7 @@ function eventStep(at) {
     "Signed event",
     node("p", "", node("b", "", kind), ` at ${time}, number ${index} in its log`),
     quiet("id ", node("code", "", id)),
-    quiet("key ", node("code", "", keys[log])),
+    quiet(`by ${writers[log]}, with the key `, node("code", "", keys[log])),
   );
 }
 

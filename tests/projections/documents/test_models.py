@@ -48,7 +48,7 @@ def stray(monkeypatch, module, builder):
 @pytest.mark.parametrize(
     ("module", "builder", "options", "model"),
     [
-        (gate_document, "_run", [], "Gates"),
+        (gate_document, "_sources", [], "Gates"),
         (review_dialect, "_request", [], "ReviewPacket"),
         (strict_dialect, "_tool", ["--strict"], "StrictPacket"),
         (qualification, "_hardware", [], "Qualification"),
@@ -68,7 +68,7 @@ def test_a_builder_that_strays_publishes_nothing(workspace, monkeypatch, module,
 def test_a_statement_that_strays_is_not_signed(workspace, monkeypatch):
     workspace.plan()
     workspace.collect(log=good_log())
-    stray(monkeypatch, gate_document, "_run")
+    stray(monkeypatch, gate_document, "_sources")
     with pytest.raises(ValidationError, match="stray"):
         workspace.run("attest", "a", "--out", "a.json")
     assert not (workspace.folder / "a.json").exists()

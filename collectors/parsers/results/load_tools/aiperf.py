@@ -125,6 +125,8 @@ TOOL = Tool(
     },
     latencies={name: At(metric, "ms") for name, metric in aiperf_rows.LATENCIES.items()},
     finish=_finish,
+    date="end_time",
+    version=2,
     derived=(*_SETTINGS, "burstiness", CANCELLED),
     rows=Rows(aiperf_rows.claims, aiperf_rows.summarise, aiperf_rows.start),
     same_in_every_form=("completed", *(f"{name}_e2el_ms" for name in ("mean", "std", "median", "p90", "p99"))),

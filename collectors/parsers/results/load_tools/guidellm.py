@@ -127,6 +127,8 @@ TOOL = Tool(
     },
     levels=_levels,
     finish=_finish,
+    date="end_time",
+    version=2,
     derived=("burstiness",),
 )
 FORMAT = format_of(TOOL)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import BinaryIO
 
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.results import json_values
+from collectors.parsers.results import dates, json_values
 from collectors.parsers.results.aggregations import Aggregate
 from collectors.parsers.results.findings import Findings, check_selectors
 from collectors.parsers.results.load_tools import figures, pieces
@@ -14,6 +14,7 @@ from collectors.parsers.results.load_tools.level import Level
 from collectors.parsers.results.load_tools.tool import Tool
 from ledger import limits
 from ledger.plan.benchmarks import INCOMPLETE, LEVEL_PATTERNS, LEVELS
+from ledger.plan.figures import MADE_AT
 from ledger.plan.sources import Source
 
 _LOST = {"failed": "failed", INCOMPLETE: "were broken off"}
@@ -31,7 +32,7 @@ def format_of(tool: Tool) -> Format:
         tool.version,
         partial(_parse, tool),
         partial(pieces.recognises, tool),
-        facts=(*tool.texts, *plain, *of_levels),
+        facts=(*tool.texts, *([MADE_AT] if tool.date else []), *plain, *of_levels),
         options=frozenset({"facts"}),
         layout="json-lines",
         most_bytes=limits.JSON_BYTES,
@@ -60,6 +61,7 @@ def _read(tool: Tool, piece: pieces.Piece, source: Source) -> ParseResult:
         for level in levels.values():
             tool.finish(level)
         figures.add_texts(tool, [*levels.values()])
+        dates.add_latest(findings, filter(None, (level.at(tool.date) for level in levels.values())))
     for name, level in levels.items():
         _add_level(level, f"{name}." if len(levels) > 1 else "")
     if len(levels) > 1:

@@ -54,6 +54,8 @@ class Tool:
     optional: Mapping[str, At]
     finish: Callable[[Level], None]
     """Checks what the tables found, and adds the `derived` facts."""
+    date: str = ""
+    """The path of the time when a level ended."""
     derived: Sequence[str] = ()
     latencies: Mapping[str, At] = field(default_factory=dict)
     """Each is an object of statistics."""

@@ -53,7 +53,7 @@ def _audit_rows(result: dict[str, Any], level: Level) -> dict[str, float]:
 TOOL = Tool(
     VLLM_BENCH,
     "vllm bench serve",
-    version=2,
+    version=3,
     claims=lambda result: any(not isinstance(result.get(key, {}), dict) for key in ("completed", "request_throughput")),
     marks=(re.compile(r'"model_id"\s*+:'), re.compile(r'"(?:request_throughput|total_input_tokens)"\s*+:')),
     texts={"model": "model_id", "tokenizer": "tokenizer_id", "backend": "backend"},
@@ -62,6 +62,7 @@ TOOL = Tool(
     optional={name: At(name) for name in _OPTIONAL} | {"request_goodput": At("request_goodput request_goodput:")},
     flat_latencies={name: name for name in bench_rows.LATENCIES},
     finish=_finish,
+    date="date",
     derived=(TOKENS_SHORT,),
     printed=Printed(lambda table: not table.is_sglangs),
     same_in_every_form=_IN_EVERY_TABLE,
