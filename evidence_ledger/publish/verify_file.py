@@ -22,12 +22,13 @@ from ledger.schemas import dsse
 from ledger.state.bundle_scope import BundleScope
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
+from ledger.state.siblings import in_words, siblings
 from ledger.state.trust import ListedLog, Trust
 from ledger.verify.as_of import as_of, is_within
 from ledger.verify.full_scan import FullScan
 from ledger.verify.old_copy import known_of
 from ledger.verify.verification import Answer, Verification
-from ledger.wording import count, first_few
+from ledger.wording import count, first_few, short
 from projections.documents import attestation, editions
 from projections.documents.gate_document import gates_of
 from projections.documents.models.gates import Gates
@@ -166,7 +167,9 @@ class _Check:
         events = count(sum(head.size for head in file.heads.values()), "event")
         differences = [] if file.made_by else self._differences()
         if not differences and not file.made_by:
-            return Answer("yes", [f"it is what the {events} that it names give for {first_few([*self.entries], 5)}"])
+            left_out = [] if self.folder.bundle else siblings(self.then.history, self.ids)  # a bundle has its own note
+            told = f"it is what the {events} that it names give for {first_few([*self.entries], 5)}"
+            return Answer("yes", [told, *([f"it leaves out {in_words(left_out)}"] if left_out else [])])
         if unsettled := list(self._why_verdicts_are_unknown()):
             return Answer("inconclusive", [*unsettled, *differences])
         if wrong := list(self._wrong_verdicts()):
@@ -280,13 +283,15 @@ def _verdicts_in(document: Gates) -> dict[str, str]:
         beside += [*each.earlier_recipes, *each.other_plans, *filter(None, [each.baseline])]
     own = {each.id: each.plan for each in document.candidates.values()}
     return {label: each.verdict for label, each in document.candidates.items()} | {
-        f"{each.plan}/{each.name} ({each.id[:8]})": each.verdict for each in beside if own.get(each.id) != each.plan
+        f"{each.plan}/{each.name} ({short(each.id)})": each.verdict for each in beside if own.get(each.id) != each.plan
     }
 
 
 def _lesser_changes(then: Gates, now: Gates) -> Iterator[str]:
     for label, old in then.candidates.items():
         new = now.candidates[label]
+        for retraction in (each for each in new.retracted if each not in old.retracted):
+            yield f"run {short(retraction.run)} of {label} has been retracted since: {retraction.reason}"
         if old.promoted != new.promoted:
             yield f"{label} {'has been promoted since' if new.promoted else 'is no longer promoted'}"
         if then.plans[old.plan].revision != now.plans[old.plan].revision:

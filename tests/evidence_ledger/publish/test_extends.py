@@ -10,6 +10,7 @@ from ledger.errors import InputError
 from ledger.tlog import checkpoint_file
 from ledger.tlog.note import Checkpoint, VerifierKey
 from tests.support.handover import TWO, audit, copied, holding, listed_secret, qualify
+from tests.support.services.time_authority import Authority
 from tests.support.team import git, save
 from tests.support.workspace import Workspace, failed_log, files_under
 
@@ -172,6 +173,21 @@ def test_a_bundle_cannot_leave_out_a_jobs_log(qualified):
     audit(qualified, "unpacked", "--deep")
     shutil.rmtree(qualified.folder / "unpacked/logs" / job.name)
     assert audit(qualified, "unpacked", code=1)[0]["complete"] == "no"
+
+
+def test_stamps_are_checked_only_against_a_given_root_and_a_stamped_report_checks(qualified, tmp_path):
+    ours, other = Authority(tmp_path / "ours"), Authority(tmp_path / "other", "Other")
+    found, details = audit(qualified)
+    assert found["stamped"] == "not_asked" and "unchecked" not in details
+    assert audit(qualified, "--tsa-root", ours.root, code=3)[0]["stamped"] == "inconclusive"
+    with ours.serving():
+        qualified.run("stamp", "--tsa", ours.url)
+    qualified.run("report", "a", "--out", "report.html")
+    qualified.run("bundle", "a", "--out", "a.zip")
+    assert "unchecked stamps: 1" in audit(qualified)[1]
+    assert audit(qualified, "report.html", "--ledger", "a.zip", "--tsa-root", ours.root)[0]["stamped"] == "yes"
+    assert audit(qualified, "--tsa-root", other.root, "--pin", "new.pin", code=1)[0]["stamped"] == "no"
+    assert not (qualified.folder / "new.pin").exists()
 
 
 def test_project_check_names_what_it_did_not_check(qualified):

@@ -14,6 +14,7 @@ from ledger.actions import jobs
 from ledger.events.bodies.runs import RunStarted
 from ledger.schemas import dsse
 from ledger.tlog.note import VerifierKey
+from tests.support import baselines
 from tests.support.handover import TWO, audit, copied, holding, listed_secret, qualify
 from tests.support.releases import COMMITS, EarlierRelease
 from tests.support.shared_data import REPOSITORY
@@ -63,7 +64,8 @@ def test_a_file_made_just_before_bundle_checks_against_the_ledger_and_each_bundl
     published.run("bundle", "a", "b", "--out", "both.zip")
     for ledger in ("evidence", "a.zip", "both.zip"):
         assert said(published, file, "--ledger", ledger, "--deep", code=0)[:2] == ("yes", "yes")
-    assert published.run("verify", file).out.count(" yes ") == 6 + (file == "a.json")
+    shown = published.run("verify", file).out
+    assert shown.count(" yes ") == 6 + (file == "a.json") and "it leaves out 1 other candidate, with 1 run" in shown
 
 
 def test_a_report_from_a_bundle_checks_against_it_and_against_the_ledger(published):
@@ -150,7 +152,7 @@ def test_a_file_is_current_until_a_verdict_that_it_shows_changes(published, file
         follows, current, details = said(published, file, "--ledger", ledger, code=1)
         assert (follows, current) == ("yes", "no") and "a is now rejected, not qualified" in details
     published.retract(failure)
-    assert said(published, file, code=0)[:2] == ("yes", "yes")
+    assert "has been retracted since: a mistake" in said(published, file, code=0)[2]
     published.plan(candidate=CANDIDATE + "settings.seed = 7")
     assert "now has another recipe" in said(published, file, code=1)[2]
 
@@ -161,6 +163,41 @@ def test_a_failure_in_a_later_jobs_log_outdates_a_file(published, file):
     with holding(published, secret):
         published.collect(log=failed_log(4))
     assert said(published, file, code=1)[:2] == ("yes", "no")
+
+
+def test_a_baselines_verdict_is_one_that_a_report_shows(workspace):
+    baselines.freeze(workspace, runs=1)
+    baselines.measure(workspace, "old", 100)
+    baselines.measure(workspace, "new", 200)
+    workspace.run("report", "new", "--out", "report.html")
+    workspace.run("bundle", "new", "--out", "new.zip")
+    assert said(workspace, "report.html", "--ledger", "new.zip", code=0)[:2] == ("yes", "yes")
+    workspace.collect(candidate="old", log=failed_log(1))
+    assert re.search(r"upgrade/old \(\w+\) is now rejected, not qualified", said(workspace, "report.html", code=1)[2])
+
+
+def test_a_report_checks_before_and_after_a_fork_is_closed(published, tmp_path):
+    secret, twin = listed_secret(published, "bench"), Workspace(tmp_path / "twin")
+    shutil.copytree(published.ledger, twin.ledger)
+    for copy, start in ((published, 2), (twin, 3)):
+        with holding(copy, secret):
+            qualify(copy, start)
+    published.run("report", "--out", "before.html")
+    published.run("pull", twin.ledger, code=1)
+    published.run("report", "--out", "during.html")
+    published.run("writer", "revoke", "bench", "--reason", "it forked")
+    published.run("report", "--out", "after.html")
+    found = [said(published, f"{name}.html", code=None)[0] for name in ("before", "during", "after")]
+    assert found == ["yes", "inconclusive", "yes"]
+
+
+def test_a_recovery_leaves_a_report_true_and_the_lost_keys_signature_in_doubt(published, tmp_path):
+    made = published.run("writer", "new", "--json", home=tmp_path / "safe").json
+    published.run("owner", "add-recovery", made["key"])
+    publish(published, "a")
+    published.run("owner", "recover", home=tmp_path / "safe")
+    assert said(published, "report.html", code=0)[:2] == ("yes", "yes")
+    assert audit(published, "a.json", code=3)[0]["signed"] == "inconclusive"
 
 
 def test_a_copy_that_is_known_to_be_old_settles_nothing_as_current(published):
