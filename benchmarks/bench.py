@@ -60,7 +60,7 @@ class Bench:
 
     def fresh(self, name: str) -> Path:
         shutil.rmtree(self.folder / name, ignore_errors=True)
-        (self.folder / name).mkdir()
+        (self.folder / name).mkdir(parents=True)
         os.sync()  # so that no one pays for the writes of whoever came before
         return self.folder / name
 

@@ -28,6 +28,7 @@ from ledger.disk.home import Home
 from ledger.events.bodies.base import File
 from ledger.index.index import open_index
 from ledger.plan.sources import Scope
+from ledger.write import creation
 from ledger.write.writer import Writer
 
 FIXTURES = HERE.parent / "fixtures"
@@ -192,7 +193,35 @@ def hashing(bench: Bench) -> Iterator[Row]:
 
 
 def one_candidate(bench: Bench) -> Iterator[Row]:
-    ledgers, starts = (_million(bench), _campaign(bench, "small", 0)), itertools.count(1)
+    yield from _one_among(bench, "1,000,000 events", _million(bench), _campaign(bench, "small", 0), 2)
+
+
+def fleet(bench: Bench) -> Iterator[Row]:
+    ledgers = [_with_jobs(bench, jobs) for jobs in (1000, 0)]
+    yield from _one_among(bench, "1,000 jobs' logs", ledgers[0], ledgers[1], 1.5)
+
+
+def _with_jobs(bench: Bench, jobs: int) -> Path:
+    """In a git repository. Each job has recorded a failed start of another candidate, under one delegating key."""
+    path, home = _campaign(bench, f"jobs-{jobs}/evidence", 0), Home(bench.folder / f"runner-{jobs}")
+    key, aside = creation.open_log(LedgerFolder(path), home), bench.fresh("aside")
+    bench.run(EVIDENCE, "writer", "add", str(key), "--delegating", "--ledger", path)
+    for _ in range(jobs):
+        writer = Writer(LedgerFolder(path), home)
+        with writer.commit() as commit, open_index(writer.folder, home) as index:
+            entry = index.history().entry("cache-8m")
+            file = File(name="vllm.log", object=commit.store_file(FIXTURES / "cache-8m.log"))
+            with commit.open(file.object) as stream:
+                add_asserted_run(commit, entry, observe(entry, "asserted", "log", file, Scope(), stream, file.name))
+        shutil.move(path / "logs" / commit.origin, aside)  # as on a branch of its own
+    shutil.copytree(aside, path / "logs", dirs_exist_ok=True)
+    for words in (["init"], ["add", "."], ["-c", "user.name=n", "-c", "user.email=n@example.invalid", "commit", "-mn"]):
+        bench.run("git", *words, cwd=path.parent)
+    return path
+
+
+def _one_among(bench: Bench, others: str, full: Path, bare: Path, most: float) -> Iterator[Row]:
+    ledgers, starts = (full, bare), itertools.count(1)
 
     def another_log() -> str:
         log = (FIXTURES / "cache-256m.log").read_bytes().replace(b" 11:29:04 ", b" 10:00:%02d " % next(starts))
@@ -201,9 +230,13 @@ def one_candidate(bench: Bench) -> Iterator[Row]:
 
     for ledger in ledgers:
         first = bench.run(EVIDENCE, "gates", "cache-256m", "--ledger", ledger)
-        print(f"the first `gates` in {ledger.name}, which builds the index: {first:.2g} s", file=sys.stderr)
+        print(
+            f"the first `gates` in {ledger.relative_to(bench.folder)}, which builds the index: {first:.2g} s",
+            file=sys.stderr,
+        )
     rests: dict[str, Callable[[], list[str]]] = {
         "gates": list,
+        "status": list,
         "explain": lambda: ["context"],
         "collect": lambda: [another_log()],
     }
@@ -213,7 +246,7 @@ def one_candidate(bench: Bench) -> Iterator[Row]:
             return bench.run(EVIDENCE, command, "cache-256m", *rest(), "--ledger", ledger)
 
         large, small = bench.medians(*(partial(timed, ledger) for ledger in ledgers), times=2)
-        yield within(f"`{command}` among 1,000,000 events", large, "the same in a new ledger", small, 2)
+        yield within(f"`{command}` among {others}", large, "the same in a new ledger", small, most)
 
 
 def _with_runs(bench: Bench, runs: int) -> Path:
@@ -248,7 +281,9 @@ def start(bench: Bench) -> Iterator[Row]:
     yield within("`evidence --help`", ours, '`python -c "import click"`', theirs, 2.5)
 
 
-WORKS = {work.__name__: work for work in (verify, append, append_one, put, hashing, one_candidate, project, start)}
+WORKS = {
+    work.__name__: work for work in (verify, append, append_one, put, hashing, one_candidate, fleet, project, start)
+}
 
 
 def main() -> int:
