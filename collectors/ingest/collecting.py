@@ -18,6 +18,7 @@ from ledger.events.bodies.files import ObjectStored
 from ledger.events.bodies.runs import FactsObserved, without_details
 from ledger.index.index import Index, open_index
 from ledger.plan.sources import Scope
+from ledger.state.history import History
 from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
 from ledger.write.commit import Commit
@@ -37,6 +38,7 @@ class Collected:
 
 def collect(
     writer: Writer,
+    plans: History,
     label: str,
     files: Mapping[str, Path],
     scope: Scope,
@@ -44,8 +46,6 @@ def collect(
     shared: bool = False,
     without_roles: Sequence[Path] = (),
 ) -> Collected:
-    with open_index(writer.folder, writer.home) as index:
-        plans = index.history()
     entry = plans.entry(label)
     plans.require_readable(entry.plan.name)
     with writer.commit() as commit, ExitStack() as later:

@@ -82,7 +82,7 @@ class _Seen:
 
 def check(ledger: Handle, label: str, url: str | None, log: Path | None, api_key_env: str | None) -> CheckOutput:
     """With neither `url` nor `log`, the candidate's own URL is asked."""
-    history, _, known = look_up(ledger, [label], whole_plans=True)
+    history, _, known = look_up(ledger, [label], whole_if=lambda _: True)
     entry = history.entry(label)
     assessment = assess(history, entry, ledger.folder.unreadable(history.objects()))
     variable = api_key_env or entry.candidate.api_key_env

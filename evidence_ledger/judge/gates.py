@@ -1,6 +1,6 @@
 """Each candidate's gates and verdict, and the one outcome that they add up to."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from evidence_ledger.base.current import doubted
@@ -9,6 +9,7 @@ from evidence_ledger.base.notes import Note
 from evidence_ledger.base.orphans import running
 from evidence_ledger.base.output import Outcome
 from ledger.errors import UpgradeError
+from ledger.plan.plan import Plan
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from ledger.state.siblings import siblings
@@ -70,14 +71,17 @@ def outcome_of(reached: Collection[str]) -> Outcome:
 
 
 def look_up(
-    ledger: Handle, labels: Sequence[str], whole_plans: bool = False, topics: Sequence[str] = ()
+    ledger: Handle,
+    labels: Sequence[str],
+    whole_if: Callable[[Plan], bool] = lambda _: False,
+    topics: Sequence[str] = (),
 ) -> tuple[History, dict[str, PlannedCandidate], Known]:
     """The named candidates, or all, with the events that it takes to show them, and what this copy is known to lack."""
     ledger.refuse_conflict()
     with ledger.index() as index:
         plans = index.history()
         entries = plans.select(labels) if labels else plans.entries()
-        names = {entry.plan.name for entry in entries.values()} if whole_plans else ()
+        names = {entry.plan.name for entry in entries.values() if whole_if(entry.plan)}
         needed = [*entries.values(), *(entry for entry in plans.entries().values() if entry.plan.name in names)]
         left_out = [each for sibling in siblings(plans) for each in sibling.ids]
         history, known = doubted(ledger, index.history([*verdicts.ids_needed(plans, needed), *left_out, *topics]))

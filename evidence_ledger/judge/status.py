@@ -57,8 +57,10 @@ class StatusOutput(Output):
 
 
 def status(ledger: Handle, labels: Sequence[str], pin: Path | None = None) -> StatusOutput:
-    """A plan is ranked whole, whichever of its candidates are shown."""
-    history, entries, known = look_up(ledger, labels, whole_plans=True, topics=[REVIEWS])
+    """A plan with an objective is ranked whole, whichever of its candidates are shown."""
+    history, entries, known = look_up(
+        ledger, labels, whole_if=lambda plan: plan.objective is not None, topics=[REVIEWS]
+    )
     newer = () if labels else dict.fromkeys(plan.advice for plan in history.newer_plans.values())
     for warning in (*history.state.notes, *known.warnings, *newer):
         ledger.notify(warning)
@@ -74,7 +76,8 @@ def status(ledger: Handle, labels: Sequence[str], pin: Path | None = None) -> St
 
 
 def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRef], running: Set[str]) -> PlanStatus:
-    entries = {entry.name: entry for entry in history.entries().values() if entry.plan.name == plan}
+    in_plan = (entry for entry in history.entries().values() if entry.plan.name == plan)
+    entries = {entry.name: entry for entry in in_plan if entry.plan.objective or entry.label in shown}
     document, reviews = gates_of(history, entries, privacy.in_full, unreadable), reviews_of(history, plan)
     blockers = {name: blockers_of(history, entry, reviews) for name, entry in entries.items()}
     choice = _choice(history, [*entries.values()], unreadable, [name for name in entries if blockers[name]])

@@ -54,12 +54,13 @@ def collect(
     if not files:
         raise InputError("a run needs at least one file, such as the server's log")
     with ledger.index() as index:
-        entry = index.history().entry(candidate)
+        plans = index.history()
+    entry = plans.entry(candidate)
     edits.require_unchanged(entry, ledger.folder, ledger.home)
     given = [_typed(each, entry.sources("asserted")) if isinstance(each, str) else each for each in files]
     _require_apart(given)
     named, others = {role: path for role, path in given if role}, [path for role, path in given if not role]
-    collected = collecting.collect(ledger.writer, candidate, named, scope, into, shared, others)
+    collected = collecting.collect(ledger.writer, plans, candidate, named, scope, into, shared, others)
     observations = [observation for added in collected.added.values() for observation in added]
     discrepancies = [f"{each.file.name}: {text}" for each in observations for text in each.reading.discrepancies]
     runs = {run: {each.role: _described(each) for each in added} for run, added in collected.added.items()}

@@ -12,6 +12,7 @@ from evidence_ledger.base.keys import parse_key
 from evidence_ledger.base.output import Output
 from evidence_ledger.base.public_text import public_reason, public_remark
 from ledger.actions import keys
+from ledger.errors import UncertainError
 from ledger.index.index import owner_of
 from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import VerifierKey
@@ -178,8 +179,7 @@ def _pem(key: VerifierKey) -> str:
 
 def revoke(ledger: Handle, which: str, reason: str, size: int | None) -> WriterRevokeOutput:
     done = keys.revoke(ledger.writer, which, public_reason(reason), size)
-    gave_up = _give_up(ledger, done.origin)
-    _tell_what_a_fork_left(ledger)
+    gave_up = _after_closing(ledger, done.origin)
     if done.jobs and size:
         ledger.notify("--at cuts only that key's own log. To cut a job's, revoke that log with --at; --at 0 cuts all")
     return WriterRevokeOutput(log=done.origin, changed=gave_up or done.changed, jobs=done.jobs)
@@ -187,30 +187,29 @@ def revoke(ledger: Handle, which: str, reason: str, size: int | None) -> WriterR
 
 def recover(ledger: Handle, size: int | None) -> OwnerRotateOutput:
     former, key = keys.recover(ledger.folder, ledger.home, size)
-    _give_up(ledger, former.name)
-    _tell_what_a_fork_left(ledger)
+    _after_closing(ledger, former.name)
     return OwnerRotateOutput(owner=str(key))
 
 
 def rotate_owner(ledger: Handle, heir: str | None) -> Rotated:
     former = owner_of(ledger.folder, ledger.home)
     key = keys.rotate(ledger.writer, heir)
-    _give_up(ledger, former.name)
-    _tell_what_a_fork_left(ledger)
+    _after_closing(ledger, former.name)
     return Rotated(OwnerRotateOutput(owner=str(key)), None if heir else ledger.home.key_path_of(key.name))
 
 
-def _give_up(ledger: Handle, origin: str) -> bool:
-    if lack := keys.give_up(ledger.writer, origin):
+def _after_closing(ledger: Handle, origin: str) -> bool:
+    """Returns whether events that git had dropped were given up."""
+    try:
+        lack, scanned = keys.give_up(ledger.writer, origin), full_scan(ledger.folder)
+    except OSError as error:
+        raise UncertainError(f"{origin} is closed, and then the disk failed ({error.strerror})") from error
+    if lack:
         ledger.notify(
             f"{lack.gap.problem}. They are given up, and a failure among them does not count. "
             f"Commit forks/{origin} too, which says so from now on"
         )
-    return lack is not None
-
-
-def _tell_what_a_fork_left(ledger: Handle) -> None:
-    """Once a forked log is closed, a failure that only its other history has holds nobody back."""
-    scanned = full_scan(ledger.folder)
+    # Once a forked log is closed, a failure that only its other history has holds nobody back.
     for remark in stray_objects.remarks(ledger.folder, scanned) if scanned.state.forked else ():
         ledger.notify(f"the other history of a forked log may have runs that do not count: {remark}")
+    return lack is not None

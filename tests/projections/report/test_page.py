@@ -7,6 +7,7 @@ import pytest
 from collectors.ingest.asserted_runs import add_asserted_run
 from collectors.ingest.collecting import collect
 from ledger.plan.sources import Scope
+from ledger.verify.full_scan import full_scan
 from projections.report import plots
 from tests.projections.report.pages import ROOM, UUID, Page, gpu_file, with_gpu
 from tests.support.live import CHAT, SMOKE, TASK, TASK_GATE, live_plan
@@ -212,9 +213,8 @@ def test_a_page_does_not_grow_with_samples_and_200_runs_fit_in_10_mb(workspace):
     """The runs share their objects, whose facts are derived once."""
     workspace.plan(STARTED + ROOM)
     files = {"log": good_log(), "gpu": gpu_file(2000 + at * 7919 % 9000 for at in range(1000))}
-    collected = collect(
-        workspace.writer(), "a", {r: workspace.folder / workspace.write(t) for r, t in files.items()}, Scope()
-    )
+    writer, paths = workspace.writer(), {role: workspace.folder / workspace.write(text) for role, text in files.items()}
+    collected = collect(writer, full_scan(writer.folder).history, "a", paths, Scope())
     one = Page(workspace)
     assert re.search(r'class="band" d="([^"]*)', one.html)[1].count(",") == 2 * plots.COLUMNS
     with workspace.writer().commit() as commit:
