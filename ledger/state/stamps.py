@@ -10,10 +10,13 @@ from ledger.events.bodies.base import Head
 from ledger.events.bodies.stamps import LogsStamped
 from ledger.events.bodies.trust import LogsSeen
 from ledger.events.event import Event, Signed
+from ledger.plan.plan import Plan
 from ledger.plan.probes import Boundary, Load, Needle
 from ledger.state.history import History
-from ledger.state.run import PlannedCandidate, Run
+from ledger.state.run import Run
 from ledger.state.trust import Trust
+
+NO_RANDOM_PROMPTS = "it has no needle, boundary or load probe, whose prompts are random"
 
 
 def merged(heads: Mapping[str, Head], seen: Iterable[LogsSeen]) -> dict[str, Head]:
@@ -80,8 +83,8 @@ def is_amended_since(run: Run, history: History) -> bool:
     return began.terms() != history.plans.get(began.plan.name, [run.entry.revision])[-1].body.terms()
 
 
-def random_probes(entry: PlannedCandidate) -> list[str]:
-    return [name for name, probe in entry.plan.probes.items() if isinstance(probe, Needle | Boundary | Load)]
+def random_probes(plan: Plan) -> list[str]:
+    return [name for name, probe in plan.probes.items() if isinstance(probe, Needle | Boundary | Load)]
 
 
 def is_within(sizes: Mapping[str, int], event: Event) -> bool:

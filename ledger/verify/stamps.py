@@ -89,14 +89,21 @@ def _token(folder: LedgerFolder, stamp: Stamp) -> Token:
 def _times(scanned: FullScan, checked: Mapping[str, Stamp], tokens: Mapping[str, Token]) -> Iterator[str]:
     reach: dict[str, int] = {}
     revisions = [revision for each in scanned.history.plans.values() for revision in each]
-    for stamp in checked.values():
+    untold = 0
+    for later_ones, stamp in zip(reversed(range(len(checked))), checked.values(), strict=True):
         token, events = tokens[stamp.id], count(sum(stamp.sizes.values()), "event")
         accuracy = f" (give or take {token.accuracy_s:,} s)" if token.accuracy_s else ""
         new = [each for each in revisions if stamp.covers(each.event) and not stamps.is_within(reach, each.event)]
         plans = first_few([f"revision {short(each.id)} of the plan {each.body.plan.name}" for each in new], _MOST_NAMED)
         among = f", with {plans}" if plans else ""
-        yield f"{events} existed by {token.at}{accuracy}{among}: stamp {short(stamp.id)}, signed by {token.authority}"
+        if new or later_ones < _MOST_NAMED:
+            signed = f"stamp {short(stamp.id)}, signed by {token.authority}"
+            yield f"{events} existed by {token.at}{accuracy}{among}: {signed}"
+        else:
+            untold += 1
         reach |= {origin: max(size, reach.get(origin, 0)) for origin, size in stamp.sizes.items()}
+    if untold:
+        yield f"other stamps that hold, and are the first to cover no plan: {untold:,}"
     own = {each.id: each.event for stamp in checked.values() for each in (stamp, *stamp.seen)}.values()
     later = sum(log.checkpoint.size for log in scanned.logs.values()) - sum(reach.values())
     later -= sum(not stamps.is_within(reach, event) for event in own)
@@ -117,11 +124,11 @@ def _order(folder: LedgerFolder, scanned: FullScan, checked: Mapping[str, Stamp]
 def _order_of(folder: LedgerFolder, scanned: FullScan, run: Run, checked: Mapping[str, Stamp]) -> str:
     name, stamp = run.entry.plan.name, stamps.before(run, checked)
     unproved = f"nothing shows that the plan {name} came first, as"
-    if not stamps.random_probes(run.entry):
-        return f"{unproved} it has no needle, boundary or load probe, whose prompts are random"
+    if not stamps.random_probes(run.entry.plan):
+        return f"{unproved} {stamps.NO_RANDOM_PROMPTS}"
     if not stamp:
         return f"{unproved} the prompts depend on no checked stamp of it"
-    if not sum(_answered(folder, run, probe, stamp) for probe in stamps.random_probes(run.entry)):
+    if not sum(_answered(folder, run, probe, stamp) for probe in stamps.random_probes(run.entry.plan)):
         return f"{unproved} no record here shows an answer to a prompt from stamp {short(stamp.id)}"
     plan = f"the plan {name}"
     if stamps.is_amended_since(run, scanned.history):

@@ -21,7 +21,7 @@ _YEARS_BETWEEN_LEAP_DAYS = 8
 
 def stamp_before(run: Run, history: History, standing: Mapping[str, stamps.Stamp]) -> Traced | None:
     """Only where the server answered some prompt that was drawn from it."""
-    passed = (run.observed(probe, f"{probe}.passed") for probe in stamps.random_probes(run.entry))
+    passed = (run.observed(probe, f"{probe}.passed") for probe in stamps.random_probes(run.entry.plan))
     if not (stamp := stamps.before(run, standing)) or not any(s and is_number(s.value) and s.value for s in passed):
         return None
     revisions = [run.entry.revision, *history.plans.get(run.entry.plan.name, [])[-1:]]

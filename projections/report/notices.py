@@ -86,7 +86,7 @@ def of_timing(run: Run, at: str = "") -> Iterator[Notice]:
         plan = f"revision {short(stamp.revision)} of the plan, amended since," if stamp.amended_since else "the plan"
         text = (
             f"run {short(run.id)} drew its prompts from stamp {short(stamp.event)}, which says that {plan} existed by "
-            f"{stamp.time}. That is not checked here: `evidence verify --tsa-root FILE` checks that it came first"
+            f"{stamp.time}. That is not checked here: `evidence verify --tsa-root FILE` tells whether it came first"
         )
         yield Notice("unchecked stamp", text, f"{at}/stamp")
     if older := run.older_than_plan:

@@ -31,6 +31,8 @@ def test_openssl_accepts_a_stamp_from_the_ledger_and_from_a_bundle_and_refuses_a
     assert authority.requests[0].headers["Content-Type"] == "application/timestamp-query"
     workspace.run("bundle", "a", "--out", "a.zip")
     namesake = Authority(tmp_path / "namesake")
+    assert team.answers(workspace.run("verify", "a.zip", "--tsa-root", authority.root, "--json"))["stamped"] == "yes"
+    workspace.run("verify", "--tsa-root", namesake.root, code=1)
     for ledger in ("evidence", "a.zip"):
         assert openssl_accepts(workspace, made, authority.root, "--ledger", ledger)
         assert not openssl_accepts(workspace, made, namesake.root, "--ledger", ledger)
@@ -42,7 +44,9 @@ def test_a_stamp_changes_no_verdict_and_leaves_a_promotion_standing(workspace, a
     workspace.collect(log=good_log(), score={"value": 11})
     workspace.run("promote", "a")
     before = team.projected(workspace)
-    assert "by CN=Test TSA" in workspace.run("stamp", "--tsa", authority.url).out
+    told = workspace.run("stamp", "--tsa", authority.url)
+    assert "by CN=Test TSA" in told.out
+    assert "no stamp can show that the plan trial came before a run" in told.err
     assert team.projected(workspace) == before
     workspace.run("verify", "--deep")
 

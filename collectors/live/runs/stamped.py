@@ -1,5 +1,7 @@
 """Tying a launched run's random prompts to a stamp of its plan."""
 
+import logging
+
 from ledger.events.bodies.runs import RunStarted
 from ledger.events.bodies.stamps import LogsStamped
 from ledger.index.index import open_index
@@ -12,11 +14,19 @@ from ledger.write.writer import Writer
 
 def stamp_for(writer: Writer, entry: PlannedCandidate, mode: Mode) -> str | None:
     """For `RunStarted.stamp`: the latest that covers the revision, where the run will have prompts to depend on it."""
-    if mode != "launched" or not stamps.random_probes(entry):
+    if mode != "launched" or not stamps.random_probes(entry.plan):
         return None
     with open_index(writer.folder, writer.home) as index:
-        latest_first = reversed(stamps.standing(index.history()).values())
-    return next((stamp.id for stamp in latest_first if stamp.covers(entry.revision.event)), None)
+        standing = stamps.standing(index.history())
+    latest = next((stamp.id for stamp in reversed(standing.values()) if stamp.covers(entry.revision.event)), None)
+    if standing and not latest:
+        logging.getLogger("evidence_ledger").warning(
+            "warning: no stamp covers the plan %s as it now stands, so nothing will show that it came before this run "
+            "of %s; `evidence stamp` after `evidence plan` does that",
+            entry.plan.name,
+            entry.name,
+        )
+    return latest
 
 
 def draws_for(writer: Writer, run: str) -> Draws:
