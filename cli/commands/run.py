@@ -41,6 +41,8 @@ class _Run(click.Command):
 @click.option("--resume", is_flag=True, help="Make only the starts that the gates still need; with --repeat, up to N.")
 @click.option("--dry-run", is_flag=True, help="Print what would be started, in what order, and write nothing.")
 @click.option("--pruned", "pruned_too", is_flag=True, help="Run candidates that were pruned too.")
+@click.option("--on", metavar="slurm", help="Make each start a job. [slurm] in the plan holds sbatch's options.")
+@click.option("--via", metavar="URL", help="The folder or S3 prefix that jobs write to. Default: the ledger's folder.")
 @ledger_option
 @json_option
 def run(
@@ -50,6 +52,8 @@ def run(
     resume: bool,
     dry_run: bool,
     pruned_too: bool,
+    on: str | None,
+    via: str | None,
     ledger: Handle,
     as_json: bool,
 ) -> Exit:
@@ -66,9 +70,12 @@ def run(
       evidence run plan.toml fp8-128k
       evidence run plan.toml 'grid-*' --repeat 3
       evidence run plan.toml --resume
+      evidence run plan.toml --on slurm
     """
     placed = None
     if words == click.get_current_context().meta[_AFTER_DASHES] and not _is_a_plan(words[0]):
+        if on is not None:
+            raise click.UsageError("--on takes a plan with the job's options; `evidence new -- COMMAND` writes one.")
         from evidence_ledger.record import run_command
 
         placed = run_command.planned(ledger, words, name)
@@ -77,7 +84,7 @@ def run(
     else:
         _refuse_a_bare_command(words)
     plan = placed.loaded if placed else Path(words[0])
-    request = Request(placed.candidates if placed else words[1:], repeat, resume, pruned_too)
+    request = Request(placed.candidates if placed else words[1:], repeat, resume, pruned_too, on, via)
     if dry_run:
         warn_of(placed.notes if placed else ())
         _show_launches(operation.dry_run(ledger, plan, request), as_json)
@@ -115,7 +122,8 @@ def _show_launches(output: operation.DryRunOutput, as_json: bool) -> None:
         return
     for name, launch in output.candidates.items():
         say(name, bold=True)
-        table([(key, _in_words(value)) for key, value in launch.as_json().items() if value], indent=2)
+        shown = launch.as_json() | {"job": shlex.join(output.job_options.get(name, ()))}
+        table([(key, _in_words(value)) for key, value in shown.items() if value], indent=2)
     if output.starts:
         say(f"{count(len(output.starts), 'start')}: {', '.join(output.starts)}")
     else:

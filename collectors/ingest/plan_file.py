@@ -51,6 +51,10 @@ class PlanFile:
     """Of the first bodies whose release can read its text."""
     unfilled: str | None = None
     """A warning of the first braces that may be a placeholder."""
+    written: bytes = b""
+    """Its text with its credentials, for a job. It is never stored."""
+    slurm: object = None
+    """That table, not yet checked."""
 
     @property
     def folder(self) -> Path:

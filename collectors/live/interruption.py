@@ -1,6 +1,7 @@
 """Ctrl-C, SIGTERM and a closed terminal stop a run only while it waits, never while it commits or cleans up."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -11,12 +12,17 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Interruption:
-    def __init__(self) -> None:
+    def __init__(self, reaches_servers: bool = False) -> None:
+        self.reaches_servers = reaches_servers
+        """A scheduler signals every process of a job, where a terminal signals only ours."""
         self.requested = False
         self._waiting = False
 
     @contextmanager
     def caught(self) -> Iterator[None]:
+        if threading.current_thread() is not threading.main_thread():  # no other thread may set a handler
+            yield
+            return
         numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
             numbers.append(signal.SIGHUP)

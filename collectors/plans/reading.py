@@ -46,7 +46,7 @@ def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] 
         if any(candidate.files for candidate in plan.candidates.values()):
             checks.check(plan)  # again, now that the files have given their options
         inputs = {name: _inputs(path.parent, name, probe) for name, probe in as_written.probes.items()}
-        return PlanFile(path, plan, data, lines, as_written, inputs, files, version, doubt)
+        return PlanFile(path, plan, data, lines, as_written, inputs, files, version, doubt, written, typed.slurm)
     except InputError as error:
         raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}") from None
 

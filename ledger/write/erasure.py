@@ -12,6 +12,9 @@ from ledger.index.index import Index
 from ledger.tlog.merkle import leaf_hash
 from store import durable
 
+TICKET_ENDING = ".ticket"
+"""Of a file in tmp/ that a queued job needs. It is encrypted, and holds no evidence."""
+
 
 def without_bodies(lines: Iterable[bytes], ids: Collection[str]) -> Iterator[bytes]:
     for line in lines:
@@ -55,6 +58,6 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
     for path in folder.tmp.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
-        elif path.name not in ("lock", "sync.lock", job_logs.NOTE):
+        elif path.name not in ("lock", "sync.lock", job_logs.NOTE) and path.suffix != TICKET_ENDING:
             path.unlink(missing_ok=True)
     durable.sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync

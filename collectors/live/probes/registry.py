@@ -57,10 +57,13 @@ def inputs(probe: Probe, read: Read) -> None:
     KINDS[probe.kind].inputs(probe, read)
 
 
-def require_programs(name: str, probe: Probe) -> None:
-    """Before a launch, so that our own want of a program is not recorded as the candidate's failure."""
+def require_programs(name: str, probe: Probe, here: bool = True) -> None:
+    """Before a launch, so that our own want of a program is not recorded as the candidate's failure.
+
+    For a launch that will not be `here`, one that is named by its path is left for that machine to find.
+    """
     for key in ("command", "oracle"):
-        if command := getattr(probe, key, None):
+        if (command := getattr(probe, key, None)) and (here or "/" not in command[0]):
             programs.require_installed(f"probes.{name}.{key}", command)
 
 

@@ -27,6 +27,7 @@ from collectors.parsers.records.server_record import ServerRecord, Snapshot
 from collectors.privacy.credentials import mask_text
 from ledger.errors import LedgerError
 from ledger.events.bodies.runs import RunFinished, RunStarted
+from ledger.plan.plan import Mode
 from ledger.plan.sources import Scope
 from ledger.state.run import PlannedCandidate
 from ledger.write.writer import Writer
@@ -65,8 +66,17 @@ class Conducted:
     notes: list[str]
 
 
+def announcement(writer: Writer, entry: PlannedCandidate, mode: Mode) -> RunStarted:
+    return RunStarted(candidate=entry.candidate.id, plan=entry.revision.id, mode=mode, tool=version("evidence-ledger"))
+
+
 def conduct(
-    campaign: Campaign, entry: PlannedCandidate, server: Server, image_digest: str | None, progress: Progress
+    campaign: Campaign,
+    entry: PlannedCandidate,
+    server: Server,
+    image_digest: str | None,
+    progress: Progress,
+    submitted: str | None = None,
 ) -> Conducted:
     """The run is in the ledger before its server starts, so that whatever happens next, it cannot go unrecorded."""
     candidate = campaign.loaded.as_written.candidates[entry.name]
@@ -74,8 +84,7 @@ def conduct(
     secrets = environment.secrets(campaign.loaded.as_written, with_files)
     with ExitStack() as held:
         with campaign.writer.commit() as commit:
-            tool, plan = version("evidence-ledger"), entry.revision.id
-            run = commit.add(RunStarted(candidate=entry.candidate.id, plan=plan, mode=server.mode, tool=tool))
+            run = submitted or commit.add(announcement(campaign.writer, entry, server.mode))
             log = held.enter_context(watching(campaign.writer.home.path, run, server))  # so it never shows as dead
         asker = held.enter_context(closing(ServerInfoClient(server, environment.api_key(with_files))))
         journal = RunRecorder(campaign.writer, entry, server.mode, run, log, secrets)
@@ -123,16 +132,20 @@ class _LiveRun:
                 status = "interrupted"
             self._progress.stage("stopping" if self._server.mode == "launched" else "detaching")
             self._observe_samples(last=True)
+            seen, interruption = self._record, self._campaign.interruption
             with self._doubt_noted():
                 self._look_again()
-            # What a server logs as we stop it, such as the traceback of a start that was cut short, is not its doing.
-            if was_running := self._server.ended() is None:
+            # What a server logs as it is stopped, such as the traceback of a start cut short, is not its doing.
+            was_running = self._server.ended() is None
+            if was_signalled := interruption.requested and interruption.reaches_servers:
+                self._record, status = seen, "interrupted"
+            elif was_running:
                 self._journal.observe_series("log")
         finally:
             self._recorder.stop()
             ending = self._server.stop()
         self._journal.flush(to_the_end=True)
-        if not was_running:
+        if not was_running and not was_signalled:
             self._journal.observe_series("log")
         self.note(**asdict(ending))
         self._observe_server()

@@ -46,7 +46,11 @@ def set_in_command(words: Sequence[str]) -> list[list[Device]]:
 
 def set_in_files(files: Sequence[bytes]) -> list[list[Device]]:
     """The same for the files that the command names, outside their comments."""
-    return set_in_command([re.sub(r"(?m)(?:^|\s)#.*", "", data.decode(errors="replace")) for data in files])
+    return set_in_command(without_comments(files))
+
+
+def without_comments(files: Sequence[bytes]) -> list[str]:
+    return [re.sub(r"(?m)(?:^|\s)#.*", "", data.decode(errors="replace")) for data in files]
 
 
 def devices_in(listed: str) -> list[Device]:

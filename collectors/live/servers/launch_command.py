@@ -27,7 +27,7 @@ class CommandLine:
 
     @classmethod
     def of(cls, candidate: Candidate) -> Self:
-        port = _fixed_port(candidate) or free_port()
+        port = fixed_port(candidate) or free_port()
         values = {"model": candidate.model, "revision": candidate.revision or "", "port": str(port)}
 
         def filled(words: list[str]) -> list[str]:
@@ -51,7 +51,7 @@ def check_command(candidate: Candidate) -> None:
     for name, value in candidate.env.items():
         if not name or "=" in name or "\0" in name + value:
             raise InputError(f"env: {name!r} cannot be set; a name has no '=', and neither it nor its value a NUL")
-    _fixed_port(candidate)
+    fixed_port(candidate)
 
 
 def own_port(candidate: Candidate) -> str | None:
@@ -70,7 +70,7 @@ def _from_variables(candidate: Candidate, option: str) -> str | None:
     return value if re.fullmatch(r"[\w.:-]+", value := shell.expanded(word, variables)) else None
 
 
-def _fixed_port(candidate: Candidate) -> int | None:
+def fixed_port(candidate: Candidate) -> int | None:
     """None where any free port will do."""
     if candidate.port or any("{port}" in word for word in candidate.whole_command):
         return candidate.port

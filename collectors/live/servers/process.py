@@ -20,6 +20,16 @@ from ledger.errors import InputError, LedgerError
 from ledger.plan.plan import Candidate
 
 
+def require_program(candidate: Candidate, folder: Path) -> None:
+    program = CommandLine.of(candidate).command[0]
+    path = os.pathsep.join(str(folder / entry) for entry in os.get_exec_path({**os.environ, **candidate.env}))
+    if os.sep in program and not shutil.which(folder / program):
+        raise InputError(f"command: {folder / program} is not an executable file")
+    if os.sep not in program and not shutil.which(program, path=path):
+        advice = "write each argument as an item of the list" if " " in program else "install it, or give its path"
+        raise InputError(f"command: '{program}' is not on the PATH; {advice}")
+
+
 class ProcessServer:
     mode: Literal["launched", "attached"] = "launched"
 
@@ -50,13 +60,7 @@ class ProcessServer:
         }
 
     def prepare(self) -> None:
-        program = self._line.command[0]
-        path = os.pathsep.join(str(self._folder / entry) for entry in os.get_exec_path(self._environment))
-        if os.sep in program and not shutil.which(self._folder / program):
-            raise InputError(f"command: {self._folder / program} is not an executable file")
-        if os.sep not in program and not shutil.which(program, path=path):
-            advice = "write each argument as an item of the list" if " " in program else "install it, or give its path"
-            raise InputError(f"command: '{program}' is not on the PATH; {advice}")
+        require_program(self._candidate, self._folder)
         require_allocated("gpus", gpus.declared_gpus(self._candidate))
         require_allocated("env", gpus.visible_gpus(self._candidate.env) or [])
         for devices in gpus.set_in_command(self._line.command):

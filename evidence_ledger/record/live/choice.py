@@ -11,6 +11,7 @@ from evidence_ledger.base.orphans import running
 from evidence_ledger.record.live import starts
 from evidence_ledger.record.live.needs import Needs
 from evidence_ledger.record.live.starts import Request, Standing
+from evidence_ledger.record.submissions import Submissions
 from ledger.events.bodies.base import File, ObjectRef
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.event import Event, Signed
@@ -61,6 +62,9 @@ class Choice:
         needs, standing = self.needs[name], self.standings[name]
         if standing.verdict == "rejected":
             return f"{name} is rejected, and is not started again"
+        if submitted := [run for run in needs.in_progress if run in needs.jobs]:
+            how = "picked up" if self.request.on else "left for `--resume --on` to pick up"
+            return f"{name} gets no new start: the job of its run {short(submitted[0])} is {how}"
         if needs.in_progress:
             return f"{name} is not started: its run {short(needs.in_progress[0])} is in progress"
         if needs.why_not_live:
@@ -103,7 +107,8 @@ def choose(ledger: Handle | None, loaded: PlanFile, request: Request, is_frozen:
     def assess(entry: PlannedCandidate | None) -> verdicts.Assessment | None:
         return verdicts.assess(history, entry, unreadable) if entry and entry.plan.name in history.plans else None
 
-    needs = {name: Needs(e, assess(e), found[name], assess(found[name]), alive) for name, e in entries.items()}
+    jobs = {each.run: each.ending for each in Submissions(ledger).all()}
+    needs = {name: Needs(e, assess(e), found[name], assess(found[name]), alive, jobs) for name, e in entries.items()}
     return Choice(request, named, needs, ledger.command)
 
 

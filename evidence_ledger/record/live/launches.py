@@ -79,11 +79,15 @@ def bounds(probe: Load) -> LoadBounds:
 
 def preflight(loaded: PlanFile, names: Iterable[str]) -> None:
     """What can be seen to fail is refused before anything is written."""
-    for name, probe in loaded.as_written.probes.items():
-        registry.require_programs(name, probe)
+    require_programs(loaded)
     for name in names:
         with about(name):
             server_of(loaded, name).prepare()
+
+
+def require_programs(loaded: PlanFile, here: bool = True) -> None:
+    for name, probe in loaded.as_written.probes.items():
+        registry.require_programs(name, probe, here)
 
 
 def about(name: str) -> AbstractContextManager[None]:

@@ -1,8 +1,8 @@
 """What one candidate's gates still need, and what of that no start can give."""
 
 import shlex
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
 from evidence_ledger.record.live.starts import Standing
 from ledger.plan.plan import Gate
@@ -24,6 +24,8 @@ class Needs:
     baseline: PlannedCandidate | None
     of_baseline: Assessment | None
     running: Set[str]
+    jobs: Mapping[str, str] = field(default_factory=dict)
+    """By run, how its job ended. Empty for one that has not been seen to."""
 
     @property
     def standing(self) -> Standing:
@@ -59,7 +61,10 @@ class Needs:
 
     @property
     def in_progress(self) -> list[str]:
-        return [view.run.id for view in self.views if view.run.id in self.running and not view.run.finished]
+        """A job's run is so until the job is collected, so that to pick a job up is never to replace it."""
+        here = [view.run.id for view in self.views if view.run.id in self.running and not view.run.finished]
+        open_views = (view for view in self.views if run_status(view) != "completed")
+        return here + [view.run.id for view in open_views if self.jobs.get(view.run.id) == ""]
 
     @property
     def why_not_live(self) -> str | None:
@@ -74,7 +79,7 @@ class Needs:
         name, held = self.entry.name, dict[str, str]()
         for view in self.views:
             if (status := run_status(view)) != "completed":
-                held[view.run.id] = f"is {status}"
+                held[view.run.id] = f"is {status}" + (f" ({ending})" if (ending := self.jobs.get(view.run.id)) else "")
         for title, gate in self._binding.items():
             state = self._state(title)
             for each in state.judgements if state and state.state == "missing" else ():

@@ -20,10 +20,16 @@ class Request:
     repeat: int | None = None
     resume: bool = False
     pruned_too: bool = False
+    on: str | None = None
+    """The scheduler whose jobs make the starts."""
+    via: str | None = None
+    """The remote through which their evidence returns."""
 
     def __post_init__(self) -> None:
         if self.repeat is not None and not (type(self.repeat) is int and 1 <= self.repeat <= MOST_STARTS):
             raise InputError(f"repeat: give a number of starts from 1 to {MOST_STARTS}")
+        if self.via is not None and self.on is None:
+            raise InputError("via: it is the way by which jobs return their evidence, so give --on too")
 
 
 @dataclass(frozen=True)
