@@ -51,6 +51,7 @@ check() {
   [ -e "$base/.git" ] || { echo "$base is not a git checkout" >&2; return 2; }
   commit=$(git -C "$base" rev-parse HEAD)
   as_ci merge --quiet --no-edit "$commit"
+  [ -d evidence ] || { echo "evidence is not a folder. A bundle in its place would hide candidates" >&2; return 2; }
 
   status=0
   set -- --trust "$OWNER_KEY" --extends "$base" --deep

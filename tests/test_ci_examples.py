@@ -1,6 +1,7 @@
 """The scripts in examples/, run on real git repositories as their jobs would run them."""
 
 import os
+import re
 import shlex
 import subprocess
 from uuid import uuid4
@@ -9,9 +10,10 @@ import pytest
 import yaml
 
 from tests.support.handover import listed_secret, qualify
+from tests.support.live import CHAT, SMOKE, live_plan
 from tests.support.shared_data import REPOSITORY
 from tests.support.team import git
-from tests.support.workspace import COMMAND, Workspace, failed_log, good_log
+from tests.support.workspace import COMMAND, STARTED, Workspace, failed_log, good_log
 
 EXAMPLES = REPOSITORY / "examples"
 ODD_BRANCH = "$(touch${IFS}made);`id`"
@@ -88,6 +90,29 @@ def test_a_branch_that_is_behind_or_moves_during_its_job_keeps_every_run(forge):
     forge.record("main", failed_log(3), other)
     code, log, comment = forge.check("change")
     assert (code, comment.count("new run")) == (0, 2) and "rejected" in comment, log
+
+
+def test_the_workflows_own_command_records_a_live_failure_and_stays_green(forge):
+    runner = forge.checkout()
+    plan = runner.folder / live_plan(runner, STARTED + SMOKE + CHAT.replace('"hello" }', '"goodbye" }'))
+    plan.write_text(plan.read_text().replace('"trial"', '"live"'))
+    [line] = re.findall(r"ci/pull-request.sh record \S+ (.*)", (EXAMPLES / "pull-request.yml").read_text())
+    done = forge.script(runner, "pull-request.sh", "record", "live", *line.split(), EVIDENCE_KEY=forge.secret)
+    assert done.returncode == 0, done.stderr
+    code, log, comment = forge.check("live")
+    assert code == 0 and "live/a ` (new): ❌ rejected" in comment, log + comment
+
+
+def test_a_bundle_in_the_ledgers_place_is_red(forge):
+    forge.owner.run("bundle", "a", "--out", "a.zip")
+    author = forge.checkout()
+    git(author, "rm", "-r", "evidence")
+    (forge.owner.folder / "a.zip").rename(author.ledger)
+    git(author, "add", "evidence")
+    git(author, "commit", "-m", "Pack")
+    git(author, "push", "origin", "HEAD:refs/heads/packed")
+    code, log, _ = forge.check("packed")
+    assert code == 2 and "is not a folder" in log
 
 
 def test_a_mistyped_file_is_red(forge):
