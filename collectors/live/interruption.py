@@ -2,9 +2,12 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+_LAG_S = 0.5
 
 
 class Interrupted(KeyboardInterrupt):
@@ -53,6 +56,11 @@ class Interruption:
         if was_waiting and self.requested:
             self._waiting = False
             raise Interrupted
+
+    def await_signal(self) -> None:
+        """Inside `allowed`, before a server is blamed: the signal that ended it may still be on its way to us."""
+        if self.reaches_servers:
+            time.sleep(_LAG_S)
 
     def _request(self, number: int, frame: FrameType | None) -> None:
         self.requested = True

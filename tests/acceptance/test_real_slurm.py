@@ -171,7 +171,7 @@ def test_another_home_with_the_key_picks_up_a_queued_job(workspace, slurm, tmp_p
 def test_a_dependent_job_sees_its_baselines_recording_through_s3(workspace, slurm, seaweed, monkeypatch):
     point_at(monkeypatch, seaweed.endpoint)
     gate = '[gates.same]\nrequire = ["outputs.top1_agreement >= 0.97"]\n'
-    drift_plan(workspace, STARTED + DRIFT + gate, twin=())
+    drift_plan(workspace, STARTED + DRIFT + gate, twin=(), triplet=())
     judged = workspace.run(*ON, "--via", f"s3://{BUCKET}/jobs-drift", "--json").json
     assert judged["candidates"]["twin"]["gates"]["same"]["state"] == "passed"
     assert not [name for name in seaweed.files("jobs-drift") if name.startswith("tmp/")]

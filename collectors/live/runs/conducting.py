@@ -13,7 +13,7 @@ from typing import Any, Literal, Protocol
 from collectors.ingest.plan_file import PlanFile
 from collectors.live.interruption import Interrupted, Interruption
 from collectors.live.probes.target import Target
-from collectors.live.runs import environment, schedule
+from collectors.live.runs import environment, schedule, stamped
 from collectors.live.runs.probing import Probing
 from collectors.live.runs.run_recorder import RunRecorder
 from collectors.live.runs.snapshot import ServerInfoClient
@@ -67,7 +67,8 @@ class Conducted:
 
 
 def announcement(writer: Writer, entry: PlannedCandidate, mode: Mode) -> RunStarted:
-    return RunStarted(candidate=entry.candidate.id, plan=entry.revision.id, mode=mode, tool=version("evidence-ledger"))
+    tool, stamp = version("evidence-ledger"), stamped.stamp_for(writer, entry, mode)
+    return RunStarted(candidate=entry.candidate.id, plan=entry.revision.id, mode=mode, tool=tool, stamp=stamp)
 
 
 def conduct(
@@ -204,6 +205,7 @@ class _LiveRun:
                 return "timed_out"
             self._journal.check()
             time.sleep(_POLL_SECONDS)
+        self._campaign.interruption.await_signal()
         return "exited"
 
     def _probe(self, before: Snapshot, launched_at: float | None, mark: Path) -> None:
@@ -229,6 +231,7 @@ class _LiveRun:
             is_serving=self._is_serving,
             surroundings=Surroundings(self._server, self._asker, self._recorder).sample,
             show_load=self._progress.load,
+            draws=stamped.draws_for(self._campaign.writer, self._run),
         )
         references = self._campaign.references(self._entry)
         Probing(
