@@ -15,6 +15,7 @@ from evidence_ledger.record.jobs import following
 from tests.support.live import CHAT, DRIFT, SERVER, SMOKE, drift_plan, servers_of, wait_for
 from tests.support.services.seaweed import BUCKET, point_at
 from tests.support.shared_data import REPOSITORY
+from tests.support.stamping import checked, stamp
 from tests.support.workspace import MODEL, STARTED, Workspace, files_under
 
 pytestmark = [pytest.mark.service, pytest.mark.xdist_group("slurm"), pytest.mark.usefixtures("slurm")]
@@ -344,3 +345,42 @@ def test_a_redaction_leaves_a_queued_job_its_key_and_a_delegating_key_may_submit
     slurm.ask("scontrol", "release", job_of(slurm, workspace, "a"))
     workspace.run(*ON, "--resume")
     assert runs(workspace, "a") == ["completed"]
+
+
+def test_a_job_samples_its_own_gpu_and_not_its_neighbours(workspace, slurm, nvml_stand_in):
+    nvml_stand_in.add_gpu(used_mib=22000)
+    nvml_stand_in.add_gpu(used_mib=2048)
+    slurm.ask("sbatch", "--gres=gpu:1", "--output=/dev/null", "--wrap=sleep 120")
+    wait_for(lambda: slurm.jobs("running"))
+    plan(workspace, 'gres = "gpu:1"', rest=STARTED + '[gates.own]\nrequire = "gpu.used_mib.max == 2048"')
+    workspace.run(*ON)
+    assert "22000" not in workspace.run("cat", workspace.candidate()["runs"][0]["sources"]["gpu"]["object"]).out
+
+
+def test_a_container_gets_no_gpu_that_its_job_lacks(workspace, docker_engine, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", docker_engine.host)
+    container = f'image = "{docker_engine.image}"\nvolumes = {json.dumps(docker_engine.python_volumes)}\n'
+    plan(workspace, candidate=container)
+    workspace.run(*ON)
+    plan(workspace, candidate=container + 'gpus = "all"')
+    assert "gpus: there is none among this job's GPUs" in workspace.run(*ON, code=3).err
+
+
+def test_a_jobs_prompts_follow_from_the_stamp_of_its_plan(workspace, authority):
+    plan(workspace, rest=STARTED + '[probes.edge]\nkind = "boundary"')
+    workspace.run("plan", "plan.toml")
+    made = stamp(workspace, authority)
+    workspace.run(*ON)
+    word, told = checked(workspace, authority.root)
+    assert word == "yes" and f"prompts that follow from stamp {made['event'][:8]}" in told
+    workspace.run("verify", "--deep")
+
+
+def test_a_job_whose_node_lacks_the_shared_folder_is_told_as_that(workspace, slurm, tmp_path):
+    plan(workspace, "hold = true")
+    leave(workspace, "--via", tmp_path / "shared")
+    (tmp_path / "shared").rename(tmp_path / "unmounted")
+    slurm.ask("scontrol", "release", job := job_of(slurm, workspace, "a"))
+    wait_for(lambda: slurm.jobs()[job] == "FAILED")
+    (tmp_path / "unmounted").rename(tmp_path / "shared")
+    assert f"as when its node lacks {tmp_path}/shared/tmp" in workspace.run(*ON, "--resume", code=3).err
