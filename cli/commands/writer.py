@@ -65,12 +65,13 @@ def list_(jobs: bool, ledger: Handle, as_json: bool) -> None:
     if as_json:
         print_json(output)
         return
-    under, names = Counter(each.under for each in output.writers), {each.log: each.name for each in output.writers}
+    under = Counter(each.under for each in output.writers)
+    names = {each.log: each.name or ("the owner" if each.role == "owner" else each.log[:12]) for each in output.writers}
     rows = [
         [
             each.log,
             "recovery" if each.recovery else each.role,
-            f"a job of {names[each.under] or each.under[:12]}" if each.under else each.name or "",
+            f"a job of {names[each.under]}" if each.under else each.name or "",
             _state(each, under[each.log]),
         ]
         for each in output.writers

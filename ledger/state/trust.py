@@ -73,11 +73,11 @@ class ListedLog:
 
     @property
     def label(self) -> str:
-        """The writer as people know it."""
+        """The writer as people know it. Documents have it, so it does not change when the owner does."""
         if self.parent:
             return f"a job of {self.parent.label}"
-        if self.role == "owner" and not self.name:
-            return "a former owner" if self.closed_by else "the owner"
+        if self.listed_as == "owner" or isinstance(self.listed_by.body, OwnerRotated):
+            return "the owner"
         return self.name or ("the recovery key" if self.is_recovery else self.key.name[:12])
 
 

@@ -41,9 +41,23 @@ def keys_in(node, place=""):
     return {place, *(inner for key, value in members for inner in keys_in(value, f"{place}/{key}"))}
 
 
-def test_the_sample_of_format_1_has_every_kind_of_its_release_and_a_body_that_is_erased(tmp_path):
-    events = Workspace(tmp_path).run("log", "--ledger", FIXTURES / "format-1", "--json").json["events"]
-    later = {"plan.newer", "writer.delegating", "jobs.submitted", "recovery.added", "owner.recovered"}
-    later |= {"logs.seen", "logs.stamped"}
-    assert {event["kind"] for event in events} == {*KINDS, "x.note"} - later
-    assert [event["kind"] for event in events if event["body"] is None] == ["x.note"]
+def events_of(tmp_path, name):
+    return Workspace(tmp_path).run("log", "--ledger", FIXTURES / name, "--json").json["events"]
+
+
+def test_the_samples_have_every_kind_of_event_and_a_body_that_is_erased(tmp_path):
+    first, fleet = events_of(tmp_path, "format-1"), events_of(tmp_path, "fleet")
+    assert {event["kind"] for event in (*first, *fleet)} == {*KINDS, "x.note"}
+    assert [event["kind"] for event in first if event["body"] is None] == ["x.note"]
+
+
+def test_the_fleets_ledger_verifies_and_keeps_its_verdicts(tmp_path):
+    auditor, ledger = Workspace(tmp_path), FIXTURES / "fleet"
+    roots = ("--trust", (FIXTURES / "fleet.key").read_text(), "--tsa-root", FIXTURES / "fleet.tsa.pem")
+    assert "the plan fleet came first" in auditor.run("verify", ledger, "--deep", *roots).out
+    judged = auditor.run("gates", "--ledger", ledger, "--json", code=1).json["candidates"]
+    assert {name: (each["verdict"], each["promoted"]) for name, each in judged.items()} == {
+        "seqs-8": ("qualified", True),
+        "seqs-16": ("rejected", False),
+        "seqs-32": ("incomplete", False),
+    }

@@ -44,12 +44,12 @@ def test_each_kind_of_change_is_shown_with_its_writer(audited):
     verdicts, changes = since(audited)
     assert verdicts == {"b": ("incomplete", "pruned")}
     assert changes == [
-        ("writer added", "a former owner"),
-        ("key may delegate", "a former owner"),
+        ("writer added", "the owner"),
+        ("key may delegate", "the owner"),
         ("new run", "a job of ci"),
-        ("writer added", "a former owner"),
+        ("writer added", "the owner"),
         *((what, "lead") for what in ("retraction", "amendment", "pruning", "promotion")),
-        *((what, "a former owner") for what in ("redaction", "writer revoked", "new owner")),
+        *((what, "the owner") for what in ("redaction", "writer revoked", "new owner")),
     ]
     shown = audited.run("status", "--since", "seen.pin").out
     for words in (
