@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from ledger.events.event import Event, Signed
 from ledger.index.index import open_index
 from ledger.state.history import History
 from ledger.state.run import Run
+from ledger.state.trust import ListedLog
 from ledger.verify.full_scan import FullScan, full_scan
 from ledger.wording import short
 from ledger.write.commit import Commit
@@ -162,10 +164,10 @@ def _kin(run: Run, ref: ObjectRef) -> Iterator[ObjectRef]:
 @contextmanager
 def request(what: str, reason: str, cleaned: Path | None) -> Iterator[Request]:
     """The cleaned copy is read once: it may be a pipe, and what is committed must be what was rehearsed."""
-    with tempfile.TemporaryFile() as copy:
+    with tempfile.TemporaryFile() as kept:
         lines: list[int] = []
-        copy.writelines(intake.masked(cleaned, lines) if cleaned else ())
-        yield Request(what, reason, _Cleaned(cleaned, copy, lines) if cleaned else None)
+        kept.writelines(intake.masked(cleaned, lines) if cleaned else ())
+        yield Request(what, reason, _Cleaned(cleaned, kept, lines) if cleaned else None)
 
 
 def rehearse(writer: Writer, asked: Request) -> Rehearsal:
@@ -246,7 +248,11 @@ def erase_objects(
 def rehearsed(commit: Commit, target: RedactionTarget, tombstone: str | None, lost: dict[str, list[str]]) -> Rehearsal:
     added, state = commit.events(), target.history.state
     tombstones = [*state.tombstones, *(Signed(each, each.body) for each in added if isinstance(each.body, Redacted))]
-    return Rehearsal(target, tombstone, target.history.with_events(added, replace(state, tombstones=tombstones)), lost)
+    trust = copy(state.trust)
+    if added and commit.origin not in trust.logs:  # a job's first commit opens its log. Only its role matters here
+        trust.logs = trust.logs | {commit.origin: ListedLog(trust.owner, commit.role, added[0])}
+    after = target.history.with_events(added, replace(state, trust=trust, tombstones=tombstones))
+    return Rehearsal(target, tombstone, after, lost)
 
 
 def read_again(commit: Commit, history: History, original: ObjectRef, cleaned: File) -> Iterator[Reading]:

@@ -13,7 +13,7 @@ from ledger.events.bodies.base import File
 from ledger.events.bodies.runs import RunPiece, RunStarted
 from tests.support.live import drift_plan, live_plan
 from tests.support.releases import COMMITS, EarlierRelease
-from tests.support.team import clone, join, merge, projected
+from tests.support.team import Job, clone, conflict, delegate, follow, join, merge, projected, save
 from tests.support.workspace import CANDIDATE, STARTED, failed_log, files_under, good_log
 
 SECRET = 'Zq7/plum "and" quince'
@@ -214,6 +214,29 @@ def test_only_an_approver_may_erase(leaked):
     operator = join(leaked, "bench")
     assert "only an approver may redact" in erase(operator, code=2).err
     redact(operator, "--list", code=1)
+
+
+def test_a_job_under_an_approvers_key_erases_it_from_another_jobs_log_in_its_first_commit(leaked):
+    secret = delegate(leaked, role="approver")
+    first = Job(leaked, "first", secret)
+    first.run("append", stdin=note(SECRET))
+    second = Job(first, "second", secret)
+    assert "afterwards: no verdict changes" in erase(second, "--mask").err
+    assert (traces(second), second.verdict()) == ([], "qualified")
+    second.run("verify", "--deep", "--trust", leaked.owner)
+
+
+def test_a_writer_who_went_on_meanwhile_merges_by_the_way_out_of_a_conflict(workspace):
+    other = join(workspace, "bench")
+    other.run("append", stdin=note(SECRET))
+    merge(workspace, other)
+    erase(workspace)
+    other.run("append", stdin=note("later"))
+    save(workspace)
+    save(other)
+    conflict(other, "pull", "--no-rebase", "--no-edit", workspace.folder, "main")
+    assert follow(other, other.run("log", code=1).err).code == 0
+    assert ([event["body"] for event in other.events("x.note")], traces(other)) == ([None, {"text": "later"}], [])
 
 
 @pytest.mark.parametrize("log", ["open", "closed", "unlisted", "ahead of its checkpoint"])
