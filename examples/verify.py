@@ -96,13 +96,12 @@ def apply(logs, event):
     return None
 
 
-def recover(logs, after, earlier, passed_over):
-    """Gives the recovery key's log that takes the ledger over after this event of an owner's, if any."""
+def recover(logs, origin, size, earlier, passed_over):
+    """Gives the recovery key's log that takes the ledger over after so many events of an owner's, if any."""
     keys = [log for log in logs.values() if log.role == "recovery" and log.counted == inf and log.origin != passed_over]
     claims = [event for log in keys for event in log.events[1:2] if event.kind == "owner.recovered"]
     for claim in sorted(claims, key=lambda claim: claim.id):
-        ending = {claim.body["log"]: claim.body["size"]}
-        if ending == {after.log: after.index + 1} and covers(claim, earlier | ending):
+        if (claim.body["log"], claim.body["size"]) == (origin, size) and covers(claim, earlier | {origin: size}):
             logs[claim.log].owner_from = claim.index
             return logs[claim.log]
     return None
@@ -113,12 +112,12 @@ def follow_owners(founder, passed_over=None):
     owners = [add_log(logs, founder, "operator")]
     owners[0].owner_from = 0
     for owner in owners:  # the list grows as the ledger is handed on
-        for event in owner.events:
-            if event.kind == "owner.accepted" and covers(event, earlier):
+        for size, event in enumerate([None, *owner.events]):  # a recovery may come before the first event
+            if event and event.kind == "owner.accepted" and covers(event, earlier):
                 owner.owner_from = min(owner.owner_from, event.index)
-            heir = apply(logs, event) if event.index >= owner.owner_from else None
-            if heir := heir or recover(logs, event, earlier, passed_over):
-                owner.counted = earlier[owner.origin] = event.index + 1
+            heir = apply(logs, event) if event and event.index >= owner.owner_from else None
+            if heir := heir or recover(logs, owner.origin, size, earlier, passed_over):
+                owner.counted = earlier[owner.origin] = size
                 owners.append(heir)
                 break
     return logs

@@ -270,6 +270,15 @@ def test_a_recovery_holds_against_the_lost_key_unless_that_revokes_it(owner, thi
         assert agreed(heir) is None
 
 
+def test_a_recovery_may_cut_off_all_of_a_later_owners_log(owner):
+    key, secret = key_elsewhere(owner, "safe")
+    owner.run("owner", "add-recovery", key)
+    owner.run("owner", "rotate")
+    heir = Job(owner, "heir", secret)
+    heir.run("owner", "recover", "--at", 0)
+    assert (agreed(heir), agreed(heir, key=key)) == (None, None)
+
+
 def test_a_fork_is_a_fault_and_here_stays_one(owner):
     twin = clone(owner, "twin")
     shutil.copytree(owner.home, twin.home)
