@@ -21,6 +21,7 @@ from ledger.events.bodies.runs import RunPiece
 from ledger.events.bodies.trust import ORIGIN_PATTERN
 from ledger.events.event import Event, decode
 from ledger.verify.full_scan import FullScan, full_scan
+from ledger.write.erasure import TICKET_ENDING
 
 _OBJECT = re.compile(r"objects/([0-9a-f]{2})/([0-9a-f]{62})")
 _SEGMENT = re.compile(rf"logs/{ORIGIN_PATTERN}/[0-9]{{12}}\.events")
@@ -92,6 +93,8 @@ class Search:
         return found
 
     def _sighting(self, path: Path) -> Sighting:
+        if path.suffix == TICKET_ENDING and path.stat().st_size:
+            return Sighting(False, doubt="it holds a queued job's plan, encrypted, until the job has started")
         if (key := _as_it_is(path)) not in self._sightings:
             self._sightings[key] = look_in(path, self.secret)
         return self._sightings[key]

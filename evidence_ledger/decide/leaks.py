@@ -178,7 +178,7 @@ def _holders(ledger: Handle, found: Findings, places: Sequence[Place]) -> list[H
             unlisted = "" if event.log in found.scanned.logs else ", in a log that is not listed"
             what = f"the {event.kind} event {short(event.id)}{unlisted}"
         else:
-            what = place if obstacle else f"{place}, which a write left unfinished"
+            what = place if obstacle else f"{place}, which was never committed"
         address = str(ref) if ref else None
         holders.append(Holder(place=place, what=what, object=address, event=event and event.id, obstacle=obstacle))
     return holders

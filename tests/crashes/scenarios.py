@@ -227,7 +227,7 @@ class Trial:
         folder = LedgerFolder(self.workspace.ledger)
         last, checkpoint = (
             last_signed(Home(self.workspace.home), folder.founder),
-            folder.logs()[0].checkpoint(folder.founder),
+            folder.log(folder.founder.name).checkpoint(folder.founder),
         )
         if self.command[0] != "pull" and (not last or last.checkpoint != checkpoint):
             raise Violation("the key's record is behind, so an old copy would be signed")

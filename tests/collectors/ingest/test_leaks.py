@@ -11,6 +11,7 @@ from cli.commands import redact as command
 from collectors.ingest import redacting
 from ledger.events.bodies.base import File
 from ledger.events.bodies.runs import RunPiece, RunStarted
+from ledger.write.erasure import TICKET_ENDING
 from tests.support.live import drift_plan, live_plan
 from tests.support.releases import COMMITS, EarlierRelease
 from tests.support.team import Job, clone, conflict, delegate, follow, join, merge, projected, save
@@ -114,6 +115,14 @@ def test_a_packed_file_gets_no_masked_copy_and_one_that_cannot_be_unpacked_is_to
     done = erase(workspace, "--mask", "--json", code=3).json
     assert (len(done["erased"]), done["masked"], traces(workspace)) == (1, {}, [])
     assert "(cut.gz): it cannot be unpacked" in redact(workspace, "--list", code=3).out
+
+
+def test_a_queued_jobs_ticket_is_kept_and_is_not_taken_for_clean(workspace):
+    (ticket := workspace.ledger / "tmp" / f"run{TICKET_ENDING}").write_text("sealed")
+    assert "Not searched in full: tmp/run.ticket: it holds a queued job's plan" in erase(workspace, code=3).out
+    assert ticket.read_text() == "sealed"
+    ticket.write_text("")
+    erase(workspace)
 
 
 def test_a_mask_that_makes_a_result_unreadable_upholds_nothing(workspace):
@@ -275,7 +284,7 @@ def test_a_torn_write_past_a_checkpoint_goes_without_a_tombstone(workspace, own,
     before = files_under(workspace.ledger)
     with (workspace.log_folder if own else workspace.ledger / "logs" / other.origin).joinpath(segment).open("a") as end:
         end.write('{"body":"0"}\t{"text":' + json.dumps(SECRET))
-    assert "which a write left unfinished" in erase(workspace).err
+    assert "which was never committed" in erase(workspace).err
     assert (files_under(workspace.ledger), traces(workspace)) == (before, [])
 
 
