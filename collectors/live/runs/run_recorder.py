@@ -2,15 +2,15 @@
 
 import io
 import threading
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from collectors.ingest import intake
 from collectors.ingest.asserted_runs import add_asserted_run
 from collectors.ingest.observation import observe
+from collectors.live.runs.background import repeated
 from collectors.parsers import formats
 from collectors.privacy.credentials import mask_stream
 from ledger import limits
@@ -49,25 +49,14 @@ class RunRecorder:
         with self._buffering:
             self._pending[role] += lines
 
-    @contextmanager
-    def committing_pieces(self) -> Iterator[None]:
-        """Every second at first, and less often as a run gets long: a crash loses a tenth of it or 30 s at most."""
-        done, began = threading.Event(), time.monotonic()
+    def committing_pieces(self) -> AbstractContextManager[None]:
+        """A crash loses a tenth of the run, or 30 s at most."""
 
         def keep_up() -> None:
-            while not done.wait(min(max((time.monotonic() - began) / 10, 1), 30)):
-                try:
-                    self.flush()
-                except Exception:  # kept by `_commit`, and raised in the run's own thread by `check`
-                    return
+            with suppress(Exception):  # kept by `_commit`, and raised in the run's own thread by `check`
+                self.flush()
 
-        thread = threading.Thread(target=keep_up, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+        return repeated(keep_up)
 
     def check(self) -> None:
         """Raise what a commit ran into. After that nothing more is written, so that there is never a gap."""

@@ -14,6 +14,7 @@ _PATTERNS = {
     "take": "it must be one, count, min, max, sum, mean, all, or a percentile such as p95",
     "name": "a name is up to 100 letters, digits, `.`, `_` and `-`, and starts with a letter or digit",
 }
+_NOT_FROZEN = ("defaults", "literal", "slurm")
 _OTHER_NAMES = {  # as load tools have them
     "requests": ("num_prompts", "num_requests", "max_requests"),
     "input_tokens": ("input_len", "random_input_len", "prompt_tokens", "isl"),
@@ -55,7 +56,7 @@ def describe(error: ValidationError) -> str:
     match problem["type"]:
         case "extra_forbidden":
             meant = next((each for each in keys if path[-1] in _OTHER_NAMES.get(each, ())), path[-1])
-            return f"{key}: unknown key; {nearest(meant, keys if path[1:] else [*keys, 'defaults', 'literal'])}"
+            return f"{key}: unknown key; {nearest(meant, keys if path[1:] else [*keys, *_NOT_FROZEN])}"
         case "string_type" if path[-1] == "engine_version":
             return f'{key}: put it in quotes, as in "0.30", since TOML reads 0.30 as 0.3'
         case "missing":

@@ -4,10 +4,8 @@ import os
 import shlex
 import shutil
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from collectors.ingest.plan_file import PlanFile
 from collectors.live.interruption import Interrupted, Interruption
+from collectors.live.runs.background import repeated
 from collectors.live.servers.server import Server
 from collectors.plans import reading
 from collectors.privacy.credentials import mask_text
@@ -34,6 +33,7 @@ from ledger.state.run import PlannedCandidate, Run
 from store.remote import Remote
 from store.remote_url import open_remote
 
+_LONGEST_PAUSE_S = 300
 _LAST_PAUSES_S = (1, 5, 15, 60)
 
 
@@ -122,26 +122,18 @@ def _with_its_ports(held: ExitStack, loaded: PlanFile, name: str, notify: Notify
         time.sleep(0.5)
 
 
-@contextmanager
-def _sending_meanwhile(ledger: Handle, remote: Remote) -> Iterator[None]:
-    """As often as a run commits its pieces, but with a twentieth of a core at most: a push reads the whole ledger."""
-    done, began = threading.Event(), time.monotonic()
+def _sending_meanwhile(ledger: Handle, remote: Remote) -> AbstractContextManager[None]:
+    """A push reads the whole ledger, so slow ones are made seldom."""
+    due = 0.0
 
     def keep_up() -> None:
-        took = 0.0
-        while not done.wait(max(min((time.monotonic() - began) / 10, 30), 1, 20 * took)):
-            before = time.thread_time()
+        nonlocal due
+        if (began := time.monotonic()) >= due:
             with suppress(LedgerError, OSError):  # the last push says why, if the cause lasts
                 returns.send(ledger, remote)
-            took = time.thread_time() - before
+            due = began + min(20 * (time.monotonic() - began), _LONGEST_PAUSE_S)
 
-    thread = threading.Thread(target=keep_up, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    return repeated(keep_up)
 
 
 def _send_at_last(ledger: Handle, remote: Remote) -> LedgerError | None:

@@ -49,6 +49,7 @@ def test_the_table_is_no_part_of_the_frozen_plan(workspace):
         ('comment = "a\\n#SBATCH --array=1-2"', "one line of text"),
         ('gres = ["gpu:1"]', "one line of text"),
         ("[slurm.b]\ntime = 1", "slurm.b: a table here is for a candidate or a pattern; the nearest is 'a'"),
+        ("[slrum]", "the nearest is 'slurm'"),
         ('[slurm.a]\nwrap = "true"', "slurm.a.wrap"),
     ],
 )
