@@ -53,11 +53,12 @@ def add_recovery(key: str, ledger: Handle, as_json: bool) -> None:
 
 @owner.command()
 @click.option("--at", "size", type=click.IntRange(min=0), metavar="SIZE", help="Count only this many of its events.")
+@click.option("--log", metavar="LOG", help="End this earlier owner's log instead, as when a thief has rotated since.")
 @ledger_option
 @json_option
-def recover(size: int | None, ledger: Handle, as_json: bool) -> None:
+def recover(size: int | None, log: str | None, ledger: Handle, as_json: bool) -> None:
     """End the owner's log as it stands in this copy, and become the owner. The recovery key goes in EVIDENCE_KEY."""
-    output = writers.recover(ledger, size)
+    output = writers.recover(ledger, size, log)
     if as_json:
         print_json(output)
         return

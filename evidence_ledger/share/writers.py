@@ -18,6 +18,7 @@ from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import VerifierKey
 from ledger.verify import stray_objects
 from ledger.verify.full_scan import full_scan
+from ledger.wording import count
 from ledger.write import creation
 
 WriterRole = Literal["operator", "approver"]
@@ -185,9 +186,10 @@ def revoke(ledger: Handle, which: str, reason: str, size: int | None) -> WriterR
     return WriterRevokeOutput(log=done.origin, changed=gave_up or done.changed, jobs=done.jobs)
 
 
-def recover(ledger: Handle, size: int | None) -> OwnerRotateOutput:
-    former, key = keys.recover(ledger.folder, ledger.home, size)
-    _after_closing(ledger, former.name)
+def recover(ledger: Handle, size: int | None, log: str | None) -> OwnerRotateOutput:
+    claim, key = keys.recover(ledger.folder, ledger.home, size, log)
+    ledger.notify(f"{claim.log} is ended after {count(claim.size, 'event')}", "note")
+    _after_closing(ledger, claim.log)
     return OwnerRotateOutput(owner=str(key))
 
 

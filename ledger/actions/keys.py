@@ -118,8 +118,9 @@ def revoke(writer: Writer, text: str, reason: str, size: int | None) -> Revoked:
             return Revoked(text, changed)
         listing = find(trust, text)
         origin, head = listing.key.name, found.heads.get(listing.key.name)
-        # A job's log that was closed with its key can still be cut shorter, or given up.
-        is_narrowed = listing.parent and (not head or (size is not None and size < (listing.counted or 0)))
+        # A job's log that was closed with its key can still be cut shorter, given up, or have its fork settled.
+        is_shorter = size is not None and size < (listing.counted or 0)
+        is_narrowed = listing.parent and (is_shorter or not head or origin in found.forked)
         if listing.closed_by and (origin in trust.job_closings or not is_narrowed):
             return Revoked(origin, changed=False)
         if listing.key == trust.owner:
@@ -163,23 +164,34 @@ def rotate(writer: Writer, heir: str | None) -> VerifierKey:
     return key
 
 
-def recover(folder: LedgerFolder, home: Home, size: int | None) -> tuple[VerifierKey, VerifierKey]:
-    """Take the ledger over with a recovery key. Returns the former owner's key, and that one."""
+def recover(folder: LedgerFolder, home: Home, size: int | None, log: str | None) -> tuple[OwnerRecovered, VerifierKey]:
+    """Take the ledger over with a recovery key, from its owner or, with `log`, from an earlier one."""
     with Writer(folder, home, recovering=True).commit() as commit:
         found = full_scan(folder).state
-        former, own = found.trust.owner, found.trust.logs[commit.origin]
+        trust, own = found.trust, found.trust.logs[commit.origin]
         if commit.frontier.size > 1:
             raise InputError(f"{own.key.name} has tried to take the ledger over before, and a key can do that once")
+        former = (find(trust, log).key if log else trust.owner).name
+        owners = [key.name for key in trust.owners]
+        possible = owners[owners.index(own.listed_by.log) :]
+        if size is not None and not log and len(possible) > 1:
+            raise InputError(f"--at {size}: the ledger has changed hands, so give --log {' or '.join(possible)}")
+        if former not in possible:
+            raise InputError(f"--log {log}: give the log of the owner who added this recovery key, or of a later one")
         known = known_of(folder, found, home)
-        for lack in (lack for lack in (*known.lacks, *known.aside) if lack.signed.origin == former.name):
-            if size is None:
-                raise InputError(f"cannot recover {folder.path}: {lack.gap.problem}. Take them in, or give --at SIZE")
-        held = found.heads[former.name].size if former.name in found.scans else 0
-        least = own.listed_by.number + 1 if own.listed_by.log == former.name else 0
-        if size is not None and not least <= size <= held:
-            raise InputError(f"--at {size}: give a size from {least}, which keeps this recovery key listed, to {held}")
-        commit.add(OwnerRecovered(log=former.name, size=held if size is None else size, logs=listed_heads(found)))
-    return former, own.key
+        doubts = [lack.gap.problem for lack in (*known.lacks, *known.aside) if lack.signed.origin == former]
+        doubts += [] if former in found.scans else [f"logs/{former}: the owner's log is absent"]
+        if size is None and doubts:
+            raise InputError(f"cannot recover {folder.path}: {doubts[0]}. Take its events in, or give --at SIZE")
+        held, counted = found.heads[former].size if former in found.scans else 0, trust.logs[former].counted
+        most = held if counted is None else min(held, counted - 1)  # short of what handed the ledger on
+        least = own.listed_by.number + 1 if own.listed_by.log == former else 0
+        if not least <= (most if size is None else size) <= most:
+            raise InputError(f"--at {size}: give a size from {least}, which keeps this recovery key listed, to {most}")
+        claim = OwnerRecovered(log=former, size=most if size is None else size, logs=listed_heads(found))
+        commit.add(claim)
+        vouch_for_jobs(commit, found)
+    return claim, own.key
 
 
 def give_up(writer: Writer, origin: str) -> Lack | None:

@@ -10,7 +10,7 @@ from ledger import limits
 from ledger.disk.folder import MARKER, LedgerFolder
 from ledger.disk.log import Log
 from ledger.errors import DamageError
-from ledger.events.bodies.trust import BundleMade, LedgerCreated, LogClosed, LogsSeen, Redacted
+from ledger.events.bodies.trust import BundleMade, LedgerCreated, LogClosed, LogsSeen, OwnerRecovered, Redacted
 from ledger.events.event import Event, Signed
 from ledger.state.ledger_state import Gap, LedgerState, Scan
 from ledger.state.succession import EventsOf, follow_owners, weigh_recoveries
@@ -34,10 +34,13 @@ def read_state(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -
     events_of = partial(_events_of, folder, found, scan)
     follow_owners(found.trust, events_of)
     _admit_jobs(folder, found, events_of)
-    for revocation, claim in weigh_recoveries(found.trust, events_of):
-        found.forks.append(Gap(revocation, _CONTESTED.format(revocation.place, claim.place)))
-        found.contests.append((found.forks[-1], claim))
-    if any(listing.is_void for listing in found.trust.logs.values()):
+    for listing, closing, recovery in weigh_recoveries(found.trust, events_of):
+        if listing.key.name == recovery.log:
+            found.forks.append(Gap(closing, _CONTESTED.format(closing.place, recovery.place)))
+            found.contests.append((found.forks[-1], recovery))
+        else:
+            found.notes.append(f"{closing.place}: it revokes {listing.label}, and a recovery has cut that off")
+    if any(each.is_recovery and each.is_heir for each in found.trust.logs.values()):
         _admit_jobs(folder, found, events_of)
     with_rivals = folder.with_rivals()
     for origin, listing in found.trust.logs.items():
@@ -45,9 +48,9 @@ def read_state(folder: LedgerFolder, scan: Callable[[Log, VerifierKey], Scan]) -
             _note_absence(found, listing)
         elif origin in with_rivals:
             _note_forks(folder, found, listing)
-    for origin, closing in found.trust.job_closings.items():
+    for origin, (closing, _, _) in found.trust.job_closings.items():
         if origin not in scans:
-            _note_if_unseen(found, origin, closing.event, closing.event)
+            _note_if_unseen(found, origin, closing, closing)
     for event in [event for each in scans.values() for event in each.for_everyone()]:
         if event.body and not found.trust.objection(event):
             _take(folder, found, event)
@@ -99,6 +102,9 @@ def _note_if_unseen(found: LedgerState, origin: str, closing: Event, shown: Even
     if isinstance(closing.body, LogClosed) and not closing.body.head:
         told = f"{origin[:12]} was closed unseen, so a failure in it would not show: {closing.body.reason}"
         found.unseen.append(Gap(shown, told))
+    if isinstance(closing.body, OwnerRecovered) and closing.body.log == origin and origin not in closing.body.logs:
+        told = f"{origin[:12]} was an owner's, and a recovery closed it unseen, so a failure in it would not show"
+        found.unseen.append(Gap(shown, told))
 
 
 def _take(folder: LedgerFolder, found: LedgerState, event: Event) -> None:
@@ -133,8 +139,8 @@ def _note_forks(folder: LedgerFolder, found: LedgerState, listing: ListedLog) ->
         found.forked.add(origin)
         fork = f"{place}: this log's key has also signed another history, of {rival.size:,} events"
         if listing.closed_by:
-            if listing.role != "owner":
-                found.settled_forks[origin] = listing.closed_by.id
+            if closing := found.trust.revocation_of(origin):  # no other closing has a head of this log
+                found.settled_forks[origin] = closing.id
             found.notes.append(f"{fork}; the owner has closed the log on this one, so runs in the other do not count")
         else:
             found.forks.append(Gap(listing.listed_by, fork))

@@ -71,6 +71,8 @@ class IndexedLog:
         self._connection, self._log, self._name = tables.connection, log, log.origin
         self.opening: tuple[str, str, str] | None = None
         self.end = 0
+        self._reached = Frontier()
+        """Where `root_at` last stopped. Stamps and bundles ask for one size after another."""
         if self._is_untouched(tables.verified.get(self._name), key):
             self._for_everyone = self.read(tables.for_everyone.get(self._name, ()))
             return
@@ -112,7 +114,9 @@ class IndexedLog:
     def root_at(self, size: int) -> bytes:
         if size == self.checkpoint.size:
             return self.checkpoint.root
-        frontier = self._frontier_before(segment_of(size))
+        if not segment_of(size) <= self._reached.size <= size:
+            self._reached = self._frontier_before(segment_of(size))
+        frontier = self._reached
         query = "select id from events where log = ? and number >= ? and number < ? order by number"
         for (event_id,) in self._connection.execute(query, [self._name, frontier.size, size]):
             frontier.append(bytes.fromhex(event_id))

@@ -80,7 +80,7 @@ class History:
         if objection := trust.objection(event):
             for subject in event.subjects:
                 self._disregarded[subject].append((event, objection))
-            if trust.oversteps(event) or event.kind not in _READ_WHEN_LATE:
+            if trust.oversteps(event) or trust.is_off_its_run(event) or event.kind not in _READ_WHEN_LATE:
                 return
         tombstone = self.state.erased_events.get(event.id)
         if isinstance(event.body, AboutRun):
@@ -99,7 +99,7 @@ class History:
             self._block(VerdictBlocker(event, Blocked.BODY_ABSENT if event.content is None else Blocked.NEWER_RELEASE))
 
     def _block(self, blocker: VerdictBlocker) -> None:
-        for subject in blocker.event.subjects or (None,):
+        for subject in blocker.event.subjects or (self.state.trust.logs[blocker.event.log].only_for,):
             self._doubts[subject].append(blocker)
 
     def _place_runs(self) -> None:

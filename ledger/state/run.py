@@ -135,7 +135,8 @@ class Run:
     def as_if_counted(self) -> list["Run"]:
         """The run with each account from past a closing in turn, for a later one must not cancel an earlier."""
         latest = self.evidence | {each.body.role: each for each in self.late_evidence}
-        return [replace(self, evidence=latest | {each.body.role: each}) for each in self.late_evidence]
+        accounts = [replace(self, evidence=latest | {each.body.role: each}) for each in self.late_evidence]
+        return [self] if self.late and not accounts else accounts  # its job's log may count where its start does not
 
     def objects(self) -> list[ObjectRef]:
         """All that any of its events refers to."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import NamedTuple
 
 from ledger.events.bodies import KINDS
@@ -10,6 +11,7 @@ from ledger.events.bodies.runs import RunStarted
 from ledger.events.bodies.trust import (
     JobsSubmitted,
     LogClosed,
+    LogOpened,
     LogsSeen,
     OwnerAccepted,
     OwnerRecovered,
@@ -25,7 +27,11 @@ ONE_RUN_ONLY = "a submitted job may record only its own run"
 
 _OF_A_JOBS_RUN = ("run.piece", "facts.observed", "run.finished")
 _BESIDE_A_JOBS_RUN = ("log.opened", "source.pinned")
-_OF_A_RECOVERY_KEY = ("log.opened", "owner.recovered")
+
+
+def job_origin(submitter: str, candidate: str, public: bytes) -> str:
+    """A submitted job's log is so named that only its submitter can list it, and only with that key and candidate."""
+    return f"log-{sha256(f'{submitter}/{candidate}/{public.hex()}'.encode()).hexdigest()[:32]}"
 
 
 @dataclass
@@ -172,14 +178,14 @@ class Trust:
 
     def admit_submitted(self, event: Event) -> list[ListedLog]:
         """Take in the logs that an event lists for jobs. Call it after the owners' events."""
-        if not isinstance(event.body, JobsSubmitted) or not self._suits_its_log(event):
+        if not isinstance(event.body, JobsSubmitted) or self.is_off_its_run(event) or self.oversteps(event):
             return []
         keys = ((VerifierKey.parse(job.key), job.candidate) for job in event.body.jobs)
         parent, is_void = self.logs[event.log], self.is_late(event)
         return [
             self._admit(ListedLog(key, "operator", event, parent=parent, only_for=candidate), is_void)
             for key, candidate in keys
-            if key.name not in self.logs
+            if key.name == job_origin(event.log, candidate, key.public) and key.name not in self.logs
         ]
 
     def _admit(self, job: ListedLog, is_void: bool) -> ListedLog:
@@ -190,9 +196,20 @@ class Trust:
             counted = {} if is_void else parent.jobs_counted or {}
             closings.append(Closing(parent.closed_by, counted.get(origin, 0), counted))
         if closings:
-            job.closed_by, job.counted, job.jobs_counted = min(closings, key=lambda closing: closing.counted)
+            job.closed_by, job.counted, _ = min(closings, key=lambda closing: closing.counted)
+            first, last = closings[0].jobs_counted, closings[-1].jobs_counted
+            job.jobs_counted = (
+                first if first is last else {log: min(first[log], last[log]) for log in {*first} & {*last}}
+            )
         self.logs[origin] = job
         return job
+
+    def revocation_of(self, origin: str) -> Event | None:
+        """The `log.closed` that names this very log."""
+        listing = self.logs.get(origin)
+        if listing and not listing.parent:
+            return listing.closed_by if listing.closed_by and isinstance(listing.closed_by.body, LogClosed) else None
+        return self.job_closings[origin].event if origin in self.job_closings else None
 
     def was_given_up(self, origin: str) -> bool:
         """Whether the owner closed this job's log without having it."""
@@ -221,18 +238,19 @@ class Trust:
         counted = self.logs[event.log].counted
         return counted is not None and event.number >= counted
 
-    def _suits_its_log(self, event: Event) -> bool:
-        """A submitted job and an unused recovery key may do less than an operator. The header alone tells."""
-        listing = self.logs[event.log]
-        if listing.only_for and event.subjects:
-            return [*event.subjects] == [listing.only_for] and (event.kind in _OF_A_JOBS_RUN or event.kind not in KINDS)
-        if listing.only_for:
-            return event.kind in _BESIDE_A_JOBS_RUN
-        return not listing.is_recovery or event.kind in _OF_A_RECOVERY_KEY or self.may(event, "owner")
+    def is_off_its_run(self, event: Event) -> bool:
+        """Whether a submitted job's log may not hold it. The header alone tells."""
+        if not (candidate := self.logs[event.log].only_for):
+            return False
+        if not event.subjects:
+            return event.kind not in _BESIDE_A_JOBS_RUN
+        return [*event.subjects] != [candidate] or (event.kind in KINDS and event.kind not in _OF_A_JOBS_RUN)
 
     def oversteps(self, event: Event) -> bool:
-        is_allowed = event.kind not in KINDS or self.may(event, KINDS[event.kind].needs)
-        return not (is_allowed and self._suits_its_log(event)) and not self.is_late(event)
+        needs = KINDS[event.kind].needs if event.kind in KINDS else "operator"
+        if self.logs[event.log].is_recovery and event.kind != LogOpened.kind:
+            needs = "owner"
+        return (self.is_off_its_run(event) or not self.may(event, needs)) and not self.is_late(event)
 
     def objection(self, event: Event) -> str | None:
         """Why an event of a listed log counts for nothing."""

@@ -33,11 +33,14 @@ class Copy:
 
     @classmethod
     def read(cls, folder: LedgerFolder) -> "Copy":
-        return cls.of(folder, {log.origin: ScannedLog(log, key_of(log, folder.id)) for log in folder.logs()})
+        signed = (log for log in folder.logs() if log.has_checkpoint())
+        return cls.of(folder, {log.origin: ScannedLog(log, key_of(log, folder.id)) for log in signed})
 
     @classmethod
     def of(cls, folder: LedgerFolder, logs: Mapping[str, ScannedLog]) -> "Copy":
         def scan(log: Log, key: VerifierKey) -> ScannedLog:
+            if log.origin not in logs:
+                log.checkpoint(key)  # to say that it is absent
             if log.origin not in logs or logs[log.origin].key != key:
                 raise DamageError(f"{log.place(0)}: the log is not signed with the key that the owner listed")
             return logs[log.origin]

@@ -204,9 +204,9 @@ class _Pull:
             self._cut(met, origin, here.get(origin, 0), erased)
         for origin in checked.steps.logs:
             fetched, size = met.joined.logs[origin].log, met.joined.sizes[origin]
-            if origin in here:
+            if (logs / origin).exists():  # perhaps without its checkpoint
                 target = Log(logs / origin)
-                for first in range(segment_of(here[origin]), size, limits.EVENTS_PER_SEGMENT):
+                for first in range(segment_of(here.get(origin, 0)), size, limits.EVENTS_PER_SEGMENT):
                     durable.install(fetched.segment(first), target.segment(first))
                 durable.install(fetched.checkpoint_path, target.checkpoint_path)
             else:

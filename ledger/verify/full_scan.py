@@ -27,7 +27,7 @@ class ScannedLog:
         self.objects: dict[ObjectRef, int] = {}
         """With the index of the first event that refers to each."""
         self._leaves, self._frontiers = bytearray(), [Frontier()]
-        frontier = Frontier()
+        frontier, self._reached = Frontier(), Frontier()
         for batch in log.batches(self.checkpoint, frontier):
             self.end = batch.end
             self._leaves += batch.skimmed.leaves
@@ -52,7 +52,9 @@ class ScannedLog:
         return at // 32 if at % 32 == 0 else None
 
     def root_at(self, size: int) -> bytes:
-        frontier = self._frontiers[size // limits.EVENTS_PER_SEGMENT].copy()
+        """It goes on from where it last stopped, since stamps and bundles ask for one size after another."""
+        start = self._frontiers[size // limits.EVENTS_PER_SEGMENT]
+        frontier = self._reached = self._reached if start.size <= self._reached.size <= size else start.copy()
         frontier.extend(bytes(self._leaves[32 * frontier.size : 32 * size]))
         return frontier.root()
 

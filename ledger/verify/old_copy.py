@@ -14,7 +14,9 @@ from ledger.disk.home import Home
 from ledger.disk.job_logs import opened_here
 from ledger.disk.last_signed import keys_used_in, last_signed, way_back
 from ledger.errors import InputError
+from ledger.events.bodies.trust import OwnerRecovered
 from ledger.state.ledger_state import Gap, LedgerState
+from ledger.state.trust import ListedLog
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.verify.unsigned_ends import unsigned_ends
 from ledger.wording import short
@@ -75,7 +77,8 @@ def known_of(folder: LedgerFolder, state: LedgerState, home: Home) -> Known:
 
 def _is_given_up(state: LedgerState, origin: str) -> bool:
     """Whether the log is closed, and this copy has all that the owner saw of it."""
-    closing = state.trust.logs[origin].closed_by if origin in state.trust.logs else None
+    listed = state.trust.logs.get(origin)
+    closing = listed.closed_by if listed and not _was_ousted(listed) else None
     return closing is not None and all(gap.event.id != closing.id for gap in state.gaps)
 
 
@@ -85,7 +88,8 @@ def _behind_own_keys(folder: LedgerFolder, state: LedgerState, home: Home) -> It
     for key in dict.fromkeys([*writers, *keys_used_in(home, folder.id)]):
         origin, last = key.name, last_signed(home, key)
         listing = listed.get(origin)
-        if not last or last.checkpoint.size == 1 or (listing and listing.closed_by and origin in state.forked):
+        is_settled = listing and listing.closed_by and origin in state.forked and not _was_ousted(listing)
+        if not last or last.checkpoint.size == 1 or is_settled:
             continue  # a log's first event only opens it, and of two histories the owner has chosen one
         if how := _shortfall(folder, state, last.checkpoint):
             copy = "this copy" if _is_given_up(state, origin) else "this is an old copy, which"
@@ -110,9 +114,9 @@ def _behind_own_jobs(folder: LedgerFolder, state: LedgerState, home: Home, told:
 
 
 def _keys_for(state: LedgerState, origin: str) -> list[VerifierKey]:
-    """Nothing lists a log under a delegating key, so one that is absent may have been under any."""
-    listed = state.trust.logs.get(origin)
-    return [listed.key] if listed else [VerifierKey(origin, public) for public in state.trust.delegators]
+    """No owner lists a log under a delegating key, so one that has gone may have been under any."""
+    listed, possible = state.trust.logs.get(origin), [VerifierKey(origin, each) for each in state.trust.delegators]
+    return list(dict.fromkeys([listed.key, *possible])) if listed else possible
 
 
 def behind_history(folder: LedgerFolder, state: LedgerState) -> Iterator[Lack]:
@@ -147,12 +151,20 @@ def _notes(state: LedgerState) -> list[bytes]:
     return [scan.checkpoint.note for scan in state.scans.values()]
 
 
-def _is_watched(state: LedgerState, origin: str) -> bool:
-    """A fork and a listed log's absence are told by the ledger itself. A job's log can go without a trace there."""
+def _is_watched(state: LedgerState, key: VerifierKey) -> bool:
+    """Whether events could go from this log without the ledger's showing it, or the owner's deciding so."""
+    origin, listed = key.name, state.trust.logs.get(key.name)
+    is_decided = state.trust.revocation_of(origin) is not None
+    if not listed or listed.key != key:
+        return not is_decided
     if origin in state.scans:
-        return origin not in state.forked
-    listed = state.trust.logs.get(origin)
-    return not (listed and not listed.parent) and origin not in state.trust.job_closings
+        return origin not in state.forked or bool(listed.parent and listed.closed_by and not is_decided)
+    return bool(listed.parent or _was_ousted(listed)) and not is_decided
+
+
+def _was_ousted(listed: ListedLog) -> bool:
+    """The events that a copy then lacks may be the ones that revoke the recovery key."""
+    return listed.closed_by is not None and isinstance(listed.closed_by.body, OwnerRecovered)
 
 
 def _unmet(
@@ -161,7 +173,7 @@ def _unmet(
     """The signed checkpoints that this copy does not extend, the largest last."""
     opened = []
     for (origin, note), place in notes.items():
-        for key in _keys_for(state, origin) if _is_watched(state, origin) else ():
+        for key in (key for key in _keys_for(state, origin) if _is_watched(state, key)):
             with suppress(ValueError):  # it is not that log's, and proves nothing
                 opened.append((Checkpoint.open(note, key), place))
     for signed, place in sorted(opened, key=lambda each: each[0].size):

@@ -95,9 +95,18 @@ def verify_proof(path: Path, home: Home, given: Sequence[VerifierKey]) -> Verifi
     # Only the keys that lead to the event vouch for it. A later owner's key has signed nothing here.
     listing = _lineage(trust.logs[target.log])[0]
     last = listing.key.name if listing.key in trust.owners else listing.listed_by.log
-    leading = trust.owners[: [key.name for key in trust.owners].index(last) + 1]
+    leading = _leading_to(trust, trust.logs[last])
     answers["trusted"] = trusted(leading, given, home, [listing.key, *trust.owners])
     return Verification(answers, leading[-1])
+
+
+def _leading_to(trust: Trust, owner: ListedLog) -> list[VerifierKey]:
+    """A recovery key rests on whoever listed it. The owner whom it ousts has signed nothing for it."""
+    if not (at := trust.owners.index(owner.key)):
+        return [owner.key]
+    former = trust.logs[trust.owners[at - 1].name]
+    was_ousted = former.closed_by and former.closed_by.log == owner.key.name
+    return [*_leading_to(trust, trust.logs[owner.listed_by.log] if was_ousted else former), owner.key]
 
 
 def _replay(text: str) -> tuple[Event, Trust]:

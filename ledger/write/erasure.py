@@ -32,7 +32,8 @@ def sweep(folder: LedgerFolder, index: Index, own: str | None, everywhere: bool 
     uncut = [e for target in found.erased_events for e in index.events_starting_with(target) if e.content is not None]
     for event in filter(lambda event: event.is_erasable, uncut):
         is_last = segment_of(event.number) == segment_of(found.scans[event.log].checkpoint.size - 1)
-        waits = is_last and not everywhere and event.log != own and not found.trust.logs[event.log].closed_by
+        listing = found.trust.logs[event.log]  # a job's log may never get another commit
+        waits = is_last and not (everywhere or event.log == own or listing.closed_by or listing.parent)
         (waiting if waits else cutting).append(event)
     if objects or cutting:
         settle(folder)  # or a power cut could take a dead writer's tombstone, after the bytes have gone

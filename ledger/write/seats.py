@@ -40,6 +40,7 @@ class Seats:
         self._folder, self._home, self._recovering = folder, home, recovering
         self._keys = home.by_public_key()
         self._lone: Seat | None = None
+        self._opened: list[str] = []
         self._has_warned = False
 
     def is_lone(self) -> bool:
@@ -70,12 +71,13 @@ class Seats:
 
     def remember(self, seat: Seat) -> None:
         if seat.key != seat.listed_key:
+            self._opened.insert(0, seat.key.name)
             note_opened(self._folder, seat.key.name)
 
     def _under(self, found: LedgerState, parent: ListedLog) -> Seat:
         """A log is continued only where it stands as this machine left it. Anywhere else that could fork it."""
         private = self._keys[parent.key.public]
-        for origin in opened_here(self._folder):
+        for origin in (*self._opened, *opened_here(self._folder)):
             job, scan = found.trust.logs.get(origin), found.scans.get(origin)
             if job and scan and job.parent is parent and not (job.closed_by or job.only_for or origin in found.forked):
                 last = last_signed(self._home, job.key)

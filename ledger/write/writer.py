@@ -25,7 +25,7 @@ from ledger.write.erasure import sweep
 from ledger.write.git_files import update_git_files
 from ledger.write.seats import Seat, Seats
 from ledger.write.verified_tail import VerifiedTail, verified_tail
-from ledger.write.vouching import listed_heads
+from ledger.write.vouching import listed_heads, vouch_for_jobs
 from store import durable
 from store.objects import chunks_of
 
@@ -73,6 +73,7 @@ class Writer:
                 commit = Commit(seat.log.origin, seat.role, start.frontier, start.boundary, self.folder.objects)
                 if found and seat.role == "owner" and found.trust.logs[seat.log.origin].must_accept:
                     commit.add(OwnerAccepted(logs=listed_heads(found)))
+                    vouch_for_jobs(commit, found)
                 try:
                     yield commit
                     self._refuse_redacted(commit, found)

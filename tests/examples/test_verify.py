@@ -275,7 +275,7 @@ def test_a_recovery_may_cut_off_all_of_a_later_owners_log(owner):
     owner.run("owner", "add-recovery", key)
     owner.run("owner", "rotate")
     heir = Job(owner, "heir", secret)
-    heir.run("owner", "recover", "--at", 0)
+    heir.run("owner", "recover", "--at", 0, "--log", heir.run("writer", "list", "--json").json["owner"])
     assert (agreed(heir), agreed(heir, key=key)) == (None, None)
 
 

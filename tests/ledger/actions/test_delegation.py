@@ -5,12 +5,15 @@ from random import Random
 
 import pytest
 
-from ledger.disk.folder import LedgerFolder
+from ledger.disk import job_logs
+from ledger.disk.folder import LedgerFolder, rival_name
 from ledger.disk.home import Home
 from ledger.events.bodies.base import Head
 from ledger.events.bodies.runs import RunRetracted
 from ledger.events.bodies.trust import LogClosed, LogsSeen, RecoveryAdded, WriterAdded, WriterDelegating
+from ledger.verify.full_scan import full_scan
 from ledger.write.creation import NewLog, new_origin
+from store import durable
 from tests.support.team import (
     Job,
     answers,
@@ -225,11 +228,13 @@ def test_a_damaged_log_of_a_job_is_never_passed_over(owner, name, harm):
     assert answers(owner.run("verify", "--json", code=1))["authentic"] == "no"
 
 
-def test_a_log_that_was_committed_without_its_checkpoint_is_named(owner):
+def test_a_log_that_came_without_its_checkpoint_is_named_and_a_pull_mends_it(owner):
     job = failing_job(owner)
-    (job.ledger / "logs" / job.origin / "checkpoint").unlink()
-    merge(owner, job)
+    shutil.copytree(job.ledger / "logs" / job.origin, owner.ledger / "logs" / job.origin)
+    (owner.ledger / "logs" / job.origin / "checkpoint").unlink()
     assert f"{job.origin}: it has no checkpoint" in owner.run("gates").err
+    owner.run("pull", job.ledger)
+    assert owner.verdict() == "rejected"
 
 
 def test_a_reverted_job_holds_everyone_back_until_it_is_restored_or_given_up(owner):
@@ -299,3 +304,49 @@ def test_whoever_wrote_on_an_unmerged_branch_is_shown_a_way_that_does_not_fork(w
     workspace.collect(**PASSING)
     assert (workspace.verdict(), workspace.candidate()["runs"][0]["id"]) == ("rejected", bad)
     workspace.run("verify")
+
+
+def test_a_revoked_key_cannot_put_another_history_in_the_place_of_a_jobs(owner):
+    job = job_of(owner)
+    job.run("append", stdin=NOTE)
+    twin = Job(job, "twin", owner.secret)
+    shutil.copytree(job.home, twin.home)
+    shutil.copytree(job.ledger / "tmp", twin.ledger / "tmp")
+    job.collect(log=failed_log())
+    twin.run("append", stdin=NOTE)
+    merge(owner, job)
+    owner.run("writer", "revoke", "ci", "--reason", "leaked")
+    true = full_scan(LedgerFolder(owner.ledger)).state.scans[job.origin].checkpoint
+    shutil.copytree(twin.ledger / "logs" / job.origin, owner.ledger / "logs" / job.origin, dirs_exist_ok=True)
+    durable.write(owner.ledger / rival_name(true), true.note)
+    assert owner.verdict() == "incomplete"
+    assert answers(owner.run("verify", "--json", code=1))["complete"] == "no"
+    owner.run("writer", "revoke", job.origin, "--reason", "this history is to stand")
+    owner.run("verify")
+
+
+def test_a_redacted_body_leaves_a_jobs_log_at_once(owner):
+    job = job_of(owner)
+    job.run("append", stdin='{"kind": "x.note", "body": {"text": "private words"}}')
+    merge(owner, job)
+    owner.run("redact", owner.events("x.*")[0]["id"], "--reason", "private", "--yes")
+    assert not [name for name, data in files_under(owner.ledger).items() if b"private words" in data]
+
+
+def test_a_writer_keeps_its_log_however_many_others_are_opened_beside_it(owner):
+    job = job_of(owner)
+    writer, origins = job.writer(), set()
+    for _ in range(2):
+        with writer.commit() as commit:
+            commit.add(LogsSeen(logs={}))
+        origins.add(commit.origin)
+        (job.ledger / "tmp" / job_logs.NOTE).unlink(missing_ok=True)
+    assert len(origins) == 1
+
+
+def test_a_new_owner_signs_for_the_jobs_logs(owner):
+    job = failing_job(owner)
+    merge(owner, job)
+    owner.run("owner", "rotate")
+    shutil.rmtree(owner.ledger / "logs" / job.origin)
+    assert answers(owner.run("verify", "--json", code=1))["complete"] == "no"

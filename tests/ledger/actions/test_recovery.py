@@ -7,9 +7,10 @@ import pytest
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.bodies.runs import RunStarted
+from ledger.events.bodies.trust import OwnerRotated
 from ledger.write.writer import Writer
-from tests.support.team import Job, answers, delegate, git, join, key_elsewhere, merge, save
-from tests.support.workspace import failed_log, good_log
+from tests.support.team import Job, answers, clone, delegate, git, join, key_elsewhere, merge, save
+from tests.support.workspace import Workspace, failed_log, good_log
 
 NOTE = '{"kind": "x.note", "body": {}}'
 
@@ -168,4 +169,101 @@ def test_it_does_not_recover_from_a_copy_that_is_known_to_be_behind(owner):
     owner.collect(log=failed_log())
     save(owner)
     git(heir, "fetch")
-    assert "Take them in" in heir.refused("owner", "recover")
+    assert "Take its events in" in heir.refused("owner", "recover")
+
+
+def test_a_proof_is_not_trusted_under_a_key_that_a_forger_handed_the_ledger_to_and_ousted(owner, tmp_path):
+    victim = Workspace(tmp_path / "victim")
+    victim.run("init")
+    with owner.writer().commit() as commit:
+        commit.add(OwnerRotated(key=victim.owner))
+    heir = rescuer(owner)
+    heir.run("owner", "recover", "--log", victim.owner, "--at", "0")
+    heir.run("proof", heir.run("promote", "a", "--json").json["event"], "--out", "proof")
+    heir.run("verify", "proof", "--trust", owner.owner)
+    assert answers(heir.run("verify", "proof", "--trust", victim.owner, "--json", code=1))["trusted"] == "no"
+
+
+def two_recoveries(owner):
+    """Returns the one that stands, the other, and the other's key."""
+    second, secret = key_elsewhere(owner, "second-safe")
+    owner.run("owner", "add-recovery", second)
+    heirs = [(rescuer(owner), owner.reserve), (Job(owner, "second", secret), second)]
+    for heir, _ in heirs:
+        heir.run("owner", "recover")
+    (winner, _), (loser, key) = sorted(heirs, key=lambda each: each[0].events("owner.recovered")[0]["id"])
+    return winner, loser, key
+
+
+def test_of_two_recoveries_one_stands_and_a_failure_under_the_other_still_shows(owner):
+    winner, loser, _ = two_recoveries(owner)
+    run = loser.collect(log=failed_log())
+    merge(winner, loser)
+    assert winner.verdict() == "incomplete"
+    winner.retract(run)
+    assert winner.verdict() == "qualified"
+    winner.run("verify")
+
+
+def test_two_revoked_recovery_keys_cannot_cover_for_each_other(owner):
+    winner, loser, _ = two_recoveries(owner)
+    for each in owner.events("recovery.added"):
+        owner.run("writer", "revoke", each["body"]["key"], "--reason", "the safe was opened")
+    merge(winner, loser, owner)
+    assert answers(winner.run("verify", "--json", code=1))["consistent"] == "no"
+
+
+def test_an_owners_log_is_not_dropped_in_silence(owner):
+    lost = owner.run("owner", "rotate", "--json").json["owner"].partition("+")[0]
+    owner.collect(log=failed_log())
+    heir = rescuer(owner)
+    shutil.rmtree(heir.ledger / "logs" / lost)
+    assert "the owner's log is absent" in heir.refused("owner", "recover")
+    heir.run("owner", "recover", "--log", lost, "--at", "0")
+    assert "a recovery closed it unseen" in clone(heir, "auditor").run("gates", code=3).out
+
+
+def test_the_ousted_owners_machine_does_not_take_a_shorter_log_for_its_own(owner):
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    owner.collect(log=failed_log())
+    assert "lacks events that your key signed" in owner.run("gates", "--ledger", heir.ledger, code=3).err
+
+
+@pytest.mark.parametrize("listed_before", [True, False])
+def test_a_job_under_a_delegation_that_the_recovery_missed_keeps_its_failure(owner, listed_before):
+    key, secret = key_elsewhere(owner, "ci")
+    if listed_before:
+        owner.run("writer", "add", key)
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    owner.run("writer", "add", key, "--delegating")
+    (job := Job(owner, "job", secret)).collect(log=failed_log())
+    merge(heir, job)
+    heir.run("writer", "add", key)
+    assert heir.verdict() == "incomplete"
+    heir.run("writer", "add", key, "--delegating")
+    assert heir.verdict() == "rejected"
+
+
+def test_a_thief_who_has_rotated_is_cut_off_in_the_log_that_was_stolen(owner):
+    bad = owner.collect(log=failed_log())
+    honest = owner.run("writer", "list", "--json").json["writers"][0]["events"]
+    owner.retract(bad)
+    owner.run("owner", "rotate")
+    heir = rescuer(owner)
+    assert "give --log" in heir.refused("owner", "recover", "--at", honest)
+    heir.run("owner", "recover", "--at", honest, "--log", owner.owner)
+    assert (heir.verdict(), owner_of(heir)) == ("rejected", owner.reserve)
+    heir.run("verify")
+
+
+def test_a_revocation_that_the_recovery_cut_off_is_told(owner):
+    join(owner, "lead", "approver")
+    heir = rescuer(owner)
+    owner.run("writer", "revoke", "lead", "--reason", "stolen")
+    heir.run("owner", "recover")
+    merge(heir, owner)
+    assert "it revokes lead, and a recovery has cut that off" in heir.run("gates").err
+    heir.run("writer", "revoke", "lead", "--reason", "stolen")
+    assert heir.run("gates").err == ""

@@ -3,16 +3,19 @@
 import shutil
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
+from collectors.ingest.observation import observe
+from ledger.events.bodies.base import File
 from ledger.events.bodies.runs import FactsObserved, RunFinished, RunStarted
 from ledger.events.bodies.trust import Job as Listed
 from ledger.events.bodies.trust import JobsSubmitted, LogsSeen
+from ledger.events.encoding import encode_body
+from ledger.plan.sources import Scope
 from ledger.tlog.note import VerifierKey
-from ledger.write.creation import NewLog
-from tests.support.team import Job, answers, delegate, join, key_elsewhere, merge, submit, unscrupulous
-from tests.support.workspace import CANDIDATE, good_log
+from ledger.verify.full_scan import full_scan
+from tests.support.team import Job, delegate, join, key_elsewhere, merge, submit, unscrupulous
+from tests.support.workspace import CANDIDATE, failed_log, good_log
 
 TWO = f'{CANDIDATE}[candidates.b]\n{CANDIDATE}env = {{ X = "2" }}\n'
 
@@ -100,19 +103,63 @@ def test_a_jobs_key_signs_nothing_but_its_run(owner):
     assert len(owner.run("verify", "--json", code=1).json["authentic"]["details"]) == 4
 
 
-def test_another_writer_cannot_take_a_jobs_place_by_listing_its_name(owner):
-    operator = join(owner, "bench")
-    submit(owner, "a")
-    merge(operator, owner)
-    [key] = [each["key"] for each in owner.run("writer", "list", "--json").json["writers"] if each["under"]]
-    home = Home(operator.home)
-    usurper = VerifierKey.of(key.partition("+")[0], home.keys()[0])
-    with operator.writer().commit() as commit:
-        commit.add(JobsSubmitted(jobs=[Listed(key=str(usurper), candidate=owner.candidate()["id"])]))
-    assert "has not brought it to an end" in doubts(operator)
-    folder = LedgerFolder(operator.ledger)
-    NewLog.opening(folder, usurper.name, home.keys()[0]).install(folder, home)
-    assert answers(operator.run("verify", "--json", code=1))["authentic"] == "no"
+@pytest.mark.parametrize("is_its_key", [True, False])
+def test_another_writer_cannot_take_a_jobs_place_by_listing_its_name(owner, is_its_key):
+    rival, bench = join(owner, "rival"), join(owner, "bench")
+    [(run, secret)] = submit(bench, "a")
+    finish(job := Job(bench, "job", secret), run)
+    key = job.events("run.started")[-1]["body"]["job"]
+    listed = key if is_its_key else str(VerifierKey.of(key.partition("+")[0], Ed25519PrivateKey.generate()))
+    candidate = owner.candidate()["id"]
+    with rival.writer().commit() as commit:
+        commit.add(JobsSubmitted(jobs=[Listed(key=listed, candidate=candidate)]))
+    merge(owner, rival, job)
+    assert doubts(owner) == ""
+    owner.run("verify")
+
+
+def test_a_closing_between_a_submission_and_its_start_leaves_the_jobs_failure_in_the_way(owner):
+    bench = join(owner, "bench")
+    [(run, secret)] = submit(bench, "a")
+    job = Job(bench, "job", secret)
+    writer, log = job.writer(), job.folder / job.write(failed_log())
+    with writer.commit() as commit:
+        entry, file = full_scan(writer.folder).history.entry("a"), File(name="log", object=commit.store_file(log))
+        with commit.open(file.object) as stream:
+            [start] = observe(entry, "launched", "log", file, Scope(), stream, file.name)
+        commit.add(start.body(run))
+    merge(owner, job)
+    assert owner.verdict() == "rejected"
+    owner.run("writer", "revoke", "bench", "--at", "2", "--reason", "short of the start")
+    assert "a failure past its log's closing" in doubts(owner)
+
+
+@pytest.mark.parametrize("kind", ["source.pinned", "log.opened"])
+def test_a_job_holds_no_other_candidate_back(owner, kind):
+    [(_, secret)] = submit(owner, "a")
+    job, other = Job(owner, "job", secret), owner.candidate("b")
+    with job.writer().commit() as commit:
+        commit.add_encoded(kind, [], encode_body(kind, 99, {}))
+    merge(owner, job)
+    assert owner.verdict("b") == "qualified"
+    owner.run("writer", "revoke", commit.origin, "--at", "0", "--reason", "stolen")
+    with unscrupulous():
+        finish(job, other["runs"][0]["id"], name="b")
+    merge(owner, job)
+    assert owner.verdict("b") == "qualified"
+
+
+def test_cutting_a_job_shorter_lets_no_more_count_of_the_jobs_under_it(owner):
+    runner = Job(owner, "runner", delegate(owner))
+    [(run, secret)] = submit(runner, "a")
+    runner.run("append", stdin='{"kind": "x.note", "body": {}}')
+    merge(owner, runner)
+    owner.run("writer", "revoke", "ci", "--reason", "leaked")
+    finish(job := Job(runner, "job", secret), run)
+    merge(owner, job)
+    owner.run("bundle", "a", "--out", "a.zip")
+    owner.run("writer", "revoke", runner.origin, "--at", "3", "--reason", "its last event is a thief's")
+    assert "has not brought it to an end" in doubts(owner)
 
 
 def test_revoking_a_delegating_key_closes_the_jobs_that_its_jobs_submitted(owner):
