@@ -101,6 +101,8 @@ class Ledger:
         resume: bool = False,
         pruned: bool = False,
         dry_run: bool = False,
+        on: str | None = None,
+        via: AnyPath | None = None,
     ) -> dict[str, Any]:
         """Freeze a plan and run its candidates live. Returns what `evidence run --json` prints.
 
@@ -110,7 +112,7 @@ class Ledger:
         from evidence_ledger.record.live.starts import Request
 
         with self._as_a_command():
-            request = Request(_texts(candidates), repeat, resume, pruned)
+            request = Request(_texts(candidates), repeat, resume, pruned, on, None if via is None else os.fspath(via))
             if dry_run:
                 return operation.dry_run(self._ledger, _path(file), request).as_json()
             done = operation.run(self._ledger, _path(file), request)

@@ -28,19 +28,23 @@ record() {
   else
     evidence "$@" || status=$?
   fi
+  # The ledger goes first and alone: this job's log is its own, so it always merges, and documents may not.
+  push "Record evidence" evidence
   if [ -n "${DOCUMENTS:-}" ]; then
-    { evidence project --out "$DOCUMENTS" && git add --all -- "$DOCUMENTS"; } || status=$?
-  fi
-  git add --all -- evidence
-  if ! git diff --cached --quiet; then
-    as_ci commit --quiet --message "Record evidence"
-    if ! git push --quiet origin "HEAD:refs/heads/$branch"; then
-      # The branch moved during the run. This job's log is its own, so the ledger merges.
-      as_ci pull --quiet --no-rebase --no-edit origin "refs/heads/$branch"
-      git push --quiet origin "HEAD:refs/heads/$branch"
-    fi
+    evidence project --out "$DOCUMENTS"
+    push "Project the evidence" "$DOCUMENTS"
   fi
   return "$status"
+}
+
+push() {
+  git add --all -- "$2"
+  git diff --cached --quiet && return
+  as_ci commit --quiet --message "$1"
+  if ! git push --quiet origin "HEAD:refs/heads/$branch"; then # the branch has moved meanwhile
+    as_ci pull --quiet --no-rebase --no-edit origin "refs/heads/$branch"
+    git push --quiet origin "HEAD:refs/heads/$branch"
+  fi
 }
 
 check() {

@@ -3,6 +3,7 @@
 #   the variable OWNER_KEY      the owner's verifier key
 #   the variable EVIDENCE_PIP   what pip is to install: a wheel's address, or git+URL@COMMIT
 # and require the status `evidence`. A pull request can change this file, so let CODEOWNERS cover .github/ and ci/.
+# A fork's pull request is checked, but gets no status: push its commits to a branch here to merge it.
 name: evidence
 
 on: pull_request

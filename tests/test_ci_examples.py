@@ -75,7 +75,7 @@ def test_an_honest_failure_is_green_and_its_revert_is_red(forge):
     assert not [*forge.folder.rglob("made")]
 
     git(job, "push", "origin", "HEAD:main")
-    git(job, "revert", "--no-edit", "HEAD")
+    git(job, "revert", "--no-edit", "HEAD", "HEAD~")
     git(job, "push", "origin", "HEAD:refs/heads/revert")
     code, log, comment = forge.check("revert", DOCUMENTS="results")
     assert (
@@ -130,3 +130,19 @@ def test_no_expression_is_pasted_into_the_workflows_scripts():
     scripts = [step["run"] for job in jobs.values() for step in job["steps"] if "run" in step]
     assert scripts and not any("${{" in script for script in scripts)
     assert "secrets." not in yaml.safe_dump(jobs["check"])
+
+
+def test_a_failure_that_is_reverted_before_it_reaches_the_base_is_red(forge):
+    job = forge.record("change", failed_log(1))
+    git(job, "revert", "--no-edit", "HEAD")
+    git(job, "push", "origin", "HEAD:refs/heads/change")
+    code, log, _ = forge.check("change")
+    assert code != 0 and "lacks events that git commit" in log
+
+
+def test_a_run_is_pushed_although_the_branchs_documents_have_changed_meanwhile(forge):
+    slow = forge.checkout()
+    forge.record("change", good_log(1), DOCUMENTS="results")
+    forge.record("change", failed_log(2), slow, DOCUMENTS="results")
+    code, log, comment = forge.check("change", DOCUMENTS="results")
+    assert code == 0 and "rejected" in comment, log

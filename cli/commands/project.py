@@ -59,6 +59,8 @@ def _show_drift(checked: operation.ProjectCheckOutput) -> None:
             say(f"  {count(traces, 'trace')}")
     if checked.unchecked:
         say(f"Not checked, because `project` does not write them: {first_few(checked.unchecked, _UNCHECKED_SHOWN)}")
+        if checked.unchecked[_UNCHECKED_SHOWN:]:
+            say("--json lists them all.")
         if any(name.endswith((".html", ".intoto.json")) for name in checked.unchecked):
             say("`evidence verify FILE` checks a report or an attestation.")
     if checked.drift:

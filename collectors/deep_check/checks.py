@@ -12,6 +12,7 @@ from ledger.events.bodies.documents import DocumentImported
 from ledger.events.bodies.files import FolderEntry
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.bodies.reviews import ReviewRecorded
+from ledger.events.bodies.runs import RunStarted
 from ledger.plan.comparison import same
 from ledger.plan.plan import NamedFile
 from ledger.state.history import History
@@ -54,7 +55,12 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
         changes = verdict_changes(history, history.with_events(checked.reread))
         unsettled += [f"with all that this release's parsers read, {change}; {facts.REPARSE}" for change in changes]
     # An absent body states no fact, and it is for `complete` to answer for it.
-    unsettled += [f"{each.event.place}: {each.reason}" for each in history.doubts() if each.event.content is not None]
+    doubts = [each for each in history.doubts() if each.event.content is not None]
+    # Nobody can retract a run whose plan was redacted, and its candidate never qualifies.
+    planless = {run.id for run in history.of(RunStarted) if run.body.plan in history.state.erased_events}
+    remarks += [f"run {short(run)}: not settled: its plan was redacted" for run in sorted(planless)]
+    doubts = [each for each in doubts if getattr(each.event.body, "run", each.event.id) not in planless]
+    unsettled += [f"{each.event.place}: {each.reason}" for each in doubts]
 
     counts = f"facts derived again from their bytes: {checked.derived:,}; not settled: {len(unsettled + remarks):,}"
     if unsettled and not problems:

@@ -22,9 +22,10 @@ Opener = Callable[[], Any]
 _DEPTH = 4
 _HEAD_BYTES = 512
 _COMPRESSED = re.compile(rb"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd")
-_ZIP = re.compile(rb"PK\x03\x04")
+_ZIP = b"PK\x03\x04"
 _TAR = re.compile(rb".{257}ustar(\0|  \0)", re.DOTALL)
 _OTHERS = {b"7z\xbc\xaf": "7z", b"Rar!\x1a": "RAR", b"\x04\x22\x4d\x18": "LZ4", b"PAR1": "Parquet", b"%PDF-": "PDF"}
+_OTHERS |= {bytes([first]) + b"\x2a\x4d\x18": "parallel zstd or LZ4" for first in range(0x50, 0x60)}
 
 
 class Sighting(NamedTuple):
@@ -37,7 +38,8 @@ class Sighting(NamedTuple):
 def look_in(path: Path, secret: Secret) -> Sighting:
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
-        is_packed = head.startswith(tuple(_OTHERS)) or any(each.match(head) for each in (_COMPRESSED, _ZIP, _TAR))
+        is_packed = bool(head.startswith(tuple(_OTHERS)) or _COMPRESSED.match(head) or _TAR.match(head))
+        is_packed = is_packed or head.startswith(_ZIP) or zipfile.is_zipfile(stream)  # one may follow other bytes
         stream.seek(0)
         if secret.is_in(blocks_of(stream)):
             return Sighting(True, is_packed)
@@ -83,11 +85,11 @@ class _Unpacking:
     def _members(self, opened: Opener, head: bytes, stack: ExitStack) -> Iterator[Opener]:
         if _COMPRESSED.match(head):
             yield lambda: xopen(stack.enter_context(opened()), "rb", threads=0)
-        elif _ZIP.match(head):
-            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(opened())))
-            yield from (partial(archive.open, each) for each in archive.infolist())
         elif _TAR.match(head):
             tar = stack.enter_context(tarfile.TarFile(fileobj=stack.enter_context(opened())))
             yield from (partial(tar.extractfile, each) for each in tar if each.isfile())
+        elif head.startswith(_ZIP) or zipfile.is_zipfile(stack.enter_context(opened())):
+            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(opened())))
+            yield from (partial(archive.open, each) for each in archive.infolist())
         for name in (name for start, name in _OTHERS.items() if head.startswith(start)):
             self.doubt = f"it is or holds a {name} file, which is not unpacked"

@@ -117,7 +117,10 @@ def _verdicts(
     unknown = {subject for event in erased if event.id not in then.state.erased_events for subject in event.subjects}
     for place in dict.fromkeys((entry.plan.name, entry.name) for entry in asked if now.holds(entry.candidate.id)):
         old, new = earlier.get(place), present.get(place)
-        if not (entry := old or new) or (not new and place[1] in now.plans[place[0]][-1].body.plan.candidates):
+        if not new and place[1] in now.plans[place[0]][-1].body.plan.candidates:
+            continue
+        if not (entry := old or new):
+            yield from _come_and_gone(then, now, [each for each in asked if (each.plan.name, each.name) == place][-1])
             continue
         is_unknown = not unknown.isdisjoint(ids_needed(then, [old]) if old else [entry.candidate.id])
         before = "unknown" if is_unknown else assess(then, old).verdict if old else "absent"
@@ -125,6 +128,15 @@ def _verdicts(
         remark = "with another recipe" if old and new and old.candidate.id != new.candidate.id else None
         if before != after or remark:
             yield VerdictChange(plan=place[0], name=place[1], before=before, after=after, remark=remark)
+    for candidate in sorted(now.lost_candidates() & unknown):
+        gone = "its plan was redacted"
+        yield VerdictChange(plan="?", name=short(candidate), before="unknown", after="absent", remark=gone)
+
+
+def _come_and_gone(then: History, now: History, entry: PlannedCandidate) -> Iterator[VerdictChange]:
+    if any(run.id not in then.runs for run in now.runs_of(entry)):
+        remark = f"it was run, and taken out of its plan as {assess(now, entry).verdict}"
+        yield VerdictChange(plan=entry.plan.name, name=entry.name, before="absent", after="absent", remark=remark)
 
 
 def _is_notable(event: Event, new: Mapping[str, Event]) -> bool:

@@ -1,6 +1,5 @@
 """Checking a ledger, a bundle, a proof or a report. An auditor has to trust what this loads, so it loads little."""
 
-import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -89,6 +88,10 @@ def verify(
 
         received = read(path)
     elif path:
+        if ledger.named and path.is_file():
+            ledger.notify(f"{path} is no report or attestation, so it is checked alone, and {ledger.named} is not read")
+        if not path.exists():
+            raise InputError(f"{path} is not a ledger, nor any file: it does not exist")
         ledger = Handle(path, ledger.notify)
     keys, pinned = [parse_key(text) for text in trust], _pinned(ledger, pin) if pin else None
     if not proofs.is_proof(ledger.path):
@@ -100,7 +103,7 @@ def verify(
         )
     else:
         found = proofs.verify_proof(ledger.path, ledger.home, keys)
-    found = _further(found, extends, tsa_root)
+    found = _further(found, extends, tsa_root, ledger.home)
     if received:
         from evidence_ledger.publish.verify_file import answers
 
@@ -115,8 +118,11 @@ def verify(
 
 
 def _is_about_a_ledger(path: Path) -> bool:
-    """A page with an honest bundle appended is also a zip file. What a browser would show is checked as a report."""
-    return path.is_file() and ("htm" in path.suffix.lower() or not (zipfile.is_zipfile(path) or proofs.is_proof(path)))
+    """A file with an honest bundle appended is a zip file too. What its reader would take it for is what is checked."""
+    if not path.is_file() or "htm" in path.suffix.lower() or path.name.lower().endswith(".intoto.json"):
+        return path.is_file()
+    with path.open("rb") as stream:
+        return not (stream.read(2) == b"PK" or proofs.is_proof(path))
 
 
 def _pinned(ledger: Handle, pin: Path) -> dict[str, bytes]:
@@ -129,13 +135,13 @@ def _pinned(ledger: Handle, pin: Path) -> dict[str, bytes]:
 
 
 def _further(
-    found: verification.Verification, extends: Sequence[Path], roots: Path | None
+    found: verification.Verification, extends: Sequence[Path], roots: Path | None, home: Home
 ) -> verification.Verification:
     answers = dict(found.answers)
     if extends and found.read:
         from evidence_ledger.publish.extends import consistent
 
-        answers["consistent"] = consistent(answers["consistent"], extends, *found.read)
+        answers["consistent"] = consistent(answers["consistent"], extends, *found.read, home)
     if roots and found.read:
         from ledger.verify import stamps
 

@@ -34,6 +34,7 @@ from projections.documents.gate_document import gates_of
 from projections.documents.models.gates import Gates
 
 _AROUND = 30
+_LATER_KINDS = ("writer.delegating", "jobs.submitted", "recovery.added", "logs.stamped")
 
 
 def answers(file: Report | Attestation | Unreadable, found: Verification, home: Home) -> dict[str, Answer]:
@@ -167,15 +168,20 @@ class _Check:
         events = count(sum(head.size for head in file.heads.values()), "event")
         differences = [] if file.made_by else self._differences()
         if not differences and not file.made_by:
-            left_out = [] if self.folder.bundle else siblings(self.then.history, self.ids)  # a bundle has its own note
-            told = f"it is what the {events} that it names give for {first_few([*self.entries], 5)}"
+            left_out = siblings(self.now.history, self.ids)
+            shown = first_few([f"{label} ({verdict})" for label, verdict in file.verdicts.items()], 5)
+            told = f"it is what the {events} that it names give for {shown or 'a ledger without candidates'}"
             return Answer("yes", [told, *([f"it leaves out {in_words(left_out)}"] if left_out else [])])
         if unsettled := list(self._why_verdicts_are_unknown()):
             return Answer("inconclusive", [*unsettled, *differences])
         if wrong := list(self._wrong_verdicts()):
             return Answer("no", wrong)
-        if isinstance(file, Attestation) and file.made_by == EARLIER and not self._contradictions(file):
-            return Answer("yes", [f"{EARLIER} worded it; its verdict and observed values are what its {events} give"])
+        if isinstance(file, Attestation) and (reworded := self._reworded(file)) is not None:
+            [verdict] = file.verdicts.values()
+            told = f"{EARLIER} worded it; its verdict, {verdict}, and observed values are what its {events} give"
+            return Answer(
+                "yes", [told, f"not checked, and now written otherwise: {first_few(reworded, 10) or 'nothing'}"]
+            )
         if file.made_by:
             told = f"{file.made_by} made it, so only its verdicts could be checked: ask for a new one"
             return Answer("inconclusive", [told])
@@ -198,10 +204,16 @@ class _Check:
         found = editions.compare("", self.file.statement, given, [])
         return [f"its statement differs at {first_few([*found.rewritten, *found.contradicted], 5)}"]
 
-    def _contradictions(self, file: Attestation) -> bool:
-        """By the rule for an earlier release's gates.json. All of in-toto's own keys must be the same."""
+    def _reworded(self, file: Attestation) -> list[str] | None:
+        """Where it differs, if it holds by the rule for an earlier release's gates.json. In-toto's own keys must agree.
+
+        A signer can claim any release, but the first attests to nothing in a ledger that it cannot read.
+        """
+        if file.made_by != EARLIER or any(each.version > 1 or each.kind in _LATER_KINDS for each in self.then.events):
+            return None
         (old_keys, old), (new_keys, new) = (_parted(each) for each in (file.statement, self._statement()))
-        return not same(old_keys, new_keys) or bool(editions.compare("gates.json", old, new, []).contradicted)
+        found = editions.compare("gates.json", old, new, [])
+        return [*found.rewritten] if same(old_keys, new_keys) and not found.contradicted else None
 
     def _wrong_verdicts(self) -> Iterator[str]:
         for label, shown in self.file.verdicts.items():
@@ -227,10 +239,13 @@ class _Check:
     def _why_pages_differ(self) -> Iterator[str]:
         """A page also quotes files and shows pins."""
         erased = self.now.state.erased_objects - self.then.state.erased_objects
-        read = (event.body for event in self.then.events if event.body and self.ids.intersection(event.subjects))
+        read = [event.body for event in self.then.events if event.body and self.ids.intersection(event.subjects)]
+        quoted = {ref for body in read for ref in body.objects()}
         pins = [event for event in self.then.events if event.kind == SourcePinned.kind and event.content is None]
-        if any(erased.intersection(body.objects()) for body in read) or any(pin in self.erased_since for pin in pins):
+        if erased & quoted or any(pin in self.erased_since for pin in pins):
             yield "something that it quotes has been redacted since, so it cannot be built again: ask for a new one"
+        elif self.folder.bundle and quoted.intersection(self.then.objects()) - {*self.now.objects()}:
+            yield "this bundle lacks the files of a run whose writer was revoked since: check it against the ledger"
         elif self.folder.bundle and pins:
             moved = any(
                 event.kind == SourcePinned.kind or self.ids.intersection(event.subjects) for event in self.later

@@ -25,6 +25,8 @@ class EarlierCopy:
     def open(cls, path: Path, of: LedgerFolder) -> "EarlierCopy":
         """A ledger's folder, a checkout with one in it, or a bundle. That it is an old copy casts no doubt on it."""
         if (path / FOLDER_NAME / MARKER).is_file():
+            if (path / MARKER).exists():
+                raise InputError(f"{path} is a ledger with another in it: move {path / FOLDER_NAME} out")
             path /= FOLDER_NAME
         elif (path.is_dir() and not any(path.glob("logs/*/checkpoint"))) or not path.exists():
             raise InputError(f"there is no ledger at {path}; if that branch has none yet, leave the option out")

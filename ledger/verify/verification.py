@@ -180,7 +180,7 @@ def _notes(folder: LedgerFolder, scanned: FullScan) -> Iterator[str]:
     found = scanned.state
     for origin, each in scanned.logs.items():
         if (counted := found.trust.logs[origin].counted) is not None and counted < each.checkpoint.size:
-            yield f"logs/{origin}: {each.checkpoint.size - counted:,} events past its closing count for nothing"
+            yield f"logs/{origin}: events past its closing count for nothing: {each.checkpoint.size - counted:,}"
     for event, reason in scanned.history.disregarded():
         if not found.trust.objection(event):
             yield f"{event.place}: it counts for nothing: {reason}"

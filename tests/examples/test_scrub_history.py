@@ -36,6 +36,8 @@ def test_the_secret_leaves_every_commit_and_the_ledger_stays_whole_and_current(w
     packed = gzip.compress(SECRET.encode() * 9)
     [digest] = workspace.run("put", workspace.write(packed, "a file.gz"), "--json").json["objects"]
     git(workspace, "add", "a file.gz")
+    save(workspace)
+    git(workspace, "rm", "a file.gz")
     other.run("append", stdin=json.dumps({"kind": "x.note", "body": {"token": SECRET}}))
     save(other)
     other.collect(log=failed_log())
@@ -46,8 +48,10 @@ def test_the_secret_leaves_every_commit_and_the_ledger_stays_whole_and_current(w
 
     recipe = blocks(REPOSITORY / "docs/redaction.md", "sh")[-1]
     done = shell(workspace, recipe)
-    assert done.stdout.endswith("\n0\n"), done
-    assert int(shell(workspace, recipe.splitlines()[-1].replace("../clean.git", ".")).stdout) > 1
+    assert (done.returncode, "No file or commit in it holds the text" in done.stdout) == (0, True), done
+    everything = "git -C {} cat-file --batch-all-objects --batch | grep -a -c -F -f ../secret.txt"
+    before, after = (int(shell(workspace, everything.format(each)).stdout) for each in (".", "../clean.git"))
+    assert (before > 1, after) == (True, 0)
 
     clean = Workspace(tmp_path)
     clean.folder, clean.ledger = tmp_path / "clean", tmp_path / "clean/evidence"
@@ -62,16 +66,32 @@ def test_the_secret_leaves_every_commit_and_the_ledger_stays_whole_and_current(w
     clean.run("verify", "--trust", workspace.owner)
 
 
-@pytest.mark.parametrize("state", ["redacted nothing", "commit evidence first", "exists", "shallow"])
+@pytest.mark.parametrize("state", ["redacted nothing", "commit evidence first", "exists", "shallow", "would be lost"])
 def test_it_refuses_where_the_new_history_would_mislead(workspace, tmp_path, state):
-    [digest] = workspace.run("put", workspace.write(SECRET), "--json").json["objects"]
+    [digest] = workspace.run("put", workspace.write(SECRET, "secret.txt"), "--json").json["objects"]
     save(workspace)
+    if state == "would be lost":
+        git(workspace, "add", "secret.txt")
     if state != "redacted nothing":
         workspace.run("redact", digest, "--reason", "a leak", "--yes")
-    if state in ("exists", "shallow"):
+    if state in ("exists", "shallow", "would be lost"):
         save(workspace)
+    secret = workspace.folder / "secret.txt"
     first = (
         f"git clone -q --depth 1 file://{workspace.folder} ../shallow; cd ../shallow\n" if state == "shallow" else ""
     )
-    done = shell(workspace, f"{first}python {SCRIPT} evidence {'.' if state == 'exists' else '../clean.git'}")
+    done = shell(workspace, f"{first}python {SCRIPT} evidence {'.' if state == 'exists' else '../clean.git'} {secret}")
     assert (done.returncode, state in done.stderr, (tmp_path / "clean.git").exists()) == (1, True, False)
+
+
+def test_it_names_what_still_holds_the_text_however_that_was_saved(workspace, tmp_path):
+    workspace.plan()
+    workspace.collect(log=f"{SECRET}\n{good_log()}")
+    workspace.run("bundle", "a", "--out", "a.zip")
+    save(workspace)
+    git(workspace, "add", "a.zip", workspace.write(f"TOKEN={SECRET}\n", "notes.env"))
+    (tmp_path / "secret.txt").write_bytes(f"{SECRET} \r\n".encode())
+    shutil.copy(SCRIPT, workspace.folder)
+    done = shell(workspace, blocks(REPOSITORY / "docs/redaction.md", "sh")[-1])
+    assert (done.returncode, SECRET in done.stdout + done.stderr) == (1, False)
+    assert done.stderr.endswith("a.zip: it holds the text\nnotes.env: it holds the text\n")

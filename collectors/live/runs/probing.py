@@ -98,6 +98,8 @@ class Probing:
         while True:
             with self.target.interruption.allowed():
                 record = next(records, None)
+                if record and record.get("passed") is False and name not in self.telling:
+                    self.target.interruption.await_signal()
             if record is None:
                 return
             if record.get("passed") is False:

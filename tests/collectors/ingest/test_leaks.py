@@ -1,8 +1,10 @@
 import gzip
+import io
 import json
 import os
 import pty
 import shutil
+import zipfile
 from urllib.parse import quote
 
 import pytest
@@ -349,3 +351,21 @@ def test_on_a_terminal_it_is_typed_unseen_and_then_agreed_to(leaked):
     assert (process.wait(), TRACE.encode() in shown, traces(leaked)) == (0, False, [])
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_zip_behind_other_bytes_is_searched_and_parallel_zstd_is_not_called_clean(workspace):
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("notes", f"{SECRET}\n" * 50)
+    workspace.run("put", workspace.write(b"\x50\x2a\x4d\x18" + bytes(40)))
+    workspace.run("redact", "--containing", "-", "--list", stdin=SECRET, code=3)
+    workspace.run("put", workspace.write(b"#!/usr/bin/env python3\n" + zipped.getvalue()))
+    workspace.run("redact", "--containing", "-", "--list", stdin=SECRET, code=1)
+
+
+def test_a_redacted_plan_does_not_keep_the_deep_check_inconclusive_for_good(workspace):
+    workspace.plan(candidate=f'{CANDIDATE}env.MY_THING = "{WORD}"\n')
+    workspace.collect(log=good_log())
+    redact(workspace, "--reason", "a leak", "--yes", secret=WORD)
+    assert "its plan was redacted" in workspace.run("verify", "--deep").out
+    workspace.run("gates", code=3)

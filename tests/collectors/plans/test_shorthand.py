@@ -1,6 +1,7 @@
 """`[defaults]`, `matrix`, commands in one string, and placeholders."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -335,6 +336,7 @@ def test_a_credential_is_stored_nowhere_and_changes_no_id(workspace, keys, secre
     file = workspace.write(text(secret))
     frozen = workspace.run("plan", file, "--json")
     stored = b"".join(files_under(workspace.ledger).values()).decode() + frozen.out + frozen.err
+    stored = re.sub(r"[A-Za-z0-9+/]{43,}", "", stored)  # a key or a signature has any three letters now and then
     assert [piece for piece in ("hunter2", "qzx", "wvu", "'is'", '"is"') if piece in stored] == []
     assert "unchanged" in workspace.run("plan", workspace.write(text("another-key-1"))).out
     workspace.run("verify", "--deep")

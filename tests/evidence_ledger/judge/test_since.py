@@ -95,3 +95,18 @@ def test_a_pin_that_is_not_extended_is_said_loudly_and_a_wrong_one_refused(audit
         ".": "no pin file",
     }.items():
         assert cause in audited.refused("status", "--since", pin)
+
+
+def test_a_candidate_that_has_vanished_since_is_named(workspace):
+    workspace.plan()
+    workspace.plan(name="other", candidate=f"{CANDIDATE}settings.variant = 3\n")
+    workspace.run("verify", "--pin", "seen.pin")
+    workspace.plan(candidate=TWO)
+    workspace.collect(candidate="b", log=failed_log(1))
+    workspace.plan()
+    workspace.run("redact", workspace.events("plan.frozen")[1]["id"], "--reason", "private", "--yes")
+    changed = workspace.run("status", "--since", "seen.pin", "--json").json["since"]["verdicts"]
+    assert [each["remark"] for each in changed] == [
+        "it was run, and taken out of its plan as rejected",
+        "its plan was redacted",
+    ]

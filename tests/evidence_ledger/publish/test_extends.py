@@ -201,3 +201,26 @@ def test_project_check_names_what_it_did_not_check(qualified):
     others = ["evidence/", "old/trial/a/qualification.json", "report.html", "trial/gates (copy).json"]
     assert qualified.run("project", "--out", "results", "--check", "--json").json["unchecked"] == others
     assert f"does not write them: {', '.join(others)}" in qualified.run("project", "--out", "results", "--check").out
+
+
+@pytest.mark.parametrize("linked", ["logs", "logs/*", "logs/*/checkpoint"])
+def test_a_link_into_the_earlier_copy_holds_nothing(qualified, linked):
+    base = copied(qualified, "base")
+    [path] = qualified.ledger.glob(linked)
+    path.rename(qualified.folder / "moved")
+    path.symlink_to(base / path.relative_to(qualified.ledger))
+    assert "it is a link" in audit(qualified, "--extends", base, code=1)[1]
+
+
+def test_an_unpacked_bundle_does_not_pass_for_the_ledger_that_was_pinned(qualified):
+    qualified.run("verify", "--pin", "seen.pin")
+    qualified.run("bundle", "a", "--out", "a.zip")
+    shutil.unpack_archive(qualified.folder / "a.zip", qualified.folder / "unpacked")
+    audit(qualified, "a.zip", "--extends", "seen.pin")
+    assert "marked as a bundle" in audit(qualified, "unpacked", "--extends", "seen.pin", code=1)[1]
+
+
+def test_a_ledger_inside_the_earlier_copy_does_not_stand_for_it(qualified):
+    base = copied(qualified, "base")
+    shutil.copytree(qualified.ledger, base / "evidence")
+    assert "with another in it" in qualified.refused("verify", "--extends", base)

@@ -358,3 +358,44 @@ def test_a_verdict_that_a_corrected_rule_has_changed_is_not_called_forged_and_is
     publish(earlier)
     for file in FILES:
         assert said(Workspace(tmp_path), file, code=1)[:2] == ("inconclusive", "no")
+
+
+def test_a_bundle_or_a_proof_does_not_pass_for_an_attestation(published):
+    published.run("bundle", "a", "--out", "a.zip")
+    published.run("proof", published.events()[0]["id"], "--out", "proof")
+    packed, proof, honest = ((published.folder / name).read_bytes() for name in ("a.zip", "proof", "a.json"))
+    for content, name in ((honest + packed, "x.json"), (packed, "x.intoto.json"), (proof, "x.intoto.json")):
+        assert published.run("verify", published.write(content, name), "--ledger", "evidence", code=None).code in (1, 2)
+    assert "evidence is not read" in published.run("verify", "a.zip", "--ledger", "evidence").err
+    assert "does not exist" in published.refused("verify", "reprot.html")
+
+
+def test_a_signer_cannot_claim_the_first_release_in_a_ledger_that_it_could_not_read(published):
+    listed_secret(published, "ci", "--delegating")
+    publish(published, "a")
+    statement = statement_in(published)
+    ours = statement["predicate"]["evidenceLedger"]
+    del ours["versions"]
+    ours["candidate"]["gates"]["good"]["reason"] = "the best that was ever seen"
+    assert audit(published, signed(published, statement), code=3)[0]["follows"] == "inconclusive"
+
+
+def test_it_says_the_verdict_and_the_siblings_as_they_are_now(workspace):
+    workspace.plan()
+    workspace.collect(log=failed_log())
+    publish(workspace)
+    workspace.plan(candidate=TWO)
+    workspace.collect(candidate="b", log=failed_log(1))
+    workspace.run("bundle", "a", "b", "--out", "both.zip")
+    for ledger in ("evidence", "both.zip"):
+        told = audit(workspace, "a.json", "--ledger", ledger)[1]
+        assert "give for trial/a (rejected)" in told and "trial/b (1 run)" in told
+
+
+def test_a_report_is_not_called_edited_where_a_bundle_lacks_a_voided_runs_files(published):
+    with holding(published, listed_secret(published, "ci", "--delegating")):
+        qualify(published, 5)
+    publish(published, "a")
+    published.run("writer", "revoke", "ci", "--at", "0", "--reason", "stolen")
+    published.run("bundle", "a", "--out", "a.zip")
+    assert audit(published, "report.html", "--ledger", "a.zip", code=3)[0]["follows"] == "inconclusive"

@@ -104,7 +104,7 @@ def test_an_operators_own_retraction_counts_for_nothing_and_fails_verification(o
     assert "run.retracted counts for nothing: it takes the role approver" in owner.run("gates", code=1).out
     assert answers(owner.run("verify", "--json", code=1))["authentic"] == "no"
     owner.run("writer", "revoke", "operator", "--at", 8, "--reason", "overstepped")
-    assert "1 events past its closing" in owner.run("verify").out
+    assert "past its closing count for nothing: 1" in owner.run("verify").out
 
 
 def test_an_operator_cannot_lower_the_threshold_of_their_failure(owner):
@@ -187,7 +187,7 @@ def test_past_a_closing_a_pass_counts_for_nothing(owner):
     merge(owner, operator)
     assert (owner.verdict(), owner.candidate()["runs"]) == ("incomplete", [])
     assert "run.started counts for nothing: it lies past its log's closing" in owner.run("gates", code=3).out
-    assert "4 events past its closing" in owner.run("verify", "--deep").out
+    assert "past its closing count for nothing: 4" in owner.run("verify", "--deep").out
     merge(operator, owner)
     assert "has been closed" in operator.refused("append", stdin=NOTE)
 

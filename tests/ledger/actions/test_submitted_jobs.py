@@ -44,7 +44,7 @@ def test_only_a_job_that_completes_its_run_stops_holding_its_candidate_back(owne
     if status:
         finish(job := Job(owner, "job", secret), run, status)
         merge(owner, job)
-    assert ("has not brought it to an end" in doubts(owner)) == (status != "completed")
+    assert ("has not completed it" in doubts(owner)) == (status != "completed")
     assert owner.verdict("b") == "qualified"
     assert status == "completed" or owner.verdict() == "incomplete"
     owner.run("verify", "--deep")
@@ -59,7 +59,7 @@ def test_taking_a_jobs_log_out_does_not_drop_its_run(owner):
     owner.run("pull", job.ledger)
     [log] = {*owner.ledger.glob("logs/*")} - before
     shutil.rmtree(log)
-    assert "has not brought it to an end" in doubts(owner)
+    assert "has not completed it" in doubts(owner)
 
 
 def test_nobody_else_finishes_a_jobs_run(owner):
@@ -68,7 +68,7 @@ def test_nobody_else_finishes_a_jobs_run(owner):
     finish(owner, run)
     merge(owner, other)
     assert doubts(owner).count("only the run's own writer") == 2
-    assert doubts(owner).count("has not brought it to an end") == 2
+    assert doubts(owner).count("has not completed it") == 2
 
 
 def test_a_job_adds_nothing_to_another_run_of_its_candidate(owner):
@@ -159,7 +159,7 @@ def test_cutting_a_job_shorter_lets_no_more_count_of_the_jobs_under_it(owner):
     merge(owner, job)
     owner.run("bundle", "a", "--out", "a.zip")
     owner.run("writer", "revoke", runner.origin, "--at", "3", "--reason", "its last event is a thief's")
-    assert "has not brought it to an end" in doubts(owner)
+    assert "has not completed it" in doubts(owner)
 
 
 def test_revoking_a_delegating_key_closes_the_jobs_that_its_jobs_submitted(owner):
@@ -172,7 +172,7 @@ def test_revoking_a_delegating_key_closes_the_jobs_that_its_jobs_submitted(owner
     assert "a job of a job of ci" in job.run("verify", "proof", "--trust", owner.owner).out
     assert owner.run("writer", "revoke", "ci", "--reason", "leaked", "--json").json["jobs"] == 2
     merge(owner, job)
-    assert "has not brought it to an end" in doubts(owner)
+    assert "has not completed it" in doubts(owner)
     owner.run("verify")
 
 
