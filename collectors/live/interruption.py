@@ -1,5 +1,6 @@
 """Ctrl-C, SIGTERM and a closed terminal stop a run only while it waits, never while it commits or cleans up."""
 
+import math
 import signal
 import threading
 import time
@@ -19,6 +20,8 @@ class Interruption:
         self.reaches_servers = reaches_servers
         """A scheduler signals every process of a job, where a terminal signals only ours."""
         self.requested = False
+        self.untouched_until = math.inf
+        """By the monotonic clock, until when no signal can have reached a server."""
         self._waiting = False
 
     @contextmanager
@@ -64,6 +67,8 @@ class Interruption:
 
     def _request(self, number: int, frame: FrameType | None) -> None:
         self.requested = True
+        if self.reaches_servers:
+            self.untouched_until = min(self.untouched_until, time.monotonic() - _LAG_S)
         if self._waiting:
             self._waiting = False
             raise Interrupted

@@ -48,6 +48,23 @@ def require_as_frozen(loaded: PlanFile, name: str, frozen: Plan, is_due: bool) -
         )
 
 
+def require_to_be(loaded: PlanFile, entry: PlannedCandidate) -> None:
+    """Just before a start: what would be started must be the recipe that its run is recorded for."""
+    candidate, frozen = loaded.plan.candidates[entry.name], entry.candidate
+    if candidate.with_files({}).id != frozen.with_files({}).id:
+        raise InputError(f"the ledger has another recipe for it than {loaded.path} has")
+    require_as_frozen(loaded, entry.name, entry.plan, is_due=True)
+    # A program that only a cluster's nodes have was never frozen, and nor was what it names.
+    program = Path(*candidate.command[:1])
+    is_the_nodes = not candidate.image and program.is_absolute() and str(program) not in frozen.files
+    new = named_files.read(candidate, loaded.folder).files.keys() - frozen.files.keys()
+    for path in sorted(path for path in new if not (is_the_nodes and str(program) in new and Path(path).is_absolute())):
+        raise InputError(
+            f"{path} was not there when the plan was frozen; remove it, "
+            f"or make it a new candidate with `evidence plan {loaded.path}`"
+        )
+
+
 def require_unchanged(entry: PlannedCandidate, ledger: LedgerFolder, home: Home) -> None:
     """For files that someone brings, perhaps on a machine that has none of the recipe's."""
     if not entry.candidate.files:

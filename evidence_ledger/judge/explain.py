@@ -150,7 +150,7 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
     notes += [
         f"run {short(view.run.id)}: {timing.age_in_words(**older)} the plan was frozen"
         for view in assessment.views
-        for older in (each.value for each in timing.older_than_plan(view.run))
+        for older in (each.value for each in timing.older_than_plan(view.run, history))
         if older["role"] in view.brought(about)
     ]
     for name in dict.fromkeys(each.probe for each in failures if each.cause == "refused" and not each.error):

@@ -18,7 +18,8 @@ from evidence_ledger.record.live.launches import Launch, LoadBounds
 from evidence_ledger.record.live.rounds import Rounds
 from evidence_ledger.record.live.starter import Watcher
 from evidence_ledger.record.live.starts import Request
-from ledger.errors import LedgerError
+from ledger.errors import InputError, LedgerError
+from ledger.plan.comparison import same
 from ledger.plan.plan import Plan
 
 _NOTHING_STARTED = "nothing is started: no gate needs a start that can be made"
@@ -109,6 +110,8 @@ def _frozen_and_chosen(
         ledger.notify(warning)
 
     choice = choose(ledger, loaded, request, is_frozen=True)
+    if any(not same(choice.needs[name].entry.revision.body.terms(), frozen.body.terms()) for name in choice.starts):
+        raise InputError(f"another command has just frozen a different {loaded.plan.name}, so nothing is started")
     for remark in choice.remarks():
         ledger.notify(remark, "note")
     return choice

@@ -30,6 +30,8 @@ class Submission(BaseModel, frozen=True):
     ticket: str = ""
     password: str = ""
     """Together they give the job's key, and are kept only until the scheduler has the job."""
+    is_left: bool = False
+    """Whether the ticket has been left at the remote. It is left once, or a job that took it could be started again."""
     job: str = ""
     ending: str = ""
     """What the scheduler said of a job that is over."""

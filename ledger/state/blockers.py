@@ -24,7 +24,7 @@ class Blocked(Enum):
     RIVAL_REVISIONS = "the plan {detail} has rival revisions, until an approver freezes it again"
     AMENDED_REVISION_ABSENT = "the plan {detail} amends a revision that is not to be had"
     LATE_FAILURE = "run {detail} has a failure past its log's closing, and is not retracted"
-    JOB_UNFINISHED = "the job of run {run} has not completed it, and may still be queued or running"
+    JOB_UNFINISHED = "the job of run {run} has not completed it{detail}"
 
     NOT_THE_RUNS_OWN = _NO_PLACE + "only the run's own writer can continue it, and finish it once"
     RIVAL_FACTS = _NO_PLACE + "it is a rival account of the run's {detail}"

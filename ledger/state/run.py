@@ -175,7 +175,8 @@ class Run:
         for role, stated in facts.items():
             yield from self._chain(role, stated, trust)
         if self.job and not self.late and not (self.finished and self.finished.body.status == "completed"):
-            yield VerdictBlocker(self.started.event, Blocked.JOB_UNFINISHED, self.id)
+            may_yet = "" if self.finished else ", and may still be queued or running"
+            yield VerdictBlocker(self.started.event, Blocked.JOB_UNFINISHED, self.id, may_yet)
 
     def _chain(self, role: str, stated: list[FactsEvent], trust: Trust) -> Iterator[VerdictBlocker]:
         """Follow what supersedes what. Two writers who say the same thing are no rivals: the newer parser stands."""

@@ -98,6 +98,12 @@ class Token:
 
     def holds_under(self, roots: Sequence[x509.Certificate]) -> bool:
         """The certificates count as of the stamped time, so a token outlives them. Nobody is asked about revocation."""
+        named = [root for root in roots if root.subject in self.issuers]
+        others = [root for root in roots if root not in named]
+        return any(map(self._holds_under, [roots, *([root, *others] for root in named if len(named) > 1)]))
+
+    def _holds_under(self, roots: Sequence[x509.Certificate]) -> bool:
+        """Of several roots with one name, the library tries only the first."""
         try:
             verifier = VerifierBuilder(roots=list(roots)).build()
             return verifier.verify(self.response, self.response.tst_info.message_imprint.message)

@@ -37,7 +37,11 @@ def check(folder: LedgerFolder, scanned: FullScan, roots: Path) -> tuple[Word, l
         if token.holds_under(given):
             proved[stamp.id] = token
         elif token.names_any_of(given):
-            wrong.append(f"stamp {short(stamp.id)}: its signature does not hold under the root of its name in {roots}")
+            why = f"its signature does not hold under the root of its name in {roots}"
+            why += f", or a certificate was not valid at {token.at}"
+            if all(each.issuer != each.subject for each in given):
+                why = f"{roots} has only intermediate certificates, and no root"
+            wrong.append(f"stamp {short(stamp.id)}: {why}")
         else:
             unchecked.append(f"stamp {short(stamp.id)} proves nothing: {roots} has no root for {token.authority}")
     if wrong or (unchecked and not proved):

@@ -55,7 +55,9 @@ def create(path: Path, home: Home) -> LedgerFolder:
             raise UncertainError(
                 f"the disk failed as {path} came to exist ({error.strerror}): run `evidence init` again"
             ) from error
-    return LedgerFolder(path)
+    folder = LedgerFolder(path)
+    folder.founder = VerifierKey.of(origin, key)  # to read it back could fail, after the ledger has come to exist
+    return folder
 
 
 def open_log(folder: LedgerFolder, home: Home) -> VerifierKey:

@@ -12,6 +12,8 @@ from ledger.index.index import Index
 from ledger.tlog.merkle import leaf_hash
 from store import durable
 
+OUTPUT_ENDING = ".out"
+"""Of a job's output. If that were removed, the scheduler would make it again, for all to read."""
 TICKET_ENDING = ".ticket"
 """Of a file in tmp/ that a queued job needs. It is encrypted, and holds no evidence."""
 
@@ -59,6 +61,8 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
     for path in folder.tmp.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
+        elif path.suffix == OUTPUT_ENDING and not path.is_symlink():
+            durable.truncate(path, 0)
         elif path.name not in ("lock", "sync.lock", job_logs.NOTE) and path.suffix != TICKET_ENDING:
             path.unlink(missing_ok=True)
     durable.sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync

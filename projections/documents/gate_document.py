@@ -190,7 +190,7 @@ class GateDocument:
         optional = {
             "load": load_curves.curves(view),
             "stamp": timing.stamp_before(run, self.history, self._stamps),
-            "older_than_plan": [*timing.older_than_plan(run)],
+            "older_than_plan": [*timing.older_than_plan(run, self.history)],
         }
         return Traced(described | {key: value for key, value in optional.items() if value}, [run.started.event])
 

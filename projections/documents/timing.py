@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from ledger.plan.comparison import is_number
+from pydantic import JsonValue
+
+from ledger.plan.comparison import is_number, same
 from ledger.plan.figures import MADE_AT
 from ledger.state import stamps
 from ledger.state.history import History
-from ledger.state.run import Observed, Run
+from ledger.state.revisions import Revision
+from ledger.state.run import Observed, PlannedCandidate, Run
 from ledger.wording import spell_duration
 from projections.judge.trace import Traced
 
@@ -34,9 +37,9 @@ def stamp_before(run: Run, history: History, standing: Mapping[str, stamps.Stamp
     return Traced(described, [stamp.event, run.started.event, *(each.event for each in revisions)])
 
 
-def older_than_plan(run: Run) -> Iterator[Traced]:
-    """Each file that ended before the run's revision was frozen, in whichever zone and year its clock may have been."""
-    plan = run.entry.revision.event
+def older_than_plan(run: Run, history: History) -> Iterator[Traced]:
+    """Each file that ended before the run's terms were frozen, in whichever zone and year its clock may have been."""
+    plan = _fixed_by(run, history).event
     watched = {"log"} if run.mode == "launched" else set()  # it began with the run, whatever its clock says
     for role in sorted(run.evidence.keys() - watched):
         seen = run.observed(role, f"{role}.{MADE_AT}")
@@ -44,6 +47,19 @@ def older_than_plan(run: Run) -> Iterator[Traced]:
         if seen and ended and frozen and frozen - ended > _CLOCKS_DIFFER:
             described = {"role": role, "time": seen.value, "by_at_least_s": (frozen - ended) // timedelta(seconds=1)}
             yield Traced(described, [plan], [seen])
+
+
+def _fixed_by(run: Run, history: History) -> Revision:
+    """The revision since which nothing has changed but other candidates."""
+
+    def terms(revision: Revision) -> JsonValue:
+        entry = PlannedCandidate.of(revision, run.entry.candidate.id)
+        return revision.body.terms() | {"candidates": entry and entry.candidate.stored()}
+
+    first = run.entry.revision
+    while (earlier := history.revisions.get(first.body.amends or "")) and same(terms(earlier), terms(first)):
+        first = earlier
+    return first
 
 
 def age_in_words(role: str, time: str, by_at_least_s: int) -> str:

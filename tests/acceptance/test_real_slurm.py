@@ -16,7 +16,7 @@ from tests.support.live import CHAT, DRIFT, SERVER, SMOKE, drift_plan, servers_o
 from tests.support.services.seaweed import BUCKET, point_at
 from tests.support.shared_data import REPOSITORY
 from tests.support.stamping import checked, stamp
-from tests.support.workspace import MODEL, STARTED, Workspace, files_under
+from tests.support.workspace import MODEL, STARTED, Workspace, failed_log, files_under
 
 pytestmark = [pytest.mark.service, pytest.mark.xdist_group("slurm"), pytest.mark.usefixtures("slurm")]
 
@@ -384,3 +384,45 @@ def test_a_job_whose_node_lacks_the_shared_folder_is_told_as_that(workspace, slu
     wait_for(lambda: slurm.jobs()[job] == "FAILED")
     (tmp_path / "unmounted").rename(tmp_path / "shared")
     assert f"as when its node lacks {tmp_path}/shared/tmp" in workspace.run(*ON, "--resume", code=3).err
+
+
+def test_a_file_that_appears_while_the_job_is_queued_starts_nothing(workspace, slurm):
+    workspace.write(f"if [ -f local.env ]; then . ./local.env; fi\nexec {' '.join(SERVER)} --port $1\n", "serve.sh")
+    plan(workspace, "hold = true", ["sh", "serve.sh", "{port}"])
+    leave(workspace)
+    workspace.write("FLAGS=--other\n", "local.env")
+    slurm.ask("scontrol", "release", job_of(slurm, workspace, "a"))
+    wait_for(lambda: workspace.events("run.finished"))
+    [note] = workspace.events("run.finished")[0]["body"]["notes"]
+    assert ("was not there when the plan was frozen" in note, workspace.verdict()) == (True, "incomplete")
+
+
+def test_a_run_is_not_started_again_once_its_ticket_and_its_job_are_forgotten(workspace, slurm, tmp_path, monkeypatch):
+    times_out = '[ "$1" = --test-only ] && exec "$real" "$@"; "$real" "$@" >/dev/null; echo timed out >&2; exit 1'
+    wrapper = in_front_of("sbatch", times_out, tmp_path, monkeypatch)
+    plan(workspace, command=["sh", "-c", f"[ -e began ] || {{ touch began; exec sleep 60; }}; exec {' '.join(SERVE)}"])
+    workspace.run(*ON, code=3)
+    wrapper.unlink()
+    job = job_of(slurm, workspace, "a")
+    wait_for((workspace.folder / "began").exists)
+    kill_outright(job, workspace)
+    shutil.rmtree(workspace.ledger / "tmp")
+    in_front_of("squeue", f'"$real" "$@" | grep -v "^{job}|"; true', tmp_path, monkeypatch)
+    workspace.run(*ON, "--resume", code=3)
+    assert runs(workspace, "a")[0] == "unfinished"
+
+
+@pytest.mark.parametrize("fault", ["logs a failed start and hangs", "dies during a task"])
+def test_a_failure_from_before_the_signal_is_not_excused(workspace, slurm, fault):
+    if fault == "dies during a task":
+        task = json.dumps(["sh", "-c", f"cd {workspace.folder}; kill -9 $(cat pid); sleep 4; touch failed; sleep 100"])
+        rest = f'{STARTED}[probes.task]\nkind = "task"\ncommand = {task}\noracle = ["true"]\n'
+        plan(workspace, command=["sh", "-c", f"echo $$ > pid; exec {' '.join(SERVE)}"], rest=rest)
+    else:
+        workspace.write(failed_log(), "failed.log")
+        plan(workspace, command=["sh", "-c", "cat failed.log; sleep 4; touch failed; exec sleep 100", "{port}"])
+    running = workspace.start(*ON)
+    wait_for((workspace.folder / "failed").exists)
+    slurm.ask("scancel", job_of(slurm, workspace, "a"))
+    err = running.communicate()[1]
+    assert (workspace.verdict(), runs(workspace, "a")) == ("rejected", ["interrupted"]), err

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from collectors.plans import checks
 from tests.support.live import CHAT, SERVER, SMOKE, TASK, TASK_GATE, has_launched, live_plan, servers_of, wait_for
 from tests.support.shared_data import FIXTURES, REPOSITORY
 from tests.support.traces import check_traces
@@ -458,3 +459,12 @@ def test_a_key_inside_a_shells_script_is_used_and_masked(workspace):
     plan = f'name = "n"\n[candidates.a]\nmodel = "{MODEL}"\ncommand = {json.dumps(["sh", "-c", script])}\n'
     workspace.run("run", workspace.write(plan + STARTED + SMOKE + CHAT))
     assert not any(b"opensesame" in data for data in files_under(workspace.ledger).values())
+
+
+def test_nothing_is_started_under_a_recipe_that_another_command_has_just_frozen(workspace, monkeypatch):
+    file = live_plan(workspace, STARTED)
+    other = workspace.write((workspace.folder / file).read_text().replace('"--port"', '"--fault", "error", "--port"'))
+    assert (workspace.folder / other).read_text() != (workspace.folder / file).read_text()
+    monkeypatch.setattr(checks, "warnings", lambda _: workspace.start("plan", other).communicate()[:0])
+    assert "another command has just frozen" in workspace.run("run", file, code=2).err
+    assert workspace.events("run.started") == []

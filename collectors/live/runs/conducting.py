@@ -1,9 +1,10 @@
 """One live run, from the event that announces it to the one that finishes it."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -14,6 +15,7 @@ from collectors.ingest.plan_file import PlanFile
 from collectors.live.interruption import Interrupted, Interruption
 from collectors.live.probes.target import Target
 from collectors.live.runs import environment, schedule, stamped
+from collectors.live.runs.background import repeated
 from collectors.live.runs.probing import Probing
 from collectors.live.runs.run_recorder import RunRecorder
 from collectors.live.runs.snapshot import ServerInfoClient
@@ -119,6 +121,7 @@ class _LiveRun:
         self._recorder = Recorder(server, journal.write)
         self._record = ServerRecord()
         self._ready_at: str | None = None
+        self._ended_by = math.inf
 
     def note(self, **seen: Any) -> None:
         self._record = self._record.model_copy(update=seen)
@@ -126,7 +129,7 @@ class _LiveRun:
     def from_start_to_stop(self, log: Path) -> Literal["completed", "interrupted"]:
         try:
             try:
-                with self._doubt_noted():
+                with self._doubt_noted(), self._watching_for_its_end():
                     self._start_and_probe(log)
                 status: Literal["completed", "interrupted"] = "completed"
             except Interrupted:
@@ -138,8 +141,10 @@ class _LiveRun:
                 self._look_again()
             # What a server logs as it is stopped, such as the traceback of a start cut short, is not its doing.
             was_running = self._server.ended() is None
-            if was_signalled := interruption.requested and interruption.reaches_servers:
-                self._record, status = seen, "interrupted"
+            status = "interrupted" if interruption.requested and interruption.reaches_servers else status
+            if was_signalled := interruption.untouched_until < self._ended_by:
+                self._record = seen
+                self._journal.observe_log_until(interruption.untouched_until)
             elif was_running:
                 self._journal.observe_series("log")
         finally:
@@ -152,6 +157,16 @@ class _LiveRun:
         self._observe_server()
         self._journal.notes += self._recorder.statements()
         return status
+
+    def _watching_for_its_end(self) -> AbstractContextManager[None]:
+        """So that a server which died of itself is told from one that a scheduler's signal ended."""
+
+        def look() -> None:
+            with suppress(LedgerError):
+                if self._record.startup and self._server.ended():
+                    self._ended_by = min(self._ended_by, time.monotonic())
+
+        return repeated(look) if self._campaign.interruption.reaches_servers else nullcontext()
 
     @contextmanager
     def _doubt_noted(self) -> Iterator[None]:

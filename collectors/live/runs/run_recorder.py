@@ -2,6 +2,8 @@
 
 import io
 import threading
+import time
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -38,6 +40,7 @@ class RunRecorder:
         self._log, self._log_offset, self._secrets = log, 0, secrets
         self._pending: dict[str, bytearray] = defaultdict(bytearray)
         self._pieces: dict[str, list[File]] = defaultdict(list)
+        self._log_read_at: list[float] = []
         self._lines: Counter[str] = Counter()
         self._masked: dict[str, list[int]] = defaultdict(list)
         self._earlier_starts: set[tuple[str, int]] = set()
@@ -79,9 +82,22 @@ class RunRecorder:
             self.flush()
             if self._pieces[role]:
                 with self._commit() as commit:
-                    file = intake.record(commit, self._pieces[role][0].name, self._joined(role), self._masked[role])
+                    pieces = self._pieces[role]
+                    file = intake.record(commit, pieces[0].name, self._joined(pieces), self._masked[role])
                     for scoped, scope in (scopes or {role: Scope()}).items():
                         self._add_facts(commit, scoped, file, scope)
+
+    def observe_log_until(self, moment: float) -> None:
+        """Only the pieces that had been read by then, on the monotonic clock."""
+        with self._committing:
+            pieces = self._pieces["log"][: bisect(self._log_read_at, moment)]
+            seen = self.standing["log"][1].file.object.size if "log" in self.standing else 0
+            if sum(piece.object.size for piece in pieces) > seen:
+                with self._commit() as commit:
+                    lines = sum(chunk.count(b"\n") for chunk in self._joined(pieces))
+                    masked = [line for line in self._masked["log"] if line <= lines]
+                    file = intake.record(commit, pieces[0].name, self._joined(pieces), masked)
+                    self._add_facts(commit, "log", file, Scope())
 
     def observe_bytes(self, role: str, data: bytes) -> None:
         self._observe(role, lambda commit: self._store(commit, role, data, []))
@@ -136,11 +152,12 @@ class RunRecorder:
         file = self._store(commit, role, data, lines)
         commit.add(RunPiece(candidate=self._entry.candidate.id, run=self._run, role=role, file=file))
         self._pieces[role].append(file)
+        self._log_read_at += [time.monotonic()] if role == "log" else []
         self._masked[role] += [self._lines[role] + line for line in lines]
         self._lines[role] += data.count(b"\n")
 
-    def _joined(self, role: str) -> Iterable[bytes]:
-        for piece in self._pieces[role]:
+    def _joined(self, pieces: Sequence[File]) -> Iterable[bytes]:
+        for piece in pieces:
             with self._writer.folder.open_object(piece.object) as stream:
                 yield stream.read()
 

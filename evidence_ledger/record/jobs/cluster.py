@@ -90,7 +90,9 @@ class Cluster:
         passed_over = {name for name in dict.fromkeys(choice.starts) if self._is_upgraded(choice, name)}
         if starts := [choice.needs[name] for name in choice.starts if name not in passed_over]:
             submitting.announce(self._ledger, self._loaded, starts, self._via)
-        self._hand_over([each for each in self._of_the_plan() if each.ticket])
+        waiting = [each for each in self._of_the_plan() if each.ticket]
+        recipes |= {each.recipe for each in waiting}
+        self._hand_over(waiting)
         self._following = Following(self._ledger, self._scheduler, [e for e in self._open(recipes) if not e.ticket])
         return bool(self._following.open or self._unsubmitted)
 

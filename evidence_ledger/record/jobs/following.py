@@ -104,6 +104,8 @@ class Following:
                 self._ledger.notify(f"{submission.name}: {note}", "note")
 
     def _hint(self, submission: Submission, listed: Listed | None, run: Run | None) -> str:
+        if listed and listed.has_succeeded and run and not run.finished:
+            return f"; its results are not in {submission.via}, so first --resume with the --via that it was given"
         if self._offsets[submission.run]:
             return f"; see {submission.output}"
         if listed and listed.has_failed and run and not run.pieces and not run.finished:

@@ -13,7 +13,12 @@ from ledger.errors import InputError
 from ledger.plan.plan import Candidate
 
 _CHOOSES = re.compile(r"(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL")
-_ASSIGNS = re.compile(rf"\b({_CHOOSES.pattern})=(?![\"']?\$\{{?\1)|(\bunset|-u)[ =]*({_CHOOSES.pattern})")
+_ASSIGNS = re.compile(rf"\b({_CHOOSES.pattern})=(?![\"']?\$(\1\b|\{{\1\}})[\"']?(\s|;|$))")
+_REMOVES = re.compile(
+    rf"(\bunset\b[\w \t-]*?|-u[ =]*|--unset[ =])({_CHOOSES.pattern})|\benv\s+(-i|--ignore-environment|-)\s"
+)
+_STARTS_A_CONTAINER = re.compile(r"\b(docker|podman|nerdctl)\s+(container\s+)?run\b")
+_WITH_GPUS = re.compile(r"--gpus|--runtime[ =]nvidia|nvidia\.com/gpu|/dev/(nvidia|kfd|dri)")
 _ANY_GPU = re.compile(r"/dev/(nvidia[0-9]|dri|kfd).*|nvidia\.com/gpu=(?!all$).*|amd\.com/gpu=.*")
 
 
@@ -54,5 +59,8 @@ def _choices_of_gpus(candidate: Candidate, files: Sequence[bytes]) -> Iterator[t
         if (_CHOOSES.fullmatch(name) and value) or (name == gpus.ORDER and value != gpus.NVML_ORDER):
             yield f"env.{name}", "take it out"
     for key, texts in (("command", candidate.command), ("a file of its command", gpus.without_comments(files))):
-        if gpus.set_in_command(texts) or _ASSIGNS.search(" ".join(texts)):
+        text = " ".join(texts)
+        if gpus.set_in_command(texts) or _ASSIGNS.search(text) or _REMOVES.search(text):
             yield key, f"leave {gpus.VISIBLE} as the job has it"
+        if _STARTS_A_CONTAINER.search(text) and _WITH_GPUS.search(text):
+            yield key, f"name the container as `image`, and {all_of_them}"

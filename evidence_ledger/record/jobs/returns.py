@@ -5,11 +5,12 @@ from pathlib import Path
 
 from evidence_ledger.base.handle import Handle
 from ledger.disk.folder import MARKER
-from ledger.errors import LedgerError
+from ledger.errors import InputError, LedgerError
 from ledger.sync.outcome import SyncResult
 from ledger.sync.pull import pull
 from ledger.sync.push import push
 from ledger.wording import short
+from ledger.write.erasure import OUTPUT_ENDING
 from store.remote import Remote
 from store.remote_url import open_remote
 
@@ -17,7 +18,9 @@ from store.remote_url import open_remote
 def url_for_jobs(ledger: Handle, given: str | None) -> str:
     """One that means the same in any working folder."""
     remote = open_remote(str(ledger.folder.path) if given is None else given)
-    return str(remote.folder or remote.url)
+    if (url := str(remote.folder or remote.url)) != url.encode(errors="replace").decode():
+        raise InputError(f"jobs cannot write to {url!a}, as its name is not UTF-8: give another folder with --via")
+    return url
 
 
 def send(ledger: Handle, remote: Remote) -> None:
@@ -34,7 +37,7 @@ def fetch(ledger: Handle, remote: Remote) -> None:
 def output_of(run: str, via: str, plan_folder: Path) -> Path:
     """A job cannot start unless its node has the folder of its output."""
     folder = open_remote(via).folder
-    return (folder / "tmp" if folder else plan_folder) / f"evidence-job-{short(run)}.out"
+    return (folder / "tmp" if folder else plan_folder) / f"evidence-job-{short(run)}{OUTPUT_ENDING}"
 
 
 def lines_after(output: str, offset: int) -> tuple[list[str], int]:

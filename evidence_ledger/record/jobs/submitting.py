@@ -1,8 +1,8 @@
 """From the starts that were chosen to jobs in the queue. Each step can be taken again after a crash at any point:
 
 1. One commit announces the runs. Before it ends, each job's ticket is noted in the home.
-2. The ledger is pushed, and the ticket is left at the remote.
-3. The scheduler is given the job, unless it lists it already or the ticket has been taken.
+2. The ledger is pushed, and the ticket is left at the remote, which is noted too.
+3. The scheduler is given the job, unless it lists it already or the ticket has been taken or has gone.
 4. The note gives up the ticket for the job's id.
 """
 
@@ -28,7 +28,7 @@ from ledger.actions import jobs
 from ledger.disk.home import PRIVATE_FILE
 from store.remote_url import open_remote
 
-_OURS_ALONE = ("EVIDENCE_KEY", "EVIDENCE_HOME", "EVIDENCE_LEDGER")
+_OURS_ALONE = ("EVIDENCE_KEY", "EVIDENCE_HOME", "EVIDENCE_LEDGER", "EVIDENCE_TSA")
 
 
 def announce(ledger: Handle, loaded: PlanFile, starts: Sequence[Needs], via: str) -> None:
@@ -76,7 +76,10 @@ def hand_over(
         returns.send(ledger, remote)
     ids = {each.run: listed[each.tag].id for each in notes.all() if each.tag in listed}
     for each in waiting:
-        if each.run not in ids and tickets.leave(remotes[each.via], each.run, each.ticket):
+        if not each.is_left:
+            tickets.leave(remotes[each.via], each.run, each.ticket)
+            notes.save(each.model_copy(update={"is_left": True}))
+        if each.run not in ids and tickets.is_waiting(remotes[each.via], each.run):
             output, after = Path(each.output), [ids[run] for run in each.after if run in ids]
             output.touch(PRIVATE_FILE)  # a server's message in it may repeat a prompt
             order = Order(run=each.run, via=each.via, password=each.password)

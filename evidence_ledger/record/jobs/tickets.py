@@ -45,11 +45,13 @@ def digests_of_inputs(loaded: PlanFile) -> dict[str, str]:
     return {path: sha256(data).hexdigest() for files in loaded.inputs.values() for path, data in files.items()}
 
 
-def leave(remote: Remote, run: str, sealed: str) -> bool:
-    """Whether it now lies there. It does not if a job has taken it before."""
+def leave(remote: Remote, run: str, sealed: str) -> None:
+    """One that lies there already stays, taken or not."""
     with remote.writing(), suppress(ConflictError):
         _put(remote, run, sealed.encode(), None)
-        return True
+
+
+def is_waiting(remote: Remote, run: str) -> bool:
     return bool(_read(remote, run)[0])
 
 

@@ -55,7 +55,7 @@ class Starter:
     def prepare(self, entry: PlannedCandidate, server: Server) -> str | None:
         """Returns the digest of its image, if it has one. Raises InputError."""
         image_digest = server.prepare()
-        edits.require_as_frozen(self._loaded, entry.name, entry.plan, is_due=True)
+        edits.require_to_be(self._loaded, entry)
         return image_digest
 
     def objection(self, entry: PlannedCandidate, server: Server, views: Sequence[RunView]) -> str | None:

@@ -151,3 +151,10 @@ def test_the_logs_of_jobs_are_covered_and_a_failure_vouches_for_none(workspace, 
     assert word == "yes"
     assert told.startswith(f"{events + 3} events existed")
     assert "of the plan trial" in told
+
+
+def test_two_roots_of_one_name_hold_in_either_order_and_an_intermediate_is_called_one(workspace, authority, tmp_path):
+    stamp(workspace, authority)
+    own, namesake = authority.root.read_text(), Authority(tmp_path / "namesake").root.read_text()
+    assert [checked(workspace, workspace.write(both))[0] for both in (own + namesake, namesake + own)] == ["yes", "yes"]
+    assert "only intermediate certificates" in checked(workspace, authority.folder / "chain.pem")[1]

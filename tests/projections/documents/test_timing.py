@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import team
 from tests.support.shared_data import FIXTURES
-from tests.support.workspace import CANDIDATE, STARTED, good_log
+from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, good_log
 
 FROZEN = datetime(2027, 1, 1, 6, tzinfo=UTC)
 SOURCES = '[sources.bench]\nformat = "vllm-bench"\n[sources.quality]\nformat = "lm-eval"\n'
@@ -86,3 +86,13 @@ def test_every_output_says_it_and_the_verdict_stands(workspace):
     assert "its log is dated 12-25 11:30:51, at least 6 days" in workspace.run("explain", "a", "started").out
     workspace.retract(run)
     assert "is dated" not in workspace.run("gates", code=None).out
+
+
+@pytest.mark.parametrize(
+    ("amendment", "is_older"), [(f"[candidates.b]\n{CANDIDATE}settings.seed = 1\n", False), (GOOD_SCORE, True)]
+)
+def test_an_amendment_counts_only_if_it_bears_on_the_candidate(workspace, amendment, is_older):
+    with mock.patch("ledger.write.commit.datetime", **{"now.return_value": FROZEN + timedelta(days=9)}):
+        workspace.plan(STARTED + SOURCES + amendment, CANDIDATE)
+        workspace.collect(log=log_of("01-05"))
+    assert bool(workspace.candidate()["runs"][0].get("older_than_plan")) == is_older

@@ -224,8 +224,9 @@ def test_results_that_share_a_log_are_all_counted_and_that_is_said(workspace):
     measure(workspace, "new", 200, log=good_log(1))
     assert speed(workspace)["state"] == "failed"
     freeze(workspace, runs=3)
-    measure(workspace, "old", 101)
-    measure(workspace, "new", 99, 98)
+    measure(workspace, "old", 101, log=good_log(2))
+    measure(workspace, "new", 99, log=good_log(3))
+    measure(workspace, "new", 98, log=good_log(4))
     assert "some of these runs are of one start" in speed(workspace)["reason"]
 
 
