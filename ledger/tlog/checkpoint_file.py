@@ -24,6 +24,9 @@ def read_pins(path: Path) -> dict[str, bytes]:
         raise InputError(
             f"{path} is not a pin file: it is larger than the limit of {MOST_CHARACTERS // limits.MIB} MiB"
         )
+    # As an editor or a CI variable leaves it. A whole signature ends in "=", so one that is cut off stays malformed.
+    text = "\n".join(map(str.rstrip, text.strip().split("\n")))
+    text += "\n" if text.endswith("=") else ""
     pins, at = dict[str, bytes](), 0
     while at < len(text) or not pins:
         match = _NOTE.match(text, at)

@@ -224,3 +224,10 @@ def test_a_ledger_inside_the_earlier_copy_does_not_stand_for_it(qualified):
     base = copied(qualified, "base")
     shutil.copytree(qualified.ledger, base / "evidence")
     assert "with another in it" in qualified.refused("verify", "--extends", base)
+
+
+def test_a_pin_is_read_as_an_editor_or_a_ci_variable_leaves_it(qualified):
+    qualified.run("verify", "--pin", "seen.pin")
+    text = (qualified.folder / "seen.pin").read_text()
+    for saved in (text.rstrip(), f"{text}\n \n", text.replace("\n", " \n")):
+        assert audit(qualified, "--extends", qualified.write(saved))[0]["consistent"] == "yes"
