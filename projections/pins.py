@@ -33,7 +33,7 @@ class Pins:
 def pins_for(history: History, entry: PlannedCandidate) -> Pins:
     """`history` must hold the pins: an index gives them under the topic `PINS`."""
     candidate = entry.candidate
-    pins = sorted(history.of(SourcePinned), key=lambda pin: pin.body.retrieved_at)
+    pins = sorted(history.pins(candidate.id), key=lambda pin: pin.body.retrieved_at)
     runs = [run for run in history.runs_of(entry) if not run.retracted]
 
     of_model = _of_model(pins, entry, runs)

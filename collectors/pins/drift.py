@@ -11,7 +11,7 @@ from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.found import Found, branch_or_tag
 from collectors.pins.locators import Request
 from collectors.pins.origins import engine_images, folders
-from collectors.pins.recording import Pin, PinResult, hub_pin_at, pins_in, thing
+from collectors.pins.recording import Pin, PinResult, hub_pin_at, oldest_first, thing
 from ledger.errors import InputError
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.locator import Locator
@@ -22,7 +22,7 @@ LISTED_CHANGES = 10
 
 def check(history: History, requests: Sequence[Request], base: Path) -> list[PinResult]:
     """With no request, the latest pin of everything."""
-    pins = pins_in(history)
+    pins = oldest_first(history.of(SourcePinned))
     if requests:
         return [outcome for request in requests for outcome in _check_request(request, pins)]
     if not pins:

@@ -16,7 +16,7 @@ from collectors.pins.locators import Request
 from collectors.pins.origins import engine_images, fetching, folders
 from collectors.pins.origins.engine_images import Held
 from collectors.pins.origins.fetching import Timeouts
-from collectors.pins.recording import PinResult, pins_in, record
+from collectors.pins.recording import PinResult, oldest_first, record
 from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError, LedgerError
 from ledger.events.bodies.pins import PINS, SourcePinned
@@ -43,7 +43,7 @@ def pin_plans(writer: Writer, base: Path, platform: str | None = None, labels: S
 def pin_for_run(writer: Writer, candidate: Candidate, plan_folder: Path, image_digest: str | None) -> list[str]:
     """Notes on what could not be pinned, or is not what it should be. No source's trouble stops a run."""
     with open_index(writer.folder, writer.home) as index:
-        known = [pin.body for pin in pins_in(index.history([PINS]))]
+        known = [pin.body for pin in oldest_first(index.history([PINS]).pins(candidate.id))]
     steps = _Sources(candidate, plan_folder, fetching.BRIEF, known, None).steps(image_digest)
     notes = []
     for outcome in _take(writer, steps, restamp=True):

@@ -1,7 +1,7 @@
 """Putting what was found into the ledger, unless it is there already."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -14,9 +14,9 @@ from collectors.privacy.credentials import mask_stream
 from ledger.errors import InputError, LimitError
 from ledger.events.bodies.base import File
 from ledger.events.bodies.pins import PINS, SourcePinned
+from ledger.events.event import Signed
 from ledger.events.locator import spelling
 from ledger.index.index import open_index
-from ledger.state.history import History
 from ledger.write.commit import Commit
 from ledger.write.writer import Writer
 
@@ -44,9 +44,8 @@ class _Masked:
     lines: list[int] = field(default_factory=list)
 
 
-def pins_in(history: History) -> list[Pin]:
-    """Oldest first."""
-    return sorted((Pin(each.id, each.body) for each in history.of(SourcePinned)), key=lambda p: p.body.retrieved_at)
+def oldest_first(pins: Iterable[Signed[SourcePinned]]) -> list[Pin]:
+    return sorted((Pin(each.id, each.body) for each in pins), key=lambda p: p.body.retrieved_at)
 
 
 def thing(body: SourcePinned) -> tuple[object, ...]:
@@ -72,7 +71,9 @@ def record(writer: Writer, found: Sequence[tuple[Request, Found]], restamp: bool
     contents = (data for _, each in found for data in (each.data, each.index, each.config, each.quant_config))
     masked = {data: _masked(data) for data in contents if data}
     with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
-        pins, outcomes = pins_in(index.history([PINS])), {}
+        history = index.history([PINS])
+        own = history.state.trust.logs.get(commit.origin)
+        pins, outcomes = oldest_first(history.pins(own.only_for if own else None)), {}
         # A hub's pin goes first, for a folder to be compared with.
         for number, (request, each) in sorted(enumerate(found), key=lambda item: item[1][1].body.source != "hub"):
             body, notes = _compared(each.body, each.downloaded_at, pins), list(each.notes)

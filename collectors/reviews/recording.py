@@ -12,7 +12,7 @@ from collectors.reviews.reading import ReviewFile, WrittenFinding, WrittenProbe,
 from collectors.reviews.references import Resolver
 from ledger.errors import InputError, nearest, prefixed
 from ledger.events import versions
-from ledger.events.bodies.pins import PINS, SourcePinned
+from ledger.events.bodies.pins import PINS
 from ledger.events.bodies.plans import NewerPlanFrozen
 from ledger.events.bodies.reviews import REVIEWS, BreakageProbe, Finding, Reference, ReviewRecorded, Source
 from ledger.index.index import Index, open_index
@@ -40,7 +40,7 @@ def record(writer: Writer, path: Path) -> RecordedReview:
             writer.require("approver", "supersede a review")
         with writer.commit() as commit, open_index(writer.folder, writer.home) as index:
             history = index.history([REVIEWS, PINS])
-            entries, pins = _subjects(history, written), [pin.body for pin in history.of(SourcePinned)]
+            entries, pins = _subjects(history, written), [pin.body for pin in history.pins()]
             body = _body(file, entries, Resolver(writer, commit, path.parent, pins))
             if written.supersedes:
                 _check_targets(written, entries)

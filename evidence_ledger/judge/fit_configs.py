@@ -25,7 +25,7 @@ def named_config(ledger: Handle, text: str, folder: LedgerFolder | None) -> Mode
     pins = []
     if folder:
         with ledger.index() as index:
-            pins = [(pin.id, pin.body) for pin in index.history([PINS]).of(SourcePinned)]
+            pins = [(pin.id, pin.body) for pin in index.history([PINS]).pins()]
     return model_config.named(text, folder, pins)
 
 

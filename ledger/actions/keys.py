@@ -128,8 +128,8 @@ def revoke(writer: Writer, text: str, reason: str, size: int | None) -> Revoked:
         held = head.size if head else 0
         if (size := held if size is None else size) > held:
             raise InputError(f"--at {size}: this copy of the log has only {held} events")
-        if jobs := sum(each.lies_under(listing) and not each.closed_by for each in trust.logs.values()):
-            vouch_for_jobs(commit, found)
+        jobs = sum(each.lies_under(listing) and not each.closed_by for each in trust.logs.values())
+        vouch_for_jobs(commit, found)  # for those under it, and for any that only its word has covered
         is_known_to_all = not (listing.parent or listing.is_recovery)
         commit.add(LogClosed(log=origin, size=size, head=head, reason=reason), at_least=1 if is_known_to_all else 2)
     return Revoked(origin, True, jobs)
@@ -138,7 +138,7 @@ def revoke(writer: Writer, text: str, reason: str, size: int | None) -> Revoked:
 def _is_a_lost_job(writer: Writer, state: LedgerState, origin: str) -> bool:
     """No owner lists a log under a delegating key. Once it is absent, only an event or git's history tells of it."""
     with suppress(git.NoAnswerError):
-        return origin in state.vouched or any(
+        return ("operator", origin) in state.vouched or any(
             lack.signed.origin == origin for lack in behind_history(writer.folder, state)
         )
     return False

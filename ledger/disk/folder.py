@@ -125,11 +125,11 @@ class LedgerFolder:
         """The key that a log says is its own. Raises DamageError where a log with a checkpoint does not tell."""
         if key := self._glance_at_key(origin):
             return key
-        log = self.log(origin)
-        first = log.read_at(0, 0).body if log.has_checkpoint() else None
-        if first is not None and not (isinstance(first, LogOpened) and first.key.startswith(f"{origin}+")):
+        if not (log := self.log(origin)).has_checkpoint():
+            return None
+        if not (isinstance(first := log.read_at(0, 0).body, LogOpened) and first.key.startswith(f"{origin}+")):
             raise DamageError(f"{log.place(0)}: it does not open a log of this ledger")
-        return VerifierKey.parse(first.key) if first else None
+        return VerifierKey.parse(first.key)
 
     def _glance_at_key(self, origin: str) -> VerifierKey | None:
         """From a first event that is spelled as we write it. Decoding a thousand would double a command's time."""

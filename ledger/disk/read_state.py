@@ -10,6 +10,7 @@ from ledger import limits
 from ledger.disk.folder import MARKER, LedgerFolder
 from ledger.disk.log import Log
 from ledger.errors import DamageError
+from ledger.events.bodies.base import ROLES
 from ledger.events.bodies.trust import BundleMade, LedgerCreated, LogClosed, LogsSeen, OwnerRecovered, Redacted
 from ledger.events.event import Event, Signed
 from ledger.state.ledger_state import Gap, LedgerState, Scan
@@ -113,7 +114,8 @@ def _take(folder: LedgerFolder, found: LedgerState, event: Event) -> None:
         if origin in found.settled_forks and event.id not in (found.settled_forks[origin], folder.bundle):
             continue
         if isinstance(event.body, LogsSeen):
-            found.vouched[origin] = max(head.size, found.vouched.get(origin, 0))
+            for role in (role for role in ROLES if found.trust.may(event, role)):
+                found.vouched[role, origin] = max(head.size, found.vouched.get((role, origin), 0))
         if origin not in found.scans and found.trust.was_given_up(origin):
             continue
         if wrong := found.disagreement(origin, head.size, bytes.fromhex(head.root)):

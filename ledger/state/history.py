@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ledger.errors import InputError, UpgradeError, nearest
 from ledger.events.bodies.base import Body, Head, ObjectRef
 from ledger.events.bodies.decisions import Decision
+from ledger.events.bodies.pins import SourcePinned
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.events.bodies.runs import AboutRun, RunStarted
@@ -80,7 +81,9 @@ class History:
         if objection := trust.objection(event):
             for subject in event.subjects:
                 self._disregarded[subject].append((event, objection))
-            if trust.oversteps(event) or trust.is_off_its_run(event) or event.kind not in _READ_WHEN_LATE:
+            # Without its body, nothing tells whether a late event revokes a recovery key or lists a job that failed.
+            is_read = event.kind in _READ_WHEN_LATE or (event.content is None and not event.is_erasable)
+            if trust.oversteps(event) or trust.is_off_its_run(event) or not is_read:
                 return
         tombstone = self.state.erased_events.get(event.id)
         if isinstance(event.body, AboutRun):
@@ -192,6 +195,11 @@ class History:
     def of(self, kind: type[B]) -> list[Signed[B]]:
         """The events of a kind that is not about a run, oldest first."""
         return self._others.get(kind, [])
+
+    def pins(self, candidate: str | None = None) -> list[Signed[SourcePinned]]:
+        """What a submitted job has pinned speaks only for its own candidate."""
+        logs = self.state.trust.logs
+        return [pin for pin in self.of(SourcePinned) if logs[pin.event.log].only_for in (None, candidate)]
 
     def decisions(self, kind: type[D], entry: PlannedCandidate) -> list[Signed[D]]:
         """Those about a candidate under any revision of its plan."""

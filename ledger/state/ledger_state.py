@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from ledger.events.bodies.base import Head, ObjectRef
+from ledger.events.bodies.base import Head, ObjectRef, Role
 from ledger.events.bodies.trust import BundleMade, Redacted
 from ledger.events.event import Event, Signed
 from ledger.state.trust import Trust
@@ -53,8 +53,8 @@ class LedgerState:
     """The listings of logs that were closed without having been seen, and are still absent."""
     settled_forks: dict[str, str] = field(default_factory=dict)
     """By the origin of a writer's log that forked, the id of its closing."""
-    vouched: dict[str, int] = field(default_factory=dict)
-    """By the origin of a job's log, the largest size that a `logs.seen` gives it."""
+    vouched: dict[tuple[Role, str], int] = field(default_factory=dict)
+    """By a role and the origin of a job's log, the largest size that a `logs.seen` with at least that role gives it."""
     notes: list[str] = field(default_factory=list)
     tombstones: list[Signed[Redacted]] = field(default_factory=list)
     bundle: Signed[BundleMade] | None = None

@@ -133,10 +133,15 @@ class Run:
         return [part.event for part in parts if part]
 
     def as_if_counted(self) -> list["Run"]:
-        """The run with each account from past a closing in turn, for a later one must not cancel an earlier."""
-        latest = self.evidence | {each.body.role: each for each in self.late_evidence}
-        accounts = [replace(self, evidence=latest | {each.body.role: each}) for each in self.late_evidence]
-        return [self] if self.late and not accounts else accounts  # its job's log may count where its start does not
+        """The run as it stood after each event past a closing, for a later account must not cancel an earlier.
+
+        Each account is also set beside the latest of the other roles. The last of all is the run as it ended.
+        """
+        stages = [self]
+        for each in self.late_evidence:
+            stages.append(replace(self, evidence=stages[-1].evidence | {each.body.role: each}))
+        mixed = [replace(self, evidence=stages[-1].evidence | {each.body.role: each}) for each in self.late_evidence]
+        return [*mixed[:-1], *stages[0 if self.late else 1 :]]  # a job's log may count where the run's start does not
 
     def objects(self) -> list[ObjectRef]:
         """All that any of its events refers to."""
@@ -152,7 +157,8 @@ class Run:
             own = event.log == conductor
             match body := event.body:
                 case _ if trust.logs[event.log].only_for and not own:
-                    yield VerdictBlocker(event, Blocked.NOT_THE_RUNS_OWN, self.id)
+                    if not trust.is_late(event):
+                        yield VerdictBlocker(event, Blocked.NOT_THE_RUNS_OWN, self.id)
                 case RunRetracted():
                     self.retracted = self.retracted or Signed(event, body)
                 case FactsReplaced():

@@ -50,6 +50,8 @@ def weigh_recoveries(trust: Trust, events_of: EventsOf) -> Iterator[tuple[Listed
                 kept, closing = trust.logs[origin], listing.closed_by
                 if closing and isinstance(closing.body, LogClosed) and (origin == heir.name or not kept.closed_by):
                     yield kept, closing, recovery
+            for origin in sorted((without.job_closings.keys() & trust.logs.keys()) - trust.job_closings.keys()):
+                yield trust.logs[origin], without.job_closings[origin].event, recovery
             for rival in [key.name for key in without.owners[at:] if without.logs[key.name].is_recovery][:1]:
                 passed_over.append(rival)
                 if (loser := trust.logs[rival]).is_reserve:

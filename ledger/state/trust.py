@@ -122,7 +122,7 @@ class Trust:
             if isinstance(event.body, OwnerAccepted) and self._covers(event.body.logs):
                 own.owner_from = event.number
             return
-        match event.body:
+        match event.body if self.may(event, "owner") else None:
             case WriterAdded(key=text, role=role, name=name):
                 key = VerifierKey.parse(text)
                 self.logs.setdefault(key.name, ListedLog(key, role, event, name))

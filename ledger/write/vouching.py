@@ -16,10 +16,10 @@ def listed_heads(state: LedgerState) -> dict[str, Head]:
 
 
 def vouch_for_jobs(commit: Commit, state: LedgerState) -> None:
-    """Only for what is new, so that these events grow with the jobs and no faster. An owner takes no other's word."""
-    known, listed = state.trust.seen_by_owners if commit.role == "owner" else state.vouched, listed_heads(state)
+    """Only for what is new, so that these events grow with the jobs and no faster. Nobody rests on a lower role."""
+    listed = {commit.origin, *listed_heads(state)}
     others = ((origin, head) for origin, head in sorted(state.heads.items()) if origin not in listed)
-    new = [(origin, head) for origin, head in others if origin != commit.origin and head.size > known.get(origin, 0)]
+    new = [(origin, head) for origin, head in others if head.size > state.vouched.get((commit.role, origin), 0)]
     for first in range(0, len(new), _HEADS_PER_EVENT):
         commit.add(LogsSeen(logs=dict(new[first : first + _HEADS_PER_EVENT])))
 

@@ -1,6 +1,6 @@
 """What lies past a log's closing passes nothing, and must not hide a failure either."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ledger.state.run import PlannedCandidate, Run
@@ -19,16 +19,23 @@ def against_a_pass(
     entry: PlannedCandidate, views: Sequence[RunView], own: Sequence[Run], baseline: Baseline, theirs: Sequence[Run]
 ) -> list[Run]:
     """The late runs of both sides, if a gate against the baseline passes only for leaving them out."""
-    late = [run for run in (*own, *theirs) if run.late_evidence and not run.retracted]
+    late = [run for run in (*own, *theirs) if (run.late_evidence or run.evidence) and not run.retracted]
     if not late:
         return []
     before = judge(entry, [view for view in views if not view.run.retracted], baseline)
-    wider = replace(baseline, identities=[*map(identify, _with(baseline.entry, baseline.views, theirs))])
-    after = judge(entry, _with(entry, views, own), wider)
-    passed = (name for name, gate in before.items() if gate.versus and gate.state == "passed" and not gate.advisory)
-    return late if any(after[name].state != "passed" for name in passed) else []
+    passed = [name for name, gate in before.items() if gate.versus and gate.state == "passed" and not gate.advisory]
+    accounts = {run.id: run.as_if_counted() for run in late}
+    latest = {run: each[-1] for run, each in accounts.items()}
+    for taken in (latest, *(latest | {run: one} for run, each in accounts.items() for one in each[:-1])):
+        identities = map(identify, _with(baseline.entry, baseline.views, theirs, taken))
+        after = judge(entry, _with(entry, views, own, taken), replace(baseline, identities=[*identities]))
+        if any(after[name].state != "passed" for name in passed):
+            return late
+    return []
 
 
-def _with(entry: PlannedCandidate, views: Sequence[RunView], late: Sequence[Run]) -> list[RunView]:
-    latest = {run.id: RunView(each, entry, frozenset()) for run in late for each in run.as_if_counted()[-1:]}
-    return [view for view in ({view.run.id: view for view in views} | latest).values() if not view.run.retracted]
+def _with(
+    entry: PlannedCandidate, views: Sequence[RunView], late: Sequence[Run], taken: Mapping[str, Run]
+) -> list[RunView]:
+    counted = {run.id: RunView(taken[run.id], entry, frozenset()) for run in late if run.id in taken}
+    return [view for view in ({view.run.id: view for view in views} | counted).values() if not view.run.retracted]

@@ -139,3 +139,9 @@ def submit(submitter, *names):
         submitted = jobs.submit(commit, starts)
     as_text = (Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     return [(each.run, each.private.private_bytes(*as_text).decode()) for each in submitted]
+
+
+def strip_body(workspace, origin, kind):
+    """Of each event of this kind in that log, with no tombstone. The checkpoint still holds."""
+    path = workspace.ledger / "logs" / origin / "000000000000.events"
+    path.write_bytes(re.sub(rb'("kind":"%s"[^\t]*)\t.*' % kind.encode(), rb"\1", path.read_bytes()))

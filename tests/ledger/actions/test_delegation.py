@@ -9,7 +9,7 @@ from ledger.disk import job_logs
 from ledger.disk.folder import LedgerFolder, rival_name
 from ledger.disk.home import Home
 from ledger.events.bodies.base import Head
-from ledger.events.bodies.runs import RunRetracted
+from ledger.events.bodies.runs import FactsObserved, RunRetracted
 from ledger.events.bodies.trust import LogClosed, LogsSeen, RecoveryAdded, WriterAdded, WriterDelegating
 from ledger.verify.full_scan import full_scan
 from ledger.write.creation import NewLog, new_origin
@@ -26,6 +26,7 @@ from tests.support.team import (
     merge,
     projected,
     save,
+    strip_body,
     unscrupulous,
 )
 from tests.support.workspace import GOOD_SCORE, STARTED, failed_log, files_under, good_log, plan_text
@@ -350,3 +351,33 @@ def test_a_new_owner_signs_for_the_jobs_logs(owner):
     owner.run("owner", "rotate")
     shutil.rmtree(owner.ledger / "logs" / job.origin)
     assert answers(owner.run("verify", "--json", code=1))["complete"] == "no"
+
+
+def test_a_promotion_does_not_rest_on_a_jobs_word_for_another_job(owner):
+    approver, covered = join(owner, "lead", "approver"), job_of(owner, "covered")
+    covered.run("append", stdin=NOTE)
+    (bundler := Job(covered, "bundler", owner.secret)).run("bundle", "a", "--out", "a.zip")
+    merge(approver, bundler)
+    approver.run("promote", "a")
+    [own] = [each for each in approver.events("logs.seen") if each["log"] == approver.origin]
+    assert own["body"]["logs"].keys() == {covered.origin, bundler.origin}
+
+
+def test_a_jobs_log_is_not_passed_over_for_want_of_its_first_body(owner):
+    job = failing_job(owner)
+    merge(owner, job)
+    strip_body(owner, job.origin, "log.opened")
+    assert "does not open a log" in owner.run("gates", code=1).err
+
+
+def test_a_revoked_key_cannot_cancel_a_failure_between_two_files(workspace):
+    workspace.plan(gates=STARTED + '[gates.good]\nrequire = ["score.value >= engine.kv_cache_tokens"]\n')
+    workspace.collect(log=good_log(), score={"value": 10**9})
+    job = Job(workspace, "job", delegate(workspace))
+    job.collect(log=good_log(2), score={"value": 1})
+    with job.writer().commit() as commit:
+        for event in job.events("facts.observed")[2:]:
+            commit.add(FactsObserved.model_validate(event["body"] | {"facts": []}))
+    workspace.run("writer", "revoke", "ci", "--reason", "stolen")
+    merge(workspace, job)
+    assert workspace.verdict() == "incomplete"

@@ -7,9 +7,10 @@ import pytest
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.events.bodies.runs import RunStarted
-from ledger.events.bodies.trust import OwnerRotated
+from ledger.events.bodies.trust import OwnerRecovered, OwnerRotated, WriterAdded
+from ledger.verify.full_scan import full_scan
 from ledger.write.writer import Writer
-from tests.support.team import Job, answers, clone, delegate, git, join, key_elsewhere, merge, save
+from tests.support.team import Job, answers, clone, delegate, git, join, key_elsewhere, merge, save, strip_body
 from tests.support.workspace import Workspace, failed_log, good_log
 
 NOTE = '{"kind": "x.note", "body": {}}'
@@ -267,3 +268,32 @@ def test_a_revocation_that_the_recovery_cut_off_is_told(owner):
     assert "it revokes lead, and a recovery has cut that off" in heir.run("gates").err
     heir.run("writer", "revoke", "lead", "--reason", "stolen")
     assert heir.run("gates").err == ""
+
+
+def test_a_contest_does_not_end_with_the_revocations_body(owner):
+    heir = rescuer(owner)
+    heir.run("owner", "recover")
+    owner.run("writer", "revoke", owner.reserve, "--reason", "the safe was opened")
+    merge(heir, owner)
+    strip_body(heir, owner.owner.partition("+")[0], "log.closed")
+    assert heir.verdict() == "incomplete"
+
+
+def test_a_jobs_revocation_that_the_recovery_cut_off_is_told(owner):
+    (job := Job(owner, "job", delegate(owner))).run("append", stdin=NOTE)
+    merge(owner, job)
+    heir = rescuer(owner)
+    owner.run("writer", "revoke", job.origin, "--at", "0", "--reason", "stolen")
+    heir.run("owner", "recover")
+    merge(heir, owner)
+    assert "it revokes a job of ci, and a recovery has cut that off" in heir.run("gates").err
+
+
+def test_what_a_recovery_key_signs_before_its_claim_lists_nobody(owner):
+    friend, folder = key_elsewhere(owner, "friend")[0], LedgerFolder(owner.ledger)
+    heads, former = full_scan(folder).state.heads, folder.founder.name
+    with Writer(folder, Home(owner.folder.parent / "home-of-safe"), recovering=True).commit() as commit:
+        commit.add(WriterAdded(key=friend, role="approver"))
+        commit.add(OwnerRecovered(log=former, size=heads[former].size, logs=heads))
+    listed = owner.run("writer", "list", "--json").json
+    assert (listed["owner"], listed["unlisted"]) == (owner.reserve, [friend.partition("+")[0]])

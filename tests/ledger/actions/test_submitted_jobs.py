@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from collectors.ingest.observation import observe
 from ledger.events.bodies.base import File
+from ledger.events.bodies.pins import SourcePinned
 from ledger.events.bodies.runs import FactsObserved, RunFinished, RunStarted
 from ledger.events.bodies.trust import Job as Listed
 from ledger.events.bodies.trust import JobsSubmitted, LogsSeen
@@ -14,8 +15,9 @@ from ledger.events.encoding import encode_body
 from ledger.plan.sources import Scope
 from ledger.tlog.note import VerifierKey
 from ledger.verify.full_scan import full_scan
+from projections.pins import pins_for
 from tests.support.team import Job, delegate, join, key_elsewhere, merge, submit, unscrupulous
-from tests.support.workspace import CANDIDATE, failed_log, good_log
+from tests.support.workspace import CANDIDATE, MODEL, REVISION, failed_log, good_log
 
 TWO = f'{CANDIDATE}[candidates.b]\n{CANDIDATE}env = {{ X = "2" }}\n'
 
@@ -132,6 +134,10 @@ def test_a_closing_between_a_submission_and_its_start_leaves_the_jobs_failure_in
     assert owner.verdict() == "rejected"
     owner.run("writer", "revoke", "bench", "--at", "2", "--reason", "short of the start")
     assert "a failure past its log's closing" in doubts(owner)
+    with writer.commit() as commit:
+        commit.add(start.body(run).changed(facts=[]))
+    merge(owner, job)
+    assert "a failure past its log's closing" in doubts(owner)
 
 
 @pytest.mark.parametrize("kind", ["source.pinned", "log.opened"])
@@ -183,3 +189,26 @@ def test_a_job_outlasts_a_rotation_of_the_key_that_submitted_it(owner):
     finish(job, run)
     merge(owner, job)
     assert doubts(owner) == ""
+
+
+def test_a_jobs_pin_speaks_only_for_its_candidate(owner):
+    [(_, secret)] = submit(owner, "a")
+    job = Job(owner, "job", secret)
+    keys = {"locator": f"https://huggingface.co/{MODEL}/tree/{REVISION}", "retrieved_at": "2026-01-01T00:00:00Z"}
+    with job.writer().commit() as commit:
+        commit.add(
+            SourcePinned(source="hub", name=MODEL, revision=REVISION, mutability="immutable", assertor="x", **keys)
+        )
+    history = full_scan(job.writer().folder).history
+    assert [pins_for(history, history.entry(name)).model is not None for name in "ab"] == [True, False]
+
+
+def test_a_revoked_job_holds_no_honest_run_back(owner):
+    [(run, secret)] = submit(owner, "a")
+    job = Job(owner, "job", secret)
+    finish(job, owner.candidate()["runs"][0]["id"])
+    merge(owner, job)
+    owner.retract(run)
+    assert owner.verdict() == "incomplete"
+    owner.run("writer", "revoke", job.events("run.finished")[-1]["log"], "--at", "0", "--reason", "stolen")
+    assert owner.verdict() == "qualified"

@@ -192,7 +192,7 @@ def test_two_logs_that_claim_the_ledger_are_not_authentic(workspace, tmp_path, m
     usurper = Workspace(tmp_path / "usurper")
     with monkeypatch.context() as patch:
         patch.setattr("ledger.write.creation.LedgerCreated", lambda **keys: LedgerCreated(**{**keys, "id": ledger_id}))
-        usurper.run("init", code=1)
+        usurper.run("init")
     shutil.copytree(usurper.ledger / "logs", workspace.ledger / "logs", dirs_exist_ok=True)
     assert "both claim" in workspace.run("verify", code=1).out
     assert "both claim" in workspace.run("gates", code=1).err
