@@ -22,7 +22,9 @@ LISTED_CHANGES = 10
 
 def check(history: History, requests: Sequence[Request], base: Path) -> list[PinResult]:
     """With no request, the latest pin of everything."""
-    pins = oldest_first(history.of(SourcePinned))
+    writers = oldest_first(history.pins())  # a submitted job's pin is checked only where no writer has made one
+    pinned = {thing(pin.body) for pin in writers}
+    pins = [*(pin for pin in oldest_first(history.of(SourcePinned)) if thing(pin.body) not in pinned), *writers]
     if requests:
         return [outcome for request in requests for outcome in _check_request(request, pins)]
     if not pins:

@@ -79,10 +79,12 @@ class History:
         if event.content is None:
             self.erased_kinds.add(event.kind)
         if objection := trust.objection(event):
-            for subject in event.subjects:
+            only_for = trust.logs[event.log].only_for
+            for subject in [only_for] if only_for and event.subjects else event.subjects:
                 self._disregarded[subject].append((event, objection))
             # Without its body, nothing tells whether a late event revokes a recovery key or lists a job that failed.
-            is_read = event.kind in _READ_WHEN_LATE or (event.content is None and not event.is_erasable)
+            may_hide = event.content is None and not event.is_erasable and not only_for
+            is_read = event.kind in _READ_WHEN_LATE or may_hide
             if trust.oversteps(event) or trust.is_off_its_run(event) or not is_read:
                 return
         tombstone = self.state.erased_events.get(event.id)

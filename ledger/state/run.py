@@ -135,13 +135,15 @@ class Run:
     def as_if_counted(self) -> list["Run"]:
         """The run as it stood after each event past a closing, for a later account must not cancel an earlier.
 
-        Each account is also set beside the latest of the other roles. The last of all is the run as it ended.
+        Each account is also set beside the counted and the latest of the other roles.
+        The last of all is the run as it ended.
         """
         stages = [self]
         for each in self.late_evidence:
             stages.append(replace(self, evidence=stages[-1].evidence | {each.body.role: each}))
-        mixed = [replace(self, evidence=stages[-1].evidence | {each.body.role: each}) for each in self.late_evidence]
-        return [*mixed[:-1], *stages[0 if self.late else 1 :]]  # a job's log may count where the run's start does not
+        beside = (self.evidence, stages[-1].evidence)
+        mixed = [replace(self, evidence=rest | {e.body.role: e}) for rest in beside for e in self.late_evidence]
+        return [*mixed, *stages[0 if self.late else 1 :]]  # a job's log may count where the run's start does not
 
     def objects(self) -> list[ObjectRef]:
         """All that any of its events refers to."""

@@ -246,6 +246,11 @@ class Trust:
             return event.kind not in _BESIDE_A_JOBS_RUN
         return [*event.subjects] != [candidate] or (event.kind in KINDS and event.kind not in _OF_A_JOBS_RUN)
 
+    def is_idle(self, event: Event) -> bool:
+        """Whether it is a closed job's and not about its run, so that its body could bear on nothing."""
+        is_of_a_closed_job = self.logs[event.log].only_for is not None and self.is_late(event)
+        return is_of_a_closed_job and (not event.subjects or self.is_off_its_run(event))
+
     def oversteps(self, event: Event) -> bool:
         needs = KINDS[event.kind].needs if event.kind in KINDS else "operator"
         if self.logs[event.log].is_recovery and event.kind != LogOpened.kind:

@@ -135,7 +135,7 @@ def _lacking(scanned: FullScan) -> list[str]:
         *(
             f"{event.place}: the body is absent, and no tombstone accounts for it"
             for event in bodiless
-            if not (event.id in found.erased_events and event.is_erasable)
+            if not (event.id in found.erased_events and event.is_erasable) and not found.trust.is_idle(event)
         ),
     ]
 

@@ -24,14 +24,24 @@ def against_a_pass(
         return []
     before = judge(entry, [view for view in views if not view.run.retracted], baseline)
     passed = [name for name, gate in before.items() if gate.versus and gate.state == "passed" and not gate.advisory]
-    accounts = {run.id: run.as_if_counted() for run in late}
-    latest = {run: each[-1] for run, each in accounts.items()}
-    for taken in (latest, *(latest | {run: one} for run, each in accounts.items() for one in each[:-1])):
+    accounts = {run.id: _whole_accounts(run) for run in late}
+    latest, earliest = ({run: each[at] for run, each in accounts.items()} for at in (-1, 0))
+    others = [latest | {run: one} for run, each in accounts.items() for one in each[:-1]]
+    for taken in (latest, *others, *([earliest] if others else [])):
         identities = map(identify, _with(baseline.entry, baseline.views, theirs, taken))
         after = judge(entry, _with(entry, views, own, taken), replace(baseline, identities=[*identities]))
         if any(after[name].state != "passed" for name in passed):
             return late
     return []
+
+
+def _whole_accounts(run: Run) -> list[Run]:
+    """Each once, and with every role: a run that is half written passes no gate, and that is no failure."""
+    accounts = run.as_if_counted()
+    filled = (replace(each, evidence=accounts[-1].evidence | each.evidence) for each in accounts)
+    distinct = {frozenset(event.id for event in each.evidence.values()): each for each in filled}
+    last = distinct.pop(frozenset(event.id for event in accounts[-1].evidence.values()))
+    return [*distinct.values(), last]
 
 
 def _with(

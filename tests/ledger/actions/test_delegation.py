@@ -14,6 +14,7 @@ from ledger.events.bodies.trust import LogClosed, LogsSeen, RecoveryAdded, Write
 from ledger.verify.full_scan import full_scan
 from ledger.write.creation import NewLog, new_origin
 from store import durable
+from tests.support import baselines
 from tests.support.team import (
     Job,
     answers,
@@ -381,3 +382,14 @@ def test_a_revoked_key_cannot_cancel_a_failure_between_two_files(workspace):
     workspace.run("writer", "revoke", "ci", "--reason", "stolen")
     merge(workspace, job)
     assert workspace.verdict() == "incomplete"
+
+
+def test_a_good_late_run_holds_no_comparison_back_whichever_file_came_first(workspace):
+    baselines.freeze(workspace, runs=1)
+    baselines.measure(workspace, "old", 100, log=good_log(0))
+    baselines.measure(workspace, "new", 100, log=good_log(1))
+    job = Job(workspace, "job", delegate(workspace))
+    job.collect(candidate="new", perf={"latency_ms": 99}, log=good_log(2))
+    workspace.run("writer", "revoke", "ci", "--reason", "replaced")
+    merge(workspace, job)
+    assert workspace.verdict("new") == "qualified"

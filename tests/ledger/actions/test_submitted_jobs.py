@@ -16,7 +16,7 @@ from ledger.plan.sources import Scope
 from ledger.tlog.note import VerifierKey
 from ledger.verify.full_scan import full_scan
 from projections.pins import pins_for
-from tests.support.team import Job, delegate, join, key_elsewhere, merge, submit, unscrupulous
+from tests.support.team import Job, delegate, join, key_elsewhere, merge, strip_body, submit, unscrupulous
 from tests.support.workspace import CANDIDATE, MODEL, REVISION, failed_log, good_log
 
 TWO = f'{CANDIDATE}[candidates.b]\n{CANDIDATE}env = {{ X = "2" }}\n'
@@ -212,3 +212,28 @@ def test_a_revoked_job_holds_no_honest_run_back(owner):
     assert owner.verdict() == "incomplete"
     owner.run("writer", "revoke", job.events("run.finished")[-1]["log"], "--at", "0", "--reason", "stolen")
     assert owner.verdict() == "qualified"
+
+
+def test_a_revoked_job_keeps_nobody_from_publishing_and_leaves_no_word_beside_another_candidate(owner):
+    [(run, secret)] = submit(owner, "a")
+    job, other = Job(owner, "job", secret), owner.candidate("b")
+    with unscrupulous(), job.writer().commit() as commit:
+        commit.add(LogsSeen(logs={}))
+        commit.add(RunFinished(candidate=other["id"], run=other["runs"][0]["id"], status="completed"))
+    merge(owner, job)
+    owner.run("writer", "revoke", commit.origin, "--at", "0", "--reason", "stolen")
+    owner.retract(run)
+    strip_body(owner, commit.origin, "logs.seen")
+    assert (owner.candidate("b"), owner.verdict("a")) == (other, "qualified")
+    owner.run("promote", "b")
+
+
+def test_a_jobs_pin_hides_no_drift(owner, tmp_path):
+    (model := tmp_path / "model").mkdir()
+    (model / "weights.bin").write_text("as it was")
+    owner.run("pin", model)
+    [(_, secret)] = submit(owner, "a")
+    (model / "weights.bin").write_text("as it is now")
+    (job := Job(owner, "job", secret)).run("pin", model)
+    merge(owner, job)
+    owner.run("pin", "--check", model, code=1)
