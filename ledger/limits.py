@@ -1,4 +1,4 @@
-"""Every stated limit. docs/sources.md, docs/load.md, docs/drift.md and docs/format.md give the same figures."""
+"""Every stated limit. docs/results.md, docs/load.md, docs/comparing.md and docs/format.md give the same figures."""
 
 MIB = 2**20
 

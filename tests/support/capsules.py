@@ -98,6 +98,7 @@ def with_arguments(text, start=0):
 def unexplained_gaps(*documents):
     """The empty or unknown fields that docs/documents.md gives no reason for."""
     explained = (REPOSITORY / "docs/documents.md").read_text().partition("## Fields that stay empty")[2]
+    explained = explained.partition("\n## ")[0]
     ends = tuple(f"/{name.replace('.', '/')}" for name in re.findall(r"`([\w.]+)`", explained))
     empty = [
         pointer

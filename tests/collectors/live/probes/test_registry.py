@@ -100,7 +100,7 @@ def test_the_registry_loads_no_heavy_library():
 
 
 def test_every_key_and_fact_is_in_the_manual():
-    manual = (REPOSITORY / "docs/probes.md").read_text()
+    manual = (REPOSITORY / "docs/runs.md").read_text()
     harness = probe("command", command=["true"], source="s", output="o")
     for each in (probe("chat"), probe("needle"), probe("boundary"), probe("task", **TASK), harness):
         names = [*type(each).model_fields, *registry.facts_of(each)]
