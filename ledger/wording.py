@@ -14,11 +14,6 @@ def short(digest: str) -> str:
     return digest[:8]
 
 
-def writer_in_words(name: str, log: str) -> str:
-    """`alice (log-3f9a12c4)`. Two writers may have one name, and one without any goes by its log."""
-    return name if name == log[:12] else f"{name} ({log[:12]})"
-
-
 def spell(value: JsonValue) -> str:
     """`5,760`, `0.3` or `'ready'`. A float has 13 digits at most, which leaves out the noise of its arithmetic."""
     if isinstance(value, int | float) and not isinstance(value, bool):

@@ -66,7 +66,9 @@ def signed(state: str) -> str:
 
 
 def as_list(listed: Iterable[notices.Notice]) -> str:
-    return "\n".join(f"- **{notice.kind}**: {literal(notice.text)}" for notice in listed)
+    return "\n".join(
+        f"- **{each.kind}**{each.by and f' by {literal(each.by)}'}: {literal(each.text)}" for each in listed
+    )
 
 
 def literal(text: str) -> str:
@@ -101,7 +103,8 @@ def junit(document: Gates) -> str:
 
 
 def _tell(suite: Element, listed: Iterable[notices.Notice]) -> None:
-    SubElement(suite, "system-out").text = "\n".join(_in_xml(f"{each.kind}: {each.text}") for each in listed)
+    lines = (f"{each.kind}{each.by and f' by {each.by}'}: {each.text}" for each in listed)
+    SubElement(suite, "system-out").text = "\n".join(_in_xml(line) for line in lines)
 
 
 def _case(suite: Element, name: str, outcome: str | None, state: str, why: str) -> None:

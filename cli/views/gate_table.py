@@ -6,8 +6,8 @@ import click
 
 from cli.views import load_view
 from cli.views.terminal import coloured, say, table
-from ledger.wording import count, short, writer_in_words
-from projections.documents.models.gates import Amendment, Candidate, Gates, OtherCandidate, Run, Source
+from ledger.wording import count, short
+from projections.documents.models.gates import Candidate, Gates, OtherCandidate, Redaction, Retraction, Run, Source
 from projections.report import load_table, notices
 
 
@@ -26,7 +26,9 @@ def show(document: Gates) -> None:
         if plan.amendments:
             say()
             say(f"The plan {name} was amended after evidence arrived:", bold=True)
-            table(list(_changes(plan.amendments)), indent=2)
+            for amendment in plan.amendments:
+                say(f"  on {amendment.time[:10]} by {notices.signer(amendment)}")
+                table([(change.key, notices.change_in_words(change)) for change in amendment.changes], indent=4)
         if plan.withdrawn:
             say()
             say(f"Taken out of the plan {name}:", bold=True)
@@ -38,7 +40,7 @@ def show(document: Gates) -> None:
         if document.candidates:
             say()
         say("Redacted elsewhere in the ledger:", bold=True)
-        table([(f"redaction {short(each.event)}", each.reason) for each in document.other_redactions], indent=2)
+        table([*map(_redaction, document.other_redactions)], indent=2)
 
 
 def _summary(candidate: Candidate) -> str:
@@ -53,7 +55,7 @@ def _summary(candidate: Candidate) -> str:
 
 
 def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
-    retractions = {retraction.run: retraction.reason for retraction in candidate.retracted}
+    retractions = {retraction.run: retraction for retraction in candidate.retracted}
     for run in candidate.runs:
         yield f"run {short(run.id)}", _run(run, retractions)
     for run in (run for run in candidate.runs if not run.retracted):
@@ -61,18 +63,16 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
     for warning in notices.warnings(candidate):
         yield "warning", warning
     for pruning in candidate.pruned:
-        undone = f"; RETRACTED: {pruning.retracted}" if pruning.retracted else ""
-        yield f"pruning {short(pruning.event)}", pruning.reason + undone
+        said = notices.pruning_in_words(pruning, retracted="RETRACTED")
+        yield f"pruning {short(pruning.event)}", f"by {notices.signer(pruning)}: {said}"
     for promotion in candidate.promotions:
         stale = f"; STALE: {notices.staleness_in_words(promotion)}" if promotion.stale else ""
-        writer = writer_in_words(promotion.writer, promotion.log)
-        yield f"promotion {short(promotion.event)}", f"on {promotion.time[:10]} by {writer}{stale}"
+        yield f"promotion {short(promotion.event)}", f"on {promotion.time[:10]} by {notices.signer(promotion)}{stale}"
     for doubt in candidate.doubts:
         yield f"event {short(doubt.event)}", notices.doubt_in_words(doubt)
     for remark in candidate.disregarded:
         yield f"event {short(remark.event)}", notices.disregard_in_words(remark)
-    for redaction in candidate.redactions:
-        yield f"redaction {short(redaction.event)}", redaction.reason
+    yield from map(_redaction, candidate.redactions)
     for verdict in dict.fromkeys(each.verdict for each in candidate.before_amendments):
         if verdict != candidate.verdict:
             yield "before amendment", notices.earlier_verdict_in_words(verdict)
@@ -86,12 +86,16 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
         yield "same recipe", f"{other.plan}/{other.name} {_other(other)}"
 
 
-def _run(run: Run, retractions: dict[str, str]) -> str:
+def _redaction(redaction: Redaction) -> tuple[str, str]:
+    return f"redaction {short(redaction.event)}", f"by {notices.signer(redaction)}: {redaction.reason}"
+
+
+def _run(run: Run, retractions: dict[str, Retraction]) -> str:
     text: str = run.mode
     if run.sources:
         text += " from " + ", ".join(_source(role, source) for role, source in run.sources.items())
     if run.retracted:
-        text += f"; RETRACTED: {retractions[run.id]}"
+        text += f"; RETRACTED by {notices.signer(retractions[run.id])}: {retractions[run.id].reason}"
     elif run.status == "running":
         text += "; RUNNING"
     elif run.status != "completed":
@@ -115,9 +119,3 @@ def _source(role: str, source: Source) -> str:
 
 def _other(other: OtherCandidate) -> str:
     return notices.standing_in_words(other, stale="a promotion that is STALE")
-
-
-def _changes(amendments: list[Amendment]) -> Iterator[tuple[str, str, str]]:
-    for amendment in amendments:
-        for change in amendment.changes:
-            yield amendment.time[:10], change.key, notices.change_in_words(change)

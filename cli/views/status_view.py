@@ -4,6 +4,7 @@ from cli.views.terminal import say, table
 from evidence_ledger.judge.since import Since
 from evidence_ledger.judge.status import PlanStatus, Standing, StatusOutput
 from ledger.wording import count, rounded
+from projections.documents.signers import signer_in_words
 
 _GAPS = {"within_noise": "within noise of the best", "noise_unknown": "noise unknown"}
 
@@ -45,9 +46,11 @@ def _show_since(since: Since) -> None:
         say("  Which verdicts have changed cannot be told." if since.lost else "  No verdict has changed.")
     if since.changes:
         say()
-        table(
-            [(each.time[:16].replace("T", " "), each.what, each.writer, each.text) for each in since.changes], indent=2
-        )
+        rows = [
+            (each.time[:16].replace("T", " "), each.what, signer_in_words(each.writer, each.role, each.log), each.text)
+            for each in since.changes
+        ]
+        table(rows, indent=2)
 
 
 def _runs(candidate: Standing) -> str:

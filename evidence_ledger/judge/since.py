@@ -9,6 +9,7 @@ from evidence_ledger.base.keys import with_names
 from evidence_ledger.base.output import Output
 from ledger.errors import prefixed
 from ledger.events.bodies import KINDS
+from ledger.events.bodies.base import Role
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.runs import FactsObserved, RunStarted
 from ledger.events.bodies.trust import AdminEvent, LogClosed, OwnerRotated, WriterAdded
@@ -56,13 +57,14 @@ class VerdictChange(Output):
 
 
 class Change(Output):
-    """One event. `writer` is the name of its log's writer. The wording of `what` and `text` may change."""
+    """One event, with its writer's name and role at the time. The wording of `what` and `text` may change."""
 
     event: str
     kind: str
     time: str
     log: str
     writer: str
+    role: Role
     what: str
     text: str
 
@@ -177,5 +179,13 @@ def _change(history: History, event: Event, names: Mapping[str, str]) -> Change:
         text = f"{first_few([names.get(each, short(each)) for each in event.subjects], 3)}: {text}"
     if objection := trust.objection(event):
         text += f"; it counts for nothing: {objection}"
-    writer = trust.label(event.log)
-    return Change(event=event.id, kind=event.kind, time=event.time, log=event.log, writer=writer, what=what, text=text)
+    return Change(
+        event=event.id,
+        kind=event.kind,
+        time=event.time,
+        log=event.log,
+        writer=trust.label(event.log),
+        role=trust.role_of(event),
+        what=what,
+        text=text,
+    )

@@ -20,6 +20,7 @@ from projections.documents import ceilings, load_curves, timing
 from projections.documents.amendments import Amendment, Change, amendments
 from projections.documents.editions import VERSIONS
 from projections.documents.models.gates import Gates
+from projections.documents.signers import signature, writer_of
 from projections.judge import corrections, verdicts
 from projections.judge.gates import GateState
 from projections.judge.judgements import Judgement
@@ -76,11 +77,6 @@ def gates_of(
     return GateDocument(history, disclose, unreadable, left_out).with_leaves(entries)[0]
 
 
-def writer_of(history: History, event: Event) -> Traced:
-    listing = history.state.trust.logs[event.log]
-    return Traced(listing.label, [event, listing.listed_by])
-
-
 @dataclass(frozen=True)
 class GateDocument:
     history: History
@@ -98,7 +94,7 @@ class GateDocument:
             "candidates": {label: self._candidate(entry) for label, entry in entries.items()},
         }
         if others := self.history.other_redactions(entries.values()):
-            document["other_redactions"] = [*map(_redaction, others)]
+            document["other_redactions"] = [*map(self._redaction, others)]
         return Traced(document, [revision.event for revision in revisions.values()])
 
     def with_leaves(self, entries: Mapping[str, PlannedCandidate]) -> tuple[Gates, dict[str, Traced]]:
@@ -123,7 +119,7 @@ class GateDocument:
     def _amendment(self, amendment: Amendment) -> Traced:
         event, changes = amendment.revision.event, amendment.changes
         shown = changes if self.disclose is privacy.in_full else map(_public, changes)
-        described = {"event": event.id, "time": event.time, "changes": [change.stored() for change in shown]}
+        described = {**signature(self.history, event), "changes": [change.stored() for change in shown]}
         return Traced(described, [amendment.earlier.event, event])
 
     def _candidate(self, entry: PlannedCandidate) -> Traced:
@@ -137,8 +133,8 @@ class GateDocument:
             "verdict": verdict,
             "not_seen": Traced([*identity.not_seen], verdict.events),
             "amended": Traced(bool(amended), [entry.revision.event, *(each.earlier.event for each in amended)]),
-            "retracted": [_retraction(run) for run in assessment.retracted],
-            "pruned": [_pruning(pruning) for pruning in assessment.prunings],
+            "retracted": [self._retraction(run) for run in assessment.retracted],
+            "pruned": [self._pruning(pruning) for pruning in assessment.prunings],
             "promoted": Traced(
                 any(not each.stale for each in promotions),
                 [*verdict.events, *(each.promoted.event for each in promotions)],
@@ -159,16 +155,46 @@ class GateDocument:
             "earlier_rules": [
                 _corrected(each, verdict) for each in corrections.corrected_verdicts(self.history, assessment)
             ],
-            "redactions": [_redaction(each) for each in self.history.redactions_about(entry)],
+            "redactions": [self._redaction(each) for each in self.history.redactions_about(entry)],
             "disregarded": [_remark(*each) for each in self.history.disregarded_about(entry.candidate.id)],
             "earlier_recipes": self._beside(verdicts.earlier_recipes(self.history, entry)),
             "other_plans": self._beside(verdicts.in_other_plans(self.history, entry)),
         }
         if baseline := assessment.baseline:
-            amended_too = Traced(bool(amendments(self.history, baseline.entry.plan.name)), baseline.events)
-            described = self._other(self._assessment(baseline.entry))
-            candidate["baseline"] = Traced({**described.value, "amended": amended_too}, described.events)
+            other = self._other(self._assessment(baseline.entry))
+            events = [each.revision.event for each in amendments(self.history, baseline.entry.plan.name)]
+            described = {**other.value, "amended": Traced(bool(events), baseline.events)}
+            if events:
+                described["amended_by"] = [*map(self._signature, events)]
+            candidate["baseline"] = Traced(described, other.events)
         return Traced(candidate, [entry.revision.event])
+
+    def _signature(self, event: Event, **said: Any) -> Traced:
+        return Traced({**signature(self.history, event), **said}, [event])
+
+    def _redaction(self, tombstone: Signed[Redacted]) -> Traced:
+        body = tombstone.body
+        return self._signature(
+            tombstone.event,
+            reason=body.reason,
+            erased=[*map(str, body.erased), *filter(None, [body.event])],
+            replacement=str(body.replacement.object) if body.replacement else None,
+        )
+
+    def _retraction(self, run: Run) -> Traced:
+        assert run.retracted
+        return self._signature(run.retracted.event, run=run.id, reason=run.retracted.body.reason)
+
+    def _pruning(self, pruning: verdicts.Pruning) -> Traced:
+        pruned, retracted = pruning
+        if not retracted:
+            return self._signature(pruned.event, reason=pruned.body.reason, retracted=None)
+        return self._signature(
+            pruned.event,
+            reason=pruned.body.reason,
+            retracted=Traced(retracted.body.reason, [retracted.event]),
+            retraction=self._signature(retracted.event),
+        )
 
     @cached_property
     def _stamps(self) -> dict[str, stamps.Stamp]:
@@ -206,7 +232,8 @@ class GateDocument:
             "id": assessment.entry.candidate.id,
             "verdict": verdict,
             "runs": [Traced(view.run.id, [view.run.started.event]) for view in assessment.views],
-            "retracted": [_retraction(run) for run in assessment.retracted],
+            "retracted": [self._retraction(run) for run in assessment.retracted],
+            **({"pruned": [*map(self._pruning, assessment.prunings)]} if assessment.prunings else {}),
             "promotions": [
                 self._promotion(each, assessment, verdict) for each in verdicts.promotions(self.history, assessment)
             ],
@@ -216,17 +243,13 @@ class GateDocument:
     def _promotion(self, promotion: verdicts.Promotion, assessment: verdicts.Assessment, verdict: Traced) -> Traced:
         event, body = promotion.promoted.event, promotion.promoted.body
         causes = corrections.made_stale_by(self.history, assessment, promotion)
-        described = {
-            "event": event.id,
-            "time": event.time,
-            "log": event.log,
-            "writer": writer_of(self.history, event),
-            "reason": body.reason,
-            "gate_state": body.gate_state,
-            "stale": Traced(promotion.stale, [event, *verdict.events]),
-            "corrections": Traced([*map(str, causes)], [event, *verdict.events] if causes else [event]),
-        }
-        return Traced(described, [event])
+        return self._signature(
+            event,
+            reason=body.reason,
+            gate_state=body.gate_state,
+            stale=Traced(promotion.stale, [event, *verdict.events]),
+            corrections=Traced([*map(str, causes)], [event, *verdict.events] if causes else [event]),
+        )
 
     def _gate(self, entry: PlannedCandidate, name: str, gate: GateState) -> Traced:
         plan = entry.revision.event
@@ -300,35 +323,6 @@ def _corrected(earlier: corrections.CorrectedVerdict, verdict: Traced) -> Traced
         "reason": reasons.corrections_in_words(earlier.corrections),
     }
     return Traced(described, verdict.events)
-
-
-def _redaction(tombstone: Signed[Redacted]) -> Traced:
-    body = tombstone.body
-    described = {
-        "event": tombstone.id,
-        "time": tombstone.event.time,
-        "reason": body.reason,
-        "erased": [*map(str, body.erased), *filter(None, [body.event])],
-        "replacement": str(body.replacement.object) if body.replacement else None,
-    }
-    return Traced(described, [tombstone.event])
-
-
-def _retraction(run: Run) -> Traced:
-    assert run.retracted
-    event = run.retracted.event
-    return Traced({"run": run.id, "reason": run.retracted.body.reason, "event": event.id, "time": event.time}, [event])
-
-
-def _pruning(pruning: verdicts.Pruning) -> Traced:
-    pruned, retracted = pruning
-    described = {
-        "event": pruned.id,
-        "time": pruned.event.time,
-        "reason": pruned.body.reason,
-        "retracted": Traced(retracted.body.reason, [retracted.event]) if retracted else None,
-    }
-    return Traced(described, [pruned.event])
 
 
 def _sources(run: Run, assessment: verdicts.Assessment) -> dict[str, Traced]:

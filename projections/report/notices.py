@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from ledger.pointers import pointer_to
 from ledger.state import siblings
 from ledger.state.history import NO_PLAN, NO_READABLE_PLAN
-from ledger.wording import count, short, writer_in_words
+from ledger.wording import count, short
 from projections import reasons
 from projections.documents import amendments, timing
 from projections.documents.models.gates import (
@@ -19,10 +19,13 @@ from projections.documents.models.gates import (
     OtherCandidate,
     Plan,
     Promotion,
+    Pruning,
     Remark,
     Run,
+    Signature,
     Source,
 )
+from projections.documents.signers import signer_in_words
 from projections.judge.verdicts import Verdict
 
 UNTIL_RETRACTED = "which keeps the candidate from qualifying until it is retracted"
@@ -37,26 +40,25 @@ class Notice(NamedTuple):
     pointer: str
     """The branch of the document that it rests on."""
     time: str = ""
+    by: str = ""
+    """Who signed it, with which role. Empty where it is no one's act."""
 
 
 def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
     candidate, root = document.candidates[label], pointer_to("/candidates", label)
     for promotion, at in _placed(candidate.promotions, f"{root}/promotions"):
-        text = f"by {writer_in_words(promotion.writer, promotion.log)} at gate state {short(promotion.gate_state)}"
+        text = f"at gate state {short(promotion.gate_state)}"
         if promotion.stale:
             text += f"; {staleness_in_words(promotion)}"
         if promotion.reason:
             text += f": {promotion.reason}"
-        yield Notice("stale promotion" if promotion.stale else "promotion", text, at, promotion.time)
+        yield _signed("stale promotion" if promotion.stale else "promotion", text, at, promotion)
     for retraction, at in _placed(candidate.retracted, f"{root}/retracted"):
-        yield Notice("retraction", f"run {short(retraction.run)}: {retraction.reason}", at, retraction.time)
+        yield _signed("retraction", f"run {short(retraction.run)}: {retraction.reason}", at, retraction)
     for pruning, at in _placed(candidate.pruned, f"{root}/pruned"):
-        if pruning.retracted:
-            yield Notice("retracted pruning", f"{pruning.reason}; retracted: {pruning.retracted}", at, pruning.time)
-        else:
-            yield Notice("pruning", pruning.reason, at, pruning.time)
+        yield _signed("retracted pruning" if pruning.retracted else "pruning", pruning_in_words(pruning), at, pruning)
     for redaction, at in _placed(candidate.redactions, f"{root}/redactions"):
-        yield Notice("redaction", redaction.reason, at, redaction.time)
+        yield _signed("redaction", redaction.reason, at, redaction)
     for doubt, at in _placed(candidate.doubts, f"{root}/doubts"):
         yield Notice("doubt", doubt_in_words(doubt), at)
     for remark, at in _placed(candidate.disregarded, f"{root}/disregarded"):
@@ -99,7 +101,7 @@ def of_plan(document: Gates, name: str) -> Iterator[Notice]:
     plan, root = document.plans[name], pointer_to("/plans", name)
     for amendment, at in _placed(plan.amendments, f"{root}/amendments"):
         changes = (f"{change.key} {change_in_words(change)}" for change in amendment.changes)
-        yield Notice("amendment", "; ".join(changes), at, amendment.time)
+        yield _signed("amendment", "; ".join(changes), at, amendment)
     for other, at in _placed(plan.withdrawn, f"{root}/withdrawn"):
         yield Notice("withdrawal", _other(other), at)
     if plan.left_out:
@@ -113,7 +115,7 @@ def left_out_in_words(name: str, plan: Plan) -> str:
 
 def of_ledger(document: Gates) -> Iterator[Notice]:
     for redaction, at in _placed(document.other_redactions, "/other_redactions"):
-        yield Notice("redaction", redaction.reason, at, redaction.time)
+        yield _signed("redaction", redaction.reason, at, redaction)
 
 
 def no_plan_in_words(document: Gates) -> str:
@@ -148,6 +150,16 @@ def gate_title(name: str, gate: Gate) -> str:
     return f"{name} (advisory)" if gate.advisory and gate.applies else name
 
 
+def signer(signature: Signature) -> str:
+    return signer_in_words(signature.writer, signature.role, signature.log)
+
+
+def pruning_in_words(pruning: Pruning, retracted: str = "retracted") -> str:
+    if not pruning.retraction:
+        return pruning.reason
+    return f"{pruning.reason}; {retracted} by {signer(pruning.retraction)}: {pruning.retracted}"
+
+
 def doubt_in_words(doubt: Remark) -> str:
     return f"{doubt.reason}; that keeps the candidate from qualifying"
 
@@ -177,13 +189,20 @@ def change_in_words(change: Change) -> str:
 
 def standing_in_words(other: OtherCandidate, stale: str = "a stale promotion") -> str:
     parts = [f"{other.verdict} on {count(len(other.runs), 'run')}"]
-    parts += [f"retracted: {retraction.reason}" for retraction in other.retracted]
-    parts += [stale if promotion.stale else "promoted" for promotion in other.promotions]
+    parts += [f"run {short(each.run)} retracted by {signer(each)}: {each.reason}" for each in other.retracted]
+    parts += [f"pruned by {signer(each)}: {pruning_in_words(each, 'that was retracted')}" for each in other.pruned]
+    parts += [f"{stale if each.stale else 'promoted'} by {signer(each)}" for each in other.promotions]
     return "; ".join(parts)
 
 
 def baseline_in_words(plan: str, baseline: Baseline) -> str:
-    return _other(baseline) + ("; its plan was amended" if baseline.amended and baseline.plan != plan else "")
+    if not baseline.amended or baseline.plan == plan:
+        return _other(baseline)
+    return f"{_other(baseline)}; its plan was amended by {', '.join(dict.fromkeys(map(signer, baseline.amended_by)))}"
+
+
+def _signed(kind: str, text: str, pointer: str, signature: Signature) -> Notice:
+    return Notice(kind, text, pointer, signature.time, signer(signature))
 
 
 def _placed(items: Sequence[_Item], pointer: str) -> Iterator[tuple[_Item, str]]:

@@ -113,6 +113,6 @@ def test_another_baseline_and_what_befalls_one(workspace):
     shutil.copytree(workspace.ledger, workspace.folder / "base/evidence")
     workspace.retract(first, "too fast")
     baselines.measure(workspace, "old", 102)
-    assert "retracted: too fast" in changes(workspace, "new", code=0)
+    assert f"retracted by the owner ({workspace.owner[:12]}): too fast" in changes(workspace, "new", code=0)
     freeze("slow")
     assert "**has a baseline**: ` upgrade/slow" in changes(workspace, "new", code=0)

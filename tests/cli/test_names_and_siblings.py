@@ -19,8 +19,8 @@ def test_a_writers_name_stands_beside_its_log_and_stays_text(workspace):
 
     candidate = workspace.candidate()
     assert candidate["runs"][0]["writer"] == candidate["promotions"][0]["writer"] == NAME
-    assert f"by {NAME} ({made['log'][:12]})" in workspace.run("gates").out
-    assert f"`` by {NAME} (" in workspace.run("gates", "--format", "markdown").out
+    assert f"by {NAME} (approver, {made['log'][:12]})" in workspace.run("gates").out
+    assert f"**promotion** by `` {NAME} (" in workspace.run("gates", "--format", "markdown").out
     assert f"signed by {made['log']} ({NAME})" in workspace.run("explain", "a", "good").out
     assert workspace.run("explain", "a", "good", "--json").json["facts"][0]["writer"] == NAME
     workspace.run("project", "--out", "out")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from ledger.events.bodies.base import Role
 from ledger.model import Digest
 from ledger.plan.plan import Mode
 from ledger.plan.sources import Scope
@@ -27,33 +28,36 @@ class Change(Part):
     after: JsonValue = Field(description="Null if the key is absent or has its default.")
 
 
-class Amendment(Part):
+class Signature(Part):
+    """An event, and who signed it. The first release left out the keys that have a default."""
+
+    event: EventId
+    time: Time
+    log: Log = ""
+    writer: Writer = ""
+    role: Role | None = Field(default=None, description="The role that the writer had when it signed.")
+
+
+class Amendment(Signature):
     """A revision of the plan that came after evidence."""
 
     event: RevisionId
-    time: Time
     changes: list[Change]
 
 
-class Retraction(Part):
+class Retraction(Signature):
     run: RunId
     reason: str
-    event: EventId
-    time: Time
 
 
-class Pruning(Part):
-    event: EventId
-    time: Time
+class Pruning(Signature):
     reason: str
     retracted: str | None = Field(description="Why the pruning was retracted. Null while it stands.")
+    retraction: Signature | None = Field(default=None, description="Who retracted it. Absent while it stands.")
 
 
-class Promotion(Part):
-    event: EventId
-    time: Time
+class Promotion(Signature):
     log: Log
-    writer: Writer = ""
     reason: str | None
     gate_state: Digest = Field(description="The digest of the gate state that the approver saw.")
     stale: bool = Field(description="A stale promotion no longer holds.")
@@ -69,9 +73,7 @@ class CorrectedVerdict(Part):
     reason: str = Field(description="For people. Its wording may change.")
 
 
-class Redaction(Part):
-    event: EventId
-    time: Time
+class Redaction(Signature):
     reason: str
     erased: list[str] = Field(description="The addresses of the erased files, and the id of an erased event.")
     replacement: Object | None
@@ -215,6 +217,7 @@ class OtherCandidate(Part):
     verdict: Verdict
     runs: list[RunId]
     retracted: list[Retraction]
+    pruned: list[Pruning] = Field(default=[], description="Absent if empty.")
     promotions: list[Promotion]
 
 
@@ -222,6 +225,7 @@ class Baseline(OtherCandidate):
     """The candidate that some gate compares this one with."""
 
     amended: bool = Field(description="Whether its plan changed after evidence arrived.")
+    amended_by: list[Signature] = Field(default=[], description="Those amendments. Absent if empty.")
 
 
 class Candidate(Part):

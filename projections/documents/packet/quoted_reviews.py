@@ -2,8 +2,8 @@
 
 from ledger.events.bodies.reviews import Remark, Source
 from ledger.events.facts import Citation, Fact
-from projections.documents.gate_document import writer_of
 from projections.documents.packet.campaign import Campaign, Review, in_force, superseding
+from projections.documents.signers import writer_of
 from projections.judge.trace import Cited, Traced
 
 

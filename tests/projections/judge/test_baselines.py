@@ -183,7 +183,7 @@ def test_a_further_run_of_the_baseline_makes_a_promotion_stale_and_is_said(works
     assert "more runs were made than the 3 planned (3 and 4)" in now["gates"]["speed"]["reason"]
     workspace.retract(spare, "too quick")
     assert "(3 and 4, 1 of them retracted), and retrying until it passes is not a test" in speed(workspace)["reason"]
-    assert "retracted: too quick" in workspace.run("gates", "new").out
+    assert f"retracted by the owner ({workspace.owner[:12]}): too quick" in workspace.run("gates", "new").out
 
 
 @pytest.mark.parametrize("side", ["old", "new"])

@@ -49,7 +49,7 @@ def test_a_retracted_run_neither_fails_nor_passes_and_stays_in_sight(workspace):
     workspace.retract(bad, "the wrong flag")
     assert workspace.verdict() == "qualified"
     assert [(each["run"], each["reason"]) for each in workspace.candidate()["retracted"]] == [(bad, "the wrong flag")]
-    assert "RETRACTED: the wrong flag" in workspace.run("gates").out
+    assert f"RETRACTED by the owner ({workspace.owner[:12]}): the wrong flag" in workspace.run("gates").out
     workspace.retract(good)
     assert workspace.states() == {"identity": "missing", "started": "missing", "good": "not_run"}
 
