@@ -1,9 +1,15 @@
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 
 import pytest
 
 from ledger.events.bodies import KINDS
-from tests.support.shared_data import REPOSITORY
+from tests.support.shared_data import FIXTURES, REPOSITORY
+from tests.support.workspace import COMMAND
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -34,7 +40,30 @@ def test_every_link_leads_somewhere(page):
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["choosing", "baselines", "drift"])
-def test_a_guides_plan_is_frozen_without_a_warning(workspace, page):
-    frozen = workspace.run("plan", workspace.write(blocks(REPOSITORY / f"docs/{page}.md", "toml")[0]))
-    assert "warning" not in frozen.err
+@pytest.mark.parametrize("page", ["tune", "guard-an-upgrade", "comparing", "load"])
+def test_a_pages_whole_plan_is_frozen_without_a_warning(workspace, page):
+    [plan] = [text for text in blocks(REPOSITORY / f"docs/{page}.md", "toml") if text.startswith("name = ")]
+    assert "warning" not in workspace.run("plan", workspace.write(plan)).err
+
+
+def as_pattern(shown):
+    """In a guide's output, `...` stands for any text within a line, or alone for any number of lines."""
+    lines = (".*".join(map(re.escape, line.split("..."))) + "\n" for line in shown.splitlines())
+    return "".join("(?:.*\n)*?" if line == ".*\n" else line for line in lines)
+
+
+@pytest.mark.parametrize(("page", "exit_codes"), [("audit", [0] * 11), ("check-production", [1])])
+def test_a_guides_commands_on_recorded_ledgers_print_what_it_shows(tmp_path, page, exit_codes):
+    shutil.copytree(FIXTURES, tmp_path / "fixtures")
+    shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
+    session = "".join(blocks(REPOSITORY / f"docs/{page}.md", "console"))
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE)
+    script = f'evidence() {{ {shlex.join(COMMAND)} "$@"; }}; python() {{ {shlex.quote(sys.executable)} "$@"; }}\n'
+    script += "".join(f'{command}\necho "== exit $?"\n' for command, _ in steps)
+    environment = {**os.environ, "EVIDENCE_HOME": str(tmp_path / "home"), "PYTHONPATH": str(REPOSITORY)}
+    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
+
+    results = re.findall(r"(.*?)== exit (\d+)\n", done.stdout, re.DOTALL)
+    assert [int(code) for _, code in results] == exit_codes, done.stderr
+    for (command, shown), (printed, _) in zip(steps, results, strict=True):
+        assert not shown or re.fullmatch(as_pattern(shown), printed), f"$ {command}\n{printed}"
