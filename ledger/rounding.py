@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
 
@@ -52,13 +53,35 @@ def rounded(value: Number | None, name: str = "", against: Iterable[Number] = ()
     if isinstance(value, int):
         return f"{value:,}"
     unit = unit_of(name)
+    against = [value] if name.startswith("requested.") else against  # a server's argument was not measured
     wholes = [whole for of, whole in (("", 1), ("%", 100)) if unit == of and exact < whole]
-    others = [each for each in map(_as_written, (*against, *wholes)) if each is not None]
+    others = sorted({each for each in map(_as_written, (*against, *wholes)) if each is not None})
+    at = bisect_left(others, exact)
+    others = others[max(at - 1, 0) : at + 2]  # only its neighbours can be confused with it
     digits = 4 if unit in _STEADY else 3
     while not all(_keeps_order(exact, other, digits) for other in others):
         digits += 1
     shown = _to_digits(exact, digits)
     return f"{shown:,f}" if -7 < shown.adjusted() < 15 else f"{shown:e}"
+
+
+def among(values: Sequence[Number | None], name: str = "") -> list[str]:
+    """Figures that stand side by side. Those that differ read differently, and an absent one is `-`."""
+    known = [value for value in values if value is not None]
+    return [
+        "-" if value is None else figure(value, name, (each for each in known if each != value)) for value in values
+    ]
+
+
+def is_rounding_of(shown: str, fuller: str) -> bool:
+    """Whether `rounded` could print the first for the number that the second spells."""
+    try:
+        short, full = (Decimal(text.replace(",", "").removesuffix("%")) for text in (shown, fuller))
+        return abs(full.adjusted()) < 400 and any(
+            _to_digits(Fraction(full), digits) == short for digits in range(3, 18)
+        )
+    except (ArithmeticError, ValueError):
+        return False
 
 
 def _as_written(value: Number) -> Fraction | None:

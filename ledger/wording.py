@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from fractions import Fraction
 
 from pydantic import JsonValue
 
@@ -21,11 +20,9 @@ def spell(value: JsonValue) -> str:
     return f"'{value}'" if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def rounded(value: float | Fraction | None) -> str:
-    """`2,169`, `1.0404` or `0.95`: five digits, or all those before the point."""
-    if value is None or not -(10**308) < value < 10**308:
-        return "?"
-    return f"{round(value):,}" if 10_000 <= abs(float(value)) < 10**15 else f"{float(value):,.5g}"
+def mode_in_words(mode: str) -> str:
+    """How a run came to be: `launched`, `attached`, or `collected` for one that was made of files."""
+    return "collected" if mode == "asserted" else mode
 
 
 def spell_range(low: JsonValue, high: JsonValue, unknown: str = "?") -> str:

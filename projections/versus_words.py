@@ -1,13 +1,19 @@
 """What a comparison with a baseline came to, in words."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from fractions import Fraction
 from statistics import median
+from typing import Any
 
 from pydantic import JsonValue
 
 from ledger import statistics
+from ledger.plan.differences import clipped
+from ledger.plan.expression import exact
+from ledger.rounding import figure, rounded
 from ledger.state.run import Observed
-from ledger.wording import count, rounded, spell
+from ledger.wording import count, spell
 from projections.judge.measurements import Sample
 from projections.judge.versus import Versus
 
@@ -16,20 +22,51 @@ def in_words(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue
     return f"{versus.comparison.text.strip()}: {'; '.join(_parts(versus, disclose))}"
 
 
+def ratios(versus: Versus) -> list[str]:
+    """The ratio and then its bounds, if any, each on the right side of the gate's limit."""
+    limits = _limits(versus)
+    return (
+        [rounded(each, against=limits) for each in (versus.ratio.median, *(versus.bounds or ()))]
+        if versus.ratio
+        else []
+    )
+
+
+def _limits(versus: Versus) -> list[Fraction]:
+    """The ratio at which the comparison turns: 1.05 for `x <= 1.05 * baseline.x`, and 0.5 for `baseline.x / x >= 2`."""
+    if not versus.ratio:
+        return []
+    theirs = median(versus.theirs.numbers() or ())
+
+    def gap(ratio: Fraction) -> Fraction:
+        values: dict[str, Any] = dict.fromkeys(versus.comparison.facts, theirs) | {versus.own.facts[0]: ratio * theirs}
+        left, right = (exact(side.value(values.get)) for side in (versus.comparison.left, versus.comparison.right))
+        return (left or Fraction()) - (right or Fraction())
+
+    for power in (1, -1):  # the gap is a straight line in the ratio, or in its inverse
+        with suppress(ArithmeticError):
+            at_one = gap(Fraction(1))
+            root = (1 - at_one / (gap(Fraction(2) ** power) - at_one)) ** power
+            if gap(root) == 0:
+                return [root]
+    return []
+
+
 def _parts(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue]) -> Iterator[str]:
-    def figure(sample: Sample) -> str:
+    def said(sample: Sample, other: Sample, power: int) -> str:
         if numbers := sample.numbers():
-            return rounded(median(numbers))
+            middle, others = median(numbers), [median(each) for each in [other.numbers()] if each]
+            others += [each * limit**power for each in others for limit in _limits(versus) if limit]
+            return figure(middle, sample.facts[0], (each for each in others if each != middle))
         seen = (view.fact(sample.facts[0]) for view in sample.counted)
-        return " and ".join(dict.fromkeys(spell(disclose(each, None)) for each in seen if each))
+        return " and ".join(dict.fromkeys(clipped(spell(disclose(each, None))) for each in seen if each))
 
     own, theirs, ratio, is_ordering = versus.own, versus.theirs, versus.ratio, versus.comparison.is_ordering
     if len(own.facts) == len(theirs.facts) == 1:
-        figures = f"{figure(own)} against the baseline's {figure(theirs)}"
+        figures = f"{said(own, theirs, 1)} against the baseline's {said(theirs, own, -1)}"
         if ratio and is_ordering:
-            figures += f", a ratio of {rounded(ratio.median)}"
-            if versus.bounds:
-                figures += f" with bounds {' to '.join(map(rounded, versus.bounds))}"
+            middle, *bounds = ratios(versus)
+            figures += f", a ratio of {middle}" + (f" with bounds {' to '.join(bounds)}" if bounds else "")
         yield figures
     runs = f"{count(len(own.counted), 'run')} against {len(theirs.counted):,}"
     if versus.bounds or len(versus.pairs) == 1:

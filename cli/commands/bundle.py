@@ -8,7 +8,7 @@ from cli.options import PATH, json_option, ledger_option
 from cli.views.terminal import print_json, say
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.publish import bundle as operation
-from ledger.wording import count
+from ledger.wording import count, first_few
 
 
 @click.command()
@@ -33,6 +33,6 @@ def bundle(candidates: tuple[str, ...], out: Path | None, dry_run: bool, ledger:
     if as_json:
         print_json(output)
     else:
-        what = f"{', '.join(output.candidates)}, with {count(output.objects, 'object')}"
+        what = f"{first_few(output.candidates, 8)}, with {count(output.objects, 'object')}"
         written = f"Wrote {out}: {what}, signed by {output.signer}."
         say(written if output.event else f"{out or 'The bundle'} would hold {what}.")

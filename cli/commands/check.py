@@ -9,7 +9,7 @@ from cli.views.terminal import print_json, say, table, warn
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.judge import check as operation
 from evidence_ledger.judge.check import CheckOutput, ComparedFact
-from ledger.wording import spell
+from projections.reasons import sides
 
 
 @click.command()
@@ -25,7 +25,7 @@ def check(
     """Tell whether the server at a URL, or in a log, is the one that qualified.
 
     It records nothing, and sends no inference request. Exits 0 if it is the same, 1 if it differs or the candidate is
-    rejected, and 3 if too little shows.
+    rejected, and 3 if it shows too little.
 
     \b
     Examples:
@@ -46,18 +46,25 @@ def _show(output: CheckOutput) -> None:
         if doubt not in output.headline:
             say(f"  {doubt}")
     groups = {"different": output.different, "same": output.same, "not seen": output.not_seen}
-    table([(state, name, _values(state, fact)) for state, facts in groups.items() for name, fact in facts.items()], 2)
+    table(
+        [(state, name, _values(state, name, fact)) for state, facts in groups.items() for name, fact in facts.items()],
+        2,
+    )
     for note in output.notes:
         warn(note, label="note")
 
 
-def _values(state: str, fact: ComparedFact) -> str:
-    then, now = ("not set" if value is None else spell(value) for value in (fact.qualified, fact.present))
+def _values(state: str, name: str, fact: ComparedFact) -> str:
+    then, now = sides(fact.qualified, fact.present, name)
     if state == "not seen":
-        sides = ((f"qualified with {then}", fact.qualified), (f"now {now}", fact.present))
-        text = ", ".join(words for words, value in sides if value is not None)
+        known = ((f"qualified with {then}", fact.qualified), (f"now {now}", fact.present))
+        text = ", ".join(words for words, value in known if value is not None)
+    elif fact.qualified is None and fact.present is None:
+        text = "not set" if state == "same" else ""
     elif then == now:
         text = now if state == "same" else ""
+    elif fact.qualified is None:
+        text = f"not set when it qualified, now {now}"
     else:
-        text = f"qualified with {then}, now {now}"
+        text = f"qualified with {then}, now {'not set' if fact.present is None else now}"
     return "; ".join(filter(None, (text, fact.note))) or "qualified without it"

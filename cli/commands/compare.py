@@ -1,7 +1,7 @@
 """`evidence compare`."""
 
-import difflib
-import shlex
+from collections.abc import Iterator
+from fractions import Fraction
 
 import click
 from pydantic import JsonValue
@@ -10,7 +10,10 @@ from cli.options import Exit, json_option, ledger_option
 from cli.views.terminal import print_json, say, table
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.judge import compare as operation
-from ledger.wording import count, rounded, spell
+from ledger.plan.comparison import is_number
+from ledger.plan.differences import ROOM, edits
+from ledger.rounding import among, figure, rounded
+from ledger.wording import count, first_few, spell
 
 
 @click.command()
@@ -48,46 +51,45 @@ def _show(output: operation.CompareOutput) -> None:
     rows = [("", "baseline", "candidate"), ("", *(each.name for each in sides))]
     rows += [("verdict", *(each.verdict for each in sides)), ("evidence", *runs)]
     differences = (*output.recipe.items(), *output.observed.items())
-    table([*rows, *((name, *_differing(each.baseline, each.candidate)) for name, each in differences)])
+    table([*rows, *(row for name, each in differences for row in _differing(name, each.baseline, each.candidate))])
     if output.facts:
         say()
-        header = ("", "baseline", "candidate", "ratio", "bounds", f"within {rounded(100 * output.within)}%", "")
-        table([header, *(_row(name, fact) for name, fact in output.facts.items())])
+        within = Fraction(repr(output.within))
+        header = ("", "baseline", "candidate", "ratio", "bounds", f"within {spell(float(100 * within))}%", "")
+        table([header, *(_row(name, fact, within) for name, fact in output.facts.items())])
         say("Figures are medians over runs, and a ratio is the median over all pairs of runs.")
     undecided: dict[str, list[str]] = {}
     for name, fact in output.facts.items():
         undecided.setdefault((fact.reason or "").removeprefix("undecided: "), []).append(name)
     for reason, names in undecided.items():
         if reason:
-            say(f"note: {'every figure' if names[1:] and len(undecided) == 1 else ', '.join(names)}: {reason}")
+            say(f"note: {'every figure' if names[1:] and len(undecided) == 1 else first_few(names, 6)}: {reason}")
     for note in output.notes:
         say(f"note: {note}")
 
 
-def _row(name: str, fact: operation.ComparedFact) -> tuple[str, ...]:
-    figures = ("-" if value is None else rounded(value) for value in (fact.baseline, fact.candidate, fact.ratio))
-    bounds = " to ".join(map(rounded, fact.bounds)) if fact.bounds else "-"
+def _row(name: str, fact: operation.ComparedFact, within: Fraction) -> tuple[str, ...]:
+    limits = (1 - within, 1 + within)
     return (
         name,
-        *figures,
-        bounds,
+        *among([fact.baseline, fact.candidate], name),
+        "-" if fact.ratio is None else rounded(fact.ratio, against=limits),
+        " to ".join(rounded(bound, against=limits) for bound in fact.bounds or ()) or "-",
         fact.outcome,
         f"{fact.better} is better" if fact.better else "a change either way counts",
     )
 
 
-def _differing(one: JsonValue, other: JsonValue) -> tuple[str, ...]:
-    """Of two commands, only the words that differ, each with the option before it."""
-    if not isinstance(one, list) or not isinstance(other, list):
-        return tuple("-" if each is None else each if isinstance(each, str) else spell(each) for each in (one, other))
-    first, second = [*map(str, one)], [*map(str, other)]
-    spans = [
-        each[1:] for each in difflib.SequenceMatcher(None, first, second, False).get_opcodes() if each[0] != "equal"
-    ]
+def _differing(name: str, one: JsonValue, other: JsonValue) -> Iterator[tuple[str, ...]]:
+    """Of two commands, a row for each option that differs."""
 
-    def shown(words: list[str], start: int, end: int) -> str:
-        is_value = 0 < start < end and words[start - 1].startswith("-") and not words[start].startswith("-")
-        return shlex.join(words[start - is_value : end])
+    def whole(value: JsonValue) -> str:
+        if is_number(value):
+            return figure(value, name, [value])
+        return "-" if value is None else value if isinstance(value, str) else spell(value)
 
-    parts = ([shown(first, *span[:2]) for span in spans], [shown(second, *span[2:]) for span in spans])
-    return tuple(" ".join(filter(None, each)) or "-" for each in parts)
+    if isinstance(one, list) or isinstance(other, list) or max(len(whole(one)), len(whole(other))) > ROOM:
+        for at, (before, after) in enumerate(edits(one, other)):
+            yield "" if at else name, before or "-", after or "-"
+    else:
+        yield name, whole(one), whole(other)

@@ -45,7 +45,7 @@ def log(candidate: str | None, kind: str, ledger: Handle, as_json: bool) -> None
         if len(found.state.scans) > 1:
             say(f"{origin}, {trust.logs[origin].role}: {trust.label(origin)}", bold=True)
         for event, objection in group:
-            summary = _summary(event, trust) + (f" (counts for nothing: {objection})" if objection else "")
+            summary = _summary(event, trust) + (f" (ignored: {objection})" if objection else "")
             say(f"{event.number:>5}  {short(event.id)}  {event.time[:19]}Z  {event.kind:18}  {summary}".rstrip())
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from cli.options import PATH, Exit, json_option, scope_options
+from cli.views import fact_view
 from cli.views.terminal import print_json, say, table, warn, warn_of_file
 from collectors.parsers import formats
 from evidence_ledger.judge import parse as operation
@@ -26,7 +27,8 @@ _LEADING = ("max_concurrency", "request_rate", "completed", "failed")
 def parse(file: Path, named: str | None, columns: str | None, as_json: bool, **options: Any) -> Exit:
     """Print the facts in a file, each with the place it was read from. Needs no ledger.
 
-    Of several starts in a log, or results in a file, it prints the last. Exits 1 where the file contradicts itself.
+    Of several starts in a log, or results in a file, it prints the last. Figures are rounded, and exact in --json.
+    Exits 1 where the file contradicts itself.
 
     \b
     Example:
@@ -56,7 +58,7 @@ def _show(file: Path, output: operation.ParseOutput) -> None:
         say(f"result {at}, from line {result.line}: {', '.join(leading)}")
     if len(output.results) > 1:
         say(f"result {len(output.results)}, from line {output.results[-1].line}:")
-    table([(name, _place(fact), spell(fact.value)) for name, fact in output.facts.items()], indent=2)
+    table([(name, _place(fact), fact_view.value_of(name, fact.value)) for name, fact in output.facts.items()], indent=2)
     if formats.FORMATS[output.format].is_generic:
         warn("plain JSON has the facts that a plan selects from it, under [sources.ROLE.facts]", label="note")
     warn_of_file(output.notes, output.discrepancies)

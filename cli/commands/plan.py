@@ -9,6 +9,7 @@ from cli.views.terminal import print_json, say, table
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.record import plan as operation
 from ledger.wording import count
+from projections.documents import change_words
 
 
 @click.command()
@@ -31,7 +32,7 @@ def plan(file: Path, ledger: Handle, as_json: bool) -> None:
         say(f"The plan {done.plan.name} is unchanged.")
     elif done.changes:
         say(f"Amended the plan {done.plan.name}:")
-        table([(change.name, change.in_words()) for change in done.changes], indent=2)
+        table(change_words.rows(done.changes), indent=2)
     else:
         contents = f"{count(len(done.plan.candidates), 'candidate')}, {count(len(done.plan.gates), 'gate')}"
         say(f"Froze the plan {done.plan.name}: {contents}.")

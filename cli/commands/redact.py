@@ -47,7 +47,7 @@ def redact(
     ledger: Handle,
     as_json: bool,
 ) -> Exit:
-    """Erase an object or an event's body behind a signed tombstone, after showing what will stop passing.
+    """Erase an object or an event's body and record who did, after showing what will stop passing.
 
     It can never improve a verdict: failures stand, and passes go unless a cleaned copy gives the same facts.
     With --containing it searches again afterwards, and exits 1 if the text remains, or 3 if it may.
@@ -88,12 +88,16 @@ def redact(
 
 
 def _erased(output: operation.RedactOutput) -> str:
-    return f"Erased. The tombstone is event {short(output.event)}." if output.event else "That was redacted already."
+    return (
+        f"Erased. The redaction is recorded as event {short(output.event)}."
+        if output.event
+        else "That was redacted already."
+    )
 
 
 def _places(output: operation.RedactOutput, only_list: bool) -> Iterator[str]:
     if output.tombstones:
-        yield f"Erased, behind {count(len(output.tombstones), 'tombstone')}."
+        yield f"Erased, and recorded as {count(len(output.tombstones), 'redaction')}."
     for original, copy in output.masked.items():
         yield f"The masked copy of {original[:19]} is {copy[:19]}."
     if output.remaining:

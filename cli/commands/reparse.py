@@ -7,7 +7,7 @@ from cli.views.terminal import print_json, say, table, warn
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.decide import reparse as operation
 from ledger.wording import short
-from projections.documents.amendments import Change
+from projections.documents import change_words
 
 
 @click.command()
@@ -29,8 +29,7 @@ def reparse(candidates: tuple[str, ...], ledger: Handle, as_json: bool) -> None:
         return
     for each in output.reparsed:
         say(f"Read the {each.role} of {each.candidate}'s run {short(each.run)} again:")
-        rows = [(change.key, Change((), change.before, change.after).in_words()) for change in each.changes]
-        table(rows or [("no value changed",)], indent=2)
+        table(change_words.rows(each.changes) or [("no value changed",)], indent=2)
     if output.reparsed:
         warn("this changes these candidates' gate states, so promote again any that was promoted", label="note")
     else:

@@ -36,11 +36,14 @@ def review(file: Path, ledger: Handle, as_json: bool) -> None:
         counts.append(count(len(body.advisory_priors), "advisory prior"))
     start = "Recorded" if output.changed else "Nothing changed: the ledger already has"
     contents = f"{', '.join(counts[:-1])} and {counts[-1]}"
-    say(f"{start} review {short(output.event)} of {', '.join(output.candidates)}, with {contents}.")
+    say(f"{start} review {short(output.event)} of {first_few(output.candidates, 8)}, with {contents}.")
     table([(each.id, each.severity, each.classification, each.finding) for each in body.findings], indent=2)
     if not output.independent:
         warn("the reviewer is the implementer, so the packet will say that this review is not independent", "note")
     if links := output.unchecked_links:
-        warn(f"{count(len(links), 'link')} could not be checked, for want of a pin: {first_few(links, 1)}", "note")
+        warn(
+            f"{count(len(links), 'link')} could not be checked, as no upstream pin covers it: {first_few(links, 1)}",
+            "note",
+        )
     if not output.blocking and not {"recommendation", "gate_state"}.isdisjoint(body.notes):
         warn("its own recommendation and gate states are only quoted: it has no confirmed blocking finding", "note")

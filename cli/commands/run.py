@@ -125,7 +125,7 @@ def _show_launches(output: operation.DryRunOutput, as_json: bool) -> None:
         shown = launch.as_json() | {"job": shlex.join(output.job_options.get(name, ()))}
         table([(key, _in_words(value)) for key, value in shown.items() if value], indent=2)
     if output.starts:
-        say(f"{count(len(output.starts), 'start')}: {', '.join(output.starts)}")
+        table([(f"{count(len(output.starts), 'start')}: {', '.join(output.starts)}",)])
     else:
         say("Nothing would be started.")
     for name, most in output.load.items():

@@ -14,7 +14,7 @@ from ledger.wording import short
 @ledger_option
 @json_option
 def stamp(tsa: str, ledger: Handle, as_json: bool) -> None:
-    """Have an RFC 3161 authority timestamp the logs' heads. It is sent only a digest.
+    """Have an RFC 3161 authority timestamp every event log's checkpoint. It is sent only a digest.
 
     Stamp after `plan` and before `run`: the run's random prompts then depend on the reply, which shows that the plan
     came first. Stamp again afterwards, to show by when the results existed.

@@ -16,13 +16,15 @@ _WORDS = {"no": "NO", "not_asked": "not asked"}
 @click.command()
 @click.argument("path", type=PATH, required=False)
 @click.option("--trust", metavar="KEY", multiple=True, help="The owner's verifier key, as `evidence init` prints it.")
-@click.option("--pin", type=PATH, metavar="FILE", help="The checkpoints last seen. Made or advanced on success.")
+@click.option(
+    "--pin", type=PATH, metavar="FILE", help="A checkpoint file: what you saw last. Made or advanced on success."
+)
 @click.option(
     "--extends",
     type=PATH,
     metavar="OTHER",
     multiple=True,
-    help="An earlier copy, bundle or pin file, of which nothing may be lost. It must exist, and is not written.",
+    help="An earlier copy, bundle or checkpoint file, of which nothing may be lost. It must exist, and is not written.",
 )
 @click.option("--tsa-root", type=PATH, metavar="FILE", help="Check timestamps against this root certificate.")
 @click.option("--deep", is_flag=True, help="Also derive every fact again from its bytes.")

@@ -77,7 +77,7 @@ def list_(jobs: bool, ledger: Handle, as_json: bool) -> None:
         for each in output.writers
         if jobs or each.forked or not each.under
     ]
-    table([*rows, *([origin, "", "", "not listed, so it counts for nothing"] for origin in output.unlisted)])
+    table([*rows, *([origin, "", "", "not listed, so it is ignored"] for origin in output.unlisted)])
 
 
 def _state(listed: writers.ListedWriter, jobs: int) -> str:
@@ -115,7 +115,7 @@ def revoke(which: str, reason: str, size: int | None, ledger: Handle, as_json: b
     """Close a writer's log as it stands in this copy. WRITER is a name, a key, or the start of a log's name.
 
     The logs of its jobs are closed with it.
-    Later events count for nothing, but a failure among them keeps its candidate from qualifying until it is retracted.
+    Later events are ignored, but a failure among them keeps its candidate from qualifying until it is retracted.
     """
     output = writers.revoke(ledger, which, reason, size)
     if as_json:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import BinaryIO
 
+from pydantic import JsonValue
+
 from cli.views.terminal import say, table
 from collectors.parsers.excerpts import read_document, read_lines
 from collectors.text import ESCAPE
@@ -15,10 +17,12 @@ from ledger.disk.folder import LedgerFolder
 from ledger.events.event import Event
 from ledger.events.excerpts import CITATIONS_SHOWN, CONTEXT, Row, clipped, lines_around, members_around
 from ledger.events.facts import Citation, Fact
+from ledger.plan.comparison import is_number
 from ledger.pointers import pointer_of
+from ledger.rounding import figure
 from ledger.state.history import History
 from ledger.state.run import Observed, Run
-from ledger.wording import count, short, spell
+from ledger.wording import count, mode_in_words, short, spell
 from projections.judge.trace import Cited
 
 
@@ -36,14 +40,14 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
     for (_, file, citations), group in groupby(facts, key=lambda seen: (seen.event.id, seen.file, seen.fact.citations)):
         first, *rest = group
         for seen in (first, *rest):
-            say(f"{seen.fact.name} = {spell(seen.fact.value)}", bold=True)
+            say(f"{seen.fact.name} = {_in_full(history, seen)}", bold=True)
         rows = [("basis", first.basis)]
         if isinstance(first, Observed) and (run := run_of(history, first)):
-            parser = first.evidence.body.parser
+            parser, whose = first.evidence.body.parser, f" of {run.entry.name}" if has_baseline else ""
             retracted = f"; RETRACTED: {run.retracted.body.reason}" if run.retracted else ""
             rows = [
                 ("basis", f"observed, by the parser {parser.name} {parser.version}"),
-                ("run", f"{short(run.id)}{f' of {run.entry.name}' if has_baseline else ''}, {run.mode}{retracted}"),
+                ("run", f"{short(run.id)}{whose}, {mode_in_words(run.mode)}{retracted}"),
             ]
         shown, others = citations[:CITATIONS_SHOWN], citations[CITATIONS_SHOWN:]
         places = ", ".join(map(_place, shown)) + (f" and {count(len(others), 'more place')}" if others else "")
@@ -63,6 +67,19 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
                 for citation in shown:
                     _show_rows(_rows(stream, citation, context=0 if shown[1:] else CONTEXT), first.fact)
         say()
+
+
+def value_of(name: str, value: JsonValue, against: Sequence[float] = ()) -> str:
+    return figure(value, name, against) if is_number(value) else spell(value)
+
+
+def _in_full(history: History, seen: Observed | Cited) -> str:
+    """A figure as the gates show it, and then with the digits that were left out."""
+    name, value = seen.fact.name, seen.fact.value
+    plans = (revisions[-1].body.plan for revisions in history.plans.values())
+    limits = (limit for plan in plans for gate in plan.gates.values() for limit in gate.limits)
+    shown = value_of(name, value, [limit.value for limit in limits if limit.fact == name and is_number(limit.value)])
+    return shown if not is_number(value) or shown == value_of(name, value, [value]) else f"{shown} (exactly {value})"
 
 
 def show_failures(failures: Sequence[ProbeFailure]) -> None:

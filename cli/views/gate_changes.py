@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from cli.views import gate_formats
 from cli.views.gate_formats import literal, signed, state_of
 from evidence_ledger.judge.base_ledger import Base
-from ledger.wording import count, short
+from ledger.wording import count, mode_in_words, short
 from projections.documents.models.gates import Candidate, Gates, Plan, Run
 from projections.report import notices
 from projections.report.notices import Notice
@@ -98,7 +98,7 @@ def _run(candidate: Candidate, run: Run) -> str:
         for name, gate in candidate.gates.items()
         if any(each.run == run.id and each.result == "broke" for each in gate.runs)
     ]
-    text = f"{short(run.id)}, {run.mode}, with {', '.join(run.sources) or 'no file'}"
+    text = f"{short(run.id)}, {mode_in_words(run.mode)}, with {', '.join(run.sources) or 'no file'}"
     return f"{text}; it broke {', '.join(broken)}" if broken else text
 
 

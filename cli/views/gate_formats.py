@@ -5,11 +5,13 @@ from collections.abc import Container, Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cli.views.terminal import plain
-from ledger.wording import count, short
+from ledger.plan.differences import packed
+from ledger.wording import count, mode_in_words, short
 from projections.documents.models.gates import Candidate, Gate, Gates
 from projections.report import load_table, notices
 
 _SIGNS = {"passed": "✅", "qualified": "✅", "failed": "❌", "rejected": "❌", "missing": "❓", "incomplete": "❓"}
+_JUNIT_LINE = 200
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
@@ -26,7 +28,7 @@ def markdown(document: Gates) -> str:
 
 def in_full(document: Gates, label: str, mark: str = "") -> Iterator[str]:
     shown = document.candidates[label]
-    modes = [run.mode for run in shown.runs if not run.retracted]
+    modes = [mode_in_words(run.mode) for run in shown.runs if not run.retracted]
     runs = ", ".join(count(modes.count(mode), f"{mode} run") for mode in dict.fromkeys(modes)) or "No run counts"
     yield f"### {literal(label)}{mark and f' ({mark})'}: {signed(shown.verdict)}{unseen(shown)}"
     yield f"{runs}; the plan was amended after evidence arrived." if shown.amended else f"{runs}."
@@ -38,13 +40,13 @@ def in_full(document: Gates, label: str, mark: str = "") -> Iterator[str]:
 
 
 def curves(shown: Candidate, leaving_out: Container[str] = ()) -> Iterator[str]:
-    for run, probe, curve in load_table.curves_of(shown):
-        if curve.levels and run not in leaving_out:
-            header, *levels = load_table.rows(curve.axis, curve.levels)
-            yield f"{literal(probe)}, run {short(run)}: {load_table.summary(curve)}."
-            yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *levels))
-            if notes := load_table.notes(curve.levels):
-                yield "\n".join(f"- **{label}**: {literal(text)}" for label, text in notes)
+    for run, probe, curve, earlier in load_table.latest_curves(shown, leaving_out):
+        header, *levels = load_table.rows(curve.axis, curve.levels, curve.slo)
+        yield f"{literal(probe)}, run {short(run)}: {load_table.summary(curve)}."
+        yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *levels))
+        notes = [f"- **{label}**: {literal(text)}" for label, text in load_table.notes(curve.levels)]
+        if notes or earlier:
+            yield "\n".join([*notes, *(f"- not shown: {text}" for text in earlier)])
 
 
 def unseen(shown: Candidate) -> str:
@@ -109,8 +111,9 @@ def _tell(suite: Element, listed: Iterable[notices.Notice]) -> None:
 
 def _case(suite: Element, name: str, outcome: str | None, state: str, why: str) -> None:
     case = SubElement(suite, "testcase", classname=suite.attrib["name"], name=name)
-    said = _in_xml(f"{state}: {why}" if why else state)
-    SubElement(case, outcome or "system-out", {"message": said} if outcome else {}).text = said
+    first, *rest = packed(re.split("(?<=;) ", _in_xml(f"{state}: {why}" if why else state)), " ", _JUNIT_LINE)
+    message = {"message": f"{first} ..." if rest else first} if outcome else {}
+    SubElement(case, outcome or "system-out", message).text = "\n".join([first, *rest])
 
 
 def _in_xml(text: str) -> str:

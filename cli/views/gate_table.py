@@ -6,9 +6,10 @@ import click
 
 from cli.views import load_view
 from cli.views.terminal import coloured, say, table
-from ledger.wording import count, short
+from ledger.wording import count, mode_in_words, short
+from projections.documents import change_words
 from projections.documents.models.gates import Candidate, Gates, OtherCandidate, Redaction, Retraction, Run, Source
-from projections.report import load_table, notices
+from projections.report import notices
 
 
 def show(document: Gates) -> None:
@@ -18,7 +19,7 @@ def show(document: Gates) -> None:
         click.echo(f"{click.style(label, bold=True)}: {coloured(candidate.verdict)}  ({_summary(candidate)})")
         gates = candidate.gates.items()
         table([(notices.gate_title(name, gate), gate.state, gate.reason) for name, gate in gates], indent=2)
-        load_view.show(load_table.curves_of(candidate), indent=2)
+        load_view.show_latest(label, candidate)
         if footnotes := list(_footnotes(candidate)):
             say("  --")
             table(footnotes, indent=2)
@@ -28,7 +29,7 @@ def show(document: Gates) -> None:
             say(f"The plan {name} was amended after evidence arrived:", bold=True)
             for amendment in plan.amendments:
                 say(f"  on {amendment.time[:10]} by {notices.signer(amendment)}")
-                table([(change.key, notices.change_in_words(change)) for change in amendment.changes], indent=4)
+                table(change_words.rows(amendment.changes), indent=4)
         if plan.withdrawn:
             say()
             say(f"Taken out of the plan {name}:", bold=True)
@@ -57,7 +58,7 @@ def _summary(candidate: Candidate) -> str:
 def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
     retractions = {retraction.run: retraction for retraction in candidate.retracted}
     for run in candidate.runs:
-        yield f"run {short(run.id)}", _run(run, retractions)
+        yield f"run {short(run.id)}", _run(candidate, run, retractions)
     for run in (run for run in candidate.runs if not run.retracted):
         yield from ((notice.kind, notice.text) for notice in notices.of_timing(run))
     for warning in notices.warnings(candidate):
@@ -68,10 +69,10 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
     for promotion in candidate.promotions:
         stale = f"; STALE: {notices.staleness_in_words(promotion)}" if promotion.stale else ""
         yield f"promotion {short(promotion.event)}", f"on {promotion.time[:10]} by {notices.signer(promotion)}{stale}"
-    for doubt in candidate.doubts:
-        yield f"event {short(doubt.event)}", notices.doubt_in_words(doubt)
+    for blocker in notices.blockers_apart(candidate):
+        yield f"event {short(blocker.event)}", notices.blocker_in_words(blocker)
     for remark in candidate.disregarded:
-        yield f"event {short(remark.event)}", notices.disregard_in_words(remark)
+        yield f"event {short(remark.event)}", notices.ignored_in_words(remark)
     yield from map(_redaction, candidate.redactions)
     for verdict in dict.fromkeys(each.verdict for each in candidate.before_amendments):
         if verdict != candidate.verdict:
@@ -90,16 +91,16 @@ def _redaction(redaction: Redaction) -> tuple[str, str]:
     return f"redaction {short(redaction.event)}", f"by {notices.signer(redaction)}: {redaction.reason}"
 
 
-def _run(run: Run, retractions: dict[str, Retraction]) -> str:
-    text: str = run.mode
-    if run.sources:
-        text += " from " + ", ".join(_source(role, source) for role, source in run.sources.items())
+def _run(candidate: Candidate, run: Run, retractions: dict[str, Retraction]) -> str:
+    text = mode_in_words(run.mode)
+    if files := ", ".join(_source(role, source) for role, source in run.sources.items()):
+        text = f"from files you collected: {files}" if run.mode == "asserted" else f"{text}, and recorded: {files}"
     if run.retracted:
         text += f"; RETRACTED by {notices.signer(retractions[run.id])}: {retractions[run.id].reason}"
     elif run.status == "running":
         text += "; RUNNING"
     elif run.status != "completed":
-        text += f"; {run.status.upper()}, {notices.UNTIL_RETRACTED}"
+        text += f"; {run.status.upper()}, {notices.until_retracted(candidate, run)}"
     return text
 
 

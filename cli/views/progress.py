@@ -71,7 +71,9 @@ class Progress:
             name = level_name(reading.probe, each.step.level)
             self._levels.append(LoadLevel(name=name, level=each.step.level, facts=each.values))
             if self._console is None:
-                self._tell(f"{_step(reading.probe, each.step)}: {load_table.in_one_line(self._levels[-1])}")
+                self._tell(
+                    f"{_step(reading.probe, each.step)}: {load_table.in_one_line(self._levels[-1], _slo(reading))}"
+                )
 
     def _line(self, text: str) -> str:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
@@ -100,12 +102,16 @@ class Progress:
         self._spinner.update(text=Text(self._line("  ".join(parts))))
         if not reading or not self._levels:
             return Group(self._spinner)
-        header, *rows = load_table.rows(reading.probe.axis, levels := [*self._levels])
+        header, *rows = load_table.rows(reading.probe.axis, levels := [*self._levels], _slo(reading))
         table = Table(*header, box=None)
         for row in rows:
             table.add_row(*map(Text, row))
         notes = (Text(f" {label}: {text}") for label, text in load_table.notes(levels)[-_NOTES_SHOWN:])
         return Group(table, *notes, self._spinner)
+
+
+def _slo(reading: Reading) -> dict[str, float] | None:
+    return reading.probe.slo.model_dump(exclude_none=True) if reading.probe.slo else None
 
 
 def _step(probe: Load, step: Step) -> str:

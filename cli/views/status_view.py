@@ -1,11 +1,15 @@
 """What `status` prints."""
 
+from collections.abc import Iterator, Sequence
+
 from cli.views.terminal import say, table
-from evidence_ledger.judge.since import Since
+from evidence_ledger.judge.since import Since, VerdictChange
 from evidence_ledger.judge.status import PlanStatus, Standing, StatusOutput
-from ledger.wording import count, rounded
+from ledger.rounding import among
+from ledger.wording import count, first_few
 from projections.documents.signers import signer_in_words
 
+_APART = 5
 _GAPS = {"within_noise": "within noise of the best", "noise_unknown": "noise unknown"}
 
 
@@ -15,7 +19,7 @@ def show(output: StatusOutput) -> None:
             say()
         goal = f": {plan.goal} {plan.figure}" if plan.figure else ""
         say(name + goal + (" (amended after evidence arrived)" if plan.amended else ""), bold=True)
-        figures = ["-" if each.objective is None else rounded(each.objective) for each in plan.candidates]
+        figures = among([each.objective for each in plan.candidates], plan.figure or "")
         width = max(map(len, figures))
         rows = [
             (
@@ -37,13 +41,16 @@ def show(output: StatusOutput) -> None:
 def _show_since(since: Since) -> None:
     say()
     if since.lost:
-        say("THIS LEDGER DOES NOT EXTEND THE PIN: events were lost or rewritten, and may hold a failure.", bold=True)
+        say(
+            "THIS LEDGER DOES NOT EXTEND THE CHECKPOINT FILE: events were lost or rewritten, and may hold a failure.",
+            bold=True,
+        )
         for problem in since.lost:
             say(f"  {problem}")
-    say(f"Since the pin: {count(since.events, 'event')}", bold=True)
-    table([(f"{v.plan}/{v.name}", v.before, "->", v.after, v.remark or "") for v in since.verdicts], indent=2)
+    say(f"Since the checkpoint: {count(since.events, 'event')}", bold=True)
+    table([*_verdict_changes(since.verdicts)], indent=2)
     if not since.verdicts:
-        say("  Which verdicts have changed cannot be told." if since.lost else "  No verdict has changed.")
+        say("  There is no way to tell which verdicts have changed." if since.lost else "  No verdict has changed.")
     if since.changes:
         say()
         rows = [
@@ -51,6 +58,16 @@ def _show_since(since: Since) -> None:
             for each in since.changes
         ]
         table(rows, indent=2)
+
+
+def _verdict_changes(changes: Sequence[VerdictChange]) -> Iterator[tuple[str, ...]]:
+    """Many that had no verdict and still have none, as the cells of an amended matrix, share a row."""
+    alike: dict[tuple[str, str, str, str], list[str]] = {}
+    for each in changes:
+        alike.setdefault((each.before, "->", each.after, each.remark or ""), []).append(f"{each.plan}/{each.name}")
+    for change, names in alike.items():
+        is_open = change[0] in ("absent", "incomplete") and change[2] == "incomplete"
+        yield from ((name, *change) for name in ([first_few(names, 1)] if is_open and len(names) > _APART else names))
 
 
 def _runs(candidate: Standing) -> str:

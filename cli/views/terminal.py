@@ -1,6 +1,7 @@
 """Printing. Text from evidence stays text: it can neither move the cursor nor start a line of its own."""
 
 import json
+import re
 import shutil
 import sys
 import textwrap
@@ -13,12 +14,14 @@ from cli.views import activity
 from evidence_ledger.base.notes import Note
 from evidence_ledger.base.notes import plain as plain
 from evidence_ledger.base.output import Output
+from ledger.plan.differences import packed
 
 _COLOURS = {
     **dict.fromkeys(("passed", "qualified", "yes", "holds", "met"), "green"),
     **dict.fromkeys(("failed", "rejected", "NO", "changed", "missed"), "red"),
     **dict.fromkeys(("missing", "incomplete", "inconclusive", "line_endings", "undecided"), "yellow"),
 }
+_ROOM_IN_A_PIPE = 300
 
 
 def _echo(text: str, err: bool = False) -> None:
@@ -57,14 +60,16 @@ def print_json(output: Output | dict[str, Any]) -> None:
 
 
 def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
-    """Aligned columns. On a terminal the last is wrapped under itself; in a pipe each row stays one line."""
+    """Aligned columns. On a terminal the last is wrapped under itself; in a pipe only a very long one is."""
     cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
     margin = indent + sum(widths) + 2 * len(widths)
-    room = max(shutil.get_terminal_size().columns - margin, 30) if sys.stdout.isatty() else sys.maxsize
+    room = max(shutil.get_terminal_size().columns - margin, 30) if sys.stdout.isatty() else _ROOM_IN_A_PIPE
     for *first, last in cells:
         padded = "".join(
             coloured(cell) + " " * (width - len(cell) + 2) for cell, width in zip(first, widths, strict=True)
         )
-        wrapped = ("\n" + " " * margin).join(textwrap.wrap(last, room, break_on_hyphens=False))
+        clauses = packed(re.split("(?<=;) ", last), " ", room)
+        lines = (line for clause in clauses for line in textwrap.wrap(clause, room, break_on_hyphens=False))
+        wrapped = ("\n" + " " * margin).join(lines)
         _echo((" " * indent + padded + wrapped).rstrip())

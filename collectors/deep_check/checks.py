@@ -38,7 +38,7 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
     ]
     checked = facts.rederive(folder, history)
     problems += checked.wrong
-    remarks = [*(f"{ref}: not settled: it was redacted" for ref in sorted(erased, key=str)), *checked.remarks]
+    remarks = [*(f"{ref}: could not be checked: it was redacted" for ref in sorted(erased, key=str)), *checked.remarks]
     for check in (*_other_checks(history), forecasts):
         wrong, open_questions = check(folder, history)
         problems += wrong
@@ -48,7 +48,9 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
         plan = run.entry.plan
         if probes := (plan.probes.keys() - {*plan.load_probes, *plan.drift_probes}) & run.evidence.keys():
             listed = ", ".join(sorted(probes))
-            remarks.append(f"run {short(run.id)}: not settled: whether each answer was judged rightly in {listed}")
+            remarks.append(
+                f"run {short(run.id)}: could not be checked: whether each answer was judged rightly in {listed}"
+            )
 
     unsettled = list(checked.unsettled)
     if checked.reread:
@@ -58,11 +60,13 @@ def rederive(folder: LedgerFolder, history: History, forecasts: Check, verdict_c
     doubts = [each for each in history.doubts() if each.event.content is not None]
     # Nobody can retract a run whose plan was redacted, and its candidate never qualifies.
     planless = {run.id for run in history.of(RunStarted) if run.body.plan in history.state.erased_events}
-    remarks += [f"run {short(run)}: not settled: its plan was redacted" for run in sorted(planless)]
+    remarks += [f"run {short(run)}: could not be checked: its plan was redacted" for run in sorted(planless)]
     doubts = [each for each in doubts if getattr(each.event.body, "run", each.event.id) not in planless]
     unsettled += [f"{each.event.place}: {each.reason}" for each in doubts]
 
-    counts = f"facts derived again from their bytes: {checked.derived:,}; not settled: {len(unsettled + remarks):,}"
+    counts = (
+        f"facts derived again from their bytes: {checked.derived:,}; could not be checked: {len(unsettled + remarks):,}"
+    )
     if unsettled and not problems:
         return Answer("inconclusive", [counts, *unsettled, *remarks])
     if checked.reread:

@@ -24,13 +24,15 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
     for each in imports(history):
         place, body = each.imported.event.place, each.imported.body
         if folder.object_problem(body.file.object) or not each.is_whole:
-            unsettled.append(f"{place}: not settled: the bytes or some of the facts of {body.path} are absent")
+            unsettled.append(f"{place}: could not be checked: the bytes or some of the facts of {body.path} are absent")
             continue
         try:
             document = Document.of(stored_bytes(folder, body.file))
             _check_facts(each, document)
             if body.rules != RULES or any(f.masked_lines or folder.object_problem(f.object) for f in body.files):
-                unsettled.append(f"{place}: not settled: {body.path} was examined under other rules or in other bytes")
+                unsettled.append(
+                    f"{place}: could not be checked: {body.path} was examined under other rules or in other bytes"
+                )
             else:
                 _check_examination(folder, body, document)
         except InputError as error:

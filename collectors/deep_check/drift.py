@@ -33,7 +33,7 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
                 continue
             held = set(stored.get(digest, ())) - erased
             if not (held := held - folder.unreadable(held)):
-                remarks.append(f"{place}: not settled: its reference was redacted, or is not in this ledger")
+                remarks.append(f"{place}: could not be checked: its reference was redacted, or is not in this ledger")
             elif not all(_repeats(record, read(each), isinstance(body, FactsReplaced)) for each in held):
                 problems.append(f"{place}: what {ref} repeats of its reference is not what {min(held, key=str)} holds")
     return problems, remarks

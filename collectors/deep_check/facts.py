@@ -47,7 +47,7 @@ class FactCheck:
         source = entry.sources(run.mode).get(body.role) if entry else None
         format = formats.that_read(source, body.parser.name) if source else None
         if body.plan in self.history.state.erased_events:
-            self.remarks.append(f"{place}: not settled: the plan under which it was read was redacted")
+            self.remarks.append(f"{place}: could not be checked: the plan under which it was read was redacted")
         elif body.plan in self.history.newer_plans:
             self._cannot_confirm(run, evidence, self.history.newer_plans[body.plan].advice)
         elif entry is None or body.definition != entry.definition(body.role, run.mode):
@@ -126,7 +126,7 @@ class FactCheck:
         if _counts(run, evidence):
             self.unsettled.append(f"{evidence.event.place}: {why}{advice}")
         else:
-            self.remarks.append(f"{evidence.event.place}: not settled, and no longer counted: {why}")
+            self.remarks.append(f"{evidence.event.place}: not checked, and no longer counted: {why}")
 
 
 def rederive(folder: LedgerFolder, history: History) -> FactCheck:

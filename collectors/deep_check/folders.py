@@ -30,7 +30,7 @@ def _audit_again(folder: LedgerFolder, entries: Sequence[Signed[FolderEntry]]) -
     for entry in entries:
         place, body, state = entry.event.place, entry.body, derived.pop(entry.body.path, None)
         if body.file and body.file.masked_lines:
-            unsettled.append(f"{place}: not settled: {body.path} was masked after its checksum was audited")
+            unsettled.append(f"{place}: could not be checked: {body.path} was masked after its checksum was audited")
         elif state != body.state:
             wrong.append(f"{place}: {body.path} is recorded as {body.state}, and its bytes give {state}")
     place = entries[-1].event.place

@@ -35,13 +35,17 @@ def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive
         runs = [history.runs[run] for run in body.starts if run in history.runs]
         logs = [log.body.file.object for run in runs if (log := run.evidence.get("log"))]
         if body.plan in history.newer_plans or body.plan in history.state.erased_events:
-            unsettled.append(f"{place}: not settled: its plan was redacted, or written by a newer release")
+            unsettled.append(f"{place}: could not be checked: its plan was redacted, or written by a newer release")
         elif entry is None:
             wrong.append(f"{place}: its plan does not have its candidate")
         elif body.method > method:
-            unsettled.append(f"{place}: not settled: forecast by method {body.method}, which this release lacks")
+            unsettled.append(
+                f"{place}: could not be checked: forecast by method {body.method}, which this release lacks"
+            )
         elif evidence_of(runs) != body.starts or folder.unreadable([*body.objects(), *logs]):
-            unsettled.append(f"{place}: not settled: the evidence behind the forecast is absent, or has been added to")
+            unsettled.append(
+                f"{place}: could not be checked: the evidence behind the forecast is absent, or has been added to"
+            )
         else:
             try:
                 config, quant_config = _stored_config(folder, body.config), _stored_config(folder, body.quant_config)
@@ -51,7 +55,9 @@ def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive
             if derive(entry, config, quant_config, runs, body).stored() == body.forecast.stored():
                 continue
             if body.method < method:
-                unsettled.append(f"{place}: not settled: forecast by method {body.method}, and this one gives another")
+                unsettled.append(
+                    f"{place}: could not be checked: forecast by method {body.method}, and this one gives another"
+                )
             else:
                 wrong.append(f"{place}: the forecast is not what its config, plan and starts give")
     forecasts = {modeled.id: modeled.body for modeled in history.of(FactsModeled)}
@@ -60,5 +66,5 @@ def rederive(folder: LedgerFolder, history: History, method: int, derive: Derive
             if basis.candidate != pruned.body.candidate or basis.forecast.value("fits") is not False:
                 wrong.append(f"{pruned.event.place}: the forecast that it names does not rule its candidate out")
         elif event:
-            unsettled.append(f"{pruned.event.place}: not settled: the forecast that it names is absent")
+            unsettled.append(f"{pruned.event.place}: could not be checked: the forecast that it names is absent")
     return wrong, unsettled

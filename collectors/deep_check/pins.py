@@ -27,9 +27,11 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
             wrong = ["its kept bytes are not those of what it pins"]
         problems += [f"{place}: {problem}" for problem in wrong]
         if body.files:
-            unsettled.append(f"{place}: not settled: the files of {body.name} are not kept, nor what a hub said of it")
+            unsettled.append(
+                f"{place}: could not be checked: the files of {body.name} are not kept, nor what a hub said of it"
+            )
         elif data is None or (body.index and index is None):
-            unsettled.append(f"{place}: not settled: the exact bytes of {body.label} are not kept")
+            unsettled.append(f"{place}: could not be checked: the exact bytes of {body.label} are not kept")
     return problems, unsettled
 
 

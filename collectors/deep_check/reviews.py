@@ -17,7 +17,7 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
                 needed[each.file.object] = max(needed[each.file.object], each.line or 0, each.last_line or 0)
         for ref, line in needed.items():
             if problem := folder.object_problem(ref):
-                unsettled.append(f"{review.event.place}: not settled: {problem}")
+                unsettled.append(f"{review.event.place}: could not be checked: {problem}")
                 continue
             with folder.open_object(ref) as stream:
                 try:

@@ -199,7 +199,7 @@ def erasing(writer: Writer) -> Iterator[None]:
             yield
     except OSError as error:
         raise UncertainError(
-            f"the tombstone is committed, but the erasing failed ({storage_error(error)}): run `evidence redact` again"
+            f"the redaction is recorded, but the erasing failed ({storage_error(error)}): run `evidence redact` again"
         ) from error
 
 

@@ -48,10 +48,10 @@ def warnings(plan: Plan) -> Iterator[str]:
     for name, gate in plan.gates.items():
         own = [each.text for each in gate.comparisons if not any(map(plan.rests_on_a_baseline, each.facts))]
         if own and not all(plan.binds(gate, each) for each in plan.candidates):
-            yield f"gates.{name} does not bind the baseline; to hold that to {own[0]} too, give it a gate of its own"
+            yield f"gates.{name} does not apply to the baseline; to hold that to {own[0]} too, give it a separate gate"
     for role in plan.drift_probes if plan.baselines else ():
         if not any(plan.role_of(fact) == role and plan.is_drift(fact) for gate in binding for fact in gate.facts):
-            yield f"no binding gate reads the drift of {role}, so a candidate could be qualified whatever it answers"
+            yield f"no required gate reads the drift of {role}, so a candidate could be qualified whatever it answers"
     for name, gate in plan.gates.items():
         compared = (each for each in gate.comparisons if any(map(plan.of_the_baseline, each.facts)))
         if gate.runs < RUNS_FOR_A_BOUND and any(each.is_ordering for each in compared):

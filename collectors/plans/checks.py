@@ -47,10 +47,10 @@ def warnings(loaded: PlanFile) -> Iterator[str]:
     yield from sample_sizes.warnings(plan, loaded.inputs)
     yield from baselines.warnings(plan)
     if "engine.outcome" not in plan.binding_facts:
-        yield "no binding gate requires engine.outcome == 'ready', so a server that crashed could be qualified"
+        yield "no required gate requires engine.outcome == 'ready', so a server that crashed could be qualified"
     for name, probe in plan.probes.items():
         if isinstance(probe, Task) and name not in map(plan.role_of, plan.binding_facts):
-            yield f"no binding gate reads the task {name}, so a candidate could be qualified while its row fails"
+            yield f"no required gate reads the task {name}, so a candidate could be qualified while its row fails"
     for name, candidate in plan.candidates.items():
         command = server_options(candidate)
         words = [word for server in possible_servers(candidate) for word in server.words]

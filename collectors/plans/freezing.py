@@ -73,7 +73,7 @@ def _freeze(writer: Writer, loaded: PlanFile) -> Frozen:
             return Frozen(latest.id, body, latest.body, changed=False, warnings=warnings)
         if rivals or any(map(history.has_runs, revisions)):
             commit.require(
-                "approver", "settle a plan's rival revisions" if rivals else "amend a plan that has evidence"
+                "approver", "settle a plan's conflicting revisions" if rivals else "amend a plan that has evidence"
             )
         event = _add(commit, body, loaded.version, [*rivals, *revisions[-1:]])
         return Frozen(event, body, latest.body if latest else None, changed=True, warnings=warnings)

@@ -40,7 +40,7 @@ def _of_a_comparison(plan: Plan, comparison: Comparison, patterns: list[str]) ->
     if (other := comparison.right.fact) and other[0].isdigit() and fact_problem(other, patterns) and "-" not in other:
         yield f"{other} is no number and no fact; if it is text, put it in quotes"
     if all(map(plan.of_the_baseline, comparison.facts)):
-        yield f"{comparison.text} reads nothing of the candidate; a gate without `baseline.` binds the baseline too"
+        yield f"{comparison.text} reads nothing of the candidate; a gate without `baseline.` applies to both sides"
     for fact in comparison.facts:
         theirs = plan.of_the_baseline(fact)
         if plan.is_drift(fact) and fact.endswith(f".{REFUSED}"):

@@ -38,7 +38,7 @@ def _of_a_load_probe(plan: Plan, name: str, probe: Load) -> Iterator[str]:
     read = (fact for fact in plan.binding_facts if plan.role_of(fact) == name)
     if not any(f".{load.CAPACITY}." in fact or fact.endswith(("slo", "goodput_per_s")) for fact in read):
         example = f"{name}.{load.CAPACITY}.{probe.axis} >= {load.spell_level(probe.levels[0])}"
-        yield f'no binding gate reads its slo, so a miss could still be qualified; require "{example}" or more'
+        yield f'no required gate reads its slo, so a miss could still be qualified; require "{example}" or more'
 
 
 def _of_a_limit(limit: Limit, role: str, probe: Probe, files: Mapping[str, bytes]) -> Iterator[str]:

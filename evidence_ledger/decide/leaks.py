@@ -145,7 +145,7 @@ def _offer_masking(ledger: Handle, preview: Preview, asked: leak_erasing.Request
     except InputError:  # then it is no choice
         return
     stopped, still = stopped_passing(preview.changes), stopped_passing(preview.foresee(masked.rehearsal)[0])
-    if kept := listed({name: [g for g in gates if g not in still.get(name, ())] for name, gates in stopped.items()}):
+    for kept in listed({name: [g for g in gates if g not in still.get(name, ())] for name, gates in stopped.items()}):
         ledger.notify(
             f"--mask stores each file again with the text masked, and these then keep passing: {kept}", "note"
         )

@@ -9,6 +9,7 @@ from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Outcome, Output
 from evidence_ledger.base.public_text import public_reason
 from ledger.errors import InputError
+from ledger.plan.differences import packed
 from ledger.verify.old_copy import Known
 from ledger.wording import count, first_few, short
 from projections.documents.consequences import Consequence, consequences
@@ -106,10 +107,10 @@ class Preview:
 
     def tell(self) -> None:
         foreseen, notify = self.foreseen, self._ledger.notify
-        if any(self._gates.values()):
-            notify(listed(self._gates), "resting on it")
-        if stopped := stopped_passing(self.changes):
-            notify(listed(stopped), "will stop passing")
+        for line in listed(self._gates):
+            notify(line, "resting on it")
+        for line in listed(stopped_passing(self.changes)):
+            notify(line, "will stop passing")
         told = [f"{label} {words}" for label, change in self.changes.items() for words in _effects(change)]
         told += [
             f"no candidate that is added to the plan {plan} can qualify; put new recipes in a plan of another name"
@@ -120,7 +121,7 @@ class Preview:
             notify(line, "afterwards")
         for event, facts in foreseen.lost.items():
             notify(
-                f"the cleaned copy does not repeat {', '.join(facts)}, so these pass nothing; "
+                f"the cleaned copy does not repeat {', '.join(facts)}, so these cannot pass a gate; "
                 f"event {short(event)} still holds them"
             )
         for ref, what in foreseen.target.copies_left.items():
@@ -191,8 +192,9 @@ def _effects(change: Consequence) -> Iterator[str]:
             yield "can never qualify, whatever is run or retracted"
 
 
-def listed(gates: dict[str, list[str]]) -> str:
-    return ", ".join(f"{label} ({', '.join(names)})" for label, names in gates.items() if names)
+def listed(gates: dict[str, list[str]]) -> list[str]:
+    """In lines of a length that can be read."""
+    return packed((f"{label} ({', '.join(names)})" for label, names in gates.items() if names), ", ", 240)
 
 
 def _in_words(target: redacting.RedactionTarget) -> str:

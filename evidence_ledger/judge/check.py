@@ -110,7 +110,9 @@ def check(ledger: Handle, label: str, url: str | None, log: Path | None, api_key
     alike = [*twins(history, assessment, compared, has_log=log is not None)]
     seen.twins = [twin.words for twin in alike]
     if doubtful := [twin.words for twin in alike if twin.is_a_doubt]:
-        seen.doubts.append(f"nothing that shows tells it from {first_few(doubtful, _TWINS_IN_A_HEADLINE)}")
+        seen.doubts.append(
+            f"nothing that the server shows tells it apart from {first_few(doubtful, _TWINS_IN_A_HEADLINE)}"
+        )
     return _output(entry, assessment.verdict, found, seen, has_log=log is not None)
 
 

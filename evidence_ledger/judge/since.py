@@ -21,7 +21,8 @@ from ledger.tlog.checkpoint_file import read_kept_pins
 from ledger.verify.as_of import as_of, is_within
 from ledger.verify.full_scan import full_scan
 from ledger.verify.verification import pinned_heads
-from ledger.wording import count, first_few, short
+from ledger.wording import count, first_few, mode_in_words, short
+from projections.documents import change_words
 from projections.documents.amendments import amendments
 from projections.judge.verdicts import Verdict, assess, ids_needed
 
@@ -160,13 +161,11 @@ def _change(history: History, event: Event, names: Mapping[str, str]) -> Change:
     match event.body:
         case PlanFrozen(plan=plan):
             found = amendments(history, plan.name) if plan.name in history.plans else []
-            changes = [
-                f"{c.name} {c.in_words()}" for each in found if each.revision.id == event.id for c in each.changes
-            ]
+            changes = change_words.lines(c for each in found if each.revision.id == event.id for c in each.changes)
             what = "amendment" if changes else what
             text = f"{plan.name}: {'; '.join(changes) or count(len(plan.candidates), 'candidate')}"
         case RunStarted(mode=mode):
-            text = f"run {short(event.id)}, {mode}"
+            text = f"run {short(event.id)}, {mode_in_words(mode)}"
         case WriterAdded(key=key, role=role):
             text = f"{trust.label(key.partition('+')[0])}, as {role}"
         case LogClosed(log=origin, size=size, reason=reason):
@@ -178,7 +177,7 @@ def _change(history: History, event: Event, names: Mapping[str, str]) -> Change:
     if event.subjects and not isinstance(event.body, PlanFrozen):
         text = f"{first_few([names.get(each, short(each)) for each in event.subjects], 3)}: {text}"
     if objection := trust.objection(event):
-        text += f"; it counts for nothing: {objection}"
+        text += f"; it is ignored: {objection}"
     return Change(
         event=event.id,
         kind=event.kind,

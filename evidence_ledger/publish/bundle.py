@@ -16,6 +16,7 @@ from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.event import Event
+from ledger.state.baselines import with_baselines
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from ledger.state.siblings import in_words, siblings
@@ -60,7 +61,8 @@ def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run:
     for kind, values in found.items():
         if values:
             ledger.notify(first_few(values, _SHOWN), f"{kind} in it")
-    if left_out := siblings(scanned.history, {entry.candidate.id for entry in held.entries.values()}):
+    chosen = (entry.candidate.id for entry in held.entries.values())
+    if left_out := siblings(scanned.history, with_baselines(scanned.history, chosen)):
         ledger.notify(f"the bundle shows that it leaves out {in_words(left_out)}", "note")
     made = bundling.bundle(writer, candidates, _further, out) if writer and out else None
     return BundleOutput(

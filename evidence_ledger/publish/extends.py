@@ -34,7 +34,7 @@ def consistent(so_far: Answer, others: Sequence[Path], folder: LedgerFolder, sca
 def _compare(other: Path, folder: LedgerFolder, scanned: FullScan) -> tuple[list[str], int]:
     """What was lost, and how many events the other has."""
     if not other.exists():
-        raise InputError(f"{other} does not exist: give an earlier copy of the ledger, a bundle or a pin file")
+        raise InputError(f"{other} does not exist: give an earlier copy of the ledger, a bundle or a checkpoint file")
     if other.is_dir() or zipfile.is_zipfile(other):
         copy = EarlierCopy.open(other, folder)
         if copy.folder.path.samefile(folder.path):

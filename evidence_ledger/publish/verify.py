@@ -130,7 +130,7 @@ def _pinned(ledger: Handle, pin: Path) -> dict[str, bytes]:
 
     check_pin(ledger, pin)
     if ends_in_conflict(pin):
-        raise InputError(f"{pin} has a git conflict: verify with each side's pin in turn, and keep the last")
+        raise InputError(f"{pin} has a git conflict: verify with each side's file in turn, and keep the last")
     return checkpoint_file.read_pins(pin)
 
 

@@ -82,7 +82,7 @@ def _standing(file: Attestation, signer: ListedLog) -> Answer:
     if not (own := file.heads.get(signer.key.name)):
         return Answer("no", [f"it is signed {by}, whose log is not among those that it names"])
     if closing and (is_within(closing, file.heads) or own.size > (signer.counted or 0)):
-        return Answer("no", [f"it is signed {by}, past the closing of that log"])
+        return Answer("no", [f"it is signed {by}, after that log was closed"])
     if closing and closing.log != signer.key.name:
         why = "whose key has been revoked. Nothing shows that it was signed before that: ask for a new attestation"
         return Answer("inconclusive", [f"it is signed {by}, {why}"])

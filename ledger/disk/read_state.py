@@ -101,10 +101,12 @@ def _note_absence(found: LedgerState, listing: ListedLog) -> None:
 
 def _note_if_unseen(found: LedgerState, origin: str, closing: Event, shown: Event) -> None:
     if isinstance(closing.body, LogClosed) and not closing.body.head:
-        told = f"{origin[:12]} was closed unseen, so a failure in it would not show: {closing.body.reason}"
+        told = (
+            f"{origin[:12]} was closed with no copy at hand, so a failure in it would not show: {closing.body.reason}"
+        )
         found.unseen.append(Gap(shown, told))
     if isinstance(closing.body, OwnerRecovered) and closing.body.log == origin and origin not in closing.body.logs:
-        told = f"{origin[:12]} was an owner's, and a recovery closed it unseen, so a failure in it would not show"
+        told = f"{origin[:12]} was an owner's, and a recovery closed it with no copy at hand, so no failure would show"
         found.unseen.append(Gap(shown, told))
 
 
@@ -153,6 +155,6 @@ def _unread(folder: LedgerFolder, found: LedgerState) -> Iterator[str]:
         if origin in found.scans or not (log := folder.log(origin)).is_there():
             continue
         if log.has_checkpoint() or not (found.trust.delegators or origin in found.trust.logs):
-            yield f"logs/{origin}: the owner has not listed this log, so its events count for nothing"
+            yield f"logs/{origin}: the owner has not listed this log, so its events are ignored"
         else:
-            yield f"logs/{origin}: it has no checkpoint, so its events count for nothing: get that from its writer"
+            yield f"logs/{origin}: it has no checkpoint, so its events are ignored: get that from its writer"

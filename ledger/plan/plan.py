@@ -179,7 +179,7 @@ class Plan(Model):
         if IDENTITY in self.gates:
             raise ValueError(f"gates.{IDENTITY}: that gate is built in; choose another name")
         if all(gate.advisory for gate in self.gates.values()):
-            raise ValueError("gates: there is no binding gate; add a [gates.NAME] table that is not advisory")
+            raise ValueError("gates: there is no required gate; add a [gates.NAME] table that is not advisory")
         for name, gate in self.gates.items():
             for earlier in gate.after:
                 if earlier not in (known := [IDENTITY, *self.gates]):

@@ -19,15 +19,17 @@ class Blocked(Enum):
     BODY_ABSENT = "the body of a {kind} event is absent"
     NEWER_RELEASE = "a {kind} event is of a kind or version that this release does not know: " + UPGRADE
     NEWER_PLAN = "a run is under a plan that a newer release wrote: " + UPGRADE
-    PLAN_ABSENT = "a run names a plan that is not to be had, or that lacks its candidate"
+    PLAN_ABSENT = "a run names a plan that this ledger does not have, or that lacks its candidate"
     RUN_ABSENT = "a {kind} event names a run that is not one of its candidate's"
-    RIVAL_REVISIONS = "the plan {detail} has rival revisions, until an approver freezes it again"
-    AMENDED_REVISION_ABSENT = "the plan {detail} amends a revision that is not to be had"
-    LATE_FAILURE = "run {detail} has a failure past its log's closing, and is not retracted"
+    RIVAL_REVISIONS = "the plan {detail} has conflicting revisions: an approver must freeze it again"
+    AMENDED_REVISION_ABSENT = "the plan {detail} amends a revision that this ledger does not have"
+    LATE_FAILURE = (
+        "run {detail} has a failure that was recorded after its writer's log was closed, and is not retracted"
+    )
     JOB_UNFINISHED = "the job of run {run} has not completed it{detail}"
 
     NOT_THE_RUNS_OWN = _NO_PLACE + "only the run's own writer can continue it, and finish it once"
-    RIVAL_FACTS = _NO_PLACE + "it is a rival account of the run's {detail}"
+    RIVAL_FACTS = _NO_PLACE + "it conflicts with another reading of the run's {detail}"
     SUPERSEDED_FACTS_ABSENT = _NO_PLACE + "it replaces facts of the run's {detail} that the ledger lacks"
     ADDS_TO_LIVE_RUN = _NO_PLACE + "it adds to a live run from outside it"
     TAKES_BACK = _NO_PLACE + "it takes back what the run had already shown"

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ledger.events.bodies.runs import RunStarted
+from ledger.state.baselines import with_baselines
 from ledger.state.history import History
 from ledger.wording import count, first_few
 
@@ -21,18 +22,20 @@ class Sibling(NamedTuple):
 
 
 def siblings(history: History, held: Collection[str] | None = None) -> list[Sibling]:
-    """Beside the candidates with these ids. By default those of the bundle, so that a whole ledger has none.
+    """Beside the candidates with these ids. By default the bundle's and their baselines, so a whole ledger has none.
 
     `history` must have the events about each sibling's `ids`, with or without their bodies.
     """
-    is_held = history.holds if held is None else held.__contains__
+    if held is None:
+        ids = (each for revision in history.revisions.values() for each in revision.body.plan.candidate_ids)
+        held = with_baselines(history, filter(history.holds, ids))
     starts = {run.id: run.started.event for run in history.runs.values()}
     starts |= {doubt.event.id: doubt.event for doubt in history.doubts() if doubt.event.kind == RunStarted.kind}
     runs = Counter(subject for event in starts.values() for subject in event.subjects)
     found = []
     for plan, revisions in sorted(history.plans.items()):
         present = revisions[-1].body.plan.candidates
-        left_out = {name: set[str]() for name, candidate in present.items() if not is_held(candidate.id)}
+        left_out = {name: set[str]() for name, candidate in present.items() if candidate.id not in held}
         if 0 < len(left_out) < len(present):
             for entry in (entry for entry in history.latest_entries(plan) if entry.name in left_out):
                 left_out[entry.name].add(entry.candidate.id)

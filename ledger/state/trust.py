@@ -260,7 +260,7 @@ class Trust:
     def objection(self, event: Event) -> str | None:
         """Why an event of a listed log counts for nothing."""
         if self.is_late(event):
-            return "it lies past its log's closing"
+            return "it was written after its writer's log was closed"
         if not self.oversteps(event):
             return None
         if self.logs[event.log].only_for:

@@ -65,7 +65,7 @@ class Copy:
         yield from (gap.problem for gap, claim in self.state.contests if is_new(gap.event) or is_new(claim))
         for event in (event for log in self.logs.values() for event in log.events if is_new(event)):
             if event.content is None and event.id not in erased.bodies:
-                yield f"{event.place}: the body is absent, and no tombstone accounts for it"
+                yield f"{event.place}: the body is absent, and no redaction accounts for it"
             if event.log in trust.logs and trust.oversteps(event):
                 yield f"{event.place}: {trust.objection(event)}"
 

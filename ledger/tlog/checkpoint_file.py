@@ -22,7 +22,7 @@ def read_pins(path: Path) -> dict[str, bytes]:
         text = stream.read(MOST_CHARACTERS + 1)
     if len(text) > MOST_CHARACTERS:
         raise InputError(
-            f"{path} is not a pin file: it is larger than the limit of {MOST_CHARACTERS // limits.MIB} MiB"
+            f"{path} is not a checkpoint file: it is larger than the limit of {MOST_CHARACTERS // limits.MIB} MiB"
         )
     # As an editor or a CI variable leaves it. A whole signature ends in "=", so one that is cut off stays malformed.
     text = "\n".join(map(str.rstrip, text.strip().split("\n")))
@@ -31,7 +31,9 @@ def read_pins(path: Path) -> dict[str, bytes]:
     while at < len(text) or not pins:
         match = _NOTE.match(text, at)
         if not match or match[1] in pins:
-            raise InputError(f"{path} is not a pin file: give one that `verify --pin` wrote, or a name not yet in use")
+            raise InputError(
+                f"{path} is not a checkpoint file: give one that `verify --pin` wrote, or a name not yet in use"
+            )
         pins[match[1]], at = match[0].encode(), match.end()
     return pins
 
@@ -45,11 +47,13 @@ def write_pins(path: Path, checkpoints: Iterable[Checkpoint]) -> None:
 def read_kept_pins(path: Path, founder: str) -> dict[str, bytes]:
     """For a file that is only read. It must exist, and be of the ledger whose first log is `founder`."""
     if not path.is_file():
-        raise InputError(f"there is no pin file {path}: `evidence verify --pin FILE` writes one")
+        raise InputError(f"there is no checkpoint file {path}: `evidence verify --pin FILE` writes one")
     try:
         pins = read_pins(path)
     except InputError:
-        raise InputError(f"{path} is empty, damaged or no pin file: give one that `verify --pin` wrote") from None
+        raise InputError(
+            f"{path} is empty, damaged or no checkpoint file: give one that `verify --pin` wrote"
+        ) from None
     if founder not in pins:
-        raise InputError(f"{path} is another ledger's pin file, as it lacks the founder's log, {founder}")
+        raise InputError(f"{path} is another ledger's checkpoint file, as it lacks the founder's log, {founder}")
     return pins

@@ -37,9 +37,7 @@ _PROOF = re.compile(
 def prove(scanned: FullScan, target: Event) -> str:
     trust = scanned.state.trust
     if objection := trust.objection(target):
-        raise InputError(
-            f"event {short(target.id)} counts for nothing, and a proof would suggest otherwise: {objection}"
-        )
+        raise InputError(f"event {short(target.id)} is ignored, and a proof would suggest otherwise: {objection}")
     # The founding, each change of owner, and what lists the event's log. The verifier replays them in this order.
     owners, lineage = [trust.logs[key.name] for key in trust.owners], _lineage(trust.logs[target.log])
     links = [owners[0].listed_by, lineage[0].listed_by, *(each.listed_by for each in owners if each.is_recovery)]
@@ -124,7 +122,7 @@ def _replay(text: str) -> tuple[Event, Trust]:
         trust.admit_submitted(included)
     target = _included(text, trust)
     if objection := trust.objection(target):
-        raise ValueError(f"its event counts for nothing: {objection}")
+        raise ValueError(f"its event is ignored: {objection}")
     return target, trust
 
 

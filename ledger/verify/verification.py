@@ -25,7 +25,7 @@ from ledger.state.run import Run
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.verify import stray_objects
 from ledger.verify.full_scan import FullScan, full_scan
-from ledger.wording import short
+from ledger.wording import first_few, short
 
 QUESTIONS = ("authentic", "objects", "trusted", "consistent", "complete", "supported")
 
@@ -133,7 +133,7 @@ def _lacking(scanned: FullScan) -> list[str]:
     return [
         *(gap.problem for gap in found.gaps),
         *(
-            f"{event.place}: the body is absent, and no tombstone accounts for it"
+            f"{event.place}: the body is absent, and no redaction accounts for it"
             for event in bodiless
             if not (event.id in found.erased_events and event.is_erasable) and not found.trust.is_idle(event)
         ),
@@ -142,8 +142,8 @@ def _lacking(scanned: FullScan) -> list[str]:
 
 def _extent(scanned: FullScan) -> str:
     if not (bundle := scanned.state.bundle):
-        return "every listed log is there, and every event has its body or a tombstone"
-    names = ", ".join(scanned.history.entries())
+        return "every listed log is there, and every event has its body or a redaction on record"
+    names = first_few([*scanned.history.entries()], 8)
     return f"for {names} only, as of the logs that {bundle.event.log} signed for at {bundle.event.time}"
 
 
@@ -152,16 +152,18 @@ def pinned_heads(found: LedgerState, pins: Mapping[str, bytes]) -> tuple[dict[st
     heads, problems = {}, []
     for origin, note in pins.items():
         if origin not in found.trust.logs:
-            problems.append(f"logs/{origin}: it was pinned, and has been removed or is not a log of this ledger")
+            problems.append(
+                f"logs/{origin}: the checkpoint file has it, and it has been removed or is not a log of this ledger"
+            )
             continue
         try:
             pinned = Checkpoint.open(note, found.trust.logs[origin].key)
             heads[origin] = Head(size=pinned.size, root=pinned.root.hex())
         except ValueError as error:
-            problems.append(f"logs/{origin}: the pinned checkpoint is not this log's key's: {error}")
+            problems.append(f"logs/{origin}: the saved checkpoint is not signed by this log's key: {error}")
             continue
         if wrong := found.disagreement(origin, pinned.size, pinned.root):
-            problems.append(f"logs/{origin}: rolled back or rewritten since it was pinned: it {wrong}")
+            problems.append(f"logs/{origin}: rolled back or rewritten since the saved checkpoint: it {wrong}")
     return heads, problems
 
 
@@ -172,25 +174,25 @@ def _consistent(found: LedgerState, pins: Mapping[str, bytes] | None) -> Answer:
     if pins is None and not problems:
         return Answer("not_asked", ["--extends or --pin detects a ledger that was rolled back or rewritten"])
     if not pins and not problems:
-        return Answer("not_asked", [f"nothing was pinned yet; events past the pin: {past:,}"])
-    return Answer.unless(problems, f"each log extends its pinned checkpoint; events past the pin: {past:,}")
+        return Answer("not_asked", [f"there was no checkpoint file yet; events: {past:,}"])
+    return Answer.unless(problems, f"each event log extends its saved checkpoint; events since: {past:,}")
 
 
 def _notes(folder: LedgerFolder, scanned: FullScan) -> Iterator[str]:
     found = scanned.state
     for origin, each in scanned.logs.items():
         if (counted := found.trust.logs[origin].counted) is not None and counted < each.checkpoint.size:
-            yield f"logs/{origin}: events past its closing count for nothing: {each.checkpoint.size - counted:,}"
+            yield f"logs/{origin}: events that came after it was closed are ignored: {each.checkpoint.size - counted:,}"
     for event, reason in scanned.history.disregarded():
         if not found.trust.objection(event):
-            yield f"{event.place}: it counts for nothing: {reason}"
+            yield f"{event.place}: it is ignored: {reason}"
     yield from _claimed_twice(scanned.history)
     yield from stray_objects.remarks(folder, scanned)
     for kind in sorted({event.kind for event in scanned.events if event.is_newer}):
         yield f"this release cannot read some {kind} events, so whoever they concern cannot be qualified: {UPGRADE}"
     for event in scanned.events:
         if isinstance(event.body, Redacted) and found.trust.objection(event):
-            yield f"{event.place}: this tombstone counts for nothing: restore what it erased, or redact that again"
+            yield f"{event.place}: this redaction is ignored: restore what it erased, or redact that again"
     for ref in sorted(found.erased_objects, key=str):
         if folder.objects.path(ref.blake3).exists():
             yield f"{ref} was redacted and is still on disk; `evidence redact` erases it again"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ledger.events.bodies.runs import FactsObserved
 from ledger.plan.values import is_same
-from ledger.wording import spell
+from ledger.wording import first_few, spell
 from projections.check import arguments, cache, engine, plan
 from projections.check.sides import Printed, Row, Sides, sides_of
 from projections.judge.identity import models, server
@@ -59,7 +59,7 @@ def _of_the_log(sides: Sides) -> Iterator[str]:
     elif sides.present.unread is None and any(start.unread is not None for start in sides.qualified):
         yield "the log lacks the whole list of arguments: give it from its first line, with no line cut or wrapped"
     elif not sides.both_list_arguments and (doubt := of_another_setup(view).doubt):
-        yield f"it may be of another command, as the log and the recipe differ in {', '.join(doubt.names)}"
+        yield f"it may be of another command, as the log and the recipe differ in {first_few(doubt.names, 8)}"
 
 
 def _disagreements(sides: Sides) -> Iterator[str]:
@@ -100,7 +100,7 @@ def _too_little(sides: Sides, rows: Mapping[str, Row]) -> Iterator[str]:
         lacking if len(lacking) == len(_ESSENTIAL) else needed
     )
     if missed:
-        yield f"too little shows: {', '.join(missed)} could not be compared"
+        yield f"the server shows too little: {', '.join(missed)} could not be compared"
     then, now = sides.values("requested.revision")
     if sides.both_list_arguments and not is_compared("engine.revision") and (now[0] not in then if now else then):
         yield "its --revision is not as it qualified, and the logs do not show that both are one commit"

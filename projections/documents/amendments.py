@@ -1,6 +1,5 @@
 """What changed in a plan after evidence had arrived."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -29,12 +28,6 @@ class Change(NamedTuple):
 
     def stored(self) -> dict[str, JsonValue]:
         return {"key": self.name, "before": self.before, "after": self.after}
-
-    def in_words(self) -> str:
-        before, after = (json.dumps(value, ensure_ascii=False) for value in (self.before, self.after))
-        if self.before is None or self.after is None:
-            return f"added: {after}" if self.before is None else f"removed: {before}"
-        return f"{before} -> {after}"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ledger.plan.comparison import is_number
+from ledger.rounding import figure
 from ledger.state.run import Observed
 from projections.judge.run_view import RunView
 
@@ -26,7 +27,5 @@ def cannot_fail(view: RunView) -> Iterator[tuple[str, Observed]]:
                 gpus = view.fact("gpu.count")
                 most = most * (gpus.value if gpus and is_number(gpus.value) else 1) / 1024
             if limit.holds(most):
-                yield (
-                    f"gate {name}: {limit.text} cannot fail on this machine, which has {round(most, 2):,}",
-                    capacity,
-                )
+                shown = figure(most, limit.fact, filter(is_number, [limit.value]))
+                yield f"gate {name}: {limit.text} cannot fail on this machine, which has {shown}", capacity

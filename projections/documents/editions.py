@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from ledger.plan.comparison import same
 from ledger.pointers import pointer_to
+from ledger.rounding import is_rounding_of
 from projections.judge.rules import RULES_VERSION
 
 DOCUMENTS_VERSION = 3
@@ -135,9 +136,13 @@ def _same_state(place: str, earlier: Any, present: Any) -> bool:
 
 
 def _quotes_another_value(earlier: Any, present: Any) -> bool:
-    """A reason says what was observed, as in `engine.kv_cache_tokens is 5,760, needs >= 8,192`."""
+    """A reason says what was observed, as in `engine.kv_cache_tokens is 5,760, needs >= 8,192`. It may now round it."""
     old, new = (_QUOTED_VALUE.findall(each) if isinstance(each, str) else [] for each in (earlier, present))
-    return any(name in dict(new) and (name, value) not in new for name, value in old)
+    return any(
+        name in dict(new)
+        and not any(name == other and (shown == value or is_rounding_of(shown, value)) for other, shown in new)
+        for name, value in old
+    )
 
 
 def _was_not_observed(place: str, traces: Sequence[Any]) -> bool:

@@ -12,7 +12,7 @@ from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Task
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
-from ledger.wording import short
+from ledger.wording import mode_in_words, short
 from projections import privacy, reasons
 from projections.documents import model_files
 from projections.documents.amendments import amendments
@@ -215,7 +215,7 @@ def _coverage(history: History, assessment: verdicts.Assessment, views: Sequence
     failed = [name for name, gate in assessment.gates.items() if gate.state == "failed" and not gate.advisory]
     parts = [
         f"{assessment.entry.name} is {assessment.verdict}" + (f" by the gates {', '.join(failed)}" if failed else ""),
-        *(f"{view.run.mode} run {short(view.run.id)}" for view in views),
+        *(f"{mode_in_words(view.run.mode)} run {short(view.run.id)}" for view in views),
         *(
             f"run {short(view.run.id)} retracted: {r.body.reason}"
             for view in assessment.views

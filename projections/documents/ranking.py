@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ledger.events.event import Event
 from ledger.plan.expression import as_json
-from ledger.wording import count, first_few, rounded
+from ledger.rounding import figure
+from ledger.wording import count, first_few
 from projections import reasons
 from projections.judge import verdicts
 from projections.judge.ranking import Gap, Ranked, Ranking
@@ -44,9 +45,10 @@ def _choice(ranking: Ranking, gaps: Mapping[str, Gap | None], plan_size: int) ->
 
     objective, best = ranking.objective, ranking.best
     if best:
+        value = figure(best.value, objective.expression.text, ranking.values_besides(best.value))
         yield (
             f"{best.name} has the {'highest' if objective.maximize else 'lowest'} {objective.expression.text} "
-            f"of those that qualify: {rounded(best.value)}, over {count(len(best.values), 'run')}"
+            f"of those that qualify: {value}, over {count(len(best.values), 'run')}"
         )
     else:
         yield f"no candidate that may be promoted has a value for {objective.expression.text}"
@@ -58,7 +60,7 @@ def _choice(ranking: Ranking, gaps: Mapping[str, Gap | None], plan_size: int) ->
         how = f"by another benchmark than it, with other {facts}" if facts else "by the very same result"
         yield f"measured {how}: {first_few([*unlike], _NAMES_SHOWN)}"
     if unknown := [e for e in ranking.eligible if gaps[e.name] == "noise_unknown" and e.name not in unlike]:
-        yield f"noise is unknown against {names(unknown)}, as that takes 3 runs of each"
+        yield f"noise is unknown against {names(unknown)}, as that needs 3 runs of each"
     if best and (
         unranked := [each for each in ranking.ranked if each.assessment.verdict == "qualified" and each.why_none]
     ):
@@ -66,4 +68,4 @@ def _choice(ranking: Ranking, gaps: Mapping[str, Gap | None], plan_size: int) ->
     if still_open := [each for each in ranking.ranked if each.assessment.verdict == "incomplete"]:
         yield f"still incomplete: {names(still_open)}"
     if absent := plan_size - len(ranking.ranked):
-        yield f"this bundle leaves out {count(absent, 'other candidate')} of the plan"
+        yield f"not ranked in this bundle: {count(absent, 'other candidate')} of the plan"

@@ -65,6 +65,10 @@ class Ranking:
     def best(self) -> Ranked | None:
         return self.eligible[0] if self.eligible else None
 
+    def values_besides(self, value: Fraction | None) -> list[Fraction]:
+        """Those from which a rounded figure must stay apart."""
+        return [each.value for each in self.ranked if each.value is not None and each.value != value]
+
     def unlike(self, other: Ranked) -> Reason | None:
         """Where it was not measured as the best one was."""
         best = self.eligible[0]

@@ -12,6 +12,7 @@ from ledger.plan.expression import Values
 from ledger.plan.load import CAPACITY, Caveat, level_name, level_of
 from ledger.plan.plan import Plan
 from ledger.plan.probes import Load
+from ledger.rounding import rounded
 from ledger.statistics import as_written, thresholds, trials_needed
 from ledger.wording import spell
 from projections.judge.reason_codes import Code, Reason
@@ -53,7 +54,9 @@ def why_undecided(plan: Plan, value: Values, comparison: Comparison, holds: bool
             return why
         is_bound = role in plan.probes and fact.endswith(".pass_rate_low")
         if is_bound and holds is False and might_hold(high := value(fact.removesuffix("low") + "high")):
-            return Reason(Code.RATE_UNDECIDED, (fact,), found=_brief(value(fact)), needed=_brief(high))
+            limits = [*filter(is_number, [comparison.right.constant])]
+            found, needed = (rounded(each if is_number(each) else None, fact, limits) for each in (value(fact), high))
+            return Reason(Code.RATE_UNDECIDED, (fact,), found=found, needed=needed)
     return None
 
 
@@ -153,7 +156,3 @@ def _of_the_capacity(
 def _might_hold(comparison: Comparison, value: Values, fact: str, instead: JsonValue) -> bool:
     """If the fact had another value. None stands for any."""
     return instead is None or comparison.holds(lambda name: instead if name == fact else value(name)) is not False
-
-
-def _brief(rate: JsonValue) -> str:
-    return f"{rate:.4g}" if is_number(rate) else "?"

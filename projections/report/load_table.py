@@ -1,9 +1,12 @@
 """A load curve in words and columns. A live run, `gates` and `explain` share it."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ledger.plan.comparison import is_number
 from ledger.plan.load import Caveat, spell_level
+from ledger.rounding import figure, rounded
 from ledger.wording import count, spell
 from projections.documents.models.gates import Candidate, LoadCurve, LoadLevel
 
@@ -24,6 +27,26 @@ def curves_of(candidate: Candidate) -> Iterator[tuple[str, str, LoadCurve]]:
     return ((run.id, name, curve) for run in candidate.runs if not run.retracted for name, curve in run.load.items())
 
 
+class Latest(NamedTuple):
+    run: str
+    probe: str
+    curve: LoadCurve
+    earlier: list[str]
+    """What the probe showed in the runs before, each finding once."""
+
+
+def latest_curves(candidate: Candidate, leaving_out: Container[str] = ()) -> Iterator[Latest]:
+    """One table for each probe, however many runs there are."""
+    by_probe: dict[str, list[tuple[str, LoadCurve]]] = {}
+    for run, probe, curve in curves_of(candidate):
+        if curve.levels and run not in leaving_out:
+            by_probe.setdefault(probe, []).append((run, curve))
+    for probe, (*earlier, (run, curve)) in by_probe.items():
+        found = Counter(summary(each) if each.slo else "" for _, each in earlier)
+        said = [": ".join(filter(None, [count(times, "earlier run"), text])) for text, times in found.items()]
+        yield Latest(run, probe, curve, said)
+
+
 def summary(curve: LoadCurve) -> str:
     if not curve.slo:
         return "times in ms; no SLO was set"
@@ -34,12 +57,12 @@ def summary(curve: LoadCurve) -> str:
     return f"holds {curve.axis} {spell_level(curve.capacity)} with {slo}"
 
 
-def rows(axis: str, levels: Sequence[LoadLevel]) -> list[list[str]]:
+def rows(axis: str, levels: Sequence[LoadLevel], slo: Mapping[str, float] | None = None) -> list[list[str]]:
     """The header first. A column that no level fills is left out."""
     columns = {
         "streams" if axis == "concurrency" else axis: [spell_level(level.level) for level in levels],
-        "TTFT p50/95": [_figures(level, "ttft_ms.p50", "ttft_ms.p95") for level in levels],
-        "TPOT p50/95": [_figures(level, "tpot_ms.p50", "tpot_ms.p95") for level in levels],
+        "TTFT p50/95": [_figures(level, "ttft_ms.p50", "ttft_ms.p95", slo=slo) for level in levels],
+        "TPOT p50/95": [_figures(level, "tpot_ms.p50", "tpot_ms.p95", slo=slo) for level in levels],
         "req/s": [_figures(level, "requests_per_s") for level in levels],
         "tok/s": [_figures(level, "output_tokens_per_s") for level in levels],
         "J/tok": [_figures(level, "joules_per_token") for level in levels],
@@ -60,8 +83,8 @@ def notes(levels: Sequence[LoadLevel]) -> list[tuple[str, str]]:
     return [(label, text) for label, text in said if text]
 
 
-def in_one_line(level: LoadLevel) -> str:
-    titles, cells = (row[1:] for row in rows("level", [level]))
+def in_one_line(level: LoadLevel, slo: Mapping[str, float] | None = None) -> str:
+    titles, cells = (row[1:] for row in rows("level", [level], slo))
     units = ("" if "p50" not in title else " ms" for title in titles)
     figures = (
         f"{title} {cell}{unit}".removeprefix("SLO ") for title, cell, unit in zip(titles, cells, units, strict=True)
@@ -74,9 +97,9 @@ def _remarks(level: LoadLevel) -> Iterator[str]:
         return value if is_number(value := level.facts.get(name)) else 0
 
     if caveat := level.facts.get("caveat"):
-        delay = _rounded(max(number("client.lateness_ms.p99"), number("client.lag_ms.p99")))
-        use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {delay} ms behind)"
-        yield _CAVEATS.get(str(caveat), "in doubt") + (use if caveat == Caveat.CLIENT_LIMIT else "")
+        delay = figure(max(number("client.lateness_ms.p99"), number("client.lag_ms.p99")), "client.lag_ms")
+        use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {delay} behind)"
+        yield _CAVEATS.get(str(caveat), "not reliable") + (use if caveat == Caveat.CLIENT_LIMIT else "")
     if cause := level.facts.get("cause"):
         counts = {"failed": number("failed"), "failed in warm-up or cool-down": number("unmeasured_failed")}
         yield ", ".join(f"{amount:,} {words}" for words, amount in counts.items() if amount) + f" ({cause})"
@@ -93,12 +116,9 @@ def _within(level: LoadLevel) -> str:
     return f"{within:,}/{passed + failed:,}" if is_number(within) and is_number(passed) and is_number(failed) else ""
 
 
-def _figures(level: LoadLevel, *names: str) -> str:
+def _figures(level: LoadLevel, *names: str, slo: Mapping[str, float] | None = None) -> str:
     """Where no request passed, a latency would only repeat the time-out."""
     if not level.facts.get("passed"):
         return ""
-    return "/".join(_rounded(value) for name in names if is_number(value := level.facts.get(name)))
-
-
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    limits = [limit for key, limit in (slo or {}).items() if names[0].startswith(key)]
+    return "/".join(rounded(value, name, limits) for name in names if is_number(value := level.facts.get(name)))

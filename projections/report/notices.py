@@ -6,13 +6,12 @@ from typing import NamedTuple, TypeVar
 from ledger.pointers import pointer_to
 from ledger.state import siblings
 from ledger.state.history import NO_PLAN, NO_READABLE_PLAN
-from ledger.wording import count, short
+from ledger.wording import count, first_few, short
 from projections import reasons
-from projections.documents import amendments, timing
+from projections.documents import change_words, timing
 from projections.documents.models.gates import (
     Baseline,
     Candidate,
-    Change,
     CorrectedVerdict,
     Gate,
     Gates,
@@ -28,8 +27,8 @@ from projections.documents.models.gates import (
 from projections.documents.signers import signer_in_words
 from projections.judge.verdicts import Verdict
 
-UNTIL_RETRACTED = "which keeps the candidate from qualifying until it is retracted"
 LEFT_OUT = "left out"
+_NAMES_SHOWN = 6
 
 _Item = TypeVar("_Item")
 
@@ -59,10 +58,12 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
         yield _signed("retracted pruning" if pruning.retracted else "pruning", pruning_in_words(pruning), at, pruning)
     for redaction, at in _placed(candidate.redactions, f"{root}/redactions"):
         yield _signed("redaction", redaction.reason, at, redaction)
-    for doubt, at in _placed(candidate.doubts, f"{root}/doubts"):
-        yield Notice("doubt", doubt_in_words(doubt), at)
+    apart = blockers_apart(candidate)
+    for blocker, at in _placed(candidate.doubts, f"{root}/doubts"):
+        if blocker in apart:
+            yield Notice("blocker", blocker_in_words(blocker), at)
     for remark, at in _placed(candidate.disregarded, f"{root}/disregarded"):
-        yield Notice("disregarded", disregard_in_words(remark), at)
+        yield Notice("ignored", ignored_in_words(remark), at)
     for earlier, at in _placed(candidate.before_amendments, f"{root}/before_amendments"):
         if earlier.verdict != candidate.verdict:
             yield Notice("before amendment", earlier_verdict_in_words(earlier.verdict), at)
@@ -78,7 +79,7 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
         yield Notice("warning", text, f"{root}/runs/{place}/warnings")
     for run, at in _placed(candidate.runs, f"{root}/runs"):
         if not run.retracted:
-            yield from _of_run(run, at)
+            yield from _of_run(candidate, run, at)
             yield from of_timing(run, at)
 
 
@@ -100,8 +101,8 @@ def of_timing(run: Run, at: str = "") -> Iterator[Notice]:
 def of_plan(document: Gates, name: str) -> Iterator[Notice]:
     plan, root = document.plans[name], pointer_to("/plans", name)
     for amendment, at in _placed(plan.amendments, f"{root}/amendments"):
-        changes = (f"{change.key} {change_in_words(change)}" for change in amendment.changes)
-        yield _signed("amendment", "; ".join(changes), at, amendment)
+        for line in change_words.lines(amendment.changes) or [""]:
+            yield _signed("amendment", line, at, amendment)
     for other, at in _placed(plan.withdrawn, f"{root}/withdrawn"):
         yield Notice("withdrawal", _other(other), at)
     if plan.left_out:
@@ -126,13 +127,13 @@ def no_plan_in_words(document: Gates) -> str:
 def causes(document: Gates, label: str) -> list[tuple[str | None, str]]:
     """Why a candidate is not qualified: each cause with its gate, if it has one. Empty for one that is."""
     candidate = document.candidates[label]
-    binding = {name: gate for name, gate in candidate.gates.items() if not gate.advisory}
-    kinds = {"qualified": (), "pruned": ("pruning",)}.get(candidate.verdict, ("doubt", "unfinished run"))
+    required = {name: gate for name, gate in candidate.gates.items() if not gate.advisory}
+    kinds = {"qualified": (), "pruned": ("pruning",)}.get(candidate.verdict, ("blocker", "unfinished run"))
     state = {"rejected": "failed", "incomplete": "missing"}.get(candidate.verdict)
     if state == "missing" and not candidate.runs and not candidate.doubts:
         return [(None, "no run has been recorded")]
     return [
-        *((name, gate.reason) for name, gate in binding.items() if gate.state == state),
+        *((name, gate.reason) for name, gate in required.items() if gate.state == state),
         *((None, notice.text) for notice in of_candidate(document, label) if notice.kind in kinds),
     ]
 
@@ -143,7 +144,7 @@ def warnings(candidate: Candidate) -> dict[str, int]:
 
 
 def not_seen_in_words(names: Sequence[str]) -> str:
-    return f"never seen: {', '.join(names)}" if names else ""
+    return f"declared but never seen: {first_few(names, _NAMES_SHOWN)}" if names else ""
 
 
 def gate_title(name: str, gate: Gate) -> str:
@@ -160,12 +161,24 @@ def pruning_in_words(pruning: Pruning, retracted: str = "retracted") -> str:
     return f"{pruning.reason}; {retracted} by {signer(pruning.retraction)}: {pruning.retracted}"
 
 
-def doubt_in_words(doubt: Remark) -> str:
-    return f"{doubt.reason}; that keeps the candidate from qualifying"
+def blocker_in_words(blocker: Remark) -> str:
+    return f"{blocker.reason}; that keeps the candidate from qualifying"
 
 
-def disregard_in_words(remark: Remark) -> str:
-    return f"{remark.kind} counts for nothing: {remark.reason}"
+def blockers_apart(candidate: Candidate) -> list[Remark]:
+    """One that is about an unfinished run, as of a job, is told with that run instead."""
+    unfinished = {run.id for run in candidate.runs if run.status not in ("completed", "running") and not run.retracted}
+    return [each for each in candidate.doubts if each.event not in unfinished]
+
+
+def until_retracted(candidate: Candidate, run: Run) -> str:
+    """What follows the status of a run that was not completed."""
+    causes = [each.reason for each in candidate.doubts if each.event == run.id and run.status != "running"]
+    return "; ".join(["which keeps the candidate from qualifying until it is retracted", *causes])
+
+
+def ignored_in_words(remark: Remark) -> str:
+    return f"this {remark.kind} event is ignored: {remark.reason}"
 
 
 def earlier_verdict_in_words(verdict: Verdict) -> str:
@@ -176,15 +189,11 @@ def staleness_in_words(promotion: Promotion) -> str:
     if promotion.corrections:
         corrected = reasons.corrections_in_words(promotion.corrections)
         return f"the evidence is the same, but a rule was corrected: {corrected}"
-    return "the gate state has changed since"
+    return "the evidence or the plan has changed since"
 
 
 def correction_in_words(corrected: CorrectedVerdict) -> str:
     return f"version {corrected.rules} of the rules called it {corrected.verdict}; since then, {corrected.reason}"
-
-
-def change_in_words(change: Change) -> str:
-    return amendments.Change((), change.before, change.after).in_words()
 
 
 def standing_in_words(other: OtherCandidate, stale: str = "a stale promotion") -> str:
@@ -210,9 +219,10 @@ def _placed(items: Sequence[_Item], pointer: str) -> Iterator[tuple[_Item, str]]
     return ((item, pointer_to(pointer, place)) for place, item in enumerate(items))
 
 
-def _of_run(run: Run, at: str) -> Iterator[Notice]:
+def _of_run(candidate: Candidate, run: Run, at: str) -> Iterator[Notice]:
     if run.status != "completed":
-        yield Notice("unfinished run", f"run {short(run.id)} is {run.status}, {UNTIL_RETRACTED}", f"{at}/status")
+        text = f"run {short(run.id)} is {run.status}, {until_retracted(candidate, run)}"
+        yield Notice("unfinished run", text, f"{at}/status")
     for role, source in run.sources.items():
         if marks := " and ".join(_marks(role, source)):
             yield Notice("source", f"the {role} of run {short(run.id)} {marks}", f"{at}/sources/{role}")

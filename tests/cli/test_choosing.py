@@ -65,7 +65,10 @@ def test_a_part_of_a_plan_is_ranked_against_the_whole_and_a_bundle_says_what_it_
     campaign(workspace, FIELD)
     assert (status(workspace, "s*")["best"], len(status(workspace, "s*")["candidates"])) == ("best", 1)
     workspace.run("bundle", "slow", "--out", "slow.zip")
-    assert "leaves out 5 other candidates" in status(workspace, "--ledger", "slow.zip")["reason"]
+    assert (
+        "not ranked in this bundle: 5 other candidates of the plan"
+        in status(workspace, "--ledger", "slow.zip")["reason"]
+    )
 
 
 @pytest.mark.parametrize(

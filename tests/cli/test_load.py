@@ -88,8 +88,8 @@ def test_a_bad_load_probe_is_refused(workspace, keys, message):
         ({"slo": "{ tpot_ms = 5, share = 0.5 }"}, "however long it waits in the queue"),
         ({"concurrency": None, "rate": "[0.001]", "gates": WHOLE}, "its arrivals take 12,000 s or more"),
         ({"slo": SLO, "gates": CAPACITY.replace("2", "3")}, "holds only if 4 is met, since load does not list 3"),
-        ({"slo": SLO, "gates": WHOLE}, "no binding gate reads its slo"),
-        ({"slo": SLO, "gates": CAPACITY + "advisory = true"}, "no binding gate reads its slo"),
+        ({"slo": SLO, "gates": WHOLE}, "no required gate reads its slo"),
+        ({"slo": SLO, "gates": CAPACITY + "advisory = true"}, "no required gate reads its slo"),
         ({"slo": SLO, "gates": CAPACITY.replace("2", "5")}, "can never hold: the highest level of load is 4"),
         (
             {"slo": SLO, "concurrency": "{ search = [2, 9] }", "gates": CAPACITY + WHOLE.replace("load.", "load.c3.")},

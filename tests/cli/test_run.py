@@ -309,7 +309,7 @@ def test_a_harnesss_output_becomes_a_source_and_is_outdated_with_its_command(wor
     for change in (('"cp", ', '"cp", "-f", '), ("probes.load", "probes.other")):
         workspace.run("plan", live_plan(workspace, STARTED + harness.replace(*change)))
         workspace.run("reparse")
-        assert "takes a new run" in workspace.candidate()["gates"]["load"]["reason"]
+        assert "a new run is needed" in workspace.candidate()["gates"]["load"]["reason"]
 
 
 def test_a_changed_file_of_cases_is_an_amendment_that_outdates_the_probe(workspace):

@@ -161,7 +161,7 @@ def test_a_plan_a_key_or_collected_evidence_is_not_overwritten(judged, command):
         "backup": "a private key",
     }.items():
         told = refusal(judged, *writing(judged, command, place))
-        assert ("not a pin file" if command == "verify" else what) in told, place
+        assert ("not a checkpoint file" if command == "verify" else what) in told, place
 
 
 def test_a_document_does_not_replace_evidence_and_may_share_its_name(judged):

@@ -25,7 +25,7 @@ _WORTH_RETRYING = (408, 500, 502, 503, 504)
 # The first that fits. A protocol error may quote a header, and so a token: only the network's errors are repeated.
 _FAILURES = (
     (httpx.ProxyError, "the proxy does not let us through to {host}: check HTTPS_PROXY and its login"),
-    (httpx.ReadTimeout, "{host} fell silent ({kind}): try again"),
+    (httpx.ReadTimeout, "{host} stopped answering ({kind}): try again"),
     ((httpx.RemoteProtocolError, httpx.ReadError), "the answer of {host} was cut off ({kind}): try again"),
     (httpx.NetworkError, "cannot reach {host} ({error}): check the network, and try again"),
     ((httpx.HTTPError, httpx.InvalidURL), "cannot reach {host} ({kind}): check the network, and try again"),

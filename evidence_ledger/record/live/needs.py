@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from evidence_ledger.record.live.starts import Standing
 from ledger.plan.plan import Gate
 from ledger.state.run import PlannedCandidate
-from ledger.wording import count, short
+from ledger.wording import count, mode_in_words, short
 from projections import reasons
 from projections.judge.drift import TAKES_ANOTHER_RUN, recordings
 from projections.judge.gates import GateState
@@ -72,7 +72,7 @@ class Needs:
         if not candidate.is_live:
             return "it has no `command`, `image` or `url`"
         is_other = demanded not in (None, "attached" if candidate.url else "launched")
-        return f"the plan demands {demanded} runs" if is_other else None
+        return f"the plan demands {mode_in_words(str(demanded))} runs" if is_other else None
 
     def advice(self, evidence: str) -> Iterator[str]:
         """What to type where no start can help. `evidence` is the command, up to its verb."""

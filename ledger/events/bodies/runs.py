@@ -13,7 +13,7 @@ from ledger.model import Digest, Model, Name, Since
 from ledger.plan.figures import WITHOUT_DETAILS
 from ledger.plan.plan import Mode, Text
 from ledger.plan.sources import Scope
-from ledger.wording import short
+from ledger.wording import mode_in_words, short
 
 
 class RunStarted(AboutCandidate):
@@ -35,7 +35,7 @@ class RunStarted(AboutCandidate):
         return (self.plan,)
 
     def summary(self) -> str:
-        return f"{self.mode}{' by a job' if self.job else ''}, candidate {short(self.candidate)}"
+        return f"{mode_in_words(self.mode)}{' by a job' if self.job else ''}, candidate {short(self.candidate)}"
 
 
 class AboutRun(AboutCandidate):

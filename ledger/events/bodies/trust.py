@@ -9,7 +9,7 @@ from ledger.events.bodies.base import EVERYONE, Body, File, Head, ObjectRef
 from ledger.model import Digest, Model
 from ledger.plan.plan import Text
 from ledger.tlog.note import VerifierKey
-from ledger.wording import short
+from ledger.wording import first_few, short
 
 ORIGIN_PATTERN = "log-[0-9a-f]{32}"
 
@@ -185,7 +185,7 @@ class BundleMade(SignsHeads):
     candidates: list[Digest]
 
     def summary(self) -> str:
-        return ", ".join(short(candidate) for candidate in self.candidates)
+        return first_few([*map(short, self.candidates)], 8)
 
 
 class Redacted(AdminEvent):

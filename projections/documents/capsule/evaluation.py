@@ -24,7 +24,7 @@ _LIMITS = (
     "Every digest of the harness, the benchmark and the judge is that of the plan, which defines the probes and gates.",
 )
 _ASSERTED = (
-    "An asserted run is a set of files that someone brought. Nobody here saw it happen, "
+    "A collected run is a set of files that someone brought. Nobody here saw it happen, "
     "and its times are those at which the files were recorded."
 )
 

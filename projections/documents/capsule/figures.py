@@ -7,7 +7,7 @@ from ledger.plan.comparison import is_number
 from ledger.plan.load import CAPACITY, level_name
 from ledger.plan.probes import Drift
 from ledger.state.run import Observed
-from ledger.wording import rounded
+from projections import versus_words
 from projections.documents.capsule.setup import Setup
 from projections.judge.trace import Traced
 
@@ -30,10 +30,10 @@ def against_baseline(setup: Setup) -> Iterator[tuple[str, Traced, str]]:
     for name, gate in setup.assessment.gates.items():
         for versus in gate.versus:
             said: dict[str, tuple[str, str]] = {"": (versus.outcome, "outcome")}
-            if versus.ratio:
-                said[".ratio"] = rounded(versus.ratio.median), f"ratio of {versus.own.facts[0]} to the baseline's"
+            if ratios := versus_words.ratios(versus):
+                said[".ratio"] = ratios[0], f"ratio of {versus.own.facts[0]} to the baseline's"
             if versus.bounds:
-                said[".bounds"] = " to ".join(map(rounded, versus.bounds)), "ratio"
+                said[".bounds"] = " to ".join(ratios[1:]), "ratio"
             said[".runs"] = f"{len(versus.own.counted)} against {len(versus.theirs.counted)}", "runs"
             stem = f"versus.{name}" + (f".{gate.versus.index(versus) + 1}" if gate.versus[1:] else "")
             for end, (value, unit) in said.items():

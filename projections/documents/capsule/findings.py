@@ -7,8 +7,9 @@ from typing import Any
 from ledger.plan.plan import IDENTITY
 from ledger.schemas.kingdom.parts import MOST_ITEMS
 from ledger.state.run import Observed
-from ledger.wording import short
+from ledger.wording import mode_in_words, short
 from projections import privacy, reasons
+from projections.documents import change_words
 from projections.documents.amendments import Change, amendments
 from projections.documents.capsule import figures
 from projections.documents.capsule.release import differing_files
@@ -108,7 +109,9 @@ def exclusions(setup: Setup) -> Iterator[Traced]:
     assessment, history, entry = setup.assessment, setup.history, setup.entry
     for run in assessment.retracted:
         if retraction := run.retracted:
-            yield Traced(f"Run {short(run.id)} ({run.mode}) was retracted: {retraction.body.reason}", run.events())
+            yield Traced(
+                f"Run {short(run.id)} ({mode_in_words(run.mode)}) was retracted: {retraction.body.reason}", run.events()
+            )
     for amendment in amendments(history, entry.plan.name):
         changes = "; ".join(map(_change, amendment.changes))
         events = [amendment.earlier.event, amendment.revision.event]
@@ -131,4 +134,4 @@ def exclusions(setup: Setup) -> Iterator[Traced]:
 
 def _change(change: Change) -> str:
     """Outside the gates, a value may be a command, an address or a prompt."""
-    return f"{change.name} {change.in_words()}" if change.key[0] == "gates" else change.name
+    return "; ".join(change_words.lines([change])) if change.key[0] == "gates" else change.name

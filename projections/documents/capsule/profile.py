@@ -6,7 +6,7 @@ from typing import Any
 from ledger.schemas.kingdom.parts import MOST_ITEMS, MOST_TEXTS
 from ledger.schemas.kingdom.profile import EXCLUDED, Profile
 from ledger.state.run import Observed
-from ledger.wording import short
+from ledger.wording import mode_in_words, short
 from projections.documents.capsule.engine import engine
 from projections.documents.capsule.evidence_list import EvidenceList
 from projections.documents.capsule.field_resolver import FieldResolver, combined
@@ -103,7 +103,8 @@ def _witnesses(setup: Setup) -> Traced:
     others = [view.run for view in setup.assessment.views if view.run.id not in speaking]
     text = "This is a declared profile: no run shows it in effect."
     if runs:
-        text = f"Observed values are from these runs: {', '.join(f'{short(run.id)} ({run.mode})' for run in runs)}."
+        named = (f"{short(run.id)} ({mode_in_words(run.mode)})" for run in runs)
+        text = f"Observed values are from these runs: {', '.join(named)}."
     if others:
         text = f"Runs set aside as retracted, or because their identity did not pass: {len(others)}. {text}"
     return Traced(text, [setup.plan, *(event for run in (*runs, *others) for event in run.events())])

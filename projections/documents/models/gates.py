@@ -245,7 +245,7 @@ class Candidate(Part):
     before_amendments: list[EarlierVerdict]
     earlier_rules: list[CorrectedVerdict] = []
     redactions: list[Redaction]
-    disregarded: list[Remark] = Field(description="Events that count for nothing.")
+    disregarded: list[Remark] = Field(description="Events that are ignored.")
     earlier_recipes: list[OtherCandidate] = Field(description="Other recipes that had this name in this plan.")
     other_plans: list[OtherCandidate] = Field(description="The same recipe in other plans.")
     baseline: Baseline | None = None

@@ -8,7 +8,8 @@ qualifying. A tie goes by the plan's order. A baseline that is incomplete comes 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from ledger.wording import first_few, rounded
+from ledger.rounding import figure
+from ledger.wording import first_few
 from projections.documents.models.packet import Action
 from projections.documents.packet.campaign import Campaign
 from projections.documents.packet.next_steps import Outlook
@@ -81,4 +82,5 @@ class BranchOrder:
         if outlook.forecast and outlook.step.action != "prune":
             yield f"its last forecast is {outlook.forecast.feasibility}"
         if self._ranking and outlook.step.action != "none" and (value := self._ranked[name].value) is not None:
-            yield f"{self._ranking.objective.expression.text} is {rounded(value)} so far"
+            objective = self._ranking.objective.expression.text
+            yield f"{objective} is {figure(value, objective, self._ranking.values_besides(value))} so far"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ledger import statistics
 from ledger.plan.comparison import Comparison
 from ledger.plan.plan import Gate, Plan
-from ledger.wording import count, first_few
+from ledger.wording import count, first_few, mode_in_words
 
 NEGATED = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<", "has": "lacks", "lacks": "has"}
 _BEYOND_NOISE = " by more than the noise"
@@ -30,10 +30,10 @@ def _success(plan: Plan) -> Iterator[str]:
     gates = "; ".join(f"{name}: {_met(plan, gate)}" for name, gate in _binding(plan).items())
     yield (
         f"A candidate qualifies when its runs are complete, are of the planned setup{shown}, "
-        f"and pass every binding gate ({gates})."
+        f"and pass every required gate ({gates})."
     )
     if plan.run_mode:
-        yield f"Only {plan.run_mode} runs pass."
+        yield f"Only {mode_in_words(plan.run_mode)} runs pass."
     if compared := [name for name, gate in _binding(plan).items() if plan.needs_baseline(gate)]:
         yield "Its baseline must be qualified too."
         yield f"A baseline that has none of its own is not held to {', '.join(compared)}."
@@ -47,7 +47,7 @@ def _failure(plan: Plan) -> Iterator[str]:
     gates = "; ".join(f"{name}: {_broken(plan, gate)}" for name, gate in _binding(plan).items())
     yield (
         "A candidate is rejected when a run contradicts its planned setup or another of its runs, "
-        f"or breaks a binding gate ({gates})."
+        f"or breaks a required gate ({gates})."
     )
     yield "Missing evidence rejects nothing and passes nothing."
     falling_back = defaultdict(list)

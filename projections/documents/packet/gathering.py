@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ledger import limits
 from ledger.state.run import PlannedCandidate
-from ledger.wording import count
+from ledger.wording import count, mode_in_words
 from projections.documents.models.packet import Action
 
 TOLD_BY_A_SERVER = {
@@ -66,7 +66,7 @@ def _amending(entry: PlannedCandidate, need: Need) -> str:
     if not entry.candidate.is_live and mode != "asserted":
         return "say in the plan how to start or reach it, so that a run can give what is lacking"
     if none := [fact for fact in need.facts if not _is_live(entry, fact) and not _is_brought(entry, fact)]:
-        return f"amend the plan, as no {f'{mode} run' if mode else 'run'} of it gives {none[0]}"
+        return f"amend the plan, as no {f'{mode_in_words(mode)} run' if mode else 'run'} of it gives {none[0]}"
     brought = next(fact for fact in need.facts if not _is_live(entry, fact))
     live = next(fact for fact in need.facts if not _is_brought(entry, fact))
     return f"amend the plan, as one run must give both {live}, which takes `run`, and {brought}, which takes `collect`"

@@ -111,7 +111,7 @@ class Outlook:
         if other := self._rollback:
             blocked = " and blocked" if other.blockers else ""
             do += f"; its rollback is {other.name}, which is {other.assessment.verdict}{blocked}"
-        return Step("none", f"it is rejected: {failed or 'a rival revision of the plan fails it'}", do)
+        return Step("none", f"it is rejected: {failed or 'a conflicting revision of the plan fails it'}", do)
 
     def _qualified(self) -> Step:
         target, ranking = self.target, self.campaign.ranking

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ledger.events.bodies.reviews import ReviewRecorded
 from ledger.schemas import workflow
 from ledger.state.run import Run
-from ledger.wording import short
+from ledger.wording import mode_in_words, short
 from projections.documents.packet import quoted_reviews, sections, setups
 from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
 from projections.documents.packet.sections import Sections
@@ -100,7 +100,8 @@ def _disposition(target: PacketTarget) -> Iterator[str]:
 
 def _tool(target: PacketTarget, run: Run, status: RunStatus) -> Traced:
     retracted = f", retracted: {run.retracted.body.reason}" if run.retracted else ""
-    said = f"{sections.command_of(run)}: {run.mode} run {short(run.id)} of {target.name}, {status}{retracted}"
+    named = f"{mode_in_words(run.mode)} run {short(run.id)}"
+    said = f"{sections.command_of(run)}: {named} of {target.name}, {status}{retracted}"
     return Traced(said, [target.assessment.entry.revision.event, *run.events()])
 
 

@@ -35,7 +35,7 @@ def test_an_honest_record_is_confirmed_and_no_token_id_is_published(workspace):
     first, second = objects(workspace)
     assert values(workspace, "other", "outputs.reference") == [first["sha256"]]
     assert 0 < values(workspace, "other", "outputs.top1_agreement")[0] < 0.97
-    assert "not settled: 0" in workspace.run("verify", "--deep").out
+    assert "could not be checked: 0" in workspace.run("verify", "--deep").out
 
     workspace.run("project", "--out", "out")
     workspace.run("report", "--out", "out/report.html")

@@ -178,7 +178,7 @@ def test_a_credential_is_masked_in_the_bytes_and_the_facts(workspace):
     assert token.encode() not in b"".join(files_under(workspace.ledger).values())
     assert projected(workspace, "old/packet.json")["request"] == "use [masked]"
     wrong, [unsettled] = support(workspace)
-    assert (wrong, "not settled" in unsettled) == ([], True)
+    assert (wrong, "could not be checked" in unsettled) == ([], True)
 
 
 @pytest.mark.parametrize(

@@ -215,7 +215,7 @@ def test_what_cannot_be_erased_is_named_and_is_no_success(leaked):
     (leaked.log_folder / "copy.orig").write_text(WORD)
     result = erase(leaked, secret=WORD, code=1)
     assert result.err.count("cannot be erased: ") == 5
-    assert result.out.startswith("Erased, behind 1 tombstone.\nThe text is still in 5 places:\n")
+    assert result.out.startswith("Erased, and recorded as 1 redaction.\nThe text is still in 5 places:\n")
     for words in ("writer.added", "bytes.redacted", "x.[masked] event", "[masked].orig: it is no", "copy.orig: it"):
         assert words in result.out
     leaked.run("verify")

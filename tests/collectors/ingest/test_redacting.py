@@ -50,7 +50,7 @@ def test_with_an_object_erased_its_passes_go_and_the_ledger_verifies(leaked):
     assert holding_the_marker(leaked) == []
     assert set(leaked.states().values()) == {"missing"}
     assert b'"reason": "a leak"' in projected(leaked)["trial/gates.json"]
-    assert f"{digest}: not settled: it was redacted" in leaked.run("verify", "--deep").out
+    assert f"{digest}: could not be checked: it was redacted" in leaked.run("verify", "--deep").out
     assert "cannot be shown" in leaked.run("explain", "a", "started").out
     assert "redacted already" in redact(leaked, digest).out
 

@@ -83,16 +83,16 @@ def test_a_pin_that_is_not_extended_is_said_loudly_and_a_wrong_one_refused(audit
     audited.collect(log=failed_log(1))
     audited.run("verify", "--pin", "seen.pin")
     shown = audited.run("status", "--ledger", old, "--since", "seen.pin", home=tmp_path / "auditor")
-    assert "DOES NOT EXTEND THE PIN" in shown.out and "does not extend seen.pin" in shown.err
+    assert "DOES NOT EXTEND THE CHECKPOINT FILE" in shown.out and "does not extend seen.pin" in shown.err
     assert "No verdict has changed" not in shown.out
 
     other = Workspace(tmp_path / "other")
     other.run("init")
     other.run("verify", "--pin", tmp_path / "foreign.pin")
     for pin, cause in {
-        "seen.pim": "no pin file",
+        "seen.pim": "no checkpoint file",
         tmp_path / "foreign.pin": "another ledger's",
-        ".": "no pin file",
+        ".": "no checkpoint file",
     }.items():
         assert cause in audited.refused("status", "--since", pin)
 

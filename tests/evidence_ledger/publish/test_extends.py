@@ -109,8 +109,8 @@ def test_an_absent_damaged_or_foreign_other_is_bad_input(qualified, tmp_path):
     qualified.run("verify", "--pin", "seen.pin")
     for path, cause in {
         "seen.pim": "does not exist",
-        qualified.write(""): "is empty, damaged or no pin file",
-        qualified.write((qualified.folder / "seen.pin").read_bytes()[:-9]): "is empty, damaged or no pin file",
+        qualified.write(""): "is empty, damaged or no checkpoint file",
+        qualified.write((qualified.folder / "seen.pin").read_bytes()[:-9]): "is empty, damaged or no checkpoint file",
         tmp_path / "foreign.pin": "another ledger's",
         other.ledger: "is another ledger",
         tmp_path / "empty": "there is no ledger",

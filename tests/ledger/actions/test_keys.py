@@ -101,10 +101,10 @@ def test_an_operators_own_retraction_counts_for_nothing_and_fails_verification(o
         operator.retract(run)
     merge(owner, operator)
     assert (owner.verdict(), owner.candidate()["retracted"]) == ("rejected", [])
-    assert "run.retracted counts for nothing: it takes the role approver" in owner.run("gates", code=1).out
+    assert "run.retracted is ignored: it takes the role approver" in owner.run("gates", code=1).out
     assert answers(owner.run("verify", "--json", code=1))["authentic"] == "no"
     owner.run("writer", "revoke", "operator", "--at", 8, "--reason", "overstepped")
-    assert "past its closing count for nothing: 1" in owner.run("verify").out
+    assert "past its closing are ignored: 1" in owner.run("verify").out
 
 
 def test_an_operator_cannot_lower_the_threshold_of_their_failure(owner):
@@ -141,7 +141,7 @@ def test_an_operator_may_amend_until_evidence_turns_out_to_exist(owner):
     owner.collect(**PASSING)
     merge(operator, owner)
     assert (operator.verdict(), len(operator.candidate()["runs"])) == ("rejected", 2)
-    assert "counts for nothing" in operator.run("verify", "--trust", owner.owner).out
+    assert "is ignored" in operator.run("verify", "--trust", owner.owner).out
 
 
 def test_an_operator_cannot_finish_anothers_run(owner):
@@ -186,8 +186,8 @@ def test_past_a_closing_a_pass_counts_for_nothing(owner):
     operator.collect(**PASSING)
     merge(owner, operator)
     assert (owner.verdict(), owner.candidate()["runs"]) == ("incomplete", [])
-    assert "run.started counts for nothing: it lies past its log's closing" in owner.run("gates", code=3).out
-    assert "past its closing count for nothing: 4" in owner.run("verify", "--deep").out
+    assert "run.started is ignored: it was written after its writer's log was closed" in owner.run("gates", code=3).out
+    assert "past its closing are ignored: 4" in owner.run("verify", "--deep").out
     merge(operator, owner)
     assert "has been closed" in operator.refused("append", stdin=NOTE)
 

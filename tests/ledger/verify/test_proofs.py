@@ -79,7 +79,7 @@ def test_an_event_beyond_its_role_has_no_proof(proven):
     with unscrupulous():
         proven.operator.retract(proven.failed)
     event = proven.operator.events("run.retracted")[0]["id"]
-    assert "counts for nothing" in proven.operator.refused("proof", event)
+    assert "is ignored" in proven.operator.refused("proof", event)
     with mock.patch.object(Trust, "objection", lambda trust, event: None):
         proven.operator.run("proof", event, "--out", "forged")
     assert "takes the role approver" in proven.operator.run("verify", "forged", "--trust", proven.owner, code=1).out

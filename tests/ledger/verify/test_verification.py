@@ -164,7 +164,7 @@ def test_a_pin_of_another_ledger_fails_and_another_file_is_not_overwritten(works
     workspace.run("verify", "second", "--pin", "pin")
     assert "is not a log of this ledger" in workspace.run("verify", "--pin", "pin", code=1).out
     for content in ("my notes\n", ""):
-        assert "not a pin file" in workspace.refused("verify", "--pin", workspace.write(content))
+        assert "not a checkpoint file" in workspace.refused("verify", "--pin", workspace.write(content))
 
 
 def test_a_body_taken_out_is_incomplete_and_hides_no_failure(workspace):

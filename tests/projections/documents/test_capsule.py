@@ -43,7 +43,7 @@ def test_a_run_gives_all_three_with_nothing_declared(workspace):
     assert "capsule.released_at" in made.left_out["release"]
     assert made.results.items() >= {"verdict": "qualified", "runs.asserted": "1", "score.value": "12"}.items()
     assert (made.told("failures"), made.left_out["evaluation"]) == ("", "")
-    assert "An asserted run" in made.told("exclusions")
+    assert "A collected run" in made.told("exclusions")
 
     [fact] = workspace.run("explain", "out/trial/a/profile.json", "/resolved/context_tokens", "--json").json["facts"]
     assert (fact["name"], fact["citations"][0]["line"]) == ("engine.max_model_len", 20)

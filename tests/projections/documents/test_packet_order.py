@@ -122,7 +122,7 @@ def test_the_command_is_one_that_can_bring_what_is_lacking(workspace, keys, acti
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"log": good_log(), "score": {"other": 1}}, "its score does not give score.value"),
+        ({"log": good_log(), "score": {"other": 1}}, "did not report score.value"),
         ({"log": good_log().replace(SNAPSHOT, "/srv/someone/m"), "score": {"value": 12}}, "its model is a local path"),
     ],
     ids=["silent", "unidentified"],
@@ -227,7 +227,7 @@ def test_the_conditions_are_the_binding_gates_and_their_opposites(workspace):
     workspace.plan(STARTED + good + advisory, top='objective = { minimize = "score.value" }\nrun_mode = "asserted"')
     _, success, failure = map(advice(workspace).get, KEYS)
     assert "(started: engine.outcome == 'ready'; good: 10 <= score.value and score.value < 50, in 3 runs)" in success
-    assert ("Only asserted runs pass" in success, "the lowest score.value" in success) == (True, True)
+    assert ("Only collected runs pass" in success, "the lowest score.value" in success) == (True, True)
     assert (
         "(started: engine.outcome != 'ready'; good: score.value < 10 or score.value >= 50, in more than 1 run)"
     ) in failure

@@ -26,7 +26,7 @@ def gate(*require):
         ("score.value >= engine.max_model_len - 1", "passed", "is 511, needs >= engine.max_model_len - 1 (511)"),
         ("score.value * 2 > 2 * 511", "failed", "score.value * 2 is 1,022, needs > 1,022"),
         ("1 / (score.value - 511) > 0", "missing", "divides by zero"),
-        ("score.value + engine.offloaded_gib > 0", "missing", "does not give engine.offloaded_gib"),
+        ("score.value + engine.offloaded_gib > 0", "missing", "did not report engine.offloaded_gib"),
         ("score.model + 1 > 0", "failed", "score.model + 1 is not a number"),
     ],
 )

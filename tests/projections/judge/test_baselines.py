@@ -233,7 +233,7 @@ def test_results_that_share_a_log_are_all_counted_and_that_is_said(workspace):
 def test_a_baseline_that_crashed_is_not_qualified_for_want_of_a_gate_that_binds_it(workspace):
     text = plan_text(1, f"engine.outcome == 'ready'\", \"{NO_SLOWER}")
     frozen = workspace.run("plan", workspace.write(text.replace("[gates.started]", "[gates.started]\nadvisory = true")))
-    assert "gates.speed does not bind the baseline" in frozen.err
+    assert "gates.speed does not apply to the baseline" in frozen.err
     measure(workspace, "old", 100)
     assert workspace.verdict("old") == "qualified"
     workspace.collect(candidate="old", log=failed_log())
@@ -268,7 +268,7 @@ def test_a_baseline_in_another_plan_travels_in_traces_and_bundles(workspace):
         assert set(here["baseline"]["runs"]) <= set(trace[f"/candidates/new/{pointer}"]["events"])
     explained = workspace.run("explain", "new", "speed", "--json").json["facts"]
     assert set(here["baseline"]["runs"]) <= {fact["run"] for fact in explained}
-    assert " of old, asserted" in workspace.run("explain", "new", "speed").out
+    assert " of old, collected" in workspace.run("explain", "new", "speed").out
     workspace.run("report", "new", "--out", "report.html")
     assert "3 runs against 3</small>" in (workspace.folder / "report.html").read_text()
 

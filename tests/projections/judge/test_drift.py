@@ -66,7 +66,7 @@ def test_a_second_name_for_the_baselines_recipe_passes_only_on_a_second_start(wo
     plan = drift_plan(workspace, STARTED + SAME + DRIFT, other=())
     workspace.write((workspace.folder / plan).read_text().replace('"--label", "other"', '"--label", "base"'), plan)
     workspace.run("run", plan, "base")
-    assert (gate(workspace)["state"], "takes another run" in gate(workspace)["reason"]) == ("missing", True)
+    assert (gate(workspace)["state"], "another run is needed" in gate(workspace)["reason"]) == ("missing", True)
     workspace.run("run", plan, "other")
     assert gate(workspace)["state"] == "passed"
 
@@ -100,7 +100,7 @@ def test_a_pass_does_not_carry_over_to_another_baseline(workspace):
     workspace.run("run", plan)
     text = (workspace.folder / plan).read_text()
     workspace.run("plan", workspace.write(text.replace('baseline = "base"', 'baseline = "third"', 1), plan))
-    assert (gate(workspace)["state"], "takes a new run" in gate(workspace)["reason"]) == ("missing", True)
+    assert (gate(workspace)["state"], "a new run is needed" in gate(workspace)["reason"]) == ("missing", True)
 
 
 def test_a_candidate_that_ran_before_its_baseline_is_run_again_by_resume(workspace):
@@ -168,7 +168,7 @@ def test_a_figure_against_a_retracted_recording_is_neither_ranked_nor_compared(w
     assert counted() == (None, 0)
     workspace.run("export", "--format", "sqlite", "--out", "all.db")
     with closing(sqlite3.connect(workspace.folder / "all.db")) as tables:
-        query = "select runs, left_out, caveat like '%takes a new run%' from figures where fact = ?"
+        query = "select runs, left_out, caveat like '%a new run is needed%' from figures where fact = ?"
         assert tables.execute(query, [fact]).fetchall() == [(0, 1, 1)]
     workspace.run("run", plan, "--resume")
     assert counted() == (1, 1)

@@ -77,7 +77,7 @@ def test_a_pass_counts_only_from_a_run_whose_own_identity_passed(workspace):
     workspace.collect(log=good_log())
     workspace.collect(score={"value": 12})
     assert workspace.states() == {"identity": "passed", "started": "passed", "good": "missing"}
-    assert "identity has not passed" in workspace.candidate()["gates"]["good"]["reason"]
+    assert "identity gate has not passed" in workspace.candidate()["gates"]["good"]["reason"]
 
 
 @pytest.mark.parametrize("copy", ['{"value": 12}', '{\r\n  "value": 12.0\r\n}\r\n'])
@@ -154,8 +154,8 @@ def test_a_run_that_brought_the_source_without_the_fact_keeps_the_gate_from_pass
     silent = workspace.collect(log=good_log(2), score={"error": "timed out"})
     assert workspace.states()["good"] == "missing"
     assert workspace.candidate()["gates"]["good"]["reason"] == (
-        f"run {silent[:8]}: its score does not give score.value; "
-        "it passes without that run, which `evidence retract` withdraws"
+        f"run {silent[:8]} did not report score.value; "
+        "the gate would pass without that run, which `evidence retract` can withdraw"
     )
 
 
@@ -218,7 +218,7 @@ def test_a_plan_can_demand_launched_runs(workspace):
     workspace.plan(top='run_mode = "launched"')
     workspace.collect(log=good_log(), score={"value": 12})
     assert workspace.states()["started"] == "missing"
-    assert "it is asserted, and the plan demands launched runs" in workspace.run("gates", code=3).out
+    assert "it was collected, and the plan's run_mode demands launched runs" in workspace.run("gates", code=3).out
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ def test_llama_cpp_is_held_to_its_context_and_cache_type(options, verdict):
 def test_a_log_that_fits_a_sibling_better_passes_nothing(own, sibling, log, verdict):
     trial = Trial({"settings": own}, log, siblings={"b": {"settings": sibling}})
     assert trial.verdict == verdict
-    assert ("it is a run of b" in trial.reason()) == (verdict == "incomplete")
+    assert ("shows it to be a run of b" in trial.reason()) == (verdict == "incomplete")
     assert (
         Trial({"settings": own}, log, siblings={"b": {"model": "acme/x", "settings": sibling}}).verdict == "qualified"
     )
