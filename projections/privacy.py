@@ -16,7 +16,7 @@ WITHHELD = "[withheld]"
 
 _OWN_WORDS = re.compile(r"[a-z_]{1,20}|[0-9a-f]{64}")
 _PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
-_STANDARD_ROUTE = re.compile(r"/v[12](?:/[a-z_{}]{1,30}){1,4}|/(?:health|metrics|version|load|ping|(?:de)?tokenize)")
+STANDARD_ROUTE = re.compile(r"/v[12](?:/[a-z_{}]{1,30}){1,4}|/(?:health|metrics|version|load|ping|(?:de)?tokenize)")
 _KERNEL_NAMES = re.compile(r"\w[\w ,/+()>-]{0,399}")
 _NAME_PRODUCTS = {
     "engine.version",
@@ -64,7 +64,7 @@ def published(observed: Observed, declared: JsonValue = None) -> JsonValue:
         return WITHHELD  # `team/model` is also what a relative path looks like
     items = value if isinstance(value, list) else [value]
     if name == "engine.routes":  # a plugin or a root path may add others
-        shown = [each for each in items if each == declared or _STANDARD_ROUTE.fullmatch(str(each))]
+        shown = [each for each in items if each == declared or STANDARD_ROUTE.fullmatch(str(each))]
         return shown if len(shown) == len(items) else [*shown, WITHHELD]
     if name.startswith(KERNELS):
         return value if _KERNEL_NAMES.fullmatch(str(value)) else WITHHELD

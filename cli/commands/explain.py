@@ -41,7 +41,7 @@ def explain(subject: str, claim: str, ledger: Handle, as_json: bool) -> Exit:
             click.echo(f"{label}, gate {claim}: {coloured(gate.state)}: {plain(gate.reason)}\n")
         elif not found.facts and claim not in (each.probe for each in found.output.load):
             say(f"No run of {label} gives {claim}.")
-        fact_view.show(ledger.folder, found.history, found.facts)
+        fact_view.show(ledger.folder, found.history, found.facts, [each.failure for each in found.output.facts])
         load_view.show((each.run, each.probe, each.curve) for each in found.output.load)
         fact_view.show_failures(found.output.failures)
         for note in found.output.notes:

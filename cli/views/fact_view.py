@@ -12,8 +12,10 @@ from pydantic import JsonValue
 from cli.views.terminal import say, table
 from collectors.parsers.excerpts import read_document, read_lines
 from collectors.text import ESCAPE
+from evidence_ledger.judge.explain import ShownFailure
 from evidence_ledger.judge.failures import ProbeFailure
 from ledger.disk.folder import LedgerFolder
+from ledger.events.bodies.base import File
 from ledger.events.event import Event
 from ledger.events.excerpts import CITATIONS_SHOWN, CONTEXT, Row, clipped, lines_around, members_around
 from ledger.events.facts import Citation, Fact
@@ -23,6 +25,7 @@ from ledger.rounding import figure
 from ledger.state.history import History
 from ledger.state.run import Observed, Run
 from ledger.wording import count, mode_in_words, short, spell
+from projections.documents.signers import signed_by
 from projections.judge.trace import Cited
 
 
@@ -34,17 +37,25 @@ def run_of(history: History, seen: Observed | Cited) -> Run | None:
     return history.runs[seen.evidence.body.run] if isinstance(seen, Observed) else None
 
 
-def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cited]) -> None:
-    """Neighbours that were read from the same place are shown together."""
+def show(
+    folder: LedgerFolder,
+    history: History,
+    facts: Sequence[Observed | Cited],
+    failures: Sequence[ShownFailure | None] = (),
+) -> None:
+    """Neighbours that were read from the same place are shown together. `failures` has an entry for each fact."""
     has_baseline = len({run.entry.label for seen in facts if (run := run_of(history, seen))}) > 1
-    for (_, file, citations), group in groupby(facts, key=lambda seen: (seen.event.id, seen.file, seen.fact.citations)):
-        first, *rest = group
+    pairs = zip(facts, failures or [None] * len(facts), strict=True)
+    for (_, file, citations, failure), group in groupby(pairs, key=lambda pair: (*_origin(pair[0]), pair[1])):
+        first, *rest = (seen for seen, _ in group)
         for seen in (first, *rest):
             say(f"{seen.fact.name} = {_in_full(history, seen)}", bold=True)
         rows = [("basis", first.basis)]
         if isinstance(first, Observed) and (run := run_of(history, first)):
             parser, whose = first.evidence.body.parser, f" of {run.entry.name}" if has_baseline else ""
-            retracted = f"; RETRACTED: {run.retracted.body.reason}" if run.retracted else ""
+            retracted = ""
+            if run.retracted:
+                retracted = f"; RETRACTED by {signed_by(history, run.retracted.event)}: {run.retracted.body.reason}"
             rows = [
                 ("basis", f"observed, by the parser {parser.name} {parser.version}"),
                 ("run", f"{short(run.id)}{whose}, {mode_in_words(run.mode)}{retracted}"),
@@ -60,13 +71,30 @@ def show(folder: LedgerFolder, history: History, facts: Sequence[Observed | Cite
             2,
         )
         say()
-        if problem := folder.object_problem(file.object):
+        if failure:
+            say(f"  {failure.summary}:" if failure.records != [] else f"  {failure.summary}.")
+        if failure and failure.records:
+            _show_records(failure)
+        elif problem := folder.object_problem(file.object):
             say(f"  The bytes cannot be shown: {problem}")
         else:
             with folder.objects.path(file.object.blake3).open("rb") as stream:
                 for citation in shown:
                     _show_rows(_rows(stream, citation, context=0 if shown[1:] else CONTEXT), first.fact)
         say()
+
+
+def _origin(seen: Observed | Cited) -> tuple[str, File, list[Citation]]:
+    return seen.event.id, seen.file, seen.fact.citations
+
+
+def _show_records(failure: ShownFailure) -> None:
+    places = [(str(each.place.line or each.place.pointer or "/"), each.text) for each in failure.records or ()]
+    margin = max(len(place) for place, _ in places)
+    for place, text in places:
+        say(f"  > {place:>{margin}} | {text}", bold=True)
+    if failure.more:
+        say(f"    and {failure.more:,} more")
 
 
 def value_of(name: str, value: JsonValue, against: Sequence[float] = ()) -> str:

@@ -1,14 +1,18 @@
 """The events and cited bytes behind a fact, a gate, or a value in a projected document."""
 
 import json
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from pydantic import JsonValue
 
+from collectors.parsers.excerpts.exhibits import exhibit
 from collectors.plans.checks import producible
 from evidence_ledger.base.current import doubted
 from evidence_ledger.base.handle import Handle
@@ -19,6 +23,7 @@ from evidence_ledger.judge.gates import look_up
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError, nearest
 from ledger.events.bodies.runs import Parser
+from ledger.events.exhibits import Exhibit
 from ledger.plan.probes import Chat, Needle
 from ledger.state.history import History
 from ledger.state.run import Observed
@@ -26,9 +31,26 @@ from ledger.verify.verification import verified_history
 from ledger.wording import short
 from projections import privacy, reasons
 from projections.documents import explanation, load_curves, timing
+from projections.documents.faults import faults
 from projections.documents.models.gates import LoadCurve
 from projections.fit import modeled_facts
 from projections.judge import trace, verdicts
+from projections.judge.gates import GateState
+
+
+class FailingRecord(Output):
+    """`text` is for people: what its figures come to, and the start of its JSON with the keys that decided first."""
+
+    place: CitedPlace
+    text: str
+
+
+class ShownFailure(Output):
+    """Why a fact broke a gate. `records` is null where its citations show that. `more` counts those not listed."""
+
+    summary: str
+    records: list[FailingRecord] | None
+    more: int
 
 
 class ExplainedFact(Output):
@@ -46,6 +68,7 @@ class ExplainedFact(Output):
     parser: Parser | None
     citations: list[CitedPlace]
     readable: bool
+    failure: ShownFailure | None = None
 
 
 class ExplainedGate(Output):
@@ -121,10 +144,14 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
     found = explanation.explain(assessment, asked, modeled)
     gate = None
     if found.gate:
-        gate = ExplainedGate(state=found.gate.state, reason=reasons.reason(claim, found.gate, privacy.in_full))
+        reason = reasons.reason(claim, found.gate, privacy.in_full, room=sys.maxsize)
+        gate = ExplainedGate(state=found.gate.state, reason=reason)
     about = entry.plan.gates[claim].facts if claim in entry.plan.gates else [asked]
     about = [f"{name}.levels" if name in entry.plan.load_probes else name for name in about]
-    facts = [_described(ledger.folder, history, seen) for seen in found.facts]
+    shown = _failures(ledger.folder, [found.gate] if found.gate else assessment.gates.values(), found.facts)
+    facts = [
+        _described(ledger.folder, history, seen, shown.get((seen.event.id, seen.fact.name))) for seen in found.facts
+    ]
     curves = [
         ExplainedCurve(run=view.run.id, probe=role, curve=LoadCurve.model_validate(trace.unfold(curve)[0]))
         for view in assessment.views
@@ -186,7 +213,33 @@ def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValu
     return ExplainedValue(output, history, leaf, "inconclusive" if known.lacks else "holds" if agrees else "failed")
 
 
-def _described(folder: LedgerFolder, history: History, seen: Observed | trace.Cited) -> ExplainedFact:
+def _failures(
+    folder: LedgerFolder, gates: Iterable[GateState], facts: Sequence[Observed | trace.Cited]
+) -> dict[tuple[str, str], Exhibit]:
+    """By its event and name, for each of these facts that broke one of these gates."""
+    found, asked = {}, {(seen.event.id, seen.fact.name) for seen in facts}
+    for seen, question, _ in (fault for gate in gates for fault in faults(gate)):
+        if (key := (seen.event.id, seen.fact.name)) in asked and not folder.unreadable([seen.file.object]):
+            with suppress(InputError), folder.open_object(seen.file.object) as stream:
+                if shown := exhibit(stream, question):
+                    found[key] = shown
+    return found
+
+
+def _shown(seen: Observed | trace.Cited, found: Exhibit) -> ShownFailure:
+    records = [
+        FailingRecord(
+            place=CitedPlace(object=str(seen.file.object), **item.place.stored()),
+            text=item.text(partial(json.dumps, ensure_ascii=False)).encode(errors="replace").decode(),
+        )
+        for item in found.items or ()
+    ]
+    return ShownFailure(summary=found.summary, records=None if found.items is None else records, more=found.more)
+
+
+def _described(
+    folder: LedgerFolder, history: History, seen: Observed | trace.Cited, failure: Exhibit | None = None
+) -> ExplainedFact:
     body = seen.evidence.body if isinstance(seen, Observed) else None
     run = history.runs[body.run] if body else None
     return ExplainedFact(
@@ -202,4 +255,5 @@ def _described(folder: LedgerFolder, history: History, seen: Observed | trace.Ci
         parser=body.parser if body else None,
         citations=[CitedPlace(**place) for place in trace.citations([seen])],
         readable=not folder.unreadable([seen.file.object]),
+        failure=failure and _shown(seen, failure),
     )

@@ -10,6 +10,7 @@ from ledger.schemas import workflow
 from ledger.state.history import History
 from ledger.state.run import Observed
 from projections.documents import catalog
+from projections.documents.faults import faults
 from projections.judge import trace, verdicts
 from projections.judge.gates import GateState
 from projections.judge.verdicts import Assessment
@@ -22,7 +23,7 @@ class Explanation:
 
 
 def explain(assessment: Assessment, name: str, modeled: Sequence[trace.Cited]) -> Explanation:
-    """A gate's facts come from the runs that count. A fact comes from every run, those that count first."""
+    """A gate's facts come from the runs that count, those that broke it first. A fact comes from every run."""
     if name in assessment.gates:
         gate = assessment.gates[name]
         causes = [
@@ -31,7 +32,9 @@ def explain(assessment: Assessment, name: str, modeled: Sequence[trace.Cited]) -
             if any(check.fact == "engine.outcome" for check in judgement.checks)
             and (cause := judgement.view.fact("engine.failure"))
         ]
-        return Explanation(gate.facts + [cause for cause in causes if cause not in gate.facts], gate)
+        facts = gate.facts + [cause for cause in causes if cause not in gate.facts]
+        broken = {(fault.seen.event.id, fault.seen.fact.name) for fault in faults(gate)}
+        return Explanation(sorted(facts, key=lambda seen: (seen.event.id, seen.fact.name) not in broken), gate)
     views = sorted(assessment.views, key=lambda view: bool(view.run.retracted))
     return Explanation(
         [seen for view in views for seen in view.stated(name)] or [each for each in modeled if each.fact.name == name]

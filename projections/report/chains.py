@@ -3,22 +3,30 @@
 The page carries each of these once, as JSON, and its script lays a chain out. A link's fragment is the chain's key.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
+from ledger.errors import InputError
 from ledger.events.bodies.base import File
 from ledger.events.event import Event
 from ledger.events.excerpts import CITATIONS_SHOWN, Row
+from ledger.events.exhibits import Exhibit
+from ledger.plan.comparison import is_number
+from ledger.rounding import Number, figure, rounded
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import Observed
 from ledger.wording import short, spell
 from projections import privacy
+from projections.documents.faults import Fault, faults
+from projections.judge.gates import GateState
 from projections.judge.trace import Cited
 from projections.report.passages import Passages
-from projections.report.screening import Screen, texts_in
+from projections.report.public import public_texts
+from projections.report.screening import Screen
 from projections.report.stored import Stored
 
 
@@ -26,12 +34,20 @@ class Value(NamedTuple):
     text: str
     basis: str
     chain: str
+    number: str = ""
+    """Of a figure, its text without the unit."""
+
+
+class Failure(NamedTuple):
+    summary: str
+    """Such as `12 of 30 counted; these were not`. Empty where the rows speak for themselves."""
+    rows: list[Row]
 
 
 class Chains:
     def __init__(self, history: History, stored: Stored) -> None:
         self._history, self._stored = history, stored
-        self.screen = Screen(_public_texts(history))
+        self.screen = Screen(public_texts(history))
         self._passages: dict[tuple[str, str], Passages] = {}
         self._facts: dict[tuple[str, str, str], str] = {}
         self._chains: dict[str, dict[str, Any]] = {}
@@ -62,15 +78,34 @@ class Chains:
             self._facts[found] = self.claim(f"{name} = {text}", [event], basis="declared")
         return Value(text, "declared", self._facts[found])
 
-    def fact(self, seen: Observed | Cited, declared: JsonValue = None) -> Value:
-        text = shown(privacy.published(seen, declared) if isinstance(seen, Observed) else seen.fact.value)
+    def fact(self, seen: Observed | Cited, declared: JsonValue = None, against: Iterable[Number] = ()) -> Value:
+        """A figure is rounded as far as it keeps its order with `declared` and `against`. Its chain has it exactly."""
+        value = privacy.published(seen, declared) if isinstance(seen, Observed) else seen.fact.value
+        if value == privacy.WITHHELD:
+            value = self.screen.fact(seen.fact.name, seen.fact.value)
+        text = shown(value)
         if (found := (seen.event.id + seen.file.object.blake3, seen.fact.name, text)) not in self._facts:
             self._facts[found] = key = f"f{len(self._chains)}"
-            rows = [self._rows.setdefault(row, len(self._rows)) for row in self.rows(seen)]
+            rows = self._numbered(self.rows(seen))
             self._chains[key] = {"title": f"{seen.fact.name} = {text}", "source": self._source(seen), "rows": rows}
             if len(seen.fact.citations) > CITATIONS_SHOWN:
                 self._chains[key]["more"] = len(seen.fact.citations) - CITATIONS_SHOWN
-        return Value(text, seen.basis, self._facts[found])
+        if not is_number(value):
+            return Value(text, seen.basis, self._facts[found])
+        name, others = seen.fact.name, [*against, *([declared] if is_number(declared) else [])]
+        return Value(figure(value, name, others), seen.basis, self._facts[found], rounded(value, name, others))
+
+    def failure(self, gate: GateState) -> Failure:
+        """What to quote of a gate that failed. From here on, each fact that broke it opens what shows that."""
+        found = [(fault, self._exhibited(fault)) for fault in faults(gate)]
+        if gate.state != "failed" or not found:
+            return Failure("", [])
+        first = [(fault, shown) for fault, shown in found if fault.check is found[0][0].check]
+        if exhibited := next((shown for _, shown in first if shown), None):
+            return exhibited
+        is_caused = first[0][0].seen.fact.name == "engine.failure"
+        quoted = [row for fault, _ in first[: 1 if is_caused else 2] for row in self._quoted(fault.seen)]
+        return Failure("", [*dict.fromkeys(quoted)][:2])
 
     def decides(self, gate: str, facts: Iterable[str]) -> None:
         for fact in dict.fromkeys(facts):
@@ -87,6 +122,32 @@ class Chains:
 
     def is_erased(self, file: File) -> bool:
         return file.object in self._history.state.erased_objects
+
+    def _exhibited(self, fault: Fault) -> Failure | None:
+        seen, exhibit = fault.seen, self._exhibit(fault)
+        if not exhibit:
+            return None
+        chain = self._chains[self.fact(seen).chain]
+        chain["summary"] = exhibit.summary
+        if exhibit.items is None:
+            return Failure(exhibit.summary, self._quoted(seen))
+        if rows := [*map(self._passages_of(seen).of_item, exhibit.items)]:
+            chain.pop("more", None)
+            chain |= {"rows": self._numbered(rows), **({"more": exhibit.more} if exhibit.more else {})}
+        return Failure(exhibit.summary, rows)
+
+    def _exhibit(self, fault: Fault) -> Exhibit | None:
+        with suppress(InputError):
+            return None if self.is_erased(fault.seen.file) else self._stored.exhibit(fault.question)
+        return None
+
+    def _quoted(self, seen: Observed) -> list[Row]:
+        """The ends of all the records that a figure sums up show nothing of it."""
+        is_sum = seen.evidence.body.role != "log" and any(each.last_line for each in seen.fact.citations)
+        return [] if is_sum else [row for row in self.rows(seen) if row.cited]
+
+    def _numbered(self, rows: Iterable[Row]) -> list[int]:
+        return [self._rows.setdefault(row, len(self._rows)) for row in rows]
 
     def _passages_of(self, seen: Observed | Cited) -> Passages:
         if not isinstance(seen, Observed):
@@ -123,17 +184,3 @@ class Chains:
 def shown(value: JsonValue) -> str:
     text = value if isinstance(value, str) and value else spell(value)
     return text if len(text) <= 200 else text[:200] + "…"
-
-
-def _public_texts(history: History) -> Sequence[str]:
-    """What a plan publishes of itself, and the facts' values that documents may repeat."""
-    public: list[JsonValue] = []
-    for revision in history.revisions.values():
-        plan = revision.body.plan
-        public += [[c.engine, c.model, c.revision, c.settings, c.expect] for c in plan.candidates.values()]
-        public += [limit.value for gate in plan.gates.values() for limit in gate.limits]
-        paths = (selector.path for source in plan.sources.values() for selector in source.facts.values())
-        public += [word for path in paths for word in "".join(c if c.isalpha() else " " for c in path).split()]
-    for run in history.runs.values():
-        public += [privacy.published(Observed(f, each)) for each in run.evidence.values() for f in each.body.facts]
-    return [*texts_in(public), "cold", "warm", "ready", "auto"]

@@ -8,15 +8,21 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from ledger.plan.command_line import typed
+from ledger.plan.comparison import is_number
 from ledger.plan.plan import RECIPE_KEYS, Candidate
+from ledger.rounding import figure, rounded
 from ledger.wording import short
 from projections.judge.verdicts import Assessment
+from projections.report import screening
 from projections.report.chains import Chains, Value, shown
 from projections.report.runs import facts_of
 
 # The other keys may name paths, hosts or devices, so their words are screened.
 _PUBLIC = ("engine", "model", "revision", "settings", "hardware", "shm_size", "memory_limit")
 _OPTION = re.compile(r"--?[A-Za-z]")
+_IMAGE_WITH_A_TAG = re.compile(r"(?:[\w.:-]+/)+(?:vllm|sglang|llama)[\w.-]*[:@][\w.:-]+")
+_PLACEHOLDERS = ("{model}", "{port}", "{revision}")
 
 Cell = tuple[Value, JsonValue]
 """What is shown, and what is compared: two withheld values may still differ."""
@@ -32,9 +38,21 @@ def lines(columns: Sequence[Mapping[str, Cell]]) -> list[Line]:
     found = []
     for name in dict.fromkeys(name for column in columns for name in column):
         numbers: dict[str, int] = {}
-        cells = (column.get(name) for column in columns)
+        cells = _told_apart(name, [column.get(name) for column in columns])
         found.append(Line(name, [c and (c[0], numbers.setdefault(_spelling(c[1]), len(numbers))) for c in cells]))
     return found
+
+
+def _told_apart(name: str, cells: Sequence[Cell | None]) -> Iterator[Cell | None]:
+    """Figures get the digits by which they differ from the next higher and lower."""
+    figures = sorted({cell[1] for cell in cells if cell and cell[0].number and is_number(cell[1])})
+    for cell in cells:
+        if cell and cell[0].number and is_number(value := cell[1]):
+            at = figures.index(value)
+            near = [*figures[max(at - 1, 0) : at], *figures[at + 1 : at + 2]]
+            yield cell[0]._replace(text=figure(value, name, near), number=rounded(value, name, near)), value
+        else:
+            yield cell
 
 
 def recipe(assessment: Assessment, chains: Chains) -> dict[str, Cell]:
@@ -43,7 +61,7 @@ def recipe(assessment: Assessment, chains: Chains) -> dict[str, Cell]:
         name, text = f"{key} {part}".strip(), shown(value)
         if key not in _PUBLIC:
             name = f"{key} {chains.screen.name(part)}".strip()
-            text = " ".join(chains.screen.name(str(word)) for word in (value if isinstance(value, list) else [value]))
+            text = " ".join(_word(key, str(word), chains) for word in (value if isinstance(value, list) else [value]))
         while name in cells:
             name += " (again)"
         cells[name] = chains.declared(name, text or "given", assessment.entry.revision.event), [part, value]
@@ -59,6 +77,16 @@ def results(assessment: Assessment, chains: Chains) -> dict[str, Cell]:
         for view, seen in stated
         for held in [view.fact(seen.fact.name) or seen]
     }
+
+
+def _word(key: str, word: str, chains: Chains) -> str:
+    if key == "image" or (key == "command" and _IMAGE_WITH_A_TAG.fullmatch(word)):
+        return screening.image(word)
+    if word in _PLACEHOLDERS:
+        return word
+    if isinstance(value := typed(word), dict):
+        return chains.screen.value(value, depth=3)
+    return chains.screen.name(word)
 
 
 def _spelling(value: JsonValue) -> str:

@@ -10,14 +10,17 @@ from pydantic import JsonValue
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.excerpts import CITATIONS_SHOWN, Row, StoredLine, clipped, lines_around, members_around
+from ledger.events.exhibits import Item
 from ledger.events.facts import Citation, Fact
 from ledger.plan.benchmarks import BENCHMARKS
+from ledger.pointers import keys_of
 from projections.privacy import WITHHELD
 from projections.report.screening import Screen
 from projections.report.stored import Stored
 
 _NEIGHBOUR_CHARACTERS = 180
 _CITED_CHARACTERS = 520
+_OUR_RECORDS = ("probe", "load", "drift")
 
 
 class Passages:
@@ -27,6 +30,7 @@ class Passages:
         self._stored, self._screen, self._ref, self._facts = stored, screen, ref, facts
         self._layout = stored.layout(format)
         self._is_benchmark = format in BENCHMARKS
+        self._is_ours = format in _OUR_RECORDS
         self._screened: dict[tuple[int, bool], str] = {}
 
     def of(self, fact: Fact) -> list[Row]:
@@ -37,6 +41,10 @@ class Passages:
         cited = {row.place: row for row in rows if row.cited}
         merged = list({row.place: cited.get(row.place, row) for row in rows}.values())
         return sorted(merged, key=lambda row: int(row.place)) if all(row.place.isdecimal() for row in rows) else merged
+
+    def of_item(self, item: Item) -> Row:
+        place = str(item.place.line) if item.place.line else self._pointer(keys_of(item.place.pointer or ""))
+        return Row(place, item.text(lambda value: self._screen.value(value, 3, is_ours=self._is_ours)), True)
 
     def clock(self, fact: Fact) -> str:
         """When the engine wrote the line, by its own clock."""
@@ -71,9 +79,12 @@ class Passages:
 
     def _members(self, document: JsonValue, pointer: str) -> list[Row]:
         return [
-            Row("/" + "/".join(map(self._screen.name, keys)), self._screen.value(value), cited)
+            Row(self._pointer(keys), self._screen.value(value, key=keys[-1] if keys else ""), cited)
             for keys, value, cited in members_around(document, pointer)
         ]
+
+    def _pointer(self, keys: Sequence[str]) -> str:
+        return "/" + "/".join(map(self._screen.name, keys))
 
     def _line(self, number: int, cited: bool) -> str:
         if (number, cited) not in self._screened:
@@ -88,7 +99,7 @@ class Passages:
                 return self._screen.text(line.text)
             case "json-lines":
                 with suppress(ValueError, RecursionError):
-                    return self._screen.value(json.loads(line.text))
+                    return self._screen.value(json.loads(line.text), is_ours=self._is_ours)
                 if self._is_benchmark and cited:  # a row of a printed table; its neighbours may be anyone's
                     return self._screen.text(line.text)
         return WITHHELD

@@ -1,24 +1,27 @@
-"""What a report may repeat of the lines and JSON values around a citation.
+"""What a report may repeat of the lines and JSON values around a citation, and of a recipe.
 
-As in projections/privacy.py, text is shown only where it is known to be harmless: numbers, the words of which engines
-make their messages (vocabulary.txt), and what is published anyway. Any other word becomes GAP. Since a prompt can be
-made of harmless words, quoted text, a request's line and a line that is not the engine's own are withheld whole.
+As in projections/privacy.py, text is shown only where it is known to be harmless: what words.py allows, and what is
+published anyway. Any other word becomes GAP. Since a prompt can be made of harmless words, quoted text, a request's
+line and a line that is not the engine's own are withheld whole.
 """
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
-from importlib import resources
 
 from pydantic import JsonValue
 
 from ledger.events.excerpts import StoredLine
+from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST, Locator
 from ledger.plan.hub_names import hub_identity
-from projections.privacy import WITHHELD
+from projections.privacy import STANDARD_ROUTE, WITHHELD
+from projections.report import words
 
 GAP = "[…]"
 LONGEST_LINE = 12_000
+PUBLIC_HOSTS = (DOCKER_HUB, GITHUB_HOST, HUB_HOST, "ghcr.io", "quay.io", "nvcr.io", "public.ecr.aws")
+"""Any other registry or site may be somebody's own machine."""
 
 _LEVELS = {"I": "INFO", "W": "WARNING", "E": "ERROR", "C": "CRITICAL", "F": "FATAL"}
 _OF_A_CLIENT = re.compile(r"Receive(?:d request |: obj=)|Generated response|[Rr]equest \S{1,200} (?:details|failed)")
@@ -30,41 +33,46 @@ _CONTENT_FOLLOWS = re.compile(
     r"(?i)(?<![a-z])(?<!mm_per_)(?:prompt|content|text|input|output|response|message|answer|query|body"
     r"|(?:token|input)_id)s?\\?['\"]? ?[:=] ?(?!None|True|False|[0-9.]{1,12}(?:,|$))"
 )
-_NAME_FOLLOWS = re.compile(r"(?i)((?<![a-z])(?:host(?:name)?|addr(?:ess)?|ip|user(?:name)?|pod) ?[=:] ?)[\w.:-]++")
+_NAME_FOLLOWS = re.compile(
+    r"""(?i)((?<![a-z])(?:(?:host(?:name)?|addr(?:ess)?|ip|user(?:name)?|pod)['"]? ?[=:]"""
+    r"""|(?:instance|node|container)=) ?['"]?)[\w.:-]++"""
+)
 _PIECE = re.compile(
     r"""(?P<quoted>(?:(?<!\w)|(?<=\W[bfru]))(?P<mark>['"])(?P<inside>(?:\\.|(?!(?P=mark)(?!\w)).)*+)(?P=mark)?)"""
     r"(?P<key>(?=: ))?|(?P<token>[\w.:/\\@%~+-]++)"
 )
-_FIGURE = re.compile(
-    r"[+~-]?[0-9]{1,12}(?:\.[0-9]{1,20})?(?:e[+-]?[0-9]{1,3})?(?:[KMGT]i?B|[kKMGWsx%]|ms|(?:it|tokens)/s|s/it)?"
-    r"|[0-9.]{1,9}/[0-9.]{1,9}|v?[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}|[Vv][0-9]|(?:it|tokens|[KMG]i?B)/s|N/A"
-    r"|(?:[0-9]{4}[-/])?[0-9]{2}[-/][0-9]{2}(?:T[0-9:.]{8,18}Z?)?|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?"
-    r"|(?:torch\.)?(?:b?float|u?int|[bf][fp]|mxfp|nvfp)[0-9]{1,2}(?:_e[0-9]m[0-9](?:fn)?)?|[\W_]{1,200}"
-    r"|(?:VllmWorker-|(?:EngineCore|Worker|ApiServer)_(?:[DTPE]P)?|[DTPE]P|cuda:)[0-9]{1,3}|non-default"
-    r"|P[0-9]{1,2}(?:\.[0-9]{1,3})?|E2EL?|(?:req|tok)/s"
-    r"|(?:p[0-9]{1,2}|mean|median|std)_(?:ttft|tpot|itl|e2el|e2e_latency)_ms"
+# The keys whose value is one of a few words: in our own records, in load tools' results and among an engine's options.
+_CODED = (
+    r"(?:\w*_)?(?:algo|backend|cause|check|dtype|finish_reason|format|impl|kind|layout|line|method|modality|mode"
+    r"|parser|phase|policy|purpose|quantization|runner|startup|status|strategy|test|type|unit)"
 )
-_CAMEL = re.compile(r"[A-Z]{1,40}(?![a-z])|[A-Z]?[a-z]++")
-# A host's name is words with hyphens, dots or digits between, so those are allowed only in these forms.
-_CODE = re.compile(
-    r"[A-Za-z_]++|--[a-z-]++|vllm:[a-z_]++|[a-z_]++\.(?:py|cpp|cu)(?::[0-9]{1,6})?|[A-Za-z]++_[A-Za-z_.]++"
-    r"|(?:torch|vllm|sglang|self|memory|power|utilization|temperature|pci)\.[A-Za-z_.]++"
+_CODED_KEY = re.compile(_CODED)
+_CHOICE_FOLLOWS = re.compile(rf"""\b{_CODED}['"]?(?:=|: )$""")
+_NAME_IN_CODE_FOLLOWS = re.compile(
+    r"\b(?:(?:attribute|module named|argument|import name|[Tt]ype|KeyError:|dtype) "
+    r"|(?:NameError: name|backends:|tasks:|choose from|operand type\(s\) for \S{1,3}:) [\[(]?"
+    r"(?:'\w{1,60}'(?:,| and) ){0,40})$"
 )
-_IN_A_LIBRARY = re.compile(r"(?:site|dist)-packages/((?:v1/|[a-z_/]){1,200}\.py(?::[0-9]{1,6})?)$")
+_A_TYPE_PRECEDES = re.compile(r" object\b")
+_A_WORKERS_ERROR = "Worker failed with error "
+_MODEL_TYPE = re.compile(r"[a-z][a-z0-9_]{1,30}")
+_REQUEST_LINE = re.compile(r"(?:GET|POST) (\S++) HTTP/1\.[01]")
+_SETTING_FOLLOWS = re.compile(r"""\w['"]?(?:=|: )$""")
+_LITERAL = re.compile(r"True|False|None|true|false|inf|\[\]|\{\}")
+_HOLDS_CONTENT = re.compile(r"(?i)prompt|content|text|input|output|response|answer|expect|guess|target|label|result")
+_TELLS_OF_AN_ERROR = re.compile(r"(?i)error|exception|message|failure")
+_KIND_OF_ERROR = re.compile(r"HTTP [1-5][0-9]{2}\b|(?:[A-Z][a-z]{1,20}){1,5}(?:Error|Exception)\b")
+_IN_A_LIBRARY = re.compile(r"(?:site|dist)-packages/((?:v1/|[a-z0-9_/]){1,200}\.py(?::[0-9]{1,6})?)$")
+_ON_THE_HUB = re.compile(rf"https://{re.escape(HUB_HOST)}/(?:api/models/)?([\w.-]+/[\w.-]+)(/.*)?")
 _MEMBERS_SHOWN = 16
+_LONGEST_WORD = 400
 
 
-@cache
-def _vocabulary() -> frozenset[str]:
-    return frozenset((resources.files(__package__) / "vocabulary.txt").read_text(encoding="ascii").split())
-
-
-def texts_in(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for part in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from texts_in(part)
+def image(reference: str) -> str:
+    """Of one in a registry that may be private, the last part of its name and its tag or digest."""
+    if not (found := Locator.image(reference)):
+        return GAP
+    return reference if found.name.partition("/")[0] in PUBLIC_HOSTS else f"{GAP}/{reference.rpartition('/')[2]}"
 
 
 class Screen:
@@ -91,47 +99,98 @@ class Screen:
 
     def name(self, text: str) -> str:
         """A JSON key, or an argument of a command."""
-        return self._token(text) if len(text) <= 400 else GAP
+        return ",".join(map(self._token, text.split(","))) if len(text) <= _LONGEST_WORD else GAP
 
-    def value(self, value: JsonValue, depth: int = 1) -> str:
-        """As JSON. A list is only counted, since a list of numbers may be a prompt's tokens."""
+    def value(self, value: JsonValue, depth: int = 1, key: str = "", is_ours: bool = False) -> str:
+        """As JSON. A list is only counted, since a list of numbers may be a prompt's tokens.
+
+        `key` is the one that holds the value. `is_ours` is for the record of a probe, whose `detail` is in our words.
+        """
         if isinstance(value, str):
-            return f'"{self._quoted(value)}"'
+            return f'"{self._string(value, key, is_ours)}"'
         if isinstance(value, list):
             return f"[{len(value):,} items]"
         if not isinstance(value, dict):
             return json.dumps(value)
         if not depth:
             return f"{{{len(value):,} keys}}"
-        members = [f'"{self.name(key)}": {self.value(value[key], depth - 1)}' for key in [*value][:_MEMBERS_SHOWN]]
+        shown = [*value][:_MEMBERS_SHOWN]
+        members = [f'"{self.name(name)}": {self.value(value[name], depth - 1, name, is_ours)}' for name in shown]
         return "{" + ", ".join([*members, *[GAP] * (len(value) > _MEMBERS_SHOWN)]) + "}"
+
+    def fact(self, name: str, value: JsonValue) -> JsonValue:
+        """Of a fact that documents withhold, as much as the line that states it would show."""
+        key = name.rpartition(".")[2]
+        if isinstance(value, list):
+            items = [self.fact(name, each) for each in value]
+            return items if any(each != WITHHELD for each in items) else WITHHELD
+        if isinstance(value, dict):
+            return self.value(value, depth=3) if name.startswith("requested.") else WITHHELD
+        if not isinstance(value, str) or (key.endswith("_time") and all(map(words.FIGURE.fullmatch, value.split()))):
+            return value
+        shown = self._string(value, key, False)
+        return WITHHELD if shown == GAP else shown
+
+    def _string(self, text: str, key: str, is_ours: bool) -> str:
+        if is_ours and key == "detail":
+            return self.text(text)
+        is_setting = bool(key) and not _HOLDS_CONTENT.search(key)
+        if is_setting and (_LITERAL.fullmatch(text) or words.FIGURE.fullmatch(text)):
+            return text
+        if is_setting and _CODED_KEY.fullmatch(key) and self._is_choice(text):
+            return text
+        if _TELLS_OF_AN_ERROR.search(key) and (kind := _KIND_OF_ERROR.match(text)):  # the rest may repeat a prompt
+            return kind[0] if kind[0] == text else f"{kind[0]} {GAP}"
+        return self._public_part(text) or GAP * bool(text)
 
     def _piece(self, piece: re.Match[str]) -> str:
         if token := piece["token"]:
+            if piece.string.endswith("model type `", 0, piece.start()) and _MODEL_TYPE.fullmatch(token):
+                return token
             bare = token.rstrip(".:")
             return self._token(bare) + token[len(bare) :]
-        inside = self.name(piece["inside"]) if piece["key"] is not None else self._quoted(piece["inside"])
+        inside = self.name(piece["inside"]) if piece["key"] is not None else self._quoted(piece)
         return f"{piece['mark']}{inside}{piece['mark']}"
 
-    def _quoted(self, text: str) -> str:
-        return text if not text or text in self._public else self._path(text) or GAP
+    def _quoted(self, piece: re.Match[str]) -> str:
+        """One word of code is no prompt, and nor is a word where the message wants the name of something."""
+        text, line = piece["inside"], piece.string
+        before = line[max(0, piece.start() - 2 * _LONGEST_WORD) : piece.start()]
+        if before.endswith(_A_WORKERS_ERROR):
+            return _PIECE.sub(self._piece, text.replace(_A_WORKERS_ERROR, " "))
+        if len(text) > _LONGEST_WORD:
+            return GAP
+        if words.is_code(text, self._public) or _LITERAL.fullmatch(text):
+            return text
+        if (request := _REQUEST_LINE.fullmatch(text)) and STANDARD_ROUTE.fullmatch(request[1]):
+            return text
+        if words.FIGURE.fullmatch(text) and _SETTING_FOLLOWS.search(before[-4:]):
+            return text
+        if self._is_choice(text):
+            names_code = _A_TYPE_PRECEDES.match(line, piece.end()) or _NAME_IN_CODE_FOLLOWS.search(before)
+            if (names_code and text.isalpha()) or _CHOICE_FOLLOWS.search(before[-60:]):
+                return text
+        return self._public_part(text) or GAP * bool(text)
+
+    def _is_choice(self, text: str) -> bool:
+        return words.is_choice(text, self._public)
 
     def _screened_token(self, token: str) -> str:
-        if not token or token in self._public or _FIGURE.fullmatch(token):
-            return token
-        return token if _CODE.fullmatch(token) and self._is_known(token) else self._path(token) or GAP
+        if len(token) > _LONGEST_WORD:
+            return GAP
+        return token if not token or words.is_harmless(token, self._public) else self._public_part(token) or GAP
 
-    def _path(self, text: str) -> str | None:
-        """The end of a path, where that names a library's module or a public model."""
-        if len(text) > 400:
+    def _public_part(self, text: str) -> str | None:
+        """Of a path, its end, where that names a library's module, a public model or a file that every model has."""
+        if text in self._public or STANDARD_ROUTE.fullmatch(text) or text == f"https://{HUB_HOST}/models":
+            return text
+        if len(text) > _LONGEST_WORD or "/" not in text:
             return None
-        if (module := _IN_A_LIBRARY.search(text)) and self._is_known(module[1]):
+        if (module := _IN_A_LIBRARY.search(text)) and words.is_made_of_known(module[1].partition(":")[0], self._public):
             return f"{GAP}/{module[1]}"
+        if (page := _ON_THE_HUB.fullmatch(text)) and page[1] in self._public:
+            return text[: page.end(1)] + (f"/{GAP}" if page[2] else "")
         model, revision = hub_identity(text)
-        return f"{GAP}/{model}@{revision}" if revision and model in self._public else None
-
-    def _is_known(self, code: str) -> bool:
-        known = _vocabulary()
-        return code.lower() in known or all(
-            len(word) == 1 or word.lower() in known or word in self._public for word in _CAMEL.findall(code)
-        )
+        if revision and model in self._public:
+            return f"{GAP}/{model}@{revision}"
+        return f"{GAP}/{file}" if words.USUAL_FILE.fullmatch(file := text.rpartition("/")[2]) else None

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.excerpts import Layout, StoredLine
+from ledger.events.exhibits import Exhibit, Question
 from ledger.plan.sources import Scope, Source
 
 Points = tuple[Sequence[float], Sequence[float]]
@@ -23,6 +24,8 @@ class Stored(Protocol):
         """A line that only continues a client's text is given empty. One past the file's end is left out."""
 
     def document(self, ref: ObjectRef) -> JsonValue: ...
+
+    def exhibit(self, question: Question) -> Exhibit | None: ...
 
     def series(self, ref: ObjectRef, source: Source, names: Sequence[str]) -> Mapping[str, Points]: ...
 

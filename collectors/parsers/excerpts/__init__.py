@@ -1,4 +1,7 @@
-"""Reading the parts of a file that citations name. ledger/events/excerpts.py chooses which parts to show."""
+"""Reading the parts of a file that citations name. ledger/events/excerpts.py chooses which parts to show.
+
+The modules here find the records that made a fact break its gate. No fact and no document rests on them.
+"""
 
 import json
 from collections.abc import Set

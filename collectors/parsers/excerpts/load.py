@@ -1,0 +1,108 @@
+"""Of a load probe's record, and of a load tool's rows: the requests that failed or missed the SLO."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+from collectors.parsers.excerpts.choosing import by_cause, exhibit_of, leading
+from collectors.parsers.records.load_lines import Request
+from collectors.parsers.records.load_record import read_head
+from collectors.parsers.records.load_requests import LATENCIES, Requests, shortfall
+from collectors.parsers.records.probe_record import whole_lines
+from collectors.parsers.results import json_lines, json_values
+from ledger.events.exhibits import Exhibit, Item, Question
+from ledger.events.facts import Citation
+from ledger.plan.figures import PASS_RATES
+from ledger.plan.load import CAPACITY, level_name, level_of
+from ledger.plan.probes import Load
+from ledger.rounding import figure
+from ledger.wording import count
+
+_OF_FAILURES = ("passed", "failed", "unmeasured_failed", *PASS_RATES)
+_OF_THE_SLO = ("slo", "within_slo", "goodput_per_s")
+
+
+class _Sent(NamedTuple):
+    line: int
+    record: dict[str, Any]
+    is_measured: bool
+    failure: tuple[str, str] | None
+    times_ms: dict[str, float]
+
+    def item(self, note: str = "") -> Item:
+        said = f"{self.failure[0]}: {self.failure[1]}" if self.failure and "cause" not in self.record else ""
+        return Item(Citation(line=self.line), leading(self.record), said if self.failure else note)
+
+
+def of_load(stream: BinaryIO, question: Question) -> Exhibit | None:
+    probe, role, fact = read_head(stream).probe, question.reading.role, question.fact
+    level = level_of(probe, role, fact.name)
+    name, cited = fact.name.removeprefix(f"{level}."), fact.citations[0]
+    where = "" if level == role else f" at {level.removeprefix(f'{role}.')}"
+    is_the_capacity = name in (probe.axis, "at_most") or (name.endswith("_per_s") and question.is_too_low)
+    if level == f"{role}.{CAPACITY}" and is_the_capacity and (missed := _lowest_missed(probe, question)):
+        name, where, cited = "slo", f" at {missed[0]}", missed[1]
+    if name.startswith(LATENCIES):
+        [sent], latency = _requests(stream, probe, cited), name.partition(".")[0]
+        how = "failed, which counts as timeout_s" if sent.failure else "has that rank"
+        note = f"{latency} is {figure(sent.times_ms[latency], latency)}"
+        return Exhibit(f"this request{where} {how}", [sent.item(note)])
+    if name not in (*_OF_FAILURES, *_OF_THE_SLO):
+        return None
+    requests = [each for each in _requests(stream, probe, cited) if each.is_measured != (name == "unmeasured_failed")]
+    found = [(each.failure[0], each.item()) for each in requests if each.failure]
+    if name in _OF_THE_SLO:
+        found += _too_slow(probe, requests)
+    causes, items = by_cause(found)
+    what = "missed the SLO" if name in _OF_THE_SLO else "failed"
+    summary = f"{len(found):,} of {count(len(requests), 'request')}{where} {what}{causes and f' ({causes})'}"
+    return exhibit_of(summary, items)
+
+
+def _lowest_missed(probe: Load, question: Question) -> tuple[str, Citation] | None:
+    """The level that holds the capacity down, and its lines."""
+    facts, role = question.reading.by_name, question.reading.role
+    levels = facts[f"{role}.levels"].value
+    names = (level_name(probe, float(str(each))) for each in (levels if isinstance(levels, list) else ()))
+    outcomes = ((name, facts.get(f"{role}.{name}.slo")) for name in names)
+    return next(((name, slo.citations[0]) for name, slo in outcomes if slo and slo.value == "missed"), None)
+
+
+def _requests(stream: BinaryIO, probe: Load, cited: Citation) -> Iterator[_Sent]:
+    judged = Requests(probe)
+    for number, line in whole_lines(stream):
+        if cited.line and cited.line <= number <= (cited.last_line or cited.line):
+            record = json.loads(line)
+            if record.get("line") == "request" and record.get("cause") != "cancelled":
+                judged.add(number, request := Request.model_validate(record))
+                is_measured = request.phase == "measured"
+                times = {name: judged.columns[name][-1] / 1000 for name in LATENCIES} if is_measured else {}
+                yield _Sent(number, record, is_measured, shortfall(probe, request), times)
+
+
+def _too_slow(probe: Load, requests: list[_Sent]) -> list[tuple[str, Item]]:
+    """Each under the limit that it is furthest over, the worst first."""
+    limits, found = probe.slo.limits_ms if probe.slo else {}, []
+    for each in (each for each in requests if limits and not each.failure):
+        ratio, name = max((each.times_ms[name] / limit, name) for name, limit in limits.items())
+        if each.times_ms[name] > (limit := limits[name]):
+            over = f"over {figure(limit, name, [limit])}"
+            note = f"{name} is {figure(each.times_ms[name], name, [limit])}"
+            found.append((ratio, f"with {name} {over}", each.item(note)))
+    return [(cause, item) for _, cause, item in sorted(found, key=lambda each: -each[0])]
+
+
+def of_load_tool(stream: BinaryIO, question: Question) -> Exhibit | None:
+    """vLLM and SGLang can save an error for each request, and AIPerf a line for each."""
+    if question.fact.name.removeprefix(f"{question.reading.role}.") not in ("failed", "completed"):
+        return None
+    line = (cited := question.fact.citations[0]).line
+    if cited.last_line:
+        rows = json_lines.read_rows(stream)[0]
+        items = [Item(Citation(line=n), leading(row)) for n, row in rows.items() if json_values.at(row, "error")]
+        return exhibit_of(f"{len(items):,} of {count(len(rows), 'request')} ended in an error", items)
+    result = json_lines.read_rows(stream)[0][line] if line else json_values.read(stream)
+    if not isinstance(errors := json_values.at(result, "errors"), list) or not any(errors):
+        return None
+    items = [Item(Citation(line=line, pointer=f"/errors/{n}"), {"error": e}) for n, e in enumerate(errors) if e]
+    return exhibit_of(f"{len(items):,} of {count(len(errors), 'request')} ended in an error", items)

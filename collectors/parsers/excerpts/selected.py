@@ -1,0 +1,165 @@
+"""Of a fact that the plan selects: the items that its path counted, left out or took its extreme from."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, BinaryIO
+
+from jsonpath_rfc9535 import filter_expressions as filters
+from jsonpath_rfc9535.segments import JSONPathSegment
+from jsonpath_rfc9535.selectors import FilterSelector, NameSelector
+
+from collectors.parsers.excerpts.choosing import exhibit_of, leading
+from collectors.parsers.results import json_lines, json_values
+from collectors.parsers.results.aggregations import AbsentError, Location, Match, take
+from collectors.parsers.results.findings import Cite, cite_pointers
+from collectors.parsers.results.paths import Nodes, Trail, items_under, operands
+from collectors.parsers.results.scrape import Scrape
+from ledger.errors import InputError
+from ledger.events.excerpts import CITATIONS_SHOWN
+from ledger.events.exhibits import Exhibit, Item, Question
+from ledger.plan import figures
+from ledger.plan.comparison import same
+
+_OUTCOME_WORDS = ("pass", "correct", "result", "outcome", "verdict", "score", "finish", "valid", "match")
+
+
+def of_selected(stream: BinaryIO, question: Question) -> Exhibit | None:
+    assert question.selector
+    how = question.selector.take
+    for root, cite in _roots(stream, question) if how != "one" else ():
+        with suppress(AbsentError):
+            trail = Trail.follow(question.selector.path, root)
+            matches = trail.matches()
+            if same(take(how, matches).value if matches else 0, question.fact.value):
+                return _Selection(trail, cite).exhibit(how, question.is_too_low)
+    return None
+
+
+def _roots(stream: BinaryIO, question: Question) -> Iterator[tuple[Any, Cite]]:
+    """What the path may have been applied to. A load tool's file has one result, one on each line, or requests."""
+    line = question.fact.citations[0].line
+    if question.reading.parser.name == "prometheus":
+        scrape = Scrape.read(stream)
+        yield scrape.metrics, scrape.cite
+    elif line is None:
+        yield json_values.read(stream), cite_pointers
+    else:
+        with suppress(InputError):
+            rows = json_lines.read_rows(stream)[0]
+            yield [*rows.values()], partial(json_lines.cite_rows, [*rows])
+            if line in rows:
+                yield rows[line], lambda places: json_lines.cite_rows([line], [(0, *each) for each in places])
+
+
+@dataclass(frozen=True)
+class _Selection:
+    trail: Trail
+    cite: Cite
+
+    def exhibit(self, how: str, is_too_low: bool | None) -> Exhibit | None:
+        matches = self.trail.matches()
+        if how == "count":
+            return self._count(matches, is_too_low)
+        if how == "all":
+            false = [match for match in matches if match.value is False]
+            return self._of(f"false in {len(false):,} of {len(matches):,}", self._records(false)) if false else None
+        if how in ("sum", "mean"):
+            ends = sorted(matches, key=lambda match: match.value, reverse=not is_too_low)
+            ends = ends if is_too_low else [match for match in ends if match.value] or ends
+            summary = f"the {how} of {len(matches):,}, from the {'lowest' if is_too_low else 'highest'}"
+            return self._of(summary, self._records(ends))
+        which = {"min": "lowest", "max": "highest"}.get(how, how)
+        summary = f"the {which} of {len(matches):,}"
+        if (how, is_too_low) not in (("max", True), ("min", False)) or not (missed := self._missed(matches)):
+            return Exhibit(summary)
+        summary += f" counted{self._among}; below it are those that were not"
+        return self._of(summary, [*take(how, matches).grounds, *missed])
+
+    def _count(self, matches: Sequence[Match], is_too_low: bool | None) -> Exhibit:
+        counted, missed = self._records(matches), self._missed(matches)
+        if not missed and is_too_low:
+            return Exhibit(f"{len(matches):,} counted, and there are no more{self._among}", [])
+        of = f" of {len(counted) + len(missed):,}" if len(counted) == len(matches) else ""
+        summary = f"{len(matches):,}{of} counted{self._among}"
+        if is_too_low:
+            return self._of(f"{summary}; these were not", missed)
+        return self._of(summary, counted)
+
+    def _of(self, summary: str, places: Sequence[Location]) -> Exhibit:
+        values = ((place, json_values.at(self.trail.root, *place)) for place in places[:CITATIONS_SHOWN])
+        items = [Item(self.cite([place])[0], leading(value, self._keys)) for place, value in values]
+        return exhibit_of(summary, items, len(places))
+
+    @cached_property
+    def _choice(self) -> tuple[JSONPathSegment | None, Nodes]:
+        """The last filter, or else the last step that may give several, with all that it had to choose from."""
+        steps = [(segment, before) for segment, before, _ in self.trail.steps()]
+        several = [step for step in steps if not isinstance(step[0].selectors[0], NameSelector)]
+        for segment, before in ([step for step in several if _tests(step[0])] or several)[-1:]:
+            return segment, items_under(segment, before) if _tests(segment) else list(segment.resolve(before))
+        return None, self.trail.stages[-1]
+
+    @cached_property
+    def _subject(self) -> list[filters.Expression]:
+        """Of `@.test=='tools' && @.passed==true`, the part that says which items are meant, and not how they went."""
+        segment, _ = self._choice
+        tests = _tests(segment) if segment else []
+        parts = [*_conjuncts(tests[0])] if len(tests) == 1 else []
+        naming = [part for part in parts if _names_a_kind(part)]
+        return naming if len(naming) < len(parts) else []
+
+    @property
+    def _among(self) -> str:
+        return f" where {' && '.join(map(str, self._subject))}" if self._subject else ""
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """Those that the path reads, the value's own before the filter's."""
+        segments = self.trail.query.segments
+        compared = (query.query.segments for each in segments for test in _tests(each) for query, _ in operands(test))
+        steps = (*reversed(segments), *(step for each in compared for step in each))
+        return [each.name for step in steps for each in step.selectors if isinstance(each, NameSelector)]
+
+    def _records(self, matches: Sequence[Match]) -> list[Location]:
+        """The item that each of these values lies in."""
+        items = {node.location for node in self._choice[1]}
+        around = ((match.location[:n] for n in range(len(match.location), -1, -1)) for match in matches)
+        return [*dict.fromkeys(next(place for place in each if place in items or not place) for each in around)]
+
+    def _missed(self, matches: Sequence[Match]) -> list[Location]:
+        segment, items = self._choice
+        counted = set(self._records(matches))
+
+        def is_meant(item: Any) -> bool:
+            assert segment
+            context = filters.FilterContext(env=segment.env, current=item, root=self.trail.root)
+            return all(filters.FilterExpression(part.token, part).evaluate(context) for part in self._subject)
+
+        # `..` walks through every value, and most of them are of another kind than those that it counts.
+        kin = {place[:-1] for place in counted} if str(segment).startswith("..") else None
+        others = (node for node in items if node.location not in counted and (not kin or node.location[:-1] in kin))
+        return [node.location for node in others if is_meant(node.value)]
+
+
+def _tests(segment: JSONPathSegment) -> list[filters.Expression]:
+    return [selector.expression for selector in segment.selectors if isinstance(selector, FilterSelector)]
+
+
+def _conjuncts(test: filters.Expression) -> Iterator[filters.Expression]:
+    match test:
+        case filters.FilterExpression(expression=inner):
+            yield from _conjuncts(inner)
+        case filters.LogicalExpression(left=left, operator="&&", right=right):
+            yield from (*_conjuncts(left), *_conjuncts(right))
+        case _:
+            yield test
+
+
+def _names_a_kind(test: filters.Expression) -> bool:
+    if not isinstance(test, filters.ComparisonExpression) or test.operator != "==":
+        return False
+    is_truth = any(isinstance(side, filters.BooleanLiteral | filters.NullLiteral) for side in (test.left, test.right))
+    text = str(test)
+    return not is_truth and not figures.tells_outcomes(text) and figures.words(text).isdisjoint(_OUTCOME_WORDS)
