@@ -3,8 +3,10 @@
 The page carries each of these once, as JSON, and its script lays a chain out. A link's fragment is the chain's key.
 """
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pydantic import JsonValue
@@ -28,6 +30,9 @@ from projections.report.passages import Passages
 from projections.report.public import public_texts
 from projections.report.screening import Screen
 from projections.report.stored import Stored
+
+_GOES_ON = re.compile(r"(?:validation errors? for \w+|:)$")
+"""The end of a line that only announces an error, whose cause is on the next."""
 
 
 class Value(NamedTuple):
@@ -144,7 +149,9 @@ class Chains:
     def _quoted(self, seen: Observed) -> list[Row]:
         """The ends of all the records that a figure sums up show nothing of it."""
         is_sum = seen.evidence.body.role != "log" and any(each.last_line for each in seen.fact.citations)
-        return [] if is_sum else [row for row in self.rows(seen) if row.cited]
+        rows = [] if is_sum else self.rows(seen)
+        goes_on = [after for row, after in pairwise(rows) if row.cited and _GOES_ON.search(row.text)]
+        return [row for row in rows if row.cited or (row in goes_on and seen.evidence.body.role == "log")]
 
     def _numbered(self, rows: Iterable[Row]) -> list[int]:
         return [self._rows.setdefault(row, len(self._rows)) for row in rows]

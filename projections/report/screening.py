@@ -15,6 +15,7 @@ from pydantic import JsonValue
 from ledger.events.excerpts import StoredLine
 from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST, Locator
 from ledger.plan.hub_names import hub_identity
+from ledger.wording import count
 from projections.privacy import STANDARD_ROUTE, WITHHELD
 from projections.report import words
 
@@ -109,11 +110,11 @@ class Screen:
         if isinstance(value, str):
             return f'"{self._string(value, key, is_ours)}"'
         if isinstance(value, list):
-            return f"[{len(value):,} items]"
+            return f"[{count(len(value), 'item')}]" if value else "[]"
         if not isinstance(value, dict):
             return json.dumps(value)
         if not depth:
-            return f"{{{len(value):,} keys}}"
+            return f"{{{count(len(value), 'key')}}}"
         shown = [*value][:_MEMBERS_SHOWN]
         members = [f'"{self.name(name)}": {self.value(value[name], depth - 1, name, is_ours)}' for name in shown]
         return "{" + ", ".join([*members, *[GAP] * (len(value) > _MEMBERS_SHOWN)]) + "}"

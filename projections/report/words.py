@@ -9,7 +9,7 @@ from functools import cache
 from importlib import resources
 
 FIGURE = re.compile(
-    r"[+~-]?[0-9]{1,12}(?:\.[0-9]{1,20})?(?:e[+-]?[0-9]{1,3})?(?:[KMGT]i?B|[kKMGWsx%]|ms|(?:it|tokens)/s|s/it)?"
+    r"[+~-]?[0-9]{1,12}(?:\.[0-9]{1,20})?(?:e[+-]?[0-9]{1,3})?(?:[KMGT]i?B|[kKMGWCsx%]|ms|(?:it|tokens)/s|s/it)?"
     r"|[0-9.]{1,9}/[0-9.]{1,9}|[Vv][0-9]|(?:it|tokens|[KMG]i?B)/s|N/A|[+]Inf"
     r"|v?[0-9]{1,3}\.[0-9]{1,3}(?:\.[0-9]{1,3})?(?:(?:a|b|rc|\.dev|\.post)[0-9]{1,8}){0,3}"
     r"(?:\+(?:cpu|cu[0-9]{2,3}|rocm[0-9.]{1,5}|g[0-9a-f]{7,12}(?:\.d[0-9]{8})?))?"
@@ -23,8 +23,8 @@ FIGURE = re.compile(
 _PART = re.compile(r"[Ee]2[Ee][Ll]?(?![a-z])|[A-Z]{1,40}(?![a-z])|[A-Z]?[a-z]++")
 _PLAIN = re.compile(r"[A-Za-z]++|(?i:non|sub|multi|re|pre|per|auto)-[A-Za-z]++")
 _CODE = re.compile(
-    r"--?[a-z][a-z.-]*+|vllm:\w++|[a-z_]++:(?:True|False)|\w++\.(?:py|cpp|cu|cc|hpp|h)(?::[0-9]{1,6})?|(?=[\w.]*_)[\w.]++"
-    r"|(?:torch|vllm|sglang|transformers|triton|self|memory|power|utilization|temperature|pci|clocks|fan|ecc)\.[\w.]++"
+    r"--?[a-z][a-z._-]*+|vllm:\w++|[a-z_]++:(?:True|False)|\w++\.(?:py|cpp|cu|cc|hpp|h)(?::[0-9]{1,6})?|(?=[\w.]*_)[\w.]++"
+    r"|(?:torch|vllm|sglang|transformers|triton|self|memory|power|utilization|temperature|pcie?|clocks|fan|ecc)\.[\w.]++"
     r"|(?:model\.)?layers\.[0-9]{1,3}\.[\w.]++|(?:[A-Z]++[a-z]*+[0-9]{0,3}+){2,}+(?:(?<![0-9])|(?<=[Ff][Pp][48]))"
     r"|[A-Z][A-Za-z]++\.[A-Z_]++|(?:std|c10|at|torch|vllm)(?:::\w++)++",
     re.ASCII,

@@ -1,7 +1,8 @@
 """Of a load probe's record, and of a load tool's rows: the requests that failed or missed the SLO."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 from collectors.parsers.excerpts.choosing import by_cause, exhibit_of, leading
@@ -49,13 +50,15 @@ def of_load(stream: BinaryIO, question: Question) -> Exhibit | None:
         return Exhibit(f"this request{where} {how}", [sent.item(note)])
     if name not in (*_OF_FAILURES, *_OF_THE_SLO):
         return None
-    requests = [each for each in _requests(stream, probe, cited) if each.is_measured != (name == "unmeasured_failed")]
-    found = [(each.failure[0], each.item()) for each in requests if each.failure]
-    if name in _OF_THE_SLO:
-        found += _too_slow(probe, requests)
-    causes, items = by_cause(found)
+    limits = probe.slo.limits_ms if probe.slo and name in _OF_THE_SLO else {}
+    found, total = list[tuple[float, str, Item]](), 0
+    for each in _requests(stream, probe, cited):
+        if each.is_measured != (name == "unmeasured_failed"):
+            total += 1
+            found += _faults(each, limits)
+    causes, items = by_cause([(cause, item) for _, cause, item in sorted(found, key=lambda each: -each[0])])
     what = "missed the SLO" if name in _OF_THE_SLO else "failed"
-    summary = f"{len(found):,} of {count(len(requests), 'request')}{where} {what}{causes and f' ({causes})'}"
+    summary = f"{len(found):,} of {count(total, 'request')}{where} {what}{causes and f' ({causes})'}"
     return exhibit_of(summary, items)
 
 
@@ -80,16 +83,14 @@ def _requests(stream: BinaryIO, probe: Load, cited: Citation) -> Iterator[_Sent]
                 yield _Sent(number, record, is_measured, shortfall(probe, request), times)
 
 
-def _too_slow(probe: Load, requests: list[_Sent]) -> list[tuple[str, Item]]:
-    """Each under the limit that it is furthest over, the worst first."""
-    limits, found = probe.slo.limits_ms if probe.slo else {}, []
-    for each in (each for each in requests if limits and not each.failure):
-        ratio, name = max((each.times_ms[name] / limit, name) for name, limit in limits.items())
-        if each.times_ms[name] > (limit := limits[name]):
-            over = f"over {figure(limit, name, [limit])}"
-            note = f"{name} is {figure(each.times_ms[name], name, [limit])}"
-            found.append((ratio, f"with {name} {over}", each.item(note)))
-    return [(cause, item) for _, cause, item in sorted(found, key=lambda each: -each[0])]
+def _faults(sent: _Sent, limits: Mapping[str, float]) -> Iterator[tuple[float, str, Item]]:
+    """How bad it is, and its cause: a failure, or else the limit that it is furthest over."""
+    if sent.failure:
+        yield math.inf, sent.failure[0], sent.item()
+    elif over := [(sent.times_ms[name] / limit, name) for name, limit in limits.items() if sent.times_ms[name] > limit]:
+        ratio, name = max(over)
+        time, limit = (figure(each, name, [limits[name]]) for each in (sent.times_ms[name], limits[name]))
+        yield ratio, f"with {name} over {limit}", sent.item(f"{name} is {time}")
 
 
 def of_load_tool(stream: BinaryIO, question: Question) -> Exhibit | None:

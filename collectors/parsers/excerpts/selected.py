@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from jsonpath_rfc9535 import filter_expressions as filters
 from jsonpath_rfc9535.segments import JSONPathSegment
-from jsonpath_rfc9535.selectors import FilterSelector, NameSelector
+from jsonpath_rfc9535.selectors import FilterSelector, IndexSelector, NameSelector
 
 from collectors.parsers.excerpts.choosing import exhibit_of, leading
 from collectors.parsers.results import json_lines, json_values
@@ -72,8 +72,9 @@ class _Selection:
             return self._of(summary, self._records(ends))
         which = {"min": "lowest", "max": "highest"}.get(how, how)
         summary = f"the {which} of {len(matches):,}"
-        if (how, is_too_low) not in (("max", True), ("min", False)) or not (missed := self._missed(matches)):
-            return Exhibit(summary)
+        another_might_help = (how, is_too_low) in (("max", True), ("min", False))
+        if not another_might_help or all(map(_names_a_kind, self._conditions)) or not (missed := self._missed(matches)):
+            return Exhibit(summary) if matches[1:] else None
         summary += f" counted{self._among}; below it are those that were not"
         return self._of(summary, [*take(how, matches).grounds, *missed])
 
@@ -94,21 +95,23 @@ class _Selection:
 
     @cached_property
     def _choice(self) -> tuple[JSONPathSegment | None, Nodes]:
-        """The last filter, or else the last step that may give several, with all that it had to choose from."""
-        steps = [(segment, before) for segment, before, _ in self.trail.steps()]
-        several = [step for step in steps if not isinstance(step[0].selectors[0], NameSelector)]
-        for segment, before in ([step for step in several if _tests(step[0])] or several)[-1:]:
-            return segment, items_under(segment, before) if _tests(segment) else list(segment.resolve(before))
+        """The last step that may give several items, with all that it had to choose from."""
+        for segment, before, after in reversed([*self.trail.steps()]):
+            if not isinstance(segment.selectors[0], NameSelector | IndexSelector):
+                return segment, items_under(segment, before) if _tests(segment) else after
         return None, self.trail.stages[-1]
+
+    @cached_property
+    def _conditions(self) -> list[filters.Expression]:
+        segment, _ = self._choice
+        tests = _tests(segment) if segment else []
+        return [*_conjuncts(tests[0])] if len(tests) == 1 else []
 
     @cached_property
     def _subject(self) -> list[filters.Expression]:
         """Of `@.test=='tools' && @.passed==true`, the part that says which items are meant, and not how they went."""
-        segment, _ = self._choice
-        tests = _tests(segment) if segment else []
-        parts = [*_conjuncts(tests[0])] if len(tests) == 1 else []
-        naming = [part for part in parts if _names_a_kind(part)]
-        return naming if len(naming) < len(parts) else []
+        naming = [part for part in self._conditions if _names_a_kind(part)]
+        return naming if len(naming) < len(self._conditions) else []
 
     @property
     def _among(self) -> str:

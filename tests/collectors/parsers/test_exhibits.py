@@ -52,6 +52,7 @@ def lines(found):
         ("$[*].ms", "mean", True, "the mean of 5, from the lowest", [4, 0, 2]),
         ("$[*].ms", "max", False, "the highest of 5", None),
         ("$[*].ms", "min", True, "the lowest of 5", None),
+        ("$[?@.test=='needle'].ms", "max", True, "the highest of 2", None),
         ("$[*].ms", "p50", False, "the p50 of 5", None),
         ("$[?@.test=='needle' && @.passed==true].ms", "max", True, "the highest of 1 counted where ", [1, 3]),
     ],
@@ -70,6 +71,12 @@ def test_more_items_than_a_fact_can_cite_are_still_told_apart():
     assert (found.summary, found.more) == ("990 of 1,000 counted; these were not", 7)
     assert [item.place.pointer for item in found.items] == ["/rows/99", "/rows/199", "/rows/299"]
     assert found.items[0].text(json.dumps).startswith('{"ok": false, "id": 99')
+
+
+def test_the_rows_of_one_chosen_level_are_shown_and_no_other_level():
+    data = json.dumps([{"streams": 1, "rows": ROWS}, {"streams": 4, "rows": ROWS}]).encode()
+    found = shown("json", data, "it", None, Selector(path="$[?@.streams==4].rows[*].passed", take="all"))
+    assert [item.place.pointer for item in found.items] == ["/1/rows/2", "/1/rows/3"]
 
 
 def test_a_search_at_any_depth_leaves_out_values_of_another_kind():

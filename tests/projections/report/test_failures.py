@@ -154,5 +154,9 @@ def test_the_public_campaign_shows_the_videos_that_failed(workspace):
     )
     workspace.run("collect", "qwen-122b", *files)
     found = failure(workspace, "multimodal", "qwen-122b")[0]
+    workspace.run("collect", "qwen-122b", f"log={case}/qwen-122b/first-attempt.log")
+    announced, cause = failure(workspace, "started", "qwen-122b")[0].rows
+    assert announced.text.endswith("1 validation error for ModelConfig")
+    assert "Value error, " in cause.text
     assert found.summary.startswith("12 of 30 counted")
     assert [row.text.startswith('{"passed": false') for row in found.rows] == [True] * 3
