@@ -3,8 +3,8 @@
 import os
 import re
 import shlex
-import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import DamageError
@@ -24,17 +24,18 @@ def has_marker(data: bytes) -> bool:
     return _MARKER.search(b"\n" + data) is not None
 
 
+def part_of(path: Path | str, most: int, from_the_end: bool = False) -> tuple[int, bytes]:
+    """An offset, and the bytes from there. None of what is absent or no plain file, for a pipe would never open."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        return 0, b""
+    with suppress(FileNotFoundError), open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+        start = stream.seek(max(0, stream.seek(0, os.SEEK_END) - most)) if from_the_end else 0
+        return start, stream.read(most)
+    return 0, b""
+
+
 def ends_in_conflict(path: Path | str) -> bool:
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    try:
-        status = os.fstat(descriptor)
-        start = max(0, status.st_size - _END_BYTES)
-        end = os.pread(descriptor, _END_BYTES, start) if stat.S_ISREG(status.st_mode) else b""
-    finally:
-        os.close(descriptor)
+    start, end = part_of(path, _END_BYTES, from_the_end=True)
     return has_marker(end.partition(b"\n")[2] if start else end)
 
 

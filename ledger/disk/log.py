@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger import limits
-from ledger.disk.conflicts import conflict_in, has_marker
+from ledger.disk.conflicts import conflict_in, has_marker, part_of
 from ledger.disk.segment import LINE_BYTES, SegmentHashes, SegmentRange, skim
 from ledger.errors import DamageError
 from ledger.events import event
@@ -51,7 +51,7 @@ class Log:
 
     def __init__(self, folder: Path | str) -> None:
         self._folder = os.fspath(folder)
-        self.origin = self._folder.rpartition(os.sep)[2]
+        self.origin = os.path.basename(self._folder)  # noqa: PTH119
         self._segments: dict[int, Path] = {}
 
     @cached_property
@@ -67,16 +67,7 @@ class Log:
 
     def glance(self, name: str, most: int) -> bytes:
         """The start of one of its files, unchecked. Empty where there is none."""
-        try:
-            descriptor = os.open(f"{self._folder}/{name}", os.O_RDONLY | os.O_NONBLOCK)
-        except (FileNotFoundError, NotADirectoryError):
-            return b""
-        try:
-            return os.read(descriptor, most)
-        except IsADirectoryError:
-            return b""
-        finally:
-            os.close(descriptor)
+        return part_of(f"{self._folder}/{name}", most)[1]
 
     def segment(self, index: int) -> Path:
         """A commit asks for the same one many times, and making a path costs as much as a system call."""
