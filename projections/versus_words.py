@@ -33,10 +33,11 @@ def ratios(versus: Versus) -> list[str]:
 
 
 def _limits(versus: Versus) -> list[Fraction]:
-    """The ratio at which the comparison turns: 1.05 for `x <= 1.05 * baseline.x`, and 0.5 for `baseline.x / x >= 2`."""
-    if not versus.ratio:
-        return []
-    theirs = median(versus.theirs.numbers() or ())
+    return turning_ratio(versus, median(versus.theirs.numbers() or ())) if versus.ratio else []
+
+
+def turning_ratio(versus: Versus, theirs: Fraction) -> list[Fraction]:
+    """Given the baseline's figure: 1.05 for `x <= 1.05 * baseline.x`, 0.5 for `baseline.x / x >= 2`, or none."""
 
     def gap(ratio: Fraction) -> Fraction:
         values: dict[str, Any] = dict.fromkeys(versus.comparison.facts, theirs) | {versus.own.facts[0]: ratio * theirs}

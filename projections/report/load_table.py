@@ -47,11 +47,15 @@ def latest_curves(candidate: Candidate, leaving_out: Container[str] = ()) -> Ite
         yield Latest(run, probe, curve, said)
 
 
+def slo_in_words(slo: Mapping[str, float]) -> str:
+    limits = (f"{key.removesuffix('_ms').upper()} {spell(ms)} ms" for key, ms in slo.items() if key != "share")
+    return f"{spell(round(100 * slo['share'], 6))}% within {', '.join(limits)}"
+
+
 def summary(curve: LoadCurve) -> str:
     if not curve.slo:
         return "times in ms; no SLO was set"
-    limits = (f"{key.removesuffix('_ms').upper()} {spell(ms)} ms" for key, ms in curve.slo.items() if key != "share")
-    slo = f"{spell(round(100 * curve.slo['share'], 6))}% within {', '.join(limits)}"
+    slo = slo_in_words(curve.slo)
     if not curve.capacity:
         return f"{'no capacity was shown' if curve.capacity is None else 'even the lowest level missed'} for {slo}"
     return f"holds {curve.axis} {spell_level(curve.capacity)} with {slo}"

@@ -12,11 +12,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ledger.wording import spell
+from projections.report.axes import Axis, round_step
 from projections.report.chains import Value
 from projections.report.stored import Points
 
 COLUMNS = 120
-LEFT, RIGHT, TOP, BOTTOM = 62, 542, 14, 154
 Span = tuple[float, float]
 ALL_THE_TIME = (-math.inf, math.inf)
 
@@ -46,16 +46,18 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Plot:
+    """Places are in percent from the top left."""
+
     title: str
     samples: int
     band: str
     """An SVG path."""
-    x_ticks: list[tuple[int, str]]
-    y_ticks: list[tuple[int, str]]
-    limits: list[tuple[int, int, int, Limit]]
+    x_ticks: list[tuple[float, str]]
+    axis: Axis
+    limits: list[tuple[float, float, float, Limit]]
     """From, to, height."""
-    extremes: list[tuple[int, int, Extreme]]
-    workload: tuple[int, int] | None
+    extremes: list[tuple[float, float, Extreme]]
+    workload: tuple[float, float] | None
 
 
 def thinned(times: Sequence[float], values: Sequence[float]) -> Iterator[Column]:
@@ -75,18 +77,15 @@ def plot(title: str, points: Points, limits: Sequence[Limit], extremes: Sequence
         limits = [limit._replace(span=ALL_THE_TIME) for limit in limits]
         extremes = [extreme for extreme in extremes if extreme.span == ALL_THE_TIME]
     columns, begin, length = list(thinned(times, values)), times[0], times[-1] - times[0]
-    heights = [0, *(end for c in columns for end in (c.low, c.high)), *(limit.threshold for limit in limits)]
-    step = _step((max(heights) - min(heights)) / 4)
-    least, most = math.floor(min(heights) / step), math.floor(max(heights) / step) + 1
+    heights, thresholds = [end for c in columns for end in (c.low, c.high)], [limit.threshold for limit in limits]
+    axis = Axis.showing(heights, [*thresholds, min(heights)] if thresholds else [])
+    y = axis.down
 
-    def x(time: float) -> int:
-        return round(LEFT + (RIGHT - LEFT) * (min(max((time - begin) / length, 0), 1) if length else 0.5))
+    def x(time: float) -> float:
+        return round(100 * min(max((time - begin) / length, 0), 1), 1) if length else 50
 
-    def y(value: float) -> int:
-        return round(BOTTOM - (BOTTOM - TOP) * (value / step - least) / (most - least))
-
-    def across(span: Span) -> tuple[int, int]:
-        return (x(span[0]), max(x(span[1]), x(span[0]) + 2)) if length else (LEFT, RIGHT)
+    def across(span: Span) -> tuple[float, float]:
+        return (x(span[0]), max(x(span[1]), round(x(span[0]) + 0.5, 1))) if length else (0, 100)
 
     outlines = (
         [*((x(c.start), y(c.high)) for c in part), *((x(c.end), y(c.low)) for c in reversed(part))]
@@ -100,13 +99,13 @@ def plot(title: str, points: Points, limits: Sequence[Limit], extremes: Sequence
             marks.append((x(times[first + stretch.index(value)]), y(value), extreme))
     unit, seconds = ("h", 3600) if length > 18_000 else ("min", 60) if length > 300 else ("s", 1)
     unit, seconds = (unit, seconds) if is_timed else ("samples", 1)
-    tick = _step(length / seconds / 6)
+    tick = round_step(length / seconds / 5)
     return Plot(
         title,
         len(values),
-        "".join("M" + " ".join(f"{px},{py}" for px, py in outline) + "Z" for outline in outlines),
+        "".join("M" + " ".join(f"{px:g},{py:g}" for px, py in outline) + "Z" for outline in outlines),
         [(x(begin + n * tick * seconds), f"{spell(n * tick)} {unit}") for n in range(int(length / seconds / tick) + 1)],
-        [(y(n * step), spell(n * step)) for n in range(least, most + 1)],
+        axis,
         [(*across(limit.span), y(limit.threshold), limit) for limit in limits],
         marks,
         across(work) if work else None,
@@ -122,9 +121,3 @@ def _unbroken(columns: Sequence[Column]) -> Iterator[Sequence[Column]]:
             yield columns[first:at]
             first = at
     yield columns[first:]
-
-
-def _step(rough: float) -> float:
-    """The least round number that is no smaller."""
-    power = 10.0 ** math.floor(math.log10(rough)) if rough > 1e-9 else 1.0
-    return next(power * digit for digit in (1, 2, 5, 10) if power * digit >= rough)

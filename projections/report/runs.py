@@ -11,13 +11,15 @@ from ledger.events.facts import Citation, Fact
 from ledger.plan.comparison import is_number
 from ledger.plan.probes import Task
 from ledger.plan.sources import Source
+from ledger.state.history import History
 from ledger.state.run import Observed
 from ledger.wording import short, spell
 from projections import reasons
 from projections.documents.repetitions import records_of
+from projections.documents.signers import signed_by
 from projections.judge import verdicts
 from projections.judge.run_view import Check, RunView
-from projections.report import plots
+from projections.report import load_levels, plots
 from projections.report.chains import Chains, Value
 from projections.report.plots import ALL_THE_TIME, Extreme, Limit, Plot, Span
 from projections.report.stored import Stored
@@ -34,10 +36,11 @@ _SERIES = {
 }
 _MILESTONES = {
     "engine.version": "starts",
-    "engine.weights_gib": "GiB of weights",
+    "engine.weights_gib": "of weights",
     "engine.kv_cache_tokens": "tokens of cache",
     "engine.outcome": "",
 }
+_OF_A_LEVEL = {"Failed": "failed", "Within the SLO": "within_slo", "SLO": "slo", "Caveat": "caveat"}
 _REPETITION_KEYS = ("passed", "ms", "exit_code", "oracle", "peak_ram_gib", "peak_vram_gib", "samples")
 
 
@@ -48,6 +51,12 @@ class Step(NamedTuple):
     failed: bool = False
 
 
+class LevelTable(NamedTuple):
+    role: str
+    columns: list[str]
+    rows: list[tuple[str, list[Value | None]]]
+
+
 @dataclass(frozen=True)
 class RunSection:
     id: str
@@ -56,17 +65,24 @@ class RunSection:
     time: str
     chain: str
     retraction: str | None
+    """By whom, and why."""
     broke: list[str]
     """The binding gates with a comparison that it broke."""
     timeline: list[Step]
     plots: list[Plot]
     unplotted: list[str]
+    levels: list[LevelTable]
     repetitions: list[tuple[str, list[Value | None]]]
     facts: list[tuple[str, Value]]
 
 
 def section(
-    assessment: verdicts.Assessment, view: RunView, gates: Mapping[str, str], chains: Chains, stored: Stored
+    history: History,
+    assessment: verdicts.Assessment,
+    view: RunView,
+    gates: Mapping[str, str],
+    chains: Chains,
+    stored: Stored,
 ) -> RunSection:
     """`gates` has each gate's chain."""
     run = view.run
@@ -83,7 +99,7 @@ def section(
         verdicts.run_status(view),
         run.started.event.time,
         chains.claim(f"Run {short(run.id)} of {assessment.entry.name}", run.events()),
-        run.retracted.body.reason if run.retracted else None,
+        f"by {signed_by(history, run.retracted.event)}: {run.retracted.body.reason}" if run.retracted else None,
         [
             *dict.fromkeys(
                 name for name, check in checks if check.holds is False and not assessment.gates[name].advisory
@@ -92,6 +108,7 @@ def section(
         [*_timeline(view, chains)],
         [plot for each in drawn if not isinstance(each, str) for plot in each],
         [each for each in drawn if isinstance(each, str)],
+        [*_levels(view, chains)],
         [*_repetitions(view, chains)],
         [(seen.fact.name, chains.fact(seen)) for seen in facts_of(view)],
     )
@@ -113,7 +130,7 @@ def _timeline(view: RunView, chains: Chains) -> Iterator[Step]:
         when = chains.clock(seen) or f"line {seen.fact.citations[0].line}"
         yield Step(when, _MILESTONES[seen.fact.name], chains.fact(seen), seen.value == "failed")
     if startup := view.fact("server.startup_ms"):
-        yield Step("start-up", "ms", chains.fact(startup))
+        yield Step("start-up", "", chains.fact(startup))
     for probe in run.entry.plan.probes:
         passed, planned = view.fact(f"{probe}.passed"), view.fact(f"{probe}.planned")
         if passed and planned:
@@ -122,6 +139,21 @@ def _timeline(view: RunView, chains: Chains) -> Iterator[Step]:
             )
     if is_live and run.finished:
         yield Step(f"{run.finished.event.time[11:19]} UTC", run.finished.body.status)
+
+
+def _levels(view: RunView, chains: Chains) -> Iterator[LevelTable]:
+    plan = view.entry.plan
+    for role in filter(view.run.evidence.__contains__, load_levels.roles(plan)):
+        levels = sorted(load_levels.levels(view, role))
+        figures = [(each.title, each.name, each.limits) for each in load_levels.latencies(plan, role, [view])]
+        others = {"Throughput": load_levels.throughput(plan, role), **_OF_A_LEVEL}
+        columns: dict[str, list[Value | None]] = {}
+        for title, name, limits in (*figures, *((title, name, []) for title, name in others.items())):
+            if any(observed := [view.fact(level.prefix + name) for level in levels]):
+                columns[title] = [chains.fact(seen, against=limits) if seen else None for seen in observed]
+        if columns:
+            rows = [(level.label, [each[at] for each in columns.values()]) for at, level in enumerate(levels)]
+            yield LevelTable(role, [*columns], rows)
 
 
 def _repetitions(view: RunView, chains: Chains) -> Iterator[tuple[str, list[Value | None]]]:
@@ -194,8 +226,9 @@ def _plots(
         title, least_matters = _SERIES[name]
         deciding = [fact for fact in gated if fact.startswith(role) and (p := _place_of(fact, view)) and p[0] == name]
         usual_fact = "host.peak_ram_gib" if name == "host.ram_gib" else f"{name}.{'min' if least_matters else 'max'}"
+        thresholds = [limit.threshold for limit in limits.get(name, [])]
         extremes = [
-            Extreme(fact.endswith(".min"), chains.fact(seen), span(fact))
+            Extreme(fact.endswith(".min"), chains.fact(seen, against=thresholds), span(fact))
             for fact in dict.fromkeys(deciding or [usual_fact])
             if (seen := view.fact(fact))
         ]

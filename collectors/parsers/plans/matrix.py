@@ -11,6 +11,7 @@ from typing import Any
 from ledger.errors import InputError
 from ledger.events.facts import MASK
 from ledger.model import digest_of
+from ledger.plan.cell_names import label_of
 
 Table = dict[str, Any]
 Value = str | int | float | bool
@@ -90,9 +91,7 @@ def cells(name: str, table: Table, axes: Axes) -> dict[str, Table]:
 
 def _label(value: Value, place: int) -> str:
     """What stands for it in a cell's name. Masked values are told apart by their place."""
-    text = text_of(value).replace(MASK, f"masked{place}")
-    label = re.sub(r"[^A-Za-z0-9._-]+", "-", text)
-    return (label.strip("-.") if isinstance(value, str) else label) or "none"
+    return label_of(value.replace(MASK, f"masked{place}") if isinstance(value, str) else value)
 
 
 def _of_key(key: str, typed: Any, values: Mapping[str, Value], axes: Axes) -> Any:

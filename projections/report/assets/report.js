@@ -1,6 +1,6 @@
 "use strict";
 // Text from the ledger enters the page only as text nodes.
-const { chains, events, sources, rows, keys, writers } = JSON.parse(document.getElementById("evidence").textContent);
+const { chains, events, sources, rows, keys, writers, modes } = JSON.parse(document.getElementById("evidence").textContent);
 const dialog = document.querySelector("dialog");
 const SIGNS = { passed: "✓", failed: "✕", missing: "?", not_run: "–" };
 const LISTED = 12;
@@ -39,20 +39,21 @@ function eventStep(at) {
 function citedStep(fact, source) {
   const lines = fact.rows.map((at) => {
     const [place, text, cited] = rows[at];
-    return node("tr", cited ? "cited" : "", node("th", "", cited && "▶ ", place), node("td", "", text));
+    return node("tr", cited ? "cited" : "", node("th", "", node("span", "", cited && "▶ ", place)), node("td", "", text));
   });
   const absent = source.erased ? "These bytes were redacted." : "These bytes cannot be shown.";
   return step(
     source.role ? `Cited in the ${source.role}` : "Cited",
+    fact.summary && node("p", "", fact.summary),
     lines.length ? node("table", "excerpt", ...lines) : node("p", "", absent),
-    fact.more && quiet(`It cites ${fact.more} more.`),
+    fact.more && quiet(fact.summary ? `And ${fact.more} more.` : `It cites ${fact.more} more.`),
     quiet("object ", node("code", "", source.object)),
   );
 }
 
 function factLine(fact) {
   const { basis, run, mode, retracted, parser } = sources[fact.source];
-  const origin = run ? [` by the parser ${parser}, in run ${run} `, node("span", `mode ${mode}`, mode)] : [];
+  const origin = run ? [` by the parser ${parser}, in run ${run} `, node("span", `mode ${mode}`, modes[mode])] : [];
   return [
     node("p", "", node("span", basis, fact.title)),
     quiet(basis, ...origin, retracted && " ", retracted && node("span", "flag", "retracted")),
@@ -63,7 +64,7 @@ function factLine(fact) {
 function factSteps(facts) {
   const groups = new Map();
   for (const fact of facts) {
-    const place = `${fact.source} ${fact.rows}`;
+    const place = `${fact.source} ${fact.rows} ${fact.summary}`;
     groups.set(place, [...(groups.get(place) ?? []), fact]);
   }
   return [...groups.values()].flatMap((group) => {
@@ -98,12 +99,38 @@ function open(key) {
   return true;
 }
 
+// The address says which evidence is open, so Back goes to the evidence before it, and at last closes the panel.
+let cameFrom;
+const depth = () => history.state?.depth ?? 0;
+const follow = () => open(location.hash.slice(1)) || dialog.close();
+
+function leave() {
+  if (depth()) return history.go(-depth());
+  history.replaceState(history.state, "", location.href.split("#")[0]);
+  dialog.close();
+}
+
 document.addEventListener("click", (click) => {
   const chosen = click.target.closest("a[href^='#']");
-  if (chosen && open(chosen.getAttribute("href").slice(1))) click.preventDefault();
-  else if (click.target.closest("dialog button") || (click.target === dialog && click.offsetX < 0)) dialog.close();
+  const key = chosen?.getAttribute("href").slice(1);
+  if (Object.hasOwn(chains, key)) {
+    click.preventDefault();
+    if (!dialog.open) cameFrom = chosen;
+    // A page that was opened at some evidence has no entry without it to go back to.
+    if (dialog.open && !depth()) history.replaceState(history.state, "", `#${key}`);
+    else history.pushState({ ...history.state, depth: depth() + 1 }, "", `#${key}`);
+    follow();
+  } else if (click.target.closest("dialog button") || (click.target === dialog && click.offsetX < 0)) leave();
+  else document.getElementById(key)?.closest("details")?.setAttribute("open", "");
 });
-open(location.hash.slice(1));
+dialog.addEventListener("cancel", (cancel) => {
+  cancel.preventDefault();
+  leave();
+});
+// Going back moves the focus to the section in the address, after the browser has restored it.
+dialog.addEventListener("close", () => setTimeout(() => dialog.open || cameFrom?.focus({ preventScroll: true })));
+addEventListener("popstate", follow);
+follow();
 
 const comparison = document.getElementById("compare");
 if (comparison) {
@@ -119,22 +146,30 @@ if (comparison) {
       if (held.length === 1) row.className = "results" in row.parentNode.dataset ? "lone" : "differs";
       else row.className = held[0] === held[1] ? "same" : "differs";
       row.classList.toggle("same", held.length === 2 && held[0] === held[1]);
-      row.hidden = !held.length || (row.className !== "differs" && !everything.checked);
+      row.hidden = !held.length || ((row.className !== "differs" || "minor" in row.dataset) && !everything.checked);
     }
     for (const part of comparison.querySelectorAll("tbody")) {
       const [differ, same, lone] = [".differs", ".same", ".lone"].map((kind) => part.querySelectorAll(kind).length);
-      part.querySelector("small").textContent = `${differ} different, ${same} the same${lone ? `, ${lone} of only one` : ""}`;
+      const shown = part.querySelectorAll(".differs:not([hidden])").length;
+      const counts = [`${differ} different${shown < differ ? ` (${shown} shown)` : ""}`, `${same} the same`, lone && `${lone} of only one`];
+      part.querySelector("small").textContent = counts.filter(Boolean).join(", ");
     }
   };
-  comparison.addEventListener("change", compare);
+  // The browser's own memory of the controls would come back without the table, so the page keeps its own.
+  comparison.addEventListener("change", () => {
+    history.replaceState({ ...history.state, pair: [first.selectedIndex, second.selectedIndex, everything.checked] }, "");
+    compare();
+  });
+  const pair = history.state?.pair;
+  if (pair?.every((at) => at < first.length)) [first.selectedIndex, second.selectedIndex, everything.checked] = pair;
   comparison.querySelector(".controls").hidden = false;
   compare();
 }
 
-// Paper cannot be unfolded.
+// Paper cannot be unfolded. Where the runs are many, it has those that the reader opened.
 let unfolded = [];
 addEventListener("beforeprint", () => {
-  unfolded = [...document.querySelectorAll("details:not([open], .facts)")];
+  unfolded = [...document.querySelectorAll("details:not([open], .facts, .run)")];
   for (const each of unfolded) each.open = true;
 });
 addEventListener("afterprint", () => {

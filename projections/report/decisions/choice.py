@@ -1,0 +1,83 @@
+"""A plan's candidates in the order of its objective, and the one to choose."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ledger.rounding import Number, figure
+from ledger.wording import count
+from projections import reasons
+from projections.documents.ranking import described
+from projections.judge.ranking import Gap, Ranked, Ranking
+from projections.report.axes import Axis
+from projections.report.candidates import CandidateSection
+from projections.report.chains import Chains, Value
+from projections.report.decisions.strips import Dot
+
+
+@dataclass(frozen=True)
+class Place:
+    rank: int | None
+    """Among those that may be chosen."""
+    shade: int
+    """The quarter of those that it is in, from 0."""
+    gap: Gap | None
+    median: Number | None
+    value: Value | None
+    dots: Sequence[Dot]
+    why_none: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    figure: str
+    best: CandidateSection | None
+    reason: str
+    places: Mapping[str, Place]
+    """By label, the best first."""
+    axis: Axis
+
+
+def choice(sections: Sequence[CandidateSection], chains: Chains) -> Choice | None:
+    """Among these candidates of one plan, as `status` and the packet rank them."""
+    if not (objective := sections[0].assessment.entry.plan.objective):
+        return None
+    named = {each.assessment.entry.name: each for each in sections}
+    blocked = [name for name, each in named.items() if each.findings]
+    ranking = Ranking.of(objective, [each.assessment for each in sections], blocked)
+    return Choice(
+        objective.expression.text,
+        named[ranking.best.name] if ranking.best else None,
+        str(described(ranking, len(sections))["reason"]),
+        {named[each.name].label: _place(ranking, at, each, chains) for at, each in enumerate(ranking.ranked, 1)},
+        Axis.around([0, *(value for each in ranking.ranked for value in each.values)]),
+    )
+
+
+def _place(ranking: Ranking, at: int, ranked: Ranked, chains: Chains) -> Place:
+    expression, sample = ranking.objective.expression, ranked.sample
+
+    neighbours = [
+        each.value for each in ranking.ranked[max(at - 2, 0) : at + 1] if each.value not in (None, ranked.value)
+    ]
+
+    def worked_out(value: Number, facts: Sequence[str], how: str) -> Value:
+        text = figure(value, expression.fact or "", filter(None, neighbours))
+        return Value(
+            text, "observed", chains.claim(f"{ranked.name}: {expression.text} = {text}", [], facts, reason=how)
+        )
+
+    by_run = [[chains.fact(seen) for fact in sample.facts if (seen := view.fact(fact))] for view in sample.counted]
+    dots = [
+        Dot(value, facts[0] if expression.fact else worked_out(value, [each.chain for each in facts], "In one run."))
+        for value, facts in zip(ranked.values, by_run, strict=False)
+    ]
+    every, how = [each.chain for facts in by_run for each in facts], f"The median of {count(len(dots), 'run')}."
+    return Place(
+        at if at <= len(ranking.eligible) else None,
+        4 * (at - 1) // max(len(ranking.eligible), 1),
+        ranking.gap(ranked),
+        ranked.value,
+        None if ranked.value is None else worked_out(ranked.value, every, how),
+        dots,
+        reasons.in_words(ranked.why_none) if ranked.why_none else "",
+    )
