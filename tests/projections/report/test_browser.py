@@ -1,43 +1,27 @@
 """The report in headless Chromium."""
 
-import shutil
-
 import pytest
 
+from tests.projections.report.campaigns import MARKUP
 from tests.projections.report.pages import Page
 from tests.support.workspace import CANDIDATE, failed_log, good_log
 
-pytestmark = pytest.mark.service
+pytestmark = [pytest.mark.service, pytest.mark.xdist_group("report")]
 
-MARKUP = "</script><img src=x onerror=alert(1)><script>alert(2)</script>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium, which .ci/install-browser installs")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
+EVERY_PANEL = """() => Object.keys(chains).map((key) => {
+    open(key);
+    return [document.querySelectorAll("img, script").length, dialog.querySelectorAll("li").length > 0];
+})"""
 
 
 @pytest.fixture
-def tab(workspace, browser):
+def tab(workspace, show):
     others = "".join(f"[candidates.{name}]\n{CANDIDATE}settings.seed = {seed}\n" for seed, name in enumerate("bc"))
     workspace.plan(candidate=f"{CANDIDATE}{others}settings.label = '{MARKUP}'\n")
     log = failed_log().replace("ValueError: To serve", "ValueError: <img src=x onerror=alert(1)> To serve")
     workspace.collect(log=log)
     workspace.retract(workspace.collect(candidate="b", log=good_log()), MARKUP)
-    address, tab = Page(workspace).path.as_uri(), browser.new_page()
-    requests, complaints = [], []
-    tab.on("request", lambda request: requests.append(request.url))
-    for kind in ("dialog", "pageerror", "console"):
-        tab.on(kind, lambda what: complaints.append(what))
-    tab.goto(address)
-    yield tab
-    assert (requests, complaints) == ([address], [])
-    tab.close()
+    return show(Page(workspace))
 
 
 def test_a_failed_gate_opens_its_log_line(workspace, tab):
@@ -56,11 +40,15 @@ def test_markup_stays_text_in_every_chain(tab):
     assert MARKUP in tab.inner_text("#record")
     tab.select_option("#compare select >> nth=1", "c")
     assert MARKUP in tab.inner_text("#compare")
-    opened = tab.evaluate("""() => Object.keys(chains).map((key) => {
-        open(key);
-        return [document.querySelectorAll("img, script").length, dialog.querySelectorAll("li").length > 0];
-    })""")
-    assert {tuple(each) for each in opened} == {(2, True)}
+    assert {tuple(each) for each in tab.evaluate(EVERY_PANEL)} == {(2, True)}
+
+
+def test_markup_stays_text_among_the_decisions(show, few):
+    tab = show(few)
+    for part in ("#gates", "#compare", "#record", "#runs"):
+        assert MARKUP in tab.inner_text(part)
+    assert tab.locator("#matrix thead th[scope=col]").all_text_contents() == ["auto", "fp8", "i"]
+    assert {tuple(each) for each in tab.evaluate(EVERY_PANEL)} == {(2, True)}
 
 
 def test_the_keyboard_opens_a_chain_and_returns(tab):
@@ -71,7 +59,7 @@ def test_the_keyboard_opens_a_chain_and_returns(tab):
     tab.keyboard.press("Enter")
     assert tab.inner_text("dialog h2") == "a, gate started"
     tab.keyboard.press("Escape")
-    assert not tab.is_visible("dialog")
+    tab.wait_for_selector("dialog", state="hidden")
     assert tab.evaluate("document.activeElement.textContent") == "started failed"
 
 
@@ -82,6 +70,84 @@ def test_any_two_candidates_are_compared(tab):
         "settings seed",
         "settings label",
     ]
+
+
+@pytest.mark.parametrize(
+    ("link", "title"),
+    [
+        ("#verdicts svg a", "load.capacity.output_tokens_per_s = "),
+        ("#matrix a.rejected", " is rejected"),
+        ("#load svg a", ": TTFT p"),
+        ("#baselines svg a", " against its baseline: "),
+        ("#drift svg a", "outputs.top1_agreement = "),
+    ],
+)
+def test_the_keyboard_reaches_a_point_and_opens_its_evidence(show, tuning, link, title):
+    tab = show(tuning)
+    is_there = "(link) => document.activeElement.matches(link)"
+    tab.focus(f"nav a[href='{link.split()[0]}']")
+    tab.keyboard.press("Enter")
+    for _ in range(30):
+        tab.keyboard.press("Tab")
+        if tab.evaluate(is_there, link):
+            break
+    assert tab.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
+    tab.keyboard.press("Enter")
+    assert title in tab.inner_text("dialog h2")
+    assert tab.locator("dialog .cited").first.is_visible()
+    tab.keyboard.press("Escape")
+    tab.wait_for_selector(f"{link}:focus")
+    assert not tab.is_visible("dialog")
+
+
+def test_the_keyboard_unfolds_the_rest_of_fifty(show, crowded):
+    tab = show(crowded)
+    assert tab.locator(".verdict:visible").count() == 10
+    assert tab.inner_text("#verdicts summary").split()[:4] == ["41", "more", "28", "qualified"]
+    tab.focus("#verdicts summary")
+    tab.keyboard.press("Enter")
+    assert tab.locator(".verdict:visible").count() == 51
+    tab.click(".verdict h3 a >> nth=50")
+    assert tab.locator("#of-51").is_visible()
+
+
+def test_back_retraces_the_panel_and_then_closes_it(tab):
+    address = tab.url
+    tab.click(".verdict a.rejected")
+    tab.click("dialog a:text('a, gate started')")
+    tab.go_back()
+    assert tab.inner_text("dialog h2") == "a is rejected"
+    tab.go_back()
+    assert (tab.is_visible("dialog"), tab.url) == (False, address)
+    tab.go_forward()
+    tab.click("dialog a:text('a, gate started')")
+    tab.click("dialog button")
+    tab.wait_for_selector("dialog", state="hidden")
+    assert tab.url == address
+
+
+def test_a_link_to_evidence_opens_it_and_close_stays_on_the_page(tab):
+    address = tab.url
+    tab.click(".verdict a.rejected")
+    link = tab.url
+    tab.goto("about:blank")
+    tab.goto(link)
+    tab.click("dialog a:text('a, gate started')")
+    tab.keyboard.press("Escape")
+    tab.wait_for_selector("dialog", state="hidden")
+    assert tab.url == address
+
+
+@pytest.mark.parametrize("away", ["about:blank", "#record"])
+def test_after_back_compare_agrees_with_its_controls(tab, away):
+    tab.select_option("#compare select >> nth=0", "c")
+    tab.check("#compare input")
+    tab.goto(away if away.startswith("about") else tab.url + away)
+    tab.go_back()
+    chosen = [tab.input_value(f"#compare select >> nth={side}") for side in (0, 1)]
+    assert tab.locator("#compare thead th").all_text_contents() == chosen == ["c", "b"]
+    assert tab.is_checked("#compare input")
+    assert tab.locator("#compare .same:visible").count() > 0
 
 
 def test_the_policy_refuses_a_request(workspace, browser):

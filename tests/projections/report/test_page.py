@@ -204,9 +204,32 @@ def test_thinning_keeps_a_lone_peak_and_trough(at):
 def test_a_trough_is_drawn_below_its_threshold(workspace):
     with_gpu(workspace, [5000] * 700 + [300] + [5000] * 299)
     html = Page(workspace).html
-    threshold = int(re.search(r'class="limit broken" d="M\d+,(\d+)', html)[1])
-    deepest = max(map(int, re.findall(r",(\d+)", re.search(r'class="band" d="([^"]*)', html)[1])))
-    assert threshold < deepest == int(re.search(r'<circle cx="398" cy="(\d+)', html)[1])
+    threshold = float(re.search(r'class="limit broken" d="M[\d.]+,([\d.]+)', html)[1])
+    deepest = max(map(float, re.findall(r",([\d.]+)", re.search(r'class="band" d="([^"]*)', html)[1])))
+    assert threshold < deepest == float(re.search(r'<circle cx="70.1%" cy="([\d.]+)', html)[1])
+
+
+@pytest.mark.parametrize("least", [0, 900, 1500, 60_000])
+def test_a_small_threshold_stands_clear_of_the_axis(workspace, least):
+    workspace.plan(STARTED + ROOM)
+    workspace.collect(log=good_log(), gpu=gpu_file([97_000, least, 70_000]))
+    html = Page(workspace).html
+    threshold = float(re.search(r'class="limit \w+" d="M[\d.]+,([\d.]+)', html)[1])
+    trough = float(re.search(r'<circle cx="50.0%" cy="([\d.]+)', html)[1])
+    assert "log scale" in html
+    assert 50 < threshold < 90
+    assert trough - threshold > 1 if least < 1024 else threshold - trough > 1
+
+
+def test_a_forecast_that_a_run_refuted_is_still_shown_as_it_was_made(workspace):
+    workspace.plan(STARTED, CANDIDATE + "settings = { max_model_len = 512, kv_cache_memory_bytes = 8388608 }\n")
+    told = workspace.run("fit", "a", "--config", workspace.write(CONFIG, "config.json"), "--json", code=None)
+    workspace.collect(log=failed_log())
+    heading = re.search(r"<h4>Forecast.*", Page(workspace).html)[0]
+    shown = dict(re.findall(r'class="(\w+)" href="#\w+">([\w-]+)<', heading))
+    assert shown["observed"] == "empirically-disqualified"
+    assert shown["modeled"] != shown["observed"]
+    assert f'"{shown["modeled"]}"' in told.out
 
 
 def test_a_page_does_not_grow_with_samples_and_200_runs_fit_in_10_mb(workspace):
