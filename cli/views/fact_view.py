@@ -74,7 +74,7 @@ def show(
         if failure:
             say(f"  {failure.summary}:" if failure.records != [] else f"  {failure.summary}.")
         if failure and failure.records:
-            _show_records(failure)
+            _show_records(failure, citations)
         elif problem := folder.object_problem(file.object):
             say(f"  The bytes cannot be shown: {problem}")
         else:
@@ -88,11 +88,13 @@ def _origin(seen: Observed | Cited) -> tuple[str, File, list[Citation]]:
     return seen.event.id, seen.file, seen.fact.citations
 
 
-def _show_records(failure: ShownFailure) -> None:
-    places = [(str(each.place.line or each.place.pointer or "/"), each.text) for each in failure.records or ()]
-    margin = max(len(place) for place, _ in places)
-    for place, text in places:
-        say(f"  > {place:>{margin}} | {text}", bold=True)
+def _show_records(failure: ShownFailure, citations: Sequence[Citation]) -> None:
+    """`>` marks what the fact cites, as elsewhere, and `!` another record that shows its failure."""
+    records, cited = failure.records or [], {(each.line, each.pointer) for each in citations if not each.last_line}
+    places = [str(each.place.line or each.place.pointer or "/") for each in records]
+    for place, each in zip(places, records, strict=True):
+        mark = ">" if (each.place.line, each.place.pointer) in cited else "!"
+        say(f"  {mark} {place:>{max(map(len, places))}} | {each.text}", bold=True)
     if failure.more:
         say(f"    and {failure.more:,} more")
 

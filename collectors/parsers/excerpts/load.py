@@ -45,9 +45,9 @@ def of_load(stream: BinaryIO, question: Question) -> Exhibit | None:
         name, where, cited = "slo", f" at {missed[0]}", missed[1]
     if name.startswith(LATENCIES):
         [sent], latency = _requests(stream, probe, cited), name.partition(".")[0]
-        how = "failed, which counts as timeout_s" if sent.failure else "has that rank"
+        how = "; it failed, which counts as timeout_s" if sent.failure else ""
         note = f"{latency} is {figure(sent.times_ms[latency], latency)}"
-        return Exhibit(f"this request{where} {how}", [sent.item(note)])
+        return Exhibit(f"the request{where} that gave this percentile{how}", [sent.item(note)])
     if name not in (*_OF_FAILURES, *_OF_THE_SLO):
         return None
     limits = probe.slo.limits_ms if probe.slo and name in _OF_THE_SLO else {}

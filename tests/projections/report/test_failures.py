@@ -79,7 +79,7 @@ def test_the_run_that_failed_is_shown_first_though_others_passed(workspace):
     assert (record["place"]["pointer"], record["text"]) == ("/rows/1", '{"passed": false, "answer": "the budget"}')
     assert workspace.run("explain", "a", "cases.good", "--json").json["facts"][1]["failure"] == first["failure"]
     printed = workspace.run("explain", "a", "it").out
-    assert '1 of 2 counted; these were not:\n  > /rows/1 | {"passed": false' in printed
+    assert '1 of 2 counted; these were not:\n  ! /rows/1 | {"passed": false' in printed
     workspace.run("verify", "--deep")
 
 
