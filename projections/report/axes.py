@@ -35,10 +35,14 @@ class Axis:
         held = [*map(_held, values), *small]
         if min(held) < 0 or not any(0 < each < max(held) / 16 for each in small):
             return cls.around([0, *held])
-        first = math.floor(_log(min(each for each in small if each > 0) / 2))
-        last = math.ceil(_log(max(held)))
-        every = math.ceil((last - first + 1) / _MOST_TICKS)
-        return cls(10.0**first, 10.0**last, tuple(10.0**n for n in range(first, last + 1, every)), is_log=True)
+        least, most = min(each for each in small if each > 0) / 1.5, max(held)
+        decades = range(math.floor(_log(least)) - 1, math.ceil(_log(most)) + 1)
+        steps = [float(f"{digit}e{power}") for power in decades for digit in (1, 3)]
+        low, high = max(each for each in steps if each <= least), min(each for each in steps if each >= most)
+        marks = [each for each in steps if low <= each <= high]
+        if len(marks) > _MOST_TICKS:
+            marks = [each for each in steps[::2] if each in marks][:: math.ceil(len(marks) / 2 / _MOST_TICKS)]
+        return cls(low, high, tuple(marks), is_log=True)
 
     def at(self, value: Number) -> float:
         """What lies beyond an end is put at that end."""

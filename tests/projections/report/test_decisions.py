@@ -87,7 +87,7 @@ def test_two_matrices_stay_apart_and_a_wide_one_is_cut_into_parts(workspace):
         for name, axes in tables.items()
     )
     workspace.run("plan", workspace.write(f'name = "trial"\n{text}{STARTED}', "plan.toml"))
-    grids = Page(workspace).part("matrix").split("<caption><b>")[1:]
+    grids = Page(workspace).part("matrix").split("<h4>")[1:]
     assert [
         (grid.partition("<")[0], grid.count('class="cell')) for grid in (g.partition("</table>")[0] for g in grids)
     ] == [
