@@ -122,7 +122,7 @@ _SENTENCES = {
     Code.BASELINE_NOT_QUALIFIED: "its baseline {names} is {found}, and only a qualified one lets it pass",
     Code.BASELINE_HELD_UP: "the baseline's run {run} cannot be used, and may not be skipped: {cause}",
     Code.OTHER_DEFINITION: "the baseline's plan defines {role} in another way; give both plans the same table",
-    Code.TOO_FEW_TO_COMPARE: "undecided: it and its baseline have {found} results, and each needs {needed}",
+    Code.TOO_FEW_TO_COMPARE: "undecided: too few results to compare ({found}), as each side needs {needed}",
     Code.NO_RATIO: "there is no ratio to a figure of zero or less",
     Code.WITHIN_NOISE: "undecided: the limit lies within the noise",
     Code.NO_RUNS: "no run to judge",

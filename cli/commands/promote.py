@@ -31,4 +31,5 @@ def promote(candidate: str, reason: str | None, ledger: Handle, as_json: bool) -
     else:
         start = "Promoted" if done.output.changed else "Nothing changed: already promoted"
         say(f"{start} {done.name} at gate state {short(done.output.gate_state)}.")
+        say("That is the evidence as it is now: a new run, a retraction or an amendment makes the promotion stale.")
     return Exit.of(done.outcome)

@@ -29,4 +29,4 @@ def report(candidates: tuple[str, ...], out: Path, ledger: Handle, as_json: bool
     if as_json:
         print_json(output)
     else:
-        say(f"wrote {output.file}")
+        say(f"Wrote {output.file}")

@@ -21,4 +21,5 @@ def show_latest(label: str, candidate: Candidate) -> None:
     for run, probe, curve, earlier in load_table.latest_curves(candidate):
         show([(run, probe, curve)], indent=2)
         if earlier:
-            table([(text,) for text in (*earlier, f"`evidence explain {label} {probe}` shows each run's table.")], 4)
+            hint = f"`evidence explain {label} {probe}` shows each run's table"
+            table([*(("not shown", text) for text in earlier), ("", hint)], indent=4)

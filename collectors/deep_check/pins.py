@@ -28,7 +28,7 @@ def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[st
         problems += [f"{place}: {problem}" for problem in wrong]
         if body.files:
             unsettled.append(
-                f"{place}: could not be checked: the files of {body.name} are not kept, nor what a hub said of it"
+                f"{place}: could not be checked: the files of {body.name} are not kept, only their digests"
             )
         elif data is None or (body.index and index is None):
             unsettled.append(f"{place}: could not be checked: the exact bytes of {body.label} are not kept")

@@ -61,6 +61,8 @@ def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run:
     for kind, values in found.items():
         if values:
             ledger.notify(first_few(values, _SHOWN), f"{kind} in it")
+    if any(found.values()):
+        ledger.notify("whoever gets it can read those; `evidence redact --containing - --mask` hides one", "note")
     chosen = (entry.candidate.id for entry in held.entries.values())
     if left_out := siblings(scanned.history, with_baselines(scanned.history, chosen)):
         ledger.notify(f"the bundle shows that it leaves out {in_words(left_out)}", "note")

@@ -58,7 +58,7 @@ def figure(baseline: Assessment, candidate: Assessment, fact: str, within: Fract
         if survivors(view, [fact]):
             return result("undecided", Reason(Code.LOST_REQUESTS, runs=(view.run.id,)))
     if min(own.results, theirs.results) < RUNS_FOR_A_BOUND:
-        found = f"{own.results} and {theirs.results}"
+        found = f"{own.results}, and {theirs.results} of the baseline"
         return result("undecided", Reason(Code.TOO_FEW_TO_COMPARE, found=found, needed=RUNS_FOR_A_BOUND))
     if not ratio and not is_alike:
         return result("undecided", Reason(Code.NO_RATIO))

@@ -124,7 +124,7 @@ class Versus:
         if why := why_unusable(self.own, self.theirs):
             return why
         if not self._are_enough:
-            found = f"{self.own.results} and {self.theirs.results}"
+            found = f"{self.own.results}, and {self.theirs.results} of the baseline"
             return Reason(Code.TOO_FEW_TO_COMPARE, found=found, needed=self.planned)
         if None in self.pairs:
             return Reason(Code.NOT_A_NUMBER, (self.comparison.text,))

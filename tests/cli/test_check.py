@@ -203,13 +203,13 @@ def test_a_url_cannot_tell_that_the_baseline_was_replaced(workspace, server):
     workspace.plan(candidate=f'{FOUR}baseline = "b"\n[candidates.b]\n{EIGHT}')
     workspace.collect(log=good_log(), score={"value": 12})
     workspace.collect(candidate="b", log=with_seqs(8, 1), score={"value": 11})
-    assert "tells it from trial/b (qualified" in check(workspace, 3, url=server.url)["headline"]
+    assert "tells it apart from trial/b (qualified" in check(workspace, 3, url=server.url)["headline"]
 
 
 def test_a_url_cannot_tell_that_an_amendment_was_deployed(workspace, server):
     qualify(workspace, with_seqs(8), candidate=EIGHT)
     qualify(workspace, good_log(1), candidate=FOUR)
-    assert "tells it from a@" in check(workspace, 3, url=server.url)["headline"]
+    assert "tells it apart from a@" in check(workspace, 3, url=server.url)["headline"]
 
 
 def test_candidates_that_a_url_rules_out_or_that_cannot_start_raise_no_doubt(workspace, server):
@@ -223,7 +223,7 @@ def test_candidates_that_a_url_rules_out_or_that_cannot_start_raise_no_doubt(wor
     assert "also be" not in check(workspace, 0, url=server.url)["headline"]
 
 
-@pytest.mark.parametrize(("score", "code", "said"), [(11, 0, "could also be"), (1, 3, "tells it from")])
+@pytest.mark.parametrize(("score", "code", "said"), [(11, 0, "could also be"), (1, 3, "tells it apart from")])
 def test_a_candidate_that_not_even_a_log_rules_out_is_named(workspace, score, code, said):
     workspace.plan(candidate=f'{CANDIDATE}[candidates.b]\n{CANDIDATE}env.FAST = "1"')
     workspace.collect(log=good_log(), score={"value": 12})

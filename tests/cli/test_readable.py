@@ -102,6 +102,7 @@ def printed(tmp_path_factory):
     run("cells", "compare", "grid-8-1024", "grid-16-2048")
     run("check", "check", "current", "--log", FIXTURES / "cache-8m.log")
     run("explain", "explain", "grid-8-1024", "fast")
+    run("explain identity", "explain", "grid-8-1024", "identity")
     run("explain a fact", "explain", "current", "score.ttft_ms")
     run("json", "gates", "current", "--json")
     run("parse", "parse", FIXTURES / "bench.json")
@@ -186,6 +187,12 @@ def test_cells_that_still_have_no_verdict_share_a_row_since_a_checkpoint(printed
 )
 def test_figures_are_rounded_with_units_and_runs_are_named_plainly(printed, command, text):
     assert text in printed[command]
+
+
+def test_a_long_reason_is_cut_short_and_explain_has_all_of_it(printed):
+    assert re.search(r"; \d+ more, which `evidence explain` shows", printed["markdown"])
+    assert "more, which" not in printed["explain identity"]
+    assert "requested.max_num_batched_tokens was not given, needs 1,024" in printed["explain identity"]
 
 
 def test_json_keeps_every_digit(printed):

@@ -111,7 +111,7 @@ def test_an_authority_that_is_silent_or_absent_writes_nothing(workspace, authori
     monkeypatch.setattr(time_authority, "TIMEOUTS", fetching.Timeouts(attempts=1, silence_s=0.2, whole_s=5))
     given_up = threading.Event()
     authority.answer = lambda handler, query: given_up.wait(30)
-    assert "fell silent" in workspace.refused("stamp", "--tsa", authority.url)
+    assert "stopped answering" in workspace.refused("stamp", "--tsa", authority.url)
     given_up.set()
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

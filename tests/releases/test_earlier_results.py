@@ -39,7 +39,7 @@ def qualified_earlier(folder, source, result):
 def test_stored_facts_that_show_failures_pass_nothing_and_the_rule_is_named(tmp_path, source, result):
     workspace = qualified_earlier(tmp_path, source, result)
     assert workspace.verdict() == "incomplete"
-    assert "if failed requests are not gated" in workspace.run("gates", code=3).out
+    assert "unless a gate limits failed requests" in workspace.run("gates", code=3).out
     workspace.run("verify", "--deep")
 
 

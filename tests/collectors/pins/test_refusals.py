@@ -114,7 +114,7 @@ def test_a_hub_that_falls_silent_is_given_up(told, monkeypatch):
             monkeypatch.setitem(vars(fetching.USUAL), "silence_s", 0.05)
             return 302, {"Location": f"http://127.0.0.1:{silent.getsockname()[1]}/"}, b""
 
-        assert "fell silent" in told(onward)
+        assert "stopped answering" in told(onward)
 
 
 @pytest.mark.parametrize("proxy", ["socks4://127.0.0.1:1", "ftp://127.0.0.1:1"])

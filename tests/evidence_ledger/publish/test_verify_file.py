@@ -300,7 +300,10 @@ def test_a_revoked_keys_attestation_passes_no_longer(published, options):
     found, details = audit(published, "before.json", code=3)
     assert (found["signed"], found["follows"]) == ("inconclusive", "yes") and "has been revoked" in details
     publish(published, "a")
-    assert "past the closing" in audit(published, signed(published, statement_in(published), key, private), code=1)[1]
+    assert (
+        "after that log was closed"
+        in audit(published, signed(published, statement_in(published), key, private), code=1)[1]
+    )
 
 
 def test_an_attestation_outlasts_its_owners_handover(published):

@@ -249,7 +249,7 @@ def test_a_reverted_job_holds_everyone_back_until_it_is_restored_or_given_up(own
     assert other.verdict() == "rejected"
     assert f"writer revoke {job.origin}" in warning
     owner.run("writer", "revoke", job.origin, "--reason", "its files are lost")
-    assert "closed unseen" in owner.run("gates").out
+    assert "closed with no copy at hand" in owner.run("gates").out
     assert "Nothing changed" in owner.run("writer", "revoke", job.origin, "--reason", "again").out
 
 

@@ -104,7 +104,7 @@ def test_an_operators_own_retraction_counts_for_nothing_and_fails_verification(o
     assert "run.retracted is ignored: it takes the role approver" in owner.run("gates", code=1).out
     assert answers(owner.run("verify", "--json", code=1))["authentic"] == "no"
     owner.run("writer", "revoke", "operator", "--at", 8, "--reason", "overstepped")
-    assert "past its closing are ignored: 1" in owner.run("verify").out
+    assert "that came after it was closed are ignored: 1" in owner.run("verify").out
 
 
 def test_an_operator_cannot_lower_the_threshold_of_their_failure(owner):
@@ -164,7 +164,7 @@ def test_rival_amendments_are_a_conflict_until_an_approver_settles_it(owner, riv
     approver.plan(STARTED + GOOD_SCORE.replace(">= 10", rival))
     merge(owner, approver)
     assert owner.verdict() == verdict
-    assert "rival revisions" in owner.run("gates", code=None).out
+    assert "conflicting revisions" in owner.run("gates", code=None).out
     owner.plan(LOWERED)
     assert owner.verdict() == "qualified"
 
@@ -187,7 +187,7 @@ def test_past_a_closing_a_pass_counts_for_nothing(owner):
     merge(owner, operator)
     assert (owner.verdict(), owner.candidate()["runs"]) == ("incomplete", [])
     assert "run.started is ignored: it was written after its writer's log was closed" in owner.run("gates", code=3).out
-    assert "past its closing are ignored: 4" in owner.run("verify", "--deep").out
+    assert "that came after it was closed are ignored: 4" in owner.run("verify", "--deep").out
     merge(operator, owner)
     assert "has been closed" in operator.refused("append", stdin=NOTE)
 
@@ -202,7 +202,10 @@ def test_closing_a_log_cannot_make_a_failure_vanish(owner, added_later):
     assert owner.verdict() == "rejected"
     owner.run("writer", "revoke", "operator", "--at", 4 if added_later else 1, "--reason", "inconvenient")
     assert (owner.states()["good"], owner.verdict()) == ("passed", "incomplete")
-    assert f"run {run[:8]} has a failure past its log's closing" in projected(owner)["trial/gates.json"].decode()
+    assert (
+        f"run {run[:8]} has a failure that was recorded after its writer's log was closed"
+        in projected(owner)["trial/gates.json"].decode()
+    )
     owner.retract(run, "a broken harness")
     assert (owner.verdict(), owner.candidate()["retracted"][0]["reason"]) == ("qualified", "a broken harness")
 

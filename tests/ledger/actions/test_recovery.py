@@ -86,7 +86,7 @@ def test_what_the_lost_key_signs_afterwards_counts_for_nothing(owner):
     owner.run("owner", "rotate")
     merge(heir, owner, accomplice)
     assert (heir.verdict(), owner_of(heir)) == ("rejected", owner.reserve)
-    assert "past its closing" in heir.run("verify", "--trust", owner.reserve).out
+    assert "came after it was closed" in heir.run("verify", "--trust", owner.reserve).out
     merge(owner, heir)
     assert "closed" in owner.refused("append", stdin=NOTE)
 
@@ -221,7 +221,7 @@ def test_an_owners_log_is_not_dropped_in_silence(owner):
     shutil.rmtree(heir.ledger / "logs" / lost)
     assert "the owner's log is absent" in heir.refused("owner", "recover")
     heir.run("owner", "recover", "--log", lost, "--at", "0")
-    assert "a recovery closed it unseen" in clone(heir, "auditor").run("gates", code=3).out
+    assert "a recovery closed it with no copy at hand" in clone(heir, "auditor").run("gates", code=3).out
 
 
 def test_the_ousted_owners_machine_does_not_take_a_shorter_log_for_its_own(owner):

@@ -49,6 +49,9 @@ def test_only_a_job_that_completes_its_run_stops_holding_its_candidate_back(owne
     assert ("has not completed it" in doubts(owner)) == (status != "completed")
     assert owner.verdict("b") == "qualified"
     assert status == "completed" or owner.verdict() == "incomplete"
+    for format in ("table", "markdown") if status != "completed" else ():
+        [line] = [each for each in owner.run("gates", "--format", format, code=3).out.splitlines() if run[:8] in each]
+        assert f"until it is retracted; the job of run {run[:8]} has not completed it" in line
     owner.run("verify", "--deep")
     owner.retract(run)
     assert owner.verdict() == "qualified"
@@ -133,11 +136,11 @@ def test_a_closing_between_a_submission_and_its_start_leaves_the_jobs_failure_in
     merge(owner, job)
     assert owner.verdict() == "rejected"
     owner.run("writer", "revoke", "bench", "--at", "2", "--reason", "short of the start")
-    assert "a failure past its log's closing" in doubts(owner)
+    assert "a failure that was recorded after its writer's log was closed" in doubts(owner)
     with writer.commit() as commit:
         commit.add(start.body(run).changed(facts=[]))
     merge(owner, job)
-    assert "a failure past its log's closing" in doubts(owner)
+    assert "a failure that was recorded after its writer's log was closed" in doubts(owner)
 
 
 @pytest.mark.parametrize("kind", ["source.pinned", "log.opened"])

@@ -233,7 +233,7 @@ def test_closing_a_log_gives_up_events_that_cannot_be_taken_in_and_every_copy_sa
     assert GIVEN_UP in owner.run("gates", home=bench.home).err
 
     owner.run("pull", bench.ledger)
-    assert "has a failure past its log's closing" in owner.run("gates", code=3).out
+    assert "has a failure that was recorded after its writer's log was closed" in owner.run("gates", code=3).out
 
 
 def test_a_closing_does_not_give_up_a_failure_that_came_and_was_reverted_after_it(owner, bench):

@@ -155,8 +155,8 @@ def test_a_pin_advances_only_on_success_and_counts_the_events_past_it(workspace,
     workspace.run("verify", "--pin", "pin")
     workspace.write((workspace.folder / "pin").read_bytes().replace(b"\n", b"\r\n"), "pin")
     campaign(workspace)
-    assert "events past the pin: 11" in workspace.run("verify", "--pin", "pin").out
-    assert "events past the pin: 0" in workspace.run("verify", "--pin", "pin").out
+    assert "events since: 11" in workspace.run("verify", "--pin", "pin").out
+    assert "events since: 0" in workspace.run("verify", "--pin", "pin").out
 
 
 def test_a_pin_of_another_ledger_fails_and_another_file_is_not_overwritten(workspace):

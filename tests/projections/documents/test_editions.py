@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ledger.pointers import keys_of
+from projections.documents import editions
 from tests.support.shared_data import FIXTURES
 from tests.support.workspace import Workspace
 
@@ -43,6 +44,24 @@ def test_it_passes_and_names_what_would_now_be_written_differently(live):
     assert checked["drift"] == {}
     assert "/versions/documents" in checked["outdated"]["cpu/gates.json"]
     assert "cpu/gates.json: " in live.check(0).out
+
+
+@pytest.mark.parametrize(
+    ("earlier", "present", "agrees"),
+    [
+        ("2,169.1196215", "2,169 ms", True),
+        ("500.0412", "500.04 ms", True),
+        ("99.123", "99.1%", True),
+        ("2,170.1196215", "2,169 ms", False),
+        ("1.4", "1 ms", False),
+        ("2,169", "2,169.1 ms", False),
+        ("'2169'", "2,169 ms", False),
+        ("1e999999999", "2,169 ms", False),
+    ],
+)
+def test_a_reason_may_now_round_a_figure_that_it_gave_in_full(earlier, present, agrees):
+    old, new = ({"reason": f"bench.ttft_ms is {each}, needs <= 500"} for each in (earlier, present))
+    assert (editions.compare("gates.json", old, new, [None, None]).contradicted == []) == agrees
 
 
 def test_it_says_that_verdicts_hold_only_where_none_has_drifted(live):

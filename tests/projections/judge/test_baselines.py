@@ -1,6 +1,7 @@
 """Gates against a baseline, `compare`, and what the baseline's evidence takes with it."""
 
 import json
+import re
 import zipfile
 from fractions import Fraction
 
@@ -35,6 +36,18 @@ def passing(workspace, runs=3, **keys):
     theirs, own = measure(workspace, "old", *USUAL[:runs]), measure(workspace, "new", *USUAL[:runs])
     assert workspace.verdict("new") == "qualified"
     return theirs, own
+
+
+@pytest.mark.parametrize("require", [NO_SLOWER, "baseline.perf.latency_ms / perf.latency_ms >= 0.8 / 0.84"])
+def test_figures_and_ratios_stay_on_their_side_of_the_limit(workspace, require):
+    freeze(workspace, runs=1, require=require)
+    measure(workspace, "old", 200.0123)
+    measure(workspace, "new", 210.0141)
+    said = "210.014 ms against the baseline's 200.012 ms, a ratio of 1.05001;"
+    assert (speed(workspace)["state"], said in speed(workspace)["reason"]) == ("failed", True), speed(workspace)[
+        "reason"
+    ]
+    assert re.search(r"200 ms +210 ms +1\.05001 ", workspace.run("compare", "old", "new").out)
 
 
 @pytest.mark.parametrize(("old", "new", "ratio", "bounds", "outcome"), VECTORS)
@@ -201,7 +214,7 @@ def test_copies_of_one_result_are_one_run_and_one_result_is_not_both_sides(works
     measure(workspace, "old", 100, 101, 102)
     for start in range(3):
         workspace.collect(candidate="new", log=good_log(start), perf=json.dumps({"latency_ms": 99}, indent=start))
-    assert "have 1 and 3 results" in speed(workspace)["reason"]
+    assert "too few results to compare (1, and 3 of the baseline)" in speed(workspace)["reason"]
     measure(workspace, "new", 98, 97)
     assert speed(workspace)["state"] == "passed"
     workspace.collect("--shared", candidate="old", log=good_log(9), perf={"latency_ms": 99})

@@ -36,7 +36,7 @@ def recording(workspace):
         ((), "passed", "outputs.top1_agreement is 1, needs >= 0.97"),
         (("--drift", 1), "failed", "needs >= 0.97"),
         (("--vocabulary", "x"), "missing", "cannot be compared with the baseline's, which has another tokenizer"),
-        (("--template", "other"), "missing", "a gate sets on outputs.chats_differing"),
+        (("--template", "other"), "missing", "a gate also sets a limit on outputs.chats_differing"),
     ],
 )
 def test_the_gate_binds_the_candidate_and_not_its_baseline(workspace, options, state, words):

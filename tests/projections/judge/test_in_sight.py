@@ -37,7 +37,7 @@ def test_a_recipe_that_one_rival_amendment_brings_in_cannot_qualify(workspace, a
     other.collect(log=good_log(), score={"value": 12})
     merge(workspace, other)
     assert workspace.verdict() == "incomplete"
-    assert "rival revisions" in workspace.candidate()["doubts"][0]["reason"]
+    assert "conflicting revisions" in workspace.candidate()["doubts"][0]["reason"]
     workspace.plan(floor(11), candidate=CHANGED)
     assert workspace.verdict() == "qualified"
 
@@ -48,7 +48,7 @@ def test_a_log_that_was_closed_unseen_is_shown(workspace):
     workspace.collect(log=good_log(), score={"value": 12})
     shutil.rmtree(workspace.ledger / "logs" / other.origin)
     workspace.run("writer", "revoke", "other", "--reason", "its disk died")
-    shown_everywhere(workspace, "closed unseen, so a failure in it would not show: its disk died")
+    shown_everywhere(workspace, "closed with no copy at hand, so a failure in it would not show: its disk died")
     assert "its disk died" in workspace.run("verify", "--json").out
 
 

@@ -1,11 +1,14 @@
 """Gates on load and on pass rates. The load probe's record is composed, and all else is the product's own."""
 
 import json
+import re
 
 import pytest
 
 from collectors.live.probes import registry
 from collectors.live.probes.kinds import load
+from projections.documents.models.gates import LoadLevel
+from projections.report import load_table
 from tests.support.campaigns import audit, values
 from tests.support.live import live_plan
 from tests.support.load_records import level, lines_of, load_probe, request, steady
@@ -41,6 +44,24 @@ def check(workspace, probe, expected):
         state, _, words = wanted.partition(": ")
         assert (text, found[f"g{at}"]["state"]) == (text, state), found[f"g{at}"]["reason"]
         assert words in found[f"g{at}"]["reason"]
+
+
+def test_gates_prints_the_last_runs_table_and_what_the_earlier_runs_showed(judged, workspace):
+    for slow in (0, 10, 0, 10):
+        judged("concurrency = [1, 2]", [level(1, steady()), level(2, steady(slow))], {"load.failed == 0": "passed"})
+    last, slo = workspace.candidate()["runs"][-1]["id"], "with 95% within TTFT 100 ms"
+    for format in ("table", "markdown"):
+        shown = workspace.run("gates", "--format", format).out
+        assert shown.count("TTFT p50/95") == 1
+        assert re.search(rf", run {last[:8]}: +holds concurrency 1 {slo}", shown)
+        earlier = re.findall("not shown:? +(.*)", shown)
+        assert earlier == [f"2 earlier runs: holds concurrency 2 {slo}", f"1 earlier run: holds concurrency 1 {slo}"]
+    assert workspace.run("explain", "a", "load").out.count("TTFT p50/95") == 4
+
+
+def test_a_latency_in_a_load_table_stays_on_its_side_of_the_slo():
+    measured = LoadLevel(name="c1", level=1, facts={"passed": 9, "ttft_ms.p50": 45.678, "ttft_ms.p95": 100.04})
+    assert load_table.rows("concurrency", [measured], {"ttft_ms": 100, "share": 0.95})[1] == ["1", "45.7/100.04"]
 
 
 def test_undecided_is_no_evidence(judged, workspace):

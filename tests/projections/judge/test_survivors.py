@@ -87,7 +87,7 @@ def test_a_good_run_does_not_hide_a_later_one_with_failures():
     later = events.run(log=None, score=SOME_FAILED)
     assert state(events) == "missing"
     assert "failed requests (2)" in (why := reasons.in_words(events.assess().gates["fast"].obstacle))
-    assert "a gate sets on score.failed" in why
+    assert "a gate also sets a limit on score.failed" in why
     events.retract(later)
     assert events.assess().verdict == "qualified"
 
