@@ -6,9 +6,8 @@ import click
 
 from cli.options import Exit, json_option, ledger_option
 from cli.views import fact_view, load_view
-from cli.views.terminal import coloured, print_json, say, table
+from cli.views.terminal import coloured, folded, print_json, say, table
 from evidence_ledger.base.handle import Handle
-from evidence_ledger.base.notes import plain
 from evidence_ledger.judge import explain as operation
 from ledger.wording import short, spell
 
@@ -38,7 +37,8 @@ def explain(subject: str, claim: str, ledger: Handle, as_json: bool) -> Exit:
         print_json(found.output)
     else:
         if gate:
-            click.echo(f"{label}, gate {claim}: {coloured(gate.state)}: {plain(gate.reason)}\n")
+            reason = "\n  ".join(folded(gate.reason, margin=2))
+            click.echo(f"{label}, gate {claim}: {coloured(gate.state)}: {reason}\n")
         elif not found.facts and claim not in (each.probe for each in found.output.load):
             say(f"No run of {label} gives {claim}.")
         fact_view.show(ledger.folder, found.history, found.facts, [each.failure for each in found.output.facts])

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from pydantic import JsonValue
 
-from cli.views.terminal import say, table
+from cli.views.terminal import folded, say, table
 from collectors.parsers.excerpts import read_document, read_lines
 from collectors.text import ESCAPE
 from evidence_ledger.judge.explain import ShownFailure
@@ -116,7 +116,8 @@ def show_failures(failures: Sequence[ProbeFailure]) -> None:
     for each in failures:
         say(f"{each.probe} failed in run {short(each.run)}, line {each.line}: {each.cause}: {each.detail}", bold=True)
         for line in each.error.split("\n") if each.error else ():
-            say(f"  | {line}")
+            for part in folded(line, margin=4) or [""]:
+                say(f"  | {part}")
 
 
 def _place(citation: Citation) -> str:

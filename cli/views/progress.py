@@ -13,7 +13,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from cli.views.terminal import plain
+from cli.views.terminal import folded
 from collectors.live.runs.schedule import Settled
 from collectors.live.samplers.recorder import Recorder
 from collectors.parsers.records.load_record import Reading
@@ -59,7 +59,8 @@ class Progress:
                 self._tell(f"gate {name} {'met' if met else 'BROKEN'} in this run")
 
     def failure(self, text: str) -> None:
-        self._tell(plain(text))
+        for at, line in enumerate(folded(text)):
+            self._tell(f"  {line}" if at else line)
 
     def watch(self, recorder: Recorder) -> None:
         self._recorder = recorder

@@ -64,12 +64,15 @@ def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
     cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
     margin = indent + sum(widths) + 2 * len(widths)
-    room = max(shutil.get_terminal_size().columns - margin, 30) if sys.stdout.isatty() else _ROOM_IN_A_PIPE
     for *first, last in cells:
         padded = "".join(
             coloured(cell) + " " * (width - len(cell) + 2) for cell, width in zip(first, widths, strict=True)
         )
-        clauses = packed(re.split("(?<=;) ", last), " ", room)
-        lines = (line for clause in clauses for line in textwrap.wrap(clause, room, break_on_hyphens=False))
-        wrapped = ("\n" + " " * margin).join(lines)
-        _echo((" " * indent + padded + wrapped).rstrip())
+        _echo((" " * indent + padded + ("\n" + " " * margin).join(folded(last, margin))).rstrip())
+
+
+def folded(text: str, margin: int = 0) -> list[str]:
+    """In lines that fit beside the margin. They end after a semicolon where they can."""
+    room = max(shutil.get_terminal_size().columns - margin, 30) if sys.stdout.isatty() else _ROOM_IN_A_PIPE
+    clauses = packed(re.split("(?<=;) ", plain(text)), " ", room)
+    return [line for clause in clauses for line in textwrap.wrap(clause, room, break_on_hyphens=False)]

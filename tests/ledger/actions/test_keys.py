@@ -101,7 +101,7 @@ def test_an_operators_own_retraction_counts_for_nothing_and_fails_verification(o
         operator.retract(run)
     merge(owner, operator)
     assert (owner.verdict(), owner.candidate()["retracted"]) == ("rejected", [])
-    assert "run.retracted is ignored: it takes the role approver" in owner.run("gates", code=1).out
+    assert "this run.retracted event is ignored: it takes the role approver" in owner.run("gates", code=1).out
     assert answers(owner.run("verify", "--json", code=1))["authentic"] == "no"
     owner.run("writer", "revoke", "operator", "--at", 8, "--reason", "overstepped")
     assert "that came after it was closed are ignored: 1" in owner.run("verify").out
@@ -186,7 +186,10 @@ def test_past_a_closing_a_pass_counts_for_nothing(owner):
     operator.collect(**PASSING)
     merge(owner, operator)
     assert (owner.verdict(), owner.candidate()["runs"]) == ("incomplete", [])
-    assert "run.started is ignored: it was written after its writer's log was closed" in owner.run("gates", code=3).out
+    assert (
+        "this run.started event is ignored: it was written after its writer's log was closed"
+        in owner.run("gates", code=3).out
+    )
     assert "that came after it was closed are ignored: 4" in owner.run("verify", "--deep").out
     merge(operator, owner)
     assert "has been closed" in operator.refused("append", stdin=NOTE)
