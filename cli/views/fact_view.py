@@ -28,6 +28,8 @@ from ledger.wording import count, mode_in_words, short, spell
 from projections.documents.signers import signed_by
 from projections.judge.trace import Cited
 
+_MOST_CITED = 360
+
 
 def signature(history: History, event: Event) -> str:
     return f"signed by {event.log} ({history.state.trust.label(event.log)}) at {event.time}"
@@ -147,5 +149,5 @@ def _show_rows(rows: Sequence[Row], fact: Fact) -> None:
     margin = max((len(row.place) for row in rows), default=0)
     room = max(shutil.get_terminal_size().columns - margin - 8, 40) if sys.stdout.isatty() else 160
     for row in rows:
-        text = clipped(row, fact, 3 * room if row.cited else room, "...").text
+        text = clipped(row, fact, min(3 * room, _MOST_CITED) if row.cited else room, "...").text
         say(f"  {'>' if row.cited else ' '} {row.place:>{margin}} | {text}", bold=row.cited)
