@@ -1,12 +1,11 @@
 #!/bin/sh
-# Usage: demo.sh SCRATCH
-# Records the campaign in fixtures/ into a new ledger under SCRATCH, signed with a key made there for the purpose.
+# Usage: demo.sh FOLDER
+# Reads the campaign that is recorded in fixtures/tuning, and writes its report into FOLDER.
 set -eu
-fixtures=$(cd "$(dirname "$0")/../fixtures" && pwd)
-mkdir -p "${1:?usage: demo.sh SCRATCH}"
-cd "$(mktemp -d "$1/campaign-XXXXXX")"
-cp -R "$fixtures"/. .
-export EVIDENCE_HOME="$PWD/home" EVIDENCE_LEDGER=evidence
+mkdir -p "${1:?usage: demo.sh FOLDER}"
+folder=$(cd "$1" && pwd)
+cd "$(dirname "$0")/.."
+export EVIDENCE_HOME="$folder/home" EVIDENCE_LEDGER=fixtures/tuning
 
 # Shows a command and runs it. The first argument is the exit code that it must give.
 show() {
@@ -16,37 +15,27 @@ show() {
   code=0
   "$@" || code=$?
   [ "$code" = "$expected" ] || { echo "the demo expected exit code $expected, not $code" >&2; exit 1; }
+  echo
 }
 
-show 0 evidence init
-show 0 evidence plan plan.toml
-show 0 evidence collect cache-8m log=cache-8m.log
-show 0 evidence collect cache-256m log=cache-256m.log bench=bench.json
-show 1 evidence gates
-show 0 evidence explain cache-8m started
-show 0 evidence verify --deep
+cat <<'END'
+A small model runs with --max-num-seqs 4 in float32. Would 8 or 16, or bfloat16, serve more tokens within the SLO?
+`evidence run fixtures/tuning.toml --repeat 3` started each of the five setups three times, on a real vLLM on a busy CPU.
+To ask that ledger your own questions, put `--ledger fixtures/tuning` after any command below.
 
-show 0 evidence report --out report.html
-
-printf '\nNow a live run, as "evidence run" recorded it and an auditor receives it.\n'
-show 0 evidence verify live-run --trust "$(cat live-run.key)"
-show 0 evidence gates --ledger live-run
-show 0 evidence project --ledger live-run --out results
-
-# Shows some keys of a document, or of its first qualification row.
-part() {
-  printf '\nFrom %s:\n' "$1"
-  python - "$@" <<'END'
-import json, sys
-
-document = json.load(open(sys.argv[1], encoding="utf-8"))
-document = document.get("qualifications", [document])[0]
-print(json.dumps({key: document[key] for key in sys.argv[2:]}, indent=2))
+# 1. Which setup is best?
 END
-}
+show 0 evidence status
 
-part results/cpu/smollm/profile.json resolved
-part results/cpu/packet.json recommendation promoted
-part results/cpu/qualification.json machineClass result measured
+echo "# 2. How much better is it than the current one, allowing for noise?"
+show 0 evidence compare current seqs-16-float32 \
+  --fact load.capacity.concurrency --fact load.capacity.output_tokens_per_s --fact load.c16.ttft_ms.p95
 
-printf '\nThe report of the first campaign:\n%s\n' "$PWD/report.html"
+echo "# 3. Why was bfloat16 rejected? Its outputs drift, by more than a limit that was tightened after the runs."
+show 1 evidence gates seqs-16-bfloat16
+
+echo "# 4. Does all that follow from what was recorded? An auditor needs only the owner's public key."
+show 0 evidence verify --deep --trust "$(cat fixtures/tuning.key)"
+
+echo "# 5. The same on one page, where every value opens its evidence. Open it in a browser."
+show 0 evidence report --out "$folder/report.html"

@@ -104,7 +104,8 @@ def harms(files):
                     yield name, b"".join([*lines[:at], header + b"\n", *lines[at + 1 :]])
 
 
-@pytest.mark.parametrize("ledger", LEDGERS, ids=lambda path: path.name)
+# This checks the whole ledger again for each of its files, and `tuning` has over a thousand.
+@pytest.mark.parametrize("ledger", [each for each in LEDGERS if each.name != "tuning"], ids=lambda path: path.name)
 def test_damage_to_a_recorded_ledger_gets_the_same_answer_and_its_place(tmp_path, ledger):
     auditor, key, faults = Workspace(tmp_path), key_of(ledger), []
     files = {name: data for name, data in files_under(ledger).items() if name.startswith(("logs/", "objects/"))}
