@@ -1,11 +1,12 @@
 """The levels of load in one run, whether a load probe sent them or a load tool did."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.plan.benchmarks import BENCHMARKS
-from ledger.plan.comparison import is_number
+from ledger.plan.comparison import Limit, is_number
 from ledger.plan.load import level_name, spell_level
 from ledger.plan.plan import Plan
 from projections.judge.run_view import RunView
@@ -13,11 +14,14 @@ from projections.judge.run_view import RunView
 _LATENCIES = {"ttft": "TTFT", "tpot": "TPOT", "e2e": "End-to-end latency"}
 _PERCENTILES = (50, 90, 95, 99)
 _OF_A_TOOL = ("p95", "p99", "p90", "median")
+_UNLIMITED = "no limit"
 _LEVEL = re.compile(r"([cr])([0-9]+(?:_[0-9]+)?)")
 
 
 class Level(NamedTuple):
     order: float
+    streams: float
+    """Where a rate has a limit on them too."""
     label: str
     """`4`, or `2.5/s` for a rate."""
     prefix: str
@@ -29,6 +33,8 @@ class Latency(NamedTuple):
     name: str
     """The rest of its facts' names."""
     limit: float | None
+    """The SLO's, or else the gate's."""
+    gated: Limit | None = None
 
     @property
     def limits(self) -> list[float]:
@@ -49,7 +55,8 @@ def levels(view: RunView, role: str) -> list[Level]:
         names = [level_name(probe, each) for each in tried if is_number(each)] if isinstance(tried, list) else []
     elif not (names := [each.removesuffix(".") for each in view.levels(role)]):
         rate, streams = view.number(f"{role}.request_rate"), view.number(f"{role}.max_concurrency")
-        return [Level(rate or streams or 0, f"{spell_level(rate)}/s" if rate else str(streams or "all"), f"{role}.")]
+        label = ", ".join(filter(None, [f"{spell_level(rate)}/s" if rate else "", str(streams or "")]))
+        return [Level(rate or streams or math.inf, streams or 0, label or _UNLIMITED, f"{role}.")]
     return [_level(role, name, at) for at, name in enumerate(names)]
 
 
@@ -62,19 +69,20 @@ def latencies(plan: Plan, role: str, views: Sequence[RunView]) -> Iterator[Laten
             if kind != "e2e" or "e2e_ms" in limits:
                 yield Latency(f"{title} p{percent}", f"{kind}_ms.p{percent}", limits.get(f"{kind}_ms"))
         return
-    gated = {limit.fact: limit for gate in plan.gates.values() for limit in gate.limits}
+    gated = {
+        limit.fact: limit for gate in plan.gates.values() for limit in gate.limits if limit.operator in ("<", "<=")
+    }
     prefixes = [(view, level.prefix) for view in views for level in levels(view, role)]
     for kind in ("ttft", "tpot"):
         given = [each for each in _OF_A_TOOL if any(view.fact(f"{at}{each}_{kind}_ms") for view, at in prefixes)]
         for which in sorted(given, key=lambda each: f"{role}.{each}_{kind}_ms" not in gated)[:1]:
             limit = gated.get(f"{role}.{(name := f'{which}_{kind}_ms')}")
-            yield Latency(
-                f"{_LATENCIES[kind]} {which}", name, limit.value if limit and is_number(limit.value) else None
-            )
+            value = limit.value if limit and is_number(limit.value) else None
+            yield Latency(f"{_LATENCIES[kind]} {which}", name, value, limit)
 
 
 def _level(role: str, name: str, place: int) -> Level:
     if not (found := _LEVEL.fullmatch(name)):
-        return Level(10**9 + place, name, f"{role}.{name}.")
+        return Level(math.inf, place, _UNLIMITED if name == "rinf" else name, f"{role}.{name}.")
     number = found[2].replace("_", ".")
-    return Level(float(number), number if found[1] == "c" else f"{number}/s", f"{role}.{name}.")
+    return Level(float(number), 0, number if found[1] == "c" else f"{number}/s", f"{role}.{name}.")

@@ -38,7 +38,9 @@ def _row(section: CandidateSection, gate: str, versus: Versus, chains: Chains) -
         said.append(reasons.in_words(versus.obstacle))
     elif not versus.is_bounded:
         said.append("noise is unknown")
-    state, remark = versus.outcome, "; ".join(said)
+    state, remark = str(versus.outcome), "; ".join(said)
+    if state == "passed" and section.gates[gate].state != "passed":
+        state, remark = "met", f"{remark}; the gate has not passed, for another reason"
     if not versus.ratio:
         return Strip(section.label, state, section.gates[gate].chain, None, remark)
     text = f"{ratios[0]}x"

@@ -11,7 +11,7 @@ from projections.judge.ranking import Gap, Ranked, Ranking
 from projections.report.axes import Axis
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains, Value
-from projections.report.decisions.strips import Dot
+from projections.report.decisions.strips import Dot, limits_on
 
 
 @dataclass(frozen=True)
@@ -56,17 +56,19 @@ def choice(sections: Sequence[CandidateSection], chains: Chains) -> Choice | Non
 def _place(ranking: Ranking, at: int, ranked: Ranked, chains: Chains) -> Place:
     expression, sample = ranking.objective.expression, ranked.sample
 
-    neighbours = [
-        each.value for each in ranking.ranked[max(at - 2, 0) : at + 1] if each.value not in (None, ranked.value)
-    ]
+    near = [each.value for each in ranking.ranked[max(at - 2, 0) : at + 1] if each.value not in (None, ranked.value)]
+    against = [*filter(None, near), *limits_on(ranked.assessment.entry.plan, expression.text)]
 
     def worked_out(value: Number, facts: Sequence[str], how: str) -> Value:
-        text = figure(value, expression.fact or "", filter(None, neighbours))
+        text = figure(value, expression.fact or "", against)
         return Value(
             text, "observed", chains.claim(f"{ranked.name}: {expression.text} = {text}", [], facts, reason=how)
         )
 
-    by_run = [[chains.fact(seen) for fact in sample.facts if (seen := view.fact(fact))] for view in sample.counted]
+    by_run = [
+        [chains.fact(seen, against=against) for fact in sample.facts if (seen := view.fact(fact))]
+        for view in sample.counted
+    ]
     dots = [
         Dot(value, facts[0] if expression.fact else worked_out(value, [each.chain for each in facts], "In one run."))
         for value, facts in zip(ranked.values, by_run, strict=False)

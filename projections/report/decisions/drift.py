@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from ledger.plan.comparison import is_number
+from ledger.rounding import Number
 from ledger.wording import count
 from projections.judge.gates import GateState
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains
-from projections.report.decisions.strips import Dot, Strip, Strips
+from projections.report.decisions.strips import Dot, Strip, Strips, limits_on
 
 # A figure's value where the outputs are the same, and its meaning.
 _FIGURES = {
@@ -32,13 +33,13 @@ def drift(sections: Sequence[CandidateSection], chains: Chains) -> Iterator[Stri
             if (fact := f"{role}.{name}") not in gated and name not in _USUAL:
                 continue
             limits = [each for gate in plan.gates.values() for each in gate.limits if each.fact == fact]
-            values = [each.value for each in limits if is_number(each.value)]
+            values = limits_on(plan, fact)
             if rows := [row for section in sections if (row := _row(section, fact, same, values, chains))]:
                 needs = "".join(f"; needs {each.operator} {each.value}" for each in limits)
                 yield Strips(fact, meaning + needs, rows, values, same)
 
 
-def _row(section: CandidateSection, fact: str, same: int, limits: Sequence[float], chains: Chains) -> Strip | None:
+def _row(section: CandidateSection, fact: str, same: int, limits: Sequence[Number], chains: Chains) -> Strip | None:
     assessment, baseline = section.assessment, section.assessment.entry.candidate.baseline
     observed = (view.fact(fact) for view in assessment.sample([fact]).counted)
     dots = [Dot(seen.value, chains.fact(seen, against=limits)) for seen in observed if seen and is_number(seen.value)]

@@ -51,13 +51,13 @@ class Campaign:
         self.cells = [f"grid-{each}-{cache.strip('<>')}" for each in seqs for cache in caches]
         workspace.run("plan", workspace.write(plan_text(seqs, caches, runs), "plan.toml"))
 
-    def measure(self, name, throughput, ttft_ms=400.0, free=(97_000, 40_000, 1500, 1400, 60_000), streams=4):
+    def measure(self, name, throughput, ttft_ms=400.0, free=(97_000, 40_000, 1500, 1400, 60_000), streams=4, **more):
         self._runs += 1
         usual = benchmark()
         faster = throughput / usual["output_throughput"]
         result = {key: usual[key] * faster for key in ("request_throughput", "total_token_throughput")}
         result |= {"output_throughput": throughput, "duration": usual["duration"] / faster}
-        result = benchmark(**result, p99_ttft_ms=ttft_ms, max_concurrency=streams)
+        result = benchmark(**result, p99_ttft_ms=ttft_ms, max_concurrency=streams, **more)
         day = date(2026, 8, 1) + timedelta(days=self._runs)
         log, gpu = good_log().replace(" 11-01 ", f" {day:%m-%d} "), gpu_file(free).replace("11/01", f"{day:%m/%d}")
         return self.workspace.collect(candidate=name, log=log, bench=result, gpu=gpu)

@@ -8,10 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collectors.live.probes import registry
+from collectors.live.probes.kinds import load
 from projections.report.axes import Axis
 from tests.projections.report.campaigns import CACHES, LONG, SEQS, Campaign
 from tests.projections.report.pages import Page
-from tests.support.baselines import candidate, freeze, measure
+from tests.support.baselines import NO_SLOWER, candidate, freeze, measure
+from tests.support.live import live_plan
+from tests.support.load_records import level, lines_of, steady
 from tests.support.shared_data import FIXTURES
 from tests.support.workspace import CANDIDATE, STARTED
 
@@ -89,7 +93,7 @@ def test_two_matrices_stay_apart_and_a_wide_one_is_cut_into_parts(workspace):
     workspace.run("plan", workspace.write(f'name = "trial"\n{text}{STARTED}', "plan.toml"))
     grids = Page(workspace).part("matrix").split("<h4>")[1:]
     assert [
-        (grid.partition("<")[0], grid.count('class="cell')) for grid in (g.partition("</table>")[0] for g in grids)
+        (grid.partition("<")[0], grid.count('<div class="cell')) for grid in (g.partition("</table>")[0] for g in grids)
     ] == [
         ("a", 2),
         ("a-16", 5),
@@ -108,17 +112,17 @@ def test_every_level_is_a_point_that_opens_its_runs_and_the_capacity_is_ringed(w
     expected = {}
     for name, each in told.items():
         curves = [run["load"]["load"] for run in each["runs"]]
-        for at, level in enumerate(curves[0]["levels"]):
+        for at, step in enumerate(curves[0]["levels"]):
             outcomes = {curve["levels"][at]["facts"]["slo"] for curve in curves}
             state = "missed" if "missed" in outcomes else "undecided" if "undecided" in outcomes else "met"
             capacities = [curve["capacity"] for curve in curves]
-            is_capacity = None not in capacities and level["level"] == min(capacities)
-            expected[name, level["level"]] = (state, is_capacity)
-    assert {(name, int(level)): (state, ring == "ring") for _, _, name, level, ring, state in drawn} == expected
+            is_capacity = None not in capacities and step["level"] == min(capacities)
+            expected[name, step["level"]] = (state, is_capacity)
+    assert {(name, int(step)): (state, ring == "ring") for _, _, name, step, ring, state in drawn} == expected
     assert {"met", "missed"} <= {state for state, _ in expected.values()}
-    for height, chain, name, level, _, state in drawn:
+    for height, chain, name, step, _, state in drawn:
         assert state != "met" or float(height) >= slo
-        throughputs = [each for each in tuning.opened(chain) if each.startswith(f"load.c{level}.output_tokens_per_s")]
+        throughputs = [each for each in tuning.opened(chain) if each.startswith(f"load.c{step}.output_tokens_per_s")]
         assert len(throughputs) == len(told[name]["runs"])
 
 
@@ -131,9 +135,73 @@ def test_a_load_tools_results_at_several_levels_make_a_curve_without_a_retracted
     assert re.findall(r"<title>\w+ at ([^<]*)", chart) == [
         "1: TTFT p99 100 ms, 50 tok/s",
         "4: TTFT p99 400 ms, 150 tok/s",
-        "16: TTFT p99 1,600 ms, 300 tok/s",
+        "16: TTFT p99 1,600 ms, 300 tok/s, missed",
     ]
     assert "limit 900 ms" in chart
+
+
+def points_of(page):
+    chart = page.part("load").split("<figure>")[1]
+    return re.findall(r'<title>\w+ at ([^:]*):.*?class="(ring|reach)".*?point (\w+)', chart)
+
+
+def run_load(workspace, monkeypatch, probe, *levels):
+    recorded = registry.Kind(load.inputs, lambda probe, target: (line for line in lines_of(probe, *levels)))
+    monkeypatch.setitem(registry.KINDS, "load", recorded)
+    table = f'[probes.load]\nkind = "load"\nrequests = 100\ninput_tokens = 64\noutput_tokens = 11\n{probe}\n'
+    gate = '[gates.holds]\nrequire = ["load.capacity.concurrency >= 2"]\n'
+    workspace.run("run", live_plan(workspace, STARTED + table + gate), code=1)
+
+
+def test_the_run_that_rejected_a_candidate_stays_on_the_chart_when_the_slo_is_relaxed(workspace, monkeypatch):
+    for ms, slow in ((100, 30), (110, 0)):
+        probe = f"concurrency = [1, 2]\nslo.ttft_ms = {ms}"
+        run_load(workspace, monkeypatch, probe, level(1, steady(ttft_ms=ms // 2)), level(2, steady(slow)))
+    page = Page(workspace)
+    assert points_of(page) == [("1", "reach", "undecided"), ("2", "reach", "missed")]
+    assert "capacity 1 to 2 over 2 runs, of which 1 can pass no gate" in words(page.part("load"))
+
+
+def test_a_level_above_another_searchs_miss_is_not_drawn_as_met(workspace, monkeypatch):
+    probe, good = "concurrency.search = [1, 4]\nslo.ttft_ms = 100", steady()
+    run_load(
+        workspace,
+        monkeypatch,
+        probe,
+        level(1, good, "search"),
+        level(2, steady(30), "search"),
+        level(1, good, "confirm"),
+    )
+    run_load(workspace, monkeypatch, probe, *(level(at, good, "search") for at in (1, 2, 4)), level(4, good, "confirm"))
+    assert points_of(Page(workspace)) == [("1", "ring", "met"), ("2", "reach", "missed"), ("4", "reach", "missed")]
+
+
+def test_one_run_over_a_gates_limit_shows_though_the_median_is_under_it(workspace):
+    campaign = Campaign(workspace, [16], CACHES[:1])
+    for at, ms in enumerate((50.0, 60.0, 5000.0)):
+        campaign.measure(LONG, 100 + at, ttft_ms=ms, request_rate=10.0)
+    campaign.measure(LONG, 200, streams=8, request_rate=10.0)
+    page = Page(workspace)
+    assert points_of(page) == [("10/s, 4", "reach", "missed"), ("10/s, 8", "reach", "measured")]
+    limit, top = (
+        float(re.search(rf'class="{each}([\d.]+)', page.part("load"))[1]) for each in ('limit" d="M0,', "spread[^V]*V")
+    )
+    assert top < limit
+
+
+def test_a_comparison_that_holds_in_a_failed_gate_has_not_passed(workspace):
+    freeze(
+        workspace,
+        runs=1,
+        require=f'{NO_SLOWER}", "perf.latency_ms <= 100',
+        top='objective.minimize = "perf.latency_ms"',
+    )
+    measure(workspace, "old", 99)
+    measure(workspace, "new", 100.04)
+    page = Page(workspace)
+    [row] = rows_of(page.part("baselines")).values()
+    assert re.search(r'class="state (\w+)', row)[1] == "met"
+    assert "rejected 100.04 ms cannot be chosen" in words(page.part("verdicts"))
 
 
 def test_bounds_lie_on_the_side_of_the_limit_that_the_outcome_says(few):
