@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import shutil
@@ -8,14 +7,10 @@ import sys
 import pytest
 
 from ledger.events.bodies import KINDS
+from tests.support.pages import as_pattern, blocks, on_path, steps_of
 from tests.support.shared_data import FIXTURES, REPOSITORY
-from tests.support.workspace import COMMAND
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
 def test_the_manuals_plan_can_be_frozen(workspace):
@@ -46,24 +41,19 @@ def test_a_pages_whole_plan_is_frozen_without_a_warning(workspace, page):
     assert "warning" not in workspace.run("plan", workspace.write(plan)).err
 
 
-def as_pattern(shown):
-    """In a guide's output, `...` stands for any text within a line, or alone for any number of lines."""
-    lines = (".*".join(map(re.escape, line.split("..."))) + "\n" for line in shown.splitlines())
-    return "".join("(?:.*\n)*?" if line == ".*\n" else line for line in lines)
-
-
-@pytest.mark.parametrize(("page", "exit_codes"), [("audit", [0] * 11), ("check-production", [1])])
-def test_a_guides_commands_on_recorded_ledgers_print_what_it_shows(tmp_path, page, exit_codes):
+@pytest.mark.parametrize("page", ["audit", "check-production", "tune", "comparing"])
+def test_a_pages_commands_on_recorded_ledgers_print_what_it_shows(tmp_path, monkeypatch, page):
     shutil.copytree(FIXTURES, tmp_path / "fixtures")
     shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
-    session = "".join(blocks(REPOSITORY / f"docs/{page}.md", "console"))
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE)
-    script = f'evidence() {{ {shlex.join(COMMAND)} "$@"; }}; python() {{ {shlex.quote(sys.executable)} "$@"; }}\n'
-    script += "".join(f'{command}\necho "== exit $?"\n' for command, _ in steps)
-    environment = {**os.environ, "EVIDENCE_HOME": str(tmp_path / "home"), "PYTHONPATH": str(REPOSITORY)}
-    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
+    on_path(tmp_path, monkeypatch)
+    on_path(tmp_path, monkeypatch, "python", f'exec {shlex.quote(sys.executable)} "$@"')
+    monkeypatch.setenv("EVIDENCE_HOME", str(tmp_path / "home"))
+    steps = steps_of("".join(blocks(REPOSITORY / f"docs/{page}.md", "console")))
+    script = "".join(f'{step.command}\necho "== exit $?"\n' for step in steps)
+    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, encoding="utf-8")
 
     results = re.findall(r"(.*?)== exit (\d+)\n", done.stdout, re.DOTALL)
-    assert [int(code) for _, code in results] == exit_codes, done.stderr
-    for (command, shown), (printed, _) in zip(steps, results, strict=True):
-        assert not shown or re.fullmatch(as_pattern(shown), printed), f"$ {command}\n{printed}"
+    assert steps
+    for step, (printed, code) in zip(steps, results, strict=True):
+        assert int(code) == step.code, f"$ {step.command}\n{done.stderr}"
+        assert not step.shown or re.fullmatch(as_pattern(step.shown), printed), f"$ {step.command}\n{printed}"

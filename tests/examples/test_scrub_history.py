@@ -10,10 +10,10 @@ import sys
 
 import pytest
 
+from tests.support.pages import blocks
 from tests.support.shared_data import REPOSITORY
 from tests.support.team import git, join, merge, save
 from tests.support.workspace import COMMAND, Workspace, failed_log, files_under, good_log
-from tests.test_manual import blocks
 
 SECRET = "quince-orchard-7731"
 SCRIPT = REPOSITORY / "examples/scrub_history.py"

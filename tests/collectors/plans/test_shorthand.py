@@ -12,9 +12,9 @@ from collectors.parsers.plans import command_text, toml_plan
 from collectors.plans import checks, reading
 from ledger.errors import InputError
 from tests.support import live
+from tests.support.pages import blocks
 from tests.support.shared_data import REPOSITORY
 from tests.support.workspace import STARTED, files_under
-from tests.test_manual import blocks
 
 SERVE = ["vllm", "serve", "{model}", "--port", "{port}"]
 TASK = '[probes.p]\nkind = "task"\noracle = ["true"]\n'
