@@ -11,8 +11,10 @@ from collectors.parsers.records.load_record import read_head
 from collectors.parsers.records.load_requests import LATENCIES, Requests, shortfall
 from collectors.parsers.records.probe_record import whole_lines
 from collectors.parsers.results import json_lines, json_values
+from collectors.parsers.results.load_tools import aiperf_rows
 from ledger.events.exhibits import Exhibit, Item, Question
 from ledger.events.facts import Citation
+from ledger.plan.benchmarks import INCOMPLETE, LEVELS
 from ledger.plan.figures import PASS_RATES
 from ledger.plan.load import CAPACITY, level_name, level_of
 from ledger.plan.probes import Load
@@ -94,16 +96,35 @@ def _faults(sent: _Sent, limits: Mapping[str, float]) -> Iterator[tuple[float, s
 
 
 def of_load_tool(stream: BinaryIO, question: Question) -> Exhibit | None:
-    """vLLM and SGLang can save an error for each request, and AIPerf a line for each."""
-    if question.fact.name.removeprefix(f"{question.reading.role}.") not in ("failed", "completed"):
+    """Errors that do not come to the fact's own count would only mislead."""
+    name = question.fact.name.removeprefix(f"{question.reading.role}.")
+    if name in ("failed", INCOMPLETE) and (of_a_sweep := _levels_that_lost(question, name)):
+        return of_a_sweep
+    if name not in ("failed", "completed"):
         return None
-    line = (cited := question.fact.citations[0]).line
+    items, total = _errors(stream, question.fact.citations[0])
+    if not items or question.fact.value != (len(items) if name == "failed" else total - len(items)):
+        return None
+    return exhibit_of(f"{len(items):,} of {count(total, 'request')} ended in an error", items)
+
+
+def _levels_that_lost(question: Question, name: str) -> Exhibit | None:
+    """A sweep's total cites every level. The one that lost most comes first."""
+    facts, role = question.reading.by_name, question.reading.role
+    levels = listed.value if (listed := facts.get(f"{role}.{LEVELS}")) and isinstance(listed.value, list) else []
+    own = ((level, facts[f"{role}.{level}.{name}"]) for level in levels)
+    lost = sorted(((level, fact) for level, fact in own if fact.value), key=lambda each: -float(str(each[1].value)))
+    items = [Item(fact.citations[0], fact.value, f"{name} at {level}") for level, fact in lost]
+    return exhibit_of(f"{len(lost):,} of {count(len(levels), 'level')} had {name} requests", items) if lost else None
+
+
+def _errors(stream: BinaryIO, cited: Citation) -> tuple[list[Item], int]:
+    """And among how many requests. vLLM and SGLang can save an error for each, and AIPerf a line for each."""
     if cited.last_line:
-        rows = json_lines.read_rows(stream)[0]
-        items = [Item(Citation(line=n), leading(row)) for n, row in rows.items() if json_values.at(row, "error")]
-        return exhibit_of(f"{len(items):,} of {count(len(rows), 'request')} ended in an error", items)
-    result = json_lines.read_rows(stream)[0][line] if line else json_values.read(stream)
-    if not isinstance(errors := json_values.at(result, "errors"), list) or not any(errors):
-        return None
-    items = [Item(Citation(line=line, pointer=f"/errors/{n}"), {"error": e}) for n, e in enumerate(errors) if e]
-    return exhibit_of(f"{len(items):,} of {count(len(errors), 'request')} ended in an error", items)
+        rows = {n: row for n, row in json_lines.read_rows(stream)[0].items() if not aiperf_rows.is_warm_up(row)}
+        failed = (n for n, row in rows.items() if row.get("error") is not None)
+        return [Item(Citation(line=n), leading(rows[n])) for n in failed], len(rows)
+    result = json_lines.read_rows(stream)[0][cited.line] if cited.line else json_values.read(stream)
+    errors = listed if isinstance(listed := json_values.at(result, "errors"), list) else []
+    items = [Item(Citation(line=cited.line, pointer=f"/errors/{n}"), {"error": e}) for n, e in enumerate(errors) if e]
+    return items, len(errors)

@@ -1,5 +1,6 @@
 """Of a fact that the plan selects: the items that its path counted, left out or took its extreme from."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ from ledger.events.exhibits import Exhibit, Item, Question
 from ledger.plan import figures
 from ledger.plan.comparison import same
 
-_OUTCOME_WORDS = ("pass", "correct", "result", "outcome", "verdict", "score", "finish", "valid", "match")
+_OUTCOME_WORDS = ("pass", "correct", "result", "outcome", "verdict", "score", "finish", "valid", "match", "grade")
+_LAST_KEY = re.compile(r"\['([^']*)'\](?!\[)")
+_FUNCTION = re.compile(r"\w+\(")
 
 
 def of_selected(stream: BinaryIO, question: Question) -> Exhibit | None:
@@ -73,7 +76,8 @@ class _Selection:
         which = {"min": "lowest", "max": "highest"}.get(how, how)
         summary = f"the {which} of {len(matches):,}"
         another_might_help = (how, is_too_low) in (("max", True), ("min", False))
-        if not another_might_help or all(map(_names_a_kind, self._conditions)) or not (missed := self._missed(matches)):
+        is_demanding = self._outcomes or any(map(_is_a_limit, self._conditions))
+        if not another_might_help or not is_demanding or not (missed := self._missed(matches)):
             return Exhibit(summary) if matches[1:] else None
         summary += f" counted{self._among}; below it are those that were not"
         return self._of(summary, [*take(how, matches).grounds, *missed])
@@ -108,10 +112,16 @@ class _Selection:
         return [*_conjuncts(tests[0])] if len(tests) == 1 else []
 
     @cached_property
+    def _outcomes(self) -> list[filters.Expression]:
+        """The conditions that tell how an item went, by the surest sign that any of them has."""
+        by_sign = ([*filter(sign, self._conditions)] for sign in (_reads_an_outcome, _may_tell_an_outcome))
+        return next(filter(None, by_sign), [])
+
+    @cached_property
     def _subject(self) -> list[filters.Expression]:
         """Of `@.test=='tools' && @.passed==true`, the part that says which items are meant, and not how they went."""
-        naming = [part for part in self._conditions if _names_a_kind(part)]
-        return naming if len(naming) < len(self._conditions) else []
+        outcomes = {*map(str, self._outcomes)}
+        return [part for part in self._conditions if outcomes and str(part) not in outcomes]
 
     @property
     def _among(self) -> str:
@@ -132,18 +142,21 @@ class _Selection:
         return [*dict.fromkeys(next(place for place in each if place in items or not place) for each in around)]
 
     def _missed(self, matches: Sequence[Match]) -> list[Location]:
+        """Those that miss the fewest conditions come first, and among them those that meet the earlier ones."""
         segment, items = self._choice
         counted = set(self._records(matches))
 
-        def is_meant(item: Any) -> bool:
+        def misses(item: Any, parts: Sequence[filters.Expression]) -> list[bool]:
             assert segment
             context = filters.FilterContext(env=segment.env, current=item, root=self.trail.root)
-            return all(filters.FilterExpression(part.token, part).evaluate(context) for part in self._subject)
+            return [not filters.FilterExpression(part.token, part).evaluate(context) for part in parts]
 
         # `..` walks through every value, and most of them are of another kind than those that it counts.
         kin = {place[:-1] for place in counted} if str(segment).startswith("..") else None
         others = (node for node in items if node.location not in counted and (not kin or node.location[:-1] in kin))
-        return [node.location for node in others if is_meant(node.value)]
+        meant = (node for node in others if not any(misses(node.value, self._subject)))
+        missed = {node.location: misses(node.value, self._conditions) for node in meant}
+        return sorted(missed, key=lambda place: (sum(missed[place]), missed[place]))
 
 
 def _tests(segment: JSONPathSegment) -> list[filters.Expression]:
@@ -160,9 +173,20 @@ def _conjuncts(test: filters.Expression) -> Iterator[filters.Expression]:
             yield test
 
 
-def _names_a_kind(test: filters.Expression) -> bool:
-    if not isinstance(test, filters.ComparisonExpression) or test.operator != "==":
-        return False
-    is_truth = any(isinstance(side, filters.BooleanLiteral | filters.NullLiteral) for side in (test.left, test.right))
-    text = str(test)
-    return not is_truth and not figures.tells_outcomes(text) and figures.words(text).isdisjoint(_OUTCOME_WORDS)
+def _reads_an_outcome(test: filters.Expression) -> bool:
+    return _tells_outcomes(*_LAST_KEY.findall(str(test)))
+
+
+def _may_tell_an_outcome(test: filters.Expression) -> bool:
+    """As `@.state=='failed'` and `@.good==true` do."""
+    sides = (test.left, test.right) if isinstance(test, filters.ComparisonExpression) else ()
+    is_truth = any(isinstance(side, filters.BooleanLiteral | filters.NullLiteral) for side in sides)
+    return is_truth or _tells_outcomes(_FUNCTION.sub("(", str(test)))
+
+
+def _tells_outcomes(*texts: str) -> bool:
+    return figures.tells_outcomes(*texts) or not figures.words(*texts).isdisjoint(_OUTCOME_WORDS)
+
+
+def _is_a_limit(test: filters.Expression) -> bool:
+    return isinstance(test, filters.ComparisonExpression) and test.operator not in ("==", "!=")

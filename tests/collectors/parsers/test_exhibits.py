@@ -10,7 +10,7 @@ from collectors.parsers.excerpts.exhibits import exhibit
 from ledger.events.bodies.runs import FactsObserved, Parser
 from ledger.events.exhibits import Question
 from ledger.plan.sources import Selector, Source
-from tests.support import drift_records, load_records
+from tests.support import drift_records, load_records, load_tools
 from tests.support.baselines import benchmark
 from tests.support.drift_records import SWAPPED, USUAL, prompt, written
 from tests.support.load_records import level, load_probe, request, steady
@@ -65,6 +65,37 @@ def test_a_selector_shows_the_items_that_went_wrong(format, path, take, is_too_l
     assert (places and [each.line - 1 if each.line else int(each.pointer.split("/")[1]) for each in places]) == rows
 
 
+MIXED = [
+    *[{"test": "chat", "tokens": 100, "stream": False, "passed": True, "grade": "A", "mark": 1}] * 6,
+    *[{"test": "tools", "tokens": 9000, "stream": True, "passed": True, "grade": "A", "mark": 1}] * 2,
+    *[{"test": "tools", "tokens": 9000, "stream": True, "passed": False, "grade": "F", "mark": 5}] * 2,
+]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "@.tokens > 8000 && @.passed==true",
+        "@.passed==true && @.test != 'chat'",
+        "(@.test=='tools' || @.test=='error_cases') && @.passed==true",
+        "match(@.test, 'tool.*') && @.passed==true",
+        "@.stream==true && @.passed==true",
+        "@.test=='tools' && @.grade=='A'",
+    ],
+)
+def test_all_but_the_outcome_says_which_items_are_meant(test):
+    found = shown("json", json.dumps(MIXED).encode(), "it", True, Selector(path=f"$[?{test}]", take="count"))
+    assert found.summary.startswith("2 of 4 counted where ")
+    assert [item.place.pointer for item in found.items] == ["/8", "/9"]
+
+
+@pytest.mark.parametrize("test", ["@.test=='tools' && @.mark==1", "@.mark<3 && @.test=='tools' && @.tokens>8000"])
+def test_where_no_condition_tells_an_outcome_the_nearest_misses_come_first(test):
+    found = shown("json", json.dumps(MIXED).encode(), "it", True, Selector(path=f"$[?{test}]", take="count"))
+    assert found.summary == "2 of 10 counted; these were not"
+    assert [item.place.pointer for item in found.items] == ["/8", "/9", "/0"]
+
+
 def test_more_items_than_a_fact_can_cite_are_still_told_apart():
     rows = {"rows": [{"id": at, "text": "x" * 900, "ok": at % 100 != 99} for at in range(1000)]}
     found = shown("json", json.dumps(rows).encode(), "it", True, Selector(path="$.rows[?@.ok==true]", take="count"))
@@ -100,6 +131,30 @@ def test_a_benchmark_that_kept_its_errors_shows_them():
     found = shown("vllm-bench", json.dumps(result).encode(), "failed", False)
     assert found.summary == "1 of 8 requests ended in an error"
     assert [(item.place.pointer, item.value) for item in found.items] == [("/errors/5", {"error": "Bad Request"})]
+
+
+def test_errors_that_do_not_come_to_the_count_are_not_shown():
+    cancelled = load_tools.lines(load_tools.aiperf_row(11, was_cancelled=True))
+    data = (load_tools.aiperf_rows(failed=1) + cancelled).encode()
+    assert (shown("aiperf", data, "completed"), lines(shown("aiperf", data, "failed"))) == (None, [11])
+    assert shown("vllm-bench", json.dumps(load_tools.vllm(failed=2)).encode(), "failed") is None
+
+
+@pytest.mark.parametrize("name", ["failed", "completed"])
+def test_aiperfs_warm_up_is_left_out(name):
+    warm = (load_tools.aiperf_row(at, error={"code": 500}, benchmark_phase="warmup") for at in range(3))
+    found = shown("aiperf", (load_tools.lines(*warm) + load_tools.aiperf_rows(failed=1)).encode(), name)
+    assert (found.summary, lines(found)) == ("1 of 11 requests ended in an error", [14])
+
+
+def test_a_sweep_shows_the_levels_that_had_failures():
+    levels = (load_tools.guidellm_level(at, failed=n, concurrency=2**at) for at, n in enumerate((0, 2, 0, 5)))
+    found = shown("guidellm", json.dumps(load_tools.report(*levels)).encode(), "failed", False)
+    assert found.summary == "2 of 4 levels had failed requests"
+    assert [(item.place.pointer, item.text(json.dumps)) for item in found.items] == [
+        ("/benchmarks/3/metrics/request_totals/errored", "failed at c8: 5"),
+        ("/benchmarks/1/metrics/request_totals/errored", "failed at c2: 2"),
+    ]
 
 
 def attempts(kind, planned, *causes):

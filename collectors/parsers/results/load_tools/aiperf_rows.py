@@ -33,7 +33,7 @@ def start(row: Row) -> object:
 
 
 def summarise(level: Level) -> None:
-    measured = [row for row in level.findings.root if not _is_warm_up(row)]
+    measured = [row for row in level.findings.root if not is_warm_up(row)]
     ended = [row for row in measured if row.get("error") is None]
     passed = [row for row in ended if not any(map(row["metadata"].get, ("was_cancelled", "context_overflow_skip")))]
     missing = _lines_missing(measured)
@@ -69,7 +69,7 @@ def _or_absent(level: Level, name: str) -> Iterator[None]:
         level.omit(name, str(reason))
 
 
-def _is_warm_up(row: Row) -> bool:
+def is_warm_up(row: Row) -> bool:
     return "warmup" in (row["metadata"].get("benchmark_phase"), row["metadata"].get("phase_kind"))
 
 
