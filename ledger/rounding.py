@@ -73,17 +73,6 @@ def among(values: Sequence[Number | None], name: str = "") -> list[str]:
     ]
 
 
-def is_rounding_of(shown: str, fuller: str) -> bool:
-    """Whether `rounded` could print the first for the number that the second spells."""
-    try:
-        short, full = (Decimal(text.replace(",", "").removesuffix("%")) for text in (shown, fuller))
-        return abs(full.adjusted()) < 400 and any(
-            _to_digits(Fraction(full), digits) == short for digits in range(3, 18)
-        )
-    except (ArithmeticError, ValueError):
-        return False
-
-
 def _as_written(value: Number) -> Fraction | None:
     if isinstance(value, float):
         return Fraction(repr(value)) if math.isfinite(value) else None

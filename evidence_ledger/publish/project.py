@@ -77,7 +77,8 @@ def check(ledger: Handle, out: Path, strict: bool) -> ProjectCheckOutput:
             traces = [_written(out / trace), json.loads(files[trace])] if trace in files else []
         except (ValueError, FileNotFoundError):
             continue
-        found = editions.compare(Path(name).name, written, json.loads(files[name]), traces)
+        gates = json.loads(files[f"{name.partition('/')[0]}/gates.json"])
+        found = editions.compare(name, written, json.loads(files[name]), traces, gates)
         if found.contradicted:
             drift[name] = "".join(f"{name}: {each}\n" for each in found.contradicted)
         else:

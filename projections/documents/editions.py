@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from ledger.plan.comparison import same
 from ledger.pointers import pointer_to
-from ledger.rounding import is_rounding_of
+from projections.documents.quotations import Quotations
 from projections.judge.rules import RULES_VERSION
 
 DOCUMENTS_VERSION = 3
@@ -56,7 +56,6 @@ _OBSERVED = {
 }
 _SAYS_NOTHING_OBSERVED = re.compile(r"unknown|\[withheld\]|[a-z ]+; not observed|none requested|.* \(declared\)")
 _VERDICT_AND_WORDS = re.compile(r"/gate_state/.+|/evaluation/aggregation")
-_QUOTED_VALUE = re.compile(r"([\w-]+\.[\w.-]+) is ('[^']*'|[^ ;]*[^ ,;])")
 
 
 class Comparison(NamedTuple):
@@ -77,8 +76,10 @@ def written_by(gates: bytes) -> Literal["earlier", "this", "newer"]:
         return "this"
 
 
-def compare(file_name: str, earlier: Any, present: Any, traces: Sequence[Any]) -> Comparison:
-    """`traces` are those of the two documents."""
+def compare(path: str, earlier: Any, present: Any, traces: Sequence[Any], gates: Any = None) -> Comparison:
+    """`traces` are those of the two documents, and `gates` is the present gates.json of their plan."""
+    folder, _, file_name = path.rpartition("/")
+    quotations = Quotations(present if file_name == "gates.json" else gates or {})
     old, new = dict(_leaves(earlier)), dict(_leaves(present))
     is_verdict, is_observed = (_matcher(table.get(file_name)) for table in (_VERDICTS, _OBSERVED))
     found = Comparison([], [])
@@ -92,7 +93,9 @@ def compare(file_name: str, earlier: Any, present: Any, traces: Sequence[Any]) -
         else:
             differs = is_observed.fullmatch(place) is not None and _states_something(old.get(place))
             differs &= not (file_name == "profile.json" and _was_not_observed(place, traces))
-        if differs or _quotes_another_value(old.get(place), new.get(place)):
+        if differs or quotations.are_contradicted(
+            f"/{folder.partition('/')[2]}{place}", old.get(place), new.get(place)
+        ):
             written, given = (json.dumps(side[place]) if place in side else "absent" for side in (old, new))
             found.contradicted.append(f"{place} is {written}, and the ledger gives {given}")
         else:
@@ -133,16 +136,6 @@ def _same_state(place: str, earlier: Any, present: Any) -> bool:
     """Some places have `STATE: REASON`, and a reason may be reworded."""
     states = {str(each).partition(":")[0] for each in (earlier, present)}
     return _VERDICT_AND_WORDS.fullmatch(place) is not None and len(states) == 1
-
-
-def _quotes_another_value(earlier: Any, present: Any) -> bool:
-    """A reason says what was observed, as in `engine.kv_cache_tokens is 5,760, needs >= 8,192`. It may now round it."""
-    old, new = (_QUOTED_VALUE.findall(each) if isinstance(each, str) else [] for each in (earlier, present))
-    return any(
-        name in dict(new)
-        and not any(name == other and (shown == value or is_rounding_of(shown, value)) for other, shown in new)
-        for name, value in old
-    )
 
 
 def _was_not_observed(place: str, traces: Sequence[Any]) -> bool:

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from ledger.pointers import keys_of
-from projections.documents import editions
+from tests.support.releases import COMMITS, EarlierRelease
 from tests.support.shared_data import FIXTURES
-from tests.support.workspace import Workspace
+from tests.support.workspace import CANDIDATE, Workspace, good_log
 
 GONE = object()
 
@@ -46,22 +46,60 @@ def test_it_passes_and_names_what_would_now_be_written_differently(live):
     assert "cpu/gates.json: " in live.check(0).out
 
 
+QUOTED = {
+    "ttft_ms": (2169.1196215, "<= 5000"),
+    "noisy": (0.7000000000000001, ">= 0.7"),
+    "nearly": (0.9999999999999999, ">= 0.5"),
+    "tie_ms": (12.450000000000001, "<= 50"),
+    "text": ("a  b; " * 40, f"== '{'a  b; ' * 40}'"),
+    **{f"accuracy_on_subject_{at}": (round(0.81 + at / 100, 2), ">= 0.8") for at in range(9)},
+}
+
+
+@pytest.fixture(scope="module")
+def quoting(tmp_path_factory):
+    """The first release's documents, with reasons that this one rounds, clips and cuts short."""
+    first = EarlierRelease(tmp_path_factory.mktemp("quoting"), COMMITS[0])
+    required = {name: f"e.{name} {limit}" for name, (_, limit) in QUOTED.items()}
+    gates = {name: [each] for name, each in required.items() if not name.startswith("accuracy")}
+    gates |= {"nine": [*required.values()][-9:], "close": ["e.noisy <= 0.7"]}
+    plan = f'name = "t"\n[candidates.a]\n{CANDIDATE}[sources.e]\nformat = "json"\n'
+    plan += "".join(f'facts.{name} = {{ path = "$.{name}" }}\n' for name in QUOTED)
+    plan += "".join(f"[gates.{name}]\nrequire = {json.dumps(each)}\n" for name, each in gates.items())
+    first.run("init")
+    first.run("plan", first.write(plan, "plan.toml"))
+    values = {name: value for name, (value, _) in QUOTED.items()}
+    for at, result in enumerate((values | {"ttft_ms": 2169.25}, values)):
+        first.run("collect", "a", f"log={first.write(good_log(at))}", f"e={first.write(result)}")
+    first.run("project", "--out", "out")
+    return Workspace(first.folder.parent)
+
+
+def test_reasons_that_are_now_rounded_clipped_or_cut_short_are_no_drift(quoting):
+    checked = quoting.run("project", "--out", "out", "--check", "--json").json
+    changed = {place.split("/")[4] for place in checked["outdated"]["t/gates.json"] if place.endswith("/reason")}
+    assert {"ttft_ms", "noisy", "nearly", "tie_ms", "text", "nine"} <= changed
+
+
 @pytest.mark.parametrize(
-    ("earlier", "present", "agrees"),
+    ("name", "written", "edited"),
     [
-        ("2,169.1196215", "2,169 ms", True),
-        ("500.0412", "500.04 ms", True),
-        ("99.123", "99.1%", True),
-        ("2,170.1196215", "2,169 ms", False),
-        ("1.4", "1 ms", False),
-        ("2,169", "2,169.1 ms", False),
-        ("'2169'", "2,169 ms", False),
-        ("1e999999999", "2,169 ms", False),
+        ("gates.json", "subject_8 is 0.89,", "subject_8 is 0.99,"),
+        ("packet.json", "subject_8 is 0.89,", "subject_8 is 0.891,"),
+        ("gates.json", "is 2,169.1196215,", "is 2,169.25,"),
+        ("packet.json", "text is '" + "a  b; " * 20, "text is '" + "a  b; " * 19 + "a  c; "),
+        ("a/evaluation.json", "is 0.7000000000000001,", "is 0.6,"),
     ],
 )
-def test_a_reason_may_now_round_a_figure_that_it_gave_in_full(earlier, present, agrees):
-    old, new = ({"reason": f"bench.ttft_ms is {each}, needs <= 500"} for each in (earlier, present))
-    assert (editions.compare("gates.json", old, new, [None, None]).contradicted == []) == agrees
+def test_a_quoted_value_is_held_to_the_fact_though_the_reason_no_longer_shows_it(
+    quoting, tmp_path, name, written, edited
+):
+    file = shutil.copytree(quoting.folder / "out", tmp_path / "out") / "t" / name
+    assert written in file.read_text()
+    file.write_text(file.read_text().replace(written, edited))
+    assert [*quoting.run("project", "--out", tmp_path / "out", "--check", "--json", code=1).json["drift"]] == [
+        f"t/{name}"
+    ]
 
 
 def test_it_says_that_verdicts_hold_only_where_none_has_drifted(live):
