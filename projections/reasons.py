@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate, groupby
 
 from pydantic import JsonValue
@@ -14,12 +15,13 @@ from ledger.state.run import Observed
 from ledger.wording import and_more, count, first_few, mode_in_words, short, spell
 from projections import versus_words
 from projections.judge.gates import GateState
+from projections.judge.identity.declared import Commanded, commanded
 from projections.judge.judgements import Judgement
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.rules import Correction
 from projections.judge.run_view import Check
 
-Disclosure = Callable[[Observed, JsonValue], JsonValue]
+Disclosure = Callable[[Observed | Commanded, JsonValue], JsonValue]
 
 
 _NAMES_SHOWN = 8
@@ -174,6 +176,12 @@ def corrections_in_words(corrections: Sequence[str]) -> str:
     return "; ".join(CORRECTIONS[correction] for correction in corrections)
 
 
+def disclosed(check: Check, judgement: Judgement, disclose: Disclosure) -> Check:
+    """With no more of what a command gives than its reader may see."""
+    option = commanded(check, judgement.view.entry)
+    return replace(check, required=disclose(option, None)) if option else check
+
+
 def requirement(check: Check) -> str:
     return f"{check.fact} {check.operator} {check.other_fact or json.dumps(check.required, ensure_ascii=False)}"
 
@@ -252,8 +260,10 @@ def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclo
 
 
 def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
+    required, check = check.required, disclosed(check, judgement, disclose)
+    unsaid = "" if check.required is required else "what the plan's command gives"
     if check.listing:
-        return f"{check.fact} was not given, needs {differences.clipped(spell(check.required))}"
+        return f"{check.fact} was not given, needs {unsaid or differences.clipped(spell(check.required))}"
     if check.sides:
         return _arithmetic(check, *check.sides)
     if check.absent or not check.left:
@@ -262,6 +272,7 @@ def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
     if check.operator in MEMBERSHIP and not check.because:
         return _membership(check, seen)
     found, wanted = sides(seen, disclose(check.right, None) if check.right else check.required, name, not check.right)
+    wanted = unsaid or wanted
     if check.right:
         wanted = f"{'what the server says' if check.other_fact == check.fact else check.other_fact} ({wanted})"
     text = f"{name} is {found}"

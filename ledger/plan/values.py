@@ -1,6 +1,7 @@
 """Two spellings of one value, as an engine takes them: `8K` is 8192, and `half` is `float16`."""
 
 import re
+from collections.abc import Iterator
 
 from pydantic import JsonValue
 
@@ -47,3 +48,11 @@ def are_plain(name: str, one: JsonValue, other: JsonValue) -> bool:
         or all(isinstance(each, bool) for each in values)
         or all(isinstance(each, str) and _WORD.fullmatch(each) for each in values)
     )
+
+
+def texts_in(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from texts_in(part)

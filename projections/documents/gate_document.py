@@ -280,6 +280,7 @@ class GateDocument:
         return Traced(judged, grounds, [seen for check in judgement.checks for seen in check.observed])
 
     def _check(self, plan: Event, check: Check, judgement: Judgement, grounds: list[Event]) -> Traced:
+        check = reasons.disclosed(check, judgement, self.disclose)
         compared: dict[str, Any] = {
             "require": Traced(reasons.requirement(check), [plan]),
             "holds": check.holds,

@@ -1,6 +1,5 @@
 """A candidate's recipe as a document may publish it: every setting by name, without what identifies a machine."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import takewhile
@@ -21,31 +20,15 @@ from ledger.plan.command_line import (
     stated,
     typed,
 )
-from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import Candidate
 from ledger.plan.wrappers import unwrapped
 from ledger.wording import short
 from projections.fit.arguments import variables_of
 from projections.judge.identity.declared import NOT_THE_SETUP, declared_by
-from projections.privacy import WITHHELD
+from projections.privacy import IDENTIFIES, NAMES_A_MODEL, WITHHELD, setting_text
 
-# A host's name is a word too, so a word is shown only under a name that says that it is one of a few choices.
-_CHOICE = re.compile(
-    r"(?:.*[._])?(?:algo|algorithm|backend|connector|convert|device|dtype|effort|format|impl|kernel|layout|len|level"
-    r"|method|mode|ops|params|parser|policy|quantization|role|runner|strategy|task|type|revision|architectures"
-    r"|generation_config|alloc_conf|threads_bind|device_order|flash_attn|fa|ctv|cache_type_v|p2p_level|proto)",
-    re.IGNORECASE,
-)
-_WORD = re.compile(r"[\w.,:+|-]{1,80}")
-_IDENTIFIES = re.compile(
-    r"\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{8}-[0-9a-f]{4}-|(?<![\w.-])[a-z0-9.-]+:\d{2,5}\b|(?:[0-9a-f]{0,4}:){3}"
-    r"|\b[0-9a-f]{1,4}::[0-9a-f]{0,4}(?!\w)|\.(?:com|net|org|io|ai|dev|corp|internal|local|lan|svc|example)\b",
-    re.IGNORECASE,
-)
 _NAMES_A_PLACE = re.compile(r"(?:.*[._])?(?:ip|host|hostname|addr|address|endpoint|peer|node|server)(?:e?s)?")
 _DOMAIN = re.compile(r"[a-z][\w-]*\.(?:[\w-]+\.)+[a-z]{2,}\b", re.IGNORECASE)
-_USUAL_FOLDER = re.compile(r"(?:model|checkpoint|ckpt|weight|tokenizer|draft|output|out|run|data|cache|tmp|work)s?/.*")
-_NAMES_A_MODEL = re.compile(r"(?:.*[._])?(?:model|tokenizer)")
 _OF_THE_ENGINE = re.compile(
     r"(?:VLLM|SGLANG|SGL|LLAMA_ARG|GGML|CUDA|NCCL|HIP|HSA|ROCM|PYTORCH|TORCH|TORCHINDUCTOR|TRITON|FLASHINFER|OMP|MKL)_\w+"
 )
@@ -73,7 +56,7 @@ def _with_all_values(candidate: Candidate) -> Options:
             following = [] if "=" in flag else list(takewhile(lambda word: not options_in([word]), words[at + 1 :]))
             values = [typed(word) for word in following if word not in ("{model}", candidate.model)]
             found.pop(name, None)
-            if len(values) > 1 or (following and not values and not _NAMES_A_MODEL.fullmatch(name)):
+            if len(values) > 1 or (following and not values and not NAMES_A_MODEL.fullmatch(name)):
                 found[name] = values or alone
     return found
 
@@ -82,22 +65,7 @@ def is_setting(name: str) -> bool:
     """As against where the server listens, whom it lets in and what it logs."""
     head = name.partition(".")[0]
     is_elsewhere = NOT_THE_SETUP.fullmatch(head) and head not in _OF_DATA_PARALLELISM
-    return not is_elsewhere and not _IDENTIFIES.search(name) and not re.search(r"[/\\@]", name)
-
-
-def setting_text(name: str, value: JsonValue) -> str:
-    """Numbers and switches, a choice's word, and a public model's name. Any other text is withheld."""
-    if isinstance(value, list):
-        return ",".join(setting_text(name, each) for each in value) or "[]"
-    if not isinstance(value, str | dict):
-        return json.dumps(value)
-    if isinstance(value, str) and MASK not in value:
-        if _CHOICE.fullmatch(name) and _WORD.fullmatch(value) and not _IDENTIFIES.search(value):
-            return value
-        model, commit = hub_identity(value)
-        if model and "/" in model and _NAMES_A_MODEL.fullmatch(name) and not _USUAL_FOLDER.fullmatch(model):
-            return f"{model}@{commit}" if commit else model
-    return WITHHELD
+    return not is_elsewhere and not IDENTIFIES.search(name) and not re.search(r"[/\\@]", name)
 
 
 def recipe_settings(candidate: Candidate) -> dict[str, str]:
@@ -115,7 +83,7 @@ def _is_label(value: JsonValue, name: str) -> TypeGuard[str]:
     """What someone wrote in `settings` is there to be read, unless it is a path or an address."""
     if not isinstance(value, str) or not value or _NAMES_A_PLACE.fullmatch(name) or _DOMAIN.search(value):
         return False
-    return not (re.search(r"[/\\@]", value) or _IDENTIFIES.search(value) or MASK in value)
+    return not (re.search(r"[/\\@]", value) or IDENTIFIES.search(value) or MASK in value)
 
 
 def _surroundings(candidate: Candidate) -> Iterator[tuple[str, str]]:

@@ -194,4 +194,5 @@ def _value(observed: Observed, is_redacted: bool) -> JsonValue:
 
 
 def _disclosed(history: History) -> reasons.Disclosure:
-    return lambda observed, _: _value(observed, observed.file.object in history.state.erased_objects)
+    erased = history.state.erased_objects
+    return lambda seen, _: _value(seen, seen.file.object in erased) if isinstance(seen, Observed) else seen.value

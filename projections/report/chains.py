@@ -85,6 +85,7 @@ class Chains:
 
     def fact(self, seen: Observed | Cited, declared: JsonValue = None, against: Iterable[Number] = ()) -> Value:
         """A figure is rounded as far as it keeps its order with `declared` and `against`. Its chain has it exactly."""
+        declared = self.screen.declared(declared)
         value = privacy.published(seen, declared) if isinstance(seen, Observed) else seen.fact.value
         if value == privacy.WITHHELD:
             value = self.screen.fact(seen.fact.name, seen.fact.value)

@@ -62,6 +62,7 @@ def recipe(assessment: Assessment, chains: Chains) -> dict[str, Cell]:
         if key not in _PUBLIC:
             name = f"{key} {chains.screen.name(part)}".strip()
             text = " ".join(_word(key, str(word), chains) for word in (value if isinstance(value, list) else [value]))
+            text = screening.GAP if text and screening.is_private(part) else text
         while name in cells:
             name += " (again)"
         cells[name] = chains.declared(name, text or "given", assessment.entry.revision.event), [part, value]

@@ -15,7 +15,7 @@ from ledger.events.facts import Citation, Fact
 from ledger.plan.benchmarks import BENCHMARKS
 from ledger.pointers import keys_of
 from projections.privacy import WITHHELD
-from projections.report.screening import Screen
+from projections.report.screening import Holder, Screen
 from projections.report.stored import Stored
 
 _NEIGHBOUR_CHARACTERS = 180
@@ -30,7 +30,7 @@ class Passages:
         self._stored, self._screen, self._ref, self._facts = stored, screen, ref, facts
         self._layout = stored.layout(format)
         self._is_benchmark = format in BENCHMARKS
-        self._is_ours = format in _OUR_RECORDS
+        self._holder: Holder = "our record" if format in _OUR_RECORDS else "record"
         self._screened: dict[tuple[int, bool], str] = {}
 
     def of(self, fact: Fact) -> list[Row]:
@@ -44,7 +44,7 @@ class Passages:
 
     def of_item(self, item: Item) -> Row:
         place = str(item.place.line) if item.place.line else self._pointer(keys_of(item.place.pointer or ""))
-        return Row(place, item.text(lambda value: self._screen.value(value, 3, is_ours=self._is_ours)), True)
+        return Row(place, item.text(lambda value: self._screen.value(value, 3, holder=self._holder)), True)
 
     def clock(self, fact: Fact) -> str:
         """When the engine wrote the line, by its own clock."""
@@ -78,13 +78,15 @@ class Passages:
         return [clipped(row, fact, _CITED_CHARACTERS if row.cited else _NEIGHBOUR_CHARACTERS) for row in rows]
 
     def _members(self, document: JsonValue, pointer: str) -> list[Row]:
-        return [
-            Row(self._pointer(keys), self._screen.value(value, key=keys[-1] if keys else ""), cited)
-            for keys, value, cited in members_around(document, pointer)
-        ]
+        return [self._member(keys, value, cited) for keys, value, cited in members_around(document, pointer)]
+
+    def _member(self, keys: Sequence[str], value: JsonValue, cited: bool) -> Row:
+        """What lies in a list is taken for a record."""
+        holder = self._holder if any(map(str.isdecimal, keys)) else "settings"
+        return Row(self._pointer(keys), self._screen.value(value, key=keys[-1] if keys else "", holder=holder), cited)
 
     def _pointer(self, keys: Sequence[str]) -> str:
-        return "/" + "/".join(map(self._screen.name, keys))
+        return "/" + "/".join(map(self._screen.key, keys))
 
     def _line(self, number: int, cited: bool) -> str:
         if (number, cited) not in self._screened:
@@ -99,7 +101,7 @@ class Passages:
                 return self._screen.text(line.text)
             case "json-lines":
                 with suppress(ValueError, RecursionError):
-                    return self._screen.value(json.loads(line.text), is_ours=self._is_ours)
+                    return self._screen.value(json.loads(line.text), holder=self._holder)
                 if self._is_benchmark and cited:  # a row of a printed table; its neighbours may be anyone's
                     return self._screen.text(line.text)
         return WITHHELD

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from pydantic import JsonValue
-
 from ledger.plan.hub_names import hub_identity
 from ledger.plan.plan import Candidate, Plan
+from ledger.plan.values import texts_in
 from ledger.state.history import History
 from ledger.state.run import Observed
 from projections import privacy
@@ -22,7 +21,7 @@ def public_texts(history: History) -> set[str]:
         texts.update(_of_plan(revision.body.plan))
     for run in history.runs.values():
         for seen in (Observed(fact, each) for each in run.evidence.values() for fact in each.body.facts):
-            for text in _texts_in(privacy.published(seen)):
+            for text in texts_in(privacy.published(seen)):
                 texts.update([text, *re.split(r"[ ,@]+", text), f"v{text}"])
             texts.update(seen.fact.name.split("."))
     return texts - {""}
@@ -30,7 +29,7 @@ def public_texts(history: History) -> set[str]:
 
 def _of_plan(plan: Plan) -> Iterator[str]:
     yield from (plan.name, *plan.candidates, *plan.gates, *plan.sources, *plan.probes)
-    yield from _texts_in([limit.value for gate in plan.gates.values() for limit in gate.limits])
+    yield from texts_in([limit.value for gate in plan.gates.values() for limit in gate.limits])
     for selector in (each for source in plan.sources.values() for each in source.facts.values()):
         yield from (text for found in _IN_A_PATH.findall(selector.path) for text in found)
         yield from re.findall("[A-Za-z]+", selector.path)
@@ -39,16 +38,8 @@ def _of_plan(plan: Plan) -> Iterator[str]:
 
 
 def _of_candidate(candidate: Candidate) -> Iterator[str]:
-    yield from _texts_in([candidate.engine, candidate.model, candidate.revision, candidate.settings, candidate.expect])
+    yield from texts_in([candidate.engine, candidate.model, candidate.revision, candidate.settings, candidate.expect])
     yield from filter(None, hub_identity(candidate.model))
     for name, value in recipe_settings(candidate).items():
         yield from (name.removeprefix("env."), f"--{name.replace('_', '-')}")
         yield from (value, *re.split("[,@]", value)) if privacy.WITHHELD not in value else ()
-
-
-def _texts_in(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for part in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts_in(part)

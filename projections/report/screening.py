@@ -9,21 +9,33 @@ import json
 import re
 from collections.abc import Iterable
 from functools import cache
+from typing import Literal
 
 from pydantic import JsonValue
 
 from ledger.events.excerpts import StoredLine
 from ledger.events.locator import DOCKER_HUB, GITHUB_HOST, HUB_HOST, Locator
+from ledger.plan.comparison import is_number
 from ledger.plan.hub_names import hub_identity
+from ledger.plan.values import texts_in
 from ledger.wording import count
 from projections.privacy import STANDARD_ROUTE, WITHHELD
 from projections.report import words
 
+Holder = Literal["settings", "record", "our record"]
+"""What a JSON value is part of. A record is of one request or case, and in a probe's the `detail` is in our words."""
+
 GAP = "[…]"
 LONGEST_LINE = 12_000
 PUBLIC_HOSTS = (DOCKER_HUB, GITHUB_HOST, HUB_HOST, "ghcr.io", "quay.io", "nvcr.io", "public.ecr.aws")
-"""Any other registry or site may be somebody's own machine."""
+"""Of upstream pins, whose addresses documents publish. Any other registry or site may be somebody's own machine."""
 
+_PUBLISHERS = (
+    *(f"{DOCKER_HUB}/{name}/" for name in ("vllm", "lmsysorg", "nvidia", "rocm", "intel")),
+    *(f"ghcr.io/{name}/" for name in ("vllm-project", "ggml-org", "ggerganov", "huggingface", "llm-d")),
+    *("nvcr.io/nvidia/", "nvcr.io/nim/", "quay.io/vllm/", "public.ecr.aws/q9t5s3a7/"),  # the last is vLLM's
+)
+"""Any other namespace may be private, on a public registry too."""
 _LEVELS = {"I": "INFO", "W": "WARNING", "E": "ERROR", "C": "CRITICAL", "F": "FATAL"}
 _OF_A_CLIENT = re.compile(r"Receive(?:d request |: obj=)|Generated response|[Rr]equest \S{1,200} (?:details|failed)")
 _OWN_WITHOUT_A_LOGGER = re.compile(
@@ -34,9 +46,14 @@ _CONTENT_FOLLOWS = re.compile(
     r"(?i)(?<![a-z])(?<!mm_per_)(?:prompt|content|text|input|output|response|message|answer|query|body"
     r"|(?:token|input)_id)s?\\?['\"]? ?[:=] ?(?!None|True|False|[0-9.]{1,12}(?:,|$))"
 )
+_PRIVATE = (
+    r"(?:host(?:name)?|addr(?:ess)?|ip|pod|user(?:name)?|(?:user|account|customer)[_-]?id|account|phone|serial"
+    r"|pass(?:word|wd)|secret|(?:api|access|secret)[_-]?key|(?:hf|api|access|auth)[_-]token)"
+)
+"""The keys whose value is withheld even if it is a number."""
+_PRIVATE_KEY = re.compile(rf"(?i)(?:.*[^a-z])?{_PRIVATE}|-*token")
 _NAME_FOLLOWS = re.compile(
-    r"""(?i)((?<![a-z])(?:(?:host(?:name)?|addr(?:ess)?|ip|user(?:name)?|pod)['"]? ?[=:]"""
-    r"""|(?:instance|node|container)=) ?['"]?)[\w.:-]++"""
+    rf"""(?i)((?<![a-z])(?:{_PRIVATE}['"]? ?[=:]|(?:instance|node|container|(?<!_)token)=) ?['"]?)(?!None\b)[\w.:-]++"""
 )
 _PIECE = re.compile(
     r"""(?P<quoted>(?:(?<!\w)|(?<=\W[bfru]))(?P<mark>['"])(?P<inside>(?:\\.|(?!(?P=mark)(?!\w)).)*+)(?P=mark)?)"""
@@ -56,9 +73,17 @@ _NAME_IN_CODE_FOLLOWS = re.compile(
 )
 _A_TYPE_PRECEDES = re.compile(r" object\b")
 _A_WORKERS_ERROR = "Worker failed with error "
-_MODEL_TYPE = re.compile(r"[a-z][a-z0-9_]{1,30}")
 _REQUEST_LINE = re.compile(r"(?:GET|POST) (\S++) HTTP/1\.[01]")
-_SETTING_FOLLOWS = re.compile(r"""\w['"]?(?:=|: )$""")
+# The keys under which digits in quotation marks are a setting. Under any other they may be an id, a date or an answer.
+_SETTING = (
+    r"(?:(?:max|min|num)_\w+|\w+_(?:len|size|rate|utilization|fraction|version|bytes|gb|gib|ms|override|space|window)"
+    r"|device|engine|le|quantile|status|burstiness|concurrency|seed|temperature|version)"
+)
+_SETTING_KEY = re.compile(_SETTING)
+_SETTING_FOLLOWS = re.compile(rf"""\b{_SETTING}['"]?(?:=|: )$""")
+_TIME_KEY = re.compile(r"date|timestamp|(?:start|end)_time")
+_HAS_A_TIME_OF_DAY = re.compile(r"T[0-9]{2}:|-[0-9]{6}$")
+_MAY_BE_AN_ID = re.compile(r"[0-9]{7}|[0-9]{4}[-/][0-9]{2}[-/]")
 _LITERAL = re.compile(r"True|False|None|true|false|inf|\[\]|\{\}")
 _HOLDS_CONTENT = re.compile(r"(?i)prompt|content|text|input|output|response|answer|expect|guess|target|label|result")
 _TELLS_OF_AN_ERROR = re.compile(r"(?i)error|exception|message|failure")
@@ -70,10 +95,28 @@ _LONGEST_WORD = 400
 
 
 def image(reference: str) -> str:
-    """Of one in a registry that may be private, the last part of its name and its tag or digest."""
+    """Of one that may be private, its tag or digest, and the last part of its name if that is made of known words."""
     if not (found := Locator.image(reference)):
         return GAP
-    return reference if found.name.partition("/")[0] in PUBLIC_HOSTS else f"{GAP}/{reference.rpartition('/')[2]}"
+    if found.name.startswith(_PUBLISHERS):
+        return reference
+    namespace, _, last = reference.rpartition("/")
+    name = found.name.rpartition("/")[2]
+    if not words.is_made_of_known(name, ()):
+        return GAP + last.removeprefix(name)
+    return f"{GAP}/{last}" if namespace else last
+
+
+def is_private(key: str) -> bool:
+    return _PRIVATE_KEY.fullmatch(key[-_LONGEST_WORD:]) is not None
+
+
+def _is_setting(text: str, key: str) -> bool:
+    """Whether the text is a switch, or a figure under a key that is known to hold one."""
+    if _LITERAL.fullmatch(text):
+        return bool(key) and not _HOLDS_CONTENT.search(key)
+    is_a_moment = _TIME_KEY.fullmatch(key) and _HAS_A_TIME_OF_DAY.search(text)
+    return bool((is_a_moment or _SETTING_KEY.fullmatch(key[:_LONGEST_WORD])) and words.FIGURE.fullmatch(text))
 
 
 class Screen:
@@ -99,24 +142,32 @@ class Screen:
         return screened + GAP * (len(kept) < len(text))
 
     def name(self, text: str) -> str:
-        """A JSON key, or an argument of a command."""
+        """An option, or an argument of a command."""
         return ",".join(map(self._token, text.split(","))) if len(text) <= _LONGEST_WORD else GAP
 
-    def value(self, value: JsonValue, depth: int = 1, key: str = "", is_ours: bool = False) -> str:
+    def key(self, text: str) -> str:
+        """Records may be kept under a person's number."""
+        return GAP if _MAY_BE_AN_ID.search(text) and text not in self._public else self.name(text)
+
+    def declared(self, value: JsonValue) -> JsonValue:
+        """What the plan declares, unless it has that only in a command."""
+        return value if self._public.issuperset(texts_in(value)) else None
+
+    def value(self, value: JsonValue, depth: int = 1, key: str = "", holder: Holder = "settings") -> str:
         """As JSON. A list is only counted, since a list of numbers may be a prompt's tokens.
 
-        `key` is the one that holds the value. `is_ours` is for the record of a probe, whose `detail` is in our words.
+        `key` is the one that holds the value.
         """
         if isinstance(value, str):
-            return f'"{self._string(value, key, is_ours)}"'
+            return f'"{self._string(value, key, holder)}"'
         if isinstance(value, list):
             return f"[{count(len(value), 'item')}]" if value else "[]"
         if not isinstance(value, dict):
-            return json.dumps(value)
+            return f'"{GAP}"' if is_number(value) and is_private(key) else json.dumps(value)
         if not depth:
             return f"{{{count(len(value), 'key')}}}"
         shown = [*value][:_MEMBERS_SHOWN]
-        members = [f'"{self.name(name)}": {self.value(value[name], depth - 1, name, is_ours)}' for name in shown]
+        members = [f'"{self.key(name)}": {self.value(value[name], depth - 1, name, holder)}' for name in shown]
         return "{" + ", ".join([*members, *[GAP] * (len(value) > _MEMBERS_SHOWN)]) + "}"
 
     def fact(self, name: str, value: JsonValue) -> JsonValue:
@@ -129,28 +180,29 @@ class Screen:
             return self.value(value, depth=3) if name.startswith("requested.") else WITHHELD
         if not isinstance(value, str) or (key.endswith("_time") and all(map(words.FIGURE.fullmatch, value.split()))):
             return value
-        shown = self._string(value, key, False)
+        shown = self._string(value, key, "settings")
         return WITHHELD if shown == GAP else shown
 
-    def _string(self, text: str, key: str, is_ours: bool) -> str:
-        if is_ours and key == "detail":
+    def _string(self, text: str, key: str, holder: Holder) -> str:
+        if holder == "our record" and key == "detail":
             return self.text(text)
-        is_setting = bool(key) and not _HOLDS_CONTENT.search(key)
-        if is_setting and (_LITERAL.fullmatch(text) or words.FIGURE.fullmatch(text)):
+        if holder == "settings" and _is_setting(text, key):
             return text
-        if is_setting and _CODED_KEY.fullmatch(key) and self._is_choice(text):
+        if _CODED_KEY.fullmatch(key) and not _HOLDS_CONTENT.search(key) and self._is_choice(text):
             return text
-        if _TELLS_OF_AN_ERROR.search(key) and (kind := _KIND_OF_ERROR.match(text)):  # the rest may repeat a prompt
+        kind = _KIND_OF_ERROR.match(text) if _TELLS_OF_AN_ERROR.search(key) else None
+        if kind and self.text(kind[0]) == kind[0]:  # the rest may repeat a prompt
             return kind[0] if kind[0] == text else f"{kind[0]} {GAP}"
         return self._public_part(text) or GAP * bool(text)
 
     def _piece(self, piece: re.Match[str]) -> str:
         if token := piece["token"]:
-            if piece.string.endswith("model type `", 0, piece.start()) and _MODEL_TYPE.fullmatch(token):
+            is_a_model_type = piece.string.endswith("model type `", 0, piece.start()) and token.isidentifier()
+            if is_a_model_type and self._is_choice(token):
                 return token
             bare = token.rstrip(".:")
             return self._token(bare) + token[len(bare) :]
-        inside = self.name(piece["inside"]) if piece["key"] is not None else self._quoted(piece)
+        inside = self.key(piece["inside"]) if piece["key"] is not None else self._quoted(piece)
         return f"{piece['mark']}{inside}{piece['mark']}"
 
     def _quoted(self, piece: re.Match[str]) -> str:
@@ -165,7 +217,7 @@ class Screen:
             return text
         if (request := _REQUEST_LINE.fullmatch(text)) and STANDARD_ROUTE.fullmatch(request[1]):
             return text
-        if words.FIGURE.fullmatch(text) and _SETTING_FOLLOWS.search(before[-4:]):
+        if words.FIGURE.fullmatch(text) and _SETTING_FOLLOWS.search(before[-60:]):
             return text
         if self._is_choice(text):
             names_code = _A_TYPE_PRECEDES.match(line, piece.end()) or _NAME_IN_CODE_FOLLOWS.search(before)

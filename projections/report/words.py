@@ -10,7 +10,7 @@ from importlib import resources
 
 FIGURE = re.compile(
     r"[+~-]?[0-9]{1,12}(?:\.[0-9]{1,20})?(?:e[+-]?[0-9]{1,3})?(?:[KMGT]i?B|[kKMGWCsx%]|ms|(?:it|tokens)/s|s/it)?"
-    r"|[0-9.]{1,9}/[0-9.]{1,9}|[Vv][0-9]|(?:it|tokens|[KMG]i?B)/s|N/A|[+]Inf"
+    r"|[0-9]{1,9}(?:\.[0-9]{1,6})?/[0-9]{1,9}(?:\.[0-9]{1,6})?|[Vv][0-9]|(?:it|tokens|[KMG]i?B)/s|N/A|[+]Inf"
     r"|v?[0-9]{1,3}\.[0-9]{1,3}(?:\.[0-9]{1,3})?(?:(?:a|b|rc|\.dev|\.post)[0-9]{1,8}){0,3}"
     r"(?:\+(?:cpu|cu[0-9]{2,3}|rocm[0-9.]{1,5}|g[0-9a-f]{7,12}(?:\.d[0-9]{8})?))?"
     r"|(?:[0-9]{4}[-/])?[0-9]{2}[-/][0-9]{2}(?:T[0-9:.]{8,18}(?:Z|[+-][0-9]{2}:[0-9]{2})?)?|[0-9]{8}-[0-9]{6}"
@@ -44,6 +44,13 @@ _MAY_IDENTIFY = re.compile(
     r"[0-9]{5}|(?:[0-9]++[A-Za-z]{1,2}+){3}|(?:[0-9]++[._-]){2}[0-9]|[._-][0-9]++$"
     r"|\.(?:com|net|org|io|ai|dev|corp|internal|local|lan|svc|example|cluster)$"
 )
+_NUMBERED = re.compile(
+    r"(?:(?<![A-Za-z])|(?=[A-Z]))(?i:b?float|u?int|[bfn]?f|(?:[bf]|mxf|nvf)p|sm|cu|top|sha|utf|fa|fc|conv|norm|mamba|eagle"
+    r"|llama|qwen|gemma|glm|phi|olmo|gpt|v|deepseek_r|w[48]a|e[45]m|urllib|jinja|http|mixer|wna)[0-9]{1,3}+"
+    r"(?:(?<=wen[0-9])_[0-9])?"
+    r"|(?<![A-Za-z])(?:[pw][0-9]{1,3}(?:\.[0-9]{1,3})?_|c10|x86_64)|(?i:e2e|a2a|p2p)|(?<=\.)w?[0-9]{1,3}(?=\.)|:[0-9]{1,6}$"
+)
+"""The digits that code has. Any others may number a machine, as in `gpu_node7`."""
 _ENDINGS = (("s", ""), ("es", ""), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("ly", ""))
 
 
@@ -60,9 +67,9 @@ def is_harmless(word: str, public: Container[str]) -> bool:
 
 def is_code(word: str, public: Container[str]) -> bool:
     """`qkv_proj` or `NoneType`, which is nobody's sentence even within quotation marks."""
-    if USUAL_FILE.fullmatch(word) or (_OF_A_CLASS.fullmatch(word) and not _MAY_IDENTIFY.search(word)):
+    if USUAL_FILE.fullmatch(word):
         return True
-    return bool(_CODE.fullmatch(word)) and is_made_of_known(word, public)
+    return bool(_CODE.fullmatch(word) or _OF_A_CLASS.fullmatch(word)) and is_made_of_known(word, public)
 
 
 def is_choice(word: str, public: Container[str]) -> bool:
@@ -71,10 +78,11 @@ def is_choice(word: str, public: Container[str]) -> bool:
 
 
 def is_made_of_known(text: str, public: Container[str]) -> bool:
-    parts = _PART.findall(text)
-    return not _MAY_IDENTIFY.search(text) and all(
-        len(each) == 1 or each in public or _is_listed(each) for each in parts
-    )
+    if text in public:
+        return True
+    if _MAY_IDENTIFY.search(text) or re.search("[0-9]", _NUMBERED.sub("", text)):
+        return False
+    return all(len(each) == 1 or each in public or _is_listed(each) for each in _PART.findall(text))
 
 
 def _is_listed(part: str) -> bool:

@@ -17,11 +17,11 @@ from projections.documents.capsule.evidence_list import EvidenceList
 from projections.documents.capsule.field_resolver import FieldResolver, SourcedValue
 from projections.documents.capsule.setup import Setup
 from projections.documents.capsule.wording import identifier, line, listed, timestamp
-from projections.documents.recipe import is_setting, recipe_settings, setting_text
+from projections.documents.recipe import is_setting, recipe_settings
 from projections.judge.identity.declared import Argument, arguments_in, lists_everything
 from projections.judge.run_view import RunView
 from projections.judge.trace import Traced, constant
-from projections.privacy import WITHHELD
+from projections.privacy import WITHHELD, setting_text
 
 # By an option's name, the facts that show the value in effect. These are told whether or not anyone set them.
 _IN_EFFECT = {

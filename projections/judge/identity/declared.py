@@ -13,9 +13,10 @@ from ledger.events.facts import MASK
 from ledger.events.locator import declared_revision
 from ledger.plan.command_line import aliases_for, possible_servers, server_options, spread, typed
 from ledger.plan.plan import Candidate
+from ledger.plan.values import texts_in
 from ledger.plan.wrappers import OFFICIAL_IMAGE, unwrapped
-from ledger.state.run import Observed
-from projections.judge.run_view import RunView
+from ledger.state.run import Observed, PlannedCandidate
+from projections.judge.run_view import Check, RunView
 
 # Where a server listens, what it is called, whom it lets in and what it logs. The model is compared elsewhere.
 NOT_THE_SETUP = re.compile(
@@ -108,6 +109,22 @@ def _served_names(words: Sequence[str], config: Mapping[str, JsonValue]) -> Iter
         adapter = typed(str(value)) if str(value).startswith('{"') else value
         if isinstance(name := adapter.get("name") if isinstance(adapter, dict) else adapter, str):
             yield from name.partition("=")[0].split(",")
+
+
+class Commanded(NamedTuple):
+    """An option with text that the plan has only in a command, where it may be a private path."""
+
+    name: str
+    value: JsonValue
+
+
+def commanded(check: Check, entry: PlannedCandidate) -> Commanded | None:
+    """What the check requires, if that is such an option."""
+    if not check.subject.startswith("requested.") or not (texts := set(texts_in(check.required))):
+        return None
+    candidate, limits = entry.candidate, [limit.value for gate in entry.plan.gates.values() for limit in gate.limits]
+    public = texts_in([candidate.model, candidate.revision, candidate.settings, candidate.expect, limits])
+    return None if texts.issubset(public) else Commanded(check.subject.removeprefix("requested."), check.required)
 
 
 class Argument(NamedTuple):

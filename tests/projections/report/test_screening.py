@@ -1,5 +1,6 @@
 """What a report shows of cited lines and of a recipe, and what it must not."""
 
+import builtins
 import json
 import re
 from typing import get_args
@@ -36,6 +37,8 @@ def cited(text):
         "RuntimeError: Worker failed with error 'CUDA out of memory.', see the stack trace above",
         "reserved but unallocated: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True to avoid fragmentation",
         "RuntimeError: no kernel image for sm_120 in torch 2.9.0+cu128",
+        "vllm.v1.engine.exceptions.EngineDeadError: Qwen2_5_VLForConditionalGeneration in qwen3_moe.py:20",
+        "KeyError: 'w13_weight' with kv_cache_dtype='fp8_e4m3' in CompressedTensorsW8A8Fp8",
         "OSError: [Errno 98] Address already in use",
         f"OSError: Access to model {MODEL} is restricted: see https://huggingface.co/{MODEL}",
         "non-default args: {'dtype': 'float32', 'tool_call_parser': 'hermes', 'max_model_len': 512}",
@@ -61,6 +64,8 @@ def test_the_words_of_an_error_and_of_our_own_formats_are_shown(line):
             "server.local",
             "db_main.internal",
         ),
+        *("gpu_node7", "worker_gpu03", "gpu_7_worker", "worker_a1", "GpuNode7A", "10.1.2.3/24", "10.1.2/24"),
+        *("acme_corp.fraud_team.LoaderError", "ZanzibarError", "ZanzibarForCausalLM", "acme_nightingale"),
         *("10.1.2.3", "node_10_1_2_3", "fd00::17", "fe80::1:2", "worker:8000", "first.last@example.com"),
         *(UUID, UUID[4:].replace("-", "_"), "req_3f9a12c4", "hf_aBcDeFgHiJkLmNoPqRsTuVwXyZ012345", "sk-1a2b3c4d5e"),
         *("/home/user/models/base", "models/base", "C:\\Users\\user", "https://cache.local/v1/models", "team/model"),
@@ -69,8 +74,11 @@ def test_the_words_of_an_error_and_of_our_own_formats_are_shown(line):
 )
 def test_what_may_name_a_machine_or_a_person_is_withheld_in_every_place(private):
     places = ("failed at {}", "failed at '{}'", "KeyError: '{}'", "{{'{}': 1}}", "Worker failed with error 'at {}'")
-    shown = [cited(place.format(private)) for place in places]
-    shown += [SCREEN.name(private), SCREEN.value({"id": private, "error": private, "detail": private}, is_ours=True)]
+    shown = [cited(place.format(private)) for place in (*places, "model type `{}`")]
+    shown += [
+        SCREEN.name(private),
+        SCREEN.value({"id": private, "error": private, "detail": private}, holder="our record"),
+    ]
     shown.append(str(SCREEN.fact("requested.served_model_name", [private])))
     assert [each for each in shown if private in each] == []
 
@@ -123,12 +131,12 @@ def test_every_key_and_coded_value_of_our_own_records_is_shown():
     coded = [("cause", each) for each in get_args(Cause)] + [("phase", each) for each in get_args(load_lines.Phase)]
     coded += [("kind", each) for each in probe_figures.BY_KIND]
     coded += [("detail", "/v1/completions answered HTTP 500"), ("detail", "no whole answer came within timeout_s")]
-    assert [each for each in coded if GAP in SCREEN.value(dict([each]), is_ours=True)] == []
+    assert [each for each in coded if GAP in SCREEN.value(dict([each]), holder="our record")] == []
 
 
 def test_the_token_ids_of_a_drift_record_are_withheld():
     line = drift_records.prompt([drift_records.USUAL], [drift_records.USUAL]) | {"prompt": "77123", "answer": "77124"}
-    shown = json.loads(SCREEN.value(line, depth=2, is_ours=True))
+    shown = json.loads(SCREEN.value(line, depth=2, holder="our record"))
     assert {shown[key] for key in ("prompt", "answer", "own", "reference")} | {shown["decoded"]["top"]} == {GAP}
 
 
@@ -143,6 +151,12 @@ def test_every_key_of_a_benchmark_is_shown():
         ("vllm/vllm-openai:v0.11.0", "vllm/vllm-openai:v0.11.0"),
         ("ghcr.io/ggml-org/llama.cpp:server-cuda", "ghcr.io/ggml-org/llama.cpp:server-cuda"),
         ("registry.zanzibar.example:5000/quentin/vllm:v0.11.0-fix", f"{GAP}/vllm:v0.11.0-fix"),
+        ("nvcr.io/nvidia/vllm:25.09-py3", "nvcr.io/nvidia/vllm:25.09-py3"),
+        ("nvcr.io/0573334707/fraud-team/vllm:1", f"{GAP}/vllm:1"),
+        ("ghcr.io/vllm-project-private/zanzibar-vllm:v2", f"{GAP}:v2"),
+        ("quentin/vllm-openai:v2", f"{GAP}/vllm-openai:v2"),
+        ("zanzibar:v2", f"{GAP}:v2"),
+        ("vllm:v2", "vllm:v2"),
         ("zanzibar:5000/vllm", f"{GAP}/vllm"),
         ("quentin:secret@zanzibar/vllm", GAP),
     ],
@@ -182,3 +196,73 @@ def test_a_page_shows_the_plans_options_its_model_and_its_selectors(workspace):
     assert page.cited("score.odd") == {"/rows/0/wpm95": "3"}
     assert '\\"wombat-2\\"' in page.html
     assert re.findall("zanzibar|quentin", page.html) == []
+
+
+@pytest.mark.parametrize("key", ["user", "completion", "generation", "prediction", "password", "birth_date", "date"])
+@pytest.mark.parametrize("private", ["447700900123", "1985-03-12", "120000.50"])
+def test_digits_in_quotation_marks_are_withheld_under_a_key_that_is_no_known_setting(key, private):
+    shown = [SCREEN.value({key: private}), SCREEN.value(private, key=key), str(SCREEN.fact(f"e.{key}", private))]
+    shown += [cited(place.format(key, private)) for place in ("{}: '{}'", "{}='{}'", "{{'{}': '{}'}}")]
+    assert [each for each in shown if private in each] == []
+
+
+def test_a_settings_digits_are_shown_but_not_in_a_record():
+    settings = {"max_model_len": "4096", "request_rate": "inf", "date": "20261101-100000"}
+    assert json.loads(SCREEN.value(settings)) == settings
+    assert json.loads(SCREEN.value(settings, holder="record")) == dict.fromkeys(settings, GAP)
+    assert cited('info{block_size="16",num_gpu_blocks="1024"} 1') == 'info{block_size="16",num_gpu_blocks="1024"} 1'
+
+
+def test_a_number_is_withheld_where_it_is_a_secret_or_a_persons():
+    shown = [cited(f"{key}884213") for key in ("password: ", "api_key=", "token=", "user_id=")]
+    shown += [SCREEN.value(each, 2) for each in ({"user": 884213}, {"api_key": 884213}, {"448842130012": {"ms": 1}})]
+    assert [each for each in shown if "884213" in each] == []
+    assert cited("api_key=None, 22 KiB per token: 4") == "api_key=None, 22 KiB per token: 4"
+
+
+def test_every_exception_of_python_is_shown():
+    names = [name for name in dir(builtins) if name.endswith(("Error", "Exception"))]
+    assert [name for name in names if cited(name) != name] == []
+
+
+def test_a_failures_record_shows_no_quoted_digits(workspace):
+    selector = 'facts.good = { path = "$.rows[?@.passed==true]", take = "count" }\n'
+    workspace.plan(f'{selector}[gates.all]\nrequire = ["score.good >= 2"]')
+    failed = {"passed": False, "user": "447700900123", "completion": "1985-03-12", "max_tokens": "4111111111"}
+    workspace.collect(log=good_log(), score={"rows": [{"passed": True}, failed]})
+    html = Page(workspace).html
+    assert "1 of 2 counted" in html
+    assert re.findall("447700900123|1985-03-12|4111111111", html) == []
+
+
+@pytest.mark.parametrize(
+    ("speculative", "found"),
+    [
+        ("'speculative_config': {'model': '/home/quentin/draft'}, ", None),
+        ("'speculative_config': {'method': 'ngram'}, ", " is '[withheld]'"),
+        ("", ".model was not given"),
+    ],
+)
+def test_identity_shows_a_commands_path_only_to_whoever_has_the_ledger(workspace, speculative, found):
+    options = {"tokenizer": "/home/quentin/words", "chat_template": "/srv/stated", "tool_call_parser": "glm47"}
+    command = ["vllm", "serve", "{model}", "--speculative-config", '{"model": "/home/quentin/draft"}']
+    command += [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    stated = 'expect."requested.chat_template" = "/srv/stated"'
+    workspace.plan(candidate=f"{CANDIDATE}command = {json.dumps(command)}\n{stated}")
+    listed = f"non-default args: {{{speculative}'model': '{MODEL}', {str(options)[1:]}"
+    workspace.collect(log=re.sub("non-default args: .*", listed, good_log()))
+    workspace.run("project", "--out", "out")
+    documents = {path.name: path.read_text() for path in (workspace.folder / "out").rglob("*.json")}
+    shown = documents | {"report": Page(workspace).html}
+    shown |= {each: workspace.run("gates", "--format", each, code=None).out for each in ("markdown", "junit")}
+    assert [name for name, text in shown.items() if "quentin" in text] == []
+    identity = json.loads(documents["gates.json"])["candidates"]["a"]["gates"]["identity"]
+    holds = {check["require"]: check["holds"] for check in identity["runs"][0]["checks"]}
+    assert holds['requested.tokenizer == "[withheld]"']
+    assert holds['requested.chat_template == "/srv/stated"']
+    assert holds['requested.tool_call_parser == "glm47"']
+    assert "/home/quentin/words" in workspace.run("gates", "--json", code=None).out
+    assert identity["state"] == ("failed" if found else "passed")
+    if found:
+        assert f"requested.speculative_config{found}, needs what the plan's command gives" in identity["reason"]
+        assert "needs '/home/quentin/draft'" in workspace.run("explain", "a", "identity").out
