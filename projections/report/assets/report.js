@@ -30,7 +30,7 @@ function eventStep(at) {
   const { id, kind, time, log, index } = events[at];
   return step(
     "Signed event",
-    node("p", "", node("b", "", kind), ` at ${time}, number ${index} in its log`),
+    node("p", "", node("b", "", kind), ` at ${time.slice(0, 19).replace("T", " ")} UTC, number ${index} in its event log`),
     quiet("id ", node("code", "", id)),
     quiet(`by ${writers[log]}, with the key `, node("code", "", keys[log])),
   );
@@ -43,7 +43,7 @@ function citedStep(fact, source) {
   });
   const absent = source.erased ? "These bytes were redacted." : "These bytes cannot be shown.";
   return step(
-    source.role ? `Cited in the ${source.role}` : "Cited",
+    source.role ? `Cited in the ${source.role} file` : "Cited",
     fact.summary && node("p", "", fact.summary),
     lines.length ? node("table", "excerpt", ...lines) : node("p", "", absent),
     fact.more && quiet(fact.summary ? `And ${fact.more} more.` : `It cites ${fact.more} more.`),

@@ -28,7 +28,7 @@ def test_a_failed_gate_opens_its_log_line(workspace, tab):
     [told] = workspace.run("explain", "a", "engine.outcome", "--json").json["facts"]
     tab.click(".matrix a.failed")
     steps = tab.locator("dialog .over").all_text_contents()
-    assert steps[:4] == ["Gate", "Fact", "Signed event", "Cited in the log"]
+    assert steps[:4] == ["Gate", "Fact", "Signed event", "Cited in the log file"]
     assert told["event"] in tab.inner_text("dialog")
     line = tab.locator("dialog .cited").first
     assert line.is_visible()
@@ -94,6 +94,8 @@ def test_the_keyboard_reaches_a_point_and_opens_its_evidence(show, tuning, link,
     assert tab.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
     tab.keyboard.press("Enter")
     assert title in tab.inner_text("dialog h2")
+    if title == " is rejected":  # a verdict leads to its gates first
+        tab.locator("dialog li:has(.failed) a").press("Enter")
     assert tab.locator("dialog .cited").first.is_visible()
     tab.keyboard.press("Escape")
     tab.wait_for_selector(f"{link}:focus")
