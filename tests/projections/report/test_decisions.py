@@ -55,8 +55,8 @@ def test_a_rejected_or_blocked_candidate_is_not_recommended_however_fast(crowded
     said = words(crowded.part("verdicts"))
     assert "Recommended grid-512-fp8_e4m3 1,411 tok/s" in said
     assert "Blocked by a review: grid-512-fp8_e5m2." in said
-    assert "grid-512-fp8_e5m2 ✓ qualified 1,424 tok/s cannot be chosen" in said
-    assert "grid-512-i ✕ rejected 1,437 tok/s cannot be chosen" in said
+    assert "grid-512-fp8_e5m2 ✓ qualified 1,424 tok/s (cannot be chosen)" in said
+    assert "grid-512-i ✕ rejected 1,437 tok/s (cannot be chosen)" in said
 
 
 def test_a_report_of_some_candidates_recommends_none_over_the_others(workspace):
@@ -201,7 +201,7 @@ def test_a_comparison_that_holds_in_a_failed_gate_has_not_passed(workspace):
     page = Page(workspace)
     [row] = rows_of(page.part("baselines")).values()
     assert re.search(r'class="state (\w+)', row)[1] == "met"
-    assert "rejected 100.04 ms cannot be chosen" in words(page.part("verdicts"))
+    assert "rejected 100.04 ms (cannot be chosen)" in words(page.part("verdicts"))
 
 
 def test_bounds_lie_on_the_side_of_the_limit_that_the_outcome_says(few):
