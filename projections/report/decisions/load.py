@@ -123,7 +123,10 @@ def _line(
                 points[latency.name].append(point)
     made = len(section.assessment.identities)
     runs = count(made, "run") if len(views) == made else f"{len(views)} of {count(made, 'run')}"
-    if cannot_pass := sum(view.run.id in discounted for view in views):
+    cannot_pass = sum(view.run.id in discounted for view in views)
+    if outdated := sum(bool(view.outdated([f"{role}.failed"])) for view in views):
+        runs += f", {outdated} of them under an earlier probe, whose load or SLO was another"
+    if cannot_pass > outdated:
         runs += f", of which {cannot_pass} can pass no gate"
     capacity, holds = _capacity(section.label, role, views, chains)
     return Line(section, runs, None if cannot_pass else capacity, holds, points)
@@ -144,6 +147,8 @@ def _point(
     across, up, state = median(throughputs), median(latencies), next(each for each in _STATES if each in states)
     figures = f"{figure(up, names[1], latency.limits)}, {figure(across, names[0], limits_on(plan, names[0]))}"
     title = f"{label} at {level.label}: {latency.title} {figures}"
+    if any(view.outdated(names) for view in having):
+        title += ", with a run under an earlier probe"
     told = (*names, *(level.prefix + name for name in ("slo", "caveat")))
     facts = [chains.fact(seen).chain for view in views for name in told if (seen := view.fact(name))]
     chain = chains.claim(title, [], facts, reason=f"The medians of {count(len(having), 'run')}. {_STATES[state]}")

@@ -159,7 +159,7 @@ def test_the_run_that_rejected_a_candidate_stays_on_the_chart_when_the_slo_is_re
         run_load(workspace, monkeypatch, probe, level(1, steady(ttft_ms=ms // 2)), level(2, steady(slow)))
     page = Page(workspace)
     assert points_of(page) == [("1", "reach", "undecided"), ("2", "reach", "missed")]
-    assert "capacity 1 to 2 over 2 runs, of which 1 can pass no gate" in words(page.part("load"))
+    assert "capacity 1 to 2 over 2 runs, 1 of them under an earlier probe" in words(page.part("load"))
 
 
 def test_a_level_above_another_searchs_miss_is_not_drawn_as_met(workspace, monkeypatch):
