@@ -102,7 +102,7 @@ def _remarks(level: LoadLevel) -> Iterator[str]:
 
     if caveat := level.facts.get("caveat"):
         delay = figure(max(number("client.lateness_ms.p99"), number("client.lag_ms.p99")), "client.lag_ms")
-        use = f" (CPU {number('client.cpu_percent'):.0f}%, up to {delay} behind)"
+        use = f" (it fell up to {delay} behind, and got {number('client.cpu_percent'):.0f}% of a core)"
         yield _CAVEATS.get(str(caveat), "not reliable") + (use if caveat == Caveat.CLIENT_LIMIT else "")
     if cause := level.facts.get("cause"):
         counts = {"failed": number("failed"), "failed in warm-up or cool-down": number("unmeasured_failed")}
