@@ -65,11 +65,12 @@ def rounded(value: Number | None, name: str = "", against: Iterable[Number] = ()
     return f"{shown:,f}" if -7 < shown.adjusted() < 15 else f"{shown:e}"
 
 
-def among(values: Sequence[Number | None], name: str = "") -> list[str]:
+def among(values: Sequence[Number | None], name: str = "", limits: Sequence[Number] = ()) -> list[str]:
     """Figures that stand side by side. Those that differ read differently, and an absent one is `-`."""
     known = [value for value in values if value is not None]
     return [
-        "-" if value is None else figure(value, name, (each for each in known if each != value)) for value in values
+        "-" if value is None else figure(value, name, [*limits, *(each for each in known if each != value)])
+        for value in values
     ]
 
 

@@ -19,7 +19,7 @@ def show(output: StatusOutput) -> None:
             say()
         goal = f": {plan.goal} {plan.figure}" if plan.figure else ""
         say(name + goal + (" (amended after evidence arrived)" if plan.amended else ""), bold=True)
-        figures = among([each.objective for each in plan.candidates], plan.figure or "")
+        figures = among([each.objective for each in plan.candidates], plan.figure or "", plan.limits)
         width = max(map(len, figures))
         rows = [
             (

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.orphans import running
 from evidence_ledger.base.output import Output
@@ -20,7 +23,7 @@ from projections.documents.models.packet import Choice
 from projections.documents.packet.campaign import blockers_of, reviews_of
 from projections.documents.ranking import described
 from projections.judge import trace, verdicts
-from projections.judge.ranking import Gap, Ranking
+from projections.judge.ranking import Gap, Ranking, limits_on
 from projections.report import notices
 
 
@@ -47,6 +50,8 @@ class PlanStatus(Output):
     reason: str | None
     amended: bool
     candidates: list[Standing]
+    limits: SkipJsonSchema[list[float]] = Field(default=[], exclude=True)
+    """Those that gates set on the objective, for rounding it."""
 
 
 class StatusOutput(Output):
@@ -104,7 +109,8 @@ def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRe
             )
         )
     chosen = {key: getattr(choice, key, None) for key in ("best", "goal", "figure", "reason")}
-    return PlanStatus(**chosen, amended=bool(document.plans[plan].amendments), candidates=standings)
+    limits = limits_on(history.plans[plan][-1].body.plan, choice.figure) if choice else []
+    return PlanStatus(**chosen, amended=bool(document.plans[plan].amendments), candidates=standings, limits=limits)
 
 
 def _choice(

@@ -7,7 +7,8 @@ from statistics import median
 from typing import Literal
 
 from ledger import statistics
-from ledger.plan.plan import Objective
+from ledger.plan.comparison import is_number
+from ledger.plan.plan import Objective, Plan
 from projections.judge.measurements import Sample, why_incomparable
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.verdicts import Assessment
@@ -88,3 +89,9 @@ class Ranking:
             own >= top if self.objective.maximize else own <= top for own in other.values for top in best.values
         )
         return "worse" if as_good <= statistics.pairs_allowed(len(best.values), len(other.values)) else "within_noise"
+
+
+def limits_on(plan: Plan, fact: str) -> list[float]:
+    """The numbers that gates compare it with. No rounding may carry a figure across one."""
+    limits = (each for gate in plan.gates.values() for each in gate.limits if each.fact == fact)
+    return [each.value for each in limits if is_number(each.value)]

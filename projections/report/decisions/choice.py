@@ -7,11 +7,11 @@ from ledger.rounding import Number, figure
 from ledger.wording import count
 from projections import reasons
 from projections.documents.ranking import described
-from projections.judge.ranking import Gap, Ranked, Ranking
+from projections.judge.ranking import Gap, Ranked, Ranking, limits_on
 from projections.report.axes import Axis
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains, Value
-from projections.report.decisions.strips import Dot, limits_on
+from projections.report.decisions.strips import Dot
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def choice(sections: Sequence[CandidateSection], chains: Chains) -> Choice | Non
 def _place(ranking: Ranking, at: int, ranked: Ranked, chains: Chains) -> Place:
     expression, sample = ranking.objective.expression, ranked.sample
 
-    near = [each.value for each in ranking.ranked[max(at - 2, 0) : at + 1] if each.value not in (None, ranked.value)]
-    against = [*filter(None, near), *limits_on(ranked.assessment.entry.plan, expression.text)]
+    against: list[Number] = [*ranking.values_besides(ranked.value)]
+    against += limits_on(ranked.assessment.entry.plan, expression.text)
 
     def worked_out(value: Number, facts: Sequence[str], how: str) -> Value:
         text = figure(value, expression.fact or "", against)

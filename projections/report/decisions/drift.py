@@ -6,9 +6,10 @@ from ledger.plan.comparison import is_number
 from ledger.rounding import Number
 from ledger.wording import count
 from projections.judge.gates import GateState
+from projections.judge.ranking import limits_on
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains
-from projections.report.decisions.strips import Dot, Strip, Strips, limits_on
+from projections.report.decisions.strips import Dot, Strip, Strips
 
 # A figure's value where the outputs are the same, and its meaning.
 _FIGURES = {

@@ -10,12 +10,12 @@ from ledger.plan.plan import Plan
 from ledger.rounding import figure
 from ledger.wording import count, first_few
 from projections.judge.copies import without_copies
+from projections.judge.ranking import limits_on
 from projections.judge.run_view import RunView
 from projections.report import load_levels
 from projections.report.axes import Axis
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains, Value
-from projections.report.decisions.strips import limits_on
 from projections.report.load_levels import Latency, Level
 from projections.report.load_table import slo_in_words
 

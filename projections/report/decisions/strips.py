@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ledger.plan.comparison import is_number
-from ledger.plan.plan import Plan
 from ledger.rounding import Number
 from projections.report.axes import Axis
 from projections.report.chains import Value
@@ -42,9 +40,3 @@ class Strips:
     def axis(self) -> Axis | None:
         drawn = [at for row in self.rows for at in (*(dot.at for dot in row.dots), *(row.span or ()))]
         return Axis.around([*drawn, *self.limits, *([] if self.same is None else [self.same])]) if drawn else None
-
-
-def limits_on(plan: Plan, fact: str) -> list[Number]:
-    """The numbers that gates compare it with. No rounding may carry a figure across one."""
-    limits = (each for gate in plan.gates.values() for each in gate.limits if each.fact == fact)
-    return [each.value for each in limits if is_number(each.value)]

@@ -201,6 +201,7 @@ def test_a_comparison_that_holds_in_a_failed_gate_has_not_passed(workspace):
     page = Page(workspace)
     [row] = rows_of(page.part("baselines")).values()
     assert re.search(r'class="state (\w+)', row)[1] == "met"
+    assert re.search(r"new +rejected +100.04 ms", workspace.run("status").out)
     assert "rejected 100.04 ms (cannot be chosen)" in words(page.part("verdicts"))
 
 
