@@ -8,11 +8,13 @@ from pydantic import JsonValue
 
 from collectors.parsers.excerpts import read_document, read_lines, read_messages
 from collectors.parsers.excerpts.exhibits import exhibit
+from collectors.parsers.excerpts.workings import workings
 from collectors.parsers.formats import layout_of
 from collectors.parsers.telemetry.series import Series, read_series, span_of
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.runs import FactsObserved
 from ledger.events.excerpts import Layout, StoredLine
 from ledger.events.exhibits import Exhibit, Question
 from ledger.plan.sources import Scope, Source
@@ -38,6 +40,10 @@ class VerifiedObjects:
     def exhibit(self, question: Question) -> Exhibit | None:
         with self._open(question.reading.file.object) as stream:
             return exhibit(stream, question)
+
+    def workings(self, reading: FactsObserved) -> Mapping[str, Exhibit]:
+        with self._open(reading.file.object) as stream:
+            return workings(stream, reading)
 
     def series(self, ref: ObjectRef, source: Source, names: Sequence[str]) -> Mapping[str, Series]:
         with self._open(ref) as stream:

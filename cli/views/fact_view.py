@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from cli.views.terminal import folded, say, table
 from collectors.parsers.excerpts import read_document, read_lines
 from collectors.text import ESCAPE
-from evidence_ledger.judge.explain import ShownFailure
+from evidence_ledger.judge.explain import Median, ShownFailure
 from evidence_ledger.judge.failures import ProbeFailure
 from ledger.disk.folder import LedgerFolder
 from ledger.events.bodies.base import File
@@ -21,7 +21,7 @@ from ledger.events.excerpts import CITATIONS_SHOWN, CONTEXT, Row, clipped, lines
 from ledger.events.facts import Citation, Fact
 from ledger.plan.comparison import is_number
 from ledger.pointers import pointer_of
-from ledger.rounding import figure
+from ledger.rounding import among, figure
 from ledger.state.history import History
 from ledger.state.run import Observed, Run
 from ledger.wording import count, mode_in_words, short, spell
@@ -43,13 +43,15 @@ def show(
     folder: LedgerFolder,
     history: History,
     facts: Sequence[Observed | Cited],
+    workings: Sequence[ShownFailure | None],
     failures: Sequence[ShownFailure | None] = (),
 ) -> None:
-    """Neighbours that were read from the same place are shown together. `failures` has an entry for each fact."""
+    """Neighbours that were read from the same place are shown together. A fact's failure comes before its working."""
     has_baseline = len({run.entry.label for seen in facts if (run := run_of(history, seen))}) > 1
-    pairs = zip(facts, failures or [None] * len(facts), strict=True)
-    for (_, file, citations, failure), group in groupby(pairs, key=lambda pair: (*_origin(pair[0]), pair[1])):
-        first, *rest = (seen for seen, _ in group)
+    each_fact = zip(facts, failures or [None] * len(facts), workings, strict=True)
+    grouped = groupby(each_fact, key=lambda each: (*_origin(each[0]), each[1], each[2]))
+    for (_, file, citations, failure, working), group in grouped:
+        first, *rest = (seen for seen, _, _ in group)
         for seen in (first, *rest):
             say(f"{seen.fact.name} = {_in_full(history, seen)}", bold=True)
         rows = [("basis", first.basis)]
@@ -73,10 +75,11 @@ def show(
             2,
         )
         say()
-        if failure:
-            say(f"  {failure.summary}:" if failure.records != [] else f"  {failure.summary}.")
-        if failure and failure.records:
-            _show_records(failure, citations)
+        if exhibit := failure or working:
+            for line in folded(exhibit.summary + (":" if exhibit.records != [] else "."), margin=2):
+                say(f"  {line}")
+        if exhibit and exhibit.records:
+            _show_records(exhibit, citations if failure else None)
         elif problem := folder.object_problem(file.object):
             say(f"  The bytes cannot be shown: {problem}")
         else:
@@ -90,12 +93,20 @@ def _origin(seen: Observed | Cited) -> tuple[str, File, list[Citation]]:
     return seen.event.id, seen.file, seen.fact.citations
 
 
-def _show_records(failure: ShownFailure, citations: Sequence[Citation]) -> None:
-    """`>` marks what the fact cites, as elsewhere, and `!` another record that shows its failure."""
-    records, cited = failure.records or [], {(each.line, each.pointer) for each in citations if not each.last_line}
+def show_median(name: str, median: Median) -> None:
+    values = among([*median.runs.values()], name)
+    say(f"{name} = {figure(median.value, name)}, the median of {len(values):,} runs", bold=True)
+    table([(f"run {short(run)}", value) for run, value in zip(median.runs, values, strict=True)], 2)
+    say()
+
+
+def _show_records(failure: ShownFailure, citations: Sequence[Citation] | None) -> None:
+    """`>` marks what the fact cites, which without `citations` is all, and `!` another that shows its failure."""
+    records = failure.records or []
+    cited = {(each.line, each.pointer) for each in citations or () if not each.last_line}
     places = [str(each.place.line or each.place.pointer or "/") for each in records]
     for place, each in zip(places, records, strict=True):
-        mark = ">" if (each.place.line, each.place.pointer) in cited else "!"
+        mark = ">" if citations is None or (each.place.line, each.place.pointer) in cited else "!"
         say(f"  {mark} {place:>{max(map(len, places))}} | {each.text}", bold=True)
     if failure.more:
         say(f"    and {failure.more:,} more")

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from statistics import median
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
 from collectors.parsers.excerpts.exhibits import exhibit
+from collectors.parsers.excerpts.workings import workings
 from collectors.plans.checks import producible
 from evidence_ledger.base.current import doubted
 from evidence_ledger.base.handle import Handle
@@ -36,6 +38,7 @@ from projections.documents.models.gates import LoadCurve
 from projections.fit import modeled_facts
 from projections.judge import trace, verdicts
 from projections.judge.gates import GateState
+from projections.judge.measurements import Sample
 
 
 class FailingRecord(Output):
@@ -110,12 +113,22 @@ class ExplainDocumentOutput(Output):
     facts: list[ExplainedFact]
 
 
+class Median(NamedTuple):
+    """A candidate's figure, as it is ranked, and the value of each run that counts, by the run's id."""
+
+    value: float
+    runs: dict[str, float]
+
+
 @dataclass(frozen=True)
 class ExplainedClaim:
     output: ExplainOutput
     history: History
     facts: Sequence[Observed | trace.Cited]
     outcome: Outcome
+    workings: Sequence[ShownFailure | None]
+    """For each fact, how it follows from its records, in the form in which a failure is shown."""
+    median: Median | None
 
 
 @dataclass(frozen=True)
@@ -124,6 +137,7 @@ class ExplainedValue:
     history: History
     leaf: explanation.Leaf
     outcome: Outcome
+    workings: Sequence[ShownFailure | None]
 
 
 def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
@@ -187,7 +201,9 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
         candidate=label, gate=gate, facts=facts, notes=[*notes, *known.warnings], load=curves, failures=failures
     )
     has_evidence = facts or (curves and claim in entry.plan.load_probes)
-    return ExplainedClaim(output, history, found.facts, "holds" if has_evidence and not known.lacks else "inconclusive")
+    outcome: Outcome = "holds" if has_evidence and not known.lacks else "inconclusive"
+    middle = None if found.gate or is_counted else _median(assessment.sample([claim]))
+    return ExplainedClaim(output, history, found.facts, outcome, _workings(ledger.folder, found.facts), middle)
 
 
 def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValue:
@@ -210,7 +226,26 @@ def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValu
         ],
         facts=[_described(folder, history, seen) for seen in leaf.facts],
     )
-    return ExplainedValue(output, history, leaf, "inconclusive" if known.lacks else "holds" if agrees else "failed")
+    outcome: Outcome = "inconclusive" if known.lacks else "holds" if agrees else "failed"
+    return ExplainedValue(output, history, leaf, outcome, _workings(folder, leaf.facts))
+
+
+def _median(sample: Sample) -> Median | None:
+    """None where the runs agree, and as in a ranking, while a run that was asked cannot count."""
+    values = sample.numbers()
+    if not values or sample.unusable or len(set(values)) < 2:
+        return None
+    runs = {view.run.id: float(value) for view, value in zip(sample.counted, values, strict=True)}
+    return Median(float(median(values)), runs)
+
+
+def _workings(folder: LedgerFolder, facts: Sequence[Observed | trace.Cited]) -> list[ShownFailure | None]:
+    found: dict[str, dict[str, Exhibit]] = {}
+    for seen in facts:
+        if isinstance(seen, Observed) and seen.event.id not in found and not folder.unreadable([seen.file.object]):
+            with suppress(InputError), folder.open_object(seen.file.object) as stream:
+                found[seen.event.id] = workings(stream, seen.evidence.body)
+    return [(each := found.get(seen.event.id, {}).get(seen.fact.name)) and _shown(seen, each) for seen in facts]
 
 
 def _failures(

@@ -6,6 +6,7 @@ from typing import Protocol
 from pydantic import JsonValue
 
 from ledger.events.bodies.base import ObjectRef
+from ledger.events.bodies.runs import FactsObserved
 from ledger.events.excerpts import Layout, StoredLine
 from ledger.events.exhibits import Exhibit, Question
 from ledger.plan.sources import Scope, Source
@@ -26,6 +27,9 @@ class Stored(Protocol):
     def document(self, ref: ObjectRef) -> JsonValue: ...
 
     def exhibit(self, question: Question) -> Exhibit | None: ...
+
+    def workings(self, reading: FactsObserved) -> Mapping[str, Exhibit]:
+        """By fact, for those that are worked out from several records."""
 
     def series(self, ref: ObjectRef, source: Source, names: Sequence[str]) -> Mapping[str, Points]: ...
 
