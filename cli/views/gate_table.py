@@ -76,7 +76,7 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
     yield from map(_redaction, candidate.redactions)
     for verdict in dict.fromkeys(each.verdict for each in candidate.before_amendments):
         if verdict != candidate.verdict:
-            yield "before amendment", notices.earlier_verdict_in_words(verdict)
+            yield "earlier plan", notices.earlier_verdict_in_words(verdict)
     for corrected in candidate.earlier_rules:
         yield "corrected rule", notices.correction_in_words(corrected)
     if candidate.baseline:

@@ -46,7 +46,7 @@ class Notice(NamedTuple):
 def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
     candidate, root = document.candidates[label], pointer_to("/candidates", label)
     for promotion, at in _placed(candidate.promotions, f"{root}/promotions"):
-        text = f"at gate state {short(promotion.gate_state)}"
+        text = f"approved on the evidence as it then stood (gate state {short(promotion.gate_state)})"
         if promotion.stale:
             text += f"; {staleness_in_words(promotion)}"
         if promotion.reason:
@@ -66,7 +66,7 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
         yield Notice("ignored", ignored_in_words(remark), at)
     for earlier, at in _placed(candidate.before_amendments, f"{root}/before_amendments"):
         if earlier.verdict != candidate.verdict:
-            yield Notice("before amendment", earlier_verdict_in_words(earlier.verdict), at)
+            yield Notice("earlier plan", earlier_verdict_in_words(earlier.verdict), at)
     for corrected, at in _placed(candidate.earlier_rules, f"{root}/earlier_rules"):
         yield Notice("corrected rule", correction_in_words(corrected), at)
     if candidate.baseline:
@@ -182,7 +182,7 @@ def ignored_in_words(remark: Remark) -> str:
 
 
 def earlier_verdict_in_words(verdict: Verdict) -> str:
-    return f"these runs leave it {verdict} under the plan as it was"
+    return f"it would be {verdict} on these runs under the plan as it was before an amendment"
 
 
 def staleness_in_words(promotion: Promotion) -> str:

@@ -92,7 +92,7 @@ def test_a_failure_that_an_amendment_does_away_with_is_still_told(workspace):
     workspace.run("plan", workspace.write(plan_text().replace("score", "bench")))
     workspace.collect(log=good_log(1), bench={"value": 11})
     assert [each["verdict"] for each in workspace.candidate()["before_amendments"]] == ["rejected"]
-    assert "these runs leave it rejected under the plan as it was" in workspace.run("gates").out
+    assert "it would be rejected on these runs under the plan as it was before" in workspace.run("gates").out
 
 
 def test_another_plans_verdict_is_the_one_it_gives_now(workspace):
