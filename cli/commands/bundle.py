@@ -21,6 +21,7 @@ def bundle(candidates: tuple[str, ...], out: Path | None, dry_run: bool, ledger:
     """Pack all that an auditor needs for some candidates, with proof that no run of theirs was left out.
 
     First it lists the host names, addresses, home paths and device UUIDs that the files in it hold.
+    It adds an event to the ledger, so commit or push that too. Make a report that goes with it first.
 
     \b
     Example:
@@ -29,10 +30,11 @@ def bundle(candidates: tuple[str, ...], out: Path | None, dry_run: bool, ledger:
     """
     if not out and not dry_run:
         raise click.UsageError("Missing option '--out'.")
-    output = operation.bundle(ledger, candidates, out, dry_run)
+    done = operation.bundle(ledger, candidates, out, dry_run)
+    output = done.output
     if as_json:
         print_json(output)
     else:
-        what = f"{first_few(output.candidates, 8)}, with {count(output.objects, 'object')}"
+        what = f"{first_few(done.names, 8)}, with {count(output.objects, 'object')}"
         written = f"Wrote {out}: {what}, signed by {output.signer}."
         say(written if output.event else f"{out or 'The bundle'} would hold {what}.")

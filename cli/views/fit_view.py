@@ -55,7 +55,7 @@ def show_matrix(candidates: Mapping[str, Fitted]) -> None:
     table(rows)
     say()
     answers = ", ".join(f"{answer}: {times}" for answer, times in Counter(row[1] for row in rows[1:]).items())
-    say(f"{answers.capitalize()}. `evidence fit CANDIDATE` shows the working.")
+    say(f"{answers.capitalize()}. The ledger has these forecasts, and `evidence fit CANDIDATE` shows the working.")
     if pruned := sum(bool(each.pruning) for each in candidates.values()):
         say(f"Pruned: {pruned}. `run` skips them, and `evidence retract PRUNING` undoes one.")
     if left := sum(each.recorded.rules_out and not each.pruning for each in candidates.values()):

@@ -30,6 +30,8 @@ _PATTERNS = {
 }
 _COMPILED = {kind: re.compile(pattern) for kind, pattern in _PATTERNS.items()}
 _OF_EVERY_MACHINE = re.compile(r"localhost|None|127\.[0-9.]+|0\.0\.0\.0")
+_PUBLIC_SITES = ("docs.vllm.ai", "docs.sglang.ai", "docs.nvidia.com", "github.com", "huggingface.co", "pytorch.org")
+"""Engines name these in their own advice."""
 _OVERLAP = 1024
 
 _FILE_TYPE = r"(?:c|cc|cpp|csv|cu|go|h|html|java|js|jsonl?|lock|log|md|py|rs|sh|so|toml|ts|txt|xml|ya?ml)(?![\w-]|\.\w)"
@@ -75,7 +77,7 @@ def _search(content: str, found: dict[str, set[str]]) -> None:
     for kind, pattern in _COMPILED.items():
         for match in pattern.finditer(content):
             value = match[match.lastindex or 0]
-            if len(found[kind]) < _MOST and not _OF_EVERY_MACHINE.fullmatch(value):
+            if len(found[kind]) < _MOST and not _OF_EVERY_MACHINE.fullmatch(value) and value not in _PUBLIC_SITES:
                 found[kind].add(value)
 
 

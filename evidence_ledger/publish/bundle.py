@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,6 +13,7 @@ from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.output import Output
 from evidence_ledger.base.siblings import Sibling
 from ledger.actions import bundling
+from ledger.disk.conflicts import path_in_repository, repository_of
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
@@ -20,11 +22,15 @@ from ledger.state.baselines import with_baselines
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from ledger.state.siblings import in_words, siblings
-from ledger.wording import first_few
+from ledger.wording import first_few, short
 from projections.documents.catalog import events_without_subjects
 from projections.documents.packet.campaign import reviews_of, superseding
 
 _SHOWN = 20
+_HOW_TO_HIDE = (
+    "whoever gets the bundle can read those. To hide one, run `evidence redact --containing - --mask --reason TEXT`, "
+    "type it when asked, and make the bundle again"
+)
 
 
 class Identifiers(Output):
@@ -47,7 +53,14 @@ class BundleOutput(Output):
     signer: str | None
 
 
-def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run: bool) -> BundleOutput:
+@dataclass(frozen=True)
+class Bundled:
+    output: BundleOutput
+    names: Sequence[str]
+    """Of its candidates, for people."""
+
+
+def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run: bool) -> Bundled:
     """It tells what the files would give away before it writes."""
     folder = ledger.folder
     writer = None if dry_run else ledger.writer
@@ -62,18 +75,31 @@ def bundle(ledger: Handle, candidates: Sequence[str], out: Path | None, dry_run:
         if values:
             ledger.notify(first_few(values, _SHOWN), f"{kind} in it")
     if any(found.values()):
-        ledger.notify("whoever gets it can read those; `evidence redact --containing - --mask` hides one", "note")
+        ledger.notify(_HOW_TO_HIDE, "note")
     chosen = (entry.candidate.id for entry in held.entries.values())
     if left_out := siblings(scanned.history, with_baselines(scanned.history, chosen)):
         ledger.notify(f"the bundle shows that it leaves out {in_words(left_out)}", "note")
     made = bundling.bundle(writer, candidates, _further, out) if writer and out else None
-    return BundleOutput(
+    if made:
+        ledger.notify(_what_it_added(folder, made.id), "note")
+    output = BundleOutput(
         event=made.id if made else None,
         signer=made.signer if made else None,
         siblings=Sibling.listed(left_out),
         candidates=list(held.entries),
         objects=len(held.objects),
         identifiers=Identifiers(**{kind.lower().replace(" ", "_"): values for kind, values in found.items()}),
+    )
+    return Bundled(output, scanned.history.names_of(held.entries.values()))
+
+
+def _what_it_added(folder: LedgerFolder, event: str) -> str:
+    share = "Push the ledger to any other copy that an auditor may check"
+    if repository_of(folder.root):
+        share = f"Commit and push {path_in_repository(folder.root)}/"
+    return (
+        f"making the bundle added event {short(event)} to the ledger. {share}: "
+        "to someone who has verified this bundle, a copy without that event looks rolled back"
     )
 
 

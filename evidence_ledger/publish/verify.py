@@ -87,6 +87,10 @@ def verify(
         from evidence_ledger.publish.received import read
 
         received = read(path)
+        if not ledger.named and not ledger.exists():
+            raise InputError(
+                f"{path} is checked against its evidence: give --ledger with a bundle's zip file or a ledger"
+            )
     elif path:
         if ledger.named and path.is_file():
             ledger.notify(f"{path} is no report or attestation, so it is checked alone, and {ledger.named} is not read")

@@ -100,7 +100,8 @@ def _unplaced(file: Report | Attestation, folder: LedgerFolder, scanned: FullSca
     details = [f"logs/{origin}: it {how}, if the file is to be believed" for origin, how in wrong.items()]
     is_ahead = all(o not in state.scans or state.scans[o].checkpoint.size < file.heads[o].size for o in wrong)
     if is_ahead and folder.bundle:
-        return Answer("inconclusive", ["it names events that came after this bundle: ask for a newer one", *details])
+        told = "it names events that came after this bundle: ask for a newer one, made after the file"
+        return Answer("inconclusive", [told, *details])
     cause = "this is an older copy, or was rolled back" if is_ahead else "a log was rewritten"
     return Answer("no", [f"it names events that this ledger lacks: {cause}, or the file was edited", *details])
 

@@ -19,6 +19,7 @@ from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.ledger_state import LedgerState
 from ledger.state.revisions import Lineage, NewerPlan, Revision, lineage
 from ledger.state.run import PlannedCandidate, Run
+from ledger.wording import first_few
 
 B = TypeVar("B", bound=Body)
 D = TypeVar("D", bound=Decision)
@@ -301,6 +302,11 @@ class History:
             name if len(entries) == 1 else entry.label: entry for name, entries in by_name.items() for entry in entries
         }
 
+    def names_of(self, entries: Iterable[PlannedCandidate]) -> list[str]:
+        """With their plans' names where the ledger has several. Of another plan, a bundle has only the header."""
+        has_several = len(self.plans) > 1 or PlanFrozen.kind in self.erased_kinds
+        return [entry.label if has_several else entry.name for entry in entries]
+
     def select(self, labels: Collection[str]) -> dict[str, PlannedCandidate]:
         """The entries that a user named, or all of them if none was named."""
         entries = self.entries()
@@ -342,6 +348,13 @@ class History:
             raise InputError(f"unknown candidate '{label}': {self.no_plan}; run `evidence plan FILE`")
         if label in self.plans and self.has_named(label):
             raise InputError(f"unknown candidate '{label}'; for the plan of that name, write {label}/")
+        if self.state.bundle:
+            scope = f"this bundle was made for {first_few([entry.label for entry in entries.values()], 8)} only"
+            if any(
+                is_among(label, plan, name) for plan, r in self.plans.items() for name in r[-1].body.plan.candidates
+            ):
+                raise InputError(f"{scope}, and leaves out '{label}': ask for a bundle of that, or for the ledger")
+            raise InputError(f"unknown candidate '{label}': {scope}")
         if is_pattern(label):
             raise InputError(f"no candidate matches '{label}'; {nearest(label, entries)}")
         if any(name.startswith(f"{label.rpartition('/')[2]}-") for name in entries):

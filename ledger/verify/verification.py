@@ -143,7 +143,7 @@ def _lacking(scanned: FullScan) -> list[str]:
 def _extent(scanned: FullScan) -> str:
     if not (bundle := scanned.state.bundle):
         return "every listed log is there, and every event has its body or a redaction on record"
-    names = first_few([*scanned.history.entries()], 8)
+    names = first_few(scanned.history.names_of(scanned.history.entries().values()), 8)
     return f"for {names} only, as of the logs that {bundle.event.log} signed for at {bundle.event.time}"
 
 
