@@ -40,6 +40,17 @@ def _handle(context: click.Context, parameter: click.Parameter, value: Path | No
 ledger_option = click.option("--ledger", type=PATH, metavar="DIR", callback=_handle, help=LEDGER_HELP)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 out_option = click.option("--out", type=PATH, metavar="FILE", help="Default: standard output.")
+plan_option = click.option(
+    "--plan", type=PATH, metavar="FILE", help="The candidates are this file's. Exit 2 unless the ledger has that plan."
+)
+
+
+def labels_of(ledger: "Handle", plan: Path | None, candidates: tuple[str, ...]) -> tuple[str, ...]:
+    if not plan:
+        return candidates
+    from evidence_ledger.record.as_frozen import labels_in
+
+    return tuple(labels_in(ledger, plan, candidates))
 
 
 def _devices(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int | str]:

@@ -4,6 +4,7 @@
 #   EVIDENCE_KEY=... pull-request.sh record BRANCH COMMAND...   runs `evidence COMMAND...`, and pushes what that recorded
 #   OWNER_KEY=...    pull-request.sh check BASE COMMENT         checks it against the checkout BASE, and writes COMMENT
 #
+# PLAN names the plan's file, if it is not plan.toml.
 # DOCUMENTS names the folder of projected documents, if they are committed. PIN names a pin file to check as well.
 set -eu
 export EVIDENCE_LEDGER=evidence
@@ -47,6 +48,14 @@ push() {
   fi
 }
 
+# Where `record` has refused a plan, the verdicts are still those of the one before.
+unless_recorded() {
+  [ -f "$1" ] || return 0
+  whatever_the_verdict evidence gates --plan "$1" > /dev/null || printf '%s\n\n' \
+    "## ❌ The ledger does not have the plan as it is in this pull request" \
+    "So nothing below is about it: see the jobs' logs. For other versions, give the plan a new \`name\`. Only an approver may amend one that has evidence."
+}
+
 check() {
   base=${1:?a checkout of the base} comment=${2:?the file for the comment}
   : "${OWNER_KEY:?the verifier key of the owner}"
@@ -65,6 +74,7 @@ check() {
   changes=$(whatever_the_verdict evidence gates --format markdown --base "$base") || status=$?
   {
     [ "$status" -eq 0 ] || printf '%s\n\n' "### ❌ The ledger's check failed, so do not rely on these verdicts: see the job's log"
+    [ "$status" -ne 0 ] || unless_recorded "${PLAN:-plan.toml}"
     printf '%s\n' "$changes"
   } > "$comment"
   return "$status"

@@ -81,8 +81,20 @@ def _parts(versus: Versus, disclose: Callable[[Observed, JsonValue], JsonValue])
     elif versus.bounds and any(each.starts() < len(each.counted) for each in (own, theirs)):
         yield "some of these runs are of one start, so the bounds miss the noise between starts"
     if versus.has_more_than_planned:
-        retracted = f", {versus.retracted:,} of them retracted" if versus.retracted else ""
-        made = f"more runs were made than the {versus.planned:,} planned ({versus.made[0]:,} and {versus.made[1]:,}"
-        # Where every pair must meet it, more runs only make it harder.
-        can_flatter = versus.is_bounded or versus.retracted
-        yield f"{made}{retracted})" + (", and retrying until it passes is not a test" if can_flatter else "")
+        yield _more_than_planned(versus)
+
+
+def _more_than_planned(versus: Versus) -> str:
+    own, theirs = (
+        f"{made:,}" + (f" ({retracted:,} retracted)" if retracted else "")
+        for made, retracted in zip(versus.made, versus.retracted, strict=True)
+    )
+    text = (
+        f"more runs were made than the {versus.planned:,} planned: {own} of this candidate and {theirs} of the baseline"
+    )
+    if any(versus.retracted):
+        text += "; the others count in place of the retracted runs, so check the reasons for retracting them"
+    # Where every pair must meet it, more runs only make it harder.
+    if versus.is_bounded and max(len(versus.own.counted), len(versus.theirs.counted)) > versus.planned:
+        text += "; the extra runs count, but retrying until it passes is not a test"
+    return text

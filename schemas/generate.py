@@ -42,6 +42,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "prune": prune.PruneOutput,
     "promote": promote.PromoteOutput,
     "retract": retract.RetractOutput,
+    "retract-several": retract.RetractSeveralOutput,
     "redact": redact.RedactOutput,
     "reparse": reparse.ReparseOutput,
     "project": project.ProjectOutput,

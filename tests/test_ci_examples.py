@@ -9,6 +9,7 @@ from uuid import uuid4
 import pytest
 import yaml
 
+from tests.support.baselines import plan_text
 from tests.support.handover import listed_secret, qualify
 from tests.support.live import CHAT, SMOKE, live_plan
 from tests.support.shared_data import REPOSITORY
@@ -101,6 +102,19 @@ def test_the_workflows_own_command_records_a_live_failure_and_stays_green(forge)
     assert done.returncode == 0, done.stderr
     code, log, comment = forge.check("live")
     assert code == 0 and "live/a ` (new): ❌ rejected" in comment, log + comment
+    assert comment.startswith("## ❌ rejected: ` live/a `")
+
+
+def test_the_comment_says_that_an_amendment_was_refused(forge):
+    runner = forge.checkout()
+    runner.write(plan_text(name="trial"), "plan.toml")
+    git(runner, "add", "plan.toml")
+    git(runner, "commit", "-m", "Amend")
+    git(runner, "push", "origin", "HEAD:refs/heads/amend")
+    done = forge.script(runner, "pull-request.sh", "record", "amend", "plan", "plan.toml", EVIDENCE_KEY=forge.secret)
+    assert done.returncode == 2 and "only an approver may amend" in done.stderr
+    _, log, comment = forge.check("amend")
+    assert comment.startswith("## ❌ The ledger does not have the plan") and "differs from the plan trial" in log
 
 
 def test_a_bundle_in_the_ledgers_place_is_red(forge):

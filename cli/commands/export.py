@@ -6,7 +6,7 @@ from typing import get_args
 
 import click
 
-from cli.options import json_option, ledger_option, out_option
+from cli.options import json_option, labels_of, ledger_option, out_option, plan_option
 from cli.views import activity
 from cli.views.terminal import print_json, say, warn
 from evidence_ledger.base.handle import Handle
@@ -23,11 +23,17 @@ _TABLES = {"csv": "CSV", "sqlite": "SQLite"}
     type=click.Choice(get_args(operation.Format)),
     help="Default: by the ending of --out (.db, .sqlite, .sh, .yaml), else csv.",
 )
+@plan_option
 @out_option
 @ledger_option
 @json_option
 def export(
-    candidates: tuple[str, ...], format: operation.Format | None, out: Path | None, ledger: Handle, as_json: bool
+    candidates: tuple[str, ...],
+    format: operation.Format | None,
+    plan: Path | None,
+    out: Path | None,
+    ledger: Handle,
+    as_json: bool,
 ) -> None:
     """Write every fact of every run as a table, or a recipe as a shell script or a Compose file.
 
@@ -40,7 +46,7 @@ def export(
       evidence export fp8-128k --out serve.sh
       evidence export fp8-128k --format compose
     """
-    done = operation.export(ledger, candidates, format, out)
+    done = operation.export(ledger, labels_of(ledger, plan, candidates), format, out)
     for warning in done.warnings:
         warn(warning)
     if as_json:

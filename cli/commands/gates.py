@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cli.options import PATH, Exit, json_option, ledger_option
+from cli.options import PATH, Exit, json_option, labels_of, ledger_option, plan_option
 from cli.views import activity, gate_formats, judged_view
 from cli.views.terminal import warn_of
 from evidence_ledger.base.handle import Handle
@@ -19,9 +19,12 @@ from evidence_ledger.judge import gates as operation
     help="Default: table. markdown is for pull requests and junit for CI; both withhold private text.",
 )
 @click.option("--base", type=PATH, metavar="LEDGER", help="With markdown: only what changed since this copy or bundle.")
+@plan_option
 @ledger_option
 @json_option
-def gates(candidates: tuple[str, ...], format: str | None, base: Path | None, ledger: Handle, as_json: bool) -> Exit:
+def gates(
+    candidates: tuple[str, ...], format: str | None, base: Path | None, plan: Path | None, ledger: Handle, as_json: bool
+) -> Exit:
     """Show each candidate's gates and verdict.
 
     Exits 0 if all are qualified, 1 if any is rejected, and 3 otherwise.
@@ -30,6 +33,7 @@ def gates(candidates: tuple[str, ...], format: str | None, base: Path | None, le
     Examples:
       evidence gates fp8-128k
       evidence gates 'tuning/grid-*'
+      evidence gates upgraded --plan plan.toml
       evidence gates --format markdown --base ../main/evidence
       evidence gates --format junit > gates.xml
     """
@@ -37,6 +41,7 @@ def gates(candidates: tuple[str, ...], format: str | None, base: Path | None, le
         raise click.UsageError(f"--json and --format {format} ask for different things: give one of them.")
     if base and format != "markdown":
         raise click.UsageError("--base shows what changed as Markdown: add --format markdown.")
+    candidates = labels_of(ledger, plan, candidates)
     judged = operation.gates(ledger, candidates, published=format in gate_formats.FORMATS)
     if base:
         from cli.views import gate_changes

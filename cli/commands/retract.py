@@ -10,22 +10,23 @@ from ledger.wording import short
 
 
 @click.command()
-@click.argument("run")
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--reason", required=True, help="Why. Every output shows it.")
 @ledger_option
 @json_option
-def retract(run: str, reason: str, ledger: Handle, as_json: bool) -> None:
-    """Withdraw a run, or a pruning by its id. It stops counting, and stays in every output with your reason.
+def retract(runs: tuple[str, ...], reason: str, ledger: Handle, as_json: bool) -> None:
+    """Withdraw runs, or prunings by their ids. Each stops counting, and stays in every output with your reason.
+
+    It takes an approver. If one id is wrong, nothing is retracted.
 
     \b
     Example:
-      evidence retract 3f9a12c4 --reason "another job held the GPU"
+      evidence retract 3f9a12c4 77b0e5d1 --reason "another job held the GPU"
     """
-    done = operation.retract(ledger, run, reason)
-    named = f"{done.retraction.what} {short(done.retraction.target)}"
+    done = operation.retract(ledger, runs, reason)
     if as_json:
         print_json(done.output)
-    elif done.output.changed:
-        say(f"Retracted {named}.")
-    else:
-        say(f"Nothing changed: {named} is already retracted: {done.retraction.reason}")
+        return
+    for each in done.retractions:
+        named = f"{each.what} {short(each.target)}"
+        say(f"Retracted {named}." if each.changed else f"Nothing changed: {named} is already retracted: {each.reason}")

@@ -32,7 +32,8 @@ def new(ledger: Handle, as_json: bool) -> None:
     if as_json:
         print_json(output)
     else:
-        say(f"Made the log {output.log}. Its private key is {output.private_key}.")
+        say(f"Made the key {output.key}")
+        say(f"Its private half is in {output.private_key}")
         say("Commit or push the ledger, and have its owner run:")
         say(f"  evidence writer add {output.key}")
 

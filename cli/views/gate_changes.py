@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from cli.views import gate_formats
 from cli.views.gate_formats import literal, signed, state_of
 from evidence_ledger.judge.base_ledger import Base
-from ledger.wording import count, mode_in_words, short
+from ledger.wording import count, first_few, mode_in_words, short
 from projections.documents.models.gates import Candidate, Gates, Plan, Run
 from projections.report import notices
 from projections.report.notices import Notice
 
 _ONLY_IN_THE_BASE = "only in the base"
+_GRAVITY = {"rejected": 0, "qualified": 2, "pruned": 3}
+_NAMES_SHOWN = 5
 
 
 def markdown(now: Gates, base: Base) -> str:
@@ -23,6 +25,7 @@ def markdown(now: Gates, base: Base) -> str:
             "\n".join(f"- {literal(origin)} {how}" for origin, how in base.lacking.items()),
         ]
     earlier, unchanged = _labels(before), []
+    blocks += _headline(before, now)
     for place, label in _labels(now).items():
         if place not in earlier:
             blocks += gate_formats.in_full(now, label, "not in the base's bundle" if base.is_bundle else "new")
@@ -44,6 +47,24 @@ def markdown(now: Gates, base: Base) -> str:
         return "\n\n".join([*blocks, f"{notices.no_plan_in_words(now).capitalize()}."])
     verdicts = ", ".join(f"{times} {signed(verdict)}" for verdict, times in Counter(unchanged).items())
     return "\n\n".join([*blocks, f"{count(len(unchanged), 'candidate')} unchanged{verdicts and ': '}{verdicts}."])
+
+
+def _headline(before: Gates, now: Gates) -> Iterator[str]:
+    """The worst verdict of the plans in which a candidate is new, or has another verdict or other runs."""
+    earlier = {place: before.candidates[label] for place, label in _labels(before).items()}
+    moved = {
+        new.plan
+        for place, label in _labels(now).items()
+        for old, new in [(earlier.get(place), now.candidates[label])]
+        if not old or (old.id, old.verdict, old.runs) != (new.id, new.verdict, new.runs)
+    }
+    verdicts = {label: each.verdict for label, each in now.candidates.items() if each.plan in moved}
+    if verdicts:
+        worst = min(verdicts.values(), key=lambda verdict: _GRAVITY.get(verdict, 1))
+        names = [literal(label) for label, verdict in verdicts.items() if verdict == worst]
+        others = Counter(verdict for verdict in verdicts.values() if verdict != worst)
+        rest = ", ".join(f"{times} {verdict}" for verdict, times in others.items())
+        yield f"## {signed(worst)}: {first_few(names, _NAMES_SHOWN)}{rest and f' (beside {rest})'}"
 
 
 def _labels(document: Gates) -> dict[tuple[str, str], str]:

@@ -79,18 +79,32 @@ def _freeze(writer: Writer, loaded: PlanFile) -> Frozen:
         return Frozen(event, body, latest.body if latest else None, changed=True, warnings=warnings)
 
 
+def is_as_frozen(loaded: PlanFile, frozen: PlanFrozen) -> bool:
+    """In its recipes, gates and probes. The files that its probes read are not compared."""
+    files = {}
+    for name, candidate in loaded.plan.candidates.items():
+        former = _keeps_files_of(loaded, name, frozen)
+        files[name] = (frozen.plan.candidates[former] if former else candidate).files
+    return same(frozen.plan.stored(), loaded.plan.with_files(files).stored())
+
+
+def _keeps_files_of(loaded: PlanFile, name: str, earlier: PlanFrozen) -> str | None:
+    """On a machine that lacks some of a recipe's files and has changed none, they stay as they were frozen."""
+    if not (former := edits.counterpart(earlier.plan, loaded.plan.candidates[name], name)):
+        return None
+    before, now = earlier.plan.candidates[former], loaded.files[name]
+    return former if now.files.keys() < before.files.keys() and not edits.changed(before, now) else None
+
+
 def _with_files(
     commit: Commit, loaded: PlanFile, earlier: PlanFrozen | None
 ) -> tuple[Plan, dict[str, dict[str, File]]]:
-    """On a machine that lacks some of a recipe's files and has changed none, they stay as they were frozen."""
     frozen, stored = {}, {}
     for name, candidate in loaded.plan.candidates.items():
         now, frozen[name] = loaded.files[name], candidate.files
-        if earlier and (former := edits.counterpart(earlier.plan, candidate, name)):
-            before = earlier.plan.candidates[former]
-            if now.files.keys() < before.files.keys() and not edits.changed(before, now):
-                frozen[name], stored[name] = before.files, earlier.files.get(former, {})
-                continue
+        if earlier and (former := _keeps_files_of(loaded, name, earlier)):
+            frozen[name], stored[name] = earlier.plan.candidates[former].files, earlier.files.get(former, {})
+            continue
         stored[name] = {
             path: intake.record(commit, name_of(Path(path)), [file.data], file.masked_lines)
             for path, file in now.files.items()

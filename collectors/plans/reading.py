@@ -19,8 +19,13 @@ from ledger.plan.probes import Probe
 _NO_PLAN = (".yaml", ".yml", ".sh", ".log", ".out", ".gz", ".zst")
 
 
-def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] = os.environ) -> PlanFile:
-    """Read and check a plan that is to be frozen. `written` stands for a file that is not there yet."""
+def load(
+    path: Path, written: bytes | None = None, variables: Mapping[str, str] = os.environ, with_inputs: bool = True
+) -> PlanFile:
+    """Read and check a plan that is to be frozen. `written` stands for a file that is not there yet.
+
+    A plan that is only to be compared needs no inputs of its probes, which may be on the test machine alone.
+    """
     origins: Mapping[str, Origin] = {}
     written, typed = _typed(path, written)
     try:
@@ -45,7 +50,8 @@ def load(path: Path, written: bytes | None = None, variables: Mapping[str, str] 
         )
         if any(candidate.files for candidate in plan.candidates.values()):
             checks.check(plan)  # again, now that the files have given their options
-        inputs = {name: _inputs(path.parent, name, probe) for name, probe in as_written.probes.items()}
+        probes = as_written.probes if with_inputs else {}
+        inputs = {name: _inputs(path.parent, name, probe) for name, probe in probes.items()}
         return PlanFile(path, plan, data, lines, as_written, inputs, files, version, doubt, written, typed.slurm)
     except InputError as error:
         raise InputError(f"{path}: {as_typed(str(error), origins, names_it=True)}") from None

@@ -1,5 +1,6 @@
-"""Withdrawing a run or a pruning."""
+"""Withdrawing runs or prunings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evidence_ledger.base.handle import Handle
@@ -17,12 +18,19 @@ class RetractOutput(Output):
     changed: bool
 
 
+class RetractSeveralOutput(Output):
+    """`evidence retract --json`, given more than one id."""
+
+    retractions: list[RetractOutput]
+
+
 @dataclass(frozen=True)
 class Retracted:
-    output: RetractOutput
-    retraction: retraction.Retraction
+    output: RetractOutput | RetractSeveralOutput
+    retractions: Sequence[retraction.Retraction]
 
 
-def retract(ledger: Handle, target: str, reason: str) -> Retracted:
-    done = retraction.retract(ledger.writer, target, public_reason(reason))
-    return Retracted(RetractOutput(**{done.what: done.target}, event=done.event, changed=done.changed), done)
+def retract(ledger: Handle, targets: Sequence[str], reason: str) -> Retracted:
+    done = retraction.retract(ledger.writer, targets, public_reason(reason))
+    outputs = [RetractOutput(**{each.what: each.target}, event=each.event, changed=each.changed) for each in done]
+    return Retracted(outputs[0] if len(targets) == 1 else RetractSeveralOutput(retractions=outputs), done)

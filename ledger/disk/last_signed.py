@@ -71,10 +71,8 @@ def way_back(root: Path, home: Home, signed: Checkpoint) -> str:
     with suppress(git.NoAnswerError):
         if branch := git.branch_with(root, signed.note):
             return (
-                f"The branch {branch} has them. Go on there, or `git merge {shlex.quote(branch)}`. To take in its "
-                f"events and nothing else, at the top of the repository run {pulling_from(root, shlex.quote(branch))}. "
-                "Only if you write on several branches at once do you need a delegating key, which opens a log on "
-                "each: `evidence writer add --help`"
+                f"The branch {branch} has them. Go on there until it is merged. To take in only its events now, "
+                f"at the top of the repository run {pulling_from(root, shlex.quote(branch))}"
             )
     return (
         "Bring in the newer copy: `git stash pop`, go back to or merge the branch that has it (`git reflog` finds one "

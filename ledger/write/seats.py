@@ -122,5 +122,8 @@ class Seats:
         elif held:
             why = "your log has been closed or has forked; `evidence writer new` makes another"
         else:
-            why = f"no key in {self._home.path} is listed in it; `evidence writer new` makes one for the owner to add"
+            why = (
+                f"no key in {self._home.path} is listed in it; `evidence writer new` makes one for the owner to add. "
+                "An operator's key only records: it takes an approver to retract, amend, redact or decide"
+            )
         return InputError(f"cannot {'recover' if self._recovering else 'write to'} {self._folder.path}: {why}")

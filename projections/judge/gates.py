@@ -161,9 +161,16 @@ def _against_a_baseline(
     if open_ones:
         found = replace(found, runs_short=max(0, *(gate.runs - each.own.results for each in open_ones)))
     unrecorded = (why_no_recording(entry, role, baseline) for role, each in references.items() if not each.can_pass)
-    obstacle = why_it_passes_nobody(entry, baseline) or next(chain(unrecorded, (e.obstacle for e in open_ones)), None)
+    obstacle = why_it_passes_nobody(entry, baseline) or next(chain(unrecorded, _obstacles(open_ones)), None)
     is_waiting = found.state == "not_run" and not any(each.own.counted for each in compared)
     return replace(found, state="missing", obstacle=obstacle) if obstacle and not is_waiting else found
+
+
+def _obstacles(compared: Sequence[Versus]) -> list[Reason]:
+    """One that names a run also names those that hold up the gate's other comparisons."""
+    obstacles = [each.obstacle for each in compared if each.obstacle]
+    runs = [run for each in obstacles for run in each.runs]
+    return [replace(each, runs=tuple(dict.fromkeys([*each.runs, *runs]))) if each.runs else each for each in obstacles]
 
 
 def _state(gate: Gate, facts: Sequence[str], judgements: Sequence[Judgement], not_passed: Sequence[str]) -> GateState:

@@ -125,12 +125,16 @@ def why_incomparable(entry: PlannedCandidate, own: Sample, baseline: Sample) -> 
 
 
 def why_unusable(own: Sample, baseline: Sample) -> Reason | None:
-    """The first run that keeps a candidate from passing against a baseline, whatever the figures."""
-    for view, cause in (*baseline.unusable, *baseline.understated):
-        return Reason(Code.BASELINE_HELD_UP, runs=(view.run.id,), cause=cause)
-    for view, cause in own.unusable:
-        return Reason(Code.HELD_UP_BY_RUN, runs=(view.run.id,), cause=cause)
-    return None
+    """The runs that keep a candidate from passing against a baseline, whatever the figures."""
+    return held_up_by([*baseline.unusable, *baseline.understated], own.unusable)
+
+
+def held_up_by(theirs: Sequence[tuple[RunView, Reason]], own: Sequence[tuple[RunView, Reason]]) -> Reason | None:
+    """By runs of the baseline, and of the candidate."""
+    if not (held := [*theirs, *own]):
+        return None
+    runs = tuple(dict.fromkeys(view.run.id for view, _ in held))
+    return Reason(Code.BASELINE_HELD_UP if theirs else Code.HELD_UP_BY_RUN, runs=runs, cause=held[0][1])
 
 
 def _asked(entry: PlannedCandidate, role: str, facts: Sequence[str]) -> object:

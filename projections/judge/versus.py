@@ -18,7 +18,7 @@ from ledger.events.event import Event
 from ledger.plan.comparison import Comparison
 from ledger.state.run import PlannedCandidate
 from projections.judge.identity.gate import Identity
-from projections.judge.measurements import Ratio, Sample, why_incomparable, why_unusable
+from projections.judge.measurements import Ratio, Sample, held_up_by, why_incomparable, why_unusable
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check, RunView
 from projections.judge.undecided import doubts
@@ -99,8 +99,9 @@ class Versus:
         return own, other
 
     @property
-    def retracted(self) -> int:
-        return sum(self.made) - len(self.own.counted) - len(self.theirs.counted)
+    def retracted(self) -> tuple[int, int]:
+        """How many of `made`."""
+        return self.made[0] - len(self.own.counted), self.made[1] - len(self.theirs.counted)
 
     @property
     def has_more_than_planned(self) -> bool:
@@ -130,9 +131,7 @@ class Versus:
             return Reason(Code.NOT_A_NUMBER, (self.comparison.text,))
         if self.pairs.count(False) <= self._allowed:
             return None
-        for view, cause in self.own.understated:
-            return Reason(Code.HELD_UP_BY_RUN, runs=(view.run.id,), cause=cause)
-        return Reason(Code.WITHIN_NOISE)
+        return held_up_by([], self.own.understated) or Reason(Code.WITHIN_NOISE)
 
     @property
     def is_broken_by_runs(self) -> bool:

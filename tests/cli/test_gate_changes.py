@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from tests.cli.test_gate_formats import HOSTILE
 from tests.support import baselines
+from tests.support.baselines import freeze, measure
 from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, Workspace, failed_log, files_under, good_log
 
 GATES = STARTED + GOOD_SCORE
@@ -32,6 +33,17 @@ def test_no_change_is_one_line_and_the_exit_code_is_that_of_gates(workspace, run
     assert changes(workspace) == "2 candidates unchanged: 1 ✅ qualified, 1 ❓ incomplete.\n"
     assert changes(workspace, "a", base="base/evidence", code=0) == "1 candidate unchanged: 1 ✅ qualified.\n"
     assert files_under(workspace.folder / "base") == before
+
+
+def test_the_headline_is_the_worst_verdict_of_the_plans_that_moved(workspace, run):
+    workspace.collect(candidate="b", log=failed_log())
+    assert changes(workspace, code=1).startswith("## ❌ rejected: ` b ` (beside 1 qualified)\n")
+    shutil.copytree(workspace.ledger, workspace.folder / "later")
+    freeze(workspace, runs=1)
+    measure(workspace, "old", 100)
+    assert changes(workspace, base="later", code=1).startswith("## ❓ incomplete: ` new ` (beside 1 qualified)\n")
+    measure(workspace, "new", 100)
+    assert changes(workspace, base="later", code=1).startswith("## ✅ qualified: ` old `, ` new `\n")
 
 
 def test_a_worsening(workspace, run):

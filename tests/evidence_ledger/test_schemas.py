@@ -110,6 +110,7 @@ def deciding(workspace, printed):
     assert list(printed("retract", pruning, "--reason", "it was not")) == ["pruning", "event", "changed"]
     run = workspace.events("run.started")[0]["id"]
     assert list(printed("retract", run, "--reason", "a mistake")) == ["run", "event", "changed"]
+    assert len(printed("retract", run, pruning, "--reason", "again", shape="retract-several")["retractions"]) == 2
     [stored] = printed("put", workspace.write("a prompt"))["objects"]
     printed("redact", stored, "--reason", "private", "--yes")
     printed("log")

@@ -86,17 +86,21 @@ class Needs:
                 if each.silence:
                     held.setdefault(each.view.run.id, f"leaves {title} undecided ({reasons.in_words(each.silence)})")
             versus = state.versus if state and self._baseline_may_qualify else ()
-            for view, cause in (run for each in versus for run in each.theirs.unusable):
+            for view, cause in (run for each in versus for run in (*each.theirs.unusable, *each.theirs.understated)):
                 held.setdefault(view.run.id, f"of its baseline leaves {title} undecided ({reasons.in_words(cause)})")
+            for view, cause in (run for each in versus for run in each.own.unusable):
+                held.setdefault(view.run.id, f"leaves {title} undecided ({reasons.in_words(cause)})")
             if (roles := self._files_for(gate)) and not (state and state.state == "passed"):
                 files = " ".join(f"{role}=FILE" for role in dict.fromkeys(("log", *roles)))
                 yield f"{name}: no live run gives what the gate {title} reads: {evidence} collect {name} {files}"
-        for run, why in held.items():
-            if run not in self.in_progress:
-                yield (
-                    f"{name}: run {short(run)} {why}, and no new run makes up for that. "
-                    f"If it should not count: {evidence} retract {short(run)} --reason TEXT"
-                )
+        ended = {short(run): why for run, why in held.items() if run not in self.in_progress}
+        told = [f"{name}: run {run} {why}" for run, why in ended.items()]
+        command = f"{evidence} retract {' '.join(ended)} --reason TEXT"
+        if len(told) == 1:
+            yield f"{told[0]}, and no new run makes up for that. If it should not count: {command}"
+        elif told:
+            yield from told
+            yield f"{name}: no new run makes up for these. If they should not count, retract them and resume: {command}"
         if self.baseline and (lacking := self.standing.baseline_short) and not self.standing.baseline:
             yield (
                 f"{name}: its baseline is in another plan, and needs {count(lacking, 'more run')}: "

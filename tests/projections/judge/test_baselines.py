@@ -193,9 +193,13 @@ def test_a_further_run_of_the_baseline_makes_a_promotion_stale_and_is_said(works
     [spare] = measure(workspace, "old", 100.5)
     now = workspace.candidate("new")
     assert (now["verdict"], now["promoted"]) == ("qualified", False)
-    assert "more runs were made than the 3 planned (3 and 4)" in now["gates"]["speed"]["reason"]
+    made = "more runs were made than the 3 planned: 3 of this candidate and 4"
+    assert f"{made} of the baseline; the extra runs count, but retrying until" in now["gates"]["speed"]["reason"]
     workspace.retract(spare, "too quick")
-    assert "(3 and 4, 1 of them retracted), and retrying until it passes is not a test" in speed(workspace)["reason"]
+    assert speed(workspace)["reason"].endswith(
+        f"{made} (1 retracted) of the baseline; the others count in place of the retracted runs, "
+        "so check the reasons for retracting them"
+    )
     assert f"retracted by the owner ({workspace.owner[:12]}): too quick" in workspace.run("gates", "new").out
 
 

@@ -14,15 +14,21 @@ def needs(events, running=()):
 
 @pytest.mark.parametrize(
     ("statuses", "short"),
-    [([], 2), (["completed"], 1), (["completed", "interrupted"], 1), (["completed", "completed", None], 0)],
+    [
+        ([], 2),
+        (["completed"], 1),
+        (["completed", "interrupted"], 1),
+        (["completed", "completed", None], 0),
+        (["interrupted", "interrupted"], 2),
+    ],
 )
 def test_a_run_that_was_cut_short_is_not_counted_though_it_met_the_gate(statuses, short):
     events = Events({"started": STARTED | {"runs": 2}, "more": STARTED | {"runs": 9, "advisory": True}}, LIVE)
     runs = [events.run(status=status) for status in statuses]
     assert needs(events).standing.short == short
-    typed = [line.rpartition(": ")[2] for line in needs(events).advice("evidence")]
-    held = [run for run, status in zip(runs, statuses, strict=True) if status != "completed"]
-    assert typed == [f"evidence retract {run[:8]} --reason TEXT" for run in held]
+    typed = [line.rpartition(": ")[2] for line in needs(events).advice("evidence") if "--reason" in line]
+    held = [run[:8] for run, status in zip(runs, statuses, strict=True) if status != "completed"]
+    assert typed == ([f"evidence retract {' '.join(held)} --reason TEXT"] if held else [])
 
 
 def test_a_run_in_progress_is_neither_doubled_nor_to_be_retracted():
@@ -38,6 +44,19 @@ def test_a_silent_run_is_replaced_only_once_it_is_retracted():
     assert (needs(events).standing.short, f"evidence retract {run[:8]}" in line) == (0, True)
     events.retract(run)
     assert (needs(events).standing.short, [*needs(events).advice("evidence")]) == (1, [])
+
+
+def test_one_command_retracts_the_runs_of_both_sides_that_hold_a_comparison_up():
+    gates = {"started": STARTED, "same": {"require": ["engine.kv_cache_tokens >= baseline.engine.kv_cache_tokens"]}}
+    candidates = {"a": {"model": MODEL, **LIVE}, "b": {"model": MODEL, "command": ["other"], "baseline": "a"}}
+    events = Events(gates, candidates=candidates)
+    held = [events.run(READY), events.run(READY)]
+    baseline = needs(events)
+    events.turn_to("b")
+    held.append(events.run(READY))
+    *told, last = Needs(events.entry, events.assess(), baseline.entry, baseline.assessment, set()).advice("evidence")
+    typed = last.partition("evidence retract ")[2].removesuffix(" --reason TEXT").split()
+    assert (len(told), sorted(typed)) == (3, sorted(run[:8] for run in held))
 
 
 def test_a_gate_on_collected_files_asks_for_no_start():
