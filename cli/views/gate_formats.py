@@ -68,9 +68,18 @@ def signed(state: str) -> str:
 
 
 def as_list(listed: Iterable[notices.Notice]) -> str:
-    return "\n".join(
-        f"- **{each.kind}**{each.by and f' by {literal(each.by)}'}: {literal(each.text)}" for each in listed
-    )
+    lines, files = [], []
+    for each in listed:
+        if each.kind == notices.ALSO_RETRACTED:
+            files.append(each.text)
+        else:
+            lines.append(f"- **{each.kind}**{each.by and f' by {literal(each.by)}'}: {literal(each.text)}")
+    if files:
+        lines.append(
+            f"- **{notices.ALSO_RETRACTED}**: {literal(', '.join(files))}. A retracted run had the very same bytes, "
+            "so check that the reason for retracting it does not hold here too"
+        )
+    return "\n".join(lines)
 
 
 def literal(text: str) -> str:

@@ -28,6 +28,7 @@ from projections.documents.signers import signer_in_words
 from projections.judge.verdicts import Verdict
 
 LEFT_OUT = "left out"
+ALSO_RETRACTED = "also in a retracted run"
 _NAMES_SHOWN = 6
 
 _Item = TypeVar("_Item")
@@ -226,6 +227,8 @@ def _of_run(candidate: Candidate, run: Run, at: str) -> Iterator[Notice]:
     for role, source in run.sources.items():
         if marks := " and ".join(_marks(role, source)):
             yield Notice("source", f"the {role} of run {short(run.id)} {marks}", f"{at}/sources/{role}")
+        if source.also_in_retracted:
+            yield Notice(ALSO_RETRACTED, f"the {role} of run {short(run.id)}", f"{at}/sources/{role}")
 
 
 def _marks(role: str, source: Source) -> Iterator[str]:
@@ -233,8 +236,6 @@ def _marks(role: str, source: Source) -> Iterator[str]:
         yield "contradicts itself"
     if source.reparsed:
         yield "was read again"
-    if source.also_in_retracted:
-        yield "is also in a retracted run"
     if source.shared and role not in ("log", "gpu"):
         yield "is shared with another candidate"
 

@@ -46,6 +46,13 @@ def test_the_headline_is_the_worst_verdict_of_the_plans_that_moved(workspace, ru
     assert changes(workspace, base="later", code=1).startswith("## ✅ qualified: ` old `, ` new `\n")
 
 
+def test_files_that_a_retracted_run_had_too_are_told_in_one_line(workspace, run):
+    runs = [workspace.collect(log=good_log(), score={"value": value}) for value in (13, 14)]
+    workspace.retract(run)
+    [line] = [line for line in changes(workspace).splitlines() if "also in a retracted run" in line]
+    assert f"the log of run {runs[0][:8]}, the log of run {runs[1][:8]} `. A retracted run had the very same" in line
+
+
 def test_a_worsening(workspace, run):
     workspace.collect(log=good_log(1), score={"value": 1})
     out = changes(workspace, code=1)
