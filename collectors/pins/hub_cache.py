@@ -33,8 +33,18 @@ def cached(locator: Locator) -> Path | None:
 
 def find(cache: Path, locator: Locator) -> Path | None:
     """The snapshot that an offline server would load."""
-    model, revision = cache / f"models--{locator.name.replace('/', '--')}", locator.asked or "main"
+    model, revision = _folder(cache, locator), locator.asked or "main"
     if ".." not in revision and (ref := Path(f"{model}/refs/{revision}")).is_file():
         revision = ref.read_text(errors="replace").strip()
     folder = model / "snapshots" / revision
     return folder if COMMIT.fullmatch(revision) and folder.is_dir() else None
+
+
+def commits(cache: Path, locator: Locator) -> list[str]:
+    """Those of the model that have a snapshot, whichever revision is asked for."""
+    snapshots = _folder(cache, locator).glob("snapshots/*")
+    return sorted(each.name for each in snapshots if COMMIT.fullmatch(each.name) and each.is_dir())
+
+
+def _folder(cache: Path, locator: Locator) -> Path:
+    return cache / f"models--{locator.name.replace('/', '--')}"

@@ -22,12 +22,16 @@ from ledger.errors import InputError, LedgerError
 from ledger.events.bodies.pins import PINS, SourcePinned
 from ledger.events.locator import COMMIT, Locator, declared_revision
 from ledger.index.index import open_index
+from ledger.plan.command_line import server_options
 from ledger.plan.containers import parse_volume
 from ledger.plan.plan import Candidate
+from ledger.wording import first_few
 from ledger.write.writer import Writer
 
 Read = tuple[Request, Found]
 Step = tuple[str, Callable[[], Read | None]]
+
+_NAMES_SHOWN = 3
 
 
 def pin_plans(writer: Writer, base: Path, platform: str | None = None, labels: Sequence[str] = ()) -> list[PinResult]:
@@ -50,6 +54,25 @@ def pin_for_run(writer: Writer, candidate: Candidate, plan_folder: Path, image_d
         notes += [f"{outcome.locator} is not pinned: {outcome.reason}"] if outcome.reason else []
         notes += [f"{outcome.locator}: {line}" for line in (*outcome.discrepancies, *outcome.notes)]
     return notes
+
+
+def offline_warnings(candidates: Mapping[str, Candidate], plan_folder: Path) -> Iterator[str]:
+    """Where a server that is to be started offline asks for another revision than those in its cache."""
+    alike: dict[str, list[str]] = {}
+    for name, candidate in candidates.items():
+        with suppress(LedgerError, OSError):
+            if warning := _Sources(candidate, plan_folder, fetching.BRIEF, (), None).offline_warning():
+                alike.setdefault(warning, []).append(name)
+    return (f"{first_few(names, _NAMES_SHOWN)} may fail to start: {warning}" for warning, names in alike.items())
+
+
+def _not_cached(cache: Path | None, locator: Locator) -> str:
+    if not (commits := hub_cache.commits(cache, locator) if cache else []):
+        return "HF_HUB_OFFLINE is set, and the cache has no snapshot of it"
+    return (
+        f"HF_HUB_OFFLINE is set, and the cache has {locator.name} only at {first_few(commits, _NAMES_SHOWN)}, "
+        f"which it does not know as {locator.asked or 'main'}; to use a cached commit, give it as --revision"
+    )
 
 
 def _take(writer: Writer, steps: Iterable[Step], restamp: bool) -> list[PinResult]:
@@ -113,16 +136,36 @@ class _Sources:
                 return source / PurePosixPath(path).relative_to(target) if isinstance(source, Path) else None
         return None
 
+    @property
+    def _cache(self) -> Path | None:
+        return self._here(hub_cache.place(self._environment, "/root" if self.candidate.image else "~"))
+
+    @property
+    def _on_the_hub(self) -> Locator | None:
+        named = Locator.remote(self.candidate.model)
+        if not named or named.source != "hub" or self.candidate.model.endswith(".gguf"):
+            return None
+        return Locator.model(named.name, declared_revision(self.candidate) or named.asked)
+
+    def offline_warning(self) -> str | None:
+        """A cache with nothing of the model gives none, as the server may well keep its models elsewhere."""
+        if self.candidate.url or not hub_cache.is_offline(self._environment):
+            return None
+        locator, cache, options = self._on_the_hub, self._cache, server_options(self.candidate)
+        if locator and options.is_engine and options.complete and "revision" not in options.own:
+            locator = Locator.model(locator.name, None)  # the plan's key alone does not reach the server
+        if locator and cache and hub_cache.commits(cache, locator) and not hub_cache.find(cache, locator):
+            return _not_cached(cache, locator)
+        return None
+
     def _model(self) -> Read | None:
         model, known = self.candidate.model, self.known or ()
         if (folder := self._here(model)) and folder.is_dir():
             found = folders.read(folder, model, self.base, known=known)
             return Request(Locator("local", model), model), self._marked(found)
-        named = Locator.remote(model)
-        if not named or named.source != "hub" or model.endswith(".gguf"):
+        if not (locator := self._on_the_hub):
             raise Unreachable("it is neither a hub model nor a folder on this machine; pin its folder where it lies")
-        request = Request(Locator.model(named.name, declared_revision(self.candidate) or named.asked), model, self.base)
-        cache = self._here(hub_cache.place(self._environment, "/root" if self.candidate.image else "~"))
+        request, cache = Request(locator, model, self.base), self._cache
         snapshot = hub_cache.find(cache, request.locator) if cache else None
 
         pinned = [pin for pin in known if pin.source == "hub" and request.locator.finds(pin)]
@@ -133,7 +176,7 @@ class _Sources:
         if is_pinned:
             return None
         if self._is_offline:
-            raise Unreachable("HF_HUB_OFFLINE is set, and the cache has no snapshot of it")
+            raise Unreachable(_not_cached(cache, locator))
         try:
             return request, locators.read(request, self.timeouts, known)
         except LedgerError as error:

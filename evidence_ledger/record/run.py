@@ -1,12 +1,13 @@
 """A live campaign: check what can be checked, freeze the plan, choose the starts, and make them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from collectors.ingest.plan_file import PlanFile
+from collectors.pins.planned import offline_warnings
 from collectors.plans import baselines, checks, edits, freezing, reading, sample_sizes
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.notes import Note
@@ -59,6 +60,8 @@ def dry_run(ledger: Handle, file: Path | PlanFile, request: Request) -> DryRunOu
         scheduler = cluster.scheduler_named(request.on, loaded)
         job_options = {name: scheduler.options(name) for name in shown}
         warnings += portability.preflight(loaded, [*dict.fromkeys(choice.starts)])
+    else:
+        warnings += _offline_warnings(loaded, choice)
     return DryRunOutput(
         job_options=job_options,
         candidates={name: launches.described(loaded, name) for name in shown},
@@ -75,6 +78,8 @@ def run(ledger: Handle, file: Path | PlanFile, request: Request, watcher: Watche
     choice = _frozen_and_chosen(ledger, loaded, request, partial(launches.preflight, loaded))
     if request.resume and not choice.starts:
         ledger.notify(_NOTHING_STARTED, "note")
+    for warning in _offline_warnings(loaded, choice):
+        ledger.notify(warning)
     rounds = Rounds(ledger, loaded, choice, watcher)
     rounds.run()
     interrupted = rounds.interruption.requested
@@ -124,6 +129,10 @@ def _judged(ledger: Handle, loaded: PlanFile, choice: Choice, fell_short: bool, 
     if choice.starts or choice.request.on:
         choice = choose(ledger, loaded, choice.request, is_frozen=True)
     return replace(judged, notes=[*judged.notes, *(Note(text, "note") for text in (*choice.advice(), *last))])
+
+
+def _offline_warnings(loaded: PlanFile, choice: Choice) -> Iterator[str]:
+    return offline_warnings({name: loaded.plan.candidates[name] for name in choice.starts}, loaded.folder)
 
 
 def _loaded(file: Path | PlanFile) -> PlanFile:

@@ -13,6 +13,7 @@ from ledger.plan.plan import Candidate
 from projections.pins import pins_for
 from tests.collectors.pins.sites import FILES, FIRST, MODEL, SECOND, cache_snapshot, pinned, publish, sha256
 from tests.support import workspace as recorded
+from tests.support.pages import on_path
 
 DIGEST = "sha256:" + "d" * 64
 
@@ -125,6 +126,32 @@ def test_a_run_asks_nothing_about_a_pinned_commit_and_one_thing_about_a_branch(w
     hub.asked.clear()
     assert (for_run(workspace, revision=FIRST), hub.asked) == ([], [])
     assert (for_run(workspace), len(hub.asked), len(bodies(workspace))) == ([], 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("key", "option", "offline", "is_warned_of"),
+    [
+        ("", "", "1", True),
+        (f'revision = "{FIRST}"', "", "1", True),
+        ("", f"--revision {SECOND}", "1", True),
+        (f'revision = "{FIRST}"', "--revision {revision}", "1", False),
+        ("", "", "0", False),
+    ],
+)
+def test_an_offline_start_is_told_which_commit_is_cached(workspace, monkeypatch, key, option, offline, is_warned_of):
+    snapshot = cache_snapshot(workspace.folder / "hub", FIRST)
+    (snapshot.parent.parent / "refs/main").unlink()
+    monkeypatch.setenv("HF_HUB_CACHE", str(workspace.folder / "hub"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", offline)
+    on_path(workspace.folder, monkeypatch, "vllm", "exit 1")
+    candidate = f'model = "{MODEL}"\ncommand = "vllm serve {{model}} --port {{port}} {option}"\n{key}\n'
+    file = workspace.write(f'name = "trial"\n[candidates.a]\n{candidate}{recorded.STARTED}', "plan.toml")
+    cached = f"HF_HUB_OFFLINE is set, and the cache has {MODEL} only at {FIRST}"
+    assert (f"a may fail to start: {cached}" in workspace.run("run", file, "--dry-run").err) == is_warned_of
+    if is_warned_of and not key:
+        said = workspace.run("run", file, code=None).err
+        assert said.index(f"a may fail to start: {cached}") < said.index("starting")
+        assert f"is not pinned: {cached}" in said
 
 
 def test_an_offline_run_pins_its_containers_snapshot_and_asks_no_server(workspace, hub, site):
