@@ -46,25 +46,24 @@ def _show(output: CheckOutput) -> None:
         if doubt not in output.headline:
             say(f"  {doubt}")
     groups = {"different": output.different, "same": output.same, "not seen": output.not_seen}
-    table(
-        [(state, name, _values(state, name, fact)) for state, facts in groups.items() for name, fact in facts.items()],
-        2,
-    )
+    had = "qualified with" if output.verdict == "qualified" else "tested with" if output.runs else "planned with"
+    rows = ((state, name, fact) for state, facts in groups.items() for name, fact in facts.items())
+    table([(state, name, _values(state, name, fact, had)) for state, name, fact in rows], 2)
     for note in output.notes:
         warn(note, label="note")
 
 
-def _values(state: str, name: str, fact: ComparedFact) -> str:
+def _values(state: str, name: str, fact: ComparedFact, had: str) -> str:
     then, now = sides(fact.qualified, fact.present, name)
     if state == "not seen":
-        known = ((f"qualified with {then}", fact.qualified), (f"now {now}", fact.present))
+        known = ((f"{had} {then}", fact.qualified), (f"now {now}", fact.present))
         text = ", ".join(words for words, value in known if value is not None)
     elif fact.qualified is None and fact.present is None:
         text = "not set" if state == "same" else ""
     elif then == now:
         text = now if state == "same" else ""
     elif fact.qualified is None:
-        text = f"not set when it qualified, now {now}"
+        text = f"{had}out it, now {now}"
     else:
-        text = f"qualified with {then}, now {'not set' if fact.present is None else now}"
-    return "; ".join(filter(None, (text, fact.note))) or "qualified without it"
+        text = f"{had} {then}, now {'not set' if fact.present is None else now}"
+    return "; ".join(filter(None, (text, fact.note))) or f"{had}out it"

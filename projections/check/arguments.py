@@ -32,7 +32,7 @@ def _against(sides: Sides, start: Start) -> dict[str, Row]:
         elif head in unread and _has(start, then, head) and _has(sides.present, now, head):
             row = _as_printed(sides, start, head)
         else:
-            note = "it is not given now" if name in then or name in start.unread else "it qualified without it"
+            note = "it is not given now" if name in then or name in start.unread else "it was tested without it"
             row = Row("different", *values, note if values == (None, None) else None)
         found[f"requested.{name}"] = row
     return found

@@ -84,7 +84,7 @@ def _disagreements(sides: Sides) -> Iterator[str]:
 
 def _too_little(sides: Sides, rows: Mapping[str, Row]) -> Iterator[str]:
     if not sides.qualified:
-        yield "no run of the candidate counts, so there is nothing to compare with"
+        yield "no run of the candidate counts, so the server is compared only with its recipe"
         return
 
     def is_compared(name: str) -> bool:
@@ -106,4 +106,4 @@ def _too_little(sides: Sides, rows: Mapping[str, Row]) -> Iterator[str]:
         yield "its --revision is not as it qualified, and the logs do not show that both are one commit"
     caching = rows.get("server.prefix_caching")
     if caching and caching.state == "not_seen" and caching.present is False and not sides.both_list_arguments:
-        yield "prefix caching is off, which is seldom vLLM's default, and no qualified run shows whether it was"
+        yield "prefix caching is off, which is seldom vLLM's default, and no run that counts shows whether it was"

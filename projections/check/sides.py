@@ -47,7 +47,7 @@ def compared(qualified: Sequence[JsonValue], present: Sequence[JsonValue], agree
 
 
 def unseen(qualified: Sequence[JsonValue], present: Sequence[JsonValue]) -> Row:
-    note = "no qualified run shows it" if present else None
+    note = "no run that counts shows it" if present else None
     return Row("not_seen", next(iter(qualified), None), next(iter(present), None), note)
 
 

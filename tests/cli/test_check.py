@@ -360,9 +360,14 @@ def test_local_paths(workspace, server):
 
 
 def test_a_candidate_that_is_not_qualified_is_never_the_same(workspace):
-    workspace.plan(STARTED + '[gates.room]\nrequire = ["engine.kv_cache_tokens >= 9000"]\n')
+    workspace.plan(STARTED + '[gates.room]\nrequire = ["engine.kv_cache_tokens >= 9000"]\n', FOUR)
     assert "it is incomplete" in check(workspace, 3, log=good_log())["headline"]
+    other = workspace.write(with_seqs(8, 1))
+    said = workspace.run("check", "a", "--log", other, code=1).out
+    assert "compared only with its recipe" in said
+    assert "planned with 4, now 8" in said
     workspace.collect(log=good_log())
+    assert "tested with 4, now 8" in workspace.run("check", "a", "--log", other, code=1).out
     found = check(workspace, 1, log=good_log())
     assert (found["verdict"], found["result"], found["different"]) == ("rejected", "inconclusive", {})
 
