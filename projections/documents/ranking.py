@@ -46,9 +46,11 @@ def _choice(ranking: Ranking, gaps: Mapping[str, Gap | None], plan_size: int) ->
     objective, best = ranking.objective, ranking.best
     if best:
         value = figure(best.value, objective.expression.text, ranking.values_besides(best.value))
+        used, made = len(best.values), len(best.assessment.views)
+        runs = f"{used:,} of its {count(made, 'run')}" if used < made else count(used, "run")
         yield (
             f"{best.name} has the {'highest' if objective.maximize else 'lowest'} {objective.expression.text} "
-            f"of those that qualify: {value}, over {count(len(best.values), 'run')}"
+            f"of those that qualify: {value}, over {runs}"
         )
     else:
         yield f"no candidate that may be promoted has a value for {objective.expression.text}"

@@ -61,6 +61,13 @@ def test_the_best_qualified_candidate_is_recommended_and_those_within_noise_are_
     assert packet(workspace, "--strict")["recommended"] == ["best"]
 
 
+def test_the_recommendation_says_when_it_rests_on_only_some_runs(workspace):
+    campaign(workspace, {"only": (100, 101)})
+    assert status(workspace)["reason"].endswith("over 2 runs")
+    workspace.run("retract", workspace.candidate("only")["runs"][0]["id"], "--reason", "disturbed")
+    assert status(workspace)["reason"].endswith("over 1 of its 2 runs")
+
+
 def test_a_part_of_a_plan_is_ranked_against_the_whole_and_a_bundle_says_what_it_lacks(workspace):
     campaign(workspace, FIELD)
     assert (status(workspace, "s*")["best"], len(status(workspace, "s*")["candidates"])) == ("best", 1)
