@@ -221,7 +221,10 @@ def _reason(name: str, gate: GateState, disclose: Disclosure, room: int) -> str:
             checks = [check for check in broken[0].checks if check.holds is False]
             others = and_more(len(broken) - 1)
             where = f" (run {short(broken[0].view.run.id)}{others})" if len(gate.judgements) > 1 else ""
-            if described := _comparisons(checks, broken[0], disclose, room):
+            if outdated := _under_an_earlier_probe(broken):
+                where = f" (run {short(broken[0].view.run.id)}{others}, {outdated})"
+            # `status` shows a reason up to its first semicolon.
+            if described := _comparisons(checks, broken[0], disclose, room, " and " if outdated else "; "):
                 parts.append(described + where)
             elif not any(each.outcome == "failed" for each in gate.versus):  # by a run that could not have passed it
                 parts.append(f"run {short(broken[0].view.run.id)} breaks {requirement(checks[0])}")
@@ -237,6 +240,22 @@ def _reason(name: str, gate: GateState, disclose: Disclosure, room: int) -> str:
     return "; ".join(filter(None, [quoted, allowed]))
 
 
+def _under_an_earlier_probe(broken: Sequence[Judgement]) -> str | None:
+    """Only if all that broke the gate was, for otherwise neither way out would help."""
+    probes = [
+        each.view.run.entry.plan.probes.keys() & each.view.outdated(check.facts)
+        for each in broken
+        for check in each.checks
+        if check.holds is False
+    ]
+    if not all(probes):
+        return None
+    return (
+        f"made under an earlier version of the probe {min(probes[0])}: "
+        f"retract {'them' if broken[1:] else 'it'}, or give the plan a new name"
+    )
+
+
 def unconfirmed(judgements: Sequence[Judgement]) -> list[str]:
     """What the plan declares and some of these runs neither show nor contradict."""
     return list(dict.fromkeys(check.subject for j in judgements for check in j.checks if check.holds is None))
@@ -248,7 +267,9 @@ def _confirmation(unseen: Sequence[str]) -> str:
     )
 
 
-def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclosure, room: int) -> str:
+def _comparisons(
+    checks: Sequence[Check], judgement: Judgement, disclose: Disclosure, room: int, joint: str = "; "
+) -> str:
     parts = []
     for because, group in groupby((check for check in checks if not check.is_versus), key=lambda check: check.because):
         described = [describe(check, judgement, disclose) for check in group]
@@ -256,7 +277,7 @@ def _comparisons(checks: Sequence[Check], judgement: Judgement, disclose: Disclo
             ending = f", {in_words(because)}"
             described = [_as_many_as_fit([each.removesuffix(ending) for each in described], " and ", room) + ending]
         parts += described
-    return _as_many_as_fit([*dict.fromkeys(parts)], "; ", room)
+    return _as_many_as_fit([*dict.fromkeys(parts)], joint, room)
 
 
 def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:

@@ -19,17 +19,19 @@ from collectors.live.samplers.recorder import Recorder
 from collectors.parsers.records.load_record import Reading
 from ledger.plan.load import Step, level_name, spell_level
 from ledger.plan.probes import Load
+from ledger.wording import count
 from projections.documents.models.gates import LoadLevel
 from projections.report import load_table
 
 _NOTES_SHOWN = 4
+_QUIET_S = 30
 
 
 class Progress:
     def __init__(self, candidate: str, number: int, total: int) -> None:
         self._start = [f"start {number} of {total}"] if total > 1 else []
         self._candidate, self._began = candidate, time.monotonic()
-        self._stage = "preparing"
+        self._stage, self._spoke = "preparing", self._began
         self._recorder: Recorder | None = None
         self._told: set[str] = set()
         self._console = Console(stderr=True) if sys.stderr.isatty() else None
@@ -75,12 +77,15 @@ class Progress:
                 self._tell(
                     f"{_step(reading.probe, each.step)}: {load_table.in_one_line(self._levels[-1], _slo(reading))}"
                 )
+        if self._console is None and time.monotonic() - self._spoke >= _QUIET_S and (done := _done(reading)):
+            self._tell(done)
 
     def _line(self, text: str) -> str:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
         return f"{self._candidate} {minutes}:{seconds:02}  {text}"
 
     def _tell(self, text: str) -> None:
+        self._spoke = time.monotonic()
         with suppress(OSError):  # a terminal that has gone must not keep the run from finishing
             if self._console:
                 self._console.print(Text(f"  {self._line(text)}"))
@@ -95,11 +100,8 @@ class Progress:
             self._stage,
             *(f"{name} {gib:.1f} GiB" for name, gib in memory.items() if gib is not None),
         ]
-        if reading and (level := reading.level):
-            done = (
-                f"{level.requests.measured:,} of {reading.probe.requests:,}" if level.requests.measured else "warm-up"
-            )
-            parts.insert(len(self._start) + 1, f"{_step(reading.probe, level.step)}: {done}")
+        if reading and (done := _done(reading)):
+            parts.insert(len(self._start) + 1, done)
         self._spinner.update(text=Text(self._line("  ".join(parts))))
         if not reading or not self._levels:
             return Group(self._spinner)
@@ -109,6 +111,14 @@ class Progress:
             table.add_row(*map(Text, row))
         notes = (Text(f" {label}: {text}") for label, text in load_table.notes(levels)[-_NOTES_SHOWN:])
         return Group(table, *notes, self._spinner)
+
+
+def _done(reading: Reading) -> str | None:
+    if not (level := reading.level):
+        return None
+    measured = level.requests.measured
+    done = f"{measured:,} of {count(reading.probe.requests, 'request')} done" if measured else "warm-up"
+    return f"{_step(reading.probe, level.step)}: {done}"
 
 
 def _slo(reading: Reading) -> dict[str, float] | None:

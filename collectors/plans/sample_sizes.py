@@ -31,7 +31,8 @@ def _of_a_load_probe(plan: Plan, name: str, probe: Load) -> Iterator[str]:
     if probe.requests < (needed := trials_needed(share)):
         yield (
             f"{count(probe.requests, 'request')} can never show a share of {spell(slo.share)}, so no level can be met; "
-            f"it takes {needed:,} if none misses, and {trials_needed(share, 2):,} to allow for two"
+            f"it takes {needed:,} if none misses, and {trials_needed(share, 2):,} to allow for two: "
+            "raise requests, or lower slo.share"
         )
     if not slo.ttft_ms and not slo.e2e_ms:
         yield "its slo has neither ttft_ms nor e2e_ms, so a request is within it however long it waits in the queue"

@@ -12,6 +12,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from cli.views import progress
 from tests.support.campaigns import audit, values
 from tests.support.live import wait_for
 from tests.support.shared_data import REPOSITORY
@@ -83,7 +84,8 @@ def test_a_bad_load_probe_is_refused(workspace, keys, message):
     [
         (
             {"slo": "{ ttft_ms = 5 }", "requests": 58},
-            "58 requests can never show a share of 0.95, so no level can be met; it takes 59 if none misses",
+            "58 requests can never show a share of 0.95, so no level can be met; it takes 59 if none misses, "
+            "and 124 to allow for two: raise requests, or lower slo.share",
         ),
         ({"slo": "{ tpot_ms = 5, share = 0.5 }"}, "however long it waits in the queue"),
         ({"concurrency": None, "rate": "[0.001]", "gates": WHOLE}, "its arrivals take 12,000 s or more"),
@@ -166,6 +168,26 @@ def test_a_terminal_shows_a_table_of_the_levels_so_far(workspace):
     process.communicate()
     assert b"TTFT p50/95" in drawn
     assert b"concurrency 4: " in drawn
+
+
+def test_away_from_a_terminal_a_long_level_says_how_far_it_has_got(workspace, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_S", 0)
+    ran = workspace.run("run", plan(workspace, launched(), concurrency="[2]"))
+    assert "concurrency 2: warm-up\n" in ran.err
+    assert "concurrency 2: 5 of 12 requests done\n" in ran.err
+
+
+def test_a_failure_under_an_earlier_probe_stands_and_says_so(workspace):
+    gates, strict = CAPACITY.replace('2"', '2", "load.c2.within_slo >= 1"'), "{ ttft_ms = 1, share = 0.5 }"
+    keys = {"server": launched("--ttft-ms", 400), "gates": gates, "concurrency": "[2]"}
+    assert "earlier version" not in workspace.run("run", plan(workspace, **keys, slo=strict), code=1).out
+    [run] = workspace.candidate()["runs"]
+    workspace.run("plan", plan(workspace, **keys, slo=SLO))
+    assert workspace.states()["capacity"] == "failed"
+    assert (
+        f"(run {run['id'][:8]}, made under an earlier version of the probe load: "
+        "retract it, or give the plan a new name)"
+    ) in " ".join(workspace.run("status").out.split())
 
 
 def test_a_death_under_load_rejects_the_candidate(workspace):
