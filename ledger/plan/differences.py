@@ -24,13 +24,13 @@ class Edit(NamedTuple):
 
 
 def edits(before: JsonValue, after: JsonValue) -> list[Edit]:
-    """None stands for a value that is absent. A command is compared option by option, and other short values whole."""
+    """None stands for a value that is absent. Of lists, what both have is left out. A command goes by its options."""
     whole = Edit(*("" if each is None else _json(each) for each in (before, after)))
     is_short = max(map(len, whole)) <= ROOM
     if isinstance(before, list | None) and isinstance(after, list | None):
         old, new = before or [], after or []
         is_command = any(map(_is_option, [*old, *new]))
-        if is_command or not is_short:
+        if is_command or not is_short or any(item in new for item in old):
             spelled = _options if is_command else lambda items: [*map(_json, items)]
             return [*_of_items(spelled(old), spelled(new), " " if is_command else ", ")]
     return [*_of_texts(*whole)]

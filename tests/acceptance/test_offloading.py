@@ -31,7 +31,7 @@ SMALL_CARD = Case(
     offloading="spilled",
     offloading_log=OWN / "small-card/spilled.log",
     samples=OWN / "small-card/spilled-gpu.csv",
-    headroom="gpu.free_mib.min is 1,093 in 1 sample",
+    headroom="gpu.free_mib.min is 1,093 MiB in 1 sample",
     backend="FLASHINFER",
     contradiction="requested.gpu_memory_utilization is 0.88, needs 0.97",
 )
@@ -42,7 +42,7 @@ THINKINGCAP = Case(
     offloading="vision-offload",
     offloading_log=PUBLIC_LOGS / "v0.29.0-thinkingcap-gdn-uva-offload-ready.log",
     samples=SHARED / "data/telemetry/thinkingcap-startup-gpu-crlf.csv",
-    headroom="gpu.free_mib.min is 1,876 in 1 sample",
+    headroom="gpu.free_mib.min is 1,876 MiB in 1 sample",
     backend="TRITON_ATTN",
     contradiction="requested.gpu_memory_utilization is 0.93, needs 0.95",
 )

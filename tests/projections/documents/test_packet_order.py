@@ -176,7 +176,7 @@ def test_the_objective_orders_those_that_are_under_way(workspace, goal, names):
     for name, latency in (("low", 100), ("high", 200)):
         measure(workspace, name, latency)
     found = order(workspace, "upgrade")
-    assert ([*found], "perf.latency_ms is 100 so far" in found["low"][1]) == ([*names, "none"], True)
+    assert ([*found], "perf.latency_ms is 100 ms so far" in found["low"][1]) == ([*names, "none"], True)
     for name, latency in (("low", 101), ("high", 201)):
         measure(workspace, name, latency)
     assert actions(workspace, "upgrade") == [(names[0], "promote"), ("none", "collect"), (names[1], "none")]

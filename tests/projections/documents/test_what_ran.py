@@ -185,7 +185,7 @@ def test_the_evaluation_has_the_comparison_with_the_baseline(workspace):
         "baseline": "upgrade/old: qualified",
         "versus.speed": "failed",
         "versus.speed.ratio": "2",
-        "versus.speed.bounds": "1.9608 to 2.04",
+        "versus.speed.bounds": "1.961 to 2.04",
         "versus.speed.runs": "3 against 3",
         "perf.latency_ms": "200, 202, 204",
         "baseline.perf.latency_ms": "100, 101, 102",

@@ -22,7 +22,7 @@ def on(hardware, arguments=None, **seen):
         ({"gpu": "A100 80GB PCIe"}, {"gpu_model": "NVIDIA A100-SXM4-80GB"}, "engine.gpu_model"),
         ({"gpu": "RTX 4070 Ti SUPER"}, {"gpu_model": "NVIDIA GeForce RTX 4070"}, "engine.gpu_model"),
         ({"gpu": "RTX 6000 Ada"}, {"gpu_model": "NVIDIA RTX PRO 6000 Blackwell"}, "engine.gpu_model"),
-        ({"gpu": H100}, {"gpu_memory_gib": 39.5}, "engine.gpu_memory_gib is 39.5"),
+        ({"gpu": H100}, {"gpu_memory_gib": 39.5}, "engine.gpu_memory_gib is 39.5 GiB"),
         ({"gpu_count": 4}, {"tensor_parallel": 4, "pipeline_parallel": 2}, "took 8 GPUs, and the plan declares 4"),
     ],
 )
