@@ -56,13 +56,13 @@ def of_drift(stream: BinaryIO, question: Question) -> Exhibit | None:
         moved = max(abs(theirs.loss - ours.loss) for theirs, ours in pairs)
         differing, positions = differing + others, positions + len(pairs)
         note = (
-            f"prompt {line - _FIRST_PROMPT_LINE + 1}: another top token at {others:,} of "
-            f"{count(len(pairs), 'position')}, and a logprob that moved by {moved / UNITS:g}"
+            f"prompt {line - _FIRST_PROMPT_LINE + 1}: the top token differs at {others:,} of "
+            f"{count(len(pairs), 'position')}, and a logprob moved by {moved / UNITS:g}"
         )
         if others or moved:
             ranked.append(((others, moved) if "agreement" in name else (moved, others), line, note))
     worst = sorted(ranked, key=lambda each: each[0], reverse=True)
-    summary = f"another top token than the reference's at {differing:,} of {count(positions, 'position')}"
+    summary = f"the top token differs from the reference's at {differing:,} of {count(positions, 'position')}"
     return exhibit_of(summary, [Item(Citation(line=line), None, note) for _, line, note in worst])
 
 

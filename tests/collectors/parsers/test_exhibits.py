@@ -220,8 +220,9 @@ def test_a_percentile_shows_the_request_at_its_rank(load):
 def test_drift_shows_the_prompts_that_differ_most_and_none_of_their_tokens():
     prompts = ([USUAL] * 3, [USUAL, SWAPPED, USUAL], [SWAPPED, SWAPPED, USUAL])
     found = shown("drift", drift_records.record(*(prompt(each, [USUAL] * 3) for each in prompts)), "top1_agreement")
-    assert (found.summary, lines(found)) == ("another top token than the reference's at 3 of 9 positions", [5, 4])
-    assert found.items[0].text(json.dumps).startswith("prompt 3: another top token at 2 of 3 positions")
+    assert found.summary == "the top token differs from the reference's at 3 of 9 positions"
+    assert lines(found) == [5, 4]
+    assert found.items[0].text(json.dumps).startswith("prompt 3: the top token differs at 2 of 3 positions")
     assert [item.value for item in found.items] == [None, None]
     stopped = {"line": "stopped", "cause": "timeout", "detail": "it took too long"}
     found = shown("drift", drift_records.record(prompt([USUAL], [USUAL]), stopped), "passed")
