@@ -4,7 +4,7 @@ The page carries each of these once, as JSON, and its script lays a chain out. A
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -54,6 +54,7 @@ class Chains:
         self._history, self._stored = history, stored
         self.screen = Screen(public_texts(history))
         self._passages: dict[tuple[str, str], Passages] = {}
+        self._workings: dict[tuple[str, str], Mapping[str, Exhibit]] = {}
         self._facts: dict[tuple[str, str, str], str] = {}
         self._chains: dict[str, dict[str, Any]] = {}
         self._events: dict[str, dict[str, Any]] = {}
@@ -92,10 +93,8 @@ class Chains:
         text = shown(value)
         if (found := (seen.event.id + seen.file.object.blake3, seen.fact.name, text)) not in self._facts:
             self._facts[found] = key = f"f{len(self._chains)}"
-            rows = self._numbered(self.rows(seen))
-            self._chains[key] = {"title": f"{seen.fact.name} = {text}", "source": self._source(seen), "rows": rows}
-            if len(seen.fact.citations) > CITATIONS_SHOWN:
-                self._chains[key]["more"] = len(seen.fact.citations) - CITATIONS_SHOWN
+            self._chains[key] = {"title": f"{seen.fact.name} = {text}", "source": self._source(seen)}
+            self._show(key, seen, self._working(seen))
         if not is_number(value):
             return Value(text, seen.basis, self._facts[found])
         name, others = seen.fact.name, [*against, *([declared] if is_number(declared) else [])]
@@ -133,14 +132,28 @@ class Chains:
         seen, exhibit = fault.seen, self._exhibit(fault)
         if not exhibit:
             return None
-        chain = self._chains[self.fact(seen).chain]
-        chain["summary"] = exhibit.summary
-        if exhibit.items is None:
-            return Failure(exhibit.summary, self._quoted(seen))
-        if rows := [*map(self._passages_of(seen).of_item, exhibit.items)]:
-            chain.pop("more", None)
-            chain |= {"rows": self._numbered(rows), **({"more": exhibit.more} if exhibit.more else {})}
-        return Failure(exhibit.summary, rows)
+        rows = self._show(self.fact(seen).chain, seen, exhibit)
+        return Failure(exhibit.summary, self._quoted(seen) if exhibit.items is None else rows)
+
+    def _show(self, key: str, seen: Observed | Cited, exhibit: Exhibit | None) -> list[Row]:
+        """The chain opens the exhibit's records, which are returned, or without any, what the fact cites."""
+        chain, rows, more = self._chains[key], [], len(seen.fact.citations) - CITATIONS_SHOWN
+        if exhibit:
+            chain["summary"] = exhibit.summary
+            if exhibit.items:
+                rows, more = [*map(self._passages_of(seen).of_item, exhibit.items)], exhibit.more
+        chain.pop("more", None)
+        chain |= {"rows": self._numbered(rows or self.rows(seen)), **({"more": more} if more > 0 else {})}
+        return rows
+
+    def _working(self, seen: Observed | Cited) -> Exhibit | None:
+        if not isinstance(seen, Observed) or self.is_erased(seen.file):
+            return None
+        if (key := (seen.event.id, seen.file.object.blake3)) not in self._workings:
+            self._workings[key] = {}
+            with suppress(InputError):
+                self._workings[key] = self._stored.workings(seen.evidence.body)
+        return self._workings[key].get(seen.fact.name)
 
     def _exhibit(self, fault: Fault) -> Exhibit | None:
         with suppress(InputError):

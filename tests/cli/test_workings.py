@@ -8,6 +8,8 @@ import pytest
 from evidence_ledger.verified_objects import VerifiedObjects
 from ledger.disk.folder import LedgerFolder
 from ledger.verify.verification import verified_history
+from projections.judge.verdicts import assess
+from projections.report.chains import Chains
 from tests.support.shared_data import FIXTURES
 
 TUNING = FIXTURES / "tuning"
@@ -25,6 +27,15 @@ def test_explain_begins_with_the_figure_that_is_ranked_and_shows_requests(worksp
     assert re.findall(r"^  run \w{8}  (\S+) tok/s$", said, re.MULTILINE) == ["63.4", "76.9", "74.2"]
     assert "335.1 output tokens / 5.281 s" in said
     assert said.count('| {"phase": "measured"') == 9 and '"sample"' not in said
+
+
+def test_the_reports_panel_has_the_working_and_requests(history):
+    chains = Chains(history, VerifiedObjects(LedgerFolder(TUNING)))
+    key = chains.fact(assess(history, history.entry(CANDIDATE)).views[0].fact(THROUGHPUT)).chain
+    chain, rows = chains.data()["chains"][key], chains.data()["rows"]
+    assert chain["summary"].startswith("335.1 output tokens / 5.281 s") and chain["more"] == 27
+    assert [rows[at].place for at in chain["rows"]] == ["148", "149", "179"]
+    assert '"end_us": 7683992' in rows[chain["rows"][-1]].text
 
 
 def test_runs_that_agree_need_no_median(workspace):
