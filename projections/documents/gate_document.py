@@ -183,7 +183,8 @@ class GateDocument:
 
     def _retraction(self, run: Run) -> Traced:
         assert run.retracted
-        return self._signature(run.retracted.event, run=run.id, reason=run.retracted.body.reason)
+        event = run.retracted.event
+        return Traced({"run": run.id, "reason": run.retracted.body.reason, **signature(self.history, event)}, [event])
 
     def _pruning(self, pruning: verdicts.Pruning) -> Traced:
         pruned, retracted = pruning

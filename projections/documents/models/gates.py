@@ -45,9 +45,13 @@ class Amendment(Signature):
     changes: list[Change]
 
 
-class Retraction(Signature):
+class _Retracted(Part):
     run: RunId
     reason: str
+
+
+class Retraction(Signature, _Retracted):
+    """A run that was withdrawn."""  # the keys of the last base come first, as they did in the first release
 
 
 class Pruning(Signature):
