@@ -82,7 +82,8 @@ def notes(levels: Sequence[LoadLevel]) -> list[tuple[str, str]]:
     said = [(f"at {spell_level(level.level)}", "; ".join(_remarks(level))) for level in levels]
     shares = {level.level: level.facts.get("host.other_cpu_percent") for level in levels}
     if busy := {at: share for at, share in shares.items() if is_number(share) and share >= _BUSY_PERCENT}:
-        where = ", ".join(map(spell_level, busy))
+        axis = "concurrency" if levels[0].name.startswith("c") else "rate"
+        where = f"{axis} {', '.join(map(spell_level, busy))}"
         said.append(("busy host", f"other processes took up to {max(busy.values()):.0f}% of its CPU, at {where}"))
     return [(label, text) for label, text in said if text]
 

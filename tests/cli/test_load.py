@@ -153,7 +153,7 @@ def test_a_busy_host_is_told_beside_the_figures(workspace):
             ran = workspace.run("run", plan(workspace, launched("--ttft-ms", 400), concurrency="[2]"), code=None)
         finally:
             os.killpg(neighbours.pid, signal.SIGKILL)
-    assert "busy host  other processes took" in ran.out
+    assert re.search(r"busy host  other processes took up to \d+% of its CPU, at concurrency 2\n", ran.out)
 
 
 def test_a_terminal_shows_a_table_of_the_levels_so_far(workspace):
