@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,8 +13,10 @@ from ledger.plan.comparison import is_number
 from ledger.plan.plan import RECIPE_KEYS, Candidate
 from ledger.rounding import figure, rounded
 from ledger.wording import short
+from projections.judge.side_by_side import usual_facts
 from projections.judge.verdicts import Assessment
 from projections.report import screening
+from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains, Value, shown
 from projections.report.runs import facts_of
 
@@ -32,6 +34,34 @@ class Line(NamedTuple):
     name: str
     cells: list[tuple[Value, int] | None]
     """Equal values have the same number."""
+
+
+class Compared(NamedTuple):
+    parts: Mapping[str, Sequence[Line]]
+    leading: Set[str]
+    """The facts that are shown unasked, besides the engine's own. A run with a load probe has hundreds."""
+    first_pair: tuple[int, int]
+    """The first candidate's baseline and that candidate, or else the first two."""
+
+
+def compared(sections: Sequence[CandidateSection], chains: Chains) -> Compared:
+    assessments = [each.assessment for each in sections]
+    states: list[dict[str, Cell]] = [
+        {name: (Value(gate.state, "state", gate.chain), gate.state) for name, gate in each.gates.items()}
+        for each in sections
+    ]
+    parts = {
+        "Recipe": lines([recipe(each, chains) for each in assessments]),
+        "Gates": lines(states),
+        "Results of the latest run": lines([results(each, chains) for each in assessments]),
+    }
+    gated = {fact for each in assessments for gate in each.entry.plan.gates.values() for fact in gate.facts}
+    labels, baseline = [each.entry.label for each in assessments], assessments[0].baseline if assessments else None
+    return Compared(
+        parts,
+        gated.union(*(usual_facts(each, each) for each in assessments)),
+        (labels.index(baseline.entry.label), 0) if baseline and baseline.entry.label in labels else (0, 1),
+    )
 
 
 def lines(columns: Sequence[Mapping[str, Cell]]) -> list[Line]:

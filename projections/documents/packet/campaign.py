@@ -98,8 +98,7 @@ class Campaign:
         latest, reviews = history.plans[plan][-1], reviews_of(history, plan)
         held = [name for name, candidate in latest.body.plan.candidates.items() if history.holds(candidate.id)]
         targets = [_target(history, PlannedCandidate(latest, name), reviews) for name in held]
-        blocked, objective = [target.name for target in targets if target.blockers], latest.body.plan.objective
-        ranking = Ranking.of(objective, [target.assessment for target in targets], blocked) if objective else None
+        ranking = ranking_of(history, [target.assessment for target in targets]) if targets else None
         return cls(history, latest, [replace(target, ranking=ranking) for target in targets], reviews, ranking)
 
     @property
@@ -131,6 +130,16 @@ class Campaign:
     def concluded(self, value: object) -> Traced:
         """A value that follows from how every candidate stands."""
         return Traced(value, [event for target in self.targets for event in target.events])
+
+
+def ranking_of(history: History, assessments: Sequence[Assessment]) -> Ranking | None:
+    """Of some candidates of one plan, if that has an objective. One that a review blocks cannot be the best."""
+    plan = assessments[0].entry.plan
+    if not plan.objective:
+        return None
+    reviews, named = reviews_of(history, plan.name), {each.entry.name: each for each in assessments}
+    blocked = [name for name, each in named.items() if blockers_of(history, each.entry, reviews)]
+    return Ranking.of(plan.objective, [named[name] for name in plan.candidates if name in named], blocked)
 
 
 def _target(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> PacketTarget:

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ledger.rounding import Number, figure
+from ledger.state.history import History
 from ledger.wording import count
 from projections import reasons
+from projections.documents.packet.campaign import ranking_of
 from projections.documents.ranking import described
 from projections.judge.ranking import Gap, Ranked, Ranking, limits_on
 from projections.report.axes import Axis
@@ -37,15 +39,13 @@ class Choice:
     axis: Axis
 
 
-def choice(sections: Sequence[CandidateSection], chains: Chains) -> Choice | None:
+def choice(history: History, sections: Sequence[CandidateSection], chains: Chains) -> Choice | None:
     """Among these candidates of one plan, as `status` and the packet rank them."""
-    if not (objective := sections[0].assessment.entry.plan.objective):
+    if not (ranking := ranking_of(history, [each.assessment for each in sections])):
         return None
     named = {each.assessment.entry.name: each for each in sections}
-    blocked = [name for name, each in named.items() if each.findings]
-    ranking = Ranking.of(objective, [each.assessment for each in sections], blocked)
     return Choice(
-        objective.expression.text,
+        ranking.objective.expression.text,
         named[ranking.best.name] if ranking.best else None,
         str(described(ranking, len(sections))["reason"]),
         {named[each.name].label: _place(ranking, at, each, chains) for at, each in enumerate(ranking.ranked, 1)},

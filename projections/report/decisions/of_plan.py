@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ledger.state.history import History
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains
 from projections.report.decisions.baselines import comparisons
@@ -26,8 +27,8 @@ class Decisions:
     drift: Sequence[Strips]
 
 
-def decisions(sections: Sequence[CandidateSection], chains: Chains) -> Decisions:
-    if chosen := choice(sections, chains):
+def decisions(history: History, sections: Sequence[CandidateSection], chains: Chains) -> Decisions:
+    if chosen := choice(history, sections, chains):
         labelled = {each.label: each for each in sections}
         sections = [labelled[label] for label in chosen.places]
     return Decisions(

@@ -1,0 +1,51 @@
+"""The report's Record: each notice with the signed events that it rests on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from ledger.wording import first_few
+from projections.documents.models.gates import Gates
+from projections.judge import trace
+from projections.report import notices
+from projections.report.chains import Chains
+
+_SUBJECTS_NAMED = 4
+
+
+class Linked(NamedTuple):
+    subject: str
+    notice: notices.Notice
+    chain: str
+    events: frozenset[str]
+
+
+class Record(NamedTuple):
+    of_plans: Mapping[str, Sequence[Linked]]
+    of_candidates: Mapping[str, Sequence[Linked]]
+    merged: Sequence[Linked]
+    """With those of the ledger. What is said alike of several candidates, such as their baseline, stands once."""
+
+
+def record(document: Gates, leaves: dict[str, trace.Traced], labels: Sequence[str], chains: Chains) -> Record:
+    plain = document.as_json()
+
+    def linked(subject: str, listed: Iterable[notices.Notice]) -> list[Linked]:
+        found = []
+        for notice in listed:
+            branch = trace.leaves_under(notice.pointer, plain, leaves)
+            events = [event for leaf in branch for event in trace.events_behind(leaf)]
+            key = chains.claim(f"{subject}: {notice.kind}", events, reason=notice.text)
+            found.append(Linked(subject, notice, key, frozenset(event.id for event in events)))
+        return found
+
+    of_plans = {name: linked(name, notices.of_plan(document, name)) for name in document.plans}
+    of_candidates = {label: linked(label, notices.of_candidate(document, label)) for label in labels}
+    alike: dict[tuple[str, str, frozenset[str]], list[Linked]] = {}
+    for each in chain(*of_plans.values(), *of_candidates.values(), linked("the ledger", notices.of_ledger(document))):
+        alike.setdefault((each.notice.kind, each.notice.text, each.events), []).append(each)
+    return Record(of_plans, of_candidates, [*map(_merged, alike.values())])
+
+
+def _merged(alike: Sequence[Linked]) -> Linked:
+    return alike[0]._replace(subject=first_few([*dict.fromkeys(each.subject for each in alike)], _SUBJECTS_NAMED))
