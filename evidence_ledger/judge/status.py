@@ -20,10 +20,10 @@ from projections import privacy
 from projections.documents.gate_document import gates_of
 from projections.documents.models.gates import Gates
 from projections.documents.models.packet import Choice
-from projections.documents.packet.campaign import blockers_of, reviews_of
+from projections.documents.packet.campaign import blockers_of, ranking_of, reviews_of
 from projections.documents.ranking import described
 from projections.judge import trace, verdicts
-from projections.judge.ranking import Gap, Ranking, limits_on
+from projections.judge.ranking import Gap, limits_on
 from projections.report import notices
 
 
@@ -85,7 +85,7 @@ def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRe
     entries = {entry.name: entry for entry in in_plan if entry.plan.objective or entry.label in shown}
     document, reviews = gates_of(history, entries, privacy.in_full, unreadable), reviews_of(history, plan)
     blockers = {name: blockers_of(history, entry, reviews) for name, entry in entries.items()}
-    choice = _choice(history, [*entries.values()], unreadable, [name for name in entries if blockers[name]])
+    choice = _choice(history, [*entries.values()], unreadable)
     ranked = {each.name: each for each in choice.candidates} if choice else {}
     standings = []
     for name in (name for name in ranked or entries if entries[name].label in shown):
@@ -113,12 +113,9 @@ def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRe
     return PlanStatus(**chosen, amended=bool(document.plans[plan].amendments), candidates=standings, limits=limits)
 
 
-def _choice(
-    history: History, entries: Sequence[PlannedCandidate], unreadable: Set[ObjectRef], blocked: Sequence[str]
-) -> Choice | None:
-    if not (objective := entries[0].plan.objective):
+def _choice(history: History, entries: Sequence[PlannedCandidate], unreadable: Set[ObjectRef]) -> Choice | None:
+    if not (ranking := ranking_of(history, [verdicts.assess(history, entry, unreadable) for entry in entries])):
         return None
-    ranking = Ranking.of(objective, [verdicts.assess(history, entry, unreadable) for entry in entries], blocked)
     return Choice.model_validate(trace.unfold(trace.Traced(described(ranking, len(entries[0].plan.candidates))))[0])
 
 

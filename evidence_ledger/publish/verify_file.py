@@ -2,7 +2,7 @@
 
 1. signed: an attestation bears the signature of a writer who might attest, and whose log was open.
 2. follows: the file is what the ledger gives as of the heads that the file names.
-3. current: no later event has changed a verdict that it shows.
+3. current: no later event has changed a verdict that it shows, or which candidate is the best.
 """
 
 from collections.abc import Iterator, Mapping
@@ -32,6 +32,8 @@ from ledger.wording import count, first_few, short
 from projections.documents import attestation, editions
 from projections.documents.gate_document import gates_of
 from projections.documents.models.gates import Gates
+from projections.documents.packet.campaign import ranking_of
+from projections.judge.verdicts import Assessment, assess
 
 _AROUND = 30
 _LATER_KINDS = ("writer.delegating", "jobs.submitted", "recovery.added", "logs.stamped")
@@ -273,6 +275,8 @@ class _Check:
         changed = [
             f"{name} is now {reached[name]}, not {was}" for name, was in shown.items() if reached.get(name, was) != was
         ]
+        if isinstance(self.file, Report) and not self.file.made_by:
+            changed += _other_choices(_best_of(self.then.history, self.entries), _best_of(history, entries))
         if changed:
             return Answer("no", changed)
         if lacks := known_of(self.folder, history.state, home).lacks:
@@ -301,6 +305,22 @@ def _verdicts_in(document: Gates) -> dict[str, str]:
     return {label: each.verdict for label, each in document.candidates.items()} | {
         f"{each.plan}/{each.name} ({short(each.id)})": each.verdict for each in beside if own.get(each.id) != each.plan
     }
+
+
+def _best_of(history: History, entries: Mapping[str, PlannedCandidate]) -> dict[str, str]:
+    """By plan, the one of these that a report puts first, where there is one."""
+    by_plan: dict[str, list[Assessment]] = {}
+    for entry in entries.values():
+        by_plan.setdefault(entry.plan.name, []).append(assess(history, entry))
+    rankings = {plan: ranking_of(history, assessments) for plan, assessments in by_plan.items()}
+    return {plan: ranking.best.name for plan, ranking in rankings.items() if ranking and ranking.best}
+
+
+def _other_choices(then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
+    """More runs or a blocking finding can change the best candidate, and leave every verdict as it was."""
+    for plan, shown in then.items():
+        if now.get(plan) != shown:
+            yield f"the best of its candidates of {plan} is now {now.get(plan, 'none')}, not {shown}"
 
 
 def _lesser_changes(then: Gates, now: Gates) -> Iterator[str]:

@@ -17,6 +17,7 @@ from ledger.tlog.note import VerifierKey
 from tests.support import baselines
 from tests.support.handover import TWO, audit, copied, holding, listed_secret, qualify
 from tests.support.releases import COMMITS, EarlierRelease
+from tests.support.reviews import BLOCKER, review
 from tests.support.shared_data import REPOSITORY
 from tests.support.workspace import CANDIDATE, GOOD_SCORE, STARTED, Workspace, failed_log, good_log
 
@@ -174,6 +175,23 @@ def test_a_baselines_verdict_is_one_that_a_report_shows(workspace):
     assert said(workspace, "report.html", "--ledger", "new.zip", code=0)[:2] == ("yes", "yes")
     workspace.collect(candidate="old", log=failed_log(1))
     assert re.search(r"upgrade/old \(\w+\) is now rejected, not qualified", said(workspace, "report.html", code=1)[2])
+
+
+@pytest.mark.parametrize("cause", ["more runs", "a review"])
+def test_a_report_is_outdated_when_another_candidate_becomes_the_best(workspace, cause):
+    baselines.freeze(workspace, runs=1, require="perf.latency_ms <= 999", top='objective.minimize = "perf.latency_ms"')
+    baselines.measure(workspace, "old", 100)
+    baselines.measure(workspace, "new", 90)
+    workspace.run("report", "--out", "report.html")
+    baselines.measure(workspace, "new", 95)
+    assert said(workspace, "report.html", code=0)[:2] == ("yes", "yes")
+    if cause == "a review":
+        review(workspace, BLOCKER, candidates=["new"])
+    else:
+        baselines.measure(workspace, "new", 120, 130)
+    follows, current, details = said(workspace, "report.html", code=1)
+    assert (follows, current) == ("yes", "no")
+    assert "the best of its candidates of upgrade is now old, not new" in details
 
 
 def test_a_report_checks_before_and_after_a_fork_is_closed(published, tmp_path):
