@@ -25,6 +25,7 @@ Disclosure = Callable[[Observed | Commanded, JsonValue], JsonValue]
 
 
 _NAMES_SHOWN = 8
+_RUNS_SHOWN = 40
 _ROOM = 300
 _FIRST = ("failed", "undecided", "passed")
 _SURVIVORS = "{needed} can pass only if a gate also sets a limit on {names}"
@@ -122,14 +123,14 @@ _SENTENCES = {
     Code.LOST_REQUESTS: "run {run} broke a limit on failed requests, and its figure is not among these",
     Code.NO_BASELINE: "its baseline '{names}' is not in the ledger, or the baselines lead in a circle",
     Code.BASELINE_NOT_QUALIFIED: "its baseline {names} is {found}, and only a qualified one lets it pass",
-    Code.BASELINE_HELD_UP: "the baseline's run {run} cannot be used, and may not be skipped: {cause}",
+    Code.BASELINE_HELD_UP: "the baseline's run {run} cannot be used, and may not be skipped: {cause}{all_runs}",
     Code.OTHER_DEFINITION: "the baseline's plan defines {role} in another way; give both plans the same table",
     Code.TOO_FEW_TO_COMPARE: "undecided: too few results to compare ({found}), as each side needs {needed}",
     Code.NO_RATIO: "there is no ratio to a figure of zero or less",
     Code.WITHIN_NOISE: "undecided: the limit lies within the noise",
     Code.NO_RUNS: "no run to judge",
     Code.WAITS_FOR_GATES: "waits for an earlier gate to pass: {names}",
-    Code.HELD_UP_BY_RUN: "run {run}{with_cause}",
+    Code.HELD_UP_BY_RUN: "run {run}{with_cause}{all_runs}",
     Code.HELD_UP_ONLY_BY_RUNS: (
         "run {run}{with_cause}; the gate would pass without that run{other_runs}, which `evidence retract` can withdraw"
     ),
@@ -164,12 +165,21 @@ def in_words(why: Reason) -> str:
         names=first_few(why.names, _NAMES_SHOWN),
         role=why.role,
         run=short(why.runs[0]) if why.runs else "",
+        all_runs=_all_runs(why.runs),
         other_runs=and_more(len(why.runs) - 1),
         found=mode_in_words(str(why.found)) if why.code is Code.WRONG_RUN_MODE else why.found,
         needed=mode_in_words(str(why.needed)) if why.code is Code.WRONG_RUN_MODE else why.needed,
         cause=cause,
         with_cause=cause.removeprefix("it") if is_unreported else f": {cause}",
     )
+
+
+def _all_runs(runs: Sequence[str]) -> str:
+    if len(runs) < 2:
+        return ""
+    which = "them" if len(runs) <= _RUNS_SHOWN else f"the first {_RUNS_SHOWN}"
+    command = f"evidence retract {' '.join(map(short, runs[:_RUNS_SHOWN]))} --reason TEXT"
+    return f"; {len(runs):,} runs hold it up in all, and `{command}` withdraws {which}"
 
 
 def corrections_in_words(corrections: Sequence[str]) -> str:
@@ -236,7 +246,7 @@ def _reason(name: str, gate: GateState, disclose: Disclosure, room: int) -> str:
     allowed = f"allowed to fail in {len(broken)} of {len(gate.judgements)} runs" if broken else ""
     quoted = _comparisons(passes[-1].checks, passes[-1], disclose, room)
     if any(_comparisons(each.checks, each, disclose, room) != quoted for each in passes[:-1]):
-        quoted += f" (in the last of {len(passes):,} runs that met it)"
+        quoted += f" ({len(passes):,} runs met it, and this is the latest)"
     return "; ".join(filter(None, [quoted, allowed]))
 
 
@@ -305,7 +315,7 @@ def describe(check: Check, judgement: Judgement, disclose: Disclosure) -> str:
         text += " in 1 sample" if samples.value == 1 else f" over {spell(samples.value)} samples"
     if check.between_starts:
         again = ", ".join(dict.fromkeys(sides(disclose(each, None), seen, name)[0] for each in check.between_starts))
-        text += f" (the baseline against a second start of itself: {again})"
+        text += f" (between two starts of the baseline it is {again})"
     if check.operator == "==" and check.holds and not check.right:
         return text
     return f"{text}, needs {wanted}" if check.operator == "==" else f"{text}, needs {check.operator} {wanted}"

@@ -126,9 +126,7 @@ def test_drift_rejects_a_wrong_rope_theta_and_passes_a_second_start(workspace, v
     assert [workspace.verdict(name) for name in ("current", "again", "rope")] == ["qualified", "qualified", "rejected"]
     assert workspace.states("rope") == {"identity": "passed", "same_model": "failed", "started": "passed"}
     [again], [rope] = (values(workspace, name, "outputs.top1_agreement") for name in ("again", "rope"))
-    assert (
-        "the baseline against a second start of itself" in workspace.candidate("rope")["gates"]["same_model"]["reason"]
-    )
+    assert "between two starts of the baseline it is" in workspace.candidate("rope")["gates"]["same_model"]["reason"]
     record_property(
         "figure", f"top tokens that agree: {again:.3f} on a second start, {rope:.3f} with a wrong rope_theta"
     )

@@ -174,7 +174,7 @@ def test_cells_that_still_have_no_verdict_share_a_row_since_a_checkpoint(printed
     ("command", "text"),
     [
         ("table", "score.ttft_ms is 500.04 ms, needs <= 500 ms\n"),
-        ("table", "score.ttft_ms is 431 ms, needs <= 500 ms (in the last of 2 runs that met it)\n"),
+        ("table", "score.ttft_ms is 431 ms, needs <= 500 ms (2 runs met it, and this is the latest)\n"),
         ("table", "  from files you collected: log, score\n"),
         ("markdown", "2 collected runs;"),
         ("status", "current has the lowest score.ttft_ms of those that qualify: 466 ms, over 2 runs"),

@@ -213,6 +213,21 @@ def test_a_run_whose_result_has_no_figure_is_not_passed_over(workspace, side, ru
     assert speed(workspace)["state"] == "passed"
 
 
+def test_every_run_that_holds_a_gate_up_is_named_in_one_command(workspace):
+    both = f'{NO_SLOWER}", "perf.queue_ms <= baseline.perf.queue_ms'
+    text = plan_text(runs=1, require=both).replace("facts.", 'facts.queue_ms = { path = "$.queue_ms" }\nfacts.')
+    workspace.run("plan", workspace.write(text, "plan.toml"))
+    results = [{"latency_ms": 100, "queue_ms": 1}, {"latency_ms": 100}, {"queue_ms": 1}]
+    runs = [
+        workspace.collect(candidate=name, log=good_log(at), perf=result | {"at": at})
+        for at, (name, result) in enumerate((name, result) for name in ("old", "new") for result in results)
+    ]
+    [typed] = re.findall("4 runs hold it up in all, and `evidence (.*?)` withdraws them", speed(workspace)["reason"])
+    assert sorted(typed.split()[1:-2]) == sorted(runs[at][:8] for at in (1, 2, 4, 5))
+    workspace.run(*typed.split())
+    assert workspace.verdict("new") == "qualified"
+
+
 def test_copies_of_one_result_are_one_run_and_one_result_is_not_both_sides(workspace):
     freeze(workspace, runs=3)
     measure(workspace, "old", 100, 101, 102)

@@ -57,7 +57,7 @@ def test_the_baseline_against_a_second_start_stands_beside_the_figure(workspace)
     plan = campaign(workspace, "--drift", 1)
     assert "second start" not in gate(workspace)["reason"]
     workspace.run("run", plan, "base")
-    assert "(the baseline against a second start of itself: 1)" in gate(workspace)["reason"]
+    assert "(between two starts of the baseline it is 1)" in gate(workspace)["reason"]
     assert gate(workspace)["runs"][0]["checks"][0]["baseline_against_itself"] == [1]
     audit(workspace)
 
