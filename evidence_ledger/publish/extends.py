@@ -29,10 +29,7 @@ def consistent(so_far: Answer, others: Sequence[Path], folder: LedgerFolder, sca
         problems += [f"against {other}: {problem}" for problem in lost]
         past = sum(head.size for head in scanned.state.heads.values()) - size
         held.append(f"nothing in {other} is lost or rewritten; events since: {past:,}")
-        if left_out:
-            held.append(
-                f"this bundle leaves out the evidence of {first_few(left_out, 8)}, which {other} has: keep both"
-            )
+        held += [f"{each}; keep {other} for that" for each in left_out]
     links = (path for part in ("logs", "logs/*", "logs/*/*") for path in folder.root.glob(part) if path.is_symlink())
     problems += [f"{path.relative_to(folder.root)}: it is a link, so this copy does not hold it" for path in links]
     # What a branch recorded and then reverted never reached its base.
@@ -42,7 +39,7 @@ def consistent(so_far: Answer, others: Sequence[Path], folder: LedgerFolder, sca
 
 
 def _compare(other: Path, folder: LedgerFolder, scanned: FullScan) -> tuple[list[str], int, list[str]]:
-    """What was lost, how many events the other has, and which of its candidates this bundle leaves out."""
+    """What was lost, how many events the other has, and what of its candidates this bundle leaves out."""
     left_out = []
     if not other.exists():
         raise InputError(f"{other} does not exist: give an earlier copy of the ledger, a bundle or a checkpoint file")
@@ -53,7 +50,7 @@ def _compare(other: Path, folder: LedgerFolder, scanned: FullScan) -> tuple[list
         heads, lost = copy.scanned.state.heads, list(copy.losses(folder, scanned))
         left_out = _left_out(copy.scanned.history, scanned.history)
         if len(lost) == 1 and _lacks_only_the_bundles_events(copy.scanned, scanned.state):
-            lost.append("all that is absent was added by making that bundle: ask its maker to commit and push it")
+            lost.append("all that is absent was added by making bundles: ask that bundle's maker to commit and push it")
     else:
         heads, lost = pinned_heads(scanned.state, read_kept_pins(other, folder.founder.name))
         if folder.bundle and folder.path.is_dir():
@@ -65,14 +62,17 @@ def _left_out(earlier: History, later: History) -> list[str]:
     if not (bundle := later.state.bundle):
         return []
     held = BundleScope.of(later, bundle.body.candidates).candidates
-    return earlier.names_of(entry for entry in earlier.entries().values() if entry.candidate.id not in held)
+    entries = [entry for entry in earlier.entries().values() if not later.holds(entry.candidate.id)]
+    absent = first_few([entry.label for entry in entries if entry.candidate.id not in held], 8)
+    aside = first_few([entry.label for entry in entries if entry.candidate.id in held], 8)
+    said = [f"this bundle leaves out the evidence of {absent}"] if absent else []
+    return said + ([f"this bundle has the runs of {aside}, but was not made to judge them"] if aside else [])
 
 
 def _lacks_only_the_bundles_events(bundle: FullScan, later: LedgerState) -> bool:
     """Making one also signs for the logs of any new jobs."""
     if not (made := bundle.state.bundle) or not (own := later.heads.get(made.event.log)):
         return False
-    absent = [event for event in bundle.events if not is_within(event, later.heads)]
+    absent = {(event.log, event.kind) for event in bundle.events if not is_within(event, later.heads)}
     is_a_beginning = not bundle.state.disagreement(made.event.log, own.size, bytes.fromhex(own.root))
-    are_its_own = all(each.id == made.id or (each.log, each.kind) == (made.event.log, LogsSeen.kind) for each in absent)
-    return bool(absent) and is_a_beginning and are_its_own
+    return is_a_beginning and absent - {(made.event.log, LogsSeen.kind)} == {(made.event.log, made.event.kind)}

@@ -31,10 +31,11 @@ def test_a_copy_without_the_bundles_event_is_not_consistent_and_is_told_from_one
     older = copied(owner, "older")
     qualify(owner, 1)
     unpushed = copied(owner, "unpushed")
+    owner.run("bundle", "b", "--out", "b.zip")
     owner.run("bundle", "a", "--out", "a.zip")
     for copy, is_only_that in ((unpushed, True), (older, False)):
         found, details = audit(owner, copy, "--extends", "a.zip", code=1)
-        assert (found["consistent"], "added by making that bundle" in details) == ("no", is_only_that)
+        assert (found["consistent"], "added by making bundles" in details) == ("no", is_only_that)
 
 
 def test_a_report_with_no_ledger_asks_for_a_bundle(owner, tmp_path):
@@ -52,13 +53,24 @@ def test_with_several_plans_a_bundles_candidates_are_named_in_full_and_so_are_th
     owner.run("bundle", "next", "b", "--out", "both.zip")
 
     found, details = audit(owner, "second.zip", "--extends", "first.zip")
-    assert found["consistent"] == "yes" and "leaves out the evidence of trial/b, which first.zip has" in details
+    assert found["consistent"] == "yes" and "leaves out the evidence of trial/b; keep first.zip" in details
     for whole in ("both.zip", "evidence"):
         assert "leaves out the evidence" not in audit(owner, whole, "--extends", "first.zip")[1]
 
     scope = "this bundle was made for trial/b only"
     assert f"{scope}, and leaves out 'trial/a'" in owner.refused("gates", "trial/a", "--ledger", "first.zip")
     assert f"unknown candidate 'next/a': {scope}" in owner.refused("gates", "next/a", "--ledger", "first.zip")
+
+
+def test_a_candidate_that_a_later_bundle_has_only_as_a_baseline_is_named(workspace):
+    workspace.plan(candidate=TWO + 'baseline = "a"\n')
+    for name in "ab":
+        workspace.run("bundle", name, "--out", f"{name}.zip")
+    details = audit(workspace, "b.zip", "--extends", "a.zip")[1]
+    assert (
+        "has the runs of trial/a, but was not made to judge them" in details
+        and "leaves out the evidence" not in details
+    )
 
 
 def test_a_public_site_in_an_engines_advice_is_no_host_name(workspace):
