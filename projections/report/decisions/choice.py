@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ledger.rounding import Number, figure
 from ledger.state.history import History
-from ledger.wording import count
+from ledger.wording import count, first_few
 from projections import reasons
 from projections.documents.packet.campaign import ranking_of
 from projections.documents.ranking import described
@@ -14,6 +14,8 @@ from projections.report.axes import Axis
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains, Value
 from projections.report.decisions.strips import Dot
+
+_RUNS_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def _place(ranking: Ranking, at: int, ranked: Ranked, chains: Chains) -> Place:
         Dot(value, facts[0] if expression.fact else worked_out(value, [each.chain for each in facts], "In one run."))
         for value, facts in zip(ranked.values, by_run, strict=False)
     ]
-    every, how = [each.chain for facts in by_run for each in facts], f"The median of {count(len(dots), 'run')}."
+    every = [each.chain for facts in by_run for each in facts]
+    how = f"The median of {count(len(dots), 'run')}: {first_few([dot.value.text for dot in dots], _RUNS_NAMED)}."
     return Place(
         at if at <= len(ranking.eligible) else None,
         4 * (at - 1) // max(len(ranking.eligible), 1),
