@@ -28,6 +28,15 @@ def resume(workspace, *names, code=3):
     return workspace.run("run", "plan.toml", *names, "--resume", code=code)
 
 
+def test_runs_of_an_earlier_probe_are_not_among_the_repeats(workspace):
+    plan(workspace, candidate("a"), STARTED, SMOKE, CHAT)
+    workspace.run("run", "plan.toml", "--repeat", 2)
+    assert foreseen(workspace, "--resume", "--repeat", 3) == ["a"]
+    plan(workspace, candidate("a"), STARTED, SMOKE, CHAT.replace("repeat = 2", "repeat = 3"))
+    workspace.run("plan", "plan.toml")
+    assert foreseen(workspace, "--resume", "--repeat", 3) == ["a", "a", "a"]
+
+
 def test_a_chain_and_two_candidates_of_one_baseline_get_their_runs_and_no_more(workspace):
     others = scoring("c", baseline="b"), scoring("b", baseline="a"), scoring("d", baseline="a")
     plan(workspace, *others, scoring("a"), STARTED, SAME, "runs = 2\n", DRIFT)

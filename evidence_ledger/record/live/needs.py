@@ -38,7 +38,7 @@ class Needs:
             verdict=self.assessment.verdict if self.assessment else "incomplete",
             is_pruned=bool(self.assessment and self.assessment.is_pruned),
             can_start=not self.in_progress and not self.why_not_live,
-            starts=len(_starts(self.views)),
+            starts=sum(not view.outdated(f"{role}.failed" for role in plan.probes) for view in _starts(self.views)),
             short=max((shorts[name] for name in live if name not in compared), default=0),
             compared_short=max((shorts[name] for name in live if name in compared), default=0),
             baseline_short=max(map(self._baseline_short, compared), default=None),

@@ -44,6 +44,7 @@ class Standing:
     can_start: bool = True
     """False while a run of it is in progress, and where no live run of it would count."""
     starts: int = 0
+    """Those that were asked the probes as they now stand."""
     short: int = 0
     """The most runs that a binding gate lacks, of the gates that need no baseline."""
     compared_short: int = 0
