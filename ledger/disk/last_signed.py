@@ -71,7 +71,8 @@ def way_back(root: Path, home: Home, signed: Checkpoint) -> str:
     with suppress(git.NoAnswerError):
         if branch := git.branch_with(root, signed.note):
             return (
-                f"The branch {branch} has them. Go on there until it is merged. To take in only its events now, "
+                f"The branch {branch} has them. Go on there until it is merged, as by "
+                f"`git merge {shlex.quote(branch)}`. To take in only its events now, "
                 f"at the top of the repository run {pulling_from(root, shlex.quote(branch))}"
             )
     return (
