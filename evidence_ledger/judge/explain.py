@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from pydantic import JsonValue
 
 from collectors.parsers.excerpts.exhibits import exhibit
-from collectors.parsers.excerpts.workings import workings
+from collectors.parsers.excerpts.workings import has_workings, workings
 from collectors.plans.checks import producible
 from evidence_ledger.base.current import doubted
 from evidence_ledger.base.handle import Handle
@@ -23,7 +23,7 @@ from evidence_ledger.base.parts import CitedPlace
 from evidence_ledger.judge.failures import ProbeFailure, of_probe
 from evidence_ledger.judge.gates import look_up
 from ledger.disk.folder import LedgerFolder
-from ledger.errors import InputError, nearest
+from ledger.errors import DamageError, InputError, nearest
 from ledger.events.bodies.runs import Parser
 from ledger.events.exhibits import Exhibit
 from ledger.plan.probes import Chat, Needle
@@ -242,8 +242,8 @@ def _median(sample: Sample) -> Median | None:
 def _workings(folder: LedgerFolder, facts: Sequence[Observed | trace.Cited]) -> list[ShownFailure | None]:
     found: dict[str, dict[str, Exhibit]] = {}
     for seen in facts:
-        if isinstance(seen, Observed) and seen.event.id not in found and not folder.unreadable([seen.file.object]):
-            with suppress(InputError), folder.open_object(seen.file.object) as stream:
+        if isinstance(seen, Observed) and seen.event.id not in found and has_workings(seen.evidence.body):
+            with suppress(InputError, DamageError), folder.open_object(seen.file.object) as stream:
                 found[seen.event.id] = workings(stream, seen.evidence.body)
     return [(each := found.get(seen.event.id, {}).get(seen.fact.name)) and _shown(seen, each) for seen in facts]
 
@@ -254,8 +254,8 @@ def _failures(
     """By its event and name, for each of these facts that broke one of these gates."""
     found, asked = {}, {(seen.event.id, seen.fact.name) for seen in facts}
     for seen, question, _ in (fault for gate in gates for fault in faults(gate)):
-        if (key := (seen.event.id, seen.fact.name)) in asked and not folder.unreadable([seen.file.object]):
-            with suppress(InputError), folder.open_object(seen.file.object) as stream:
+        if (key := (seen.event.id, seen.fact.name)) in asked:
+            with suppress(InputError, DamageError), folder.open_object(seen.file.object) as stream:
                 if shown := exhibit(stream, question):
                     found[key] = shown
     return found

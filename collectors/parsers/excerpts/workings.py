@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from collectors.parsers.excerpts.choosing import leading
-from collectors.parsers.records.load_level import PERCENTILES
 from collectors.parsers.records.load_lines import Request
 from collectors.parsers.records.load_record import read_head
 from collectors.parsers.records.load_requests import LATENCIES, Requests
@@ -14,7 +13,7 @@ from ledger.errors import InputError
 from ledger.events.bodies.runs import FactsObserved
 from ledger.events.exhibits import Exhibit, Item
 from ledger.events.facts import Citation
-from ledger.plan.load import level_of
+from ledger.plan.load import PERCENTILES, level_of
 from ledger.plan.probes import Load
 from ledger.rounding import rounded
 from ledger.statistics import nearest_rank
@@ -31,9 +30,13 @@ _Working = tuple[str, float, Exhibit]
 """A fact's name within its level, the value that the working comes to, and the working."""
 
 
+def has_workings(reading: FactsObserved) -> bool:
+    return reading.parser.name == "load"
+
+
 def workings(stream: BinaryIO, reading: FactsObserved) -> dict[str, Exhibit]:
     """By fact. Only those that come to the fact's own value, and none for a file that this release cannot read."""
-    if reading.parser.name != "load":
+    if not has_workings(reading):
         return {}
     try:
         probe = read_head(stream).probe
