@@ -67,11 +67,9 @@ def rounded(value: Number | None, name: str = "", against: Iterable[Number] = ()
 
 def among(values: Sequence[Number | None], name: str = "", limits: Sequence[Number] = ()) -> list[str]:
     """Figures that stand side by side. Those that differ read differently, and an absent one is `-`."""
-    known = [value for value in values if value is not None]
-    return [
-        "-" if value is None else figure(value, name, [*limits, *(each for each in known if each != value)])
-        for value in values
-    ]
+    known = sorted({value for value in values if value is not None})
+    near = {value: [*known[max(at - 1, 0) : at], *known[at + 1 : at + 2]] for at, value in enumerate(known)}
+    return ["-" if value is None else figure(value, name, [*limits, *near[value]]) for value in values]
 
 
 def _as_written(value: Number) -> Fraction | None:

@@ -26,6 +26,7 @@ from ledger.state.history import History
 from ledger.state.run import Observed, Run
 from ledger.wording import count, mode_in_words, short, spell
 from projections.documents.signers import signed_by
+from projections.judge.ranking import limits_on
 from projections.judge.trace import Cited
 
 _MOST_CITED = 360
@@ -120,8 +121,7 @@ def _in_full(history: History, seen: Observed | Cited) -> str:
     """A figure as the gates show it, and then with the digits that were left out."""
     name, value = seen.fact.name, seen.fact.value
     plans = (revisions[-1].body.plan for revisions in history.plans.values())
-    limits = (limit for plan in plans for gate in plan.gates.values() for limit in gate.limits)
-    shown = value_of(name, value, [limit.value for limit in limits if limit.fact == name and is_number(limit.value)])
+    shown = value_of(name, value, [limit for plan in plans for limit in limits_on(plan, name)])
     return shown if not is_number(value) or shown == value_of(name, value, [value]) else f"{shown} (exactly {value})"
 
 

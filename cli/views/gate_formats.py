@@ -4,8 +4,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from cli.views.terminal import plain
-from ledger.plan.differences import packed
+from cli.views.terminal import in_clauses, plain
 from ledger.wording import count, mode_in_words, short
 from projections.documents.models.gates import Candidate, Gate, Gates
 from projections.report import load_table, notices
@@ -120,7 +119,7 @@ def _tell(suite: Element, listed: Iterable[notices.Notice]) -> None:
 
 def _case(suite: Element, name: str, outcome: str | None, state: str, why: str) -> None:
     case = SubElement(suite, "testcase", classname=suite.attrib["name"], name=name)
-    first, *rest = packed(re.split("(?<=;) ", _in_xml(f"{state}: {why}" if why else state)), " ", _JUNIT_LINE)
+    first, *rest = in_clauses(_in_xml(f"{state}: {why}" if why else state), _JUNIT_LINE)
     message = {"message": f"{first} ..." if rest else first} if outcome else {}
     SubElement(case, outcome or "system-out", message).text = "\n".join([first, *rest])
 

@@ -74,5 +74,10 @@ def table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
 def folded(text: str, margin: int = 0) -> list[str]:
     """In lines that fit beside the margin. They end after a semicolon where they can."""
     room = max(shutil.get_terminal_size().columns - margin, 30) if sys.stdout.isatty() else _ROOM_IN_A_PIPE
-    clauses = packed(re.split("(?<=;) ", plain(text)), " ", room)
+    clauses = in_clauses(plain(text), room)
     return [line for clause in clauses for line in textwrap.wrap(clause, room, break_on_hyphens=False)]
+
+
+def in_clauses(text: str, room: int) -> list[str]:
+    """As many to a line as fit. One that is longer than the room stays whole."""
+    return packed(re.split("(?<=;) ", text), " ", room)

@@ -16,6 +16,7 @@ Purpose = Literal["listed", "search", "confirm"]
 
 CAPACITY = "capacity"
 CONFIRMATIONS = 5
+PERCENTILES = (50, 90, 95, 99)
 _RATE_STEP = 1.05  # a search for a rate ends when its two sides are this near
 _LEAST_RAMP = 256
 

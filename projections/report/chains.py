@@ -17,7 +17,7 @@ from ledger.events.event import Event
 from ledger.events.excerpts import CITATIONS_SHOWN, Row
 from ledger.events.exhibits import Exhibit
 from ledger.plan.comparison import is_number
-from ledger.rounding import Number, figure, rounded
+from ledger.rounding import Number, figure
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import Observed
@@ -39,8 +39,6 @@ class Value(NamedTuple):
     text: str
     basis: str
     chain: str
-    number: str = ""
-    """Of a figure, its text without the unit."""
 
 
 class Failure(NamedTuple):
@@ -95,10 +93,9 @@ class Chains:
             self._facts[found] = key = f"f{len(self._chains)}"
             self._chains[key] = {"title": f"{seen.fact.name} = {text}", "source": self._source(seen)}
             self._show(key, seen, self._working(seen))
-        if not is_number(value):
-            return Value(text, seen.basis, self._facts[found])
-        name, others = seen.fact.name, [*against, *([declared] if is_number(declared) else [])]
-        return Value(figure(value, name, others), seen.basis, self._facts[found], rounded(value, name, others))
+        if is_number(value):
+            text = figure(value, seen.fact.name, [*against, *([declared] if is_number(declared) else [])])
+        return Value(text, seen.basis, self._facts[found])
 
     def failure(self, gate: GateState) -> Failure:
         """What to quote of a gate that failed. From here on, each fact that broke it opens what shows that."""

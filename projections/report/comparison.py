@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from ledger.plan.command_line import typed
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import RECIPE_KEYS, Candidate
-from ledger.rounding import figure, rounded
+from ledger.rounding import among
 from ledger.wording import short
 from projections.judge.side_by_side import usual_facts
 from projections.judge.verdicts import Assessment
@@ -75,14 +75,9 @@ def lines(columns: Sequence[Mapping[str, Cell]]) -> list[Line]:
 
 def _told_apart(name: str, cells: Sequence[Cell | None]) -> Iterator[Cell | None]:
     """Figures get the digits by which they differ from the next higher and lower."""
-    figures = sorted({cell[1] for cell in cells if cell and cell[0].number and is_number(cell[1])})
-    for cell in cells:
-        if cell and cell[0].number and is_number(value := cell[1]):
-            at = figures.index(value)
-            near = [*figures[max(at - 1, 0) : at], *figures[at + 1 : at + 2]]
-            yield cell[0]._replace(text=figure(value, name, near), number=rounded(value, name, near)), value
-        else:
-            yield cell
+    figures = [cell[1] if cell and is_number(cell[1]) else None for cell in cells]
+    for cell, figure, text in zip(cells, figures, among(figures, name), strict=True):
+        yield (cell[0]._replace(text=text), figure) if cell and figure is not None else cell
 
 
 def recipe(assessment: Assessment, chains: Chains) -> dict[str, Cell]:

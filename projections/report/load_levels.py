@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from ledger.plan.benchmarks import BENCHMARKS
 from ledger.plan.comparison import Limit, is_number
-from ledger.plan.load import level_name, spell_level
+from ledger.plan.load import PERCENTILES, level_name, spell_level
 from ledger.plan.plan import Plan
 from projections.judge.run_view import RunView
 
 _LATENCIES = {"ttft": "TTFT", "tpot": "TPOT", "e2e": "End-to-end latency"}
-_PERCENTILES = (50, 90, 95, 99)
 _OF_A_TOOL = ("p95", "p99", "p90", "median")
 _UNLIMITED = "no limit"
 _LEVEL = re.compile(r"([cr])([0-9]+(?:_[0-9]+)?)")
@@ -64,7 +63,7 @@ def latencies(plan: Plan, role: str, views: Sequence[RunView]) -> Iterator[Laten
     """Those of the SLO, at the highest percentile that it covers, so that a level which met it lies under its line."""
     if probe := plan.load_probes.get(role):
         limits, share = (probe.slo.limits_ms, probe.slo.share) if probe.slo else ({}, 0.95)
-        percent = max((each for each in _PERCENTILES if each / 100 <= share), default=_PERCENTILES[0])
+        percent = max((each for each in PERCENTILES if each / 100 <= share), default=PERCENTILES[0])
         for kind, title in _LATENCIES.items():
             if kind != "e2e" or "e2e_ms" in limits:
                 yield Latency(f"{title} p{percent}", f"{kind}_ms.p{percent}", limits.get(f"{kind}_ms"))

@@ -11,10 +11,9 @@ from collectors.parsers.records.probe_figures import pass_rates
 from ledger import statistics
 from ledger.events.facts import Citation, Fact
 from ledger.plan.figures import PASS_RATES
-from ledger.plan.load import Caveat, Step
+from ledger.plan.load import PERCENTILES, Caveat, Step
 from ledger.plan.probes import Load
 
-PERCENTILES = (50, 90, 95, 99)
 THROUGHPUTS = ("requests_per_s", "output_tokens_per_s", "goodput_per_s")
 
 _NOISE = (

@@ -33,10 +33,10 @@ class Strips:
     rows: Sequence[Strip]
     limits: Sequence[Number]
     """What a gate requires."""
-    same: Number | None = None
+    same: Number
     """Where a candidate lies that is no different."""
 
     @cached_property
     def axis(self) -> Axis | None:
         drawn = [at for row in self.rows for at in (*(dot.at for dot in row.dots), *(row.span or ()))]
-        return Axis.around([*drawn, *self.limits, *([] if self.same is None else [self.same])]) if drawn else None
+        return Axis.around([*drawn, *self.limits, self.same]) if drawn else None

@@ -125,7 +125,7 @@ def test_a_gate_that_passed_has_no_failure_and_a_figure_keeps_its_order(workspac
 
 
 def test_figures_that_differ_do_not_read_the_same_side_by_side():
-    columns = [{"a.ms": (Value("500 ms", "observed", "f0", "500"), ms)} for ms in (500.01, 500.04, 500.01, 731.26)]
+    columns = [{"a.ms": (Value("500 ms", "observed", "f0"), ms)} for ms in (500.01, 500.04, 500.01, 731.26)]
     [line] = comparison.lines(columns)
     assert [(value.text, n) for value, n in line.cells] == [
         ("500.01 ms", 0),
