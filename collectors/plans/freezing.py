@@ -1,7 +1,8 @@
 """Committing a plan, or an amendment to one."""
 
+import hashlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from collectors.ingest import intake
 from collectors.ingest.plan_file import PlanFile
 from collectors.plans import baselines, edits
 from collectors.privacy.credentials import mask_stream
+from ledger import limits
 from ledger.actions.storing import name_of
 from ledger.errors import InputError
 from ledger.events import versions
@@ -80,12 +82,22 @@ def _freeze(writer: Writer, loaded: PlanFile) -> Frozen:
 
 
 def is_as_frozen(loaded: PlanFile, frozen: PlanFrozen) -> bool:
-    """In its recipes, gates and probes. The files that its probes read are not compared."""
+    """In its recipes, gates and probes, and in those of the probes' files that this machine has."""
     files = {}
     for name, candidate in loaded.plan.candidates.items():
         former = _keeps_files_of(loaded, name, frozen)
         files[name] = (frozen.plan.candidates[former] if former else candidate).files
-    return same(frozen.plan.stored(), loaded.plan.with_files(files).stored())
+    return same(frozen.plan.stored(), loaded.plan.with_files(files).stored()) and not _has_other_inputs(loaded, frozen)
+
+
+def _has_other_inputs(loaded: PlanFile, frozen: PlanFrozen) -> bool:
+    for name, files in frozen.inputs.items():
+        for path in (path for path in files if (loaded.folder / path).is_file()):
+            with (loaded.folder / path).open("rb") as stream:
+                chunks = _as_stored(frozen.plan.probes[name], path, stream.read(limits.PROBE_INPUT_BYTES + 1), [])
+            if hashlib.sha256(b"".join(chunks)).hexdigest() != files[path].object.sha256:
+                return True
+    return False
 
 
 def _keeps_files_of(loaded: PlanFile, name: str, earlier: PlanFrozen) -> str | None:
@@ -146,11 +158,14 @@ def _add(commit: Commit, body: PlanFrozen, at_least: int, replaced: Sequence[Rev
 
 
 def _store(commit: Commit, probe: Probe, files: dict[str, bytes]) -> dict[str, File]:
-    """A file of cases is text, and is masked. An image is kept as it is."""
     stored = {}
     for path, data in files.items():
         lines: list[int] = []
-        is_text = isinstance(probe, Chat | Load) and path == probe.cases_file
-        chunks = mask_stream(io.BytesIO(data), lines) if is_text else [data]
-        stored[path] = intake.record(commit, name_of(Path(path)), chunks, lines)
+        stored[path] = intake.record(commit, name_of(Path(path)), _as_stored(probe, path, data, lines), lines)
     return stored
+
+
+def _as_stored(probe: Probe, path: str, data: bytes, masked_lines: list[int]) -> Iterable[bytes]:
+    """A file of cases is text, and is masked. An image is kept as it is."""
+    is_text = isinstance(probe, Chat | Load) and path == probe.cases_file
+    return mask_stream(io.BytesIO(data), masked_lines) if is_text else [data]

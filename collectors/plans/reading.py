@@ -24,7 +24,7 @@ def load(
 ) -> PlanFile:
     """Read and check a plan that is to be frozen. `written` stands for a file that is not there yet.
 
-    A plan that is only to be compared needs no inputs of its probes, which may be on the test machine alone.
+    A plan that is only to be compared is read without the inputs of its probes, which may be on the test machine alone.
     """
     origins: Mapping[str, Origin] = {}
     written, typed = _typed(path, written)

@@ -60,3 +60,14 @@ def test_a_probes_files_need_not_be_there_and_a_recipes_may_not_differ(workspace
     assert deploy(workspace) == 3
     workspace.write("max-model-len: 8192\n", "serve.yaml")
     assert deploy(workspace) == 2
+
+
+def test_edited_prompts_have_no_verdict_and_masked_ones_are_no_edit(workspace):
+    probe = '[probes.chat]\nkind = "load"\nconcurrency = [1]\ncases_file = "prompts.jsonl"\n'
+    workspace.write('{"prompt": "Is hf_%s a token?"}\n' % ("aB3d" * 9), "prompts.jsonl")
+    freeze(workspace, candidates=versions("a", "b") + 'command = "vllm serve {model} --port {port}"\n', more=probe)
+    [frozen] = workspace.events("plan.frozen")
+    assert frozen["body"]["inputs"]["chat"]["prompts.jsonl"]["masked_lines"] == [1]
+    assert deploy(workspace) == 3
+    workspace.write('{"prompt": "another"}\n', "prompts.jsonl")
+    assert "differs from the plan upgrade" in workspace.refused("gates", "upgraded", "--plan", "plan.toml")
