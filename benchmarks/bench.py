@@ -8,43 +8,21 @@ import sys
 import threading
 import time
 import venv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from collectors.live.samplers import machine
-
 HERE = Path(__file__).resolve().parent
+FIXTURES = HERE.parent / "fixtures"
 EVIDENCE = Path(sys.executable).with_name("evidence")
+FIRST_RELEASE = "742ba4c"
+RELEASES = "EVIDENCE_TEST_RELEASES"
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "DVC_NO_ANALYTICS": "1", "DVC_TEST": "1"}
 
 Word = str | Path | int
-
-
-@dataclass(frozen=True)
-class Row:
-    work: str
-    reference: str
-    measured: str
-    aim: str
-    is_met: bool
-
-
-def print_rows(rows: Iterable[Row]) -> bool:
-    """As they are measured. Returns whether an aim was missed."""
-    print(f"{machine.describe()}, Python {sys.version.split()[0]}\n")
-    print("| work | reference | measured | aim |\n|---|---|---|---|")
-    missed = False
-    for row in rows:
-        print(
-            f"| {row.work} | {row.reference} | {row.measured} | {row.aim}{'' if row.is_met else ': **missed**'} |",
-            flush=True,
-        )
-        missed |= not row.is_met
-    return missed
 
 
 @dataclass(frozen=True)
@@ -53,10 +31,20 @@ class Bench:
     peers: Path
     rounds: int
 
-    def install_peers(self) -> None:
+    def of_peers(self, program: str) -> Path:
+        """In the other tools' environment, which is made when it is first needed."""
         if not (self.peers / "bin" / "dvc").exists():
             venv.create(self.peers, with_pip=True)
             subprocess.run([self.peers / "bin" / "pip", "install", "--quiet", "-r", HERE / "peers.txt"], check=True)
+        return self.peers / "bin" / program
+
+    def first_release(self) -> Path:
+        """Its `evidence`, installed from this repository's history."""
+        releases = Path(os.environ.get(RELEASES, HERE / ".venv" / "releases")).absolute()
+        subprocess.run(
+            [HERE.parent / ".ci" / "install-releases"], check=True, env=os.environ | {RELEASES: str(releases)}
+        )
+        return next(releases.glob(f"{FIRST_RELEASE}*")) / "venv" / "bin" / "evidence"
 
     def fresh(self, name: str) -> Path:
         shutil.rmtree(self.folder / name, ignore_errors=True)
@@ -64,8 +52,8 @@ class Bench:
         os.sync()  # so that no one pays for the writes of whoever came before
         return self.folder / name
 
-    def ledger(self, name: str) -> Path:
-        self.run(EVIDENCE, "init", "--ledger", self.fresh(name))
+    def ledger(self, name: str, evidence: Path = EVIDENCE) -> Path:
+        self.run(evidence, "init", "--ledger", self.fresh(name))
         return self.folder / name
 
     def run(self, *command: Word, cwd: Path | None = None) -> float:
@@ -91,7 +79,7 @@ class Bench:
         return peak / 1e6
 
     def peer(self, *arguments: Word) -> float:
-        return float(self._finish(self._start([self.peers / "bin" / "python", HERE / "peer.py", *arguments], None)))
+        return float(self._finish(self._start([self.of_peers("python"), HERE / "peer.py", *arguments], None)))
 
     def medians(self, *contenders: Callable[[], float], times: int = 1) -> list[float]:
         """They take turns, so that a slow minute falls on all alike."""

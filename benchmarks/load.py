@@ -15,7 +15,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.bench import EVIDENCE, Bench, Row, print_rows
+from benchmarks.bench import EVIDENCE, Bench
+from benchmarks.rows import Row, print_rows
 from tests.support.real_vllm import ENVIRONMENT, snapshot
 from tests.support.timed import timed_server, truth_of
 from tests.support.workspace import MODEL
