@@ -1,14 +1,10 @@
-"""Work grows no faster than the runs do. It is counted in lines executed, which no busy machine changes."""
-
-import sys
-from collections import Counter
+"""Work grows no faster than the runs do."""
 
 import pytest
 
-from tests.support.shared_data import REPOSITORY
+from tests.support.growth import lines_executed, steeper_than
 from tests.support.workspace import Workspace, good_log
 
-PACKAGES = tuple(f"{REPOSITORY}/{name}/" for name in ("cli", "collectors", "ledger", "projections"))
 FEW, TIMES = 12, 4
 
 
@@ -29,22 +25,6 @@ def workspaces(tmp_path_factory):
     return [campaign(tmp_path_factory.mktemp("growth"), runs) for runs in (FEW, TIMES * FEW)]
 
 
-def lines_executed(workspace, command):
-    counts, earlier = Counter(), sys.gettrace()
-
-    def count(frame, event, argument):
-        counts[frame.f_code] += 1
-        return count
-
-    workspace.run(*command)  # so that imports and the index are not counted
-    sys.settrace(lambda frame, *_: count if frame.f_code.co_filename.startswith(PACKAGES) else None)
-    try:
-        workspace.run(*command)
-    finally:
-        sys.settrace(earlier)
-    return counts
-
-
 @pytest.mark.xdist_group("growth")
 @pytest.mark.parametrize(
     "command",
@@ -55,11 +35,11 @@ def lines_executed(workspace, command):
         ("project", "--out", "documents"),
         ("report", "--out", "report.html"),
         ("verify",),
+        ("verify", "--deep"),
     ],
     ids=" ".join,
 )
 def test_no_function_works_more_than_in_proportion_to_the_runs(workspaces, command):
-    few, many = (lines_executed(workspace, command) for workspace in workspaces)
+    few, many = (lines_executed(workspace.run, *command) for workspace in workspaces)
     assert many.total() > 2 * few.total()
-    steeper = {code: (few[code], lines) for code, lines in many.items() if lines > 1.5 * TIMES * few[code] + 300}
-    assert steeper == {}
+    assert steeper_than(TIMES, few, many) == {}
