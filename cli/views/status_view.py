@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cli.views.terminal import say, table
-from evidence_ledger.judge.since import Since, VerdictChange
+from evidence_ledger.judge.since_output import Since, VerdictChange
 from evidence_ledger.judge.status import PlanStatus, Standing, StatusOutput
 from ledger.rounding import among
 from ledger.wording import count, first_few

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.keys import with_names
-from evidence_ledger.base.output import Output
+from evidence_ledger.judge.since_output import Change, Since, VerdictChange
 from ledger.errors import prefixed
 from ledger.events.bodies import KINDS
-from ledger.events.bodies.base import Role
 from ledger.events.bodies.plans import PlanFrozen
 from ledger.events.bodies.runs import FactsObserved, RunStarted
 from ledger.events.bodies.trust import AdminEvent, LogClosed, OwnerRotated, WriterAdded
@@ -45,38 +43,6 @@ _WORDS = {
     "logs.stamped": "timestamp",
 }
 _ROUTINE = ("log.opened", "logs.seen", "jobs.submitted", "bundle.made", "owner.accepted", "plan.newer")
-
-
-class VerdictChange(Output):
-    """`absent` is for a name that its plan did not have. `unknown` is for what a later redaction has erased."""
-
-    plan: str
-    name: str
-    before: Verdict | Literal["absent", "unknown"]
-    after: Verdict | Literal["absent"]
-    remark: str | None
-
-
-class Change(Output):
-    """One event, with its writer's name and role at the time. The wording of `what` and `text` may change."""
-
-    event: str
-    kind: str
-    time: str
-    log: str
-    writer: str
-    role: Role
-    what: str
-    text: str
-
-
-class Since(Output):
-    """`lost` says how the ledger fails to extend the pin, and then `verdicts` is empty. `events` is a count."""
-
-    lost: list[str]
-    events: int
-    verdicts: list[VerdictChange]
-    changes: list[Change]
 
 
 def since(ledger: Handle, pin: Path, labels: Sequence[str], reached: Mapping[tuple[str, str], Verdict]) -> Since:

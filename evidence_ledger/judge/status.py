@@ -11,19 +11,19 @@ from evidence_ledger.base.handle import Handle
 from evidence_ledger.base.orphans import running
 from evidence_ledger.base.output import Output
 from evidence_ledger.judge.gates import look_up
-from evidence_ledger.judge.since import Since, since
+from evidence_ledger.judge.since_output import Since
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.reviews import REVIEWS
 from ledger.state.history import History
 from ledger.state.run import PlannedCandidate
 from projections import privacy
 from projections.documents.gate_document import gates_of
+from projections.documents.models.choice import Choice
 from projections.documents.models.gates import Gates
-from projections.documents.models.packet import Choice
-from projections.documents.packet.campaign import blockers_of, ranking_of, reviews_of
 from projections.documents.ranking import described
 from projections.judge import trace, verdicts
-from projections.judge.ranking import Gap, limits_on
+from projections.judge.ranking import Gap, limits_on, ranking_of
+from projections.judge.reviews import blockers_of, reviews_of
 from projections.report import notices
 
 
@@ -76,6 +76,8 @@ def status(ledger: Handle, labels: Sequence[str], pin: Path | None = None) -> St
     ranked = {plan: _plan(history, plan, shown, unreadable, alive) for plan in plans}
     if pin is None:
         return StatusOutput(plans=ranked)
+    from evidence_ledger.judge.since import since
+
     reached = {(plan, each.name): each.verdict for plan, status in ranked.items() for each in status.candidates}
     return StatusOutput(plans=ranked, since=since(ledger, pin, labels, reached))
 

@@ -24,7 +24,7 @@ from ledger.state.run import PlannedCandidate
 from ledger.state.siblings import in_words, siblings
 from ledger.wording import first_few, short
 from projections.documents.catalog import events_without_subjects
-from projections.documents.packet.campaign import reviews_of, superseding
+from projections.judge.reviews import reviews_of, superseding
 
 _SHOWN = 20
 _HOW_TO_HIDE = (

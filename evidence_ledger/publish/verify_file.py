@@ -32,7 +32,7 @@ from ledger.wording import count, first_few, short
 from projections.documents import attestation, editions
 from projections.documents.gate_document import gates_of
 from projections.documents.models.gates import Gates
-from projections.documents.packet.campaign import ranking_of
+from projections.judge.ranking import ranking_of
 from projections.judge.verdicts import Assessment, assess
 
 _AROUND = 30

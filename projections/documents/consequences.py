@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ledger.events.bodies.base import ObjectRef
 from ledger.state.blockers import Blocked
 from ledger.state.history import History
-from projections.documents.packet.campaign import blockers_of, reviews_of
 from projections.judge import verdicts
+from projections.judge.reviews import blockers_of, reviews_of
 
 _REDACTED = (Blocked.BODY_REDACTED, Blocked.PLAN_REVIEW_REDACTED)
 

@@ -13,13 +13,7 @@ from typing import Any, Literal, NamedTuple
 from ledger.plan.comparison import same
 from ledger.pointers import pointer_to
 from projections.documents.quotations import Quotations
-from projections.judge.rules import RULES_VERSION
-
-DOCUMENTS_VERSION = 3
-"""Raised whenever the same events could give other bytes."""
-
-VERSIONS = {"documents": DOCUMENTS_VERSION, "rules": RULES_VERSION}
-"""As each plan's gates.json records them, for all of that plan's documents. The first release recorded none."""
+from projections.documents.versions import VERSIONS
 
 # The places below are JSON pointers in which a list's item goes by the first of these keys that it has.
 _ITEM_KEYS = ("event", "id", "run", "revision", "require", "name")

@@ -18,9 +18,9 @@ from ledger.state.siblings import Sibling
 from projections import privacy, reasons
 from projections.documents import ceilings, load_curves, timing
 from projections.documents.amendments import Amendment, Change, amendments
-from projections.documents.editions import VERSIONS
 from projections.documents.models.gates import Gates
 from projections.documents.signers import signature, writer_of
+from projections.documents.versions import VERSIONS
 from projections.judge import corrections, verdicts
 from projections.judge.gates import GateState
 from projections.judge.judgements import Judgement

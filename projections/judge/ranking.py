@@ -9,8 +9,10 @@ from typing import Literal
 from ledger import statistics
 from ledger.plan.comparison import is_number
 from ledger.plan.plan import Objective, Plan
+from ledger.state.history import History
 from projections.judge.measurements import Sample, why_incomparable
 from projections.judge.reason_codes import Code, Reason
+from projections.judge.reviews import blockers_of, reviews_of
 from projections.judge.verdicts import Assessment
 
 Gap = Literal["worse", "within_noise", "noise_unknown"]
@@ -95,3 +97,13 @@ def limits_on(plan: Plan, fact: str) -> list[float]:
     """The numbers that gates compare it with. No rounding may carry a figure across one."""
     limits = (each for gate in plan.gates.values() for each in gate.limits if each.fact == fact)
     return [each.value for each in limits if is_number(each.value)]
+
+
+def ranking_of(history: History, assessments: Sequence[Assessment]) -> Ranking | None:
+    """Of some candidates of one plan, if that has an objective. One that a review blocks cannot be the best."""
+    plan = assessments[0].entry.plan
+    if not plan.objective:
+        return None
+    reviews, named = reviews_of(history, plan.name), {each.entry.name: each for each in assessments}
+    blocked = [name for name, each in named.items() if blockers_of(history, each.entry, reviews)]
+    return Ranking.of(plan.objective, [named[name] for name in plan.candidates if name in named], blocked)

@@ -12,11 +12,11 @@ from ledger.state.run import PlannedCandidate
 from ledger.wording import short, spell_range
 from projections import privacy, reasons
 from projections.documents import explanation
-from projections.documents.packet.campaign import blockers_of, reviews_of
 from projections.fit import Measurement, RecordedForecast, forecast_of, modeled_facts
 from projections.judge import verdicts
 from projections.judge.gates import State
 from projections.judge.judgements import Judgement
+from projections.judge.reviews import blockers_of, reviews_of
 from projections.pins import pins_for
 from projections.report import runs
 from projections.report.chains import Chains, Failure, Value, shown

@@ -23,7 +23,7 @@ from ledger.plan.plan import Gate
 from ledger.plan.sources import Source
 from ledger.verify.verification import verified_history
 from projections.documents import catalog
-from projections.documents.editions import VERSIONS
+from projections.documents.versions import VERSIONS
 from tests.support.samples import SAMPLES
 from tests.support.shared_data import FIXTURES, REPOSITORY
 

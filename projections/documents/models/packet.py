@@ -9,6 +9,7 @@ from ledger.model import Digest
 from ledger.plan.plan import Mode
 from ledger.schemas.workflow import HumanGate, Recommendation
 from projections.documents.models.base import Part
+from projections.documents.models.choice import Choice
 from projections.documents.models.gates import (
     Candidate,
     CandidateId,
@@ -21,7 +22,6 @@ from projections.documents.models.gates import (
     Time,
     Writer,
 )
-from projections.judge.ranking import Gap
 
 Names = Annotated[list[str], Field(description="Candidates, by name.")]
 Action = Literal["promote", "run", "collect", "settle", "wait", "review", "amend", "prune", "none"]
@@ -168,24 +168,6 @@ class Artifacts(Part):
     findings_summary: list[Finding]
     reviews: list[Review]
     plan: NamedPlan
-
-
-class RankedCandidate(Part):
-    name: str
-    objective: int | float | None = Field(description="The median over its runs that count.")
-    runs: int
-    gap: Gap | None = Field(description="To the best. Null for the best, and for one that cannot be chosen.")
-    why_none: str | None = Field(description="Why it has no value. For people; its wording may change.")
-
-
-class Choice(Part):
-    """How the plan's objective ranks its candidates."""
-
-    goal: Literal["maximize", "minimize"]
-    figure: str
-    best: str | None = Field(description="Of those that are qualified and not blocked.")
-    reason: str = Field(description="For people. Its wording may change.")
-    candidates: list[RankedCandidate] = Field(description="The best first.")
 
 
 class WhatNext(Part):

@@ -12,33 +12,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-from ledger.events.bodies.reviews import Finding, ReviewRecorded
-from ledger.events.event import Event, Signed
+from ledger.events.event import Event
 from ledger.schemas.workflow import Recommendation
 from ledger.state.history import History
 from ledger.state.revisions import Revision
 from ledger.state.run import PlannedCandidate
-from ledger.wording import short
 from projections.documents.ranking import described
 from projections.judge import verdicts
-from projections.judge.ranking import Ranking
+from projections.judge.ranking import Ranking, ranking_of
+from projections.judge.reviews import Blocker, Review, blockers_of, reviews_of
 from projections.judge.trace import Traced
 from projections.judge.verdicts import Assessment, Promotion
 from projections.pins import Pins, pins_for
 
-Review = Signed[ReviewRecorded]
-
 _BEST_FIRST: tuple[Recommendation, ...] = ("promote", "needs_more_data", "blocked", "do_not_promote")
-
-
-class Blocker(NamedTuple):
-    review: Review
-    finding: Finding
-
-    def __str__(self) -> str:
-        return f"{self.finding.id} of review {short(self.review.id)}"
 
 
 @dataclass(frozen=True)
@@ -132,54 +120,8 @@ class Campaign:
         return Traced(value, [event for target in self.targets for event in target.events])
 
 
-def ranking_of(history: History, assessments: Sequence[Assessment]) -> Ranking | None:
-    """Of some candidates of one plan, if that has an objective. One that a review blocks cannot be the best."""
-    plan = assessments[0].entry.plan
-    if not plan.objective:
-        return None
-    reviews, named = reviews_of(history, plan.name), {each.entry.name: each for each in assessments}
-    blocked = [name for name, each in named.items() if blockers_of(history, each.entry, reviews)]
-    return Ranking.of(plan.objective, [named[name] for name in plan.candidates if name in named], blocked)
-
-
 def _target(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> PacketTarget:
     assessment = verdicts.assess(history, entry)
     about = [review for review in reviews if review.body.bears_on(entry.candidate.id)]
     blockers = blockers_of(history, entry, reviews)
     return PacketTarget(assessment, verdicts.promotions(history, assessment), pins_for(history, entry), about, blockers)
-
-
-def reviews_of(history: History, plan: str) -> list[Review]:
-    """Redacting a revision lifts no block: a review of it that blocks the whole plan stays until it is superseded."""
-    revisions = {event for event, revision in history.revisions.items() if revision.body.plan.name == plan}
-    erased, reviews = {event.id for event in history.erased_revisions(plan)}, history.of(ReviewRecorded)
-
-    def still_blocks(review: Review) -> bool:
-        blocks = review.body.whole_plan and any(finding.blocks for finding in review.body.findings)
-        return blocks and not any(later.body.whole_plan for later in superseding(history, review, reviews))
-
-    return [
-        each for each in reviews if each.body.plan in revisions or (each.body.plan in erased and still_blocks(each))
-    ]
-
-
-def in_force(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> list[Review]:
-    """Those that bear on a candidate, and that no review of that candidate supersedes."""
-    about = [review for review in reviews if review.body.bears_on(entry.candidate.id)]
-    return [review for review in about if not superseding(history, review, about)]
-
-
-def blockers_of(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> list[Blocker]:
-    standing = in_force(history, entry, reviews)
-    return [Blocker(review, finding) for review in standing for finding in review.body.findings if finding.blocks]
-
-
-def superseding(history: History, review: Review, reviews: Sequence[Review]) -> list[Review]:
-    """To supersede a review can lift a blocking finding, so it takes an approver."""
-    return [
-        later
-        for later in reviews
-        if later.body.supersedes == review.id
-        and later.body.may_supersede(review.body)
-        and history.state.trust.may(later.event, "approver")
-    ]

@@ -9,11 +9,12 @@ from ledger.plan.plan import IDENTITY
 from ledger.state.run import PlannedCandidate
 from ledger.wording import and_more, first_few, short
 from projections import reasons
-from projections.documents.packet.campaign import Campaign, PacketTarget, in_force
+from projections.documents.packet.campaign import Campaign, PacketTarget
 from projections.documents.packet.gathering import Need, Step, gathering
 from projections.fit.recorded import RecordedForecast, forecast_of, reason_not_to_prune
 from projections.judge.gates import GateState
 from projections.judge.reason_codes import Code, Reason
+from projections.judge.reviews import in_force
 from projections.judge.verdicts import Assessment, run_status
 
 _SHOWN = 3

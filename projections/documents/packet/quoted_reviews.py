@@ -2,8 +2,9 @@
 
 from ledger.events.bodies.reviews import Remark, Source
 from ledger.events.facts import Citation, Fact
-from projections.documents.packet.campaign import Campaign, Review, in_force, superseding
+from projections.documents.packet.campaign import Campaign
 from projections.documents.signers import writer_of
+from projections.judge.reviews import Review, in_force, superseding
 from projections.judge.trace import Cited, Traced
 
 

@@ -7,8 +7,9 @@ from ledger.schemas import workflow
 from ledger.state.run import Run
 from ledger.wording import mode_in_words, short
 from projections.documents.packet import quoted_reviews, sections, setups
-from projections.documents.packet.campaign import Campaign, PacketTarget, Review, superseding
+from projections.documents.packet.campaign import Campaign, PacketTarget
 from projections.documents.packet.sections import Sections
+from projections.judge.reviews import Review, superseding
 from projections.judge.trace import Traced, constant
 from projections.judge.verdicts import RunStatus
 

@@ -3,8 +3,9 @@
 from ledger.schemas import workflow
 from ledger.state.run import Run
 from projections.documents.packet import quoted_reviews, sections
-from projections.documents.packet.campaign import Campaign, PacketTarget, Review
+from projections.documents.packet.campaign import Campaign, PacketTarget
 from projections.documents.packet.sections import Sections
+from projections.judge.reviews import Review
 from projections.judge.trace import Traced, constant, unfold
 from projections.judge.verdicts import RunStatus
 

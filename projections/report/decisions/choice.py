@@ -7,9 +7,8 @@ from ledger.rounding import Number, figure
 from ledger.state.history import History
 from ledger.wording import count, first_few
 from projections import reasons
-from projections.documents.packet.campaign import ranking_of
 from projections.documents.ranking import described
-from projections.judge.ranking import Gap, Ranked, Ranking, limits_on
+from projections.judge.ranking import Gap, Ranked, Ranking, limits_on, ranking_of
 from projections.report.axes import Axis
 from projections.report.candidates import CandidateSection
 from projections.report.chains import Chains, Value
