@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from collectors import text
+from collectors.privacy.cues import Scanner
 
 _HOST_KEY = r"host(?:name)?"
 _IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
@@ -29,6 +30,18 @@ _PATTERNS = {
     "device UUIDs": rf"\b({_DEVICE}{_UUID})",
 }
 _COMPILED = {kind: re.compile(pattern) for kind, pattern in _PATTERNS.items()}
+# Where a pattern takes any script's letters, digits or spaces, its cue takes the "?" that stands for those.
+_CUES = {
+    "host names": (
+        "://",
+        r"""(?i)(?:ho[s?]t(?:name)?|node(?:_name)?)['"]?[\s\x1c-\x1f?]?[=:]""",
+        r"[\w?.-]+\.(?:internal|local|lan|corp)",
+    ),
+    "addresses": (r"(?:[\d?]{1,3}\.){3}[\d?]", "(?:[0-9a-fA-F]{1,4}:){7}", "(?:[0-9a-f]{1,4}:){1,6}:"),
+    "home paths": ("/home/", "/Users/", "/root/", rf"{_DRIVE}\\?Users"),
+    "device UUIDs": (_DEVICE,),
+}
+_SCANNER = Scanner({pattern: _CUES[kind] for kind, pattern in _COMPILED.items()})
 _OF_EVERY_MACHINE = re.compile(r"localhost|None|127\.[0-9.]+|0\.0\.0\.0")
 _PUBLIC_SITES = ("docs.vllm.ai", "docs.sglang.ai", "docs.nvidia.com", "github.com", "huggingface.co", "pytorch.org")
 """Engines name these in their own advice."""
@@ -74,11 +87,14 @@ def identifiers(streams: Iterable[BinaryIO]) -> dict[str, list[str]]:
 
 
 def _search(content: str, found: dict[str, set[str]]) -> None:
+    find = _SCANNER.finder(content.encode("ascii", "replace"))
     for kind, pattern in _COMPILED.items():
-        for match in pattern.finditer(content):
-            value = match[match.lastindex or 0]
-            if len(found[kind]) < _MOST and not _OF_EVERY_MACHINE.fullmatch(value) and value not in _PUBLIC_SITES:
-                found[kind].add(value)
+        listed = found[kind]
+        if len(listed) == _MOST:
+            continue
+        for value in dict.fromkeys(match[match.lastindex or 0] for match in find(pattern, content)):
+            if len(listed) < _MOST and not _OF_EVERY_MACHINE.fullmatch(value) and value not in _PUBLIC_SITES:
+                listed.add(value)
 
 
 def without_identifiers(content: str, hosts: Iterable[str]) -> str:

@@ -17,6 +17,7 @@ from collectors.privacy.credentials.vocabulary import (
     looks_generated,
     takes_several_values,
 )
+from collectors.privacy.cues import Cues, Finder, not_after
 from ledger.events.facts import MASK
 
 _QUOTE = r"""(?:\\(?:\\\\){0,7})?["']"""
@@ -26,20 +27,28 @@ _GAP = rf"(?:[ \t]|\\{{1,16}}t|{_NEWLINE}){{0,512}}+"
 _YAML_ITEM = rf" {{0,80}}{_NEWLINE} {{0,80}}- +"
 
 # The prefilter: every secret name ends in one of these words, perhaps with a suffix, and then a separator.
-_NAME_ENDS = [
-    re.compile(rf"""{word}(?:[_-]?[0-9]{{1,3}}|[_-]?id|[_-][a-z][a-z0-9]{{1,6}})?(?=[\\"' \t:=\r\n])""")
-    for word in (
-        "token",
-        "keys?",
-        "secrets?",
-        "pass(?:word|wd|phrase)?",
-        "pwd",
-        "credentials?",
-        "authorization",
-        "cookie",
-        "sig(?:nature)?(?==)",
+_LAST_WORDS = (
+    "token",
+    "keys?",
+    "secrets?",
+    "pass(?:word|wd|phrase)?",
+    "pwd",
+    "credentials?",
+    "authorization",
+    "cookie",
+)
+_SUFFIX = r"(?:[_-]?[0-9]{1,3}|[_-]?id|[_-][a-z][a-z0-9]{1,6})?"
+# The cues leave out what a log has on line after line and is never a credential: a word of a sentence, since only a
+# flag takes its value after a bare space; vLLM's `token_ids`; and SGLang's counts.
+_SUFFIX_BUT_IDS = r"(?:[_-]?[0-9]{1,3}|id|[_-][a-z][a-z0-9](?:[a-rt-z0-9]|[a-z0-9]{2,5})?)?"
+_NOT_A_COUNT = {"token": not_after("#new-", "#cached-")}
+NAME_CUES: Cues = {
+    re.compile(rf"""{word}{_SUFFIX}(?=[\\"' \t:=\r\n])"""): (
+        rf"""(?i){_NOT_A_COUNT.get(word, "")}{word}{_SUFFIX_BUT_IDS}(?:[\\"':=\r\n]|[ \t]+=)""",
+        rf"(?i)--[\w.-]*{word}",
     )
-]
+    for word in _LAST_WORDS
+} | {re.compile("sig(?:nature)?(?==)"): ("(?i)sig(?:nature)?=",)}
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _LONGEST_NAME = 96
 _ESCAPE = re.compile(r"(?<=\\)(?:[nrt]|u[0-9a-f]{4})")
@@ -99,9 +108,9 @@ class _Value(NamedTuple):
     quoted: bool
 
 
-def find_assignments(text: str, lowered: str) -> Iterator[Span]:
+def find_assignments(text: str, lowered: str, find: Finder) -> Iterator[Span]:
     read_to = 0
-    for end in sorted(match.end() for pattern in _NAME_ENDS for match in pattern.finditer(lowered)):
+    for end in sorted(match.end() for pattern in NAME_CUES for match in find(pattern, lowered)):
         if end <= read_to or not (name := _secret_name(text, end)) or not (found := _separator(text, end)):
             continue
         kind, separator = found

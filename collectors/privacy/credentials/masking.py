@@ -10,19 +10,24 @@ from itertools import accumulate, chain
 from typing import BinaryIO
 from urllib.parse import quote
 
-from collectors.privacy.credentials.assignments import find_assignments
-from collectors.privacy.credentials.shapes import find_shapes
+from collectors.privacy.credentials.assignments import NAME_CUES, find_assignments
+from collectors.privacy.credentials.shapes import SHAPE_CUES, find_shapes
 from collectors.privacy.credentials.vocabulary import Span, is_placeholder
+from collectors.privacy.cues import Cues, Scanner
 from ledger import limits
 from ledger.errors import LimitError
 from ledger.events.facts import MASK
 
 # Not text.ESCAPE, which ends at any letter: after a cut-off escape it would take the first of a credential's name.
-_COLOURS = (re.compile(r"\x1b\[[0-9;]{0,40}m"), re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"))
+_COLOURS: Cues = {
+    re.compile(r"\x1b\[[0-9;]{0,40}m"): [r"\x1b\["],
+    re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"): [r"\\+(?:u001[bB]|x1[bB]|033)\["],
+}
+_SCANNER = Scanner({**_COLOURS, **NAME_CUES, **SHAPE_CUES})
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
 _MASKED = re.compile(re.escape(MASK))
 _SHORT = 8  # a shorter value turns up by chance inside other words and numbers
-_LOOKAHEAD = 65_536  # how far past its name's line a value is looked for
+_LOOKAHEAD = 4 * 65_536  # how far past its name's line a value is looked for: the bytes of 65,536 characters
 
 # collectors.text replaces bad bytes and drops the mark. These codecs give every byte back.
 _CODECS = (
@@ -31,6 +36,7 @@ _CODECS = (
     (codecs.BOM_UTF8, "utf-8", "surrogateescape"),
     (b"", "utf-8", "surrogateescape"),
 )
+_Utf8Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 def mask_text(text: str, known: Iterable[str] = ()) -> str:
@@ -46,18 +52,33 @@ def mask_stream(stream: BinaryIO, masked_lines: list[int], known: Iterable[str] 
     while len(head) < len(codecs.BOM_UTF8) and (block := next(blocks, b"")):
         head += block
     mark, encoding, errors = next(codec for codec in _CODECS if head.startswith(codec[0]))
-    decoder = codecs.getincrementaldecoder(encoding)(errors)
     yield mark
-    number = 1
+    pieces = chain([head[len(mark) :]], blocks)
+    if encoding == "utf-8":
+        yield from _mask_utf8(pieces, errors, masked_lines, literals)
+        return
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    recoded = (decoder.decode(piece).encode("utf-8", errors) for piece in pieces)
+    for piece in _mask_utf8(recoded, errors, masked_lines, literals):
+        yield piece.decode("utf-8", errors).encode(encoding, errors)
+    yield decoder.getstate()[0]  # a last character that was cut off
+
+
+def _mask_utf8(
+    pieces: Iterable[bytes], errors: str, masked_lines: list[int], literals: list[re.Pattern[str]]
+) -> Iterator[bytes]:
     ahead: list[Span] = []
-    for text, cut in _windows(map(decoder.decode, chain([head[len(mark) :]], blocks))):
-        spans = _merge([*ahead, *find_credentials(text, literals)])
-        ahead = [Span(start - cut, end - cut, mask) for start, end, mask in spans if start >= cut]
+    for window, cut, number in _windows(pieces, errors):
+        text = _Utf8Decoder(errors).decode(window) if ahead or literals or _SCANNER.may_match(window) else ""
+        if not (spans := _merge([*ahead, *find_credentials(text, literals)])):
+            yield window[:cut]
+            continue
+        decoder = _Utf8Decoder(errors)
+        final = decoder.decode(window[:cut])
+        ahead = [Span(start - len(final), end - len(final), mask) for start, end, mask in spans if start >= len(final)]
         spans = spans[: len(spans) - len(ahead)]
         masked_lines.extend(dict.fromkeys(_line_numbers(text, spans, number)))
-        number += text.count("\n", 0, cut)
-        yield _replace(text[:cut], spans).encode(encoding, errors)
-    yield decoder.getstate()[0]  # a last character that was cut off
+        yield _replace(final, spans).encode("utf-8", errors) + decoder.getstate()[0]  # a character may be cut off
 
 
 def find_credentials(text: str, literals: Iterable[re.Pattern[str]] = ()) -> list[Span]:
@@ -67,8 +88,10 @@ def find_credentials(text: str, literals: Iterable[re.Pattern[str]] = ()) -> lis
     for colour in _COLOURS:
         layers.append((colour, plain))
         plain = colour.sub("", plain)
-    lowered = plain.encode("ascii", "replace").lower().decode()  # str.lower can change a text's length
-    spans = [*find_assignments(plain, lowered), *find_shapes(plain, lowered), *_find_literals(plain, literals)]
+    narrow = plain.encode("ascii", "replace")  # str.lower can change a text's length
+    find, lowered = _SCANNER.finder(narrow), narrow.lower().decode()
+    spans = [*find_assignments(plain, lowered, find), *find_shapes(plain, lowered, find)]
+    spans += _find_literals(plain, literals)
     for colour, coloured in reversed(layers):
         spans = _with_colours(spans, colour, coloured)
     return _merge(
@@ -141,28 +164,35 @@ def _line_numbers(text: str, spans: list[Span], number: int) -> Iterator[int]:
         yield number
 
 
-def _windows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
-    """Overlapping runs of whole lines. Each is final up to its cut, and the next one begins there."""
-    number = 1
-    lines: list[str] = []
-    size, rest, opening = 0, "", ""
+def _windows(pieces: Iterable[bytes], errors: str) -> Iterator[tuple[bytes, int, int]]:
+    """Overlapping runs of whole lines, each with its cut and the number of its first line.
+
+    A window is final up to its cut, and the next one begins there.
+    """
+    number, opening = 1, b""
+    held: list[bytes] = []
+    fresh = 0  # of the bytes held, how many were in no window yet
+    line, length = _Utf8Decoder(errors), 0  # the characters of the line that has not ended
     for piece in pieces:
-        first, newline, _ = piece.partition("\n")
         opening = opening or piece.lstrip()[:1]
-        longest = limits.JSON_BYTES if opening in ("{", "[") else limits.LINE_CHARACTERS  # JSON may be all one line
-        if len(rest) + len(first) > longest:
+        longest = limits.JSON_BYTES if opening in (b"{", b"[") else limits.LINE_CHARACTERS  # JSON may be all one line
+        end = piece.rfind(b"\n") + 1
+        length += len(line.decode(piece[: piece.index(b"\n")] if end else piece, final=end > 0))
+        if length > longest:
+            number += sum(each.count(b"\n") for each in held)
             raise LimitError(f"line {number} is longer than the limit of {longest:,} characters")
-        if not newline:
-            rest += piece
+        if end:
+            length = len(line.decode(piece[end:]))
+        fresh += len(piece)
+        if not end or fresh <= 4 * _LOOKAHEAD:
+            held.append(piece)
             continue
-        number += piece.count("\n")
-        end = piece.rindex("\n") + 1
-        lines.append(rest + piece[:end])
-        size, rest = size + len(lines[-1]), piece[end:]
-        if size > 4 * _LOOKAHEAD:
-            text = "".join(lines)
-            cut = text.rfind("\n", 0, -_LOOKAHEAD) + 1
-            yield text, cut
-            lines, size = [text[cut:]], 0
-    text = "".join([*lines, rest])
-    yield text, len(text)
+        window = b"".join([*held, memoryview(piece)[:end]])
+        cut = window.rfind(b"\n", 0, -_LOOKAHEAD) + 1
+        held, fresh = [window[cut:], piece[end:]], 0
+        if cut:
+            yield window, cut, number
+            number += window.count(b"\n", 0, cut)
+    window = b"".join(held)
+    held.clear()
+    yield window, len(window), number

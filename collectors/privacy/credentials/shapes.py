@@ -4,24 +4,27 @@ import re
 from collections.abc import Iterator
 
 from collectors.privacy.credentials.vocabulary import Span, is_placeholder, looks_generated
+from collectors.privacy.cues import Cues, Finder
 
 
-def _token(prefix: str, rest: str) -> re.Pattern[str]:
+def _token(prefix: str, rest: str, cue: str = "") -> tuple[re.Pattern[str], list[str]]:
     """A token starts a word, or follows an escape. The prefix comes first because `re` scans fast for a literal."""
     boundary = rf"(?:(?<![\w-]{prefix})|(?<=\\[nrt]{prefix})|(?<=%[0-9A-F]{{2}}{prefix}))"
-    return re.compile(prefix + boundary + rest, re.ASCII)
+    return re.compile(prefix + boundary + rest, re.ASCII), [prefix + cue]
 
 
-_TOKENS = (
-    _token("hf_", r"[A-Za-z0-9]{20,}"),
-    _token("sk-", r"[\w-]{20,}"),
-    _token("gh", r"[pousr]_\w{20,}"),
-    _token("github_pat_", r"\w{20,}"),
-    _token("glpat-", r"[\w-]{20,}"),
-    _token("nvapi-", r"[\w-]{20,}"),
-    _token("xox", r"[baprs]-[A-Za-z0-9-]{10,}"),
-    _token("A", r"(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35})"),
-    _token("eyJ", r"[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*"),
+_TOKENS: Cues = dict(
+    (
+        _token("hf_", r"[A-Za-z0-9]{20,}"),
+        _token("sk-", r"[\w-]{20,}"),
+        _token("gh", r"[pousr]_\w{20,}", cue="[pousr]_"),
+        _token("github_pat_", r"\w{20,}"),
+        _token("glpat-", r"[\w-]{20,}"),
+        _token("nvapi-", r"[\w-]{20,}"),
+        _token("xox", r"[baprs]-[A-Za-z0-9-]{10,}"),
+        _token("A", r"(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35})", cue="(?:[KS]IA|Iza)"),
+        _token("eyJ", r"[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*"),
+    )
 )
 
 # These two are matched in lower case. Outside its header, "bearer" is also an English word.
@@ -39,21 +42,29 @@ _BASE64 = re.compile(r"\\++(?:u[0-9a-f]{4}|.)|(?P<run>(?:[A-Za-z0-9+/=]|\\/)++)"
 _LINE_END = re.compile(r"[\r\n]|\\+[rn]| ?-----END")
 _JSON_SCALAR = re.compile(r"[0-9]+(?:[eE]\+?[0-9]*)?|true|false|null")
 
+SHAPE_CUES: Cues = {
+    **_TOKENS,
+    _AUTHORIZATION: ["(?i)authorization"],
+    _BEARER: [r"(?i)bearer[ \t]"],
+    _USERINFO: [r"""://[^\s/\\"']*@"""],
+    _PRIVATE_KEY: ["-----BEGIN "],
+}
 
-def find_shapes(text: str, lowered: str) -> Iterator[Span]:
+
+def find_shapes(text: str, lowered: str, find: Finder) -> Iterator[Span]:
     for pattern in _TOKENS:
-        yield from (Span(*match.span()) for match in pattern.finditer(text))
+        yield from (Span(*match.span()) for match in find(pattern, text))
     for pattern in (_AUTHORIZATION, _BEARER):
-        for match in pattern.finditer(lowered):
+        for match in find(pattern, lowered):
             start, end = match.span("value")
             if not is_placeholder(text[start:end]) and not _SCHEME_IN_PROSE.search(text, match.start(), end + 2):
                 yield Span(start, end)
-    for match in _USERINFO.finditer(text):
+    for match in find(_USERINFO, text):
         if looks_generated(match["user"]):
             yield Span(*match.span("user"))
         if not is_placeholder(match["password"] or ""):
             yield Span(*match.span("password"))
-    for match in _PRIVATE_KEY.finditer(text):
+    for match in find(_PRIVATE_KEY, text):
         yield from _key_body(text, match.end())
 
 

@@ -45,6 +45,7 @@ _PLACEHOLDER = re.compile(
 _GENERATED = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[A-Za-z0-9_][A-Za-z0-9._~+/=%-]{15,}")
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """Whether an environment variable, flag or key of this name holds a credential."""
     words = _words(name)

@@ -5,6 +5,7 @@ import io
 import json
 import tomllib
 import tracemalloc
+from unittest import mock
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -13,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collectors import text as collected_text
-from collectors.privacy.credentials import MASK, is_secret_name, mask_stream, mask_text, secrets_in_command
+from collectors.privacy.credentials import MASK, is_secret_name, mask_stream, mask_text, masking, secrets_in_command
 from ledger import limits
 from ledger.errors import InputError
+from tests.support.cues import by_cues, without_cues
 from tests.support.shared_data import FIXTURES, SHARED, needs_shared
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
@@ -400,3 +402,101 @@ def test_exactly_the_reported_lines_differ(mark, noise, text):
     pairs = zip(collected_text.lines(io.BytesIO(data)), collected_text.lines(io.BytesIO(masked)), strict=True)
     assert [before[0] for before, after in pairs if before != after] == lines
     assert (masked == data) == (lines == [])
+
+
+def either(*choices):
+    return st.sampled_from(choices)
+
+
+def joined(*parts):
+    return st.tuples(*parts).map("".join)
+
+
+names = joined(
+    either("", "--", "--hf-", "x-api-", "API ", "db_", "access_", "secret_", "#", "#new-", "renew-", "#cached-", "id-"),
+    either(
+        *("token", "key", "keys", "secret", "secrets", "pass", "password", "passwd", "passphrase", "pwd", "cookie"),
+        *("credential", "credentials", "authorization", "sig", "signature"),
+    ),
+    either("", "", "", "2", "_12", "id", "-id", "_ids", "_new", "_b64", "_test", "_staging", "_key1234", "_keys"),
+).flatmap(lambda name: either(name, name.upper(), name.title()))
+assignments = joined(
+    either("", " ", "?", "&", '"', "\\n", "é", "\n"),
+    names,
+    either(
+        "=", ":", ": ", " ", "\t", " \t=", "\t= ", '": ', "', ", '\\":', " \n- ", ":\r\n  - ", "\n value: ", " \\\n"
+    ),
+    either("x", "12, ", FILLER, f'"{FILLER}"', f"['é', '{FILLER}']", "/" * 300 + "api_key=x"),
+)
+KEY = f"-----BEGIN RSA PRIVATE KEY-----\n{FILLER * 2}\n{FILLER}=\n-----END RSA PRIVATE KEY-----"
+SHAPES = [*TOKENS, KEY, "ASIA" + "Q7" * 8, "nvapi-" + FILLER, f"BEARER\t{FILLER}", f"ftp://é{'u' * 300}:x@h"]
+samples = st.sampled_from([*(form.replace("§", "x9") for form in FORMS), *SHAPES, *INNOCENT])
+
+
+@st.composite
+def passages(draw):
+    """Perhaps with a colour code within a word, and then written as one program or another would."""
+    text = draw(assignments | samples | texts)
+    at = draw(st.integers(0, len(text)))
+    text = text[:at] + draw(either("", "", "", "\x1b[1;31m", "\\033[0m", "☃")) + text[at:]
+    return draw(either(text, text, json.dumps(text), docker_log(text), text.replace("\n", "\r\n")))
+
+
+def test_every_form_has_a_cue():
+    for text in (*(form.replace("§", "x9") for form in FORMS), *SHAPES):
+        expected = stored(text.encode())
+        with by_cues():
+            assert stored(text.encode()) == expected != (text.encode(), [])
+
+
+@seeded
+@given(st.lists(passages(), max_size=4), st.integers(0, 130))
+def test_the_cues_lead_to_the_credentials_that_a_search_of_everything_finds(parts, indent):
+    for text in (" " * indent + each for each in (*parts, " ".join(parts))):
+        with without_cues():
+            expected = mask_text(text).encode()
+        with by_cues():
+            assert stored(text.encode())[0] == expected
+
+
+@settings(seeded, max_examples=60)
+@given(
+    st.lists(st.tuples(samples, st.integers(0, 150)), min_size=4, max_size=12),
+    st.integers(1, 3000),
+    either("utf-8", "utf-8-sig", "utf-16"),
+    either("\n", "\r\n"),
+)
+def test_a_stream_is_masked_as_its_whole_text_is_wherever_its_blocks_end(parts, block, encoding, newline):
+    text = "".join(f"{sample}\n" + "é 日本語 \U0001f600\n" * gap for sample, gap in parts).replace("\n", newline)
+    with without_cues():
+        expected = mask_text(text)
+    changed = [
+        number
+        for number, pair in enumerate(zip(text.split("\n"), expected.split("\n"), strict=True), 1)
+        if pair[0] != pair[1]
+    ]
+    with by_cues(), mock.patch.object(limits, "MIB", block), mock.patch.object(masking, "_LOOKAHEAD", 500):
+        assert stored(text.encode(encoding)) == (expected.encode(encoding), changed)
+
+
+def test_a_character_that_was_cut_off_is_no_part_of_a_value():
+    assert stored(f"token: {FILLER}☃".encode()[:-1]) == (f"token: {MASK}☃".encode()[:-1], [1])
+
+
+def test_the_line_limit_counts_characters(monkeypatch):
+    monkeypatch.setattr(limits, "MIB", 7)
+    monkeypatch.setattr(limits, "LINE_CHARACTERS", 20)
+    longest = ("é\n\n" + "☃" * 20).encode()
+    assert stored(longest + b"\n" + longest) == (longest + b"\n" + longest, [])
+    with pytest.raises(InputError, match="line 3 is longer"):
+        stored(longest + b"\x80\n")
+
+
+def test_the_lines_that_fill_a_log_are_not_searched():
+    lines = (
+        "Received request: prompt: 'the key to a secret token is', stop_token_ids=[], prompt_token_ids: None\n"
+        "Prefill batch, #new-token: 7, #cached-token: 0, token usage: 0.01, see https://docs.sglang.ai\n"
+    )
+    with by_cues(), mock.patch.object(masking, "find_credentials", wraps=masking.find_credentials) as search:
+        assert stored(lines.encode()) == (lines.encode(), [])
+    assert not any(call.args[0] for call in search.call_args_list)
