@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.bench import HERE, Bench
 from benchmarks.rows import print_rows
-from benchmarks.works import commands, documents, events, objects
+from benchmarks.works import bundles, commands, documents, events, objects
 
 WORKS = {
     work.__name__: work
@@ -21,6 +21,7 @@ WORKS = {
         events.append_one,
         objects.put,
         objects.hashing,
+        bundles.bundle,
         commands.one_candidate,
         commands.fleet,
         commands.start,

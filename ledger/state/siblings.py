@@ -27,6 +27,8 @@ def siblings(history: History, held: Collection[str] | None = None) -> list[Sibl
     `history` must have the events about each sibling's `ids`, with or without their bodies.
     """
     if held is None:
+        if history.state.bundle is None:
+            return []
         ids = (each for revision in history.revisions.values() for each in revision.body.plan.candidate_ids)
         held = with_baselines(history, filter(history.holds, ids))
     starts = {run.id: run.started.event for run in history.runs.values()}
