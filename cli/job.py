@@ -9,10 +9,12 @@ from evidence_ledger.base.errors import as_ledger_error
 from evidence_ledger.record.jobs.job import work
 from evidence_ledger.record.jobs.tickets import Order
 from ledger.errors import LedgerError
+from store import locks
 
 
 def main() -> Exit:
     """A run that is completed holds, whatever it shows of its candidate."""
+    locks.command = "evidence run"
     try:
         is_completed = work(Order.model_validate_json(sys.stdin.buffer.read()), warn, lambda *at: Progress(*at).shown())
     except (LedgerError, OSError) as error:

@@ -102,8 +102,10 @@ def evidence(context: click.Context, ledger: Path | None) -> None:
     from cli.views.terminal import warn
     from evidence_ledger.base.handle import Handle
     from evidence_ledger.base.orphans import warn_of_orphans
+    from store import locks
 
     context.obj = ledger
+    locks.command = f"evidence {context.invoked_subcommand}"
     if context.invoked_subcommand != "run":  # which has a line of its own
         context.with_resource(activity.shown())
     warn_of_orphans(Handle(ledger, warn))

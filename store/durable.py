@@ -4,7 +4,6 @@ A failed sync is never tried again: the kernel may have dropped the pages, and w
 Every commit runs this, and pathlib and contextlib would be a tenth of its time, so its path goes through neither.
 """
 
-import errno
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -16,6 +15,8 @@ if sys.platform != "win32":
     import fcntl
 
 STAGED_PREFIX = ".staged-"
+INCOMING_PREFIX = ".incoming-"
+"""Of a folder in which one command stages its files."""
 
 _FLUSH_BYTES = 8 * 2**20
 _WRITING = os.O_WRONLY | getattr(os, "O_BINARY", 0)
@@ -55,7 +56,7 @@ class Draft(_Written):
 
     def __init__(self, folder: Path, mode: int = 0o666) -> None:
         path = folder / f"{STAGED_PREFIX}{os.urandom(8).hex()}"
-        super().__init__(path, _create(path, _WRITING | os.O_EXCL, mode))
+        super().__init__(path, create(path, _WRITING | os.O_EXCL, mode))
         self.size = self._flushed = 0
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -157,38 +158,8 @@ def discard_staged(folder: Path) -> None:
             discard(folder / name)
 
 
-class Lock:
-    """Its block waits for an exclusive lock, which the system gives up if the process dies."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def __enter__(self) -> None:
-        if sys.platform == "win32":
-            raise OSError(errno.ENOTSUP, "writing needs Linux, WSL or macOS", str(self._path))
-        self._descriptor = _create(self._path, os.O_RDWR, 0o600)
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-        except BaseException:
-            os.close(self._descriptor)
-            raise
-
-    def __exit__(self, *ending: object) -> None:
-        os.close(self._descriptor)
-
-
-def is_locked(path: Path) -> bool:
-    """Whether a `Lock` on this file is held. It neither waits nor makes the file."""
-    with path.open("rb") as file:
-        try:
-            if sys.platform != "win32":
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
-def _create(path: Path, flags: int, mode: int) -> int:
+def create(path: Path, flags: int, mode: int) -> int:
+    """Open a file, made with its folder if need be. Its own name is not synced."""
     try:
         return os.open(path, flags | os.O_CREAT, mode)
     except FileNotFoundError:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from store import durable
+from store import durable, locks
 from store.objects import chunks_of
 
 URL_FORMS = "give a folder, file:///FOLDER or s3://BUCKET/PREFIX"
@@ -66,7 +66,7 @@ class FolderRemote:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with durable.Lock(self._inside("tmp/lock")):
+        with locks.Lock(self._inside("tmp/lock")):
             for abandoned in self._inside("tmp").glob(f"{durable.STAGED_PREFIX}*"):
                 durable.remove(abandoned)
             yield

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +17,7 @@ from ledger.events.bodies.base import File
 from ledger.events.bodies.files import Claim, FolderEntry, FolderImported
 from ledger.index.index import open_index
 from ledger.model import NAME_PATTERN, digest_of
-from ledger.write.commit import Commit
+from ledger.write.incoming import Incoming
 from ledger.write.writer import Writer
 
 
@@ -44,15 +45,16 @@ def import_folder(writer: Writer, path: Path, name: str | None) -> ImportedFolde
         raise InputError(f"{path} holds no file to import")
     notes = [f"{relative}: left out: {why}" for relative, why in listing.skipped.items()]
 
-    with writer.commit() as commit:
-        files = {relative: _store(commit, relative, found, notes) for relative, found in listing.files.items()}
+    with writer.incoming() as incoming, ExitStack() as locked:
+        files = {relative: _store(incoming, relative, found, notes) for relative, found in listing.files.items()}
 
         def as_found(relative: str) -> BinaryIO:
             file = files[relative]
-            return listing.files[relative].open("rb") if file.masked_lines else commit.open(file.object)
+            return listing.files[relative].open("rb") if file.masked_lines else incoming.open(file.object)
 
         audited = audit(files, as_found)
         fingerprint = digest_of([name, {key: str(file.object) for key, file in files.items()}, dict(audited.entries)])
+        commit = locked.enter_context(writer.commit(incoming))
         with open_index(writer.folder, writer.home) as index:
             for event in index.about([fingerprint]):
                 return ImportedFolder(name, event.id, False, files, audited, notes)
@@ -67,12 +69,12 @@ def import_folder(writer: Writer, path: Path, name: str | None) -> ImportedFolde
         return ImportedFolder(name, imported, True, files, audited, notes)
 
 
-def _store(commit: Commit, relative: str, path: Path, notes: list[str]) -> File:
+def _store(incoming: Incoming, relative: str, path: Path, notes: list[str]) -> File:
     try:
-        file = intake.take_in(commit, path, opened=intake.as_it_is)
+        file = intake.take_in(incoming, path, opened=intake.as_it_is)
     except LimitError:
         notes.append(f"{relative}: stored without a search for credentials, being past the limits for text")
-        return File(name=name_of(path), object=commit.store_file(path))
+        return File(name=name_of(path), object=incoming.store_file(path))
     if file.masked_lines:
         notes.append(f"{relative}: credentials were masked in the stored copy, first on line {file.masked_lines[0]}")
     return file

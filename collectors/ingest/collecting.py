@@ -22,6 +22,7 @@ from ledger.state.history import History
 from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
 from ledger.write.commit import Commit
+from ledger.write.incoming import Incoming
 from ledger.write.writer import Writer
 
 
@@ -48,11 +49,12 @@ def collect(
 ) -> Collected:
     entry = plans.entry(label)
     plans.require_readable(entry.plan.name)
-    with writer.commit() as commit, ExitStack() as later:
-        files, stored = _with_roles(commit, entry, files, without_roles)
+    with writer.incoming() as incoming, ExitStack() as locked:
+        files, stored = _with_roles(incoming, entry, files, without_roles)
         scopes = _scopes(entry, files, scope)
-        read = [_read(commit, entry, role, files[role], stored.get(role), scopes[role]) for role in files]
-        index = later.enter_context(open_index(writer.folder, writer.home))  # only now, for a pipe may be slow
+        read = [_read(incoming, entry, role, files[role], stored.get(role), scopes[role]) for role in files]
+        commit = locked.enter_context(writer.commit(incoming))  # only now, for a pipe may be slow
+        index = locked.enter_context(open_index(writer.folder, writer.home))
         runs = index.history([entry.candidate.id]).runs_of(entry)
         target = _named_run(index, into, runs, label) if into else None
         apart, taken = list[Observation](), set[str]()
@@ -95,14 +97,14 @@ def collect(
 
 
 def _with_roles(
-    commit: Commit, entry: PlannedCandidate, named: Mapping[str, Path], others: Sequence[Path]
+    incoming: Incoming, entry: PlannedCandidate, named: Mapping[str, Path], others: Sequence[Path]
 ) -> tuple[dict[str, Path], dict[str, File]]:
     """Every file by its role, and those that had to be stored to tell it: a pipe can be read only once."""
     files, stored = dict(named), {}
     for path in others:
         format = intake.format_of(path)
-        file = intake.take_in(commit, path, format.most_bytes if format else limits.TEXT_BYTES)
-        with commit.open(file.object) as stream:
+        file = intake.take_in(incoming, path, format.most_bytes if format else limits.TEXT_BYTES)
+        with incoming.open(file.object) as stream:
             role = roles.role_of(stream, path, entry.sources("asserted"), files)
         files[role], stored[role] = path, file
     return files, stored
@@ -125,11 +127,11 @@ def _scopes(entry: PlannedCandidate, files: Mapping[str, Path], scope: Scope) ->
 
 
 def _read(
-    commit: Commit, entry: PlannedCandidate, role: str, path: Path, file: File | None, scope: Scope
+    incoming: Incoming, entry: PlannedCandidate, role: str, path: Path, file: File | None, scope: Scope
 ) -> list[Observation]:
     format = formats.format_named(entry.sources("asserted")[role].format)
-    file = file or intake.take_in(commit, path, format.most_bytes)
-    with commit.open(file.object) as stream:
+    file = file or intake.take_in(incoming, path, format.most_bytes)
+    with incoming.open(file.object) as stream:
         return observe(entry, "asserted", role, file, scope, stream, intake.spoken(path))
 
 

@@ -16,7 +16,7 @@ from ledger.actions.storing import name_of
 from ledger.errors import InputError, LimitError
 from ledger.events.bodies.base import File
 from ledger.wording import spell_size
-from ledger.write.commit import Commit
+from ledger.write.incoming import Incoming
 
 STDIN = Path("-")
 COMPRESSED = (".gz", ".zst", ".xz", ".bz2")
@@ -86,16 +86,16 @@ def masked(
         raise LimitError(f"cannot read {spoken(path)}: {error}") from None
 
 
-def record(commit: Commit, name: str, chunks: Iterable[bytes], masked_lines: list[int]) -> File:
+def record(incoming: Incoming, name: str, chunks: Iterable[bytes], masked_lines: list[int]) -> File:
     """`masked_lines` is read once `chunks` is spent."""
-    ref, room = commit.store(chunks), limits.MASKED_LINES_LISTED
+    ref, room = incoming.store(chunks), limits.MASKED_LINES_LISTED
     return File(
         name=mask_text(name), object=ref, masked_lines=masked_lines[:room], masked_more=len(masked_lines[room:])
     )
 
 
 def take_in(
-    commit: Commit,
+    incoming: Incoming,
     path: Path,
     most_bytes: int = limits.TEXT_BYTES,
     known: Iterable[str] = (),
@@ -103,7 +103,7 @@ def take_in(
 ) -> File:
     lines: list[int] = []
     name = "stdin" if path == STDIN else name_of(path)
-    return record(commit, name, masked(path, lines, most_bytes, known, opened), lines)
+    return record(incoming, name, masked(path, lines, most_bytes, known, opened), lines)
 
 
 def head_of(path: Path) -> BinaryIO:

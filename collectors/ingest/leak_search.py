@@ -22,6 +22,7 @@ from ledger.events.bodies.trust import ORIGIN_PATTERN
 from ledger.events.event import Event, decode
 from ledger.verify.full_scan import FullScan, full_scan
 from ledger.write.erasure import TICKET_ENDING
+from ledger.write.incoming import is_in_use
 
 _OBJECT = re.compile(r"objects/([0-9a-f]{2})/([0-9a-f]{62})")
 _SEGMENT = re.compile(rf"logs/{ORIGIN_PATTERN}/[0-9]{{12}}\.events")
@@ -73,6 +74,8 @@ class Search:
         for path in _files(self._folder.root, set(), found.unsearched):
             name = path.relative_to(self._folder.root).as_posix()
             try:
+                if path.parent == self._folder.tmp and is_in_use(path):  # a note on a lock, which goes with the lock
+                    continue
                 sighting = self._sighting(path)
                 if _SEGMENT.fullmatch(name):
                     lines = self._lines_of(path, sighting.holds)
@@ -127,7 +130,10 @@ class Search:
 
     def _in_file(self, path: Path, name: str, recorded: dict[str, ObjectRef], sighting: Sighting) -> Place:
         if name.startswith("tmp/"):
-            return Place(path)
+            is_coming = is_in_use(path.parent)
+            return Place(
+                path, obstacle="a running command is taking it in; redact again after it" if is_coming else None
+            )
         if (match := _OBJECT.fullmatch(name)) and (sighting.holds or sighting.doubt):
             with suppress(DamageError, OSError):
                 ref = recorded.get(match[1] + match[2]) or self._folder.object_named(match[1] + match[2])

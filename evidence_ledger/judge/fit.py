@@ -64,7 +64,7 @@ def fit_candidates(
         for entry in {(entry.plan.name, entry.candidate.id): entry for entry in entries.values()}.values()
     ]
 
-    new = set()
+    new, spared = set(), []
     with writer.commit() as commit:
         history = _read_history(ledger)
         for entry, found, body in drafts:
@@ -72,9 +72,11 @@ def fit_candidates(
             new |= {event} if is_new else set()
             if prune and body.forecast.feasibility in INFEASIBLE and not _pruning(history, entry):
                 if reason := reason_not_to_prune(history, entry, event, body.forecast):
-                    ledger.notify(f"{entry.name} is not pruned, because {reason}", "note")
+                    spared.append(f"{entry.name} is not pruned, because {reason}")
                 else:
                     recording.prune(commit, entry, event, body.forecast)
+    for text in spared:  # once the lock is free, for whoever reads them may be slow
+        ledger.notify(text, "note")
 
     history = _read_history(ledger)
     fitted = {

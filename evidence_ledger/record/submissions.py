@@ -13,7 +13,7 @@ from ledger.disk.home import PRIVATE_FILE, PRIVATE_FOLDER
 from ledger.errors import InputError
 from ledger.model import digest_of
 from ledger.wording import short
-from store import durable
+from store import durable, locks
 
 
 class Submission(BaseModel, frozen=True):
@@ -53,7 +53,7 @@ class Submissions:
     def locked(self) -> AbstractContextManager[None]:
         """So that two commands do not both submit what is needed once."""
         durable.make_folder(self._home.path, PRIVATE_FOLDER)
-        return durable.Lock(self._home.lock_path(f"jobs-{self._name}"))
+        return locks.Lock(self._home.lock_path(f"jobs-{self._name}"))
 
     def all(self) -> list[Submission]:
         """In the order of their submission."""

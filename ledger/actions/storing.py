@@ -29,11 +29,9 @@ def stored_path(folder: LedgerFolder, home: Home, text: str) -> Path:
 
 
 def put(writer: Writer, paths: Sequence[Path]) -> list[ObjectRef]:
-    with writer.commit() as commit:
-        files = [
-            File(name=name_of(path), object=ref)
-            for path, ref in zip(paths, in_threads(commit.store_file, paths), strict=True)
-        ]
-        for file in files:
-            commit.add(ObjectStored(file=file))
-    return [file.object for file in files]
+    with writer.incoming() as incoming:
+        refs = in_threads(incoming.store_file, paths)
+        with writer.commit(incoming) as commit:
+            for path, ref in zip(paths, refs, strict=True):
+                commit.add(ObjectStored(file=File(name=name_of(path), object=ref)))
+    return refs

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger.errors import InputError
 from ledger.tlog.note import VerifierKey
-from store import durable
+from store import durable, locks
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
@@ -60,7 +60,7 @@ class Home:
     def founding_key(self) -> Ed25519PrivateKey:
         """The key for a new ledger, made now if there is none."""
         durable.make_folder(self.path, PRIVATE_FOLDER)
-        with durable.Lock(self.lock_path("key")):
+        with locks.Lock(self.lock_path("key")):
             return self.keys()[0] if os.environ.get("EVIDENCE_KEY") or self.key_path.exists() else _make(self.key_path)
 
     def new_key(self, origin: str) -> Ed25519PrivateKey:

@@ -1,5 +1,5 @@
 """Locks on files, for the packages that reach the store only through the ledger."""
 
-from store.durable import Lock, is_locked
+from store.locks import Claim, is_locked
 
-__all__ = ["Lock", "is_locked"]
+__all__ = ["Claim", "is_locked"]

@@ -24,7 +24,7 @@ from ledger.index.tables import SCHEMA, IndexedLog, Tables
 from ledger.state.history import History
 from ledger.state.ledger_state import LedgerState
 from ledger.tlog.note import VerifierKey
-from store import durable
+from store import durable, locks
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ def open_index(folder: LedgerFolder, home: Home) -> Iterator["Index"]:
             if path:
                 durable.make_folder(home.path, PRIVATE_FOLDER)
                 durable.make_folder(path.parent, PRIVATE_FOLDER)
-                stack.enter_context(durable.Lock(home.lock_path(name)))
+                stack.enter_context(locks.Lock(home.lock_path(name)))
         except OSError:
             path = None
         index = Index(folder, path)

@@ -26,7 +26,7 @@ from ledger.tlog.note import VerifierKey
 from ledger.write import creation
 from ledger.write.erasure import sweep, without_bodies
 from ledger.write.git_files import GIT_FILES, update_git_files
-from store import durable
+from store import durable, locks
 from store.cores import in_threads
 from store.objects import ObjectStore
 from store.remote import Remote
@@ -56,7 +56,7 @@ def pull(path: Path, remote: Remote, home: Home, trust: Sequence[VerifierKey] = 
         pulling = _Pull(path, far, trust)
         try:
             before, checked = pulling.state(), pulling.check()
-            with durable.Lock(path / "tmp" / "lock"):
+            with locks.Lock(path / "tmp" / "lock"):
                 if pulling.state() != before or not far.scratch.exists():  # a commit came between, or a redaction
                     checked = pulling.check()
                 outcome = pulling.install(checked)

@@ -16,7 +16,7 @@ from ledger.errors import DamageError, InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import ORIGIN_PATTERN
 from ledger.events.event import segment_name
-from store import durable
+from store import durable, locks
 from store.remote import Remote
 
 SEGMENT_BYTES = limits.EVENTS_PER_SEGMENT * LINE_BYTES
@@ -129,4 +129,5 @@ class RemoteLedger:
 
 
 def _may_precede_the_marker(name: str) -> bool:
-    return name in ("", "tmp", "tmp/lock", "tmp/sync.lock") or name.startswith(f"tmp/{durable.STAGED_PREFIX}")
+    is_a_lock = name.removesuffix(locks.NOTE_ENDING) in ("tmp/lock", "tmp/sync.lock")
+    return is_a_lock or name in ("", "tmp") or name.startswith(f"tmp/{durable.STAGED_PREFIX}")

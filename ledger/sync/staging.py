@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger.errors import InputError
 from ledger.sync.remote_ledger import RemoteLedger
-from store import durable
+from store import durable, locks
 from store.remote import Remote
 
 LOCK = "tmp/sync.lock"
@@ -18,7 +18,7 @@ def staged(root: Path, remote: Remote) -> Iterator[RemoteLedger]:
     if remote.folder and remote.folder.is_relative_to(root.resolve()):
         raise InputError(f"{remote.url} is this ledger, or lies inside it: give another folder")
     far = RemoteLedger(remote, root / "tmp" / "sync")
-    with durable.Lock(root / LOCK):
+    with locks.Lock(root / LOCK):
         durable.sync_folder(root / "tmp")  # the lock's file marks what a power cut leaves here as ours
         try:
             yield far

@@ -1,10 +1,9 @@
 """Events and objects that will enter a log together, or not at all."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
 
 from ledger.errors import InputError
 from ledger.events import encoding, versions
@@ -12,42 +11,20 @@ from ledger.events.bodies.base import ROLES, Body, ObjectRef, Role
 from ledger.events.event import Event, decode, segment_of
 from ledger.state.trust import Trust
 from ledger.tlog.merkle import Frontier
-from store import durable
-from store.objects import Digests, ObjectStore
+from ledger.write.incoming import Incoming
+from store.objects import ObjectStore
 
 
-class Commit:
+class Commit(Incoming):
     def __init__(self, origin: str, role: Role, frontier: Frontier, boundary: Frontier, objects: ObjectStore) -> None:
+        super().__init__(objects)
         self.frontier = frontier.copy()
         self.boundary = boundary
         self.lines: dict[int, list[bytes]] = defaultdict(list)
         """By the index that names their segment."""
         self.referenced: dict[ObjectRef, Path] = {}
         self.origin, self.role = origin, role
-        self._objects = objects
-        self._staged: dict[ObjectRef, Path] = {}
         self._time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-    def store(self, chunks: Iterable[bytes]) -> ObjectRef:
-        """Take in an object. It is kept only if an event of this commit refers to it."""
-        return self._keep(*self._objects.stage(chunks))
-
-    def store_file(self, path: Path) -> ObjectRef:
-        return self._keep(*self._objects.stage_file(path))
-
-    def _keep(self, digests: Digests, staged: Path) -> ObjectRef:
-        ref = ObjectRef(**digests._asdict())
-        if self._staged.setdefault(ref, staged) != staged:
-            durable.discard(staged)
-        return ref
-
-    @property
-    def has_staged(self) -> bool:
-        return bool(self._staged)
-
-    def open(self, ref: ObjectRef) -> BinaryIO:
-        """Read back an object that `store` took in."""
-        return self._staged[ref].open("rb")
 
     def require(self, role: Role, action: str) -> None:
         if ROLES.index(self.role) < ROLES.index(role):
@@ -68,7 +45,7 @@ class Commit:
         amends one. A release that could read the body without the plan would call it wrong.
         """
         self.require(body.needs, f"record a {body.kind} event")
-        self.referenced |= {ref: self._staged[ref] for ref in body.objects() if ref in self._staged}
+        self.referenced |= {ref: self.staged[ref] for ref in body.objects() if ref in self.staged}
         return self.add_encoded(
             body.kind,
             body.subjects(),

@@ -17,7 +17,7 @@ from ledger.tlog.merkle import Frontier
 from ledger.tlog.note import Checkpoint, VerifierKey
 from ledger.write.commit import Commit
 from ledger.write.git_files import GIT_FILES
-from store import durable
+from store import durable, locks
 from store.objects import ObjectStore
 
 
@@ -35,7 +35,7 @@ def create(path: Path, home: Home) -> LedgerFolder:
         raise InputError(f"the key would lie inside the ledger: set EVIDENCE_HOME to a folder outside {path}")
     _check_vacant(path)
     key = home.founding_key()
-    with durable.Lock(path / "tmp" / "lock"):
+    with locks.Lock(path / "tmp" / "lock"):
         if exists(path):
             return LedgerFolder(path)
         ledger_id, origin = secrets.token_hex(16), new_origin()

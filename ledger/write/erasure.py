@@ -2,6 +2,8 @@
 
 import shutil
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from ledger.disk import job_logs
@@ -10,6 +12,7 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.event import Event, segment_of
 from ledger.index.index import Index
 from ledger.tlog.merkle import leaf_hash
+from ledger.write.incoming import is_in_use
 from store import durable
 
 OUTPUT_ENDING = ".out"
@@ -57,12 +60,22 @@ def settle(folder: LedgerFolder, objects: Iterable[ObjectRef] = ()) -> None:
 
 
 def clear_temporary_files(folder: LedgerFolder) -> None:
-    """What a dead writer or an unfinished pull left there may hold the same bytes."""
-    for path in folder.tmp.iterdir():
+    """What a dead writer or an unfinished pull left there may hold the same bytes.
+
+    What a living command is taking in stays. Its commit comes later, and is refused if it brings an erased object.
+    """
+    for path in filterfalse(is_in_use, folder.tmp.iterdir()):
         if path.is_dir():
-            shutil.rmtree(path)
+            _remove_folder(path)
         elif path.suffix == OUTPUT_ENDING and not path.is_symlink():
             durable.truncate(path, 0)
         elif path.name not in ("lock", "sync.lock", job_logs.NOTE) and path.suffix != TICKET_ENDING:
             path.unlink(missing_ok=True)
     durable.sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync
+
+
+def _remove_folder(path: Path) -> None:
+    """The command that made it may be removing it too."""
+    while path.exists():
+        with suppress(FileNotFoundError):
+            shutil.rmtree(path)

@@ -3,7 +3,7 @@
 import logging
 import secrets
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -23,11 +23,12 @@ from ledger.write.commit import Commit
 from ledger.write.creation import NewLog
 from ledger.write.erasure import sweep
 from ledger.write.git_files import update_git_files
+from ledger.write.incoming import Incoming, discard_leftovers, own_folder
 from ledger.write.seats import Seat, Seats
 from ledger.write.verified_tail import VerifiedTail, verified_tail
 from ledger.write.vouching import listed_heads, vouch_for_jobs
-from store import durable
-from store.objects import chunks_of
+from store import durable, locks
+from store.objects import ObjectStore, chunks_of
 
 
 class Writer:
@@ -56,10 +57,19 @@ class Writer:
             yield seat.listed_key, seat.private
 
     def locked(self) -> AbstractContextManager[None]:
-        return durable.Lock(self._lock)
+        return locks.Lock(self._lock)
 
     @contextmanager
-    def commit(self) -> Iterator[Commit]:
+    def incoming(self) -> Iterator[Incoming]:
+        """For a user's files, which may be slow pipes. Other writers go on until they are given to `commit`."""
+        with ExitStack() as stack:
+            with self.locked():
+                discard_leftovers(self.folder.tmp)
+                place = stack.enter_context(own_folder(self.folder.tmp))
+            yield Incoming(ObjectStore(self.folder.root / "objects", place))
+
+    @contextmanager
+    def commit(self, incoming: Incoming | None = None) -> Iterator[Commit]:
         """What the block adds is durable and signed when it ends. If it raises, the ledger stays as it was.
 
         No other writer acts during the block, so what it reads from the ledger still holds when it commits.
@@ -67,10 +77,12 @@ class Writer:
         with self.locked():
             found = self._state()
             seat = self._seats.choose(found)
-            with durable.Lock(seat.lock):
+            with locks.Lock(seat.lock):
                 own = self._tail if self._tail and self._tail.still_holds(seat.log) else None
                 start = own or seat.unopened or verified_tail(seat.log, seat.key, self.home)
                 commit = Commit(seat.log.origin, seat.role, start.frontier, start.boundary, self.folder.objects)
+                if incoming:
+                    commit.staged |= incoming.staged
                 if found and seat.role == "owner" and found.trust.logs[seat.log.origin].must_accept:
                     commit.add(OwnerAccepted(logs=listed_heads(found)))
                     vouch_for_jobs(commit, found)
@@ -91,8 +103,8 @@ class Writer:
                         if not own:
                             update_git_files(self.folder.root)
                 finally:
-                    if commit.has_staged or not own or not self._tail:
-                        durable.discard_staged(self.folder.tmp)
+                    if commit.staged or not own or not self._tail:
+                        discard_leftovers(self.folder.tmp)
             if commit.lines and found and found.tombstones:
                 with suppress(OSError), open_index(self.folder, self.home) as index:  # else it is left for the next one
                     sweep(self.folder, index, seat.log.origin)

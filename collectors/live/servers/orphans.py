@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ledger.disk.locks import Lock, is_locked
+from ledger.disk.locks import Claim, is_locked
 from ledger.disk.os_errors import storage_error
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def watching(home_path: Path, run: str, server: "Server") -> Iterator[Path]:
             home_path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
             folder.mkdir(PRIVATE_FOLDER, parents=True)
             (folder / LOG).touch()
-            held.enter_context(Lock(folder / RECORD))
+            held.enter_context(Claim(folder / RECORD))
             (folder / RECORD).write_text(json.dumps(trace))
         except OSError as error:
             raise storage_error(error) from None
