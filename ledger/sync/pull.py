@@ -90,7 +90,7 @@ def _vacant_or_a_ledger(path: Path) -> Iterator[None]:
     """A new copy that is refused leaves nothing behind."""
     existed = path.exists()
     if existed and not creation.exists(path):
-        begun = (path / LOCK).exists()
+        begun = (path / LOCK).exists() or (path / f"{LOCK}{locks.NOTE_ENDING}").exists()
         ours = {"tmp", "objects", "forks", MARKER, *GIT_FILES} if begun else set()
         if any(p.name not in {".git", *ours} and (p.is_file() or any(p.iterdir())) for p in path.iterdir()):
             raise InputError(f"{path} holds files and is not a ledger: choose another folder with --ledger DIR")

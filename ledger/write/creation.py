@@ -108,7 +108,8 @@ def _check_vacant(path: Path) -> None:
     with suppress(FileNotFoundError):
         names = {entry.name for entry in path.iterdir() if not entry.name.startswith(durable.STAGED_PREFIX)}
         ours = {"tmp", MARKER, *GIT_FILES} if (path / "tmp" / "lock").exists() else set()
-        if (path / "tmp").is_dir() and all(entry.match("new-log-*") for entry in (path / "tmp").iterdir()):
+        early = ("new-log-", f"lock{locks.NOTE_ENDING}")
+        if (path / "tmp").is_dir() and all(entry.name.startswith(early) for entry in (path / "tmp").iterdir()):
             ours.add("tmp")  # the attempt ended before its lock was on the disk
         if names - ours - {".git"}:
             raise InputError(f"{path} holds files and is not a ledger: choose another folder with --ledger DIR")

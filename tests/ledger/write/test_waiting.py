@@ -22,6 +22,7 @@ from ledger.events.bodies.base import File
 from ledger.events.bodies.files import ObjectStored
 from ledger.index.index import open_index
 from store import lock_holders, locks
+from tests.support.documents import QUALIFICATION
 from tests.support.shared_data import REPOSITORY
 from tests.support.workspace import good_log, plan_text
 
@@ -131,6 +132,7 @@ def test_a_search_for_this_machines_name_does_not_find_its_own_note(workspace):
         ("collect a log=pipe", good_log()),
         ("collect a pipe", good_log()),
         ("plan pipe", plan_text(name="another")),
+        ("import pipe", json.dumps(QUALIFICATION)),
         ("review pipe", json.dumps(REVIEW)),
     ],
     ids=lambda value: value if "pipe" in value[:20] else "",
