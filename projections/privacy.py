@@ -10,6 +10,7 @@ import re
 from pydantic import JsonValue
 
 from ledger.events.facts import MASK
+from ledger.patterns import LazyPattern
 from ledger.plan.comparison import KERNELS
 from ledger.plan.hub_names import hub_identity
 from ledger.plan.values import texts_in
@@ -18,25 +19,25 @@ from projections.judge.identity.declared import Commanded
 
 WITHHELD = "[withheld]"
 
-_OWN_WORDS = re.compile(r"[a-z_]{1,20}|[0-9a-f]{64}")
-_PRODUCT_WORDS = re.compile(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
-STANDARD_ROUTE = re.compile(r"/v[12](?:/[a-z_{}]{1,30}){1,4}|/(?:health|metrics|version|load|ping|(?:de)?tokenize)")
-_KERNEL_NAMES = re.compile(r"\w[\w ,/+()>-]{0,399}")
+_OWN_WORDS = LazyPattern(r"[a-z_]{1,20}|[0-9a-f]{64}")
+_PRODUCT_WORDS = LazyPattern(r"[\w .,+()-]{1,80}|sha256:[0-9a-f]{64}")
+STANDARD_ROUTE = LazyPattern(r"/v[12](?:/[a-z_{}]{1,30}){1,4}|/(?:health|metrics|version|load|ping|(?:de)?tokenize)")
+_KERNEL_NAMES = LazyPattern(r"\w[\w ,/+()>-]{0,399}")
 # A host's name is a word too, so a word is shown only under a name that says that it is one of a few choices.
-_CHOICE = re.compile(
+_CHOICE = LazyPattern(
     r"(?:.*[._])?(?:algo|algorithm|backend|connector|convert|device|dtype|effort|format|impl|kernel|layout|len|level"
     r"|method|mode|ops|params|parser|policy|quantization|role|runner|strategy|task|type|revision|architectures"
     r"|generation_config|alloc_conf|threads_bind|device_order|flash_attn|fa|ctv|cache_type_v|p2p_level|proto)",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"[\w.,:+|-]{1,80}")
-IDENTIFIES = re.compile(
+_WORD = LazyPattern(r"[\w.,:+|-]{1,80}")
+IDENTIFIES = LazyPattern(
     r"\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{8}-[0-9a-f]{4}-|(?<![\w.-])[a-z0-9.-]+:\d{2,5}\b|(?:[0-9a-f]{0,4}:){3}"
     r"|\b[0-9a-f]{1,4}::[0-9a-f]{0,4}(?!\w)|\.(?:com|net|org|io|ai|dev|corp|internal|local|lan|svc|example)\b",
     re.IGNORECASE,
 )
-_USUAL_FOLDER = re.compile(r"(?:model|checkpoint|ckpt|weight|tokenizer|draft|output|out|run|data|cache|tmp|work)s?/.*")
-NAMES_A_MODEL = re.compile(r"(?:.*[._])?(?:model|tokenizer)")
+_USUAL_FOLDER = LazyPattern(r"(?:model|checkpoint|ckpt|weight|tokenizer|draft|output|out|run|data|cache|tmp|work)s?/.*")
+NAMES_A_MODEL = LazyPattern(r"(?:.*[._])?(?:model|tokenizer)")
 _NAME_PRODUCTS = {
     "engine.version",
     "engine.revision",

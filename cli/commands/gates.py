@@ -5,17 +5,19 @@ from pathlib import Path
 import click
 
 from cli.options import PATH, Exit, json_option, labels_of, ledger_option, plan_option
-from cli.views import activity, gate_formats, judged_view
+from cli.views import activity, judged_view
 from cli.views.terminal import warn_of
 from evidence_ledger.base.handle import Handle
 from evidence_ledger.judge import gates as operation
+
+_PUBLISHED = ("markdown", "junit")
 
 
 @click.command()
 @click.argument("candidates", metavar="[CANDIDATE]...", nargs=-1)
 @click.option(
     "--format",
-    type=click.Choice(["table", "json", *gate_formats.FORMATS], case_sensitive=False),
+    type=click.Choice(["table", "json", *_PUBLISHED], case_sensitive=False),
     help="Default: table. markdown is for pull requests and junit for CI; both withhold private text.",
 )
 @click.option("--base", type=PATH, metavar="LEDGER", help="With markdown: only what changed since this copy or bundle.")
@@ -42,7 +44,7 @@ def gates(
     if base and format != "markdown":
         raise click.UsageError("--base shows what changed as Markdown: add --format markdown.")
     candidates = labels_of(ledger, plan, candidates)
-    judged = operation.gates(ledger, candidates, published=format in gate_formats.FORMATS)
+    judged = operation.gates(ledger, candidates, published=format in _PUBLISHED)
     if base:
         from cli.views import gate_changes
         from evidence_ledger.judge.base_ledger import base_of

@@ -126,6 +126,3 @@ def _case(suite: Element, name: str, outcome: str | None, state: str, why: str) 
 
 def _in_xml(text: str) -> str:
     return _NOT_IN_XML.sub("\ufffd", plain(text))
-
-
-FORMATS = {"markdown": markdown, "junit": junit}

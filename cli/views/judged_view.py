@@ -2,7 +2,7 @@
 
 import click
 
-from cli.views import activity, gate_formats, gate_table
+from cli.views import activity, gate_table
 from cli.views.terminal import print_json, warn_of
 from evidence_ledger.judge.gates import Judged
 
@@ -13,6 +13,9 @@ def show(judged: Judged, format: str) -> None:
     elif format == "table":
         gate_table.show(judged.output)
     else:
+        from cli.views.gate_formats import junit, markdown
+
+        text = junit(judged.output) if format == "junit" else markdown(judged.output)
         activity.clear()
-        click.echo(gate_formats.FORMATS[format](judged.output).encode(errors="replace"))
+        click.echo(text.encode(errors="replace"))
     warn_of(judged.notes)

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from ledger.events.bodies.pins import Lines, Source, SourcePinned
 from ledger.model import digest_of
+from ledger.patterns import LazyPattern
 from ledger.plan.plan import Candidate
 from ledger.plan.wrappers import unwrapped
 
@@ -16,26 +17,26 @@ HUB_HOST = "huggingface.co"
 GITHUB_HOST = "github.com"
 DOCKER_HUB = "docker.io"
 
-COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-SHORT_COMMIT = re.compile(r"[0-9a-f]{7,64}")
-_LINES = re.compile(r"#L([1-9][0-9]{0,8})(?:C[0-9]{1,8})?(?:-L?([1-9][0-9]{0,8})(?:C[0-9]{1,8})?)?$")
-_ADDRESS = re.compile(r"(?i:(https?)://)(?:[^/?#]*@)?([^/?#@\s]+)((?:/[^?#]*)?)(\?[^#]*)?(?:#.*)?")
-_PARAMETER = re.compile(r"(?<=[?&])([^?&=]*)=[^&]*")
-_SECRET_PARAMETER = re.compile(
+COMMIT = LazyPattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
+SHORT_COMMIT = LazyPattern(r"[0-9a-f]{7,64}")
+_LINES = LazyPattern(r"#L([1-9][0-9]{0,8})(?:C[0-9]{1,8})?(?:-L?([1-9][0-9]{0,8})(?:C[0-9]{1,8})?)?$")
+_ADDRESS = LazyPattern(r"(?i:(https?)://)(?:[^/?#]*@)?([^/?#@\s]+)((?:/[^?#]*)?)(\?[^#]*)?(?:#.*)?")
+_PARAMETER = LazyPattern(r"(?<=[?&])([^?&=]*)=[^&]*")
+_SECRET_PARAMETER = LazyPattern(
     r"auth(?!or$)|code|credential|jwt|key|pass|secret|session|sig|ticket|token", re.IGNORECASE
 )
-_KNOWN_HOST = re.compile(r"(?:www\.)?(?:github\.com|raw\.githubusercontent\.com|huggingface\.co|hf\.co)/")
+_KNOWN_HOST = LazyPattern(r"(?:www\.)?(?:github\.com|raw\.githubusercontent\.com|huggingface\.co|hf\.co)/")
 _WORD = r"\w[\w.-]{0,99}"
 _HUB = rf"(?:huggingface\.co|hf\.co)/(?!(?:api|blog|collections|datasets|docs|learn|papers|spaces)/)({_WORD}/{_WORD})"
 _AT_FILE = r"(?:refs/(?:heads|tags)/)?(refs/pr/[0-9]+|[^/]+)/(.*[^/])"
 _HOSTED_FILES = {
-    re.compile(rf"github\.com/({_WORD}/[\w.-]{{1,100}})/(?:blob|raw)/{_AT_FILE}"): GITHUB_HOST,
-    re.compile(rf"raw\.githubusercontent\.com/({_WORD}/[\w.-]{{1,100}})/{_AT_FILE}"): GITHUB_HOST,
-    re.compile(rf"{_HUB}/(?:blob|raw|resolve)/{_AT_FILE}"): HUB_HOST,
+    LazyPattern(rf"github\.com/({_WORD}/[\w.-]{{1,100}})/(?:blob|raw)/{_AT_FILE}"): GITHUB_HOST,
+    LazyPattern(rf"raw\.githubusercontent\.com/({_WORD}/[\w.-]{{1,100}})/{_AT_FILE}"): GITHUB_HOST,
+    LazyPattern(rf"{_HUB}/(?:blob|raw|resolve)/{_AT_FILE}"): HUB_HOST,
 }
-_HUB_PAGE = re.compile(rf"{_HUB}(?:/(?:tree|commit)/(refs/pr/[0-9]+|[^/]+))?/?")
-_MODEL = re.compile(rf"(?:hf://(?:models/)?)?({_WORD}(?:/{_WORD})?)/?(?:@([^\s:#?]+))?", re.ASCII)
-_IMAGE = re.compile(
+_HUB_PAGE = LazyPattern(rf"{_HUB}(?:/(?:tree|commit)/(refs/pr/[0-9]+|[^/]+))?/?")
+_MODEL = LazyPattern(rf"(?:hf://(?:models/)?)?({_WORD}(?:/{_WORD})?)/?(?:@([^\s:#?]+))?", re.ASCII)
+_IMAGE = LazyPattern(
     r"(?:([A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+(?::[0-9]{1,5})?|[A-Za-z0-9-]+:[0-9]{1,5}|localhost)/)?"
     r"([a-z0-9][a-z0-9._-]*(?:/[a-z0-9][a-z0-9._-]*)*)(?::(\w[\w.-]{0,127}))?(?:@(sha256:[0-9a-f]{64}))?",
     re.ASCII,

@@ -2,6 +2,7 @@
 
 import re
 
+from ledger.patterns import LazyPattern
 from ledger.plan.sources import Selector
 
 LOST = ".lost_requests"
@@ -27,23 +28,23 @@ REFUSED = "refused"
 CHATS_DIFFERING = "chats_differing"
 """Of a drift probe: the fixed chats for which the two servers count other prompt tokens."""
 
-_TIME = re.compile(
+_TIME = LazyPattern(
     r"[mnu]?s|sec(ond)?s?|millis(econds)?|ttfts?|tpots?|itls?|e2el?|latenc(y|ies)|times?|duration|elapsed|wait"
     r"|throughput|goodput|tput|speed|[qrt]ps"
 )
-_PERCENTILE = re.compile(r"(?<![a-z])p[_(]?[5-9]\d", re.I)
-_FAILURE = re.compile(r"fail(ed|s|ures?)?|err(s|ors?|ored)?|timeouts?|timed|lost|missing|unanswered|dropped|aborted")
-_SUCCESS = re.compile(r"ok|success(es|ful)?|succeed(ed)?|completed|passed|answered|finished|availability")
-_STATUS = re.compile(r"status(es)?|codes?")
-_SHARE = re.compile(r"rate|ratio|share|frac(tion)?|pct|percent(age)?")
-_PLAIN = re.compile(
+_PERCENTILE = LazyPattern(r"(?<![a-z])p[_(]?[5-9]\d", re.I)
+_FAILURE = LazyPattern(r"fail(ed|s|ures?)?|err(s|ors?|ored)?|timeouts?|timed|lost|missing|unanswered|dropped|aborted")
+_SUCCESS = LazyPattern(r"ok|success(es|ful)?|succeed(ed)?|completed|passed|answered|finished|availability")
+_STATUS = LazyPattern(r"status(es)?|codes?")
+_SHARE = LazyPattern(r"rate|ratio|share|frac(tion)?|pct|percent(age)?")
+_PLAIN = LazyPattern(
     r"n|nb|num(ber)?|of|is|was|has|out|all|overall|totals?|counts?|cnt|values?|avg|req(uest)?s?|responses?|calls?"
     r"|queries|prompts|http|api|client|server|load|bench(mark)?|run|summary|stat(istic)?s|metrics|results?|outcomes?"
     r"|reliability|distribution|items|rows|records|data|entries|samples|details"
 )
-_WORD = re.compile(r"e2el?|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_CHOICE = re.compile(r"\[\s*([-\d?][^\]]*)\]")
-_KEY = re.compile(r"""\[\s*\?[^\]]*\]|"([^"]*)"|'([^']*)'|\.([^.\[]+)""")
+_WORD = LazyPattern(r"e2el?|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_CHOICE = LazyPattern(r"\[\s*([-\d?][^\]]*)\]")
+_KEY = LazyPattern(r"""\[\s*\?[^\]]*\]|"([^"]*)"|'([^']*)'|\.([^.\[]+)""")
 
 
 def is_speed(name: str, selector: Selector | None = None) -> bool:
@@ -124,5 +125,5 @@ def _keys(path: str) -> list[str]:
     return [key for found in _KEY.findall(path) for key in found if key]
 
 
-def _has(kind: re.Pattern[str], *texts: str) -> bool:
+def _has(kind: LazyPattern, *texts: str) -> bool:
     return any(map(kind.fullmatch, words(*texts)))

@@ -4,31 +4,33 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-BEFORE_A_PROGRAM = re.compile(r"\w+\+?=.*|[!{}]|if|then|elif|else|fi|while|until|do|done|exec|nohup|sudo", re.DOTALL)
-SCRIPT_ENDINGS = (".sh", ".bash", ".sbatch", ".slurm")
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+from ledger.patterns import LazyPattern
 
-_SHELL = re.compile(r"(?:.*/)?(?:(?:a|ba|c|da|fi|k|mk|tc|z)?sh|(?P<of_a_user>su|runuser))")
-_SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*")
-_TAKES_A_VALUE = re.compile(r"[-+][a-z]*[oO]|--rcfile|--init-file")
+BEFORE_A_PROGRAM = LazyPattern(r"\w+\+?=.*|[!{}]|if|then|elif|else|fi|while|until|do|done|exec|nohup|sudo", re.DOTALL)
+SCRIPT_ENDINGS = (".sh", ".bash", ".sbatch", ".slurm")
+ASSIGNMENT = LazyPattern(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+
+_SHELL = LazyPattern(r"(?:.*/)?(?:(?:a|ba|c|da|fi|k|mk|tc|z)?sh|(?P<of_a_user>su|runuser))")
+_SCRIPT_FLAG = LazyPattern(r"-[a-z]*c[a-z]*")
+_TAKES_A_VALUE = LazyPattern(r"[-+][a-z]*[oO]|--rcfile|--init-file")
 _DEEPEST_SCRIPT = 4
 
 _QUOTED = r"""'(?P<single>[^']*+)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\(?P<escaped>.)"""
 _IN_BRACKETS = r"(?:[^()]|\([^()]*+\))*+"
 # $(command), <(command), NAME=(array), `command` and ${NAME}: what stands inside parts no words and no programs.
 _ENCLOSED = rf"(?:[$<>]|(?<==))\({_IN_BRACKETS}\)|`[^`]*+`|\$\{{[^{{}}]*+\}}"
-_TOKEN = re.compile(
+_TOKEN = LazyPattern(
     rf"""(?:[ \t\r]|\\\n)++ | \#[^\n]*+
       | (?P<redirection>[0-9]*+(?:&>>?|>\||[<>]&|[<>]++)(?!\())
       | (?P<word>(?:{_QUOTED}|{_ENCLOSED}|[^ \t\r\n;&|()<>])++)
       | (?P<end>.)""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTING = re.compile(f"{_QUOTED}|{_ENCLOSED}", re.DOTALL)
-_ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
-_SUBSTITUTION = re.compile(rf"(?:\$|\b(?P<array>\w++)=)\((?P<script>{_IN_BRACKETS})\)")
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^{}]*))?\})")
-_POSITIONAL = re.compile(r"\$\{?([0-9@*])\}?")
+_QUOTING = LazyPattern(f"{_QUOTED}|{_ENCLOSED}", re.DOTALL)
+_ESCAPED_IN_QUOTES = LazyPattern(r'\\(?:\n|([$`"\\]))')
+_SUBSTITUTION = LazyPattern(rf"(?:\$|\b(?P<array>\w++)=)\((?P<script>{_IN_BRACKETS})\)")
+_VARIABLE = LazyPattern(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^{}]*))?\})")
+_POSITIONAL = LazyPattern(r"\$\{?([0-9@*])\}?")
 
 
 def programs(command: Sequence[str], depth: int = _DEEPEST_SCRIPT) -> list[list[str]]:

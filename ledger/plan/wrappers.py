@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import dropwhile, takewhile
 
+from ledger.patterns import LazyPattern
 from ledger.plan import shell
 from ledger.plan.command_line import possible_servers, servers_in
 from ledger.plan.engines import ENGINES, engine_named
 from ledger.plan.plan import Candidate
 
-OFFICIAL_IMAGE = re.compile(r"(?:[\w.:-]+/)*vllm/vllm-openai(?:-\w+)?(?::(?P<tag>[\w.-]+))?(?:@\S+)?")
-_UNCONDITIONAL = re.compile(r"^(?:export |readonly )?([A-Za-z_]\w*)=", re.MULTILINE)
-_CHANGES_ARGUMENTS = re.compile(r"\b(?:shift|function|set +--)(?!\w)|\w *\(\) *\{")
+OFFICIAL_IMAGE = LazyPattern(r"(?:[\w.:-]+/)*vllm/vllm-openai(?:-\w+)?(?::(?P<tag>[\w.-]+))?(?:@\S+)?")
+_UNCONDITIONAL = LazyPattern(r"^(?:export |readonly )?([A-Za-z_]\w*)=", re.MULTILINE)
+_CHANGES_ARGUMENTS = LazyPattern(r"\b(?:shift|function|set +--)(?!\w)|\w *\(\) *\{")
 _MOST_WORDS = 1000
 _LONGEST_VALUE = 4096
 

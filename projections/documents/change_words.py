@@ -6,12 +6,13 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
+from ledger.patterns import LazyPattern
 from ledger.plan.differences import edits, packed
 from ledger.plan.plan import Candidate
 from ledger.wording import first_few
 from projections.privacy import WITHHELD
 
-_OF_A_CANDIDATE = re.compile(rf"candidates\.(.+?)\.((?:{'|'.join(Candidate.model_fields)})(?:\..*)?)", re.DOTALL)
+_OF_A_CANDIDATE = LazyPattern(rf"candidates\.(.+?)\.((?:{'|'.join(Candidate.model_fields)})(?:\..*)?)", re.DOTALL)
 _NAMES_SHOWN = 3
 _LINE = 240
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from ledger.events.bodies.base import EVERYONE, Body, File, ObjectRef
 from ledger.model import Digest, Name, Since
-from ledger.plan.plan import Plan
+from ledger.plan.plan import Candidate, Plan
 from ledger.wording import short
 
 
@@ -24,6 +24,13 @@ class PlanFrozen(Body):
     """Rival revisions, from other logs, that this one replaces besides the one it amends."""
     withdraws: list[Digest] = []
     """Candidates of the amended plan that this one lacks. They are subjects, so that their auditor sees this event."""
+
+    @classmethod
+    def model_rebuild(cls, **options: Any) -> bool | None:
+        """Reading one takes the schemas of all three, and pydantic reuses a member's only if that is built first."""
+        Candidate.model_rebuild()
+        Plan.model_rebuild()
+        return super().model_rebuild(**options)
 
     def subjects(self) -> Sequence[str]:
         return sorted(self.plan.candidate_ids.union(self.withdraws))

@@ -6,6 +6,7 @@ from math import prod
 
 from pydantic import JsonValue
 
+from ledger.patterns import LazyPattern
 from ledger.plan.comparison import is_number
 from ledger.wording import count
 from projections.judge.identity.declared import declared_by
@@ -13,22 +14,22 @@ from projections.judge.identity.findings import Findings
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check, RunView
 
-_NO_GPU = re.compile(r"\b(?:cpu|none|xeon|epyc|graviton\d?)\b")
+_NO_GPU = LazyPattern(r"\b(?:cpu|none|xeon|epyc|graviton\d?)\b")
 # Each maker's products, and the devices that they can be. PyTorch calls an AMD GPU cuda too.
 _MAKERS = {
     r"\b(?:nvidia|geforce|tesla|quadro|[rg]tx\d*|(?:g?[hb]|[alv])\d{1,3}[gs]?|t4)\b": ("cuda", "vulkan", "opencl"),
     r"\b(?:amd|radeon|instinct|mi\d{2,3}[ax]?)\b": ("cuda", "rocm", "vulkan", "opencl"),
 }
-_OTHER_MAKERS = re.compile(r"\b(?:intel|arc|tpu|apple|ascend|gaudi\d?)\b")
-_SIZE = re.compile(r"\b(\d{1,4}) ?gi?b\b")
+_OTHER_MAKERS = LazyPattern(r"\b(?:intel|arc|tpu|apple|ascend|gaudi\d?)\b")
+_SIZE = LazyPattern(r"\b(\d{1,4}) ?gi?b\b")
 # Two names are of different products if both have one of these, and none in common.
 _TRAITS = (
-    re.compile(r"\b(?:[rg]tx|rx)?(?!(?:sxm|hbm)\d|\d+ ?(?:gi?b|x)\b)([a-z]{0,3}\d{1,4}[a-z]{0,2})\b"),
-    re.compile(r"\b(pcie|nvl|sxm)\d?\b"),
-    re.compile(r"\b(turing|ampere|ada|blackwell)\b"),
+    LazyPattern(r"\b(?:[rg]tx|rx)?(?!(?:sxm|hbm)\d|\d+ ?(?:gi?b|x)\b)([a-z]{0,3}\d{1,4}[a-z]{0,2})\b"),
+    LazyPattern(r"\b(pcie|nvl|sxm)\d?\b"),
+    LazyPattern(r"\b(turing|ampere|ada|blackwell)\b"),
 )
-_GEFORCE = re.compile(r"\b[rg]tx ?[1-5]0[5-9]0\b((?: ti| super)*)")
-_SHARES_MEMORY = re.compile(r"\b(?:g[hb]\d+|spark|jetson|orin|thor|apple|m\d|ryzen)\b")
+_GEFORCE = LazyPattern(r"\b[rg]tx ?[1-5]0[5-9]0\b((?: ti| super)*)")
+_SHARES_MEMORY = LazyPattern(r"\b(?:g[hb]\d+|spark|jetson|orin|thor|apple|m\d|ryzen)\b")
 # The words that a name may have or lack. rocm-smi's names for one product differ in these from machine to machine.
 _NVIDIA_WORDS = ("nvidia", "geforce")
 _AMD_WORDS = ("amd", "instinct", "radeon", "graphics", "oam")
