@@ -160,7 +160,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # a long history is millions of small objects, which the default would scan over and over
+    if "run" not in sys.argv:  # which would hand it down to the server
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or every installed package is searched for one
     code = run()
+    gc.freeze()  # or Python would scan every class and function for cycles as it exits
     if code in (Exit.CLOSED_PIPE, Exit.UNCERTAIN):  # or Python would try the same output again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.exit(code)
