@@ -13,6 +13,8 @@ from tests.support.services.nvml_stand_in import nvml_stand_in  # noqa: F401
 from tests.support.services.time_authority import authority  # noqa: F401
 from tests.support.workspace import Workspace
 
+pytest_plugins = ["tests.support.running"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -20,12 +22,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def own_home(tmp_path_factory, monkeypatch):
+def own_home(new_folder, monkeypatch):
     """No test may find the user's key, ledger or models, or ask the hub unless it means to."""
-    monkeypatch.setenv("EVIDENCE_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("EVIDENCE_HOME", str(new_folder("home")))
     monkeypatch.setenv("EVIDENCE_DEBUG", "1")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
+    monkeypatch.setenv("HF_HUB_CACHE", str(new_folder("hub")))
     monkeypatch.delenv("EVIDENCE_LEDGER", raising=False)
     monkeypatch.delenv("EVIDENCE_KEY", raising=False)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
