@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.bench import HERE, Bench
 from benchmarks.rows import print_rows
-from benchmarks.works import bundles, commands, documents, events, objects
+from benchmarks.works import bundles, commands, documents, events, objects, results
 
 WORKS = {
     work.__name__: work
@@ -21,6 +21,8 @@ WORKS = {
         events.append_one,
         objects.put,
         objects.hashing,
+        results.gpu_samples,
+        results.detailed_result,
         bundles.bundle,
         commands.one_candidate,
         commands.fleet,
