@@ -1,10 +1,12 @@
 """The copies of a result that lack its rows."""
 
+import heapq
 import json
 from collections.abc import Iterator, Sequence, Set
+from functools import partial
 from typing import Any
 
-from collectors.parsers.results import json_values
+from collectors.parsers.results import json_text, json_values
 from collectors.parsers.results.aggregations import Aggregate, Location
 
 
@@ -37,9 +39,15 @@ def _arrays(members: dict[str, Any], place: Location) -> Iterator[tuple[Location
             yield from _arrays(value, (*place, key))
 
 
-def _largest(values: dict[Any, Any]) -> Location:
-    largest: Location = max(sorted(values), key=lambda location: len(json.dumps(values[location])))
-    return largest
+def _largest(values: dict[Location, Any]) -> Location:
+    """By the length of its JSON, and of equals the first. It is written out only until it has outgrown the others."""
+    dumps, locations = partial(json.dumps, sort_keys=True), sorted(values, reverse=True)
+    race = [(0, rank, json_text.pieces(values[location], dumps)) for rank, location in enumerate(locations)]
+    while len(race) > 1:
+        length, rank, rest = heapq.heappop(race)
+        if piece := next(rest, ""):
+            heapq.heappush(race, (length + len(piece), rank, rest))
+    return locations[race[0][1]]
 
 
 def _is_kept(location: Location, cut: Set[Location]) -> bool:

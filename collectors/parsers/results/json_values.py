@@ -4,11 +4,19 @@ import hashlib
 import json
 import os
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain
 from typing import Any, BinaryIO
 
+import jiter
+
 from collectors import text
+from collectors.parsers.results import json_text
 from ledger import limits
 from ledger.errors import InputError
+
+_COLLECTIONS = frozenset({dict, list})
 
 
 class BrokenJsonError(InputError):
@@ -24,6 +32,9 @@ def check_size(stream: BinaryIO) -> None:
 def read(stream: BinaryIO, several: str = 'for one on each line, use the format "jsonl"') -> Any:
     """The one value that a file holds. `several` is the advice for a file that holds more."""
     check_size(stream)
+    with suppress(ValueError):
+        return load_flawless(stream.read())
+    stream.seek(0)
     content = "".join(text.decode(stream))
     if not content.strip():
         raise InputError("the file is empty")
@@ -32,6 +43,8 @@ def read(stream: BinaryIO, several: str = 'for one on each line, use the format 
 
 def load(content: str, several: str, line: int | None = None) -> Any:
     """NaN and Infinity are let in, because Python's harnesses write them. They never become facts."""
+    with suppress(ValueError):
+        return load_flawless(content.encode())
     where = f"line {line}: " if line else ""
     too_deep = f"{where}the JSON is nested deeper than the limit of {limits.NESTING} levels"
     try:
@@ -50,18 +63,34 @@ def load(content: str, several: str, line: int | None = None) -> Any:
     return value
 
 
+def load_flawless(data: bytes) -> Any:
+    """What `load` gives, in a quarter of the time. Raises ValueError for all that `load` refuses, and for some more."""
+    # Python's decoder gives one object for every NaN, which makes arrays that hold one equal in a filter.
+    value = jiter.from_json(data, allow_inf_nan=b"NaN" not in data, cache_mode="keys", catch_duplicate_keys=True)
+    if depth(value) > limits.NESTING:
+        raise ValueError("it is nested too deeply")
+    return value
+
+
 def depth(value: object) -> int:
-    levels, members = 0, [value]
-    while collections := [member for member in members if isinstance(member, dict | list)]:
+    levels = 0
+    members: Iterable[Any] = [value]
+    while collections := [member for member in members if type(member) in _COLLECTIONS]:
         levels += 1
-        members = [item for each in collections for item in (each.values() if isinstance(each, dict) else each)]
+        members = chain.from_iterable(each.values() if isinstance(each, dict) else each for each in collections)
     return levels
 
 
 def fingerprint(value: object) -> str:
     """Key order, escapes and 1 against 1.0 make no difference. RFC 8785 would refuse a NaN anywhere in the file."""
-    in_doubles = json.loads(json.dumps(value), parse_int=float)
-    return hashlib.sha256(json.dumps(in_doubles, sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256()
+    for piece in json_text.pieces(value, _in_doubles):
+        digest.update(piece.encode())
+    return digest.hexdigest()
+
+
+def _in_doubles(value: object) -> str:
+    return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
 
 
 def brief(value: object) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 from collectors.parsers.results.aggregations import AbsentError
 from collectors.parsers.results.json_values import at
 from collectors.parsers.results.load_tools.audits import rates_from
-from collectors.parsers.results.load_tools.bench_rows import statistic
-from collectors.parsers.results.load_tools.level import Level, converted, is_amount
+from collectors.parsers.results.load_tools.distribution import statistics
+from collectors.parsers.results.load_tools.level import Level, are_amounts, converted, is_amount
 from ledger.plan.benchmarks import INCOMPLETE
 
 LATENCIES = {
@@ -54,11 +54,11 @@ def summarise(level: Level) -> None:
             level.give(name, rate, ())
     for latency, metric in LATENCIES.items():
         with _or_absent(level, f"mean_{latency}_ms"):
-            times = sorted(_values(passed, metric, "ms", of_all=latency in _OF_EVERY_ANSWER))
+            times = list(_values(passed, metric, "ms", of_all=latency in _OF_EVERY_ANSWER))
             if not any(times):
                 raise AbsentError("no request measured it")
-            for name in _STATISTICS:
-                level.give(f"{name}_{latency}_ms", statistic(name, times), ())
+            for name, value in statistics(_STATISTICS, times).items():
+                level.give(f"{name}_{latency}_ms", value, ())
 
 
 @contextmanager
@@ -94,6 +94,9 @@ def _values(rows: Sequence[Row], metric: str, unit: str, of_all: bool) -> Iterat
         raise AbsentError(f"{len(rows) - len(having)} of {len(rows)} completed requests have no {metric}")
     for each in having:
         stated = at(each, "value")
+        if isinstance(stated, list) and each.get("unit") == unit and are_amounts(stated):
+            yield from stated
+            continue
         for value in stated if isinstance(stated, list) else [stated]:
             if not is_amount(value):
                 raise AbsentError(f"a request's {metric} is no number")

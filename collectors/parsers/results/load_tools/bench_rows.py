@@ -4,11 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import chain
 from statistics import median
 from typing import Any
 
 from collectors.parsers.results.aggregations import is_finite, rounding_of
-from collectors.parsers.results.load_tools.level import is_amount
+from collectors.parsers.results.load_tools.distribution import statistics
+from collectors.parsers.results.load_tools.level import are_amounts, is_amount
 from ledger.plan.token_lengths import is_round, is_round_prompt, slack
 
 STATISTIC = re.compile(r"(mean|median|std|p(?:100|[0-9]{1,2}(?:\.[0-9]{1,6})?))_([a-z0-9_]{1,40})_ms")
@@ -25,7 +27,7 @@ _ARRAYS: dict[str, Callable[[Any], bool]] = {
     "ttfts": lambda ttft: is_finite(ttft) and is_amount(abs(ttft)),
     "latencies": lambda latency: is_finite(latency) and is_amount(abs(latency)),
     "queue_times": is_amount,
-    "itls": lambda gaps: isinstance(gaps, list) and all(map(is_amount, gaps)),
+    "itls": lambda gaps: isinstance(gaps, list) and are_amounts(gaps),
     "errors": lambda error: error is None or isinstance(error, str),
 }
 
@@ -61,14 +63,11 @@ def recompute(result: dict[str, Any]) -> dict[str, float]:
     for key, array in (("total_input_tokens", "input_lens"), ("total_output_tokens", "output_lens")):
         if array in arrays:
             summary[key] = sum(request[array] for request in passed)
-    seconds = {
-        latency: sorted(value for request in passed for value in values_of(request))
-        for latency, (needed, values_of) in LATENCIES.items()
-        if needed <= arrays
-    }
-    for key in result:
-        if (parts := STATISTIC.fullmatch(key)) and parts[2] in seconds:
-            summary[key] = 1000 * statistic(parts[1], seconds[parts[2]] or [0])
+    stated = list(filter(None, map(STATISTIC.fullmatch, result)))
+    for latency, (needed, values_of) in LATENCIES.items():
+        if needed <= arrays and (keys := {parts[1]: parts[0] for parts in stated if parts[2] == latency}):
+            seconds = list(chain.from_iterable(map(values_of, passed))) or [0]
+            summary |= {keys[name]: 1000 * value for name, value in statistics(keys, seconds).items()}
     return summary
 
 
@@ -86,7 +85,8 @@ def output_tokens_short(result: dict[str, Any]) -> int | None:
     question asked many times, so their answers must also be far too short to have ended by themselves.
     """
     arrays = set(arrays_in(result))
-    passed = [request for request in _requests(result) if _succeeded(request, arrays)]
+    without_gaps = result | {"itls": None}  # which are nearly all of the file, and would be checked a second time
+    passed = [request for request in _requests(without_gaps) if _succeeded(request, arrays)]
     if not passed or not {"input_lens", "output_lens"} <= arrays:
         return None
     inputs, outputs = (Counter(request[array] for request in passed) for array in ("input_lens", "output_lens"))
@@ -129,15 +129,3 @@ def _succeeded(request: Request, arrays: set[str]) -> bool:
     if "errors" not in arrays:
         signs &= {"output_lens"}
     return not request.get("errors") and (not signs or any(request[sign] > 0 for sign in signs))
-
-
-def statistic(name: str, ordered: list[float]) -> float:
-    """As NumPy's defaults: the population's deviation, and percentiles by linear interpolation."""
-    mean = math.fsum(ordered) / len(ordered)
-    if name == "mean":
-        return mean
-    if name == "std":
-        return math.sqrt(math.fsum((value - mean) * (value - mean) for value in ordered) / len(ordered))
-    position = (len(ordered) - 1) * (50 if name == "median" else float(name[1:])) / 100
-    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
-    return below + (above - below) * (position % 1)

@@ -1,5 +1,6 @@
 """The figures of one level of load, between being found and becoming facts."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -16,6 +17,13 @@ _POWERS_OF_TEN = {"ns": -9, "us": -6, "ms": -3, "s": 0, "sec": 0}
 
 def is_amount(value: object) -> bool:
     return is_finite(value) and 0 <= value < 2**53
+
+
+def are_amounts(values: list[Any]) -> bool:
+    """Whether each is an amount, without a call for each. Only the sum is sure to show a NaN."""
+    if not set(map(type, values)) <= {int, float}:
+        return False
+    return not values or (min(values) >= 0 and max(values) < 2**53 and not math.isnan(sum(values)))
 
 
 def converted(value: float, unit: object, wanted: str) -> float:

@@ -35,6 +35,10 @@ class Piece:
 
 def pieces(tool: Tool, stream: BinaryIO) -> list[Piece]:
     json_values.check_size(stream)
+    with suppress(ValueError):  # the usual file, which can be large, is not decoded and searched for the other forms
+        if _is_saved(tool, whole := json_values.load_flawless(stream.read())) and not _is_row(tool, whole):
+            return [Piece(whole)]
+    stream.seek(0)
     content = "".join(text.decode(stream))
     stream.seek(0)
     first, has_more = _first_line(content)
