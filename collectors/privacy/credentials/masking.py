@@ -19,8 +19,9 @@ from ledger.errors import LimitError
 from ledger.events.facts import MASK
 
 # Not text.ESCAPE, which ends at any letter: after a cut-off escape it would take the first of a credential's name.
+_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,40}m")
 _COLOURS: Cues = {
-    re.compile(r"\x1b\[[0-9;]{0,40}m"): [r"\x1b\["],
+    re.compile(_COLOUR.pattern.decode()): [r"\x1b\[[0-9;]*m"],
     re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"): [r"\\+(?:u001[bB]|x1[bB]|033)\["],
 }
 _SCANNER = Scanner({**_COLOURS, **NAME_CUES, **SHAPE_CUES})
@@ -69,15 +70,17 @@ def _mask_utf8(
 ) -> Iterator[bytes]:
     ahead: list[Span] = []
     for window, cut, number in _windows(pieces, errors):
-        text = _Utf8Decoder(errors).decode(window) if ahead or literals or _SCANNER.may_match(window) else ""
-        if not (spans := _merge([*ahead, *find_credentials(text, literals)])):
+        spans = ahead
+        if literals or _SCANNER.may_match(_COLOUR.sub(b"", window) if b"\x1b" in window else window):
+            spans = _merge([*ahead, *find_credentials(_Utf8Decoder(errors).decode(window), literals)])
+        if not spans:
             yield window[:cut]
             continue
         decoder = _Utf8Decoder(errors)
         final = decoder.decode(window[:cut])
         ahead = [Span(start - len(final), end - len(final), mask) for start, end, mask in spans if start >= len(final)]
         spans = spans[: len(spans) - len(ahead)]
-        masked_lines.extend(dict.fromkeys(_line_numbers(text, spans, number)))
+        masked_lines.extend(dict.fromkeys(_line_numbers(final, spans, number)))
         yield _replace(final, spans).encode("utf-8", errors) + decoder.getstate()[0]  # a character may be cut off
 
 
