@@ -494,7 +494,7 @@ def test_the_line_limit_counts_characters(monkeypatch):
 
 def test_the_lines_that_fill_a_log_are_not_searched():
     lines = (
-        "\x1b[1;36m(APIServer)\x1b[0;0m prompt: 'the key to a secret token is', stop_token_ids=[], prompt_token_ids: None\n"
+        "\x1b[1;36m(API)\x1b[0;0m 'the key to a secret token is', stop_token_ids=[], prompt_token_ids: None\n"
         "Prefill batch, #new-token: 7, #cached-token: 0, token usage: 0.01, see https://docs.sglang.ai\n"
     )
     with by_cues(), mock.patch.object(masking, "find_credentials", wraps=masking.find_credentials) as search:
