@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from cli.main import COMMANDS
+from tests.support.read_only import read_only
 from tests.support.shared_data import FIXTURES, REPOSITORY
 from tests.support.team import projected
 from tests.support.workspace import COMMAND, files_under, good_log
@@ -138,18 +139,6 @@ def completed(line, folder=Path(sys.executable).parent):
 )
 def test_bash_completes_commands_options_and_files(line, offered):
     assert completed(line) == offered
-
-
-def read_only(*folders):
-    """The start of a command that finds these folders unwritable, even for root, whom mode bits do not stop."""
-    mounts = "".join(f'mount --bind -o ro "${n}" "${n}" && ' for n in range(1, len(folders) + 1))
-    start = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{mounts}shift {len(folders)} && exec "$@"', "sh"]
-    if not shutil.which("unshare") or subprocess.run([*start, *folders, "true"], capture_output=True).returncode:
-        if os.geteuid() == 0:
-            pytest.skip("root can write anywhere, and no read-only mount can be made here")
-        run("chmod", "-R", "a-w", *folders)
-        return []
-    return [*start, *folders]
 
 
 @pytest.mark.parametrize("home", ["read-only too", "new"])

@@ -21,7 +21,7 @@ from ledger.sync.log_comparison import LogComparison, meet
 from ledger.sync.order import Order, order
 from ledger.sync.outcome import SyncResult
 from ledger.sync.remote_ledger import FarDamageError, RemoteLedger, lines_of, object_name
-from ledger.sync.staging import LOCK, clear, staged
+from ledger.sync.staging import LOCK, checkpoints_in, clear, staged
 from ledger.tlog.note import VerifierKey
 from ledger.write import creation
 from ledger.write.erasure import sweep, without_bodies
@@ -72,17 +72,13 @@ def pull(path: Path, remote: Remote, home: Home, trust: Sequence[VerifierKey] = 
 @contextmanager
 def _late_faults_told(path: Path) -> Iterator[None]:
     """Once a log has moved, a fault is no longer a refusal."""
-    before = _checkpoints(path)
+    before = checkpoints_in(path)
     try:
         yield
     except OSError as error:
-        if _checkpoints(path) == before:
+        if checkpoints_in(path) == before:
             raise
         raise UncertainError(f"the pull stopped partway ({storage_error(error)}): pull again to finish it") from error
-
-
-def _checkpoints(path: Path) -> dict[Path, bytes]:
-    return {checkpoint: checkpoint.read_bytes() for checkpoint in path.glob("logs/*/checkpoint")}
 
 
 @contextmanager
@@ -124,7 +120,7 @@ class _Pull:
         self._objects = ObjectStore(path / "objects", far.scratch)
 
     def state(self) -> dict[Path, bytes]:
-        return _checkpoints(self._path)
+        return checkpoints_in(self._path)
 
     def check(self) -> _Checked:
         """What fails while either copy is changing is tried again: a push may have been half seen."""

@@ -4,6 +4,7 @@ Every write is conditional, and no committed line is changed before its tombston
 and may race another: the loser reads the remote again.
 """
 
+import errno
 import random
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,7 +32,8 @@ from ledger.sync.remote_ledger import (
     object_name,
     segment_name_in,
 )
-from ledger.sync.staging import clear, staged
+from ledger.sync.staging import checkpoints_in, clear, is_read_only, staged
+from ledger.tlog.merkle import leaf_hash
 from ledger.verify.full_scan import ScannedLog
 from ledger.verify.old_copy import Lack, known_of
 from ledger.write.erasure import clear_temporary_files, without_bodies
@@ -40,6 +42,7 @@ from store import durable, progress
 from store.cores import in_threads
 from store.remote import ConflictError, Remote
 
+_READINGS = 5
 _ROUNDS = 10
 _PAUSE_S = 0.1
 
@@ -52,19 +55,32 @@ def push(folder: LedgerFolder, remote: Remote, home: Home) -> SyncResult:
     """An old copy goes only to a remote that has what it lacks, or it would pass there for the whole ledger."""
     if folder.bundle:
         raise InputError(f"{folder.path} is a bundle, which cannot be pushed")
+    outcome = SyncResult()
+    for _ in range(_READINGS - 1):
+        before = checkpoints_in(folder.root)
+        try:
+            return _push(folder, remote, home, outcome)
+        except (DamageError, FileNotFoundError):
+            # Writers go on meanwhile. One may have signed for events that we had not read, or erased what we had.
+            if checkpoints_in(folder.root) == before:
+                raise
+    return _push(folder, remote, home, outcome)
+
+
+def _push(folder: LedgerFolder, remote: Remote, home: Home, outcome: SyncResult) -> SyncResult:
     ours = Copy.read(folder)
     _check(folder, ours)
     known = known_of(folder, ours.state, home)
-    with staged(folder.root, remote) as far:
-        pushing = _Push(folder, ours, far, known.lacks)
+    with staged(folder.root, remote, only_reading=True) as far:
+        pushing = _Push(folder, ours, far, known.lacks, outcome)
         if not pushing.is_claimed():  # before the lock, which would leave a file in a folder that is not ours
             pushing.refuse_if_lacking(ours)
         with remote.writing():
             for attempt in range(1, _ROUNDS + 1):
                 with suppress(ConflictError):
                     if pushing.round():
-                        pushing.outcome.notes += known.warnings
-                        return pushing.outcome
+                        outcome.notes += known.warnings
+                        return outcome
                 time.sleep(random.uniform(0, _PAUSE_S * attempt))
     raise StorageError(f"{remote.url} kept changing during {_ROUNDS} attempts: push again")
 
@@ -73,17 +89,22 @@ def _check(folder: LedgerFolder, ours: Copy) -> None:
     erased = Erased(ours.state.tombstones, ours.logs)
     for problem in ours.problems(dict.fromkeys(ours.logs, 0), erased):
         raise DamageError(problem)
-    objects = ours.objects(ours.logs, erased)
-    held = [ref for ref, needed in objects.items() if needed or folder.objects.path(ref.blake3).exists()]
-    for problem in folder.object_problems(held).values():
+    for problem in folder.object_problems(_held(folder, ours, erased)).values():
         raise DamageError(problem)
 
 
+def _held(folder: LedgerFolder, ours: Copy, erased: Erased) -> list[ObjectRef]:
+    """The objects that must be here, and the others that are."""
+    objects = ours.objects(ours.logs, erased)
+    return [ref for ref, needed in objects.items() if needed or folder.objects.path(ref.blake3).exists()]
+
+
 class _Push:
-    def __init__(self, folder: LedgerFolder, ours: Copy, far: RemoteLedger, lacks: Sequence[Lack]) -> None:
+    def __init__(
+        self, folder: LedgerFolder, ours: Copy, far: RemoteLedger, lacks: Sequence[Lack], outcome: SyncResult
+    ) -> None:
         self._folder, self._ours, self._far, self._remote = folder, ours, far, far.remote
-        self._lacks = lacks
-        self.outcome = SyncResult()
+        self._lacks, self._outcome = lacks, outcome
 
     def refuse_if_lacking(self, joined: Copy) -> None:
         for lack in self._lacks:
@@ -102,7 +123,7 @@ class _Push:
         if not self.is_claimed():
             self._create(MARKER, marker_of(self._folder.id))
             self.is_claimed()
-        notes, before = self._far.checkpoints(), (dict(self.outcome.events), self.outcome.objects)
+        notes, before = self._far.checkpoints(), (dict(self._outcome.events), self._outcome.objects)
         expected = {origin: note.data for origin, note in notes.items()}
         try:
             expected |= self._send(meet(self._far, notes, self._folder.id, self._ours))
@@ -110,7 +131,7 @@ class _Push:
             if self._far.checkpoints() == notes:
                 raise
             return False
-        sent_nothing = before == (self.outcome.events, self.outcome.objects)
+        sent_nothing = before == (self._outcome.events, self._outcome.objects)
         return sent_nothing or expected == {origin: note.data for origin, note in self._far.checkpoints().items()}
 
     def _send(self, met: LogComparison) -> dict[str, bytes]:
@@ -125,7 +146,7 @@ class _Push:
         if not met.theirs:
             for name, content in GIT_FILES.items():
                 self._create(name, content)
-        self._send_objects(self._ours.objects(self._ours.logs, erased))
+        self._send_objects(_held(self._folder, self._ours, erased))
         contested = {}
         for origin in steps.logs:
             try:
@@ -134,29 +155,37 @@ class _Push:
                 contested[origin] = f"{place}: an unfinished push of another history lies there; finish that push"
                 del moving[origin]
         steps = order(met.joined, {**there, **met.forked}, moving, unannounced)
-        self._keep_rivals(met, [*there, *steps.logs])
+        unkept = self._keep_rivals(met, [*there, *steps.logs])
         for origin in steps.logs:
             note, replacing = self._ours.logs[origin].checkpoint.note, met.notes.get(origin)
             self._remote.put(f"logs/{origin}/checkpoint", self._file([note]), replacing.version if replacing else None)
-            self.outcome.events[origin] = moving[origin] - there.get(origin, 0)
+            self._outcome.events[origin] = self._outcome.events.get(origin, 0) + moving[origin] - there.get(origin, 0)
             there[origin] = moving[origin]
         self._erase(met, self._announced(met, there))
 
-        self.outcome.forks, self.outcome.held_back, self.outcome.notes = {}, contested, []
-        forks.tell(self.outcome, met, steps.held_back)
-        if self.outcome.erased and self._remote.keeps_versions:
-            self.outcome.notes.append(
+        self._outcome.forks, self._outcome.held_back, self._outcome.notes = {}, contested, unkept
+        forks.tell(self._outcome, met, steps.held_back)
+        if self._outcome.erased and self._remote.keeps_versions:
+            self._outcome.notes.append(
                 "the bucket keeps old versions, which still hold the redacted bytes: have its owner delete them"
             )
         if any(size > self._ours.sizes.get(o, 0) for o, size in there.items() if o not in met.forked):
-            self.outcome.notes.append("the remote has events that this copy lacks: `evidence pull` fetches them")
+            self._outcome.notes.append("the remote has events that this copy lacks: `evidence pull` fetches them")
         return {origin: self._ours.logs[origin].checkpoint.note for origin in steps.logs}
 
-    def _keep_rivals(self, met: LogComparison, origins: Iterable[str]) -> None:
+    def _keep_rivals(self, met: LogComparison, origins: Iterable[str]) -> list[str]:
+        """On both sides. Returns a note for each that this copy cannot keep."""
         for rival in forks.against(met.rivals, {origin: met.joined.logs[origin] for origin in origins}):
             self._create(rival_name(rival), rival.note)
+        unkept = []
         for rival in (met.theirs[origin] for origin in met.forked):
-            durable.install(self._file([rival.note]), self._folder.root / rival_name(rival))
+            try:
+                durable.install(self._file([rival.note]), self._folder.root / rival_name(rival))
+            except OSError as error:
+                if not is_read_only(error) and error.errno != errno.EXDEV:  # which a temporary folder elsewhere gives
+                    raise
+                unkept.append(f"this copy is read-only, so only the remote records the fork of logs/{rival.origin}")
+        return unkept
 
     @staticmethod
     def _announced(met: LogComparison, there: Mapping[str, int]) -> Erased:
@@ -174,7 +203,7 @@ class _Push:
         )
 
     def _send_objects(self, refs: Iterable[ObjectRef]) -> None:
-        wanted = {object_name(ref): ref for ref in refs if self._folder.objects.path(ref.blake3).exists()}
+        wanted = {object_name(ref): ref for ref in refs}
         there = {entry.name: entry for entry in self._remote.entries("objects") if entry.name in wanted}
 
         def send(name: str) -> bool:
@@ -187,14 +216,14 @@ class _Push:
             return True
 
         lacking = [name for name, ref in wanted.items() if name not in there or there[name].size != ref.size]
-        self.outcome.objects += sum(in_threads(send, lacking))
+        self._outcome.objects += sum(in_threads(send, lacking))
 
     def _send_segments(self, ours: ScannedLog, committed: int, erased: Erased) -> None:
         size = ours.checkpoint.size
         for first in range(segment_of(committed), size, limits.EVENTS_PER_SEGMENT):
             name = segment_name_in(ours.log.origin, first)
             theirs = self._far.fetch(name, SEGMENT_BYTES)
-            signed = islice(lines_of(ours.log.segment(first)), min(size - first, limits.EVENTS_PER_SEGMENT))
+            signed = _signed_lines(ours, first, erased)
             pairs = zip_longest(without_bodies(signed, erased.bodies), lines_of(theirs.path) if theirs else ())
             grown = self._file(self._grown(ours, first, committed, pairs))
             self._replace(name, theirs.path if theirs else None, grown, theirs.version if theirs else None)
@@ -220,10 +249,10 @@ class _Push:
             is_abandoned = not (their and (agrees or our is None))
 
     def _erase(self, met: LogComparison, announced: Erased) -> None:
-        before, names = self.outcome.erased, set(map(object_name, announced.objects))
+        before, names = self._outcome.erased, set(map(object_name, announced.objects))
         for name in [entry.name for entry in self._remote.entries("objects") if entry.name in names] if names else ():
             self._remote.delete(name)
-            self.outcome.erased += 1
+            self._outcome.erased += 1
         for origin, log in met.joined.logs.items():
             for first in sorted({segment_of(index) for index in announced.bodies_in(log)}):
                 name = segment_name_in(origin, first)
@@ -231,8 +260,8 @@ class _Push:
                     cut = self._file(without_bodies(lines_of(theirs.path), announced.bodies))
                     bodies = sum(old != new for old, new in zip(lines_of(theirs.path), lines_of(cut), strict=True))
                     self._replace(name, theirs.path, cut, theirs.version)
-                    self.outcome.erased += bodies
-        if self._remote.folder and self.outcome.erased > before:
+                    self._outcome.erased += bodies
+        if self._remote.folder and self._outcome.erased > before:
             clear_temporary_files(LedgerFolder(self._remote.folder))
 
     def _replace(self, name: str, old: Path | None, new: Path, version: str | None) -> None:
@@ -247,6 +276,15 @@ class _Push:
 
     def _file(self, chunks: Iterable[bytes]) -> Path:
         return durable.stage(self._far.scratch, chunks)
+
+
+def _signed_lines(ours: ScannedLog, first: int, erased: Erased) -> Iterator[bytes]:
+    """A body that was cut out since the log was read has a tombstone that this push would not bring."""
+    lines = islice(lines_of(ours.log.segment(first)), min(ours.checkpoint.size - first, limits.EVENTS_PER_SEGMENT))
+    for index, line in enumerate(lines, first):
+        if b"\t" not in line and leaf_hash(_header(line)).hex() not in erased.bodies:
+            raise DamageError(f"{ours.log.place(index)}: it changed while it was being read")
+        yield line
 
 
 def _header(line: bytes) -> bytes:

@@ -21,7 +21,7 @@ from tests.support.services.time_authority import Authority
 from tests.support.workspace import Workspace, good_log
 
 SECRET = "the words of a customer"
-_DISPOSABLE = re.compile(r"/\.staged-|/lock$|^home/(locks|index)|/tmp/[^/]+/")
+_DISPOSABLE = re.compile(r"/\.staged-|/lock$|\.holder$|^home/(locks|index)|/tmp/[^/]+/")
 
 
 class Violation(AssertionError):

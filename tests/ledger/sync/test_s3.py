@@ -10,6 +10,7 @@ from store import bucket
 from store.bucket import Bucket
 from store.remote import ConflictError, RemoteError
 from tests.ledger.sync.machines import MARKER, copy_of, enlist, holding_the_marker, note, put, redact, sync, verifies
+from tests.support.read_only import run_read_only
 from tests.support.services.seaweed import (
     ACCESS_KEY,
     BUCKET,
@@ -73,6 +74,11 @@ class TestSeaweed:
         point_at(monkeypatch, seaweed.endpoint)
         prefix = f"team {secrets.token_hex(4)}/evidence"
         self.url, self.files = f"s3://{BUCKET}/{prefix}", lambda: seaweed.files(prefix)
+
+    def test_a_read_only_ledger_is_pushed(self, workspace):
+        put(workspace, "an object")
+        run_read_only(workspace, "push", self.url)
+        assert self.files() == files_under(workspace.ledger)
 
     def check(self, workspace):
         """Returns the remote's files, once a plain download of them has verified."""
