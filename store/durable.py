@@ -4,10 +4,11 @@ A failed sync is never tried again: the kernel may have dropped the pages, and w
 Every commit runs this, and pathlib and contextlib would be a tenth of its time, so its path goes through neither.
 """
 
+import errno
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -76,18 +77,24 @@ class Draft(_Written):
             os.posix_fadvise(self.descriptor, self._flushed, self.size - self._flushed, os.POSIX_FADV_DONTNEED)
             self._flushed = self.size
 
-    @contextmanager
-    def syncing(self) -> Iterator[None]:
-        """A large draft goes to the disk while the block runs, so that the last sync has nothing to wait for."""
-        if not self._flushed:
-            yield
-            return
-        from concurrent.futures import ThreadPoolExecutor
+    def write_past_cache(self, block: memoryview) -> None:
+        """From memory that starts at a page straight to the disk, which spares the processor a copy.
 
-        with ThreadPoolExecutor(1) as pool:
-            synced = pool.submit(_sync, self.descriptor)
-            yield
-            synced.result()
+        What the file system will not take so, such as a last block of odd length, is written as usual.
+        """
+        if sys.platform == "linux":
+            try:
+                fcntl.fcntl(self.descriptor, fcntl.F_SETFL, os.O_DIRECT)
+                written = os.write(self.descriptor, block)
+            except OSError as error:
+                if error.errno != errno.EINVAL:
+                    raise
+                written = 0
+            fcntl.fcntl(self.descriptor, fcntl.F_SETFL, 0)
+            self.size += written
+            self._flushed += written
+            block = block[written:]
+        self.write(block)
 
 
 def stage(folder: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o666) -> Path:

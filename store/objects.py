@@ -1,9 +1,13 @@
 """Files named by the BLAKE3 of their bytes."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
-from io import FileIO
+from io import BufferedReader
+from itertools import chain, cycle
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -13,7 +17,9 @@ from store import durable, progress
 
 _CHUNK_BYTES = 2**20
 _VIEW_BYTES = 2**18
-_AHEAD_BYTES = 2**28
+_BLOCK_BYTES = 2**22
+_BLOCKS = 4
+_LARGE_BYTES = _BLOCKS * _BLOCK_BYTES
 
 
 class Digests(NamedTuple):
@@ -27,15 +33,17 @@ class _Meter:
         self._blake3, self._sha256, self.size = blake3(), hashlib.sha256(), 0
 
     def take(self, chunk: bytes | memoryview) -> bytes | memoryview:
-        self._blake3.update(chunk)
-        self._sha256.update(chunk)
-        self.size += len(chunk)
-        progress.advance("bytes", len(chunk))
+        self.take_blake3(chunk)
+        self.take_sha256(chunk)
         return chunk
 
-    def take_rest(self, stream: FileIO) -> None:
-        for view in _views(stream):
-            self.take(view)
+    def take_blake3(self, chunk: bytes | memoryview) -> None:
+        self._blake3.update(chunk)
+        self.size += len(chunk)
+        progress.advance("bytes", len(chunk))
+
+    def take_sha256(self, chunk: bytes | memoryview) -> None:
+        self._sha256.update(chunk)
 
     def digests(self) -> Digests:
         return Digests(self._blake3.hexdigest(), self._sha256.hexdigest(), self.size)
@@ -47,14 +55,33 @@ def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 def views_of(path: Path) -> Iterator[memoryview]:
     """A file through one buffer that stays in the processor's cache. Each view holds only until the next."""
-    with path.open("rb", buffering=0) as stream:
-        yield from _views(stream)
-
-
-def _views(stream: FileIO) -> Iterator[memoryview]:
     buffer = memoryview(bytearray(_VIEW_BYTES))
-    while size := stream.readinto(buffer):
-        yield buffer[:size]
+    with path.open("rb", buffering=0) as stream:
+        while size := stream.readinto(buffer):
+            yield buffer[:size]
+
+
+def _fan_out(stream: BufferedReader, takers: Sequence[Callable[[memoryview], None]]) -> None:
+    """Each taker has a thread, and is given the same blocks in order. None is read over until all are done with it."""
+    import mmap
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    memory = mmap.mmap(-1, _BLOCKS * _BLOCK_BYTES, mmap.MAP_PRIVATE)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)  # the disk is then handed a block in one piece
+    pending = deque[list[Future[None]]]()
+    with ExitStack() as stack:
+        threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in takers]
+        for start in cycle(range(0, len(memory), _BLOCK_BYTES)):
+            for taking in pending.popleft() if len(pending) == _BLOCKS else ():
+                taking.result()
+            block = memoryview(memory)[start : start + _BLOCK_BYTES]
+            if not (size := stream.readinto(block)):
+                break
+            pending.append([thread.submit(take, block[:size]) for thread, take in zip(threads, takers, strict=True)])
+    for taking in chain(*pending):
+        taking.result()
 
 
 class ObjectStore:
@@ -65,23 +92,19 @@ class ObjectStore:
     def path(self, name: str) -> Path:
         return self._folder / name[:2] / name[2:]
 
-    def stage(self, chunks: Iterable[bytes]) -> tuple[Digests, Path]:
-        """Copy bytes in, out of sight. The digests are of the copy, so a source that changes meanwhile does no harm."""
+    def stage(self, chunks: Iterable[bytes | memoryview]) -> tuple[Digests, Path]:
+        """Copy bytes in, out of sight. What is hashed is what is written, so a source may change meanwhile."""
         meter = _Meter()
         staged = durable.stage(self._staging, map(meter.take, chunks))
         return meter.digests(), staged
 
     def stage_file(self, path: Path) -> tuple[Digests, Path]:
-        """As `stage`. The copying runs far ahead, so that each stretch is hashed while the disk writes it."""
+        """As `stage`, and quicker for a large file."""
+        if path.stat().st_size < _LARGE_BYTES:
+            return self.stage(views_of(path))
         meter = _Meter()
-        with durable.Draft(self._staging) as draft, draft.path.open("rb", buffering=0) as copy:
-            for view in views_of(path):
-                draft.write(view)
-                if draft.size - meter.size >= _AHEAD_BYTES:
-                    with draft.syncing():
-                        meter.take_rest(copy)
-            with draft.syncing():
-                meter.take_rest(copy)
+        with path.open("rb") as stream, durable.Draft(self._staging) as draft:
+            _fan_out(stream, [meter.take_sha256, meter.take_blake3, draft.write_past_cache])
         return meter.digests(), draft.path
 
     def measure(self, name: str) -> Digests | None:
