@@ -67,8 +67,8 @@ class ModelConfig:
     def from_hub(cls, model: str, revision: str | None) -> Self:
         """The cache answers for a commit that it has the weights of, and whenever the hub does not. It is never
         written: a snapshot that held only these files would be the one that an offline server loads."""
-        from collectors.pins.origins import fetching
         from collectors.pins.origins.hub_access import HubAccess
+        from collectors.pins.origins.timeouts import BRIEF, USUAL
 
         asked, wanted = revision or "main", f"the {CONFIG} of {model}{f'@{revision}' if revision else ''}"
         cached = _cached_with_a_config(model, asked)
@@ -77,7 +77,7 @@ class ModelConfig:
         try:
             if hub_cache.is_offline(os.environ):
                 raise Unreachable("it is not in the Hugging Face cache, and HF_HUB_OFFLINE is set")
-            hub = HubAccess(model, fetching.BRIEF if cached else fetching.USUAL, allows_http=True)
+            hub = HubAccess(model, BRIEF if cached else USUAL, allows_http=True)
             config = cls._served(hub, asked, CONFIG)
             with suppress(Absent):
                 return replace(config, quant=cls._served(hub, asked, QUANT_CONFIG)) if config.takes_quant else config

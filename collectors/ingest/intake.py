@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from collectors.parsers import formats
 from collectors.parsers.base import Format
 from collectors.privacy.credentials import mask_stream, mask_text
 from ledger import limits
@@ -114,6 +113,8 @@ def head_of(path: Path) -> BinaryIO:
 
 def format_of(path: Path) -> Format | None:
     """So that a file's limit is known before it is read. None for a pipe too, which can be read only once."""
+    from collectors.parsers import formats
+
     return formats.recognise(head_of(path)) if path != STDIN and path.is_file() else None
 
 

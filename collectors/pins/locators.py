@@ -9,8 +9,8 @@ from pathlib import Path
 from collectors.pins import hub_cache
 from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found
-from collectors.pins.origins import fetching, folders, github, hub, pages, registries, repositories
-from collectors.pins.origins.fetching import Timeouts
+from collectors.pins.origins import folders
+from collectors.pins.origins.timeouts import USUAL, Timeouts
 from collectors.privacy.credentials import mask_text
 from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError
@@ -58,6 +58,8 @@ def check_locator(text: str) -> None:
     if not locator and _SCHEME.match(text):
         raise InputError(f"'{shown(text)}' is no locator: {FORMS}")
     if locator and locator.source == "web":
+        from collectors.pins.origins import fetching
+
         fetching.address(locator.name)
     if locator and {".", ".."} & {*f"{locator.asked}/{locator.path}".split("/")}:
         raise InputError(f"'{shown(text)}' has `.` or `..` in its path: give the file's own address")
@@ -75,7 +77,7 @@ def request_for(text: str, base: Path, platform: str | None = None) -> Request:
     return Request(locator, text, base, platform)
 
 
-def read(request: Request, timeouts: Timeouts = fetching.USUAL, known: Sequence[SourcePinned] = ()) -> Found:
+def read(request: Request, timeouts: Timeouts = USUAL, known: Sequence[SourcePinned] = ()) -> Found:
     """Raises InputError or Unreachable. `known` are pins that may stand for a source which shows no change."""
     try:
         return _read(request, timeouts, known)
@@ -85,6 +87,16 @@ def read(request: Request, timeouts: Timeouts = fetching.USUAL, known: Sequence[
 
 def _read(request: Request, timeouts: Timeouts, known: Sequence[SourcePinned]) -> Found:
     locator = request.locator
+    if locator.source == "local" and request.path.is_dir():
+        if locator.asked or locator.lines:
+            raise InputError(
+                "a folder is pinned as it is now, with no revision or lines: leave them out, or name a file"
+            )
+        return folders.read(request.path, locator.name, request.base, known=known)
+    if locator.source == "hub" and hub_cache.is_offline(os.environ) and (snapshot := hub_cache.cached(locator)):
+        return folders.read(snapshot, str(snapshot), request.base, locator.asked, known)
+    from collectors.pins.origins import github, hub, pages, registries, repositories
+
     match locator.source:
         case "web":
             return pages.read(locator, request.typed, timeouts)
@@ -93,11 +105,5 @@ def _read(request: Request, timeouts: Timeouts, known: Sequence[SourcePinned]) -
         case "git":
             return (github.read if locator.name.startswith(GITHUB_HOST) else hub.read_file)(locator, timeouts)
         case "hub":
-            if hub_cache.is_offline(os.environ) and (snapshot := hub_cache.cached(locator)):
-                return folders.read(snapshot, str(snapshot), request.base, locator.asked, known)
             return hub.read(locator, timeouts, known)
-    if not request.path.is_dir():
-        return repositories.read(locator, request.path, request.base)
-    if locator.asked or locator.lines:
-        raise InputError("a folder is pinned as it is now, with no revision or lines: leave them out, or name a file")
-    return folders.read(request.path, locator.name, request.base, known=known)
+    return repositories.read(locator, request.path, request.base)

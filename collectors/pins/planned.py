@@ -13,9 +13,9 @@ from collectors.pins import hub_cache, locators
 from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.found import Found
 from collectors.pins.locators import Request
-from collectors.pins.origins import engine_images, fetching, folders
+from collectors.pins.origins import engine_images, folders
 from collectors.pins.origins.engine_images import Held
-from collectors.pins.origins.fetching import Timeouts
+from collectors.pins.origins.timeouts import BRIEF, USUAL, Timeouts
 from collectors.pins.recording import PinResult, oldest_first, record
 from ledger.disk.os_errors import storage_error
 from ledger.errors import InputError, LedgerError
@@ -40,7 +40,7 @@ def pin_plans(writer: Writer, base: Path, platform: str | None = None, labels: S
         entries = index.history().select(labels)
     if not entries:
         raise InputError("the ledger has no plan to take locators from: give one, or run `evidence plan FILE`")
-    sources = [_Sources(entry.candidate, base, fetching.USUAL, None, platform) for entry in entries.values()]
+    sources = [_Sources(entry.candidate, base, USUAL, None, platform) for entry in entries.values()]
     return _take(writer, dict(step for each in sources for step in each.steps(None)).items(), restamp=False)
 
 
@@ -48,7 +48,7 @@ def pin_for_run(writer: Writer, candidate: Candidate, plan_folder: Path, image_d
     """Notes on what could not be pinned, or is not what it should be. No source's trouble stops a run."""
     with open_index(writer.folder, writer.home) as index:
         known = [pin.body for pin in oldest_first(index.history([PINS]).pins(candidate.id))]
-    steps = _Sources(candidate, plan_folder, fetching.BRIEF, known, None).steps(image_digest)
+    steps = _Sources(candidate, plan_folder, BRIEF, known, None).steps(image_digest)
     notes = []
     for outcome in _take(writer, steps, restamp=True):
         notes += [f"{outcome.locator} is not pinned: {outcome.reason}"] if outcome.reason else []
@@ -61,7 +61,7 @@ def offline_warnings(candidates: Mapping[str, Candidate], plan_folder: Path) -> 
     alike: dict[str, list[str]] = {}
     for name, candidate in candidates.items():
         with suppress(LedgerError, OSError):
-            if warning := _Sources(candidate, plan_folder, fetching.BRIEF, (), None).offline_warning():
+            if warning := _Sources(candidate, plan_folder, BRIEF, (), None).offline_warning():
                 alike.setdefault(warning, []).append(name)
     return (f"{first_few(names, _NAMES_SHOWN)} may fail to start: {warning}" for warning, names in alike.items())
 

@@ -7,7 +7,8 @@ from base64 import b64encode
 
 import pytest
 
-from collectors.pins.origins import fetching, time_authority
+from collectors.pins.origins import time_authority
+from collectors.pins.origins.timeouts import Timeouts
 from ledger import limits
 from tests.support import team
 from tests.support.releases import COMMITS, EarlierRelease
@@ -108,7 +109,7 @@ def test_a_reply_that_is_no_timestamp_of_this_request_writes_nothing(workspace, 
 
 
 def test_an_authority_that_is_silent_or_absent_writes_nothing(workspace, authority, monkeypatch):
-    monkeypatch.setattr(time_authority, "TIMEOUTS", fetching.Timeouts(attempts=1, silence_s=0.2, whole_s=5))
+    monkeypatch.setattr(time_authority, "TIMEOUTS", Timeouts(attempts=1, silence_s=0.2, whole_s=5))
     given_up = threading.Event()
     authority.answer = lambda handler, query: given_up.wait(30)
     assert "stopped answering" in workspace.refused("stamp", "--tsa", authority.url)

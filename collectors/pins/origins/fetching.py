@@ -10,6 +10,7 @@ import httpx
 from collectors.live.servers.address import Address
 from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.origins import rate_limits
+from collectors.pins.origins.timeouts import Timeouts
 from ledger import limits
 from ledger.errors import InputError, LimitError
 from ledger.wording import spell_size
@@ -31,18 +32,6 @@ _FAILURES = (
     ((httpx.HTTPError, httpx.InvalidURL), "cannot reach {host} ({kind}): check the network, and try again"),
     (Exception, "cannot set up a connection to {host} ({kind}): check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"),
 )
-
-
-@dataclass(frozen=True)
-class Timeouts:
-    attempts: int
-    silence_s: float
-    whole_s: float
-    """For one request, with its redirects and retries."""
-
-
-USUAL = Timeouts(attempts=3, silence_s=20, whole_s=300)
-BRIEF = Timeouts(attempts=1, silence_s=5, whole_s=30)
 
 
 @dataclass(frozen=True)

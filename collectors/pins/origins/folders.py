@@ -19,8 +19,10 @@ from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
 from ledger.events.locator import COMMIT
 from ledger.model import digest_of
 
-THREADS = 8
+THREADS = min(max(os.cpu_count() or 1, 8), 32)
 BOOKKEEPING = (".git", ".cache", "__pycache__", ".DS_Store")
+_READ_BYTES = 2**18
+"""It stays in the processor's cache between the reading and the hashing."""
 _FRONT_MATTER = re.compile(r"\A---\r?\n(.*?\n)---", re.DOTALL)
 _LICENCE = re.compile(r"^(license|license_name):[ \t]{1,20}[\"']?(\w[\w.+ -]{0,99}?)[\"']?[ \r]{0,20}$", re.MULTILINE)
 
@@ -95,10 +97,11 @@ def _hashed(folder: Path, found: Mapping[str, Path], is_cached: bool) -> list[Mo
 
     def hashed(name: str) -> ModelFile:
         digest, size = hashlib.sha256(), 0
+        buffer = memoryview(bytearray(_READ_BYTES))
         with found[name].open("rb", buffering=0) as stream:
-            while not abandoned.is_set() and (chunk := stream.read(limits.MIB)):
-                digest.update(chunk)
-                size += len(chunk)
+            while not abandoned.is_set() and (length := stream.readinto(buffer)):
+                digest.update(buffer[:length])
+                size += length
         # A cache names a large file's blob by the hub's SHA-256, and a small one's by its shorter git id.
         blob = (folder / name).readlink().name if is_cached and (folder / name).is_symlink() else ""
         claimed = blob if len(blob) == 64 and COMMIT.fullmatch(blob) else None

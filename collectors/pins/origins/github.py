@@ -7,7 +7,7 @@ from urllib.parse import quote
 from collectors.pins.errors import Absent, Unreachable
 from collectors.pins.found import Found
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Timeouts
+from collectors.pins.origins.timeouts import Timeouts
 from ledger.events.locator import COMMIT, GITHUB_HOST, Locator
 
 API = "https://api.github.com"

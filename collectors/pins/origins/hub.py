@@ -14,8 +14,8 @@ from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found, branch_or_tag, sha256, timestamp
 from collectors.pins.model_files import stated
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Timeouts
 from collectors.pins.origins.hub_access import HubAccess
+from collectors.pins.origins.timeouts import Timeouts
 from ledger import limits
 from ledger.events.bodies.pins import ModelClaims, ModelFile, SourcePinned
 from ledger.events.locator import COMMIT, Locator

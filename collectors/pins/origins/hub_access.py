@@ -7,7 +7,8 @@ from urllib.parse import quote
 from collectors.pins import hub_cache
 from collectors.pins.errors import Unreachable
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Response, Timeouts
+from collectors.pins.origins.fetching import Response
+from collectors.pins.origins.timeouts import Timeouts
 from ledger.errors import InputError
 from ledger.events.locator import HUB_HOST
 

@@ -5,7 +5,7 @@ import base64
 from collectors.pins.errors import Unreachable
 from collectors.pins.found import Found
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Timeouts
+from collectors.pins.origins.timeouts import Timeouts
 from collectors.privacy.credentials import MASK
 from ledger.events.locator import Locator
 

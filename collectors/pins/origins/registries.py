@@ -7,8 +7,9 @@ from collectors.pins.errors import Absent
 from collectors.pins.found import Found, sha256
 from collectors.pins.manifests import Manifest, Platform
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Response, Timeouts
+from collectors.pins.origins.fetching import Response
 from collectors.pins.origins.registry_logins import Login
+from collectors.pins.origins.timeouts import Timeouts
 from ledger import limits
 from ledger.events.locator import DOCKER_HUB, Locator
 

@@ -9,8 +9,8 @@ import httpx
 
 from collectors.pins.errors import Unreachable
 from collectors.pins.origins import fetching
-from collectors.pins.origins.fetching import Timeouts
 from collectors.pins.origins.pages import basic
+from collectors.pins.origins.timeouts import Timeouts
 from ledger import limits
 from ledger.events.locator import DOCKER_HUB
 

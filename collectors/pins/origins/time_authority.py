@@ -2,11 +2,12 @@
 
 from collectors.pins.errors import Unreachable
 from collectors.pins.origins import fetching
+from collectors.pins.origins.timeouts import Timeouts
 from ledger import limits
 from ledger.errors import InputError, LimitError, prefixed
 from ledger.tlog.timestamp import Token, request_for
 
-TIMEOUTS = fetching.Timeouts(attempts=2, silence_s=15, whole_s=60)
+TIMEOUTS = Timeouts(attempts=2, silence_s=15, whole_s=60)
 
 
 def timestamp(address: str, data: bytes) -> Token:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from collectors.pins.errors import Unreachable
 from collectors.pins.locators import check_locator
 from collectors.pins.origins import fetching
+from collectors.pins.origins.timeouts import BRIEF, Timeouts
 from ledger.errors import InputError
 from ledger.events.bodies.pins import Lines
 from ledger.events.locator import Locator
@@ -107,14 +108,14 @@ def test_retries_and_redirects_are_bounded_and_the_other_locators_are_recorded(w
 def test_a_page_past_the_limit_is_refused_whether_or_not_it_says_so(site, length):
     site.pages["/"] = (200, {"Content-Length": length}, b"x" * 11)
     with pytest.raises(InputError, match="larger than the limit"):
-        fetching.get(httpx.URL(site.url), fetching.BRIEF, most_bytes=10)
+        fetching.get(httpx.URL(site.url), BRIEF, most_bytes=10)
 
 
 def test_a_cut_off_page_and_a_silent_server_are_unreachable(workspace, site):
     site.pages["/"] = (200, {"Content-Length": 100}, b"half")
     assert pinned(workspace, site.url, code=3)["event"] is None
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="ReadTimeout"):
-        fetching.get(httpx.URL(f"http://127.0.0.1:{silent.getsockname()[1]}"), fetching.Timeouts(1, 0.05, 1))
+        fetching.get(httpx.URL(f"http://127.0.0.1:{silent.getsockname()[1]}"), Timeouts(1, 0.05, 1))
 
 
 @pytest.mark.parametrize("target", ["http://example.org/", "https://127.0.0.1/", "file:///a"])

@@ -206,3 +206,12 @@ def test_a_pin_that_its_bytes_contradict_is_not_supported(workspace, tmp_path, c
     assert (problems, len(unsettled)) == ([], 2)
     add(workspace, bodies(workspace)[-1], **changes)
     assert any(problem in line for line in rederive(workspace.writer().folder, history_of(workspace))[0])
+
+
+def test_pinning_a_folder_loads_no_client_and_no_parser(workspace):
+    (workspace.folder / "model").mkdir()
+    workspace.write("{}", "model/config.json")
+    process = workspace.start("pin", "model", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
+    assert process.returncode == 0 and "collectors.pins.origins.folders" in loaded
+    assert not loaded & {"httpx", "huggingface_hub", "docker", "collectors.parsers.formats"}

@@ -10,6 +10,7 @@ import pytest
 from collectors.forecasts.model_config import ModelConfig
 from collectors.pins.errors import Unreachable
 from collectors.pins.origins import fetching, rate_limits
+from collectors.pins.origins.timeouts import BRIEF, USUAL
 from tests.collectors.pins.sites import CONFIG, FILES, FIRST, MODEL, SECOND, cache_snapshot, pinned, publish
 
 TOKEN = "not-a-real-one"
@@ -107,11 +108,11 @@ def test_a_mirror_that_calls_every_file_a_web_page_is_still_read(workspace, hub)
 
 
 def test_a_hub_that_falls_silent_is_given_up(told, monkeypatch):
-    monkeypatch.setitem(vars(fetching.USUAL), "attempts", 1)
+    monkeypatch.setitem(vars(USUAL), "attempts", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
 
         def onward(request):
-            monkeypatch.setitem(vars(fetching.USUAL), "silence_s", 0.05)
+            monkeypatch.setitem(vars(USUAL), "silence_s", 0.05)
             return 302, {"Location": f"http://127.0.0.1:{silent.getsockname()[1]}/"}, b""
 
         assert "stopped answering" in told(onward)
@@ -164,7 +165,7 @@ def test_a_registrys_rate_limit_is_waited_for_within_bounds(
 def test_a_run_waits_for_no_rate_limit(site, waits):
     site.otherwise = (429, {"Retry-After": "1"}, b"")
     with pytest.raises(Unreachable, match="try again in 1 s"):
-        fetching.get(httpx.URL(site.url), fetching.BRIEF)
+        fetching.get(httpx.URL(site.url), BRIEF)
     assert waits == []
 
 

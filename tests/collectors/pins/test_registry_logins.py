@@ -7,8 +7,8 @@ import os
 import httpx
 import pytest
 
-from collectors.pins.origins import fetching
 from collectors.pins.origins.registry_logins import Login
+from collectors.pins.origins.timeouts import BRIEF
 from tests.collectors.pins.sites import guard, in_ledger, pinned
 
 pytestmark = pytest.mark.service
@@ -100,5 +100,5 @@ def test_a_token_service_that_gives_no_token(workspace, site, image, page):
 
 
 def test_azures_users_are_told_azures_command():
-    login = Login("acme.azurecr.io", httpx.URL("https://acme.azurecr.io/v2/"), fetching.BRIEF)
+    login = Login("acme.azurecr.io", httpx.URL("https://acme.azurecr.io/v2/"), BRIEF)
     assert login.advice == "run `az acr login --name acme`"
