@@ -101,8 +101,18 @@ def take_in(
     opened: Opener = unpacked,
 ) -> File:
     lines: list[int] = []
-    name = "stdin" if path == STDIN else name_of(path)
-    return record(incoming, name, masked(path, lines, most_bytes, known, opened), lines)
+    unlisted = 0
+
+    def chunks() -> Iterator[bytes]:
+        """A log may have a credential on each of millions of lines, whose numbers would fill the memory."""
+        nonlocal unlisted
+        for chunk in masked(path, lines, most_bytes, known, opened):
+            unlisted += len(lines[limits.MASKED_LINES_LISTED :])
+            del lines[limits.MASKED_LINES_LISTED :]
+            yield chunk
+
+    file = record(incoming, "stdin" if path == STDIN else name_of(path), chunks(), lines)
+    return file.model_copy(update={"masked_more": unlisted})
 
 
 def head_of(path: Path) -> BinaryIO:
