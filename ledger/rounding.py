@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 Number = float | Fraction
 
@@ -30,6 +31,7 @@ _STEADY = ("", "MiB", "GiB")
 """Figures in these units get four digits. Times and rates vary from run to run, and get three."""
 
 
+@lru_cache(maxsize=4096)
 def unit_of(name: str) -> str:
     """`ms` for `load.c4.ttft_ms.p95`. Empty where the name states none, and for arithmetic on facts."""
     endings = (unit for end, unit in _UNITS.items() if re.fullmatch(rf"[\w.-]*[._]({end})({_STATISTIC})*", f".{name}"))
@@ -72,6 +74,7 @@ def among(values: Sequence[Number | None], name: str = "", limits: Sequence[Numb
     return ["-" if value is None else figure(value, name, [*limits, *near[value]]) for value in values]
 
 
+@lru_cache(maxsize=4096, typed=True)
 def _as_written(value: Number) -> Fraction | None:
     if isinstance(value, float):
         return Fraction(repr(value)) if math.isfinite(value) else None

@@ -199,6 +199,11 @@ class Plan(Model):
     def candidate_ids(self) -> frozenset[str]:
         return frozenset(candidate.id for candidate in self.candidates.values())
 
+    @cached_property
+    def name_by_id(self) -> dict[str, str]:
+        """The first name of each recipe."""
+        return {candidate.id: name for name, candidate in reversed(self.candidates.items())}
+
     def with_files(self, files: Mapping[str, Mapping[str, NamedFile]]) -> "Plan":
         """`files` are by candidate."""
         candidates = {name: each.with_files(files.get(name, {})) for name, each in self.candidates.items()}
@@ -214,8 +219,16 @@ class Plan(Model):
         prefix = fact.partition(".")[0]
         if prefix in ("engine", "requested"):
             return "log"
-        roles = (role for role in (*self.sources, *self.probes, *LIVE_FORMATS) if fact.startswith(f"{role}."))
-        return max(roles, key=len, default=prefix)
+        for start in self._dotted_roles:
+            if fact.startswith(start):
+                return start[:-1]
+        return prefix
+
+    @cached_property
+    def _dotted_roles(self) -> list[str]:
+        """Those that are more than a fact's first word, the longest first, and each with a dot after it."""
+        roles = (*self.sources, *self.probes, *LIVE_FORMATS)
+        return sorted((f"{role}." for role in roles if "." in role), key=len, reverse=True)
 
     def sources_for(self, candidate: Candidate) -> dict[str, Source]:
         """By role, the files that a run of this candidate may bring."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 
 from pydantic import JsonValue
@@ -96,7 +97,10 @@ class RunView:
         """An outcome of `incomplete` is no evidence, and nor is a value that was masked, so they are absent here."""
         if name == "engine.outcome":
             return None if self.is_cut_off else self._outcome
-        return next((observed for observed in self.stated(name) if MASK not in str(observed.value)), None)
+        for role in self._roles(name):
+            if (observed := self.run.observed(role, name)) and MASK not in str(observed.value):
+                return observed
+        return None
 
     def number(self, name: str) -> int | float | None:
         return value if is_number(value := self.value(name)) else None
@@ -160,7 +164,7 @@ class RunView:
     def _roles(self, fact: str) -> tuple[str, ...]:
         return ("log", "server") if fact.startswith("engine.") else (self.entry.plan.role_of(fact),)
 
-    @property
+    @cached_property
     def _outcome(self) -> Observed | None:
         """A failure that either source saw stands. Otherwise the live server knows better than its log."""
         stated = self.stated("engine.outcome")

@@ -8,7 +8,7 @@ line and a line that is not the engine's own are withheld whole.
 import json
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from pydantic import JsonValue
@@ -107,6 +107,7 @@ def image(reference: str) -> str:
     return f"{GAP}/{last}" if namespace else last
 
 
+@lru_cache(maxsize=4096)
 def is_private(key: str) -> bool:
     return _PRIVATE_KEY.fullmatch(key[-_LONGEST_WORD:]) is not None
 
@@ -124,6 +125,9 @@ class Screen:
         """`public` are the texts that the report shows elsewhere, such as a model's name."""
         self._public = frozenset(public)
         self._token = cache(self._screened_token)
+        self._string = cache(self._screened_string)
+        self.key = cache(self._screened_key)
+        self.text = cache(self._screened_text)
 
     def log_line(self, line: StoredLine, cited: bool) -> str:
         is_own = line.level in _LEVELS or (not line.level and (line.clock or _OWN_WITHOUT_A_LOGGER.match(line.text)))
@@ -131,7 +135,7 @@ class Screen:
         head = (line.process and f"({self.text(line.process)})", _LEVELS.get(line.level), line.clock)
         return " ".join(filter(None, [*head, self.text(line.text) if shown else WITHHELD]))
 
-    def text(self, text: str) -> str:
+    def _screened_text(self, text: str) -> str:
         """Whatever follows a word such as `prompt:` is left out, for nothing says where it ends."""
         kept = text[:LONGEST_LINE]
         if content := _CONTENT_FOLLOWS.search(kept):
@@ -145,7 +149,7 @@ class Screen:
         """An option, or an argument of a command."""
         return ",".join(map(self._token, text.split(","))) if len(text) <= _LONGEST_WORD else GAP
 
-    def key(self, text: str) -> str:
+    def _screened_key(self, text: str) -> str:
         """Records may be kept under a person's number."""
         return GAP if _MAY_BE_AN_ID.search(text) and text not in self._public else self.name(text)
 
@@ -183,7 +187,7 @@ class Screen:
         shown = self._string(value, key, "settings")
         return WITHHELD if shown == GAP else shown
 
-    def _string(self, text: str, key: str, holder: Holder) -> str:
+    def _screened_string(self, text: str, key: str, holder: Holder) -> str:
         if holder == "our record" and key == "detail":
             return self.text(text)
         if holder == "settings" and _is_setting(text, key):

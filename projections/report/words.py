@@ -5,7 +5,7 @@ A host's name is words with hyphens, dots or digits between, so those are allowe
 
 import re
 from collections.abc import Container
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 
 FIGURE = re.compile(
@@ -80,9 +80,16 @@ def is_choice(word: str, public: Container[str]) -> bool:
 def is_made_of_known(text: str, public: Container[str]) -> bool:
     if text in public:
         return True
+    unlisted = _unlisted_parts(text)
+    return unlisted is not None and all(each in public for each in unlisted)
+
+
+@lru_cache(maxsize=4096)
+def _unlisted_parts(text: str) -> tuple[str, ...] | None:
+    """None for a text that may identify something, whatever its words."""
     if _MAY_IDENTIFY.search(text) or re.search("[0-9]", _NUMBERED.sub("", text)):
-        return False
-    return all(len(each) == 1 or each in public or _is_listed(each) for each in _PART.findall(text))
+        return None
+    return tuple(each for each in _PART.findall(text) if len(each) > 1 and not _is_listed(each))
 
 
 def _is_listed(part: str) -> bool:

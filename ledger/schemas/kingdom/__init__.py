@@ -6,7 +6,7 @@ Receipts are checked and never issued, since one says that the upstream validato
 from ledger.schemas.kingdom.encoding import canonical, digest, parse, read
 from ledger.schemas.kingdom.problem import Problem
 from ledger.schemas.kingdom.records import check, check_shape, is_kingdom, kind_of
-from ledger.schemas.kingdom.sets import check_correction, check_receipt, check_set
+from ledger.schemas.kingdom.sets import check_correction, check_receipt, check_set, set_problems
 
 __all__ = [
     "Problem",
@@ -21,4 +21,5 @@ __all__ = [
     "kind_of",
     "parse",
     "read",
+    "set_problems",
 ]

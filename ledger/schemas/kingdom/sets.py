@@ -18,7 +18,7 @@ def check_set(release: Json, profile: Json, attestations: Sequence[Json] = ()) -
     alone = [*_valid("/release", "release", release), *_valid("/profile", "profile", profile)]
     for at, attestation in enumerate(attestations):
         alone += _valid(f"/attestations/{at}", "attestation", attestation)
-    return alone or list(_set_problems(release, profile, attestations))
+    return alone or list(set_problems(release, profile, attestations))
 
 
 def check_correction(old: Json, new: Json, correction: Json) -> list[Problem]:
@@ -74,7 +74,8 @@ def _names(pointer: str, given: str, what: str, record: Json) -> Iterator[Proble
         yield Problem(pointer, f"is not the digest of the {what}, which is {due}")
 
 
-def _set_problems(release: Json, profile: Json, attestations: Sequence[Json]) -> Iterator[Problem]:
+def set_problems(release: Json, profile: Json, attestations: Sequence[Json]) -> Iterator[Problem]:
+    """Of records that are each known to be valid."""
     yield from _names("/profile/subject/release_digest", profile["subject"]["release_digest"], "release", release)
     subjects = {"model-release": ("release", release), "execution-profile": ("profile", profile)}
     for number, value in enumerate(attestations):

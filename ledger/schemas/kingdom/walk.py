@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ledger.pointers import pointer_of
@@ -49,14 +50,20 @@ def values(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def walk(record: Any) -> Iterator[Problem]:
     for path, value in values(record):
-        for fault in _faults(path, value):
+        if len(path) > MOST_DEPTH:
+            yield Problem(pointer_of(path), f"lies deeper than {MOST_DEPTH} levels")
+        key = path[-1] if path and isinstance(path[-1], str) else ""
+        for fault in _known_faults(key, value if isinstance(value, str | int | float) else None):
             yield Problem(pointer_of(path), fault)
 
 
-def _faults(path: Path, value: Any) -> Iterator[str]:
-    if len(path) > MOST_DEPTH:
-        yield f"lies deeper than {MOST_DEPTH} levels"
-    key = path[-1] if path and isinstance(path[-1], str) else ""
+@lru_cache(maxsize=4096, typed=True)
+def _known_faults(key: str, value: str | float | None) -> tuple[str, ...]:
+    """The records of a plan's candidates are nearly alike."""
+    return tuple(_faults(key, value))
+
+
+def _faults(key: str, value: str | float | None) -> Iterator[str]:
     yield from (f"the key {fault}" for fault in _spelling(key))
     if squash(key) in REASONING:
         yield "the key names raw reasoning, which no record may hold"

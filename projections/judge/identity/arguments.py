@@ -14,6 +14,7 @@ from projections.judge.identity.declared import NOT_THE_SETUP, Argument, argumen
 from projections.judge.identity.defaults import CHOSEN, DEFAULTS, FIXED, is_default
 from projections.judge.identity.findings import Findings
 from projections.judge.identity.options import AS_GIVEN_IN_SGLANG, are_other_kernels, option_check
+from projections.judge.identity.siblings import not_ruled_out
 from projections.judge.reason_codes import Code, Reason
 from projections.judge.run_view import Check, RunView
 
@@ -126,8 +127,9 @@ def _is_accounted_for(view: RunView, name: str) -> bool:
 
 def _better_sibling(view: RunView, arguments: Mapping[str, Argument]) -> Reason | None:
     own = _fit(view, arguments)
-    candidate = view.entry.candidate
-    for name, other in view.entry.plan.candidates.items() if own else ():
+    candidate, plan = view.entry.candidate, view.entry.plan
+    for name in not_ruled_out(plan, arguments) if own else ():
+        other = plan.candidates[name]
         if other.id == candidate.id or other.engine != candidate.engine:
             continue
         as_sibling = replace(view, entry=PlannedCandidate(view.entry.revision, name))
@@ -138,9 +140,11 @@ def _better_sibling(view: RunView, arguments: Mapping[str, Argument]) -> Reason 
             continue
         telling = {f"requested.{each}" for each in (theirs.shown - own.shown) | (own.lacking - theirs.lacking)}
         telling -= {fact for fact in telling if ".".join(fact.split(".")[:2]) in candidate.expect}
+        if not telling:
+            continue
         contradictions = [*models.revision_checks(as_sibling), *server.version_checks(as_sibling)]
         contradictions += _beyond_the_command(as_sibling, arguments).checks
-        if telling and not any(check.holds is False for check in contradictions):
+        if not any(check.holds is False for check in contradictions):
             return Reason(Code.FITS_A_SIBLING, tuple(sorted(telling)), found=name)
     return None
 
