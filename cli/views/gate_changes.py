@@ -81,7 +81,7 @@ def _revised(old: Plan | None, new: Plan | None) -> Iterator[Notice]:
 def _candidate(before: Gates, former: str, now: Gates, label: str) -> Iterator[str]:
     old, new = before.candidates[former], now.candidates[label]
     rows = list(_gates(old, new))
-    told = [*_evidence(old, new), *_differing(notices.of_candidate(before, former), notices.of_candidate(now, label))]
+    told = [*_evidence(old, new), *_notices(before, former, now, label)]
     if rows or told or (old.verdict, old.not_seen) != (new.verdict, new.not_seen):
         verdicts = " → ".join(map(signed, dict.fromkeys((old.verdict, new.verdict))))
         yield f"### {literal(label)}: {verdicts}{gate_formats.unseen(new)}"
@@ -90,6 +90,17 @@ def _candidate(before: Gates, former: str, now: Gates, label: str) -> Iterator[s
         yield from gate_formats.curves(new, leaving_out={run.id for run in old.runs if run in new.runs})
         if told:
             yield gate_formats.as_list(told)
+
+
+def _notices(before: Gates, former: str, now: Gates, label: str) -> list[Notice]:
+    """They are compared one by one, since two sums can read alike. Many changes in other plans are then summed up."""
+    was, is_now = notices.of_candidate(before, former, in_full=True), notices.of_candidate(now, label, in_full=True)
+    told = [*_differing(was, is_now)]
+    moved = sum(each.kind == notices.SAME_RECIPE for each in told)
+    if moved <= notices.MOST_APART or not (summed := notices.other_plans_summed_up(now, label)):
+        return told
+    rest = [each for each in told if not each.kind.startswith(notices.SAME_RECIPE)]
+    return [*rest, Notice(notices.SAME_RECIPE, f"new or changed in {count(moved, 'plan')}, and now {summed}", "")]
 
 
 def _gates(old: Candidate, new: Candidate) -> Iterator[str]:

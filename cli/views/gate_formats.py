@@ -1,6 +1,7 @@
 """The gate document for a pull request, as Markdown, and for CI, as JUnit XML."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -90,6 +91,8 @@ def literal(text: str) -> str:
 def junit(document: Gates) -> str:
     """A suite for each candidate. Its first case is the verdict, which is green only for `qualified`."""
     root = Element("testsuites", name="evidence gates")
+    of_plans = {name: [*notices.of_plan(document, name)] for name in document.plans}
+    of_ledger = [*notices.of_ledger(document)]
     for label, candidate in document.candidates.items():
         suite = SubElement(root, "testsuite", name=label)
         verdict = candidate.verdict
@@ -99,17 +102,30 @@ def junit(document: Gates) -> str:
             outcomes = {"passed": None} if gate.advisory else {"passed": None, "failed": "failure", "missing": "error"}
             outcome = outcomes.get(gate.state, "skipped")
             _case(suite, notices.gate_title(name, gate), outcome, gate.state, gate.reason)
-        listed = (*notices.of_plan(document, candidate.plan), *notices.of_candidate(document, label))
-        _tell(suite, [*listed, *notices.of_ledger(document)])
+        _tell(suite, [*of_plans[candidate.plan], *notices.of_candidate(document, label), *of_ledger])
+        of_plans[candidate.plan], of_ledger = _again(of_plans[candidate.plan], label), _again(of_ledger, label)
     if not document.candidates:
         suite = SubElement(root, "testsuite", name="ledger")
         _case(suite, "plan", "error", "missing", notices.no_plan_in_words(document))
-        _tell(suite, notices.of_ledger(document))
+        _tell(suite, of_ledger)
     for counted in (root, *root):
         for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             counted.set(key, str(len(counted.findall(f".//{tag}"))))
     indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + bytes(tostring(root, "us-ascii")).decode()
+
+
+def _again(told: list[notices.Notice], suite: str) -> list[notices.Notice]:
+    """What later suites repeat of the notices that they share with this one: of many, the last of each kind."""
+    if len(told) <= notices.MOST_APART:
+        return told
+    times, last = Counter(each.kind for each in told), {each.kind: each for each in told}
+    return [
+        each._replace(text=f"{each.text} (the last of {times[kind]:,}, which the suite {suite} lists)")
+        if times[kind] > 1
+        else each
+        for kind, each in last.items()
+    ]
 
 
 def _tell(suite: Element, listed: Iterable[notices.Notice]) -> None:

@@ -20,7 +20,7 @@ def show(document: Gates) -> None:
         gates = candidate.gates.items()
         table([(notices.gate_title(name, gate), gate.state, gate.reason) for name, gate in gates], indent=2)
         load_view.show_latest(label, candidate)
-        if footnotes := list(_footnotes(candidate)):
+        if footnotes := list(_footnotes(document, label)):
             say("  --")
             table(footnotes, indent=2)
     for name, plan in document.plans.items():
@@ -55,7 +55,8 @@ def _summary(candidate: Candidate) -> str:
     return "; ".join(filter(None, [", ".join(parts), notices.not_seen_in_words(candidate.not_seen)]))
 
 
-def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
+def _footnotes(document: Gates, label: str) -> Iterator[tuple[str, str]]:
+    candidate = document.candidates[label]
     retractions = {retraction.run: retraction for retraction in candidate.retracted}
     for run in candidate.runs:
         yield f"run {short(run.id)}", _run(candidate, run, retractions)
@@ -74,17 +75,19 @@ def _footnotes(candidate: Candidate) -> Iterator[tuple[str, str]]:
     for remark in candidate.disregarded:
         yield f"event {short(remark.event)}", notices.ignored_in_words(remark)
     yield from map(_redaction, candidate.redactions)
-    for verdict in dict.fromkeys(each.verdict for each in candidate.before_amendments):
-        if verdict != candidate.verdict:
-            yield "earlier plan", notices.earlier_verdict_in_words(verdict)
+    for verdict in notices.earlier_verdicts(candidate):
+        yield "earlier plan", notices.earlier_verdict_in_words(verdict)
     for corrected in candidate.earlier_rules:
         yield "corrected rule", notices.correction_in_words(corrected)
     if candidate.baseline:
         yield "baseline", notices.baseline_in_words(candidate.plan, candidate.baseline)
     for other in candidate.earlier_recipes:
         yield "earlier recipe", f"{short(other.id)} {_other(other)}"
-    for other in candidate.other_plans:
-        yield "same recipe", f"{other.plan}/{other.name} {_other(other)}"
+    if summed := notices.other_plans_summed_up(document, label):
+        yield notices.SAME_RECIPE, summed
+    else:
+        for other in candidate.other_plans:
+            yield notices.SAME_RECIPE, f"{other.plan}/{other.name} {_other(other)}"
 
 
 def _redaction(redaction: Redaction) -> tuple[str, str]:

@@ -167,7 +167,7 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
         _described(ledger.folder, history, seen, shown.get((seen.event.id, seen.fact.name))) for seen in found.facts
     ]
     curves = [
-        ExplainedCurve(run=view.run.id, probe=role, curve=LoadCurve.model_validate(trace.unfold(curve)[0]))
+        ExplainedCurve(run=view.run.id, probe=role, curve=LoadCurve.model_validate(trace.plain(curve)))
         for view in assessment.views
         for role, curve in load_curves.curves(view).items()
         if role in view.brought(about) and not view.run.retracted

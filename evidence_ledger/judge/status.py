@@ -1,6 +1,7 @@
 """One line for each candidate, in the order of its plan's objective."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -72,8 +73,13 @@ def status(ledger: Handle, labels: Sequence[str], pin: Path | None = None) -> St
     if not entries and not newer:
         ledger.notify(f"{history.no_plan}: `evidence plan FILE` freezes one", "note")
     shown, unreadable = {entry.label for entry in entries.values()}, ledger.folder.unreadable(history.objects())
-    plans, alive = dict.fromkeys(entry.plan.name for entry in entries.values()), running(ledger)
-    ranked = {plan: _plan(history, plan, shown, unreadable, alive) for plan in plans}
+    plans: dict[str, dict[str, PlannedCandidate]] = {entry.plan.name: {} for entry in entries.values()}
+    for entry in history.entries().values():
+        if entry.plan.name in plans and (entry.plan.objective or entry.label in shown):
+            plans[entry.plan.name][entry.name] = entry
+    document = gates_of(history, {each.label: each for each in entries.values()}, privacy.in_full, unreadable)
+    alive = running(ledger)
+    ranked = {plan: _plan(history, plan, each, document, unreadable, alive) for plan, each in plans.items()}
     if pin is None:
         return StatusOutput(plans=ranked)
     from evidence_ledger.judge.since import since
@@ -82,18 +88,25 @@ def status(ledger: Handle, labels: Sequence[str], pin: Path | None = None) -> St
     return StatusOutput(plans=ranked, since=since(ledger, pin, labels, reached))
 
 
-def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRef], running: Set[str]) -> PlanStatus:
-    in_plan = (entry for entry in history.entries().values() if entry.plan.name == plan)
-    entries = {entry.name: entry for entry in in_plan if entry.plan.objective or entry.label in shown}
-    document, reviews = gates_of(history, entries, privacy.in_full, unreadable), reviews_of(history, plan)
+def _plan(
+    history: History,
+    plan: str,
+    entries: Mapping[str, PlannedCandidate],
+    document: Gates,
+    unreadable: Set[ObjectRef],
+    running: Set[str],
+) -> PlanStatus:
+    """`entries` are ranked, by name. `document` has those that are shown, as PLAN/NAME."""
+    reviews = reviews_of(history, plan)
     blockers = {name: blockers_of(history, entry, reviews) for name, entry in entries.items()}
     choice = _choice(history, [*entries.values()], unreadable)
     ranked = {each.name: each for each in choice.candidates} if choice else {}
     standings = []
-    for name in (name for name in ranked or entries if entries[name].label in shown):
-        candidate, rank = document.candidates[name], ranked.get(name)
+    for name in (name for name in ranked or entries if entries[name].label in document.candidates):
+        label = entries[name].label
+        candidate, rank = document.candidates[label], ranked.get(name)
         under_way = sum(run.id in running and run.status == "unfinished" for run in candidate.runs)
-        remarks = [] if under_way and candidate.verdict == "incomplete" else [*_remarks(document, name)]
+        remarks = [] if under_way and candidate.verdict == "incomplete" else [*_remarks(document, label)]
         remarks += [f"blocked by {blocker}" for blocker in blockers[name]]
         if rank and rank.why_none and candidate.verdict == "qualified":
             remarks.append(f"not ranked: {rank.why_none}")
@@ -118,13 +131,13 @@ def _plan(history: History, plan: str, shown: Set[str], unreadable: Set[ObjectRe
 def _choice(history: History, entries: Sequence[PlannedCandidate], unreadable: Set[ObjectRef]) -> Choice | None:
     if not (ranking := ranking_of(history, [verdicts.assess(history, entry, unreadable) for entry in entries])):
         return None
-    return Choice.model_validate(trace.unfold(trace.Traced(described(ranking, len(entries[0].plan.candidates))))[0])
+    return Choice.model_validate(trace.plain(described(ranking, len(entries[0].plan.candidates))))
 
 
-def _remarks(document: Gates, name: str) -> Iterator[str]:
+def _remarks(document: Gates, label: str) -> Iterator[str]:
     """The first cause of a verdict other than `qualified`, and what must stand beside a pass."""
-    candidate = document.candidates[name]
-    for gate, text in notices.causes(document, name)[:1]:
+    candidate = document.candidates[label]
+    for gate, text in notices.causes(document, label)[:1]:
         yield f"{gate}: {text.partition('; ')[0]}" if gate else text
     if candidate.promotions and not candidate.promoted:
         yield "its promotion is stale"
@@ -135,5 +148,5 @@ def _remarks(document: Gates, name: str) -> Iterator[str]:
             yield "more runs than planned"
         if (baseline := candidate.baseline) and baseline.amended and baseline.plan != candidate.plan:
             yield "its baseline's plan was amended"
-        if any(other.verdict == "rejected" for other in candidate.other_plans):
+        if "rejected" in map(attrgetter("verdict"), candidate.other_plans):
             yield "rejected in another plan"

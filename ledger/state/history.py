@@ -2,7 +2,8 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ledger.errors import InputError, UpgradeError, nearest
@@ -379,6 +380,31 @@ class History:
             for name, candidate in revision.body.plan.candidates.items()
         }
         return list(latest.values())
+
+    def recipes_named(self, plan: str, name: str) -> Sequence[PlannedCandidate]:
+        """Those of `latest_entries` that have this name."""
+        return self._by_name.get((plan, name), ())
+
+    def plans_with(self, candidate: str) -> Mapping[str, PlannedCandidate]:
+        """By the name of each plan that has had a recipe, in order, its entry in the last revision that had it."""
+        return self._by_recipe.get(candidate, {})
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], list[PlannedCandidate]]:
+        found = defaultdict(list)
+        for plan in self.plans:
+            for entry in self.latest_entries(plan):
+                found[plan, entry.name].append(entry)
+        return found
+
+    @cached_property
+    def _by_recipe(self) -> dict[str, dict[str, PlannedCandidate]]:
+        found: dict[str, dict[str, PlannedCandidate]] = defaultdict(dict)
+        for plan, revisions in sorted(self.plans.items()):
+            for revision in revisions:
+                for candidate, name in revision.body.plan.name_by_id.items():
+                    found[candidate][plan] = PlannedCandidate(revision, name)
+        return found
 
     def with_events(self, events: Iterable[Event], state: LedgerState | None = None) -> "History":
         """As it would be if it had these too, each in the place of any that has its id, and this state."""

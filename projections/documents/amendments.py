@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic import JsonValue
 
@@ -35,7 +37,7 @@ class Amendment:
     earlier: Revision
     revision: Revision
 
-    @property
+    @cached_property
     def changes(self) -> list[Change]:
         return changes(self.earlier.body, self.revision.body)
 
@@ -62,8 +64,13 @@ def _differences(key: tuple[str, ...], before: JsonValue, after: JsonValue) -> I
         yield Change(key, before, after)
 
 
-def amendments(history: History, plan: str) -> list[Amendment]:
+_OF_PLANS: WeakKeyDictionary[History, dict[str, list[Amendment]]] = WeakKeyDictionary()
+
+
+def amendments(history: History, plan: str) -> Sequence[Amendment]:
     """Every revision since the first one that has a run. A run names its revision, so no clock decides this."""
-    revisions = history.plans[plan]
-    first = next((at for at, revision in enumerate(revisions) if history.has_runs(revision)), len(revisions))
-    return [Amendment(*pair) for pair in pairwise(revisions[first:])]
+    known, revisions = _OF_PLANS.setdefault(history, {}), history.plans[plan]
+    if plan not in known:  # each candidate's documents ask
+        first = next((at for at, revision in enumerate(revisions) if history.has_runs(revision)), len(revisions))
+        known[plan] = [Amendment(*pair) for pair in pairwise(revisions[first:])]
+    return known[plan]

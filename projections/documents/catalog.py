@@ -19,7 +19,7 @@ from projections.documents.imported import imported
 from projections.documents.models.by_file import MODELS
 from projections.documents.packet import packet
 from projections.documents.qualification import qualification
-from projections.judge.trace import Traced, events_behind, trace_path, unfold
+from projections.judge.trace import Traced, events_under, trace_path
 from projections.projection import Projection
 
 
@@ -27,9 +27,13 @@ from projections.projection import Projection
 class _Plan:
     """What the documents of one plan are made from."""
 
-    history: History
+    gate_document: GateDocument
     name: str
     strict: bool = False
+
+    @property
+    def history(self) -> History:
+        return self.gate_document.history
 
     @cached_property
     def entries(self) -> dict[str, PlannedCandidate]:
@@ -39,7 +43,7 @@ class _Plan:
 
     @cached_property
     def gates(self) -> Traced:
-        return GateDocument(self.history, privacy.published).of(self.entries)
+        return self.gate_document.of(self.entries)
 
     def model_of(self, file: str) -> type[BaseModel]:
         return MODELS["packet-strict.json" if self.strict and file == "packet.json" else file]
@@ -84,9 +88,9 @@ def project_for(history: History, path: str, strict: bool = False) -> Projection
 
 def _project(history: History, plans: Iterable[str], kinds: Sequence[_Kind], strict: bool) -> Projection:
     """Imported documents are other people's, so they alone are held to no model."""
-    projection = imported(history)
+    projection, gate_document = imported(history), GateDocument(history, privacy.published)
     for name in sorted(plans):
-        plan = _Plan(history, name, strict)
+        plan = _Plan(gate_document, name, strict)
         for kind in kinds:
             built = _build(kind, plan)
             built.models.update({path: plan.model_of(PurePosixPath(path).name) for path in built.documents})
@@ -112,7 +116,8 @@ def events_without_subjects(history: History, entry: PlannedCandidate) -> list[E
     The plan's own documents are built once, however many of its candidates are asked about.
     """
     kinds = [kind for kind in _KINDS if kind.widens_bundles]
-    plan, of_plans = _Plan(history, entry.plan.name), _OF_PLANS.setdefault(history, {})
+    plan = _Plan(GateDocument(history, privacy.published), entry.plan.name)
+    of_plans = _OF_PLANS.setdefault(history, {})
     if plan.name not in of_plans:
         of_plans[plan.name] = _without_subjects(kind.of_plan(plan) for kind in kinds if kind.of_plan)
     own = _without_subjects(kind.of_candidate(history, entry) for kind in kinds if kind.of_candidate)
@@ -121,5 +126,4 @@ def events_without_subjects(history: History, entry: PlannedCandidate) -> list[E
 
 def _without_subjects(projections: Iterable[Projection]) -> list[Event]:
     documents = (document for projection in projections for document in projection.documents.values())
-    leaves = (leaf for document in documents for leaf in unfold(document)[1].values())
-    return list({event.id: event for leaf in leaves for event in events_behind(leaf) if not event.subjects}.values())
+    return list({event.id: event for each in documents for event in events_under(each) if not event.subjects}.values())

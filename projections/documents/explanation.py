@@ -1,7 +1,7 @@
 """From a claim back to the facts and events behind it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ledger.errors import InputError, nearest
@@ -71,12 +71,16 @@ class Leaf:
 def leaf_of(history: History, path: str, stated: Any, pointer: str) -> tuple[Leaf, bool]:
     """What the ledger gives at a pointer of a projected file, and whether the file says the same."""
     name, document = _original(history, path, stated)
-    leaves = trace.unfold(document)[1]
+    leaves = {leaf.pointer: leaf for leaf in trace.leaves(document)}
     if pointer not in leaves:
         raise InputError(f"{name} has no single value at '{pointer}'; {nearest(pointer, leaves)}")
-    leaf, in_file = leaves[pointer], trace.unfold(trace.Traced(stated))[1].get(pointer)
+    leaf = leaves[pointer]
+    in_file = next((each for each in trace.leaves(trace.Traced(stated)) if each.pointer == pointer), None)
     agrees = in_file is not None and (type(in_file.value), in_file.value) == (type(leaf.value), leaf.value)
-    return Leaf(leaf.value, trace.events_behind(leaf), list(leaf.facts)), agrees
+    grounds = leaf.grounds
+    if grounds.also:
+        grounds = replace(grounds, events=[*leaves[grounds.also].grounds.events, *grounds.events])
+    return Leaf(leaf.value, trace.events_behind(grounds), list(grounds.facts)), agrees
 
 
 def _original(history: History, path: str, stated: Any) -> tuple[str, trace.Traced]:
@@ -87,6 +91,6 @@ def _original(history: History, path: str, stated: Any) -> tuple[str, trace.Trac
             return name, document
     documents = catalog.project(history, strict).documents
     for name, document in documents.items():
-        if trace.unfold(document)[0] == stated:
+        if trace.plain(document) == stated:
             return name, document
     raise InputError(f"{path} is not a document of this ledger, which gives {', '.join(documents) or 'none'}")

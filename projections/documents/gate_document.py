@@ -1,9 +1,9 @@
 """Gate states as JSON: `PLAN/gates.json`, and what `evidence gates --json` prints."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import Redacted
@@ -11,6 +11,7 @@ from ledger.events.event import Event, Signed
 from ledger.plan.expression import as_json
 from ledger.plan.plan import IDENTITY
 from ledger.plan.probes import Load
+from ledger.pointers import pointer_of
 from ledger.state import stamps
 from ledger.state.history import History
 from ledger.state.run import FactsEvent, PlannedCandidate, Run
@@ -18,18 +19,20 @@ from ledger.state.siblings import Sibling
 from projections import privacy, reasons
 from projections.documents import ceilings, load_curves, timing
 from projections.documents.amendments import Amendment, Change, amendments
-from projections.documents.models.gates import Gates
+from projections.documents.models.gates import Gates, OtherCandidate
 from projections.documents.signers import signature, writer_of
 from projections.documents.versions import VERSIONS
 from projections.judge import corrections, verdicts
 from projections.judge.gates import GateState
 from projections.judge.judgements import Judgement
 from projections.judge.run_view import Check, RunView
-from projections.judge.trace import Traced, constant, unfold
+from projections.judge.trace import Traced, constant, plain
 from projections.judge.versus import Versus
 from projections.privacy import WITHHELD
 
 SCHEMA = "evidence-ledger/gates/v1"
+
+_Other = TypeVar("_Other")
 
 # Of a candidate or a probe, the other keys name paths, hosts, devices or prompts, or may come to.
 _PUBLIC_KEYS = {
@@ -74,7 +77,7 @@ def gates_of(
     left_out: Sequence[Sibling] = (),
 ) -> Gates:
     """The gate document of these candidates, each under its label."""
-    return GateDocument(history, disclose, unreadable, left_out).with_leaves(entries)[0]
+    return GateDocument(history, disclose, unreadable, left_out).typed(entries)[0]
 
 
 @dataclass(frozen=True)
@@ -84,23 +87,47 @@ class GateDocument:
     unreadable: Set[ObjectRef] = frozenset()
     left_out: Sequence[Sibling] = ()
     """Not for a file, which is the same whether it is made from a ledger or from its bundle."""
+    _by_recipe: dict[str, dict[str, Traced]] = field(default_factory=dict, init=False)
 
     def of(self, entries: Mapping[str, PlannedCandidate]) -> Traced:
+        return self._with_other_plans(self._without_other_plans(entries), entries)
+
+    def typed(self, entries: Mapping[str, PlannedCandidate]) -> tuple[Gates, Traced]:
+        """The document as a model, and as `of` gives it. Plans that share a recipe share what is said of each."""
+        traced = self._without_other_plans(entries)
+        document = Gates.model_validate(plain(traced))
+        models = {
+            recipe: {plan: OtherCandidate.model_validate(plain(each)) for plan, each in self._in_plans(recipe).items()}
+            for recipe in {entry.candidate.id for entry in entries.values()}
+        }
+        for candidate in document.candidates.values():
+            candidate.other_plans.extend(_apart_from(candidate.plan, models[candidate.id]))
+        return document, self._with_other_plans(traced, entries)
+
+    def _with_other_plans(self, document: Traced, entries: Mapping[str, PlannedCandidate]) -> Traced:
+        for label, entry in entries.items():
+            others = _apart_from(entry.plan.name, self._in_plans(entry.candidate.id))
+            document.value["candidates"][label].value["other_plans"] = others
+        return document
+
+    def _in_plans(self, recipe: str) -> dict[str, Traced]:
+        """By plan, how a recipe stands there."""
+        if recipe not in self._by_recipe:
+            beside = self._beside(self.history.plans_with(recipe).values())
+            self._by_recipe[recipe] = {each.value["plan"]: each for each in beside}
+        return self._by_recipe[recipe]
+
+    def _without_other_plans(self, entries: Mapping[str, PlannedCandidate]) -> Traced:
         revisions = {entry.plan.name: entry.revision for entry in entries.values()}
         document: dict[str, Any] = {
             "schema": constant(SCHEMA),
             "versions": constant(VERSIONS),
             "plans": {name: self._plan(name) for name in revisions},
-            "candidates": {label: self._candidate(entry) for label, entry in entries.items()},
+            "candidates": {label: self._candidate(label, entry) for label, entry in entries.items()},
         }
         if others := self.history.other_redactions(entries.values()):
             document["other_redactions"] = [*map(self._redaction, others)]
         return Traced(document, [revision.event for revision in revisions.values()])
-
-    def with_leaves(self, entries: Mapping[str, PlannedCandidate]) -> tuple[Gates, dict[str, Traced]]:
-        """The typed document, and by its pointer each leaf with what it rests on."""
-        value, leaves = unfold(self.of(entries))
-        return Gates.model_validate(value), leaves
 
     def _assessment(self, entry: PlannedCandidate) -> verdicts.Assessment:
         return verdicts.assess(self.history, entry, self.unreadable)
@@ -122,7 +149,7 @@ class GateDocument:
         described = {**signature(self.history, event), "changes": [change.stored() for change in shown]}
         return Traced(described, [amendment.earlier.event, event])
 
-    def _candidate(self, entry: PlannedCandidate) -> Traced:
+    def _candidate(self, label: str, entry: PlannedCandidate) -> Traced:
         assessment = self._assessment(entry)
         amended = amendments(self.history, entry.plan.name)
         verdict, promotions = verdicts.traced(assessment), verdicts.promotions(self.history, assessment)
@@ -141,7 +168,7 @@ class GateDocument:
             ),
             "promotions": [self._promotion(each, assessment, verdict) for each in promotions],
             "gate_state": Traced(assessment.digest, verdict.events),
-            "gates": {name: self._gate(entry, name, gate) for name, gate in assessment.gates.items()},
+            "gates": {name: self._gate(label, entry, name, gate) for name, gate in assessment.gates.items()},
             "runs": [self._run(view, assessment) for view in assessment.views],
             "doubts": [_remark(doubt.event, doubt.reason) for doubt in assessment.doubts],
             "before_amendments": [
@@ -158,7 +185,7 @@ class GateDocument:
             "redactions": [self._redaction(each) for each in self.history.redactions_about(entry)],
             "disregarded": [_remark(*each) for each in self.history.disregarded_about(entry.candidate.id)],
             "earlier_recipes": self._beside(verdicts.earlier_recipes(self.history, entry)),
-            "other_plans": self._beside(verdicts.in_other_plans(self.history, entry)),
+            "other_plans": [],
         }
         if baseline := assessment.baseline:
             other = self._other(self._assessment(baseline.entry))
@@ -252,13 +279,15 @@ class GateDocument:
             corrections=Traced([*map(str, causes)], [event, *verdict.events] if causes else [event]),
         )
 
-    def _gate(self, entry: PlannedCandidate, name: str, gate: GateState) -> Traced:
+    def _gate(self, label: str, entry: PlannedCandidate, name: str, gate: GateState) -> Traced:
         plan = entry.revision.event
+        # Where pairs of runs decide, a run's result rests on the other runs too. Only the state lists them.
+        also = pointer_of(["candidates", label, "gates", name, "state"]) if gate.baseline else None
         state: dict[str, Any] = {
             "state": gate.state,
             "advisory": Traced(gate.advisory, [plan]),
             "reason": reasons.reason(name, gate, self.disclose),
-            "runs": [self._judgement(plan, judgement, gate) for judgement in gate.judgements if gate.applies],
+            "runs": [self._judgement(plan, judgement, also) for judgement in gate.judgements if gate.applies],
         }
         if not gate.applies:
             state["applies"] = Traced(False, [plan])
@@ -266,21 +295,18 @@ class GateDocument:
             state["against_baseline"] = [*map(_versus, gate.versus)]
         return Traced(state, [plan, *gate.events], gate.facts)
 
-    def _judgement(self, plan: Event, judgement: Judgement, gate: GateState) -> Traced:
+    def _judgement(self, plan: Event, judgement: Judgement, also: str | None) -> Traced:
         run = judgement.view.run
-        # Where pairs of runs decide, a run's result rests on the other runs too.
-        grounds = [plan, *(gate.events if gate.baseline else run.events())]
         judged = {
             "run": Traced(run.id, [run.started.event]),
             "result": "broke" if judgement.broke else "met" if judgement.met else "undecided",
             "counts": judgement.broke or judgement.counts,
-            "checks": [
-                self._check(plan, check, judgement, grounds if gate.baseline else []) for check in judgement.checks
-            ],
+            "checks": [self._check(plan, check, judgement, also) for check in judgement.checks],
         }
-        return Traced(judged, grounds, [seen for check in judgement.checks for seen in check.observed])
+        facts = [seen for check in judgement.checks for seen in check.observed]
+        return Traced(judged, [plan, *run.events()], facts, also=also)
 
-    def _check(self, plan: Event, check: Check, judgement: Judgement, grounds: list[Event]) -> Traced:
+    def _check(self, plan: Event, check: Check, judgement: Judgement, also: str | None) -> Traced:
         check = reasons.disclosed(check, judgement, self.disclose)
         compared: dict[str, Any] = {
             "require": Traced(reasons.requirement(check), [plan]),
@@ -297,7 +323,13 @@ class GateDocument:
             ]
         if samples := reasons.samples_behind(check, judgement):
             compared["samples"] = Traced(samples.value, facts=[samples])
-        return Traced(compared, grounds or [plan, judgement.view.run.started.event], check.observed)
+        return Traced(compared, [plan, judgement.view.run.started.event], check.observed, also=also)
+
+
+def _apart_from(plan: str, by_plan: Mapping[str, _Other]) -> list[_Other]:
+    others = dict(by_plan)
+    others.pop(plan, None)
+    return [*others.values()]
 
 
 def _versus(versus: Versus) -> dict[str, Any]:

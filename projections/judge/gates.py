@@ -41,6 +41,8 @@ class GateState:
     disagreements: Sequence[tuple[Observed, Observed]] = ()
     not_seen: Sequence[str] = ()
     """Of `identity`: what the plan declares and none of the runs that count shows."""
+    identities: Sequence[Identity] = ()
+    """Of `identity`: that of each run."""
     applies: bool = True
     """False for a baseline, of a gate that compares with one."""
     baseline: Baseline | None = None
@@ -54,7 +56,7 @@ class GateState:
     def by_run(self) -> dict[str, Judgement]:
         return {judgement.view.run.id: judgement for judgement in self.judgements}
 
-    @property
+    @cached_property
     def facts(self) -> list[Observed]:
         """Every fact that was compared, once."""
         checked = (seen for judgement in self.judgements for check in judgement.checks for seen in check.observed)
@@ -62,7 +64,7 @@ class GateState:
         every = (*checked, *theirs, *(seen for pair in self.disagreements for seen in pair))
         return list({(seen.evidence.id, seen.fact.name): seen for seen in every}.values())
 
-    @property
+    @cached_property
     def events(self) -> list[Event]:
         """Those of the runs that it was judged on, and all that the baseline's verdict rests on."""
         own = (event for judgement in self.judgements for event in judgement.view.run.events())
@@ -77,7 +79,7 @@ def judge(
 ) -> dict[str, GateState]:
     """`identity`, then the plan's gates in the plan's order."""
     identities = [identify(view) for view in views]
-    states = {IDENTITY: _identity_state(identities)}
+    states = {IDENTITY: replace(_identity_state(identities), identities=identities)}
     for name in entry.plan.gate_order():
         gate = entry.plan.gates[name]
         earlier = [[states[each].judgements[at] for each in gate.after] for at in range(len(views))]

@@ -1,8 +1,10 @@
 """A plan's candidates in the order of its objective, and which of them cannot be told from the best."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from statistics import median
 from typing import Literal
 
@@ -40,7 +42,7 @@ class Ranked:
     def name(self) -> str:
         return self.assessment.entry.name
 
-    @property
+    @cached_property
     def value(self) -> Fraction | None:
         return median(self.values) if self.values else None
 
@@ -68,9 +70,26 @@ class Ranking:
     def best(self) -> Ranked | None:
         return self.eligible[0] if self.eligible else None
 
-    def values_besides(self, value: Fraction | None) -> list[Fraction]:
-        """Those from which a rounded figure must stay apart."""
-        return [each.value for each in self.ranked if each.value is not None and each.value != value]
+    @cached_property
+    def by_name(self) -> dict[str, Ranked]:
+        return {each.name: each for each in self.ranked}
+
+    @cached_property
+    def outranked(self) -> frozenset[str]:
+        """The names of those that could be chosen but for the best."""
+        return frozenset(each.name for each in self.eligible[1:])
+
+    def is_eligible(self, name: str) -> bool:
+        return name in self.outranked or (self.best is not None and self.best.name == name)
+
+    @cached_property
+    def _values(self) -> list[Fraction]:
+        return sorted({each.value for each in self.ranked if each.value is not None})
+
+    def values_besides(self, own: Fraction | None, near: Fraction | None = None) -> list[Fraction]:
+        """Those from which a rounded figure must stay apart: the nearest to it, which is `own` or `near`."""
+        at = bisect_left(self._values, (own if near is None else near) or 0)
+        return [value for value in self._values[max(at - 2, 0) : at + 3] if value != own]
 
     def unlike(self, other: Ranked) -> Reason | None:
         """Where it was not measured as the best one was."""
@@ -80,7 +99,7 @@ class Ranking:
 
     def gap(self, other: Ranked) -> Gap | None:
         """By Mann and Whitney's test. None for the best, and for one that cannot be chosen."""
-        if not any(other is each for each in self.eligible[1:]):
+        if other.name not in self.outranked:
             return None
         best = self.eligible[0]
         if other.value == best.value:

@@ -22,16 +22,17 @@ class Blocker(NamedTuple):
 
 def reviews_of(history: History, plan: str) -> list[Review]:
     """Redacting a revision lifts no block: a review of it that blocks the whole plan stays until it is superseded."""
-    revisions = {event for event, revision in history.revisions.items() if revision.body.plan.name == plan}
     erased, reviews = {event.id for event in history.erased_revisions(plan)}, history.of(ReviewRecorded)
 
     def still_blocks(review: Review) -> bool:
         blocks = review.body.whole_plan and any(finding.blocks for finding in review.body.findings)
         return blocks and not any(later.body.whole_plan for later in superseding(history, review, reviews))
 
-    return [
-        each for each in reviews if each.body.plan in revisions or (each.body.plan in erased and still_blocks(each))
-    ]
+    def is_of_the_plan(review: Review) -> bool:
+        revision = history.revisions.get(review.body.plan)
+        return revision is not None and revision.body.plan.name == plan
+
+    return [each for each in reviews if is_of_the_plan(each) or (each.body.plan in erased and still_blocks(each))]
 
 
 def in_force(history: History, entry: PlannedCandidate, reviews: Sequence[Review]) -> list[Review]:

@@ -1,8 +1,8 @@
 """Documents whose every value says where it came from."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from ledger.events.bodies.base import File
@@ -10,6 +10,11 @@ from ledger.events.event import Event
 from ledger.events.facts import Fact
 from ledger.pointers import keys_of, pointer_to
 from ledger.state.run import Observed
+
+_compact = json.JSONEncoder(ensure_ascii=False).encode
+
+_Cited = dict[tuple[int, int], list[str]]
+"""Each fact's citations as they are written, since many values rest on one fact."""
 
 
 class Cited(NamedTuple):
@@ -28,6 +33,15 @@ class Traced:
     value: Any
     events: Sequence[Event] = ()
     facts: Sequence[Observed | Cited] = ()
+    also: str | None = field(default=None, kw_only=True)
+    """The pointer of another leaf of the document, on all of whose events this rests too."""
+
+
+class Leaf(NamedTuple):
+    pointer: str
+    value: Any
+    grounds: Traced
+    """The nearest one around it."""
 
 
 def constant(value: Any) -> Traced:
@@ -40,28 +54,48 @@ def citations(facts: Iterable[Observed | Cited]) -> list[dict[str, Any]]:
     return [{"object": str(ref), **citation.stored()} for ref, citation in cited]
 
 
-def unfold(document: Traced) -> tuple[Any, dict[str, Traced]]:
-    """The plain JSON, and by its pointer each leaf with what it rests on. An empty list or object is a leaf."""
-    leaves: dict[str, Traced] = {}
+def plain(node: Any) -> Any:
+    """The JSON, without what it rests on."""
+    while isinstance(node, Traced):
+        node = node.value
+    if isinstance(node, dict):
+        return {key: plain(value) for key, value in node.items()}
+    return [*map(plain, node)] if isinstance(node, list) else node
 
-    def plain(node: Any, pointer: str, source: Traced) -> Any:
-        if isinstance(node, Traced):
-            return plain(node.value, pointer, node)
+
+def leaves(document: Traced) -> list[Leaf]:
+    """In the document's order. An empty list or object is a leaf."""
+    found: list[Leaf] = []
+
+    def visit(node: Any, pointer: str, grounds: Traced) -> None:
+        while isinstance(node, Traced):
+            node, grounds = node.value, node
         if node and isinstance(node, dict):
-            return {key: plain(value, pointer_to(pointer, key), source) for key, value in node.items()}
-        if node and isinstance(node, list):
-            return [plain(value, pointer_to(pointer, at), source) for at, value in enumerate(node)]
-        leaves[pointer] = Traced(node, source.events, source.facts)
-        return node
+            for key, value in node.items():
+                visit(value, pointer_to(pointer, key), grounds)
+        elif node and isinstance(node, list):
+            for at, value in enumerate(node):
+                visit(value, f"{pointer}/{at}", grounds)
+        else:
+            found.append(Leaf(pointer, node, grounds))
 
-    return plain(document, "", document), leaves
+    visit(document, "", document)
+    return found
 
 
-def leaves_under(pointer: str, document: Any, leaves: Mapping[str, Traced]) -> list[Traced]:
-    """Those of one branch of what `unfold` gave."""
+def branch(document: Traced, pointer: str) -> Traced:
     for key in keys_of(pointer):
-        document = document[int(key) if isinstance(document, list) else key]
-    return [leaves[pointer + at] for at in unfold(Traced(document))[1]]
+        while isinstance(document.value, Traced):
+            document = document.value
+        members = document.value
+        document = replace(document, value=members[int(key) if isinstance(members, list) else key])
+    return document
+
+
+def events_under(document: Traced) -> list[Event]:
+    """All that any of its leaves rests on."""
+    distinct = {id(leaf.grounds): leaf.grounds for leaf in leaves(document)}.values()
+    return list({event.id: event for grounds in distinct for event in events_behind(grounds)}.values())
 
 
 def events_behind(leaf: Traced) -> list[Event]:
@@ -70,21 +104,26 @@ def events_behind(leaf: Traced) -> list[Event]:
 
 def files_of(path: str, document: Traced) -> dict[str, bytes]:
     """`X.json` and `X.trace.json`."""
-    value, leaves = unfold(document)
-    entries = (f"  {_compact(pointer)}: {_compact(_trace_entry(leaf))}" for pointer, leaf in leaves.items())
+    found, cited = leaves(document), _Cited()
+    distinct = {id(leaf.grounds): leaf.grounds for leaf in found}
+    entries = {key: _trace_entry(grounds, cited) for key, grounds in distinct.items()}
+    lines = (f"  {_compact(leaf.pointer)}: {entries[id(leaf.grounds)]}" for leaf in found)
     return {
-        path: (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(),
-        trace_path(path): ("{\n" + ",\n".join(entries) + "\n}\n").encode(),
+        path: (json.dumps(plain(document), indent=2, ensure_ascii=False) + "\n").encode(),
+        trace_path(path): ("{\n" + ",\n".join(lines) + "\n}\n").encode(),
     }
 
 
-def _trace_entry(leaf: Traced) -> dict[str, Any]:
-    events = [event.id for event in events_behind(leaf)]
-    return {"events": events, "citations": citations(leaf.facts)} if events else {"constant": True}
-
-
-def _compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _trace_entry(grounds: Traced, cited: _Cited) -> str:
+    if not (events := [event.id for event in events_behind(grounds)]):
+        return _compact({"constant": True})
+    places: list[str] = []
+    for seen in grounds.facts:
+        if (key := (id(seen.fact), id(seen.file))) not in cited:
+            cited[key] = [*map(_compact, citations([seen]))]
+        places += cited[key]
+    also = f', "also": {_compact(grounds.also)}' if grounds.also else ""
+    return f'{{"events": {_compact(events)}, "citations": [{", ".join(dict.fromkeys(places))}]{also}}}'
 
 
 def trace_path(path: str) -> str:

@@ -12,6 +12,7 @@ from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.decisions import CandidatePromoted, CandidatePruned, PruningRetracted
 from ledger.events.event import Signed
 from ledger.model import digest_of
+from ledger.plan.plan import IDENTITY
 from ledger.state.baselines import baseline_of, named_baseline, with_baselines
 from ledger.state.blockers import Blocked, VerdictBlocker
 from ledger.state.history import History
@@ -20,7 +21,7 @@ from ledger.state.run import PlannedCandidate, Run
 from ledger.wording import short
 from projections.judge.drift import without_their_recording
 from projections.judge.gates import GateState, judge
-from projections.judge.identity.gate import Identity, identify
+from projections.judge.identity.gate import Identity
 from projections.judge.late_runs import against_a_pass, breaks_a_binding_gate
 from projections.judge.measurements import Sample
 from projections.judge.rules import PRESENT, Correction, Rules
@@ -70,10 +71,10 @@ class Assessment:
         }
         return digest_of(state)
 
-    @cached_property
-    def identities(self) -> list[Identity]:
+    @property
+    def identities(self) -> Sequence[Identity]:
         """Of the runs that are not retracted."""
-        return [identify(view) for view in self.views if not view.run.retracted]
+        return self.gates[IDENTITY].identities
 
     def sample(self, facts: Sequence[str]) -> Sample:
         """The values that an objective, `compare` and a table of figures take."""
@@ -249,21 +250,13 @@ def traced(assessment: Assessment) -> Traced:
 
 
 def earlier_recipes(history: History, entry: PlannedCandidate) -> list[PlannedCandidate]:
-    return [
-        other
-        for other in history.latest_entries(entry.plan.name)
-        if other.name == entry.name and other.candidate.id != entry.candidate.id
-    ]
+    named = history.recipes_named(entry.plan.name, entry.name)
+    return [other for other in named if other.candidate.id != entry.candidate.id]
 
 
 def in_other_plans(history: History, entry: PlannedCandidate) -> list[PlannedCandidate]:
     """The same recipe in each other plan, in the last revision that had it."""
-    others = (
-        [found for revision in revisions if (found := PlannedCandidate.of(revision, entry.candidate.id))]
-        for plan, revisions in sorted(history.plans.items())
-        if plan != entry.plan.name
-    )
-    return [found[-1] for found in others if found]
+    return [other for plan, other in history.plans_with(entry.candidate.id).items() if plan != entry.plan.name]
 
 
 def withdrawn(history: History, plan: str) -> list[PlannedCandidate]:

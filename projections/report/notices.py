@@ -1,12 +1,14 @@
 """All that must stand beside a verdict, in words, from the gate document. The report and `gates` share it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from ledger.pointers import pointer_to
 from ledger.state import siblings
 from ledger.state.history import NO_PLAN, NO_READABLE_PLAN
-from ledger.wording import count, first_few, short
+from ledger.wording import and_more, count, first_few, short
 from projections import reasons
 from projections.documents import change_words, timing
 from projections.documents.models.gates import (
@@ -29,7 +31,12 @@ from projections.judge.verdicts import Verdict
 
 LEFT_OUT = "left out"
 ALSO_RETRACTED = "also in a retracted run"
+SAME_RECIPE = "same recipe"
+MOST_APART = 5
+"""Of notices that would be repeated beside each of many candidates. More are summed up."""
 _NAMES_SHOWN = 6
+_PLANS_NAMED = 3
+_GRAVEST_FIRST = ("rejected", "pruned", "incomplete", "qualified")
 
 _Item = TypeVar("_Item")
 
@@ -44,7 +51,8 @@ class Notice(NamedTuple):
     """Who signed it, with which role. Empty where it is no one's act."""
 
 
-def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
+def of_candidate(document: Gates, label: str, in_full: bool = False) -> Iterator[Notice]:
+    """`in_full` sums nothing up."""
     candidate, root = document.candidates[label], pointer_to("/candidates", label)
     for promotion, at in _placed(candidate.promotions, f"{root}/promotions"):
         text = f"approved on the evidence as it then stood (gate state {short(promotion.gate_state)})"
@@ -65,23 +73,51 @@ def of_candidate(document: Gates, label: str) -> Iterator[Notice]:
             yield Notice("blocker", blocker_in_words(blocker), at)
     for remark, at in _placed(candidate.disregarded, f"{root}/disregarded"):
         yield Notice("ignored", ignored_in_words(remark), at)
-    for earlier, at in _placed(candidate.before_amendments, f"{root}/before_amendments"):
-        if earlier.verdict != candidate.verdict:
-            yield Notice("earlier plan", earlier_verdict_in_words(earlier.verdict), at)
+    for verdict, place in earlier_verdicts(candidate).items():
+        yield Notice("earlier plan", earlier_verdict_in_words(verdict), f"{root}/before_amendments/{place}")
     for corrected, at in _placed(candidate.earlier_rules, f"{root}/earlier_rules"):
         yield Notice("corrected rule", correction_in_words(corrected), at)
     if candidate.baseline:
         yield Notice("has a baseline", baseline_in_words(candidate.plan, candidate.baseline), f"{root}/baseline")
     for other, at in _placed(candidate.earlier_recipes, f"{root}/earlier_recipes"):
         yield Notice("earlier recipe", _other(other), at)
-    for other, at in _placed(candidate.other_plans, f"{root}/other_plans"):
-        yield Notice("same recipe", _other(other), at)
+    if not in_full and (summed := other_plans_summed_up(document, label)):
+        yield Notice(SAME_RECIPE, summed, f"{root}/other_plans")
+    else:
+        for other, at in _placed(candidate.other_plans, f"{root}/other_plans"):
+            yield Notice(SAME_RECIPE, _other(other), at)
     for text, place in warnings(candidate).items():
         yield Notice("warning", text, f"{root}/runs/{place}/warnings")
     for run, at in _placed(candidate.runs, f"{root}/runs"):
         if not run.retracted:
             yield from _of_run(candidate, run, at)
             yield from of_timing(run, at)
+
+
+def earlier_verdicts(candidate: Candidate) -> dict[Verdict, int]:
+    """Each other verdict that it had before an amendment, with the place of the last revision that gave it."""
+    earlier = enumerate(candidate.before_amendments)
+    return {each.verdict: place for place, each in earlier if each.verdict != candidate.verdict}
+
+
+def other_plans_summed_up(document: Gates, label: str) -> str:
+    """Empty where each is to be listed: where they are few, or the candidate is the only one shown."""
+    candidate, by_verdict = document.candidates[label], attrgetter("verdict")
+    others = candidate.other_plans
+    if len(others) <= MOST_APART or len(document.candidates) == 1:
+        return ""
+    alike = {verdict: [*each] for verdict, each in groupby(sorted(others, key=by_verdict), by_verdict)}
+    groups = {verdict: alike.get(verdict, []) for verdict in _GRAVEST_FIRST}
+    for what, key in (("a retracted run", "retracted"), ("a pruning", "pruned"), ("a promotion", "promotions")):
+        groups[what] = [*filter(attrgetter(key), others)]
+    parts = (f"{what} in {len(each):,} ({_first_labels(each)})" for what, each in groups.items() if each)
+    command = f"evidence gates {candidate.plan}/{label.rpartition('/')[2]}"
+    return f"in {count(len(others), 'other plan')}: {'; '.join(parts)}. `{command}` lists them all"
+
+
+def _first_labels(others: Sequence[OtherCandidate]) -> str:
+    named = ", ".join(f"{each.plan}/{each.name}" for each in others[:_PLANS_NAMED])
+    return named + and_more(len(others) - _PLANS_NAMED)
 
 
 def of_timing(run: Run, at: str = "") -> Iterator[Notice]:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import cache
 from importlib import resources
 from typing import get_args
 
@@ -32,7 +33,7 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
     """`history` is a verified one, so every object that was not redacted is there."""
     entries = dict(sorted(entries.items(), key=lambda labelled: _place_in_its_plan(labelled[1])))
     chains = Chains(history, stored)
-    document, leaves = GateDocument(history, privacy.published, left_out=siblings(history)).with_leaves(entries)
+    document, traced = GateDocument(history, privacy.published, left_out=siblings(history)).typed(entries)
     by_plan: dict[str, list[candidates.CandidateSection]] = {}
     for label, entry in entries.items():
         section = candidates.section(history, label, verdicts.assess(history, entry), chains, stored)
@@ -47,7 +48,7 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
         "sections": sections,
         "causes": {label: notices.causes(document, label) for label in entries},
         "has": {part: any(getattr(plan, part) for plan in plans.values()) for part in _DECISIONS},
-        "record": record(document, leaves, [each.label for each in sections], chains),
+        "record": record(document, traced, [each.label for each in sections], chains),
         "compared": compared(sections, chains),
         "no_plan": history.no_plan,
         "heads": dict(sorted(history.heads.items())),
@@ -62,6 +63,12 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
         ensure_ascii=False,
         separators=(",", ":"),
     ).replace("<", "\\u003c")
+    page = _template().render(context, data=Markup(data))
+    return page.encode(errors="replace")
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -78,8 +85,7 @@ def render(history: History, entries: Mapping[str, PlannedCandidate], stored: St
         LEFT_OUT=notices.LEFT_OUT,
         mode_in_words=mode_in_words,
     )
-    page = environment.get_template("page.html").render(context, data=Markup(data))
-    return page.encode(errors="replace")
+    return environment.get_template("page.html")
 
 
 def _place_in_its_plan(entry: PlannedCandidate) -> tuple[str, int]:

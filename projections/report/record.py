@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ledger.wording import first_few
+from ledger.wording import first_few, short
 from projections.documents.models.gates import Gates
 from projections.judge import trace
 from projections.report import notices
@@ -27,17 +27,24 @@ class Record(NamedTuple):
     """With those of the ledger. What is said alike of several candidates, such as their baseline, stands once."""
 
 
-def record(document: Gates, leaves: dict[str, trace.Traced], labels: Sequence[str], chains: Chains) -> Record:
-    plain = document.as_json()
+def record(document: Gates, traced: trace.Traced, labels: Sequence[str], chains: Chains) -> Record:
+    of_recipes: dict[str, tuple[str, frozenset[str]]] = {}
+
+    def claim(title: str, pointer: str, reason: str = "") -> tuple[str, frozenset[str]]:
+        events = trace.events_under(trace.branch(traced, pointer))
+        return chains.claim(title, events, reason=reason), frozenset(event.id for event in events)
+
+    def chain_of(subject: str, notice: notices.Notice) -> tuple[str, frozenset[str]]:
+        """What sums up a recipe's other plans opens one chain for them all, which has each plan's events."""
+        candidate, _, key = notice.pointer.rpartition("/")
+        if notice.kind != notices.SAME_RECIPE or key != "other_plans":
+            return claim(f"{subject}: {notice.kind}", notice.pointer, notice.text)
+        if (recipe := document.candidates[subject].id) not in of_recipes:
+            of_recipes[recipe] = claim(f"Recipe {short(recipe)} in each plan that has it", candidate)
+        return of_recipes[recipe]
 
     def linked(subject: str, listed: Iterable[notices.Notice]) -> list[Linked]:
-        found = []
-        for notice in listed:
-            branch = trace.leaves_under(notice.pointer, plain, leaves)
-            events = [event for leaf in branch for event in trace.events_behind(leaf)]
-            key = chains.claim(f"{subject}: {notice.kind}", events, reason=notice.text)
-            found.append(Linked(subject, notice, key, frozenset(event.id for event in events)))
-        return found
+        return [Linked(subject, notice, *chain_of(subject, notice)) for notice in listed]
 
     of_plans = {name: linked(name, notices.of_plan(document, name)) for name in document.plans}
     of_candidates = {label: linked(label, notices.of_candidate(document, label)) for label in labels}

@@ -28,6 +28,7 @@ def check_traces(workspace, folder):
                 continue
             stated = json.dumps([events[event]["body"] for event in entry["events"]])
             assert entry["events"]
+            assert "also" not in entry or trace[entry["also"]].keys() == {"events", "citations"}
             for citation in entry["citations"]:
                 data = workspace.object_path(citation["object"]).read_bytes()
                 assert citation["object"] == f"blake3:{blake3(data).hexdigest()}"

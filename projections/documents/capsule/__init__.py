@@ -10,7 +10,7 @@ from projections.documents.capsule.field_resolver import FieldResolver
 from projections.documents.capsule.profile import profile
 from projections.documents.capsule.release import release
 from projections.documents.capsule.setup import Setup
-from projections.judge.trace import Traced, events_behind, unfold
+from projections.judge.trace import Traced, events_under, plain
 from projections.projection import Projection
 
 _RECORDS = {"release.json": release, "profile.json": profile, "evaluation.json": evaluation}
@@ -24,7 +24,7 @@ def capsule(history: History, entry: PlannedCandidate) -> Projection:
     for path, write in _RECORDS.items():
         sheet = FieldResolver(setup.plan, f"candidates.{entry.name}")
         document = write(setup, sheet, digests)
-        record, leaves = unfold(document)
+        record = plain(document)
         absent = [earlier for earlier in projection.left_out if earlier not in projection.documents]
         reasons = sheet.lacking or [f"it names {earlier}, which is left out" for earlier in absent[:1]]
         if reasons := reasons or [f"it would not be valid: {problem}" for problem in _problems([*records, record])]:
@@ -32,8 +32,7 @@ def capsule(history: History, entry: PlannedCandidate) -> Projection:
             digests.append(Traced(None))
             continue
         records.append(record)
-        events = {event.id: event for leaf in leaves.values() for event in events_behind(leaf)}
-        digests.append(Traced(kingdom.digest(record), list(events.values())))
+        digests.append(Traced(kingdom.digest(record), events_under(document)))
         projection.documents[path] = document
         if gaps := sheet.gaps():
             projection.left_out[path] = gaps
@@ -41,5 +40,6 @@ def capsule(history: History, entry: PlannedCandidate) -> Projection:
 
 
 def _problems(records: list[dict[str, Any]]) -> list[kingdom.Problem]:
+    """All but the last have been checked."""
     first, *later = records
-    return kingdom.check(records[-1]) or (kingdom.check_set(first, later[0], later[1:]) if later else [])
+    return kingdom.check(records[-1]) or ([*kingdom.set_problems(first, later[0], later[1:])] if later else [])

@@ -18,6 +18,11 @@ class Place(Citation):
 class Grounds(Part):
     events: list[EventId] = Field(min_length=1)
     citations: list[Place] = Field(description="Empty for a value that was not read from a file.")
+    also: str | None = Field(
+        default=None,
+        description="The pointer of another leaf, on all of whose events this one rests too. "
+        "Only a run's part in a gate against a baseline has it.",
+    )
 
 
 class Constant(Part):

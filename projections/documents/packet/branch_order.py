@@ -34,7 +34,7 @@ _NAMES_SHOWN = 5
 class BranchOrder:
     def __init__(self, campaign: Campaign, outlooks: Sequence[Outlook]) -> None:
         self._ranking = campaign.ranking
-        self._ranked = {each.name: each for each in campaign.ranking.ranked} if campaign.ranking else {}
+        self._ranked = campaign.ranking.by_name if campaign.ranking else {}
         self._outlooks = {each.target.assessment.entry.label: each for each in outlooks}
         self._waiting: dict[str, list[str]] = {}
         for each in outlooks:

@@ -12,6 +12,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ledger.events.event import Event
 from ledger.schemas.workflow import Recommendation
@@ -53,17 +54,16 @@ class PacketTarget:
             return "do_not_promote"
         if self.blockers:
             return "blocked"
-        is_unranked = self.ranking and all(each.name != self.name for each in self.ranking.eligible)
+        is_unranked = self.ranking and not self.ranking.is_eligible(self.name)
         if self.assessment.verdict != "qualified" or is_unranked:
             return "needs_more_data"
         return "do_not_promote" if self.outranked_by else "promote"
 
     @property
     def outranked_by(self) -> str | None:
-        names = [each.name for each in self.ranking.eligible] if self.ranking else []
-        return names[0] if self.name in names[1:] else None
+        return self.ranking.eligible[0].name if self.ranking and self.name in self.ranking.outranked else None
 
-    @property
+    @cached_property
     def events(self) -> list[Event]:
         """All that its recommendation and its promotion rest on."""
         decisions = (*self.reviews, *(promotion.promoted for promotion in self.promotions))
@@ -92,6 +92,19 @@ class Campaign:
     @property
     def name(self) -> str:
         return self.revision.body.plan.name
+
+    @cached_property
+    def by_label(self) -> dict[str, PacketTarget]:
+        return {target.assessment.entry.label: target for target in self.targets}
+
+    @cached_property
+    def waiting_for(self) -> dict[str, list[PacketTarget]]:
+        """By a baseline's label, the incomplete candidates that are compared with it."""
+        found: dict[str, list[PacketTarget]] = {}
+        for target in self.targets:
+            if target.assessment.verdict == "incomplete" and (baseline := target.assessment.baseline):
+                found.setdefault(baseline.entry.label, []).append(target)
+        return found
 
     @property
     def recommendation(self) -> Recommendation:

@@ -84,23 +84,19 @@ class Outlook:
     def _rollback(self) -> PacketTarget | None:
         """Where it is rejected."""
         name = self._entry.candidate.rollback if self.target.assessment.verdict == "rejected" else None
-        return next((each for each in self.campaign.targets if each.name == name), None) if name else None
+        return self.campaign.by_label.get(f"{self.campaign.name}/{name}") if name else None
 
     @cached_property
     def _blocked_baseline(self) -> PacketTarget | None:
         baseline = self.target.assessment.baseline
-        blocked = (each for each in self.campaign.targets if each.blockers)
-        return (
-            next((e for e in blocked if e.assessment.entry.label == baseline.entry.label), None) if baseline else None
-        )
+        target = self.campaign.by_label.get(baseline.entry.label) if baseline else None
+        return target if target and target.blockers else None
 
     @cached_property
     def _dependents(self) -> list[PacketTarget]:
         """While it is incomplete, the incomplete candidates of its plan whose baseline it is."""
-        if self.target.assessment.verdict != "incomplete" or self.target.name not in self._entry.plan.baselines:
-            return []
-        waiting = (each for each in self.campaign.targets if each.assessment.verdict == "incomplete")
-        return [e for e in waiting if e.assessment.baseline and e.assessment.baseline.entry.label == self._entry.label]
+        is_open = self.target.assessment.verdict == "incomplete"
+        return self.campaign.waiting_for.get(self._entry.label, []) if is_open else []
 
     def _because(self, gates: Iterable[str]) -> str:
         said = [f"the gate {name} is {self.open_gates[name].state} ({self.reasons[name]})" for name in gates]
@@ -117,7 +113,7 @@ class Outlook:
     def _qualified(self) -> Step:
         target, ranking = self.target, self.campaign.ranking
         if ranking and target.recommendation == "needs_more_data":
-            why_none = next(each.why_none for each in ranking.ranked if each.name == target.name)
+            why_none = ranking.by_name[target.name].why_none
             assert why_none
             why = f"it is qualified, and has no value for the objective: {reasons.in_words(why_none)}"
             if why_none.code is Code.NO_EVIDENCE:
@@ -223,7 +219,7 @@ class Outlook:
                 yield Need(own or ["engine.outcome"], state.runs_short, plan.gates[name].runs)
         for each in self._dependents:
             yield from _asked_of_its_baseline(each.assessment)
-        if ranking and next(each for each in ranking.ranked if each.name == self.target.name).value is None:
+        if ranking and ranking.by_name[self.target.name].value is None:
             facts = ranking.objective.expression.facts
             if self._entry.candidate.baseline or not any(map(plan.is_drift, facts)):
                 yield Need(facts)

@@ -110,7 +110,7 @@ def _recommendation(campaign: Campaign, parts: Sections) -> dict[str, object]:
     names = ", ".join(target.name for target in campaign.recommended)
     return {
         "disposition": campaign.recommendation,
-        "recommended": [target.name for target in campaign.recommended],
+        "recommended": sections.recommended(campaign),
         **parts.what_next(),
         "promotion": f"promote {names}" if names else "do not promote",
         **campaign.objective(),

@@ -103,6 +103,12 @@ def _approval(target: PacketTarget, promotion: Promotion) -> Traced:
     return Traced(entry, [promotion.promoted.event])
 
 
+def recommended(campaign: Campaign) -> Traced:
+    """Without an objective there may be hundreds, and no other candidate has a part in why one is among them."""
+    chosen = campaign.recommended
+    return campaign.concluded([each.name if campaign.ranking else Traced(each.name, each.events) for each in chosen])
+
+
 def human_gate(campaign: Campaign) -> dict[str, Traced]:
     """The gate stays shut until something is promoted, and while a recommended candidate is not."""
     waiting = ", ".join(target.name for target in campaign.awaiting_approval)

@@ -6,7 +6,7 @@ from projections.documents.packet import quoted_reviews, sections
 from projections.documents.packet.campaign import Campaign, PacketTarget
 from projections.documents.packet.sections import Sections
 from projections.judge.reviews import Review
-from projections.judge.trace import Traced, constant, unfold
+from projections.judge.trace import Traced, constant, leaves
 from projections.judge.verdicts import RunStatus
 
 
@@ -14,8 +14,8 @@ def strict_packet(campaign: Campaign, parts: Sections) -> Traced:
     request = f"qualify the candidates of the plan {campaign.name}"
     targets = {target.name: {**parts.record(target), "gates": parts.gates(target)} for target in campaign.targets}
     # A packet that so much as mentions voice may list only voice artifacts, and gates.json is none.
-    _, leaves = unfold(Traced([request, targets]))
-    about_voice = any(workflow.VOICE_WORD.search(f"{pointer} {leaf.value}") for pointer, leaf in leaves.items())
+    said = (f"{leaf.pointer} {leaf.value}" for leaf in leaves(Traced([request, targets])))
+    about_voice = any(map(workflow.VOICE_WORD.search, said))
     artifacts = [] if about_voice else [constant({"path": "gates.json", "kind": "gate-states"})]
     document = {
         "schema_version": constant(workflow.SCHEMA),
@@ -26,7 +26,7 @@ def strict_packet(campaign: Campaign, parts: Sections) -> Traced:
         "artifacts": artifacts,
         "advisory_priors": [_prior(*each) for each in quoted_reviews.priors(campaign)],
         "recommendation": campaign.concluded(campaign.recommendation),
-        "recommended": campaign.concluded([target.name for target in campaign.recommended]),
+        "recommended": sections.recommended(campaign),
         **parts.what_next(),
         **campaign.objective(),
         **sections.human_gate(campaign),

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
+from ledger.plan.expression import exact
 from ledger.rounding import Number, figure
 from ledger.state.history import History
 from ledger.wording import count, first_few
@@ -56,18 +58,19 @@ def choice(history: History, sections: Sequence[CandidateSection], chains: Chain
 
 def _place(ranking: Ranking, at: int, ranked: Ranked, chains: Chains) -> Place:
     expression, sample = ranking.objective.expression, ranked.sample
+    limits = limits_on(ranked.assessment.entry.plan, expression.text)
 
-    against: list[Number] = [*ranking.values_besides(ranked.value)]
-    against += limits_on(ranked.assessment.entry.plan, expression.text)
+    def against(value: Fraction | None) -> list[Number]:
+        return [*ranking.values_besides(ranked.value, value), *limits]
 
-    def worked_out(value: Number, facts: Sequence[str], how: str) -> Value:
-        text = figure(value, expression.fact or "", against)
+    def worked_out(value: Fraction, facts: Sequence[str], how: str) -> Value:
+        text = figure(value, expression.fact or "", against(value))
         return Value(
             text, "observed", chains.claim(f"{ranked.name}: {expression.text} = {text}", [], facts, reason=how)
         )
 
     by_run = [
-        [chains.fact(seen, against=against) for fact in sample.facts if (seen := view.fact(fact))]
+        [chains.fact(seen, against=against(exact(seen.value))) for fact in sample.facts if (seen := view.fact(fact))]
         for view in sample.counted
     ]
     dots = [

@@ -298,6 +298,10 @@ def test_a_baseline_in_another_plan_travels_in_traces_and_bundles(workspace):
     trace = json.loads((workspace.folder / "out/upgrade/gates.trace.json").read_text())
     for pointer in ("verdict", "gates/speed/state", "gates/speed/against_baseline/0/bounds/1"):
         assert set(here["baseline"]["runs"]) <= set(trace[f"/candidates/new/{pointer}"]["events"])
+    for pointer in (f"/candidates/new/gates/speed/runs/0/{key}" for key in ("result", "checks/0/holds")):
+        assert trace[pointer]["also"] == "/candidates/new/gates/speed/state"
+        behind = workspace.run("explain", "out/upgrade/gates.json", pointer, "--json").json["events"]
+        assert [each["id"] for each in behind] == trace[trace[pointer]["also"]]["events"]
     explained = workspace.run("explain", "new", "speed", "--json").json["facts"]
     assert set(here["baseline"]["runs"]) <= {fact["run"] for fact in explained}
     assert " of old, collected" in workspace.run("explain", "new", "speed").out
