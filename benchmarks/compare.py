@@ -27,6 +27,7 @@ WORKS = {
         commands.one_candidate,
         commands.fleet,
         commands.start,
+        commands.first_release,
         documents.project,
     )
 }

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import EVIDENCE, FIXTURES, Bench
+from benchmarks.bench import EVIDENCE, FIRST_RELEASE, FIXTURES, Bench
 from benchmarks.ledgers import campaign, million
-from benchmarks.rows import Row, within
+from benchmarks.rows import Row, unaimed, within
 from collectors.ingest.asserted_runs import add_asserted_run
 from collectors.ingest.observation import observe
 from ledger.disk.folder import LedgerFolder
@@ -19,6 +19,16 @@ from ledger.index.index import open_index
 from ledger.plan.sources import Scope
 from ledger.write import creation
 from ledger.write.writer import Writer
+
+_LIBRARIES_ALONE = """
+import gc, os
+gc.disable()
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+import blake3, click, hashlib, json, pydantic, rfc8785, sqlite3
+import cryptography.hazmat.primitives.asymmetric.ed25519
+pydantic.create_model("One", field=(int, ...))
+gc.freeze()
+"""
 
 
 def one_candidate(bench: Bench) -> Iterator[Row]:
@@ -83,3 +93,22 @@ def start(bench: Bench) -> Iterator[Row]:
         partial(bench.run, EVIDENCE, "--help"), partial(bench.run, sys.executable, "-c", "import click"), times=7
     )
     yield within("`evidence --help`", ours, '`python -c "import click"`', theirs, 2.5)
+
+
+def first_release(bench: Bench) -> Iterator[Row]:
+    """That release has no `status`, so both commands are held to its `gates`, on a ledger that it wrote."""
+    earlier = bench.first_release()
+    ledger = bench.ledger("first-release", earlier)
+    bench.run(earlier, "plan", FIXTURES / "plan.toml", "--ledger", ledger)
+    files = f"log={FIXTURES}/cache-256m.log", f"bench={FIXTURES}/bench.json"
+    bench.run(earlier, "collect", "cache-256m", *files, "--ledger", ledger)
+    commands = (earlier, "gates"), (EVIDENCE, "gates"), (EVIDENCE, "status")
+    contenders = [partial(bench.run, *command, "cache-256m", "--ledger", ledger) for command in commands]
+    contenders.append(partial(bench.run, sys.executable, "-c", _LIBRARIES_ALONE))
+    for contender in contenders:  # builds each index, and `gates` exits 0 only if the candidate has qualified
+        contender()
+    theirs, gates, status, libraries = bench.medians(*contenders, times=7)
+    reference = f"`gates` of release {FIRST_RELEASE}"
+    yield within("`gates` for one candidate", gates, reference, theirs, 0.5)
+    yield within("`status` for one candidate", status, reference, theirs, 0.5)
+    yield unaimed("the libraries that both load, with one model and none of our code", libraries, reference, theirs)

@@ -3,14 +3,15 @@
 import os
 import re
 import shlex
+import stat
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import DamageError
 
 _MARKER = re.compile(rb"\n(?:(?:<{7,}|>{7,}|\|{7,}) |={7,}\r?$)", re.MULTILINE)
 _PART = re.compile("logs/[^/]+|objects")
+_FOR_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _END_BYTES = 4096
 _SMALL_FILES = ("ledger.json", ".gitattributes", ".gitignore", "forks/*/*")
 
@@ -25,13 +26,27 @@ def has_marker(data: bytes) -> bool:
 
 
 def part_of(path: Path | str, most: int, from_the_end: bool = False) -> tuple[int, bytes]:
-    """An offset, and the bytes from there. None of what is absent or no plain file, for a pipe would never open."""
-    if not os.path.isfile(path):  # noqa: PTH113
+    """An offset, and the bytes from there. None of what is absent or no plain file, for a pipe would never open.
+
+    Each command does this four times for every log of a fleet, and a file object would double the cost.
+    """
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
         return 0, b""
-    with suppress(FileNotFoundError), open(path, "rb", buffering=0) as stream:  # noqa: PTH123
-        start = stream.seek(max(0, stream.seek(0, os.SEEK_END) - most)) if from_the_end else 0
-        return start, stream.read(most)
-    return 0, b""
+    if not stat.S_ISREG(status.st_mode):
+        return 0, b""
+    try:
+        descriptor = os.open(path, _FOR_READING)
+    except FileNotFoundError:
+        return 0, b""
+    try:
+        start = (
+            os.lseek(descriptor, status.st_size - most, os.SEEK_SET) if from_the_end and status.st_size > most else 0
+        )
+        return start, os.read(descriptor, most)
+    finally:
+        os.close(descriptor)
 
 
 def ends_in_conflict(path: Path | str) -> bool:

@@ -1,11 +1,16 @@
 """How much code a fresh process loads, and so how much an auditor has to trust."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
+import pytest
+
+from cli import main
 from ledger.events.bodies.decisions import CandidatePruned
 from tests.support.shared_data import FIXTURES, REPOSITORY
 
@@ -29,6 +34,29 @@ NOT_FOR_AN_AUDIT = (
     "sqlite3",
 )
 MOST_LINES = 14_000
+NOT_FOR_A_VERDICT = (
+    "cli.views.gate_formats",
+    "collectors",
+    "evidence_ledger.judge.since",
+    "ledger.schemas",
+    "ledger.verify.verification",
+    "ledger.write",
+    "projections.documents.capsule",
+    "projections.documents.editions",
+    "projections.documents.models.packet",
+    "projections.documents.packet",
+    "projections.fit",
+    "concurrent",
+    "cryptography.hazmat.primitives.serialization",
+    "hyperscan",
+    "jinja2",
+    "multiprocessing",
+    "numpy",
+    "regex",
+    "rich",
+    "xml",
+)
+MOST_MODULES_FOR_A_VERDICT = 170
 
 
 def loaded_by(workspace, script):
@@ -68,3 +96,25 @@ def test_importing_the_package_loads_no_operation(workspace):
         "evidence_ledger.interface"
     ]
     assert {name.split(".")[1] for name in modules if name.startswith("evidence_ledger.")} == {"base", "interface"}
+
+
+@pytest.mark.parametrize("command", ["gates", "status"])
+def test_a_verdict_loads_no_parser_writer_or_other_document(workspace, command):
+    workspace.run("plan", FIXTURES / "plan.toml")
+    workspace.run("collect", "cache-256m", f"log={FIXTURES / 'cache-256m.log'}", f"bench={FIXTURES / 'bench.json'}")
+    modules = loaded_by(workspace, f"from cli.main import run; assert run([{command!r}, 'cache-256m']) == 0")
+    assert "projections.judge.verdicts" in modules
+    assert within(modules, NOT_FOR_A_VERDICT) == []
+    assert len(within(modules, OURS)) <= MOST_MODULES_FOR_A_VERDICT
+
+
+@pytest.mark.parametrize(("command", "inherited"), [("gates", "__all__"), ("run", None)])
+def test_pydantics_plugins_are_turned_off_unless_a_server_would_inherit_that(monkeypatch, command, inherited):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(sys, "argv", ["evidence", command])
+    monkeypatch.setattr(sys, "stdout", io.StringIO())
+    monkeypatch.setattr(main, "gc", mock.Mock())
+    monkeypatch.setattr(main, "run", lambda: 0)
+    with pytest.raises(SystemExit):
+        main.main()
+    assert os.environ.get("PYDANTIC_DISABLE_PLUGINS") == inherited

@@ -1,11 +1,13 @@
 """Real git conflicts in a ledger, each left by the commands that our message gives."""
 
+import os
 import re
 import shutil
 
 import pytest
 
 from evidence_ledger import Ledger, LedgerError
+from ledger.disk.conflicts import part_of
 from tests.support.team import clone, conflict, follow, git, join, merge, save
 from tests.support.workspace import Workspace, failed_log, files_under, good_log
 
@@ -269,3 +271,16 @@ def test_an_earlier_releases_ledger_gets_the_attributes_on_each_machine_and_stil
         assert (machine.ledger / ".gitattributes").read_bytes() == present
     merge(owner, operator)
     owner.run("gates")
+
+
+@pytest.mark.parametrize("size", [0, 3, 4, 5, 9])
+def test_a_part_of_a_file_is_its_start_or_its_end(tmp_path, size):
+    (path := tmp_path / "file").write_bytes(data := bytes(range(size)))
+    assert part_of(path, 4) == (0, data[:4])
+    assert part_of(path, 4, from_the_end=True) == (max(0, size - 4), data[-4:])
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: None])
+def test_what_is_no_plain_file_has_no_part(tmp_path, make):
+    make(tmp_path / "name")
+    assert part_of(tmp_path / "name", 4) == part_of(tmp_path / "name" / "below", 4) == (0, b"")
