@@ -177,9 +177,12 @@ class RunView:
     def listing(self, names: Sequence[str]) -> Observed | None:
         """Where the log lists the engine's arguments, unless the parser lost the end of that, or one of these."""
         log = self.run.evidence.get("log")
-        if not log or self._may_have_lost(log.body, names):
-            return None
-        return next((self.fact(fact.name) for fact in log.body.facts if fact.name.startswith("requested.")), None)
+        return None if not log or self._may_have_lost(log.body, names) else self._first_argument
+
+    @cached_property
+    def _first_argument(self) -> Observed | None:
+        facts = self.run.evidence["log"].body.facts
+        return next((self.fact(fact.name) for fact in facts if fact.name.startswith("requested.")), None)
 
     @property
     def is_unquantised(self) -> bool:
@@ -208,11 +211,12 @@ class RunView:
 
     def outdated(self, facts: Iterable[str]) -> list[str]:
         """The roles that were derived in another way than the plan now asks."""
-        return [
-            role
-            for role in self.brought(facts)
-            if self.run.evidence[role].body.definition != self.entry.definition(role, self.run.mode)
-        ]
+        return [role for role in self.brought(facts) if role in self._outdated] if self._outdated else []
+
+    @cached_property
+    def _outdated(self) -> list[str]:
+        read = self.run.evidence.items()
+        return [role for role, each in read if each.body.definition != self.entry.definition(role, self.run.mode)]
 
     def flaw(self, facts: Iterable[str]) -> Reason | None:
         """Why these facts can pass nothing, though they can still fail."""
@@ -230,7 +234,7 @@ class RunView:
             return Reason(Code.HARNESS_CHANGED, role=role)
         if harness and not ((ran := self.fact(f"{harness}.passed")) and ran.value):
             return Reason(Code.HARNESS_FAILED, role=role)
-        for observed in self.stated(name):
+        for observed in self.stated(name) if self.run.erased or self.unreadable else ():
             role = observed.evidence.body.role
             if observed.file.object in self.run.erased:
                 return Reason(Code.FILE_REDACTED, role=role)
