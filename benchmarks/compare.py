@@ -29,6 +29,8 @@ WORKS = {
         commands.start,
         commands.first_release,
         documents.project,
+        documents.sweep,
+        documents.shared_recipe,
     )
 }
 
