@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from io import StringIO
+from itertools import chain, starmap
 from typing import BinaryIO, cast
 
 import webencodings
@@ -21,24 +23,32 @@ def decode(stream: BinaryIO) -> Iterator[str]:
     return cast(Iterator[str], pieces)
 
 
+def blocks(stream: BinaryIO) -> Iterator[tuple[int, str]]:
+    """Many whole lines at a time, with the number of the first. A last line without its LF is a block of its own."""
+    number, rest = 1, ""
+    for piece in decode(stream):
+        _check_length(number, len(rest) + (piece.index("\n") if "\n" in piece else len(piece)))  # no piece is so long
+        if end := piece.rfind("\n") + 1:
+            yield number, rest + piece[:end]
+            number, rest = number + piece.count("\n"), ""
+        rest += piece[end:]
+    if rest:
+        yield number, rest
+
+
 def lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:
     """Each line with its number. Only LF ends a line, and it is kept: a last line without one may be cut off."""
-    number, rest = 0, ""
-    for piece in decode(stream):
-        *whole, rest = (rest + piece).split("\n")
-        for line in whole:
-            number += 1
-            _check_length(number, line)
-            yield number, line + "\n"
-        _check_length(number + 1, rest)
-    if rest:
-        yield number + 1, rest
+    return chain.from_iterable(starmap(lines_of, blocks(stream)))
+
+
+def lines_of(number: int, block: str) -> Iterator[tuple[int, str]]:
+    return enumerate(StringIO(block, newline="\n"), number)
 
 
 def line_count(stream: BinaryIO) -> int:
-    return sum(1 for _ in lines(stream))
+    return sum(block.count("\n") or 1 for _, block in blocks(stream))
 
 
-def _check_length(number: int, line: str) -> None:
-    if len(line) > limits.LINE_CHARACTERS:
+def _check_length(number: int, length: int) -> None:
+    if length > limits.LINE_CHARACTERS:
         raise InputError(f"line {number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters")

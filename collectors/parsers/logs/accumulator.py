@@ -19,6 +19,7 @@ from collectors.parsers.logs.engine import (
     Rule,
     SettingsLine,
     Total,
+    compiled,
     loosely,
 )
 from collectors.parsers.logs.lines import Line
@@ -69,15 +70,18 @@ class FactAccumulator:
     def read(self, line: Line) -> bool:
         """Whether the line states anything."""
         enter, leave = self._engine.aside
-        self._aside = bool(not re.match(leave, line.message) if self._aside else re.match(enter, line.message))
+        self._aside = bool(
+            not compiled(leave).match(line.message) if self._aside else compiled(enter).match(line.message)
+        )
         if self._aside:
             self._loads_another |= "kv_cache_tokens" in self._values
             return False
         found = [self._add(total, line) for total in self._engine.totals]
-        found += [self._apply(rule, line) for rule in self._engine.rules]
+        if self._engine.may_state_a_fact.match(line.message):
+            found += [self._apply(rule, line) for rule in self._engine.rules]
         found += [self._list(listing, line) for listing in self._engine.listings]
         for doubt in self._engine.doubts:
-            if re.match(doubt.pattern, line.message):
+            if compiled(doubt.pattern).match(line.message):
                 self._offer(doubt.fact, _Value(None, [], Authority.IN_DOUBT), Keep.FIRST)
                 self._why_absent[doubt.fact] = f"{doubt.reason} (line {line.number})"
         return any(found)
@@ -101,7 +105,7 @@ class FactAccumulator:
 
     def _apply(self, rule: Rule, line: Line) -> bool:
         match = rule.pattern.match(line.message)
-        if not match and not (rule.lead and re.match(rule.lead, line.message)):
+        if not match and not (rule.lead and compiled(rule.lead).match(line.message)):
             return False
         for name in rule.pattern.groupindex:
             if not match or (match.end(name) == len(line.message) and not line.whole):
@@ -120,7 +124,7 @@ class FactAccumulator:
         return match is not None
 
     def _list(self, listing: SettingsLine, line: Line) -> bool:
-        lead = re.match(listing.lead, line.message)
+        lead = compiled(listing.lead).match(line.message)
         if not lead:
             return False
         self._unseen[listing.lead] = unseen = dict(listing.facts)
@@ -137,7 +141,7 @@ class FactAccumulator:
 
     def read_rest(self, rest: Rest) -> bool:
         """Whether the line states anything."""
-        listing = next(each for each in self._engine.listings if re.match(loosely(each.lead), rest.lead))
+        listing = next(each for each in self._engine.listings if compiled(loosely(each.lead)).match(rest.lead))
         unseen = self._unseen.setdefault(listing.lead, dict(listing.facts))
         if rest.settings:
             self._break_off(listing, rest.line, "the arguments that a break runs through are left out")
@@ -183,17 +187,17 @@ class FactAccumulator:
         key = total.fact, line.process
         if key in self._summed:
             return False
-        if lead := re.match(total.lead, line.message):
+        if lead := compiled(total.lead).match(line.message):
             self._why_absent[total.fact] = (
                 f"it is printed in parts, and those around line {line.number} are not all there"
             )
-            terms = re.match(total.terms, line.message[lead.end() :])
+            terms = compiled(total.terms).match(line.message[lead.end() :])
             head_is_cut_off = not self._values
             if not terms or head_is_cut_off or len(self._parts[key]) == limits.CITATIONS_PER_FACT:
                 self._summed.add(key)
             else:
                 self._parts[key].append((sum(map(Decimal, terms.groups("0")), Decimal()), line.number))
-        elif key in self._parts and re.match(total.end, line.message):
+        elif key in self._parts and compiled(total.end).match(line.message):
             sizes, lines = zip(*self._parts.pop(key), strict=True)
             self._summed.add(key)
             self._offer(

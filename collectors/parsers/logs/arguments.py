@@ -5,7 +5,8 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from pydantic import JsonValue
 
@@ -23,6 +24,8 @@ _CREDENTIAL = re.compile(
     re.IGNORECASE,
 )
 
+_Span = tuple[str, int, int | None]
+
 
 def settings(text: str) -> Iterator[tuple[str, str | None]]:
     """Each top-level name with its printed value. Where the text breaks off, the last value is None."""
@@ -33,9 +36,17 @@ def settings(text: str) -> Iterator[tuple[str, str | None]]:
         yield name, None if end is None else text[begin:end]
 
 
-def spans(text: str) -> Iterator[tuple[str, int, int | None]]:
+def spans(text: str) -> Sequence[_Span]:
     """As `settings`, with where each value begins and ends."""
-    text = text[:_LONGEST_LIST]
+    return _spans(text[:_LONGEST_LIST])
+
+
+@lru_cache(maxsize=1)  # facts, choices and hardware each ask about the same list
+def _spans(text: str) -> Sequence[_Span]:
+    return tuple(_each_span(text))
+
+
+def _each_span(text: str) -> Iterator[_Span]:
     begin = depth = 0
     for token in _TOKEN.finditer(text):
         mark = token[0]

@@ -1,10 +1,9 @@
 """The errors of one start, and which of them is the cause of its failure."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from collectors.parsers.logs.engine import LogSyntax, loosely
+from collectors.parsers.logs.engine import LogSyntax, compiled, loosely
 from collectors.parsers.logs.lines import Line
 
 READ_OF_AN_ERROR = 2000
@@ -55,7 +54,7 @@ class Errors:
 
     def add(self, line: Line, fingerprint: str, *, decisive: bool, grave: bool, chained: bool) -> Error:
         text = line.message[:READ_OF_AN_ERROR]
-        symptom = re.search(self._engine.symptoms, text) is not None
+        symptom = compiled(self._engine.symptoms).search(text) is not None
         error = Error(line._replace(message=text), fingerprint, text, decisive, grave, symptom)
         error.chained_to = self._held[-1] if chained and self._held else None
         if len(self._held) == _MOST_ERRORS:
@@ -83,7 +82,7 @@ class Errors:
 
     def class_of(self, text: str) -> str | None:
         failures = self._engine.failures.items()
-        return next((failure for failure, pattern in failures if re.search(loosely(pattern), text)), None)
+        return next((failure for failure, pattern in failures if compiled(loosely(pattern)).search(text)), None)
 
     def _classified(self, error: Error) -> Error:
         error.failure = self.class_of(error.text)

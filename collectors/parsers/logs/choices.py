@@ -7,7 +7,17 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from collectors.parsers.logs import arguments
-from collectors.parsers.logs.engine import Authority, Choice, Cited, Keep, LogSyntax, Stage, chosen_fact, loosely
+from collectors.parsers.logs.engine import (
+    Authority,
+    Choice,
+    Cited,
+    Keep,
+    LogSyntax,
+    Stage,
+    chosen_fact,
+    compiled,
+    loosely,
+)
 from collectors.parsers.logs.lines import Line
 from collectors.parsers.logs.wrapped import Rest
 from ledger import limits
@@ -62,18 +72,18 @@ class Choices:
     def read(self, line: Line) -> None:
         if line.level in ("E", "C", "F") or not self._engine.tells_a_choice.match(line.message):
             return
-        if lead := re.match(self._engine.config, line.message):
+        if lead := compiled(self._engine.config).match(line.message):
             text = line.message[lead.end() :]
             listed = arguments.spans(text)
             self._configure((f"{name}={text[at:end]}{'' if end is None else ','}" for name, at, end in listed), line)
             return
         self._match(self._engine.choices, line)
         may_have_a_draft = "speculative_method" not in self._held or self._value("speculative_method") != "none"
-        if self._stage is Stage.LOADING and may_have_a_draft and re.match(self._engine.loaded, line.message):
+        if self._stage is Stage.LOADING and may_have_a_draft and compiled(self._engine.loaded).match(line.message):
             self._stage = Stage.DRAFT
 
     def read_rest(self, rest: Rest) -> None:
-        if re.match(loosely(self._engine.config), rest.lead):
+        if compiled(loosely(self._engine.config)).match(rest.lead):
             self._configure((f"{name}={text}," for name, text in rest.settings if text), rest.line)
             self._gap = rest.line.number, "the log is wrapped, and a line that overrides it may be too"
 
@@ -123,8 +133,8 @@ class Choices:
 
     def _match(self, rows: Sequence[Choice], line: Line, authority: Authority | None = None) -> None:
         for row in rows:
-            match = row.compiled.match(line.message) if self._stage in row.during else None
-            if match and re.search(row.logger, line.logger):
+            match = compiled(row.pattern).match(line.message)
+            if match and self._stage in row.during and compiled(row.logger).search(line.logger):
                 for name, text in (match.groupdict() | dict(row.implies)).items():
                     if not text or (not line.whole and name not in row.implies and line.message.endswith(text)):
                         self._why_absent[name] = f"line {line.number} bears on it, and is cut off or leaves it open"

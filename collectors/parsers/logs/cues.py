@@ -1,37 +1,53 @@
 """The search for a few words that decides which lines of a long log are worth cleaning."""
 
-from collections.abc import Set
+import re
+from functools import cache
 
-_DIGITS = b"0123456789"
-_MOST_SHAPES = 500
-_LONGEST_SHAPE = 1000
+import hyperscan
+
+from collectors.parsers.logs import endings, last_errors, lines, prompts
+from collectors.parsers.logs.engine import LogSyntax
+
+_COMMON = ("Traceback", "KeyboardInterrupt", "Started ")
+_OPENING = 0
+
+
+def words_of(engine: LogSyntax) -> frozenset[str]:
+    return frozenset((*engine.cues, *engine.hardware_cues, *_COMMON, *endings.CUES, *last_errors.CUES))
 
 
 class Cues:
-    """A server's lines differ in little but their numbers, so one search serves all the lines of a shape.
+    """Seeks them all in one pass. One in a client's prompt is none, but a prompt that is left open is one."""
 
-    A word without digits is sought in what is left of a line without its digits.
-    """
+    def __init__(self, engine: LogSyntax) -> None:
+        self._words = words_of(engine)
+        self._scratch: hyperscan.Scratch | None = None
 
-    def __init__(self, words: Set[str]) -> None:
-        needed = [word for word in words if not any(other in word for other in words - {word})]
-        self._with_digits = [word for word in needed if any(map(str.isdigit, word))]
-        self._plain = [word for word in needed if word not in self._with_digits]
-        self._shapes_without: set[bytes] = set()
+    def ends_in(self, text: str) -> list[int]:
+        """In order."""
+        ends, prompt_end = [], 0
+        for end, pattern in self._found_in(text):
+            if end <= prompt_end:
+                continue
+            if pattern == _OPENING and (closed_at := prompts.end_of_prompt(text, end)):
+                prompt_end = closed_at
+            else:
+                ends.append(end)
+        return ends
 
-    def are_in(self, record: str) -> bool:
-        for word in self._with_digits:
-            if word in record:
-                return True
-        shape = record.encode(errors="replace").translate(None, _DIGITS)
-        if shape in self._shapes_without:
-            return False
-        text = shape.decode()
-        for word in self._plain:
-            if word in text:
-                return True
-        if len(self._shapes_without) == _MOST_SHAPES:
-            self._shapes_without.clear()
-        if len(shape) <= _LONGEST_SHAPE:
-            self._shapes_without.add(shape)
-        return False
+    def _found_in(self, text: str) -> list[tuple[int, int]]:
+        found: list[tuple[int, int]] = []
+        database = _compiled(self._words)
+        self._scratch = self._scratch or hyperscan.Scratch(database)  # threads can share only the database
+        one_byte_each = text.encode("ascii", "replace")
+        database.scan(one_byte_each, lambda pattern, _, end, *__: found.append((end, pattern)), scratch=self._scratch)
+        return sorted(found)
+
+
+@cache
+def _compiled(words: frozenset[str]) -> hyperscan.Database:
+    patterns = [prompts.OPENING, *lines.DISGUISES, last_errors.GLOG_CUE]
+    patterns += [*map(re.escape, sorted(words)), *(f"(?i){word}" for word in last_errors.CUES_IN_ANY_CASE)]
+    database = hyperscan.Database()
+    database.compile([pattern.encode() for pattern in patterns], ids=[*range(len(patterns))])
+    return database

@@ -109,9 +109,9 @@ BROKEN_GPU = re.compile(
 """An exception after which its process can run nothing more on the GPU, even if it was caught."""
 
 CUES = (
-    *("illed", "KILL", " fault", "egfault", "rror", "nstruction", "xception", "Abort", " abort", " trap", "signal"),
+    *("illed", "KILL", " fault", "egfault", "rror", "nstruction", "xception", "Abort", "abort", " trap", "signal"),
     *("xit", "srun: ", "Gracefully", "Evicted", ".service", "Xid", "amdgpu", "terminat", "*** ", "corrupt", "(): "),
-    *("atchdog", "NCCL", "Assertion", "^C", "Stopping ", "Containers:", "marked dead"),
+    *("atchdog", "NCCL", "Assertion", "^C", "Stopping ", "Containers:", "marked dead", "inconsistency"),
 )
 """Every message above holds one of these."""
 
@@ -144,7 +144,7 @@ class Server:
     def ending_in(self, line: Line) -> Ending | None:
         """Of all these, only a GPU's runtime and Ray speak through a logger."""
         message = line.message
-        if not any(cue in message for cue in CUES):
+        if not any(map(message.__contains__, CUES)):
             return None
         if message in ("Init Containers:", "Containers:"):
             self._in_init_containers = message != "Containers:"

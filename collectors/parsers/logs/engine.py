@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 from pydantic import JsonValue
 
@@ -121,13 +121,9 @@ class Choice:
     logger: str = ""
     authority: Authority = Authority.RUNNING
 
-    @cached_property
-    def compiled(self) -> re.Pattern[str]:
-        return re.compile(self.pattern)
-
     @property
     def facts(self) -> list[str]:
-        return [*self.compiled.groupindex, *self.implies]
+        return [*compiled(self.pattern).groupindex, *self.implies]
 
 
 def chosen_fact(name: str) -> str:
@@ -216,7 +212,7 @@ class LogSyntax:
     """Other messages that only this engine prints."""
     cues: Sequence[str]
     """Once a start is ready or dead, only lines with one of these words are read: every opener, refusal, stop,
-    death and error must hold one."""
+    death and error must hold one, which a test proves of these patterns."""
 
     loads: str = NEVER
     """Where no banner is printed, this opens the next start if the one before is past its loading."""
@@ -340,6 +336,10 @@ class LogSyntax:
         return _without_names(patterns)
 
     @cached_property
+    def may_state_a_fact(self) -> re.Pattern[str]:
+        return _without_names([rule.lead or rule.values for rule in self.rules])
+
+    @cached_property
     def has_a_clue(self) -> re.Pattern[str]:
         return _without_names([sign.pattern for sign in self.hardware])
 
@@ -356,6 +356,13 @@ def _without_names(patterns: Sequence[str]) -> re.Pattern[str]:
     return re.compile(re.sub(r"\(\?P<\w+>", "(?:", re.sub(r"\(\?P=\w+\)", ".*?", any_of(*patterns))))
 
 
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """`re.match` takes longer to look a pattern up than most of these take to fail, and each line meets dozens."""
+    return re.compile(pattern)
+
+
+@cache
 def loosely(pattern: str) -> str:
     """A wrap can swallow a space."""
     return pattern.replace(" ", " ?")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from collectors.parsers.logs import arguments
-from collectors.parsers.logs.engine import Cited, Clue, LogSyntax, loosely
+from collectors.parsers.logs.engine import Cited, Clue, LogSyntax, compiled, loosely
 from collectors.parsers.logs.lines import Line
 from collectors.parsers.logs.wrapped import Rest
 
@@ -32,7 +32,7 @@ def sightings(engine: LogSyntax, line: Line) -> list[Sighting]:
         return []
     found = []
     for sign in engine.hardware:
-        if not (match := re.match(sign.pattern, line.message)) or not re.search(sign.logger, line.logger):
+        if not (match := compiled(sign.pattern).match(line.message)) or not compiled(sign.logger).search(line.logger):
             continue
         values = {Clue[name.upper()]: value for name, value in match.groupdict().items() if value}
         if sign.settings:
@@ -48,7 +48,7 @@ def sightings_in(engine: LogSyntax, rest: Rest) -> list[Sighting]:
     clues = {
         name: clue
         for sign in engine.hardware
-        if re.match(loosely(sign.pattern), rest.lead)
+        if compiled(loosely(sign.pattern)).match(rest.lead)
         for name, clue in sign.settings.items()
     }
     found = [

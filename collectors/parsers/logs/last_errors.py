@@ -3,14 +3,16 @@
 import re
 from typing import NamedTuple
 
-from collectors.parsers.logs.engine import FRONT_END, LogSyntax, any_of
+from collectors.parsers.logs.engine import FRONT_END, LogSyntax, any_of, compiled
 from collectors.parsers.logs.lines import Line
 from collectors.parsers.logs.tracebacks import Traceback, announces_a_traceback
 
 CUES = (
-    *("ERROR", "FATAL", "CRITICAL", "E ::", "F ::", ".cc:"),  # glog's level stands before a date and a time
-    *("atal", "panic", "fail", "Fail", "crash", "trace", "TRACE", "LWP", "of memory", "SIG", "dumped", "critical"),
+    *("ERROR", "FATAL", "CRITICAL", ".cc:"),
+    *("atal", "panic", "crash", "trace", "TRACE", "LWP", "of memory", "SIG", "dumped", "critical"),
 )
+CUES_IN_ANY_CASE = ("error", "exception", "fail")
+GLOG_CUE = r"[EF]\d{3,4} \d\d:\d\d:"
 """With those of endings and tracebacks, every error below holds one of these."""
 
 _NO_WARNING = (
@@ -113,11 +115,11 @@ class LastErrors:
             (engine.alarms, self._erred),
             (engine.gives_up, self._gave_up),
         )
-        if re.match(engine.past_work, line.message):
+        if compiled(engine.past_work).match(line.message):
             self._begin_a_summary(line)
         signs = () if is_logged_error else ((engine.working, self._worked), (engine.serving, self._served))
         for pattern, handle in (*troubles, *signs):
-            if re.match(pattern, line.message):
+            if compiled(pattern).match(line.message):
                 handle(line)
                 return
         if is_logged_error or not (line.level or is_explained):
@@ -131,7 +133,7 @@ class LastErrors:
         if not line.level and announces_a_traceback(message):
             return
         has_a_level = line.level or _ERRORS_TAG.search(line.prefixes)
-        is_error = has_a_level or _PRINTED_ERROR.match(message) or re.match(self._engine.errors, message)
+        is_error = has_a_level or _PRINTED_ERROR.match(message) or compiled(self._engine.errors).match(message)
         if not is_error and not _COMPLAINT.match(message):
             return
         if self._is_minor(line):
@@ -167,7 +169,7 @@ class LastErrors:
         return (
             self._is_a_requests_logger(line)
             or self._goes_on(line)
-            or bool(re.match(self._engine.minor_error, line.message))
+            or bool(compiled(self._engine.minor_error).match(line.message))
         )
 
     def _is_minor(self, line: Line) -> bool:
@@ -175,7 +177,9 @@ class LastErrors:
             return False
         names_a_request = _NAMES_A_REQUEST.match(line.message) and not _NAMES_THE_DEVICE.match(line.message)
         is_so_worded = (
-            names_a_request or _OF_TELEMETRY.match(line.message) or re.match(self._engine.minor_error, line.message)
+            names_a_request
+            or _OF_TELEMETRY.match(line.message)
+            or compiled(self._engine.minor_error).match(line.message)
         )
         return bool(is_so_worded) or self._is_a_requests_logger(line) or self._goes_on(line)
 
@@ -187,9 +191,11 @@ class LastErrors:
         return _header(line) == _header(last)
 
     def _is_a_requests_logger(self, line: Line) -> bool:
-        if not line.level or re.search(self._engine.engine_loggers, line.logger):
+        if not line.level or compiled(self._engine.engine_loggers).search(line.logger):
             return False
-        return line.process.startswith(FRONT_END) or re.search(self._engine.request_loggers, line.logger) is not None
+        return (
+            line.process.startswith(FRONT_END) or compiled(self._engine.request_loggers).search(line.logger) is not None
+        )
 
     def _excuse(self, line: Line) -> None:
         self._excused = self._lead = line

@@ -96,43 +96,74 @@ _LATE_PREFIX = re.compile(
     (?=\({_LABEL}[,)]|{_VLLM_HEADER}|\[{_DATE}\ {_CLOCK}[\] ]|(?<=\ )INFO:\ {{5}}|(?<=\])\[rank\d{{1,5}}\]:)""",
     re.VERBOSE,
 )
-_ESCAPE = re.compile(rf"(?:\x1b|#033|\^\[){CONTROL_SEQUENCE}|\x1b\][^\x07\x1b]{{0,200}}\x07|[\x00\x08\ufeff]")
+# A search is several times faster where every alternative starts with a fixed character.
+_ESCAPE = re.compile(
+    rf"\x1b{CONTROL_SEQUENCE}|#033{CONTROL_SEQUENCE}|\^\[{CONTROL_SEQUENCE}"
+    r"|\x1b\][^\x07\x1b]{0,200}\x07|\x00|\x08|\ufeff"
+)
 _PROGRESS_BAR = re.compile(r"[^'\"]{0,600}(?:it/s|s/it|toks/s)\]")
 _RAY_FOLD = re.compile(r"\[repeated \d+x across cluster\]")
 # No line of a log looks like this, so it is the rest of the one before: one token, a token and a comma, or a few words.
 _REST_OF_A_LINE = re.compile(r"(?=\W{0,9}\w)(?:[\w.+/\\@~-]++(?:,|\s*+$)|[\w() -]{1,24}+\s*+$)")
 _CRI_PIECE = re.compile(rf"{_ISO_TIME} (?P<stream>std(?:out|err)) (?P<tag>[FP]) ")
 _MOST_PIECES = 64
+_JSON_STREAM = re.compile('"stream"')
+_JSON_PIECE = re.compile(r'"stream"(?<![^\\]\\n","stream")')
+DISGUISES = ("std(?:out|err) P ", r"\\/", r"(?i)\\u00(?:2[^6]|3[^ce]|[4-7])")  # no cue has Docker's &, < or >
+"""Found where a search of the file may miss a word: in a runtime's piece, or under one of JSON's escapes."""
 
 
 def numbered(head: str) -> Iterator[Record]:
     return enumerate((f"{line}\n" for line in head.split("\n")), start=1)
 
 
+def with_plain_spaces(text: str) -> str:
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # as a web page or a chat pastes it
+
+
 def records(numbered: Iterable[Record]) -> Iterator[Record]:
+    return Unwrapping().records(numbered)
+
+
+class Unwrapping:
     """Takes lines out of their JSON, and joins those that a container runtime stored in pieces."""
-    pieces: dict[str, list[Record]] = {}
-    keeps_line_ends = False  # Docker does, and marks a piece by leaving it out. Log shippers drop them all.
-    for number, text in numbered:
-        text = text.replace("\N{NO-BREAK SPACE}", " ")  # as a web page or a chat pastes it
-        if text[0] == "{":
-            stream, text = _from_json(text)
-            keeps_line_ends |= bool(stream) and text.endswith("\n")
-            if stream is not None and not text.endswith("\n") and not (stream and keeps_line_ends):
-                text += "\n"
-        elif (pieces or " P " in text[:48]) and (piece := _CRI_PIECE.match(text)):
-            stream, text = piece["stream"], text[piece.end() :]
-            text = text.rstrip("\r\n") if piece["tag"] == "P" else text
-        else:
-            stream = None
-        if not stream:
-            yield number, text
-            continue
-        held = pieces.setdefault(stream, [])
-        held.append((number, text))
-        if text.endswith("\n") or len(held) == _MOST_PIECES:
-            yield _joined(pieces.pop(stream))
-    yield from map(_joined, pieces.values())
+
+    def __init__(self) -> None:
+        self._pieces: dict[str, list[Record]] = {}
+        self._keeps_line_ends = False
+        """Docker does, and marks a piece by leaving it out. Log shippers drop them all."""
+
+    @property
+    def holds_pieces(self) -> bool:
+        return bool(self._pieces)
+
+    def first_piece(self, block: str, begin: int, end: int) -> int:
+        """Where the first JSON entry may be that is not a whole line, or else `end`."""
+        found = (_JSON_PIECE if self._keeps_line_ends else _JSON_STREAM).search(block, begin, end)
+        return found.start() if found else end
+
+    def records(self, numbered: Iterable[Record]) -> Iterator[Record]:
+        pieces = self._pieces
+        for number, text in numbered:
+            text = with_plain_spaces(text)
+            if text[0] == "{":
+                stream, text = _from_json(text)
+                self._keeps_line_ends |= bool(stream) and text.endswith("\n")
+                if stream is not None and not text.endswith("\n") and not (stream and self._keeps_line_ends):
+                    text += "\n"
+            elif (pieces or " P " in text[:48]) and (piece := _CRI_PIECE.match(text)):
+                stream, text = piece["stream"], text[piece.end() :]
+                text = text.rstrip("\r\n") if piece["tag"] == "P" else text
+            else:
+                stream = None
+            if not stream:
+                yield number, text
+                continue
+            held = pieces.setdefault(stream, [])
+            held.append((number, text))
+            if text.endswith("\n") or len(held) == _MOST_PIECES:
+                yield _joined(pieces.pop(stream))
+        yield from map(_joined, pieces.values())
 
 
 def _joined(pieces: list[Record]) -> Record:

@@ -43,7 +43,8 @@ LLAMA_CPP = LogSyntax(
     signs=r"llama_model_loader: |(?:srv|slot) +[\w()]{1,20}: ",
     cues=[
         *("build", "verbosity", "error", "ailed", "GGML_", "fatal", "exit", "interrupt", "what()", "couldn", " D "),
-        *("ggml", ".cpp:", ".h:", " E ", " 500", "load", "fitting", "source="),
+        *("ggml", ".c:", ".cpp:", ".cu:", ".cuh:", ".h:", ".hpp:", ".m:", ".mm:"),
+        *(" E ", " 500", "load", "fitting", "source="),
     ],
     loads=any_of(
         _LOADING, "llama_model_loader: loaded meta data with ", rf"{_FUNCTION}fitting params to device memory"

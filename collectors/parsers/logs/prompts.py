@@ -7,11 +7,17 @@ from collectors.parsers.logs.lines import Record
 
 # vLLM's request log, its output log, and SGLang's. Each pattern starts with a fixed word, which makes it fast.
 _REQUEST = re.compile(r"Receive(?:d request |: obj=)")
-_QUOTED_TEXT = re.compile(r"(?:prompt|output|text)(?:: |=)\\?['\"]")
+_NAME_OF_THE_TEXT = "(?:prompt|output|text)(?:: |=)"
+_QUOTED_TEXT = re.compile(rf"{_NAME_OF_THE_TEXT}\\?['\"]")
 _AFTER_THE_TEXT = re.compile(
     r"['\"], (?:(?:sampling_)?params|prompt_token_ids|output_token_ids|finish_reason|input_ids)[:=]"
 )
 _LONGEST_PROMPT = 2**20
+
+_UP_TO_ITS_END = re.compile(rf"[^'\"\r\n]*+(?:(?!{_AFTER_THE_TEXT.pattern})['\"][^'\"\r\n]*+)*+(?=['\"])")
+
+OPENING = rf"{_REQUEST.pattern}[^\n]*{_NAME_OF_THE_TEXT}\\*['\"]"
+"""Ends where a prompt begins, under JSON's escapes too."""
 
 
 def without_prompts(records: Iterable[Record]) -> Iterator[Record]:
@@ -34,11 +40,18 @@ def without_prompts(records: Iterable[Record]) -> Iterator[Record]:
         if held:
             yield from held
             held = []
-        if opens and _QUOTED_TEXT.search(text) and not _AFTER_THE_TEXT.search(text):
+        if opens and _QUOTED_TEXT.search(text, opens.end()) and not _AFTER_THE_TEXT.search(text):
             held, size = [record], 0
         else:
             yield record
     yield from held
+
+
+def end_of_prompt(text: str, begin: int) -> int | None:
+    """Of one that begins there and is closed within its message. In JSON, only decoding shows where a message ends."""
+    is_json = text.startswith("{", text.rfind("\n", 0, begin) + 1)
+    prompt = None if is_json else _UP_TO_ITS_END.match(text, begin)
+    return prompt.end() if prompt else None
 
 
 def ends_a_prompt(message: str) -> bool:

@@ -1,9 +1,8 @@
 """Whether a line that says ready is this engine's. Other programs in a file run uvicorn too, in the same words."""
 
-import re
 from collections.abc import Iterator
 
-from collectors.parsers.logs.engine import FRONT_END, LogSyntax
+from collectors.parsers.logs.engine import FRONT_END, LogSyntax, compiled
 from collectors.parsers.logs.lines import Line
 
 
@@ -18,20 +17,20 @@ class Readiness:
 
     def note(self, line: Line) -> None:
         """Any line, where `follow` gets those that the engine's table knows."""
-        self._shows_its_warm_up |= self._is_sized and re.match(self._engine.warms_up, line.message) is not None
+        self._shows_its_warm_up |= self._is_sized and compiled(self._engine.warms_up).match(line.message) is not None
 
     def follow(self, line: Line) -> None:
         engine, message = self._engine, line.message
         self._is_labelled |= line.process.startswith(FRONT_END)
-        self._will_say_that_it_listens |= bool(re.match(engine.will_listen, message))
-        self._is_sized |= bool(re.match(engine.sized, message))
-        self._listens |= bool(re.match(engine.listens, message))
+        self._will_say_that_it_listens |= bool(compiled(engine.will_listen).match(message))
+        self._is_sized |= bool(compiled(engine.sized).match(message))
+        self._listens |= bool(compiled(engine.listens).match(message))
 
     def is_shown_by(self, line: Line) -> bool:
-        if not re.match(self._engine.anyones_ready, line.message):
-            self._listens |= (is_ready := bool(re.match(self._engine.ready, line.message)))
+        if not compiled(self._engine.anyones_ready).match(line.message):
+            self._listens |= (is_ready := bool(compiled(self._engine.ready).match(line.message)))
             return is_ready
-        is_an_answer = re.match(self._engine.serving, line.message)
+        is_an_answer = compiled(self._engine.serving).match(line.message)
         needs_more = self._is_labelled or (self._will_say_that_it_listens and (self._shows_its_warm_up or is_an_answer))
         self._listens |= line.process.startswith(FRONT_END) or (self._is_sized and not needs_more)
         if not self._listens:

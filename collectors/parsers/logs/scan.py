@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from typing import BinaryIO
 
 from collectors import text
 from collectors.parsers.base import Format, ParseResult
-from collectors.parsers.logs import authors, choices, endings, last_errors, lines, prompts, units
+from collectors.parsers.logs import authors, choices, lines, prompts, units
 from collectors.parsers.logs.cues import Cues
-from collectors.parsers.logs.engine import LogSyntax
+from collectors.parsers.logs.engine import LogSyntax, compiled
 from collectors.parsers.logs.lines import Line, Record
+from collectors.parsers.logs.skimming import Skimmer, Stretch
 from collectors.parsers.logs.start import Start
-from collectors.parsers.logs.tracebacks import Traceback, Tracebacks
+from collectors.parsers.logs.tracebacks import Traceback, Tracebacks, announces_a_traceback
 from ledger.errors import InputError
 from ledger.plan.sources import Source
 
-_COMMON_CUES = ("Traceback", "Error", "Exception", "KeyboardInterrupt", "Started ")
 _LINES_READ_AFTER_AN_ERROR = 20
 _MOST_ORIGINS = 1000
 _CHARACTERS_BETWEEN_TIMES = 2**20
@@ -38,7 +38,7 @@ def log_format(engine: LogSyntax, *, version: int) -> Format:
 
 def _parse(engine: LogSyntax, stream: BinaryIO, source: Source) -> list[ParseResult]:
     scan = _Scan(engine)
-    for line in scan.worth_reading(text.lines(stream)):
+    for line in scan.worth_reading(text.blocks(stream)):
         scan.read(line)
     if readings := scan.finish():
         return readings
@@ -54,7 +54,14 @@ def _recognises(engine: LogSyntax, head: str) -> bool:
     if authors.author_of(head) not in (engine.name, None):
         return False
     scan = _Scan(engine)
-    return any(scan.read(line).under_way for line in scan.worth_reading(lines.numbered(head)))
+    return any(scan.read(line).under_way for line in scan.worth_reading([(1, f"{head}\n")]))
+
+
+def _backwards(passed_over: list[tuple[Record, Stretch]], origin: str, cue: re.Pattern[str]) -> Iterator[Record]:
+    """Those of the records that have both the origin and the cue."""
+    for first, stretch in reversed(passed_over):
+        later = stretch.backwards() if origin in stretch.text and cue.search(stretch.text) else ()
+        yield from (record for record in chain(later, [first]) if origin in record[1] and cue.search(record[1]))
 
 
 class _Scan:
@@ -73,22 +80,24 @@ class _Scan:
         self._alert_until = 0
         self._in_debug = False
 
-    def worth_reading(self, numbered: Iterable[Record]) -> Iterator[Line]:
+    def worth_reading(self, blocks: Iterable[Record]) -> Iterator[Line]:
         """Nearly all of a long log follows ready. There, a search for a few words decides which lines to clean."""
-        cues = Cues({*self._engine.cues, *_COMMON_CUES, *endings.CUES, *last_errors.CUES, *self._engine.hardware_cues})
-        passed_over: list[Record] = []
+        cues = Cues(self._engine)
+        skimmer = Skimmer(blocks, cues)
+        passed_over: list[tuple[Record, Stretch]] = []
         size = 0
-        records = prompts.without_prompts(lines.records(numbered))
-        for (number, record), (_, following) in pairwise(chain(records, [(0, "")])):
-            if self._any_settled and not self._unsettled and number > self._alert_until and not cues.are_in(record):
-                passed_over.append((number, record))
-                if (size := size + len(record)) < _CHARACTERS_BETWEEN_TIMES:
-                    continue
-                record = ""
-            if passed_over:
+        record = next(skimmer.records, None)
+        while record:
+            number, written = record
+            if is_passed_over := self._is_quiet_at(number) and not cues.ends_in(written):
+                passed_over.append((record, stretch := skimmer.leap_from(number)))
+                size += len(written) + len(stretch.text)
+            if passed_over and (not is_passed_over or size >= _CHARACTERS_BETWEEN_TIMES):
                 self._read_last_times(passed_over)
                 passed_over, size = [], 0
-            yield from lines.messages(number, record, following)
+            record = next(skimmer.records, None)
+            if not is_passed_over:
+                yield from lines.messages(number, written, record[1] if record else "")
         self._read_last_times(passed_over)
 
     def read(self, line: Line) -> Start:
@@ -155,7 +164,7 @@ class _Scan:
         """`within` is the traceback that the line belongs to, and `ended` the same if the line is its last."""
         was_serving = start.outcome.is_serving_at(line)
         is_explained = is_known or line.origin == "systemd"
-        if ended or re.match(self._engine.errors, line.message):
+        if ended or compiled(self._engine.errors).match(line.message):
             start.read_error(line, ended or Traceback())
             self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
         elif within:
@@ -163,16 +172,21 @@ class _Scan:
             self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
         elif not is_known:
             is_explained |= start.read_other(line)
+            if announces_a_traceback(line.message):  # which counts only if no line comes between
+                self._alert_until = line.number + _LINES_READ_AFTER_AN_ERROR
         if is_known:
             start.read_message(line, is_opener=is_opener)
         if (was_serving or start.outcome.is_serving_at(line)) and not self._in_debug:
             start.last_errors.read(line, within, is_explained=is_explained)
 
-    def _read_last_times(self, passed_over: list[Record]) -> None:
+    def _is_quiet_at(self, number: int) -> bool:
+        return self._any_settled and not self._unsettled and number > self._alert_until
+
+    def _read_last_times(self, passed_over: list[tuple[Record, Stretch]]) -> None:
         """Of the lines that had no cue, only each start's last with a time is cleaned."""
         for origin, (start, _) in self._current.items():
             if start.is_engines and (cue := start.times.cue):
-                timed = (record for record in reversed(passed_over) if origin in record[1] and cue.search(record[1]))
+                timed = _backwards(passed_over, origin, cue)
                 cleaned = (line for record in islice(timed, _TRIES_FOR_A_TIME) for line in lines.messages(*record, ""))
                 for line in cleaned:
                     is_own = self._origin_of(line) == origin and prompts.has_its_head(line.message)
@@ -185,7 +199,7 @@ class _Scan:
             self._in_debug = line.level == "D" if line.level else self._in_debug
             if self._in_debug:
                 self._alert_until = line.number + 1
-                return not line.level and re.match(self._engine.death, line.message) is not None
+                return not line.level and compiled(self._engine.death).match(line.message) is not None
         return self._engine.of_interest.match(line.message) is not None and not prompts.ends_a_prompt(line.message)
 
     def _origin_of(self, line: Line) -> str:
@@ -202,7 +216,7 @@ class _Scan:
         return next((tail for tail in tails if tail and tail in self._current), container)
 
     def _stage_of(self, line: Line) -> int | None:
-        if re.match(self._engine.refusal, line.message):
+        if compiled(self._engine.refusal).match(line.message):
             return 1  # only a container's banner can come before it
         if line.level in ("E", "C", "F"):
             return None
@@ -233,9 +247,10 @@ class _Scan:
         if not start.is_engines:
             return
         self._latest_origin = origin
-        self._any_settled |= start.outcome.settled
-        awaits_work = start.last_errors.pending and start.outcome.is_serving_at(line) and not start.outcome.failed
-        if start.outcome.settled and not start.outcome.awaits_a_sign_of_life and not awaits_work:
+        outcome = start.outcome
+        self._any_settled |= (is_settled := outcome.settled)
+        awaits_work = outcome.is_serving_at(line) and start.last_errors.pending and not outcome.failed
+        if is_settled and not outcome.awaits_a_sign_of_life and not awaits_work:
             self._unsettled.discard(origin)
         else:
             self._unsettled.add(origin)

@@ -39,7 +39,7 @@ SGLANG = LogSyntax(
     signs=r"The server is fired up|(?:Prefill|Decode) batch(?: \[\d+\])?[.,] #|Load weight begin\.",
     cues=[
         *("SGLang V", "server_args=", "error", "SIG", "sigquit", "failed", "dead", "timeout", "crashed"),
-        *("Shutting", '" 50'),
+        *("Shutting", '" 50', "m50"),  # the last is the same status in colour
     ],
     rules=[
         Rule(_BANNER, rf"(?P<version>{VERSION})$"),

@@ -13,7 +13,7 @@ from collectors.parsers.base import ParseResult
 from collectors.parsers.logs.accumulator import FactAccumulator
 from collectors.parsers.logs.choices import Choices, Routes, stands_for_left_out_lines
 from collectors.parsers.logs.endings import Ending, Server
-from collectors.parsers.logs.engine import Cited, LogSyntax
+from collectors.parsers.logs.engine import Cited, LogSyntax, compiled
 from collectors.parsers.logs.hardware import Hardware, Sighting, sightings, sightings_in
 from collectors.parsers.logs.last_errors import LastErrors
 from collectors.parsers.logs.lines import WORDS, Line
@@ -26,7 +26,7 @@ from ledger.events.facts import Citation, Fact
 
 _NUMBERED_PROCESS = re.compile(r"\w*_(?:DP)?\d+(?= pid=)|DP\w* pid=\d+")
 _ENGINES_PROCESS = re.compile(r"(?:APIServer|ApiServer|EngineCore|Worker|VllmWorker)\w* |[A-Z]P\d")
-_PROGRESS_BAR = re.compile(r"\d%(?:\|| Completed)|it/s|s/it")
+_PROGRESS_BAR = re.compile(r"%(?<=\d%)(?:\|| Completed)|/(?<=it/)s|/(?<=s/)it")  # led by rare characters, for speed
 _SINCE_THE_LAUNCH = re.compile(r"\d+\.\d\d\.\d{3}\.\d{3}")
 _LATER_GROUPS = (r"engine\.kernels", r"engine\.routes", "requested", "log", r"engine\.(?:outcome|failure)")
 _LONGEST_PREAMBLE = 100
@@ -84,7 +84,7 @@ class Start:
 
     def is_over_at_a_load(self, line: Line) -> bool:
         """Whether this is the next process, in a log without banners."""
-        if not self.under_way or not re.match(self._engine.loads, line.message):
+        if not self.under_way or not compiled(self._engine.loads).match(line.message):
             return False
         if self._latest and _clock_restarts(self._latest, line):
             return True
@@ -154,31 +154,31 @@ class Start:
         self._latest = line
         if not outcome.settled:
             self._readiness.follow(line)
-        if re.match(engine.refusal, message) or re.match(engine.death, message):
+        if compiled(engine.refusal).match(message) or compiled(engine.death).match(message):
             self.is_engines = True
             outcome.killed(line, fingerprint)
-        elif re.match(engine.lost_engine, message):
+        elif compiled(engine.lost_engine).match(message):
             self.is_engines = True
             outcome.lost_its_engine(line, fingerprint)
-        elif re.match(engine.last_words, message):
+        elif compiled(engine.last_words).match(message):
             self.is_engines = True
             outcome.died(line, fingerprint, cause_to_follow=True)
-        elif re.match(engine.worker_error, message):
+        elif compiled(engine.worker_error).match(message):
             outcome.worker_failed(line, fingerprint)
-        elif re.match(engine.side_call_error, message):
+        elif compiled(engine.side_call_error).match(message):
             outcome.side_call_failed(line)
-        elif re.match(engine.failed_check, message):
+        elif compiled(engine.failed_check).match(message):
             outcome.failed_a_check(line)
-        elif re.match(engine.quits_unhealthy, message):
+        elif compiled(engine.quits_unhealthy).match(message):
             outcome.quit_unhealthy(line)
         elif line.level in ("E", "C", "F"):
             return  # an error's text can quote a request
-        elif re.match(engine.stop, message):
+        elif compiled(engine.stop).match(message):
             if self.under_way:
                 outcome.stop(line)
-        elif re.match(engine.passed_check, message):
+        elif compiled(engine.passed_check).match(message):
             outcome.passed_a_check()
-        elif outcome.settled and re.match(engine.farewell, message):
+        elif outcome.settled and compiled(engine.farewell).match(message):
             is_anyones = line.level and not line.time  # uvicorn's own format
             (outcome.interrupted if is_anyones else outcome.farewell)(line)
         elif not outcome.settled and self._stated.read(line):
@@ -187,12 +187,12 @@ class Start:
             if self._stated.model_named_at == line.number:
                 self._since_model = hashlib.sha256(_words_of(line))
         else:
-            self.is_engines |= re.match(engine.signs, message) is not None
+            self.is_engines |= compiled(engine.signs).match(message) is not None
             if self.is_engines and self._readiness.is_shown_by(line):
                 outcome.ready(line, self._since_model.hexdigest())
-            if outcome.was_ready and re.match(engine.serving, message):
+            if outcome.was_ready and compiled(engine.serving).match(message):
                 outcome.served()
-        if is_opener or not re.match(engine.signs, message):
+        if is_opener or not compiled(engine.signs).match(message):
             self._preamble = []
         self._last_known = fingerprint
         self._last_opener = message if is_opener else ""
@@ -205,7 +205,7 @@ class Start:
 
     def read_other(self, line: Line) -> bool:
         """Whether the line reports the end of anything."""
-        self.is_engines |= re.match(self._engine.own_processes, line.process) is not None
+        self.is_engines |= compiled(self._engine.own_processes).match(line.process) is not None
         ending = self.server.ending_in(line) if self.is_engines else None
         if ending and (self.under_way or ending is not Ending.INTERRUPT):
             self.outcome.reported(ending, line, self._digest.hexdigest())
@@ -245,7 +245,7 @@ def _peer(line: Line) -> str:
 
 
 def _group(fact: Cited) -> int:
-    return next((at for at, names in enumerate(_LATER_GROUPS, 1) if re.match(names, fact[0])), 0)
+    return next((at for at, names in enumerate(_LATER_GROUPS, 1) if compiled(names).match(fact[0])), 0)
 
 
 def _places(lines: Sequence[int]) -> list[dict[str, int]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from collectors.parsers.logs.engine import FIRST_TIME, LAST_TIME, Cited
@@ -82,18 +83,20 @@ class TimeSpan:
                 yield name, reading.moment.isoformat()[0 if clock.has_year else 5 : 19], [reading.line]
 
     def _extend(self, clock: _Clock, moment: datetime, line: int) -> None:
-        opening = _Reading(timedelta(), moment, line)
-        span = self._spans.setdefault(clock, _Span(opening, opening))
+        if not (span := self._spans.get(clock)):
+            self._spans[clock] = _Span(opening := _Reading(timedelta(), moment, line), opening)
+            return
         step = moment - span.last.moment
         if not clock.has_year:  # January follows December
             step = (step + _LONGEST_STEP_BACK) % _YEAR - _LONGEST_STEP_BACK
         reading = _Reading(span.last.elapsed + step, moment, line)
-        if reading.elapsed > span.last.elapsed:
+        if reading.elapsed >= span.last.elapsed:
             span.last = reading
         elif reading.elapsed < span.first.elapsed:
             span.first = reading
 
 
+@lru_cache(maxsize=16)  # neighbouring lines mostly share their second
 def _parsed(written: str) -> tuple[datetime, bool] | None:
     """The moment, and whether its year was written. None for a time of day alone, or for time since the launch."""
     if day := _SYSLOG_DAY.match(written):

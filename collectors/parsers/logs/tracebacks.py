@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from collectors.parsers.logs.engine import LogSyntax
+from collectors.parsers.logs.engine import LogSyntax, compiled
 from collectors.parsers.logs.lines import Line
 
 _HEAD = "Traceback (most recent call last):"
@@ -110,9 +110,9 @@ class Tracebacks:
     def _descend(self, traceback: Traceback, line: Line) -> None:
         if len(traceback.lines) == 1 and not traceback.logged:
             traceback.outermost = _OUTERMOST_FRAME.match(line.message) is not None
-        traceback.own |= re.search(self._engine.own_frames, line.message) is not None
-        traceback.of_a_client |= re.search(self._engine.client_frames, line.message) is not None
-        traceback.fatal |= re.search(self._engine.fatal_frames, line.message) is not None
+        traceback.own |= compiled(self._engine.own_frames).search(line.message) is not None
+        traceback.of_a_client |= compiled(self._engine.client_frames).search(line.message) is not None
+        traceback.fatal |= compiled(self._engine.fatal_frames).search(line.message) is not None
         traceback.fatal |= traceback.ends_an_actor and traceback.own
         if len(traceback.lines) < _LONGEST and len(line.message) < _LONGEST:
             traceback.lines.append(line)

@@ -80,6 +80,7 @@ VLLM = LogSyntax(
         "No available",
         "Finished server",
         '" 50',
+        "m50",  # the same status in colour
     ],
     own_processes=r"(?:EngineCore|Worker_|VllmWorker)\w* ",
     rules=[

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from collectors.parsers.logs import arguments
-from collectors.parsers.logs.engine import LogSyntax, loosely
+from collectors.parsers.logs.engine import LogSyntax, compiled, loosely
 from collectors.parsers.logs.lines import Line
 
 _LONGEST_LEAD = 200
@@ -34,7 +34,7 @@ class WrappedList:
 
     def read(self, line: Line, *, is_known: bool) -> Rest | None:
         last, self._last = self._last, None
-        if re.match(self._engine.list_heads, line.message):
+        if compiled(self._engine.list_heads).match(line.message):
             self._lead, self._text, self._breaks, self._last = "", line.message, [], line
             self._find_lead()
         elif last and not is_known and line.number - last.number <= _WIDEST_GAP and self._goes_on_in(line):
@@ -57,7 +57,7 @@ class WrappedList:
 
     def _find_lead(self) -> bool:
         for listing in self._engine.listings:
-            if lead := re.match(loosely(listing.lead), self._text):
+            if lead := compiled(loosely(listing.lead)).match(self._text):
                 self._lead = lead[0]
                 self._drop(lead.end())
                 return True
