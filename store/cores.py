@@ -1,7 +1,6 @@
 """Spreading work over the machine's cores. Results come in the items' order."""
 
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +9,10 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ITEMS_WORTH_FORKING = 16
-_MOST_PROCESSES = 8
+
+def cores() -> int:
+    """How many processes can work at once. A process with threads cannot safely fork, and a worker has one."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" and threading.active_count() == 1 else 1
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -27,31 +28,14 @@ def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         pool.shutdown(cancel_futures=True)
 
 
-def in_processes(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """For Python's own work, at some thousands of events an item. A process with threads cannot safely fork."""
-    if len(items) < _ITEMS_WORTH_FORKING or sys.platform != "linux" or threading.active_count() > 1:
-        yield from map(work, items)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
+def in_processes(work: Callable[[T], R], items: Sequence[T], least: int = 16, most: int = 8) -> Iterator[R]:
+    """For Python's own work, where there are at `least` so many items, in at `most` so many processes.
 
-    pool = ProcessPoolExecutor(
-        min(len(os.sched_getaffinity(0)), _MOST_PROCESSES), get_context("fork"), _end_with_parent
-    )
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    Workers see all that this process holds, and only results are sent. `work` must change nothing that it does not
+    return, and open its own files. Raises ChildProcessError if a worker is lost.
+    """
+    if len(items) < least or (count := min(cores(), len(items), most)) < 2:
+        return map(work, items)
+    from store.workers import results
 
-
-def _end_with_parent() -> None:
-    """A worker holds its parent's locks, so it must not outlive one that was killed. Ctrl-C is the parent's to take."""
-    from multiprocessing import parent_process
-
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    return results(work, items, count)
