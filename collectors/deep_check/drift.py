@@ -1,42 +1,54 @@
 """Whether each drift record is of the plan's probe, and repeats its reference truly."""
 
+from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from collectors.parsers.records import drift_record
 from collectors.parsers.records.drift_record import Recording
 from ledger.disk.folder import LedgerFolder
+from ledger.disk.spread import spread
 from ledger.errors import InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.runs import FactsReplaced
 from ledger.plan.comparison import same
 from ledger.state.history import History
+from ledger.state.run import FactsEvent, PlannedCandidate
 
 
 def rederive(folder: LedgerFolder, history: History) -> tuple[list[str], list[str]]:
-    problems, remarks = [], []
     erased, read = history.state.erased_objects, lru_cache(maxsize=2)(partial(_read, folder))
     stored: dict[str, list[ObjectRef]] = {}
     for ref in history.objects():
         stored.setdefault(ref.sha256, []).append(ref)
-    for run in history.runs.values():
-        for evidence in (*run.evidence.values(), *run.replacements.values()):
-            body, place, ref = evidence.body, evidence.event.place, evidence.body.file.object
-            entry = history.entry_in(body.plan, body.candidate) or run.entry
-            probe = entry.plan.drift_probes.get(body.role)
-            if not probe or ref in erased or not (record := read(ref)):  # the check of its facts answers for those
-                continue
-            cases = entry.revision.body.inputs.get(body.role, {}).get(probe.cases_file or "")
-            has_its_cases = record.head.cases == (cases and cases.object.sha256) or (cases and cases.masked_lines)
-            if not same(record.head.probe.terms(), probe.terms()) or not has_its_cases:
-                problems.append(f"{place}: {ref} is the record of another probe than the plan's {body.role}")
-            if not (digest := record.head.reference):
-                continue
+
+    def check(recorded: tuple[FactsEvent, PlannedCandidate]) -> tuple[list[str], list[str]]:
+        (evidence, entry), problems, remarks = recorded, list[str](), list[str]()
+        body, place, ref = evidence.body, evidence.event.place, evidence.body.file.object
+        if ref in erased or not (record := read(ref)):  # the check of its facts answers for those
+            return problems, remarks
+        probe = entry.plan.drift_probes[body.role]
+        cases = entry.revision.body.inputs.get(body.role, {}).get(probe.cases_file or "")
+        has_its_cases = record.head.cases == (cases and cases.object.sha256) or (cases and cases.masked_lines)
+        if not same(record.head.probe.terms(), probe.terms()) or not has_its_cases:
+            problems.append(f"{place}: {ref} is the record of another probe than the plan's {body.role}")
+        if digest := record.head.reference:
             held = set(stored.get(digest, ())) - erased
             if not (held := held - folder.unreadable(held)):
                 remarks.append(f"{place}: could not be checked: its reference was redacted, or is not in this ledger")
             elif not all(_repeats(record, read(each), isinstance(body, FactsReplaced)) for each in held):
                 problems.append(f"{place}: what {ref} repeats of its reference is not what {min(held, key=str)} holds")
-    return problems, remarks
+        return problems, remarks
+
+    found = spread(check, list(_records(history)), lambda recorded: recorded[0].body.file.object.size)
+    return [line for problems, _ in found for line in problems], [line for _, remarks in found for line in remarks]
+
+
+def _records(history: History) -> Iterator[tuple[FactsEvent, PlannedCandidate]]:
+    for run in history.runs.values():
+        for evidence in (*run.evidence.values(), *run.replacements.values()):
+            entry = history.entry_in(evidence.body.plan, evidence.body.candidate) or run.entry
+            if evidence.body.role in entry.plan.drift_probes:
+                yield evidence, entry
 
 
 def _read(folder: LedgerFolder, ref: ObjectRef) -> Recording | None:

@@ -1,5 +1,6 @@
 """A reading of a stored file, on its way to becoming a `facts.observed` event."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -102,10 +103,28 @@ def runs_holding(starts: Sequence[Observation], runs: Sequence[Run]) -> list[Run
     for run, body in (account for each in accounts.values() for account in each):
         is_same_file = (body.file.object, body.scope) == (starts[0].file.object, starts[0].scope)
         if run.id not in taken and is_same_file and body.parser != starts[0].parser:
-            at = starts.index(start_at(starts, body.first_line))
+            at = _nearest(starts, body.first_line)
             holders[at] = holders[at] or run
             taken.add(run.id)
     return holders
+
+
+class RunsByFile:
+    """One candidate's runs, for asking about many files without going through all the runs for each."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._runs = runs
+        self._places: dict[str, list[int]] = defaultdict(list)
+        """By the digest of a file, and by a fingerprint."""
+        for at, run in enumerate(runs):
+            for each in (*run.evidence.values(), *run.replacements.values(), *run.late_evidence, *run.superseded):
+                self._places[each.body.file.object.blake3].append(at)
+                self._places[each.body.fingerprint].append(at)
+
+    def starts_in_none(self, starts: Sequence[Observation]) -> list[Observation]:
+        keys = {starts[0].file.object.blake3, *(start.reading.fingerprint for start in starts)}
+        related = [self._runs[at] for at in sorted({at for key in keys for at in self._places.get(key, ())})]
+        return [start for start, holder in zip(starts, runs_holding(starts, related), strict=True) if not holder]
 
 
 def observe(
@@ -121,4 +140,10 @@ def observe(
 
 def start_at(starts: Sequence[Observation], line: int) -> Observation:
     """A newer parser, or a cleaned copy, may have the borders between starts in slightly other places."""
-    return min(starts, key=lambda start: abs(start.reading.first_line - line))
+    return starts[_nearest(starts, line)]
+
+
+def _nearest(starts: Sequence[Observation], line: int) -> int:
+    after = bisect_left(starts, line, key=lambda start: start.reading.first_line)
+    beside = range(max(after - 1, 0), min(after + 1, len(starts)))
+    return min(beside, key=lambda at: abs(starts[at].reading.first_line - line))

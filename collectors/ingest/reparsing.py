@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from collectors.ingest.asserted_runs import add_asserted_run
-from collectors.ingest.observation import Observation, observe, runs_holding, start_at
+from collectors.ingest.observation import Observation, RunsByFile, observe, start_at
 from collectors.parsers import formats
 from ledger.disk.folder import LedgerFolder
 from ledger.events.bodies.runs import FactsObserved, FactsReplaced
@@ -71,13 +71,13 @@ def _reparse(folder: LedgerFolder, commit: Commit, history: History, entry: Plan
                 key = f"{under.revision.id} {run.mode} {body.kind} {body.role} {body.file.object} {body.scope}"
                 by_file.setdefault(key, (under, run.mode, []))[2].append(evidence)
 
+    holders = RunsByFile(runs)
     for under, mode, held in by_file.values():
         first = held[0].body
         with folder.open_object(first.file.object) as stream:
             name = f"{first.file.name} of run {short(first.run)}"
             starts = observe(under, mode, first.role, first.file, first.scope, stream, name)
-        holders = zip(starts, runs_holding(starts, runs), strict=True)
-        unclaimed = {start.reading.first_line: start for start, holder in holders if not holder}
+        unclaimed = {start.reading.first_line: start for start in holders.starts_in_none(starts)}
         for evidence in held:
             start = start_at(starts, evidence.body.first_line)
             unclaimed.pop(start.reading.first_line, None)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ledger.disk.folder import MARKER, LedgerFolder
-from ledger.disk.home import Home
 from ledger.errors import InputError, prefixed
 from ledger.events.bodies.trust import LogsSeen
 from ledger.state.bundle_scope import BundleScope
@@ -15,12 +14,14 @@ from ledger.tlog.checkpoint_file import read_kept_pins
 from ledger.verify.as_of import is_within
 from ledger.verify.earlier_copy import EarlierCopy
 from ledger.verify.full_scan import FullScan
-from ledger.verify.old_copy import known_of
+from ledger.verify.old_copy import Lack
 from ledger.verify.verification import Answer, pinned_heads
 from ledger.wording import first_few
 
 
-def consistent(so_far: Answer, others: Sequence[Path], folder: LedgerFolder, scanned: FullScan, home: Home) -> Answer:
+def consistent(
+    so_far: Answer, others: Sequence[Path], folder: LedgerFolder, scanned: FullScan, lacks: Sequence[Lack]
+) -> Answer:
     """`so_far` is the answer without these. Raises InputError for one that is absent, damaged or another ledger's."""
     problems, held = ([*so_far.details] if so_far.word == word else [] for word in ("no", "yes"))
     for other in others:
@@ -33,7 +34,7 @@ def consistent(so_far: Answer, others: Sequence[Path], folder: LedgerFolder, sca
     links = (path for part in ("logs", "logs/*", "logs/*/*") for path in folder.root.glob(part) if path.is_symlink())
     problems += [f"{path.relative_to(folder.root)}: it is a link, so this copy does not hold it" for path in links]
     # What a branch recorded and then reverted never reached its base.
-    if not problems and (lacks := known_of(folder, scanned.state, home).lacks):
+    if not problems and lacks:
         return Answer("inconclusive", [*(lack.gap.problem for lack in lacks), *held])
     return Answer.unless(problems, *held)
 

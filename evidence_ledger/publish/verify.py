@@ -12,15 +12,12 @@ from evidence_ledger.base.siblings import Sibling
 from ledger.disk import git
 from ledger.disk.conflicts import ends_in_conflict
 from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
 from ledger.errors import InputError
 from ledger.events.bodies.decisions import CandidatePruned
 from ledger.events.bodies.forecasts import FactsModeled
 from ledger.events.bodies.stamps import LogsStamped
 from ledger.state.history import History
-from ledger.state.ledger_state import LedgerState
-from ledger.tlog import checkpoint_file
-from ledger.verify import old_copy, proofs, verification
+from ledger.verify import old_copy, verification
 
 _OUTCOMES: dict[str, Outcome] = {"yes": "holds", "no": "failed", "inconclusive": "inconclusive"}
 
@@ -98,22 +95,30 @@ def verify(
             raise InputError(f"{path} is not a ledger, nor any file: it does not exist")
         ledger = Handle(path, ledger.notify)
     keys, pinned = [parse_key(text) for text in trust], _pinned(ledger, pin) if pin else None
-    if not proofs.is_proof(ledger.path):
+    if not _is_proof(ledger.path):
         check = _deep_check if deep else None
-        found = verification.verify(ledger.path, ledger.home, keys, pinned, check, git.opened, _warnings)
+        found = verification.verify(ledger.path, ledger.home, keys, pinned, check, git.opened)
     elif pin or deep or extends or tsa_root or received:
         raise InputError(
             f"{ledger.path} is the proof of one event, and --pin, --deep and the other checks need a ledger or a bundle"
         )
     else:
-        found = proofs.verify_proof(ledger.path, ledger.home, keys)
-    found = _further(found, extends, tsa_root, ledger.home)
+        from ledger.verify.proofs import verify_proof
+
+        found = verify_proof(ledger.path, ledger.home, keys)
+    lacks = []
+    if found.read:  # what the copy is known to lack is noted, and changes none of the answers so far
+        known = old_copy.known_of(found.read[0], found.read[1].state, ledger.home)
+        found, lacks = replace(found, notes=[*found.notes, *known.warnings]), known.lacks
+    found = _further(found, extends, tsa_root, lacks)
     if received:
         from evidence_ledger.publish.verify_file import answers
 
-        found = replace(found, answers=found.answers | answers(received, found, ledger.home))
+        found = replace(found, answers=found.answers | answers(received, found, lacks))
     if pin and found.result == "yes":
-        checkpoint_file.write_pins(pin, found.checkpoints)
+        from ledger.tlog.checkpoint_file import write_pins
+
+        write_pins(pin, found.checkpoints)
     if pin and not pinned:
         made = "it has been made for next time" if found.result == "yes" else "it is made only when every answer is yes"
         told = f"{pin} did not exist, so nothing was compared with it; {made}. --extends takes a file that must exist"
@@ -126,26 +131,35 @@ def _is_about_a_ledger(path: Path) -> bool:
     if not path.is_file() or "htm" in path.suffix.lower() or path.name.lower().endswith(".intoto.json"):
         return path.is_file()
     with path.open("rb") as stream:
-        return not (stream.read(2) == b"PK" or proofs.is_proof(path))
+        return not (stream.read(2) == b"PK" or _is_proof(path))
+
+
+def _is_proof(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    from ledger.verify.proofs import is_proof
+
+    return is_proof(path)
 
 
 def _pinned(ledger: Handle, pin: Path) -> dict[str, bytes]:
     from evidence_ledger.base.destinations import check_pin
+    from ledger.tlog.checkpoint_file import read_pins
 
     check_pin(ledger, pin)
     if ends_in_conflict(pin):
         raise InputError(f"{pin} has a git conflict: verify with each side's file in turn, and keep the last")
-    return checkpoint_file.read_pins(pin)
+    return read_pins(pin)
 
 
 def _further(
-    found: verification.Verification, extends: Sequence[Path], roots: Path | None, home: Home
+    found: verification.Verification, extends: Sequence[Path], roots: Path | None, lacks: Sequence[old_copy.Lack]
 ) -> verification.Verification:
     answers = dict(found.answers)
     if extends and found.read:
         from evidence_ledger.publish.extends import consistent
 
-        answers["consistent"] = consistent(answers["consistent"], extends, *found.read, home)
+        answers["consistent"] = consistent(answers["consistent"], extends, *found.read, lacks)
     if roots and found.read:
         from ledger.verify import stamps
 
@@ -181,10 +195,6 @@ def _output(found: verification.Verification) -> VerifyOutput:
         notes=notes,
         **more,
     )
-
-
-def _warnings(folder: LedgerFolder, state: LedgerState, home: Home) -> list[str]:
-    return old_copy.known_of(folder, state, home).warnings
 
 
 def _deep_check(folder: LedgerFolder, history: History) -> verification.Answer:

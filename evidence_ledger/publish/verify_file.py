@@ -5,7 +5,7 @@
 3. current: no later event has changed a verdict that it shows, or which candidate is the best.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,6 @@ from typing import Any
 from evidence_ledger.publish.received import EARLIER, Attestation, Report, Unreadable, normalised
 from evidence_ledger.publish.report import page_of
 from ledger.disk.folder import LedgerFolder
-from ledger.disk.home import Home
 from ledger.errors import UPGRADE
 from ledger.events.bodies.pins import SourcePinned
 from ledger.events.event import Event
@@ -26,7 +25,7 @@ from ledger.state.siblings import in_words, siblings
 from ledger.state.trust import ListedLog, Trust
 from ledger.verify.as_of import as_of, is_within
 from ledger.verify.full_scan import FullScan
-from ledger.verify.old_copy import known_of
+from ledger.verify.old_copy import Lack
 from ledger.verify.verification import Answer, Verification
 from ledger.wording import count, first_few, short
 from projections.documents import attestation, editions
@@ -39,7 +38,7 @@ _AROUND = 30
 _LATER_KINDS = ("writer.delegating", "jobs.submitted", "recovery.added", "logs.stamped")
 
 
-def answers(file: Report | Attestation | Unreadable, found: Verification, home: Home) -> dict[str, Answer]:
+def answers(file: Report | Attestation | Unreadable, found: Verification, lacks: Sequence[Lack]) -> dict[str, Answer]:
     unchecked = Answer("inconclusive", ["not checked, because of an answer above"])
     said = {"follows": unchecked, "current": unchecked}
     if isinstance(file, Unreadable):
@@ -55,7 +54,7 @@ def answers(file: Report | Attestation | Unreadable, found: Verification, home: 
     if unknown := check.unknown_candidates():
         return said | {"follows": unknown}
     said["follows"] = check.follows()
-    return said if said["follows"].word == "no" else said | {"current": check.current(home)}
+    return said if said["follows"].word == "no" else said | {"current": check.current(lacks)}
 
 
 def _signed(file: Attestation, trust: Trust, is_bundle: bool) -> Answer:
@@ -256,7 +255,7 @@ class _Check:
             if moved or not all(map(self.now.history.holds, self.ids)):
                 yield "this bundle may lack a pin that it shows: check it against the whole ledger"
 
-    def current(self, home: Home) -> Answer:
+    def current(self, lacks: Sequence[Lack]) -> Answer:
         history, changed = self.now.history, list[str]()
         present = {label: _present(history, entry) for label, entry in self.entries.items()}
         for label, entry in present.items():
@@ -279,7 +278,7 @@ class _Check:
             changed += _other_choices(_best_of(self.then.history, self.entries), _best_of(history, entries))
         if changed:
             return Answer("no", changed)
-        if lacks := known_of(self.folder, history.state, home).lacks:
+        if lacks:
             return Answer("inconclusive", [*map(str, lacks)])
         about = sum(not self.ids.isdisjoint(event.subjects) for event in self.later)
         when = " as of this bundle" if self.folder.bundle else ""

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from ledger import limits, strict_json
 from ledger.disk.conflicts import names_in
 from ledger.disk.log import Log
+from ledger.disk.spread import spread
 from ledger.errors import DamageError, InputError
 from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.trust import LedgerCreated, LogOpened
@@ -25,6 +26,8 @@ FORMAT = 1
 FOLDER_NAME = "evidence"
 MARKER = "ledger.json"
 
+_COST_OF_A_FILE = limits.MIB // 16
+"""Opening one takes as long as hashing so many bytes."""
 _FIRST = segment_name(0)
 _OPENING = re.compile(rb'[^\t]*"index":0,"kind":"log\.opened"[^\t]*\t[^\n]*"key":"([^"]*)"\}\n')
 
@@ -181,10 +184,12 @@ class LedgerFolder:
         return f"objects/{ref.blake3[:2]}/{ref.blake3[2:]}: {problem}"
 
     def object_problems(self, refs: Sequence[ObjectRef]) -> dict[ObjectRef, str]:
-        """Threads only slow the hashing of small files."""
-        large = [ref for ref in refs if ref.size > limits.MIB]
-        found = dict(zip(large, in_threads(self.object_problem, large), strict=True))
-        return {ref: problem for ref in refs if (problem := found[ref] if ref in found else self.object_problem(ref))}
+        """Threads only slow the hashing of small files, so processes take those."""
+        large, small = [ref for ref in refs if ref.size > limits.MIB], [ref for ref in refs if ref.size <= limits.MIB]
+        problems = in_threads(self.object_problem, large)
+        problems += spread(self.object_problem, small, lambda ref: ref.size + _COST_OF_A_FILE, 64 * limits.MIB)
+        found = {ref: problem for ref, problem in zip([*large, *small], problems, strict=True) if problem}
+        return {ref: found[ref] for ref in refs if ref in found} if found else {}
 
     def unreadable(self, refs: Iterable[ObjectRef]) -> frozenset[ObjectRef]:
         return frozenset(self.object_problems(list(set(refs))))

@@ -106,15 +106,21 @@ class Log:
             raise DamageError(f"{self.name_of(self.checkpoint_path)}: {error}") from None
         return checkpoint
 
-    def batches(self, checkpoint: Checkpoint, frontier: Frontier, offset: int = 0) -> Iterator[Batch]:
+    def batches(
+        self, checkpoint: Checkpoint, frontier: Frontier, offset: int = 0, folded: bool = False
+    ) -> Iterator[Batch]:
         """The events from where `frontier` stands, at `offset` in its segment. It is advanced past each batch.
 
         They are known to be the signed ones only once the iterator has ended without a DamageError.
+        Only `folded` events are small enough to be worth decoding in other processes.
         """
         stretches = self._stretches(frontier.size, checkpoint.size, offset)
-        for stretch, skimmed in zip(stretches, in_processes(skim, stretches), strict=True):
-            first, stop = stretch.first, stretch.first + stretch.length
-            events = self._settle(stretch, skimmed)
+        if folded:
+            read = in_processes(self._read_folded, stretches, least=3)
+        else:
+            read = map(self._settle, stretches, in_processes(skim, stretches))
+        for stretch, batch in zip(stretches, read, strict=True):
+            skimmed, stop = batch.skimmed, stretch.first + stretch.length
             if stop < checkpoint.size and skimmed.has_more:
                 raise DamageError(
                     f"{self.name_of(stretch.path)}: it holds more than {limits.EVENTS_PER_SEGMENT} events"
@@ -124,7 +130,7 @@ class Log:
             else:
                 frontier.extend(skimmed.leaves)
             progress.advance("events", stretch.length)
-            yield Batch(first, skimmed, events)
+            yield batch
         if frontier.size != checkpoint.size or frontier.root() != checkpoint.root:
             last = f" to {self.segment(checkpoint.size - 1).name}" if segment_of(checkpoint.size - 1) else ""
             raise DamageError(
@@ -140,16 +146,20 @@ class Log:
             first, offset = stop, 0
         return stretches
 
-    def _settle(self, stretch: SegmentRange, skimmed: SegmentHashes) -> list[Event]:
+    def _read_folded(self, stretch: SegmentRange) -> Batch:
+        return self._settle(stretch, skim(stretch), folded=True)
+
+    def _settle(self, stretch: SegmentRange, skimmed: SegmentHashes, folded: bool = False) -> Batch:
         events = []
         with stretch.path.open("rb") as stream:
             for index in skimmed.unsettled:
                 at = index - stretch.first
                 stream.seek(skimmed.offsets[at])
-                events.append(self._decode(stream.readline(LINE_BYTES), index))
-                if events[-1].id != skimmed.leaves[32 * at : 32 * at + 32].hex():
+                found = self._decode(stream.readline(LINE_BYTES), index)
+                if found.id != skimmed.leaves[32 * at : 32 * at + 32].hex():
                     raise DamageError(f"{self.place(index)}: it changed while it was being read")
-        return events
+                events.append(found.folded() if folded else found)
+        return Batch(stretch.first, skimmed, events)
 
     def read_at(self, index: int, offset: int) -> Event:
         """One event, which the caller must tie to a checkpoint."""

@@ -13,6 +13,8 @@ from ledger.events import versions
 from ledger.events.bodies import KINDS
 from ledger.events.bodies.base import EVERYONE, Body
 from ledger.events.bodies.plans import PlanFrozen
+from ledger.events.bodies.runs import FactsObserved
+from ledger.events.facts import FoldedFacts
 from ledger.tlog.merkle import leaf_hash
 
 USER_KIND = re.compile(r"x\.[a-z0-9._-]{1,62}")
@@ -90,6 +92,13 @@ class Event(NamedTuple):
 
     def erased(self) -> "Event":
         return self._replace(content=None, body=None)
+
+    def folded(self) -> "Event":
+        """For a reader of all runs that looks at each one's facts once, if at all. It cannot be stored or shown."""
+        if not (self.content and isinstance(self.body, FactsObserved)):
+            return self
+        facts = {"facts": FoldedFacts.of(self.content["facts"])}
+        return self._replace(content=self.content | facts, body=self.body.model_copy(update=facts))
 
     def topics(self) -> set[str]:
         """What it is to be found by: its subjects, what its body names, and EVERYONE where it bears on all."""

@@ -224,7 +224,8 @@ def _fact_in(evidence: FactsEvent | None, name: str) -> Observed | None:
 
 
 def _has_failed(evidence: FactsEvent) -> bool:
-    outcome = _fact_in(evidence, "engine.outcome")
+    """`by_name` would keep every live run's facts unfolded."""
+    outcome = next((fact for fact in evidence.body.facts if fact.name == "engine.outcome"), None)
     return outcome is not None and outcome.value == "failed"
 
 

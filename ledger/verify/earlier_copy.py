@@ -34,7 +34,7 @@ class EarlierCopy:
             folder = git.opened(path)
             if folder.id != of.id or folder.founder != of.founder:
                 raise InputError(f"{path} is another ledger; give an earlier copy of this one, or a bundle of it")
-            return cls(folder, verified_scan(folder))
+            return cls(folder, verified_scan(folder, folded=True))
         except DamageError as error:
             raise InputError(f"{path} cannot be judged: {error}") from None
 

@@ -10,6 +10,7 @@ from ledger.disk.log import Log
 from ledger.disk.read_state import read_state
 from ledger.events.bodies.base import EVERYONE, ObjectRef
 from ledger.events.bodies.files import ObjectStored
+from ledger.events.bodies.runs import FactsObserved
 from ledger.events.bodies.trust import LogOpened
 from ledger.events.event import Event
 from ledger.state.history import History
@@ -19,7 +20,7 @@ from ledger.tlog.note import VerifierKey
 
 
 class ScannedLog:
-    def __init__(self, log: Log, key: VerifierKey) -> None:
+    def __init__(self, log: Log, key: VerifierKey, folded: bool = False) -> None:
         self.log, self.key, self.checkpoint = log, key, log.checkpoint(key)
         self.end = 0
         self.events: list[Event] = []
@@ -28,7 +29,7 @@ class ScannedLog:
         """With the index of the first event that refers to each."""
         self._leaves, self._frontiers = bytearray(), [Frontier()]
         frontier, self._reached = Frontier(), Frontier()
-        for batch in log.batches(self.checkpoint, frontier):
+        for batch in log.batches(self.checkpoint, frontier, folded=folded):
             self.end = batch.end
             self._leaves += batch.skimmed.leaves
             self._frontiers.append(frontier.copy())
@@ -39,7 +40,8 @@ class ScannedLog:
                     self.events.append(event)
         first = self.events[0].body if self.events and not self.events[0].number else None
         self.opening = first.opening if isinstance(first, LogOpened) else None
-        self._for_everyone = [event for event in self.events if EVERYONE in event.topics()]
+        others = (event for event in self.events if not isinstance(event.body, FactsObserved))  # which stay folded
+        self._for_everyone = [event for event in others if EVERYONE in event.topics()]
 
     def for_everyone(self) -> Sequence[Event]:
         return self._for_everyone
@@ -81,7 +83,8 @@ class FullScan:
         return [ref for ref in needed if ref not in self.state.erased_objects]
 
 
-def full_scan(folder: LedgerFolder) -> FullScan:
-    """Raises DamageError for a log that is not authentic."""
+def full_scan(folder: LedgerFolder, folded: bool = False) -> FullScan:
+    """Raises DamageError for a log that is not authentic. For `folded`, see Event.folded."""
     logs: dict[str, ScannedLog] = {}
-    return FullScan(read_state(folder, lambda log, key: logs.setdefault(log.origin, ScannedLog(log, key))), logs)
+    state = read_state(folder, lambda log, key: logs.setdefault(log.origin, ScannedLog(log, key, folded)))
+    return FullScan(state, logs)

@@ -69,8 +69,6 @@ def _proof_of(scanned: FullScan, target: Event, chain: Sequence[str]) -> str:
 
 
 def is_proof(path: Path) -> bool:
-    if not path.is_file():
-        return False
     with path.open("rb") as stream:
         return MAGIC.encode() in stream.read(len(MAGIC) + 3)
 

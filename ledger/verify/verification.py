@@ -8,7 +8,7 @@
 6. supported: the facts are what their bytes give. The parsers are passed in.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,7 +16,7 @@ from typing import Literal
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.home import Home
 from ledger.errors import UPGRADE, DamageError
-from ledger.events.bodies.base import Head
+from ledger.events.bodies.base import Head, ObjectRef
 from ledger.events.bodies.trust import Redacted
 from ledger.state.bundle_scope import BundleScope
 from ledger.state.history import History
@@ -58,10 +58,10 @@ class Verification:
         return "no" if "no" in words else "inconclusive" if "inconclusive" in words else "yes"
 
 
-def verified_scan(folder: LedgerFolder) -> FullScan:
+def verified_scan(folder: LedgerFolder, folded: bool = False) -> FullScan:
     """For whatever signs or publishes: a ledger whose logs are authentic and complete, and that has all its objects."""
-    scanned = full_scan(folder)
-    if problems := _lacking(scanned) or _object_problems(folder, scanned):
+    scanned = full_scan(folder, folded)
+    if problems := _lacking(scanned) or _object_problems(folder, scanned.objects()):
         raise DamageError(problems[0])
     return scanned
 
@@ -77,15 +77,14 @@ def verify(
     pins: Mapping[str, bytes] | None = None,
     deep: DeepCheck | None = None,
     opened: Callable[[Path], LedgerFolder] = LedgerFolder,
-    warnings: Callable[[LedgerFolder, LedgerState, Home], Iterable[str]] = lambda *_: (),
 ) -> Verification:
-    """`opened` and `warnings` are passed in, as they start git. What the copy lacks is noted, and changes no answer."""
+    """`opened` is passed in, as it starts git."""
     answers = dict.fromkeys(QUESTIONS, Answer("inconclusive", ["not checked, because a log is not authentic"]))
     if deep is None:
         answers["supported"] = Answer("not_asked", ["--deep derives every fact again from its bytes"])
     try:
         folder = opened(path)
-        scanned = full_scan(folder)
+        scanned = full_scan(folder, folded=True)
     except DamageError as damage:
         return Verification(answers | {"authentic": Answer("no", [str(damage)])})
 
@@ -94,8 +93,9 @@ def verify(
     events = sum(checkpoint.size for checkpoint in checkpoints)
     answers["authentic"] = Answer.unless(overstepping, f"signed events: {events:,}; logs: {len(checkpoints)}")
     redacted = f"; redacted: {len(found.erased_objects):,}" if found.erased_objects else ""
-    intact = f"matching both digests: {len(scanned.objects()):,}{redacted}"
-    answers["objects"] = Answer.unless(_object_problems(folder, scanned), intact)
+    objects = scanned.objects()
+    intact = f"matching both digests: {len(objects):,}{redacted}"
+    answers["objects"] = Answer.unless(_object_problems(folder, objects), intact)
     answers["trusted"] = trusted(found.trust.vouching(), trust, home, [each.key for each in found.trust.logs.values()])
     answers["consistent"] = _consistent(found, pins)
     answers["complete"] = Answer.unless(_lacking(scanned), _extent(scanned))
@@ -103,7 +103,7 @@ def verify(
         answers["supported"] = deep(folder, scanned.history)
     elif deep is not None:
         answers["supported"] = Answer("inconclusive", ["not checked, because objects are absent or changed"])
-    notes = [*found.notes, *_notes(folder, scanned), *warnings(folder, found, home)]
+    notes = [*found.notes, *_notes(folder, scanned)]
     return Verification(answers, found.trust.owner, checkpoints, notes, (folder, scanned))
 
 
@@ -122,8 +122,8 @@ def trusted(
     return Answer("no", [f"the owner's key is not one in {home.path}; for another's ledger, give --trust KEY"])
 
 
-def _object_problems(folder: LedgerFolder, scanned: FullScan) -> list[str]:
-    return list(folder.object_problems(scanned.objects()).values())
+def _object_problems(folder: LedgerFolder, objects: Sequence[ObjectRef]) -> list[str]:
+    return list(folder.object_problems(objects).values())
 
 
 def _lacking(scanned: FullScan) -> list[str]:

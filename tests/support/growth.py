@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from unittest import mock
 
 from tests.support.shared_data import REPOSITORY
 
@@ -10,6 +11,7 @@ PACKAGES = tuple(
 )
 
 
+@mock.patch("store.cores.cores", lambda: 1)  # a worker's lines would go uncounted
 def lines_executed(work, *arguments):
     """By function of ours, in this thread. It does the work twice, so that imports and the index are not counted."""
     counts, earlier = Counter(), sys.gettrace()

@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 
 from ledger.events.bodies.base import AboutCandidate, File, ObjectRef
 from ledger.events.bodies.trust import Key
-from ledger.events.facts import Fact
+from ledger.events.facts import Fact, Facts
 from ledger.model import Digest, Model, Name, Since
 from ledger.plan.figures import WITHOUT_DETAILS
 from ledger.plan.plan import Mode, Text
@@ -81,7 +81,7 @@ class FactsObserved(AboutRun):
     scope: Scope = Scope()
     first_line: PositiveInt = 1
     fingerprint: Digest
-    facts: list[Fact]
+    facts: Facts
     notes: list[str] = []
     discrepancies: list[str] = []
     shared: bool = False

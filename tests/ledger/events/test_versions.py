@@ -9,6 +9,7 @@ from ledger.events.bodies import KINDS
 from ledger.events.bodies.base import Body
 from ledger.events.encoding import encode, encode_body
 from ledger.events.event import decode
+from ledger.events.facts import Citation, Fact
 from ledger.model import Model, Since
 
 
@@ -71,3 +72,9 @@ def test_a_key_of_a_version_that_this_release_does_not_claim_is_never_written(mo
     monkeypatch.setattr(versions, "NEWEST", 1)
     with pytest.raises(AssertionError, match="takes version 2: raise NEWEST"):
         versions.to_write(Trial(remark=""))
+
+
+def test_facts_are_passed_over_only_while_no_version_has_added_to_them():
+    fields = [*Fact.model_fields.values(), *Citation.model_fields.values()]
+    assert [mark for field in fields for mark in field.metadata if isinstance(mark, Since)] == []
+    assert Citation.lowest_version is Model.lowest_version
