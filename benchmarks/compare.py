@@ -11,12 +11,13 @@ from pathlib import Path
 
 from benchmarks.bench import HERE, Bench
 from benchmarks.rows import print_rows
-from benchmarks.works import bundles, commands, documents, events, objects, results
+from benchmarks.works import bundles, commands, deep, documents, events, objects, results
 
 WORKS = {
     work.__name__: work
     for work in (
         events.verify,
+        deep.deep,
         events.append,
         events.append_one,
         objects.put,
