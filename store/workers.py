@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, Pipe, wait
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from store import progress
 
@@ -37,19 +37,20 @@ def results(work: Callable[[T], R], items: Sequence[T], count: int) -> Iterator[
                     if at in done:
                         break
                     ready = wait(busy)
-                    idle += [worker for worker in busy if worker in ready]
-                    done |= {busy.pop(worker): _receive(worker) for worker in idle if worker in busy}
+                    for worker in [each for each in busy if each in ready]:
+                        done[busy.pop(worker)] = _receive(worker)
+                        idle.append(worker)
             except (EOFError, OSError):
                 raise ChildProcessError(_LOST) from None
             yield from done.pop(at) or [work(item)]
 
 
-def _receive(worker: Connection) -> list[R]:
-    result: list[R]
+def _receive(worker: Connection) -> list[Any]:
+    """The item's result, or nothing if it raised."""
     result, advances = worker.recv()
     for unit, amount in advances.items():
         progress.advance(unit, amount)
-    return result
+    return list(result)
 
 
 def _start(count: int, work: Callable[[int], object], stack: ExitStack) -> list[Connection]:

@@ -70,10 +70,13 @@ class FoldedFacts(Sequence[Fact]):
         return self.length
 
     def __iter__(self) -> Iterator[Fact]:
-        return iter(self[:])
+        return iter(self._unfolded())
 
     def __reversed__(self) -> Iterator[Fact]:
-        return reversed(self[:])
+        return reversed(self._unfolded())
 
     def __getitem__(self, at: Any) -> Any:
-        return _LIST.validate_python(pickle.loads(self.pickled))[at]
+        return self._unfolded()[at]
+
+    def _unfolded(self) -> list[Fact]:
+        return _LIST.validate_python(pickle.loads(self.pickled))
