@@ -17,7 +17,7 @@ if sys.platform != "win32":
 
 NOTE_ENDING = ".holder"
 
-command = os.path.basename(sys.argv[0])  # noqa: PTH119
+command = "python" if sys.argv[0] in ("", "-", "-c") else Path(sys.argv[0]).name
 """What this process is called in its notes. Never with its arguments, which may hold a credential."""
 
 

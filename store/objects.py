@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -20,6 +21,8 @@ _VIEW_BYTES = 2**18
 _BLOCK_BYTES = 2**22
 _BLOCKS = 4
 _LARGE_BYTES = _BLOCKS * _BLOCK_BYTES
+_LARGE_AT_ONCE = threading.Semaphore(8)
+"""More would outrun any disk, and each has its blocks in memory."""
 
 
 class Digests(NamedTuple):
@@ -103,7 +106,7 @@ class ObjectStore:
         if path.stat().st_size < _LARGE_BYTES:
             return self.stage(views_of(path))
         meter = _Meter()
-        with path.open("rb") as stream, durable.Draft(self._staging) as draft:
+        with _LARGE_AT_ONCE, path.open("rb") as stream, durable.Draft(self._staging) as draft:
             _fan_out(stream, [meter.take_sha256, meter.take_blake3, draft.write_past_cache])
         return meter.digests(), draft.path
 

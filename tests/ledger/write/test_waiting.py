@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import click
 import pytest
 
 from evidence_ledger import Ledger
@@ -158,6 +159,18 @@ def test_no_lock_is_held_while_a_program_makes_or_takes_events(workspace, monkey
     ledger = Ledger(workspace.ledger)
     ledger.extend(("x.note", {"held": len(held(workspace))}) for _ in range(2))
     assert [(event.body["held"], held(workspace)) for event in ledger.events("x.note")] == [(0, [])] * 2
+
+
+def test_no_lock_is_held_while_output_is_printed(workspace, monkeypatch):
+    workspace.plan()
+    seen = []
+    monkeypatch.setattr(click, "echo", lambda *text, **options: seen.append(held(workspace)))
+    workspace.run("collect", "a", workspace.write(good_log()), f"score={workspace.write({'value': 11})}")
+    for command in ("log", "gates", "status", "explain a good", "promote a", "attest a", "put plan.toml"):
+        before = len(seen)
+        workspace.run(*command.split())
+        assert len(seen) > before
+    assert not any(seen)
 
 
 def test_what_is_being_taken_in_outlasts_other_commits_and_a_redaction(workspace):
