@@ -39,7 +39,7 @@ def _arrays(members: dict[str, Any], place: Location) -> Iterator[tuple[Location
             yield from _arrays(value, (*place, key))
 
 
-def _largest(values: dict[Location, Any]) -> Location:
+def _largest(values: dict[Any, Any]) -> Location:
     """By the length of its JSON, and of equals the first. It is written out only until it has outgrown the others."""
     dumps, locations = partial(json.dumps, sort_keys=True), sorted(values, reverse=True)
     race = [(0, rank, json_text.pieces(values[location], dumps)) for rank, location in enumerate(locations)]
@@ -47,7 +47,8 @@ def _largest(values: dict[Location, Any]) -> Location:
         length, rank, rest = heapq.heappop(race)
         if piece := next(rest, ""):
             heapq.heappush(race, (length + len(piece), rank, rest))
-    return locations[race[0][1]]
+    largest: Location = locations[race[0][1]]
+    return largest
 
 
 def _is_kept(location: Location, cut: Set[Location]) -> bool:

@@ -1,12 +1,13 @@
 """How well a series of samples covers a run: how many devices, how many samples, when, and the longest silence."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import attrgetter, sub
 from typing import NamedTuple
 
 from collectors.parsers.telemetry.clock import Clock, Tick
-from collectors.parsers.telemetry.smi_samples import GpuSample
+from collectors.parsers.telemetry.gpu_samples import GpuSample, GpuSamples
 from collectors.parsers.telemetry.window import EPOCH, Window
 from ledger.errors import InputError
 from ledger.events.facts import Citation, Fact
@@ -16,6 +17,7 @@ DEVICES = 1024
 # nvidia-smi stamps each GPU's row separately, a few milliseconds after the one before.
 _ONE_POLL = timedelta(milliseconds=25)
 _SLOWEST_ROW = timedelta(milliseconds=90)
+_LENGTH = attrgetter("length")
 _TWO_CLOCKS = "only some times have a zone; give the others' with --zone"
 
 
@@ -49,9 +51,7 @@ class Coverage:
 
     def add(self, sample: GpuSample) -> None:
         self._check_clock(sample)
-        unnamed = sample.labels.get("name"), sample.counters.get("memory.total")
-        key = sample.labels.get("hostname"), sample.device if any(sample.device) else unnamed, sample.labels.get("mig")
-        if (series := self._series.get(key)) is None:
+        if (series := self._series.get(key := _key(sample))) is None:
             check_devices(len(self._series), sample.line)
             self._series[key] = DeviceSeries(sample, sample)
             return
@@ -64,6 +64,30 @@ class Coverage:
             series.repeats += not gap.length
             self._crowded |= abs(gap.length) < _ONE_POLL and not any(sample.device)
         series.last, series.count = sample, series.count + 1
+
+    def add_many(self, samples: GpuSamples) -> None:
+        """As `add` for each, which is left to tell apart devices that have no names and to find a clock's step back."""
+        firsts = [samples[places[0]] for places in samples.places.values()]
+        gaps = [_gaps(samples.instants, places) for places in samples.places.values()]
+        totals = None if all(any(each.device) for each in firsts) else samples.counters.get("memory.total")
+        totals_differ = totals and len(set(totals.values)) > 1
+        steps_back = not self._untimed and any(each and min(each) < timedelta(0) for each in gaps)
+        if steps_back or totals_differ or len(set(map(_key, firsts))) < len(firsts):
+            for at in range(len(samples.lines)):
+                self.add(samples[at])
+            return
+        for first in firsts:
+            self.add(first)
+        for first, places, lengths in zip(firsts, samples.places.values(), gaps, strict=True):
+            series = self._series[_key(first)]
+            series.last, series.count = samples[places[-1]], series.count + len(places) - 1
+            if lengths:
+                at = lengths.index(max(lengths))
+                gap = SampleGap(lengths[at], (samples.lines[places[at]], samples.lines[places[at + 1]]))
+                in_order = sorted((self._longest, gap), key=lambda each: each.lines[-1:])
+                self._longest = max(in_order, key=_LENGTH)  # of equals, the first
+                series.repeats += lengths.count(timedelta(0))
+                self._crowded |= not any(first.device) and min(map(abs, lengths)) < _ONE_POLL
 
     def report(self, facts: list[Fact], notes: list[str]) -> None:
         every = list(self._series.values())
@@ -92,7 +116,7 @@ class Coverage:
         elif self._ends_unanswered(every):
             notes.append(f"gpu.max_gap_s is absent: line {self.sampler.unanswered_at} shows a GPU lost, with no time")
         else:
-            gap = max(self._longest, *self._edges(), key=lambda each: each.length)
+            gap = max(self._longest, *self._edges(), key=_LENGTH)
             citations = [Citation(line=line) for line in dict.fromkeys(gap.lines)]
             facts.append(Fact(name="gpu.max_gap_s", value=gap.length.total_seconds(), citations=citations))
 
@@ -160,6 +184,11 @@ class Span:
             row = self._window.instant(sample.time), sample.line_of("timestamp"), sample.time
             self._ends = [min(self._ends[0], row), max(self._ends[1], row)] if self._ends else [row, row]
 
+    def add_many(self, samples: GpuSamples) -> None:
+        if instants := samples.instants:
+            self.add(samples[instants.index(min(instants))])
+            self.add(samples[-1 - instants[::-1].index(max(instants))])
+
     def report(self, facts: list[Fact], notes: list[str]) -> None:
         for end, name in enumerate(("gpu.first_time", "gpu.last_time")):
             if not self._ends:
@@ -180,6 +209,16 @@ class Span:
 def check_devices(so_far: int, line: int) -> None:
     if so_far == DEVICES:
         raise InputError(f"line {line}: the file has more than the limit of {DEVICES:,} devices")
+
+
+def _key(sample: GpuSample) -> tuple[Hashable, ...]:
+    unnamed = sample.labels.get("name"), sample.counters.get("memory.total")
+    return sample.labels.get("hostname"), sample.device if any(sample.device) else unnamed, sample.labels.get("mig")
+
+
+def _gaps(instants: Sequence[timedelta], places: Sequence[int]) -> list[timedelta]:
+    own = list(map(instants.__getitem__, places)) if instants else []
+    return list(map(sub, own[1:], own))
 
 
 def _span(first: GpuSample, last: GpuSample) -> Citation:

@@ -1,7 +1,7 @@
 """What the reader of one form of GPU file is, and what it gives: rows, in the fields and units of nvidia-smi's CSV."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import BinaryIO, ClassVar, NamedTuple
 
 from collectors import text
@@ -28,6 +28,18 @@ class Row(NamedTuple):
     """By field, where the cells lie on several lines."""
 
 
+class Rows(NamedTuple):
+    """Many whole rows with the same fields, a column at a time."""
+
+    lines: Sequence[int]
+    cells: dict[str, list[str]]
+    """As in a row, but with the spaces around them."""
+
+    def each(self) -> Iterator[Row]:
+        for at, line in enumerate(self.lines):
+            yield Row(line, {field: column[at].strip() for field, column in self.cells.items()})
+
+
 class Reader(ABC):
     """Reads one file, once. Choosing among its rows and adding them up is the same for every form."""
 
@@ -50,6 +62,10 @@ class Reader(ABC):
     @abstractmethod
     def rows(self, stream: BinaryIO) -> Iterator[Row]:
         """Raises InputError."""
+
+    def parts(self, stream: BinaryIO) -> Iterator[Row | Rows]:
+        """In place of `rows`: the same, but many at once where the form allows it."""
+        return self.rows(stream)
 
     def strays(self, stream: BinaryIO) -> Iterator[Row]:
         """After `rows`, what is no sample and may hold a reading. Its `damage` says why, to follow "line 5"."""

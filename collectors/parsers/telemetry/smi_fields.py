@@ -27,6 +27,7 @@ COUNTERS = {
 }
 IDENTIFIERS = ("index", "uuid", "pci.bus_id", "serial")
 FIELDS = ("timestamp", "name", "driver_version", "hostname", *IDENTIFIERS, *COUNTERS)
+DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 # What each field looks like, so that a column under the wrong name never puts an identifier into a fact.
 LABELS = {
@@ -54,6 +55,7 @@ _STAND_INS = {
     "node": "hostname",
 }
 _HEADING = re.compile(r"([^\[(]*+)(?:[\[(]([^\])]*+)[\])])?")
+_USUAL = re.compile(r"([0-9]{1,9}+(?:\.[0-9]{1,2}+)?) ?(MiB|W|%|)")
 _QUANTITY = re.compile(r"([0-9][0-9.,]{0,24}+(?:e[-+][0-9]{1,2})?)\s*+°?([a-z%]*+)")
 _GROUP_SPACE = re.compile(r"(?<=[0-9])[\s'\u2019](?=[0-9]{3})")
 _PLAIN = re.compile(r"([0-9]+)(?:[.,]([0-9]+(?:e.+)?))?")
@@ -107,6 +109,8 @@ def label(field: str, cell: str) -> str | None:
 @lru_cache(maxsize=256)
 def quantity(cell: str, counter: Counter, decimal: str | None) -> int | float | None:
     """None for [N/A], an error's text, or a number in another unit."""
+    if (usual := _USUAL.fullmatch(cell)) and usual[2].lower() in ("", counter.unit):
+        return int(number) if (number := float(usual[1])).is_integer() else number
     parts = _QUANTITY.fullmatch(_GROUP_SPACE.sub("", cell.lower()))
     if not parts or parts[2] not in ("", counter.unit):
         return None

@@ -1,12 +1,15 @@
 """The rows that belong to one run, as typed samples."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import BinaryIO, NamedTuple
+from itertools import chain, compress
+from typing import BinaryIO
 
-from collectors.parsers.telemetry.rows import Reader, Row
-from collectors.parsers.telemetry.smi_fields import COUNTERS, IDENTIFIERS, LABELS, quantity
+from collectors.parsers.telemetry.gpu_samples import GpuSample, GpuSamples
+from collectors.parsers.telemetry.rows import Reader, Row, Rows
+from collectors.parsers.telemetry.smi_columns import ColumnReader
+from collectors.parsers.telemetry.smi_fields import COUNTERS, LABELS, quantity
 from collectors.parsers.telemetry.window import Window, moment
 from ledger.errors import InputError
 from ledger.plan.sources import Source
@@ -15,65 +18,96 @@ _LABELS_REMEMBERED = 10_000
 _WHOLE_FRACTION = re.compile(r"[.,][0-9]{2}\Z")
 
 
-class GpuSample(NamedTuple):
-    line: int
-    time: datetime | None
-    labels: dict[str, str | None]
-    counters: dict[str, int | float | None]
-    """Like `labels`, by field: None where the row has the column and it cannot be read."""
-    doubtful: str | None
-    """A counter that may have lost digits at the end of the file."""
-    lines: Mapping[str, int] | None
-
-    def line_of(self, field: str) -> int:
-        return self.lines.get(field, self.line) if self.lines else self.line
-
-    @property
-    def device(self) -> tuple[str | None, ...]:
-        return tuple(map(self.labels.get, IDENTIFIERS))
+def samples(
+    stream: BinaryIO, reader: Reader, window: Window, source: Source, wanted: Iterable[str] = COUNTERS
+) -> Iterator[GpuSample | GpuSamples]:
+    """Counters that are not `wanted` may be left out. Raises InputError without a sample of each chosen device."""
+    choice = _Choice(reader, window, source, wanted)
+    for part in reader.parts(stream):
+        yield from choice.of_many(part) if isinstance(part, Rows) else choice.of_one(part)
+    choice.check()
 
 
-def samples(stream: BinaryIO, reader: Reader, window: Window, source: Source) -> Iterator[GpuSample]:
-    """Raises InputError where there is none, or none of a chosen device."""
-    unseen = dict(enumerate(source.devices, 1))
-    seen_labels: set[tuple[str, str | None]] = set()
-    first = last = None
-    in_window = False
-    label, decimal = reader.label, reader.decimal or source.decimal
-    needs_times = reader.how_to_time and (window.bounds or window.zone)
-    for row in reader.rows(stream):
-        if _ends_in_part_of_a_label(row, seen_labels):
+class _Choice:
+    def __init__(self, reader: Reader, window: Window, source: Source, wanted: Iterable[str]) -> None:
+        self._reader, self._window, self._devices = reader, window, source.devices
+        self._decimal = reader.decimal or source.decimal
+        self._needs_times = reader.how_to_time and (window.bounds or window.zone)
+        self._columns = ColumnReader(reader.label, self._decimal, window, wanted)
+        self._unseen = dict(enumerate(source.devices, 1))
+        self._seen_labels: set[tuple[str, str | None]] = set()
+        self._first: datetime | None = None
+        self._last: datetime | None = None
+        self._in_window = False
+
+    def of_one(self, row: Row) -> Iterator[GpuSample]:
+        reader = self._reader
+        if _ends_in_part_of_a_label(row, self._seen_labels):
             reader.cut_off.append(row.line)
-            continue
+            return
         time = moment(row.cells.get("timestamp", ""))
-        first, last = first or time, time or last
-        labels = {field: label(field, row.cells[field]) for field in LABELS if field in row.cells}
-        if len(seen_labels) < _LABELS_REMEMBERED:
-            seen_labels.update(labels.items())
+        labels = {field: reader.label(field, row.cells[field]) for field in LABELS if field in row.cells}
+        self._see(time, labels)
         try:
-            if needs_times and not time:
+            if self._needs_times and not time:
                 raise InputError(f"--since, --until and --zone need a time, and it has none; {reader.how_to_time}")
-            if not window.holds(time):
-                continue
-            in_window = True
+            if not self._window.holds(time):
+                return
+            self._in_window = True
             if row.damage:
                 raise InputError(row.damage)
-            chosen_as = [device for device in source.devices if is_device(labels, device)]
-            if chosen_as or not source.devices:
-                unseen = {place: device for place, device in unseen.items() if device not in chosen_as}
-                yield _sample(row, time, labels, decimal)
+            if self._chooses(labels):
+                yield _sample(row, time, labels, self._decimal)
             elif time and reader.how_to_time:
                 reader.clock.add(time, row.line)
         except InputError as error:
             raise InputError(f"line {row.line}: {error}") from None
-    if not in_window and first:
-        raise InputError(
-            f"no row is in the window: the rows run from {first} to {last}; check --since, --until, --zone"
-        )
-    if not in_window:
-        raise InputError("the file has no rows of samples")
-    for place, device in unseen.items():
-        raise InputError(_no_such_device(place, device, [value for field, value in seen_labels if field == "index"]))
+
+    def of_many(self, rows: Rows) -> Iterator[GpuSample | GpuSamples]:
+        """Rows with a fault among them, or with times of several kinds, are taken one by one, which finds the line."""
+        try:
+            found = self._at_once(rows)
+        except (InputError, ValueError):
+            yield from chain.from_iterable(map(self.of_one, rows.each()))
+        else:
+            yield from [found] if found.lines else []
+
+    def check(self) -> None:
+        if not self._in_window and self._first:
+            raise InputError(
+                f"no row is in the window: the rows run from {self._first} to {self._last}; "
+                "check --since, --until, --zone"
+            )
+        if not self._in_window:
+            raise InputError("the file has no rows of samples")
+        indexes = [value for field, value in self._seen_labels if field == "index"]
+        for place, device in self._unseen.items():
+            raise InputError(_no_such_device(place, device, indexes))
+
+    def _at_once(self, rows: Rows) -> GpuSamples:
+        found = self._columns.without_counters(rows)
+        times: Sequence[datetime | None] = found.times or [None]
+        for labels in found.places:
+            self._see(times[0], labels.by_field)
+        self._last = times[-1] or self._last
+        kept = [True] * len(rows.lines)
+        if self._window.bounds:
+            kept = self._window.holds_each(found.times, found.instants) if found.times else [self._window.holds(None)]
+        self._in_window |= any(kept)
+        if self._devices:
+            chosen = {each for each in dict.fromkeys(compress(found.labels, kept)) if self._chooses(each.by_field)}
+            kept = [is_kept and each in chosen for is_kept, each in zip(kept, found.labels, strict=True)]
+        return self._columns.with_counters(found, rows, kept)
+
+    def _see(self, time: datetime | None, labels: dict[str, str | None]) -> None:
+        self._first, self._last = self._first or time, time or self._last
+        if len(self._seen_labels) < _LABELS_REMEMBERED:
+            self._seen_labels.update(labels.items())
+
+    def _chooses(self, labels: dict[str, str | None]) -> bool:
+        chosen_as = [device for device in self._devices if is_device(labels, device)]
+        self._unseen = {place: device for place, device in self._unseen.items() if device not in chosen_as}
+        return bool(chosen_as) or not self._devices
 
 
 def _sample(row: Row, time: datetime | None, labels: dict[str, str | None], decimal: str | None) -> GpuSample:

@@ -3,23 +3,34 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import chain, compress, pairwise, starmap
 from typing import BinaryIO, ClassVar
 
 from collectors import text
-from collectors.parsers.telemetry.rows import ROW_CHARACTERS, Reader, Row
-from collectors.parsers.telemetry.smi_fields import COUNTERS, Column, columns_of, heading
+from collectors.parsers.telemetry.rows import ROW_CHARACTERS, Reader, Row, Rows
+from collectors.parsers.telemetry.smi_blocks import DELIMITERS, Block
+from collectors.parsers.telemetry.smi_fields import COUNTERS, DIGITS_AS_ZERO, Column, columns_of, heading
 from ledger.errors import InputError
 
 NAME_THE_COLUMNS = "name the fields in order with columns = [...] in the plan's [sources.gpu] (--columns for parse)"
 
-_DELIMITERS = "\t;|,"
 _MEASURED = re.compile(r"-?[0-9][0-9\s.,:/'TZ+-]*+(?P<unit>MiB|W|%)?|\[[a-z /]{3,}(?<!MiB)\]|N/A|ERR!", re.IGNORECASE)
 _BARE_ROW = re.compile(r"(?:^|[,;\t] ?)[0-9]++ MiB(?:[,;\t]|$)|^[0-9/]{10} [0-9:]{8}\.[0-9]{3}[,;\t]")
 _COMMENT = re.compile(r'"?(?:#(?!N/A|[A-Z/0]{3,5}[!?])|//)')  # #N/A and #VALUE! are a spreadsheet's cells
-# Not text.ESCAPE: taking out other escapes too would read rows that this version of the parser does not.
-_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
+_NEEDS_CLEANING = re.compile("[\r\x1b\ufeff\0\x1a]")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|average|avg|mean|median|min|max|minimum|maximum):?", re.IGNORECASE)
+
+
+class _Kind(Enum):
+    """What a line is. A row is told by its last cell, which shows whether the next has lost its unit."""
+
+    UNIT = auto()
+    BARE_NUMBER = auto()
+    WORDS = auto()
+    NO_ROW = auto()
+    ODD = auto()
 
 
 class Table(Reader):
@@ -31,6 +42,7 @@ class Table(Reader):
         super().__init__()
         self.declared = declared
         self._header: Sequence[str] = ()
+        self._header_line = ""
         self._columns: dict[str, Column] = {}
         self._delimiter: str | None = None
         self._previous: Sequence[str] = ()
@@ -39,15 +51,14 @@ class Table(Reader):
         """For each width, the first line before any header that looks like a row."""
 
     def rows(self, stream: BinaryIO) -> Iterator[Row]:
+        for part in self.parts(stream):
+            yield from part.each() if isinstance(part, Rows) else [part]
+
+    def parts(self, stream: BinaryIO) -> Iterator[Row | Rows]:
         self._adopt(self.declared)
-        for (number, line, ended), (_, following, _) in pairwise(chain(_records(stream), [(0, "", True)])):
-            try:
-                if row := self._row(number, line, following, ended=ended):
-                    yield row
-                else:
-                    self.see_other(line)
-            except InputError as error:
-                raise InputError(f"line {number}: {error}") from None
+        filled = (block for block in starmap(Block, text.blocks(stream)) if block.opening())
+        for block, later in pairwise(chain(filled, [Block(0, "")])):
+            yield from self._parts(block, later.opening())
         if not self._header:
             raise InputError(
                 f"no header names nvidia-smi's fields, such as memory.used; {NAME_THE_COLUMNS}, "
@@ -57,6 +68,56 @@ class Table(Reader):
     def see_other(self, line: str) -> None:
         """Is told of each line that is no row."""
 
+    def _parts(self, block: Block, following: str) -> Iterator[Row | Rows]:
+        """Halving leaves only the lines around an odd one to be weighed one by one."""
+        if rows := self._plain_rows(block):
+            yield rows
+        elif halves := block.halves():
+            yield from self._parts(halves[0], halves[1].opening() or following)
+            yield from self._parts(halves[1], following)
+        else:
+            yield from self._one_by_one(block, following)
+
+    def _one_by_one(self, block: Block, after_it: str) -> Iterator[Row]:
+        for (number, line, ended), (_, following, _) in pairwise(chain(block.records(), [(0, after_it, True)])):
+            try:
+                if row := self._row(number, line, following, ended=ended):
+                    yield row
+                else:
+                    self.see_other(line)
+            except InputError as error:
+                raise InputError(f"line {number}: {error}") from None
+
+    def _plain_rows(self, block: Block) -> Rows | None:
+        """None unless `_row` would take each line for a whole row, or for the same header again."""
+        delimiter, width = self._delimiter, len(self._header)
+        if not delimiter or not self._previous or not block.text.endswith("\n") or '"' in block.text:
+            return None
+        body = (block.text.replace("\r\n", "\n") if "\r" in block.text else block.text)[:-1]
+        shapes = body.encode().translate(DIGITS_AS_ZERO).split(b"\n")
+        kinds = {}
+        for shape in set(shapes):
+            kinds[shape] = _kind_of(shape, delimiter, tuple(self._header), self._header_line)
+            if kinds[shape] is _Kind.ODD:
+                return None
+        found = set(kinds.values())
+        may_lose_a_unit = _Kind.BARE_NUMBER in found and (_Kind.UNIT in found or _has_unit(self._previous[-1]))
+        if may_lose_a_unit or found == {_Kind.NO_ROW}:
+            return None
+        lines: Sequence[int] = range(block.first_line, block.first_line + len(shapes))
+        if _Kind.NO_ROW in found:
+            are_rows = [kinds[shape] is not _Kind.NO_ROW for shape in shapes]
+            lines, body = list(compress(lines, are_rows)), "\n".join(compress(body.split("\n"), are_rows))
+        cells = body.replace("\n", delimiter).split(delimiter)
+        self._previous, self._after_comment = _split(body.rpartition("\n")[2], delimiter, width), False
+        return Rows(
+            lines,
+            {
+                name: [""] * len(lines) if _is_in_another_unit(name, unit) else cells[position::width]
+                for name, (position, unit) in self._columns.items()
+            },
+        )
+
     def _row(self, number: int, line: str, following: str, *, ended: bool) -> Row | None:
         comment = _COMMENT.match(line)
         if not (comment and self._header) and (found := find_header(line)):
@@ -64,6 +125,7 @@ class Table(Reader):
             if unnamed := self._unnamed.get(len(header)):
                 raise InputError(f"this first header comes after the row on line {unnamed}; {NAME_THE_COLUMNS}")
             self._adopt(header)
+            self._header_line = line
             return None
         if comment:
             self._after_comment = True
@@ -96,8 +158,8 @@ class Table(Reader):
             self._columns = declared | self._columns
 
     def _likely_delimiter(self, line: str) -> str:
-        fitting = (each for each in _DELIMITERS if len(_split(line, each, len(self._header))) == len(self._header))
-        return next(fitting, None) or next((each for each in _DELIMITERS if each in line), ",")
+        fitting = (each for each in DELIMITERS if len(_split(line, each, len(self._header))) == len(self._header))
+        return next(fitting, None) or next((each for each in DELIMITERS if each in line), ",")
 
     def _is_cut(self, cells: Sequence[str], following: str, *, ended: bool) -> bool:
         """A sampler that is killed stops in mid-row. Started again, it appends its header to that fragment."""
@@ -139,7 +201,7 @@ class Table(Reader):
 
     def _whole(self, number: int, cells: Sequence[str], *, ended: bool) -> Row:
         named = {
-            name: "" if name in COUNTERS and unit not in ("", COUNTERS[name].unit) else cells[position]
+            name: "" if _is_in_another_unit(name, unit) else cells[position]
             for name, (position, unit) in self._columns.items()
         }
         return Row(number, named, None if ended or _has_unit(cells[-1]) else self._field_at(len(cells) - 1))
@@ -153,7 +215,7 @@ def find_header(line: str) -> tuple[str, list[str]] | None:
     if line[:1].isdigit() or "--" in line or len(line) > ROW_CHARACTERS:
         return None
     best, found = 0, None
-    for delimiter in _DELIMITERS:
+    for delimiter in DELIMITERS:
         cells = _split(line, delimiter, 0)
         names = [name for name, _ in map(heading, cells) if name]
         enough = len(names) > 1 or any(name.startswith(tuple(COUNTERS)) for name in names)
@@ -168,15 +230,27 @@ def is_bare_row(line: str) -> bool:
     return len(line) <= ROW_CHARACTERS and bool(_BARE_ROW.search(line))
 
 
-def _records(stream: BinaryIO) -> Iterator[tuple[int, str, bool]]:
-    """Each line that is not blank, and whether something ends it."""
-    for number, line in text.lines(stream):
-        pieces = _COLOUR.sub("", line).split("\r")
-        for count, piece in enumerate(pieces, 1):
-            if len(piece) > ROW_CHARACTERS:
-                raise InputError(f"line {number} is longer than the limit of {ROW_CHARACTERS:,} characters for a row")
-            if piece.strip('\ufeff\0\x1a\n "' + _DELIMITERS):
-                yield number, piece.strip("\ufeff\0\x1a\n "), count < len(pieces) or piece.endswith("\n")
+@lru_cache(maxsize=4096)
+def _kind_of(shape: bytes, delimiter: str, header: tuple[str, ...], header_line: str) -> _Kind:
+    """Of every line that is `shape` with its digits as zeros. A day's rows have a few hundred shapes."""
+    line = shape.decode().strip(" ")
+    if len(shape) > ROW_CHARACTERS or _NEEDS_CLEANING.search(line) or _COMMENT.match(line):
+        return _Kind.ODD
+    if not line or (line == header_line and "0" not in line):
+        return _Kind.NO_ROW
+    cells = _split(line, delimiter, len(header))
+    if line.count(delimiter) != len(header) - 1 or not any(map(_MEASURED.fullmatch, cells)) or find_header(line):
+        return _Kind.ODD
+    names = [name.encode().translate(DIGITS_AS_ZERO).decode() for name in header[1:]]
+    if _SUMMARY.fullmatch(next(filter(None, cells))) or (names and cells[1:] == names):
+        return _Kind.ODD
+    if _has_unit(cells[-1]):
+        return _Kind.UNIT
+    return _Kind.BARE_NUMBER if cells[-1][:1].isdigit() else _Kind.WORDS
+
+
+def _is_in_another_unit(field: str, unit: str) -> bool:
+    return field in COUNTERS and unit not in ("", COUNTERS[field].unit)
 
 
 def _split(line: str, delimiter: str, width: int) -> list[str]:

@@ -1,18 +1,18 @@
 """The `gpu.*` facts of any form's rows, added up in one pass."""
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from collectors.parsers.base import Format, ParseResult
 from collectors.parsers.telemetry.coverage import Coverage, Span
+from collectors.parsers.telemetry.fingerprint import Fingerprint
+from collectors.parsers.telemetry.gpu_samples import GpuSample, GpuSamples
 from collectors.parsers.telemetry.rows import Reader
 from collectors.parsers.telemetry.smi_fields import COUNTERS, FIELDS, columns_of
-from collectors.parsers.telemetry.smi_samples import GpuSample, samples
+from collectors.parsers.telemetry.smi_samples import samples
 from collectors.parsers.telemetry.strays import voided
 from collectors.parsers.telemetry.window import Window
 from ledger import limits
@@ -44,6 +44,15 @@ class Extremes:
         if self.greatest is None or value > self.greatest[0]:
             self.greatest = value, sample
 
+    def add_many(self, samples: GpuSamples) -> None:
+        column: list[Any] = samples.counters[self.field].values if self.field in samples.counters else [None]
+        numbers = column
+        if None in column:
+            self.add(samples[column.index(None)])
+            numbers = [value for value in numbers if value is not None]
+        for value in (min(numbers), max(numbers)) if numbers else ():
+            self.add(samples[column.index(value)])
+
     def report(self, facts: list[Fact], notes: list[str], void: Mapping[tuple[str, str], str]) -> None:
         name = f"gpu.{COUNTERS[self.field].fact}"
         if not self.has_column:
@@ -74,6 +83,10 @@ class Label:
         value = sample.labels.get(self._field)
         if value not in self._lines and len(self._lines) < 2:  # a second text settles it
             self._lines[value] = sample.line_of(self._field)
+
+    def add_many(self, samples: GpuSamples) -> None:
+        for places in samples.places.values():
+            self.add(samples[places[0]])
 
     def report(self, facts: list[Fact], notes: list[str]) -> None:
         name = _LABEL_FACTS[self._field]
@@ -111,16 +124,17 @@ def _parse(reader_for: Callable[[BinaryIO, Source], Reader], stream: BinaryIO, s
     if stream.seek(0, os.SEEK_END) > limits.TEXT_BYTES:
         raise InputError(f"the file is larger than the limit of {limits.TEXT_BYTES // limits.MIB:,} MiB")
     stream.seek(0)
-    reader, window, digest = reader_for(stream, source), Window.of(source), hashlib.sha256()
+    reader, window, fingerprint = reader_for(stream, source), Window.of(source), Fingerprint()
     tallies: list[Coverage | Span | Label] = [Coverage(window, reader.how_to_time, reader.clock), Span(window)]
     tallies += map(Label, _LABEL_FACTS)
     counters = [Extremes(field, reader.why_no(field)) for field in COUNTERS]
-    for sample in samples(stream, reader, window, source):
-        digest.update(json.dumps([str(sample.time), sample.labels, sample.counters]).encode())
-        for tally in tallies:
-            tally.add(sample)
-        for counter in counters:
-            counter.add(sample)
+    adders: list[Fingerprint | Coverage | Span | Label | Extremes] = [fingerprint, *tallies, *counters]
+    for part in samples(stream, reader, window, source):
+        for adder in adders:
+            if isinstance(part, GpuSamples):
+                adder.add_many(part)
+            else:
+                adder.add(part)
     ranges = {each.field: (each.least[0], each.greatest[0]) for each in counters if each.least and each.greatest}
     void = voided(reader.strays(stream), ranges, window, source)
     facts: list[Fact] = []
@@ -129,7 +143,7 @@ def _parse(reader_for: Callable[[BinaryIO, Source], Reader], stream: BinaryIO, s
         tally.report(facts, notes)
     for counter in counters:
         counter.report(facts, notes, void)
-    return [ParseResult(facts, digest.hexdigest(), notes=notes)]
+    return [ParseResult(facts, fingerprint.hexdigest(), notes=notes)]
 
 
 def _check(source: Source) -> None:

@@ -1,9 +1,12 @@
 """Times as telemetry files write them, and the window that belongs to one run. The machine's own zone plays no part."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from importlib import resources
+from itertools import repeat
+from operator import sub
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -11,6 +14,7 @@ from ledger.errors import InputError, nearest
 from ledger.plan.sources import Scope
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_HOURS = timedelta(hours=12)
 _UNIX = re.compile(r"([0-9]{10})(?:[.,]([0-9]{1,9})|([0-9]{3}))?")
 _OFFSET = re.compile(r"([+-])([01]?[0-9])(?::?([0-5][0-9]))?")
 # 01/02/2026 is in neither, because it has two readings.
@@ -70,6 +74,21 @@ class Window:
     def instant(self, when: datetime) -> timedelta:
         return (when if when.tzinfo else when.replace(tzinfo=self.zone or UTC)) - EPOCH
 
+    def instants(self, times: Sequence[datetime]) -> list[timedelta]:
+        """Of times that all have an offset, or all lack one."""
+        if not self._is_steady(times):
+            return list(map(self.instant, times))
+        origin = EPOCH if times[0].tzinfo else EPOCH.replace(tzinfo=None) + (self._offset(times[0]) or timedelta(0))
+        return list(map(sub, times, repeat(origin)))
+
+    def holds_each(self, times: Sequence[datetime], instants: Sequence[timedelta]) -> list[bool]:
+        if not self._is_steady(times):
+            return list(map(self.holds, times))
+        self.holds(times[0])  # which raises if they cannot be compared with the bounds
+        since = self.instant(self.since) if self.since else timedelta.min
+        until = self.instant(self.until) if self.until else timedelta.max
+        return [since <= instant <= until for instant in instants]
+
     def holds(self, when: datetime | None) -> bool:
         if not self.bounds:
             return True
@@ -82,6 +101,17 @@ class Window:
         if self.zone and inside != self._holds(self.instant(when.replace(fold=1))):
             raise InputError(f"the clocks change at {when}; give --zone (zone in the plan) as an offset, like +01:00")
         return inside
+
+    def _is_steady(self, times: Sequence[datetime]) -> bool:
+        """Whether the zone's clocks do not change among them. No zone changes them and back within hours."""
+        if times[0].tzinfo or not isinstance(self.zone, ZoneInfo):
+            return True
+        ends = min(times), max(times)
+        offsets = {self._offset(end.replace(fold=fold)) for end in ends for fold in (0, 1)}
+        return len(offsets) == 1 and ends[1] - ends[0] < _HOURS
+
+    def _offset(self, when: datetime) -> timedelta | None:
+        return self.zone.utcoffset(when) if self.zone else None
 
     def _holds(self, instant: timedelta) -> bool:
         started = self.since is None or self.instant(self.since) <= instant

@@ -38,19 +38,21 @@ def test_the_points_are_the_parsers_samples(name, scope):
     scope = scope | {"zone": "UTC"} if name == "zoned" else scope
     source = Source(format="nvidia-smi", **scope)
     window = Window.of(source)
+    with mock.patch.object(Table, "_plain_rows", return_value=None):
+        one_by_one = list(samples(io.BytesIO(FILES[name].encode()), Table(()), window, source))
     expected = [
         (window.instant(sample.time).total_seconds(), sample.counters["memory.free"])
-        for sample in samples(io.BytesIO(FILES[name].encode()), Table(()), window, source)
+        for sample in one_by_one
         if sample.counters["memory.free"] is not None
     ]
     assert read(FILES[name], format="nvidia-smi", **scope) == {"gpu.free_mib": expected}
 
 
-def test_a_long_plain_file_shows_the_parser_one_row_of_each_device():
-    with mock.patch.object(series, "samples", wraps=samples) as parser:
+def test_of_a_long_plain_file_only_the_first_lines_are_weighed_one_by_one():
+    with mock.patch.object(Table, "_row", autospec=True, side_effect=Table._row) as weigh:
         found = read(HEADER + ROWS * 1000, format="nvidia-smi", devices=[0])
     assert len(found["gpu.free_mib"]) == 20_000
-    assert [call.args[0].getvalue().count(b"\n") for call in parser.call_args_list] == [2, 2]
+    assert weigh.call_count < 15
 
 
 def test_a_host_row_that_was_not_read_gives_no_point():
