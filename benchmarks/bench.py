@@ -18,6 +18,8 @@ import psutil
 HERE = Path(__file__).resolve().parent
 FIXTURES = HERE.parent / "fixtures"
 EVIDENCE = Path(sys.executable).with_name("evidence")
+CANDIDATE = "cache-256m"
+"""Of fixtures/plan.toml: the one that the benchmarks' files belong to."""
 FIRST_RELEASE = "742ba4c"
 RELEASES = "EVIDENCE_TEST_RELEASES"
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "DVC_NO_ANALYTICS": "1", "DVC_TEST": "1"}
@@ -55,6 +57,12 @@ class Bench:
     def ledger(self, name: str, evidence: Path = EVIDENCE) -> Path:
         self.run(evidence, "init", "--ledger", self.fresh(name))
         return self.folder / name
+
+    def collecting(self, name: str, role_and_file: str, evidence: Path = EVIDENCE) -> tuple[Word, ...]:
+        """The command that collects into a new ledger of this name, whose plan is frozen."""
+        ledger = self.ledger(name, evidence)
+        self.run(evidence, "plan", FIXTURES / "plan.toml", "--ledger", ledger)
+        return evidence, "collect", CANDIDATE, role_and_file, "--ledger", ledger
 
     def run(self, *command: Word, cwd: Path | None = None) -> float:
         """The seconds that the whole process took."""

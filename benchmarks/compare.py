@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.bench import HERE, Bench
 from benchmarks.rows import print_rows
-from benchmarks.works import bundles, commands, deep, documents, events, objects, results
+from benchmarks.works import bundles, commands, deep, documents, events, logs, objects, results
 
 WORKS = {
     work.__name__: work
@@ -24,7 +24,9 @@ WORKS = {
         objects.hashing,
         results.gpu_samples,
         results.detailed_result,
+        logs.production_logs,
         bundles.bundle,
+        logs.restarts,
         commands.one_candidate,
         commands.fleet,
         commands.start,

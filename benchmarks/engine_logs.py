@@ -7,10 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from benchmarks.bench import FIXTURES
-
-CANDIDATE = "cache-256m"
-"""Of fixtures/plan.toml: the one that these logs belong to."""
+from benchmarks.bench import CANDIDATE, FIXTURES
 
 _BEGINNING = datetime(2026, 3, 2, 9, tzinfo=UTC)
 _TIME = re.compile(r"\b12-25 \d\d:\d\d:\d\d")

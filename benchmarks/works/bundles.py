@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import EVIDENCE, FIXTURES, Bench
-from benchmarks.engine_logs import CANDIDATE, production_log
+from benchmarks.bench import CANDIDATE, EVIDENCE, Bench
+from benchmarks.engine_logs import production_log
 from benchmarks.rows import Row, within
 
 MEGABYTES = 100
@@ -35,7 +35,5 @@ def bundle(bench: Bench) -> Iterator[Row]:
 
 
 def _bundling(bench: Bench, evidence: Path, log: Path, out: Path) -> list[str | Path]:
-    ledger = bench.ledger(f"bundled-{out.stem}", evidence)
-    bench.run(evidence, "plan", FIXTURES / "plan.toml", "--ledger", ledger)
-    bench.run(evidence, "collect", CANDIDATE, f"log={log}", "--ledger", ledger)
+    bench.run(*bench.collecting(ledger := f"bundled-{out.stem}", f"log={log}", evidence))
     return [evidence, "bundle", CANDIDATE, "--out", out, "--ledger", ledger]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import bare_readers
-from benchmarks.bench import EVIDENCE, FIXTURES, Bench
+from benchmarks.bench import Bench
 from benchmarks.result_files import write_result, write_samples
 from benchmarks.rows import Row, memory, within
 from collectors.parsers import formats
@@ -45,10 +45,7 @@ def _rows(
 ) -> Iterator[Row]:
     """The file's stem is its role."""
 
-    def collect() -> tuple[str | Path, ...]:
-        ledger = bench.ledger("collected")
-        bench.run(EVIDENCE, "plan", FIXTURES / "plan.toml", "--ledger", ledger)
-        return EVIDENCE, "collect", "cache-256m", f"{path.stem}={path}", "--ledger", ledger
+    collect = partial(bench.collecting, "collected", f"{path.stem}={path}")
 
     def parse() -> None:
         with path.open("rb") as stream:
