@@ -44,7 +44,7 @@ def explain(subject: str, claim: str, ledger: Handle, as_json: bool) -> Exit:
         if found.median:
             fact_view.show_median(claim, found.median)
         failures = [each.failure for each in found.output.facts]
-        fact_view.show(ledger.folder, found.history, found.facts, found.workings, failures)
+        fact_view.show(ledger.folder, found.history, found.facts, found.problems, found.workings, failures)
         load_view.show((each.run, each.probe, each.curve) for each in found.output.load)
         fact_view.show_failures(found.output.failures)
         for note in found.output.notes:
@@ -65,5 +65,5 @@ def _explain_value(ledger: Handle, document: Path, pointer: str, as_json: bool) 
         ]
         table(events or [("a fixed word of the format",)], indent=2)
         say()
-        fact_view.show(ledger.folder, found.history, found.leaf.facts, found.workings)
+        fact_view.show(ledger.folder, found.history, found.leaf.facts, found.problems, found.workings)
     return Exit.of(found.outcome)

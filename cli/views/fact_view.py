@@ -3,9 +3,11 @@
 import json
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
-from typing import BinaryIO
+from pathlib import Path
 
 from pydantic import JsonValue
 
@@ -15,9 +17,9 @@ from collectors.text import ESCAPE
 from evidence_ledger.judge.explain import Median, ShownFailure
 from evidence_ledger.judge.failures import ProbeFailure
 from ledger.disk.folder import LedgerFolder
-from ledger.events.bodies.base import File
+from ledger.events.bodies.base import File, ObjectRef
 from ledger.events.event import Event
-from ledger.events.excerpts import CITATIONS_SHOWN, CONTEXT, Row, clipped, lines_around, members_around
+from ledger.events.excerpts import CITATIONS_SHOWN, CONTEXT, Row, StoredLine, clipped, lines_around, members_around
 from ledger.events.facts import Citation, Fact
 from ledger.plan.comparison import is_number
 from ledger.pointers import pointer_of
@@ -44,11 +46,13 @@ def show(
     folder: LedgerFolder,
     history: History,
     facts: Sequence[Observed | Cited],
+    problems: Mapping[ObjectRef, str],
     workings: Sequence[ShownFailure | None],
     failures: Sequence[ShownFailure | None] = (),
 ) -> None:
     """Neighbours that were read from the same place are shown together. A fact's failure comes before its working."""
     has_baseline = len({run.entry.label for seen in facts if (run := run_of(history, seen))}) > 1
+    sources = _sources(folder, facts)
     each_fact = zip(facts, failures or [None] * len(facts), workings, strict=True)
     grouped = groupby(each_fact, key=lambda each: (*_origin(each[0]), each[1], each[2]))
     for (_, file, citations, failure, working), group in grouped:
@@ -81,12 +85,11 @@ def show(
                 say(f"  {line}")
         if exhibit and exhibit.records:
             _show_records(exhibit, citations if failure else None)
-        elif problem := folder.object_problem(file.object):
+        elif problem := problems.get(file.object):
             say(f"  The bytes cannot be shown: {problem}")
         else:
-            with folder.objects.path(file.object.blake3).open("rb") as stream:
-                for citation in shown:
-                    _show_rows(_rows(stream, citation, context=0 if shown[1:] else CONTEXT), first.fact)
+            for citation in shown:
+                _show_rows(sources[file.object].rows(citation, context=0 if shown[1:] else CONTEXT), first.fact)
         say()
 
 
@@ -142,18 +145,41 @@ def _place(citation: Citation) -> str:
     return " at ".join(filter(None, parts))
 
 
-def _rows(stream: BinaryIO, citation: Citation, context: int) -> list[Row]:
-    stream.seek(0)
-    if citation.line is None:
+@dataclass
+class _Source:
+    """An object, which is read once for all the facts that cite it."""
+
+    path: Path
+    numbers: set[int] = field(default_factory=set)
+
+    def rows(self, citation: Citation, context: int) -> list[Row]:
+        if citation.line is None:
+            return [
+                Row(pointer_of(keys) or "/", json.dumps(value, ensure_ascii=False), cited)
+                for keys, value, cited in members_around(self._document, citation.pointer or "", context)
+            ]
         return [
-            Row(pointer_of(keys) or "/", json.dumps(value, ensure_ascii=False), cited)
-            for keys, value, cited in members_around(read_document(stream), citation.pointer or "", context)
+            Row(str(number), ESCAPE.sub("", self._lines[number].text).rstrip().replace("\r", " "), cited)
+            for number, cited in lines_around(citation, context).items()
+            if number in self._lines
         ]
-    wanted = lines_around(citation, context)
-    return [
-        Row(str(number), ESCAPE.sub("", line.text).rstrip().replace("\r", " "), wanted[number])
-        for number, line in read_lines(stream, wanted.keys()).items()
-    ]
+
+    @cached_property
+    def _document(self) -> JsonValue:
+        with self.path.open("rb") as stream:
+            return read_document(stream)
+
+    @cached_property
+    def _lines(self) -> dict[int, StoredLine]:
+        with self.path.open("rb") as stream:
+            return read_lines(stream, self.numbers)
+
+
+def _sources(folder: LedgerFolder, facts: Sequence[Observed | Cited]) -> dict[ObjectRef, _Source]:
+    sources = {seen.file.object: _Source(folder.objects.path(seen.file.object.blake3)) for seen in facts}
+    for seen in facts:
+        sources[seen.file.object].numbers.update(*map(lines_around, seen.fact.citations[:CITATIONS_SHOWN]))
+    return sources
 
 
 def _show_rows(rows: Sequence[Row], fact: Fact) -> None:

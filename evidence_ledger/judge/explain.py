@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -24,6 +24,7 @@ from evidence_ledger.judge.failures import ProbeFailure, of_probe
 from evidence_ledger.judge.gates import look_up
 from ledger.disk.folder import LedgerFolder
 from ledger.errors import DamageError, InputError, nearest
+from ledger.events.bodies.base import ObjectRef
 from ledger.events.bodies.runs import Parser
 from ledger.events.exhibits import Exhibit
 from ledger.plan.probes import Chat, Needle
@@ -129,6 +130,8 @@ class ExplainedClaim:
     workings: Sequence[ShownFailure | None]
     """For each fact, how it follows from its records, in the form in which a failure is shown."""
     median: Median | None
+    problems: Mapping[ObjectRef, str]
+    """Of the facts' objects, which have all just been checked."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,7 @@ class ExplainedValue:
     leaf: explanation.Leaf
     outcome: Outcome
     workings: Sequence[ShownFailure | None]
+    problems: Mapping[ObjectRef, str]
 
 
 def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
@@ -162,10 +166,10 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
         gate = ExplainedGate(state=found.gate.state, reason=reason)
     about = entry.plan.gates[claim].facts if claim in entry.plan.gates else [asked]
     about = [f"{name}.levels" if name in entry.plan.load_probes else name for name in about]
-    shown = _failures(ledger.folder, [found.gate] if found.gate else assessment.gates.values(), found.facts)
-    facts = [
-        _described(ledger.folder, history, seen, shown.get((seen.event.id, seen.fact.name))) for seen in found.facts
-    ]
+    problems = _problems(ledger.folder, found.facts)
+    readable = [seen for seen in found.facts if seen.file.object not in problems]
+    shown = _failures(ledger.folder, [found.gate] if found.gate else assessment.gates.values(), readable)
+    facts = [_described(history, problems, seen, shown.get((seen.event.id, seen.fact.name))) for seen in found.facts]
     curves = [
         ExplainedCurve(run=view.run.id, probe=role, curve=LoadCurve.model_validate(trace.plain(curve)))
         for view in assessment.views
@@ -203,7 +207,9 @@ def explain_claim(ledger: Handle, candidate: str, claim: str) -> ExplainedClaim:
     has_evidence = facts or (curves and claim in entry.plan.load_probes)
     outcome: Outcome = "holds" if has_evidence and not known.lacks else "inconclusive"
     middle = None if found.gate or is_counted else _median(assessment.sample([claim]))
-    return ExplainedClaim(output, history, found.facts, outcome, _workings(ledger.folder, found.facts), middle)
+    return ExplainedClaim(
+        output, history, found.facts, outcome, _workings(ledger.folder, found.facts), middle, problems
+    )
 
 
 def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValue:
@@ -216,6 +222,7 @@ def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValu
     for warning in known.warnings:
         ledger.notify(warning)
     leaf, agrees = explanation.leaf_of(history, document.absolute().as_posix(), stated, pointer)
+    problems = _problems(folder, leaf.facts)
     output = ExplainDocumentOutput(
         pointer=pointer,
         value=leaf.value,
@@ -224,10 +231,10 @@ def explain_value(ledger: Handle, document: Path, pointer: str) -> ExplainedValu
             SignedEvent(id=e.id, kind=e.kind, signer=history.signer(e), writer=history.state.trust.label(e.log))
             for e in leaf.events
         ],
-        facts=[_described(folder, history, seen) for seen in leaf.facts],
+        facts=[_described(history, problems, seen) for seen in leaf.facts],
     )
     outcome: Outcome = "inconclusive" if known.lacks else "holds" if agrees else "failed"
-    return ExplainedValue(output, history, leaf, outcome, _workings(folder, leaf.facts))
+    return ExplainedValue(output, history, leaf, outcome, _workings(folder, leaf.facts), problems)
 
 
 def _median(sample: Sample) -> Median | None:
@@ -237,6 +244,11 @@ def _median(sample: Sample) -> Median | None:
         return None
     runs = {view.run.id: float(value) for view, value in zip(sample.counted, values, strict=True)}
     return Median(float(median(values)), runs)
+
+
+def _problems(folder: LedgerFolder, facts: Sequence[Observed | trace.Cited]) -> dict[ObjectRef, str]:
+    """Each object is hashed once, though every start of a log cites it."""
+    return folder.object_problems([*{seen.file.object for seen in facts}])
 
 
 def _workings(folder: LedgerFolder, facts: Sequence[Observed | trace.Cited]) -> list[ShownFailure | None]:
@@ -251,11 +263,11 @@ def _workings(folder: LedgerFolder, facts: Sequence[Observed | trace.Cited]) -> 
 def _failures(
     folder: LedgerFolder, gates: Iterable[GateState], facts: Sequence[Observed | trace.Cited]
 ) -> dict[tuple[str, str], Exhibit]:
-    """By its event and name, for each of these facts that broke one of these gates."""
+    """By its event and name, for each of these facts that broke one of these gates. Their objects are intact."""
     found, asked = {}, {(seen.event.id, seen.fact.name) for seen in facts}
     for seen, question, _ in (fault for gate in gates for fault in faults(gate)):
         if (key := (seen.event.id, seen.fact.name)) in asked:
-            with suppress(InputError, DamageError), folder.open_object(seen.file.object) as stream:
+            with folder.objects.path(seen.file.object.blake3).open("rb") as stream:
                 if shown := exhibit(stream, question):
                     found[key] = shown
     return found
@@ -273,7 +285,7 @@ def _shown(seen: Observed | trace.Cited, found: Exhibit) -> ShownFailure:
 
 
 def _described(
-    folder: LedgerFolder, history: History, seen: Observed | trace.Cited, failure: Exhibit | None = None
+    history: History, problems: Mapping[ObjectRef, str], seen: Observed | trace.Cited, failure: Exhibit | None = None
 ) -> ExplainedFact:
     body = seen.evidence.body if isinstance(seen, Observed) else None
     run = history.runs[body.run] if body else None
@@ -289,6 +301,6 @@ def _described(
         signer=history.signer(seen.event),
         parser=body.parser if body else None,
         citations=[CitedPlace(**place) for place in trace.citations([seen])],
-        readable=not folder.unreadable([seen.file.object]),
+        readable=seen.file.object not in problems,
         failure=failure and _shown(seen, failure),
     )

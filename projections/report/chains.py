@@ -4,6 +4,7 @@ The page carries each of these once, as JSON, and its script lays a chain out. A
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -12,7 +13,8 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 
 from ledger.errors import InputError
-from ledger.events.bodies.base import File
+from ledger.events.bodies.base import File, ObjectRef
+from ledger.events.bodies.runs import FactsObserved
 from ledger.events.event import Event
 from ledger.events.excerpts import CITATIONS_SHOWN, Row
 from ledger.events.exhibits import Exhibit
@@ -51,7 +53,11 @@ class Chains:
     def __init__(self, history: History, stored: Stored) -> None:
         self._history, self._stored = history, stored
         self.screen = Screen(public_texts(history))
-        self._passages: dict[tuple[str, str], Passages] = {}
+        self._readings: dict[tuple[ObjectRef, str], dict[str, FactsObserved]] = defaultdict(dict)
+        """By object and parser, and then by event: each start of a log is a reading of its own."""
+        for each in (each for run in history.runs.values() for each in (*run.evidence.values(), *run.superseded)):
+            self._readings[each.body.file.object, each.body.parser.name][each.id] = each.body
+        self._passages: dict[str, Passages] = {}
         self._workings: dict[tuple[str, str], Mapping[str, Exhibit]] = {}
         self._facts: dict[tuple[str, str, str], str] = {}
         self._chains: dict[str, dict[str, Any]] = {}
@@ -173,9 +179,13 @@ class Chains:
             format = next((body.parser.name for body in readers if body.file.object == seen.file.object), "json")
             return Passages(self._stored, self.screen, seen.file.object, format, [seen.fact])
         body = seen.evidence.body
-        if (key := (seen.event.id, body.role)) not in self._passages:
-            self._passages[key] = Passages(self._stored, self.screen, body.file.object, body.parser.name, body.facts)
-        return self._passages[key]
+        if seen.event.id not in self._passages:
+            readings = self._readings[body.file.object, body.parser.name] | {seen.event.id: body}
+            unread = {event: each for event, each in readings.items() if event not in self._passages}
+            facts = [fact for each in unread.values() for fact in each.facts]
+            passages = Passages(self._stored, self.screen, body.file.object, body.parser.name, facts)
+            self._passages |= dict.fromkeys(unread, passages)
+        return self._passages[seen.event.id]
 
     def _event(self, event: Event) -> int:
         described = {"id": event.id, "kind": event.kind, "time": event.time, "log": event.log, "index": event.number}

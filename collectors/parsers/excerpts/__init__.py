@@ -5,7 +5,6 @@ The modules here find the records that made a fact break its gate. No fact and n
 
 import json
 from collections.abc import Set
-from itertools import islice
 from typing import BinaryIO
 
 from pydantic import JsonValue
@@ -19,7 +18,16 @@ from ledger.events.excerpts import StoredLine
 
 def read_lines(stream: BinaryIO, numbers: Set[int]) -> dict[int, StoredLine]:
     """One past the file's end is left out."""
-    return {n: StoredLine(line.rstrip()) for n, line in islice(text.lines(stream), max(numbers)) if n in numbers}
+    found: dict[int, StoredLine] = {}
+    ahead = sorted(numbers, reverse=True)
+    for first, block in text.blocks(stream):
+        if ahead[-1] <= first + block.count("\n"):
+            found |= {n: StoredLine(line.rstrip()) for n, line in text.lines_of(first, block) if n in numbers}
+        while ahead and ahead[-1] in found:
+            ahead.pop()
+        if not ahead:
+            break
+    return found
 
 
 def read_messages(stream: BinaryIO, numbers: Set[int]) -> dict[int, StoredLine]:

@@ -59,9 +59,12 @@ def _recognises(engine: LogSyntax, head: str) -> bool:
 
 def _backwards(passed_over: list[tuple[Record, Stretch]], origin: str, cue: re.Pattern[str]) -> Iterator[Record]:
     """Those of the records that have both the origin and the cue."""
+
+    def has_both(written: str) -> bool:
+        return origin in written and cue.search(written) is not None
+
     for first, stretch in reversed(passed_over):
-        later = stretch.backwards() if origin in stretch.text and cue.search(stretch.text) else ()
-        yield from (record for record in chain(later, [first]) if origin in record[1] and cue.search(record[1]))
+        yield from (record for record in chain(stretch.backwards(has_both), [first]) if has_both(record[1]))
 
 
 class _Scan:

@@ -1,12 +1,15 @@
 """A log's records one by one, with a way to leap over the lines that hold no cue."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from collectors.parsers.logs import lines, prompts
 from collectors.parsers.logs.cues import Cues
 from collectors.parsers.logs.lines import Record
+from collectors.text import lines_of
+
+_CHARACTERS_IN_A_PART = 1000
 
 
 class Stretch(NamedTuple):
@@ -15,12 +18,15 @@ class Stretch(NamedTuple):
     last_number: int
     text: str
 
-    def backwards(self) -> Iterator[Record]:
-        number, end = self.last_number, len(self.text)
+    def backwards(self, has_any: Callable[[str], bool]) -> Iterator[Record]:
+        """Without the parts in which `has_any` finds nothing."""
+        number, end = self.last_number + 1, len(self.text)
         while end:
-            begin = self.text.rfind("\n", 0, end - 1) + 1
-            yield from lines.records([(number, self.text[begin:end])])
-            number, end = number - 1, begin
+            begin = self.text.rfind("\n", 0, max(end - _CHARACTERS_IN_A_PART, 0)) + 1
+            part, end = self.text[begin:end], begin
+            number -= part.count("\n")
+            if has_any(part):
+                yield from reversed([*lines.records(lines_of(number, part))])
 
 
 class Skimmer:

@@ -16,7 +16,7 @@ _LONGEST_STEP_BACK = timedelta(days=2)  # ranks on machines in different zones
 _TIME = re.compile(r"(?:(\d{4})[-/])?(\d\d)[-/](\d\d)[ T](\d\d):(\d\d):(\d\d)")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SYSLOG_DAY = re.compile(rf"({'|'.join(_MONTHS)}) +(\d\d?)")
-_WRAPPERS_CUE, _ENGINES_CUE = re.compile(r":\d\d:\d\d"), re.compile(r" \d\d:(?<=[-/]\d\d ...)\d\d:")
+_WRAPPERS_CUE, _ENGINES_CUE = re.compile(r":\d\d:\d\d"), re.compile(r":\d\d:(?<=[-/]\d\d \d\d:...)")
 
 
 class _Clock(NamedTuple):
