@@ -5,7 +5,7 @@
 3. current: no later event has changed a verdict that it shows, or which candidate is the best.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -274,16 +274,46 @@ class _Check:
         changed = [
             f"{name} is now {reached[name]}, not {was}" for name, was in shown.items() if reached.get(name, was) != was
         ]
+        added = self._added() if isinstance(self.file, Report) else []
+        unseen: list[str] = []
         if isinstance(self.file, Report) and not self.file.made_by:
-            changed += _other_choices(_best_of(self.then.history, self.entries), _best_of(history, entries))
+            rivals = [entry for entry in added if entry.plan.name in self._chosen_from_all]
+            changed += self._other_choices([*entries.values(), *(e for e in rivals if history.holds(e.candidate.id))])
+            unseen += _unseen_rivals(history, rivals)
         if changed:
             return Answer("no", changed)
-        if lacks:
-            return Answer("inconclusive", [*map(str, lacks)])
+        if lacks or unseen:
+            return Answer("inconclusive", [*map(str, lacks), *unseen])
         about = sum(not self.ids.isdisjoint(event.subjects) for event in self.later)
         when = " as of this bundle" if self.folder.bundle else ""
         told = f"its verdicts stand{when}; later events about its candidates: {about:,}"
-        return Answer("yes", [told, *_lesser_changes(self.document, document)])
+        since = [f"added since, and not in it: {first_few([each.label for each in added], 5)}"] if added else []
+        return Answer("yes", [told, *since, *_lesser_changes(self.document, document)])
+
+    @cached_property
+    def _chosen_from_all(self) -> set[str]:
+        """The plans of which it shows every candidate, and so recommends one or says that there is none to choose."""
+        shown = {(entry.plan.name, entry.candidate.id) for entry in self.entries.values()}
+        plans = {entry.plan.name: entry.plan for entry in self.entries.values() if entry.plan.objective}
+        return {name for name, plan in plans.items() if all((name, each) in shown for each in plan.candidate_ids)}
+
+    def _added(self) -> list[PlannedCandidate]:
+        """The recipes that its plans have gained."""
+        then = {entry.plan.name: entry.plan for entry in self.entries.values()}
+        latest = (self.now.history.plans[plan][-1] for plan in then)
+        now = (PlannedCandidate(revision, name) for revision in latest for name in revision.body.plan.candidates)
+        return [entry for entry in now if entry.candidate.id not in then[entry.plan.name].candidate_ids]
+
+    def _other_choices(self, entries: Iterable[PlannedCandidate]) -> Iterator[str]:
+        """More runs, a blocking finding or a new candidate can change the best, and leave every verdict as it was."""
+        now, own = _best_of(self.now.history, entries), {entry.label for entry in self.entries.values()}
+        for plan, shown in _best_of(self.then.history, self.entries.values()).items():
+            best = now.get(plan)
+            if best and f"{plan}/{best}" not in own:
+                yield f"{best} has been added to {plan} since, and is better than {shown or 'any that it shows'}"
+            # Where what it rests on cannot be read as it was, it may have shown a best that is not found again.
+            elif best != shown and (shown or not any(self._why_verdicts_are_unknown())):
+                yield f"the best of its candidates of {plan} is now {best or 'none'}, not {shown or 'none'}"
 
 
 def _present(history: History, entry: PlannedCandidate) -> PlannedCandidate | None:
@@ -306,20 +336,20 @@ def _verdicts_in(document: Gates) -> dict[str, str]:
     }
 
 
-def _best_of(history: History, entries: Mapping[str, PlannedCandidate]) -> dict[str, str]:
-    """By plan, the one of these that a report puts first, where there is one."""
+def _best_of(history: History, entries: Iterable[PlannedCandidate]) -> dict[str, str | None]:
+    """By each plan that has an objective, the one of these that a report puts first."""
     by_plan: dict[str, list[Assessment]] = {}
-    for entry in entries.values():
+    for entry in entries:
         by_plan.setdefault(entry.plan.name, []).append(assess(history, entry))
     rankings = {plan: ranking_of(history, assessments) for plan, assessments in by_plan.items()}
-    return {plan: ranking.best.name for plan, ranking in rankings.items() if ranking and ranking.best}
+    return {plan: ranking.best.name if ranking.best else None for plan, ranking in rankings.items() if ranking}
 
 
-def _other_choices(then: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
-    """More runs or a blocking finding can change the best candidate, and leave every verdict as it was."""
-    for plan, shown in then.items():
-        if now.get(plan) != shown:
-            yield f"the best of its candidates of {plan} is now {now.get(plan, 'none')}, not {shown}"
+def _unseen_rivals(history: History, rivals: Sequence[PlannedCandidate]) -> Iterator[str]:
+    """A bundle shows how often a candidate that it leaves out was run, and not how well."""
+    labels = {entry.label for entry in rivals}
+    if run := [each for each in siblings(history) if each.runs and f"{each.plan}/{each.name}" in labels]:
+        yield f"one that was added since may now be the best, and this bundle leaves out {in_words(run)}"
 
 
 def _lesser_changes(then: Gates, now: Gates) -> Iterator[str]:

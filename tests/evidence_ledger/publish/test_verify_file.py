@@ -194,6 +194,45 @@ def test_a_report_is_outdated_when_another_candidate_becomes_the_best(workspace,
     assert "the best of its candidates of upgrade is now old, not new" in details
 
 
+def rank(workspace, *names):
+    plan = {"runs": 1, "require": "perf.latency_ms <= 999", "top": 'objective.minimize = "perf.latency_ms"'}
+    baselines.freeze(workspace, candidates="".join(map(baselines.candidate, names)), **plan)
+
+
+def test_a_report_of_a_whole_plan_is_outdated_by_a_better_candidate_that_is_added(workspace):
+    def against_a_bundle(*names, code):
+        workspace.run("bundle", *names, "--out", "some.zip")
+        return said(workspace, "whole.html", "--ledger", "some.zip", code=code)[1:]
+
+    rank(workspace, "a", "b")
+    workspace.run("report", "--out", "empty.html")
+    baselines.measure(workspace, "a", 100)
+    workspace.run("report", "--out", "whole.html")
+    workspace.run("report", "a", "--out", "some.html")
+    rank(workspace, "a", "b", "c")
+    assert "added since, and not in it: upgrade/c" in against_a_bundle("a", "b", code=0)[1]
+    baselines.measure(workspace, "c", 110)
+    assert said(workspace, "whole.html", code=0)[:2] == ("yes", "yes")
+    baselines.measure(workspace, "c", 50, 60)
+    better = "c has been added to upgrade since, and is better than"
+    follows, current, details = said(workspace, "whole.html", code=1)
+    assert (follows, current) == ("yes", "no") and f"{better} a" in details
+    assert f"{better} any that it shows" in said(workspace, "empty.html", code=1)[2]
+    assert said(workspace, "some.html", code=0)[:2] == ("yes", "yes")
+    assert against_a_bundle("a", "b", "c", code=1)[0] == "no"
+    current, details = against_a_bundle("a", "b", code=3)
+    assert current == "inconclusive" and "upgrade/c (3 runs)" in details
+
+
+def test_a_report_with_none_to_choose_is_outdated_when_there_is_one(workspace):
+    rank(workspace, "a")
+    baselines.measure(workspace, "a", 100)
+    review(workspace, BLOCKER, candidates=["a"])
+    workspace.run("report", "--out", "report.html")
+    review(workspace, candidates=["a"], supersedes=workspace.events("review.recorded")[0]["id"])
+    assert "is now a, not none" in said(workspace, "report.html", code=1)[2]
+
+
 def test_a_report_checks_before_and_after_a_fork_is_closed(published, tmp_path):
     secret, twin = listed_secret(published, "bench"), Workspace(tmp_path / "twin")
     shutil.copytree(published.ledger, twin.ledger)
