@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -28,14 +28,17 @@ def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         pool.shutdown(cancel_futures=True)
 
 
-def in_processes(work: Callable[[T], R], items: Sequence[T], least: int = 16, most: int = 8) -> Iterator[R]:
+def in_processes(work: Callable[[T], R], items: Sequence[T], least: int = 16, most: int = 8) -> Generator[R]:
     """For Python's own work, where there are at `least` so many items, in at `most` so many processes.
 
     Workers see all that this process holds, and only results are sent. `work` must change nothing that it does not
     return, and open its own files. Raises ChildProcessError if a worker is lost.
+
+    Workers hold this process's locks, and a traceback keeps a generator alive: close it if you may stop early.
     """
     if len(items) < least or (count := min(cores(), len(items), most)) < 2:
-        return map(work, items)
+        yield from map(work, items)
+        return
     from store.workers import results
 
-    return results(work, items, count)
+    yield from results(work, items, count)

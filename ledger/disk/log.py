@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -112,25 +113,20 @@ class Log:
         """The events from where `frontier` stands, at `offset` in its segment. It is advanced past each batch.
 
         They are known to be the signed ones only once the iterator has ended without a DamageError.
-        Only `folded` events are small enough to be worth decoding in other processes.
         """
         stretches = self._stretches(frontier.size, checkpoint.size, offset)
-        if folded:
-            read = in_processes(self._read_folded, stretches, least=3)
-        else:
-            read = map(self._settle, stretches, in_processes(skim, stretches))
-        for stretch, batch in zip(stretches, read, strict=True):
-            skimmed, stop = batch.skimmed, stretch.first + stretch.length
-            if stop < checkpoint.size and skimmed.has_more:
-                raise DamageError(
-                    f"{self.name_of(stretch.path)}: it holds more than {limits.EVENTS_PER_SEGMENT} events"
-                )
-            if skimmed.root:
-                frontier.append(skimmed.root, stretch.length)
-            else:
-                frontier.extend(skimmed.leaves)
-            progress.advance("events", stretch.length)
-            yield batch
+        with closing(self._read_all(stretches, folded)) as read:
+            for stretch, batch in zip(stretches, read, strict=True):
+                if batch.skimmed.has_more and stretch.first + stretch.length < checkpoint.size:
+                    raise DamageError(
+                        f"{self.name_of(stretch.path)}: it holds more than {limits.EVENTS_PER_SEGMENT} events"
+                    )
+                if batch.skimmed.root:
+                    frontier.append(batch.skimmed.root, stretch.length)
+                else:
+                    frontier.extend(batch.skimmed.leaves)
+                progress.advance("events", stretch.length)
+                yield batch
         if frontier.size != checkpoint.size or frontier.root() != checkpoint.root:
             last = f" to {self.segment(checkpoint.size - 1).name}" if segment_of(checkpoint.size - 1) else ""
             raise DamageError(
@@ -146,8 +142,13 @@ class Log:
             first, offset = stop, 0
         return stretches
 
-    def _read_folded(self, stretch: SegmentRange) -> Batch:
-        return self._settle(stretch, skim(stretch), folded=True)
+    def _read_all(self, stretches: list[SegmentRange], folded: bool) -> Generator[Batch]:
+        """Only `folded` events are small enough to be worth decoding in other processes."""
+        if folded:
+            yield from in_processes(lambda each: self._settle(each, skim(each), folded), stretches, least=3)
+        else:
+            with closing(in_processes(skim, stretches)) as skimmed:
+                yield from map(self._settle, stretches, skimmed)
 
     def _settle(self, stretch: SegmentRange, skimmed: SegmentHashes, folded: bool = False) -> Batch:
         events = []

@@ -12,6 +12,7 @@ from functools import partial
 from io import StringIO
 from unittest import mock
 
+import psutil
 import pytest
 
 from cli import main
@@ -23,6 +24,7 @@ from ledger import limits
 from ledger.disk import folder
 from ledger.disk.folder import LedgerFolder
 from ledger.disk.spread import spread
+from ledger.errors import DamageError
 from ledger.verify.full_scan import full_scan
 from tests.support.releases import next_parser
 from tests.support.workspace import STARTED, Workspace, failed_log, good_log, plan_text
@@ -144,6 +146,18 @@ def test_a_worker_that_is_killed_gives_no_answer_and_advances_no_pin(honest, mon
             with pytest.raises(LedgerError, match="a worker process ended"):
                 Ledger(honest.ledger).verify(deep=True)
     assert not (honest.folder / "seen.pin").exists()
+
+
+@pytest.mark.parametrize("folded", [False, True])
+def test_no_worker_keeps_our_locks_while_a_program_keeps_the_error(tmp_path, folded):
+    workspace = Workspace(tmp_path)
+    workspace.run("init")
+    workspace.run("append", "-", stdin='{"kind": "x.note", "body": {}}\n' * 64)
+    workspace.segment.write_bytes(workspace.segment.read_bytes() + b"one more\n")
+    before = psutil.Process().children()
+    with on(3), pytest.raises(DamageError, match="more than 4 events") as kept:
+        full_scan(LedgerFolder(workspace.ledger), folded)
+    assert kept.traceback and psutil.Process().children() == before
 
 
 def test_ctrl_c_while_the_workers_parse_ends_it_with_no_answer(honest):
