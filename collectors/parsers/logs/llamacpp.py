@@ -147,4 +147,4 @@ LLAMA_CPP = LogSyntax(
     failures={"out_of_memory": any_of(OUT_OF_MEMORY, r"(?:failed|unable) to allocate|allocation of size \d+ failed")},
 )
 
-FORMAT = log_format(LLAMA_CPP, version=2)
+FORMAT = log_format(LLAMA_CPP, version=3)

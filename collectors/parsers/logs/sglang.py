@@ -157,4 +157,4 @@ SGLANG = LogSyntax(
     fatal_frames=r'(?:/bin/sglang|sglang/launch_server\.py)", line \d+, in <module>$|, in run_scheduler_process$',
 )
 
-FORMAT = log_format(SGLANG, version=3)
+FORMAT = log_format(SGLANG, version=4)

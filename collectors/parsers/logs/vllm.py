@@ -257,4 +257,4 @@ VLLM = LogSyntax(
     ),
 )
 
-FORMAT = log_format(VLLM, version=3)
+FORMAT = log_format(VLLM, version=4)
