@@ -8,7 +8,7 @@ import hyperscan
 from collectors.parsers.logs import endings, last_errors, lines, prompts
 from collectors.parsers.logs.engine import LogSyntax
 
-_COMMON = ("Traceback", "KeyboardInterrupt", "Started ")
+_COMMON = ("Traceback", '", line ', "KeyboardInterrupt", "Started ")
 _OPENING = 0
 
 

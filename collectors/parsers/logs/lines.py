@@ -109,8 +109,13 @@ _CRI_PIECE = re.compile(rf"{_ISO_TIME} (?P<stream>std(?:out|err)) (?P<tag>[FP]) 
 _MOST_PIECES = 64
 _JSON_STREAM = re.compile('"stream"')
 _JSON_PIECE = re.compile(r'"stream"(?<![^\\]\\n","stream")')
-DISGUISES = ("std(?:out|err) P ", r"\\/", r"(?i)\\u00(?:2[^6]|3[^ce]|[4-7])")  # no cue has Docker's &, < or >
-"""Found where a search of the file may miss a word: in a runtime's piece, or under one of JSON's escapes."""
+DISGUISES = (
+    "std(?:out|err) P ",  # a runtime's piece
+    r"\\/",
+    r"(?i)\\u00(?:2[^6]|3[^ce]|[4-7])",  # JSON's escapes, but for Docker's &, < and >, which no cue has
+    r"(?m)\x00.?$",  # UTF-16 with no mark, as PowerShell appends it to a file
+)
+"""Found in a line where a search of the file may miss a word."""
 
 
 def numbered(head: str) -> Iterator[Record]:

@@ -45,6 +45,7 @@ LLAMA_CPP = LogSyntax(
         *("build", "verbosity", "error", "ailed", "GGML_", "fatal", "exit", "interrupt", "what()", "couldn", " D "),
         *("ggml", ".c:", ".cpp:", ".cu:", ".cuh:", ".h:", ".hpp:", ".m:", ".mm:"),
         *(" E ", " 500", "load", "fitting", "source="),
+        *("mD ", "mE "),  # the levels in colour
     ],
     loads=any_of(
         _LOADING, "llama_model_loader: loaded meta data with ", rf"{_FUNCTION}fitting params to device memory"

@@ -16,7 +16,9 @@ _LONGEST_STEP_BACK = timedelta(days=2)  # ranks on machines in different zones
 _TIME = re.compile(r"(?:(\d{4})[-/])?(\d\d)[-/](\d\d)[ T](\d\d):(\d\d):(\d\d)")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SYSLOG_DAY = re.compile(rf"({'|'.join(_MONTHS)}) +(\d\d?)")
-_WRAPPERS_CUE, _ENGINES_CUE = re.compile(r":\d\d:\d\d"), re.compile(r":\d\d:(?<=[-/]\d\d \d\d:...)")
+_ANY_CUE = re.compile(r":\d\d:\d\d")
+_USUAL_CUE = re.compile(r":\d\d:(?<=[-/]\d\d \d\d:...)")
+"""An engine's own way to write a time, which is not Docker's or the journal's. A logging config can change it."""
 
 
 class _Clock(NamedTuple):
@@ -44,13 +46,14 @@ class TimeSpan:
         self._spans: dict[_Clock, _Span] = {}
         self._chosen: _Clock | None = None
         """That of the first line that the engine's table knows."""
+        self._engines_cue = _USUAL_CUE
 
     @property
     def cue(self) -> re.Pattern[str] | None:
         """Found in every record that has a time by the clock that counts. None while there is no such clock."""
         if not self._spans:
             return None
-        return _WRAPPERS_CUE if self._clock.is_wrappers else _ENGINES_CUE
+        return _ANY_CUE if self._clock.is_wrappers else self._engines_cue
 
     @property
     def _clock(self) -> _Clock:
@@ -67,6 +70,8 @@ class TimeSpan:
         for is_wrappers, written in ((False, line.time), (True, line.stamp if is_known or line.level else "")):
             if written and (parsed := _parsed(written)):
                 moment, has_year = parsed
+                if not is_wrappers and not self._engines_cue.search(written):
+                    self._engines_cue = _ANY_CUE
                 clock = _Clock(is_wrappers, has_year)
                 self._extend(clock, moment, line.number)
                 self._chosen = self._chosen or (clock if is_known else None)

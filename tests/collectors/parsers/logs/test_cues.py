@@ -40,7 +40,7 @@ OF_ANY_ENGINE = (
     *(pattern for pattern, _ in endings._PATTERNS),
     *(endings._RAYS_LOSSES, endings._GPU_FAULTS, last_errors._PRINTED_ERROR, last_errors._COMPLAINT),
     *(last_errors._ERRORS_TAG, tracebacks._EXCEPTION, tracebacks._SURVIVED, tracebacks._CHAINED),
-    *(units._NAMED, units._DESCRIBED),
+    *(tracebacks._FRAME, units._NAMED, units._DESCRIBED),
 )
 
 
@@ -123,6 +123,7 @@ TROUBLES = [
     [logged("No available shared memory broadcast block found in 60 seconds.")],
     ["Exception ignored in: <function close>"],
     composed.traceback("ValueError: no"),
+    composed.traceback("ValueError: no")[1:-1],
     composed.core_fails(composed.OUT_OF_MEMORY),
     [logged(f"{ASKED}'a', params: x {HEAD}", API)],
     [logged(f"{ASKED}'a\rKilled\r', params: x", API)],
@@ -165,6 +166,33 @@ def test_each_trouble_among_chatter(form):
     for trouble, cut in product(TROUBLES, (0, 3) if form in ("docker", "kubernetes", "shipped") else (0,)):
         parts = (composed.GOOD, 0), (CHATTER, 0), (trouble, cut), (CHATTER[2:], 0)
         assert_as_if_every_line_were_read(saved(FORMS[form](line, at) for part, at in parts for line in part), "vllm")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("ending", ["Killed\r\n", "Killed\nlater\n", "later\nKilled\n"])
+def test_a_death_that_was_appended_in_utf_16(encoding, ending):
+    assert composed.endings(saved([*composed.GOOD, *CHATTER]) + ending.encode(encoding)) == ["other"]
+
+
+@pytest.mark.parametrize(
+    ("level", "last_lines", "outcome"),
+    [("E", ["srv  update_slots: Invalid input batch."], "incomplete"), ("D", ["srv  asked:", "error: a"], "ready")],
+)
+def test_a_level_in_colour(level, last_lines, outcome):
+    good, answer, _ = SERVERS["llama.cpp"]
+    time = "\x1b[34m0.01.123.456\x1b[0m"
+    log = [f"{time} \x1b[32mI \x1b[0m{line}" for line in (*good, answer, answer)]
+    log += [f"{time} \x1b[31m{level} {last_lines[0]}", *last_lines[1:]]
+    assert composed.endings(log, "llama.cpp") == [outcome]
+
+
+def test_the_last_time_of_a_logging_config_that_writes_a_t():
+    log = [
+        re.sub(r".*\) (\w+) 03-14 .*?\] ", rf"\1 | 2026-03-14T09:00:{at:02} | vllm.engine | ", line)
+        for at, line in enumerate([*composed.GOOD, *CHATTER])
+    ]
+    (last,) = (fact for fact in read(log)[0].facts if fact.name == "log.last_time")
+    assert (last.value, last.citations[0].line) == ("2026-03-14T09:00:17", 18)
 
 
 @pytest.mark.parametrize("form", FORMS)
