@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain
 from typing import BinaryIO
@@ -24,7 +24,9 @@ _COLOURS: Cues = {
     re.compile(_COLOUR.pattern.decode()): [r"\x1b\[[0-9;]*m"],
     re.compile(r"\\\\{0,15}(?:u001[bB]|x1[bB]|033)\[[0-9;]{0,40}m"): [r"\\+(?:u001[bB]|x1[bB]|033)\["],
 }
-_SCANNER = Scanner({**_COLOURS, **NAME_CUES, **SHAPE_CUES})
+_UNMARKED_UTF16 = re.compile(r"\x00[^\x00]\x00[^\x00]\x00")
+_NULS = re.compile(r"\x00+")
+_SCANNER = Scanner({**_COLOURS, _UNMARKED_UTF16: [_UNMARKED_UTF16.pattern], **NAME_CUES, **SHAPE_CUES})
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
 _MASKED = re.compile(re.escape(MASK))
 _SHORT = 8  # a shorter value turns up by chance inside other words and numbers
@@ -84,7 +86,7 @@ def _mask_utf8(
         yield _replace(final, spans).encode("utf-8", errors) + decoder.getstate()[0]  # a character may be cut off
 
 
-def find_credentials(text: str, literals: Iterable[re.Pattern[str]] = ()) -> list[Span]:
+def find_credentials(text: str, literals: Sequence[re.Pattern[str]] = ()) -> list[Span]:
     """Where the credentials stand: in order, apart from each other, and each within one line."""
     plain = text
     layers = []
@@ -97,12 +99,20 @@ def find_credentials(text: str, literals: Iterable[re.Pattern[str]] = ()) -> lis
     spans += _find_literals(plain, literals)
     for colour, coloured in reversed(layers):
         spans = _with_colours(spans, colour, coloured)
+    if "\0" in text and _UNMARKED_UTF16.search(text):
+        spans += _in_unmarked_utf16(text, literals)
     return _merge(
         Span(*line.span(), mask)
         for start, end, mask in spans
         for line in _WITHIN_A_LINE.finditer(text, start, end)
         if line[0] != MASK
     )
+
+
+def _in_unmarked_utf16(text: str, literals: Sequence[re.Pattern[str]]) -> list[Span]:
+    """PowerShell appends it to a UTF-8 file, and log parsers read it by dropping the NULs. Its masks get NULs too."""
+    spans = _with_colours(find_credentials(text.replace("\0", ""), literals), _NULS, text)
+    return [Span(start, end, "\0".join(mask)) for start, end, mask in spans if text.startswith("\0", start + 1)]
 
 
 def _literals(known: Iterable[str]) -> list[re.Pattern[str]]:

@@ -479,6 +479,18 @@ def test_a_stream_is_masked_as_its_whole_text_is_wherever_its_blocks_end(parts, 
         assert stored(text.encode(encoding)) == (expected.encode(encoding), changed)
 
 
+@pytest.mark.parametrize("search", [by_cues, without_cues])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_masked_beside_utf_8(encoding, search):
+    def saved(first, value):
+        return f"{first}\n".encode() + f"Environment:\r\n  HF_TOKEN:  {value}\r\n  A:  b\r\n".encode(encoding)
+
+    with search():
+        assert stored(saved("ready", FILLER)) == (saved("ready", MASK), [3])
+        assert stored(saved("api_key=x", FILLER)) == (saved(f"api_key={MASK}", MASK), [1, 3])
+        assert stored(saved("ready", MASK)) == (saved("ready", MASK), [])
+
+
 def test_a_character_that_was_cut_off_is_no_part_of_a_value():
     assert stored(f"token: {FILLER}☃".encode()[:-1]) == (f"token: {MASK}☃".encode()[:-1], [1])
 
