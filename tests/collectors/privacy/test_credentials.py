@@ -449,6 +449,12 @@ def test_every_form_has_a_cue():
             assert stored(text.encode()) == expected != (text.encode(), [])
 
 
+@pytest.mark.parametrize("colour", ["\x1b[0m", "\\u001b[0m"])
+def test_a_colour_code_does_not_hide_the_only_cue(colour):
+    with by_cues():
+        assert stored(f"api_key{colour}=x".encode()) == (f"api_key{colour}={MASK}".encode(), [1])
+
+
 @seeded
 @given(st.lists(passages(), max_size=4), st.integers(0, 130))
 def test_the_cues_lead_to_the_credentials_that_a_search_of_everything_finds(parts, indent):

@@ -12,9 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collectors import text
+from collectors.parsers.excerpts import read_lines
 from collectors.parsers.logs import cues, endings, last_errors, lines, llamacpp, scan, sglang, tracebacks, units, vllm
 from collectors.parsers.logs.engine import NEVER
 from ledger import limits
+from ledger.events.excerpts import StoredLine
 from tests.collectors.parsers.logs import composed
 from tests.collectors.parsers.logs.composed import API, CORE, HEAD, SERVERS, logged, read, saved
 from tests.collectors.parsers.logs.test_samples import SAMPLES, each_sample
@@ -168,6 +170,20 @@ def test_each_trouble_among_chatter(form):
         assert_as_if_every_line_were_read(saved(FORMS[form](line, at) for part, at in parts for line in part), "vllm")
 
 
+def test_a_piece_is_joined_to_its_end_across_lines_of_the_other_stream():
+    log = [in_pieces(line, 0) for line in composed.GOOD]
+    head, tail = in_pieces("Killed", 3).replace("stdout", "stderr").split("\n")
+    log += [head, *[in_pieces(composed.ANSWERED, 0)] * 3, tail]
+    assert composed.endings(log) == ["other"]
+
+
+def test_the_lines_after_a_prompt_that_never_closes_keep_their_times():
+    log = [*composed.GOOD, logged(f"{ASKED}'cut off", API), composed.ANSWERED, logged("Added request.", API, minute=1)]
+    log += [logged("Received request r-2: params: x", API, minute=2), logged("Added request.", API, minute=3)]
+    (last,) = (fact for fact in read(log)[0].facts if fact.name == "log.last_time")
+    assert (last.value, last.citations[0].line) == ("03-14T09:03:26", len(log))
+
+
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("ending", ["Killed\r\n", "Killed\nlater\n", "later\nKilled\n"])
 def test_a_death_that_was_appended_in_utf_16(encoding, ending):
@@ -204,9 +220,11 @@ def test_chatter_is_not_even_taken_line_by_line(form):
     assert taken.call_count < 100
 
 
-@given(st.text("ab\n\r\x0b\u2028é", max_size=30), st.integers(3, 8))
-def test_lines_are_the_same_wherever_the_blocks_end(written, block):
+@given(st.text("ab\n\r\x0b\u2028é", max_size=30), st.integers(3, 8), st.sets(st.integers(1, 9), min_size=1))
+def test_lines_are_the_same_wherever_the_blocks_end(written, block, numbers):
     expected = re.findall("[^\n]*\n|[^\n]+", written)
     with mock.patch.object(limits, "MIB", block):
         assert list(text.lines(io.BytesIO(written.encode()))) == list(enumerate(expected, 1))
         assert text.line_count(io.BytesIO(written.encode())) == len(expected)
+        cited = {number: StoredLine(expected[number - 1].rstrip()) for number in numbers if number <= len(expected)}
+        assert read_lines(io.BytesIO(written.encode()), numbers) == cited

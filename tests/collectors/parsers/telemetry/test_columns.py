@@ -150,6 +150,13 @@ def test_an_odd_line_among_many_plain_ones_is_weighed(odd, after):
     assert_columns_read_as_rows(text, Source(format="nvidia-smi"))
 
 
+def test_the_hour_that_clocks_skip_is_no_gap():
+    times = [f"2026/03/29 {minute}:{second:02}.000" for minute in ("01:59", "03:00") for second in range(60)]
+    text = "timestamp, memory.used [MiB]\n" + "".join(f"{time}, 5 MiB\n" for time in times)
+    (reading,) = FORMAT.parse(io.BytesIO(text.encode()), Source(format="nvidia-smi", zone="Europe/Paris"))
+    assert [fact.value for fact in reading.facts if fact.name == "gpu.max_gap_s"] == [1]
+
+
 def assert_columns_read_as_rows(text, source):
     with mock.patch.object(smi_blocks, "_FEWEST_TO_HALVE", 100):
         in_columns = outcome(InPieces(text.encode()), source)
