@@ -100,7 +100,15 @@ def _notices(before: Gates, former: str, now: Gates, label: str) -> list[Notice]
     if moved <= notices.MOST_APART or not (summed := notices.other_plans_summed_up(now, label)):
         return told
     rest = [each for each in told if not each.kind.startswith(notices.SAME_RECIPE)]
-    return [*rest, Notice(notices.SAME_RECIPE, f"new or changed in {count(moved, 'plan')}, and now {summed}", "")]
+    rest.append(Notice(notices.SAME_RECIPE, f"new or changed in {count(moved, 'plan')}, and now {summed}", ""))
+    if lifted := sorted(_rejecting(before.candidates[former]) - _rejecting(now.candidates[label])):
+        text = f"rejected in {count(len(lifted), 'plan')}: {first_few(lifted, _NAMES_SHOWN)}"
+        rest.append(Notice(f"{notices.SAME_RECIPE} {_ONLY_IN_THE_BASE}", text, ""))
+    return rest
+
+
+def _rejecting(candidate: Candidate) -> set[str]:
+    return {other.plan for other in candidate.other_plans if other.verdict == "rejected"}
 
 
 def _gates(old: Candidate, new: Candidate) -> Iterator[str]:

@@ -36,6 +36,16 @@ def test_each_format_sums_them_up_in_one_line(shared, options):
     assert shown.count("same recipe") == 8
 
 
+def test_a_sum_of_changes_names_the_rejections_that_only_the_base_has(shared, tmp_path):
+    shutil.copytree(shared.folder.parent, tmp_path, dirs_exist_ok=True)
+    workspace = Workspace(tmp_path)
+    workspace.retract(workspace.candidate("p6/a")["runs"][0]["id"])
+    for at in range(1, 6):
+        workspace.collect(candidate=f"p{at}/a", log=good_log(10 + at))
+    shown = workspace.run("gates", "--format=markdown", "--base", shared.ledger, code=3).out
+    assert "new or changed in 6 plans" in shown and "rejected in 1 plan: p6" in shown
+
+
 def test_one_candidate_alone_and_the_json_list_every_plan(shared):
     assert shared.run("gates", "p0/a").out.count("same recipe") == 7
     listed = shared.run("gates", "--json", code=1).json["candidates"]["p0/a"]["other_plans"]
