@@ -7,13 +7,13 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ledger import limits
-from ledger.disk.folder import LedgerFolder, rival_name
+from ledger.disk.folder import rival_name
 from ledger.disk.log import Log
 from ledger.errors import DamageError, InputError
 from ledger.events.bodies.trust import LedgerCreated
 from ledger.events.event import segment_of
 from ledger.sync.copies import Copy, Erased, key_of
-from ledger.sync.remote_ledger import SEGMENT_BYTES, Note, RemoteLedger, lines_of, segment_name_in
+from ledger.sync.remote_ledger import SEGMENT_BYTES, FetchedFolder, Note, RemoteLedger, lines_of, segment_name_in
 from ledger.tlog.note import Checkpoint
 from ledger.verify.full_scan import ScannedLog
 from store import durable
@@ -56,7 +56,7 @@ class _Continued(Log):
         return super().segment(index)
 
 
-class _Joined(LedgerFolder):
+class _Joined(FetchedFolder):
     def __init__(self, path: Path, logs: Mapping[str, ScannedLog]) -> None:
         super().__init__(path)
         self._logs = {origin: scanned.log for origin, scanned in logs.items()}

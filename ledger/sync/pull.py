@@ -128,7 +128,9 @@ class _Pull:
             before = self.state(), self._far.checkpoints()
             try:
                 return self._check()
-            except (FarDamageError, FileNotFoundError):
+            except FileNotFoundError:  # a redaction has cleared tmp/
+                continue
+            except FarDamageError:
                 if (self.state(), self._far.checkpoints()) == before and self._far.scratch.exists():
                     raise
         return self._check()

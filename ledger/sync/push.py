@@ -60,7 +60,9 @@ def push(folder: LedgerFolder, remote: Remote, home: Home) -> SyncResult:
         before = checkpoints_in(folder.root)
         try:
             return _push(folder, remote, home, outcome)
-        except (DamageError, FileNotFoundError):
+        except FileNotFoundError:  # a redaction erases after its commit, so no checkpoint need have changed
+            continue
+        except DamageError:
             # Writers go on meanwhile. One may have signed for events that we had not read, or erased what we had.
             if checkpoints_in(folder.root) == before:
                 raise

@@ -55,6 +55,17 @@ def lines_of(path: Path) -> Iterator[bytes]:
         yield from iter(partial(stream.readline, LINE_BYTES), b"")
 
 
+class FetchedFolder(LedgerFolder):
+    """In tmp/, which a redaction may clear at any time. That raises FileNotFoundError, and the transfer starts over."""
+
+    def _read_marker(self) -> tuple[str, str | None]:
+        try:
+            return super()._read_marker()
+        except (DamageError, InputError):
+            (self.root / MARKER).stat()
+            raise
+
+
 class RemoteLedger:
     """What is fetched lies under `scratch`."""
 
@@ -86,7 +97,7 @@ class RemoteLedger:
         durable.write(self.scratch / MARKER, marker.data)
         try:
             with self.blamed():
-                stated = LedgerFolder(self.scratch)
+                stated = FetchedFolder(self.scratch)
         except InputError as error:
             raise InputError(str(error).replace(str(self.scratch.absolute()), self.remote.url)) from None
         if stated.bundle:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ledger import limits
+from ledger.sync import pull as pulling
 from ledger.sync import push as pushing
 from ledger.sync.copies import Copy
 from store import durable
@@ -87,6 +88,26 @@ def test_a_redaction_during_a_push_arrives_with_its_tombstone(workspace, remote,
     verifies(workspace, remote)
     assert files_under(remote) == files_under(workspace.ledger)
     assert holding_the_marker(remote) == []
+
+
+@pytest.mark.parametrize("is_recorded", [False, True], ids=["redacted meanwhile", "only erased meanwhile"])
+@pytest.mark.parametrize("transfer", [pushing, pulling], ids=["push", "pull"])
+def test_a_transfer_begins_again_when_a_redaction_clears_its_files(
+    workspace, remote, monkeypatch, transfer, is_recorded
+):
+    leaks, meet = [put(workspace, MARKER)], transfer.meet
+    workspace.run("push", remote)
+    if is_recorded:
+        redact(workspace, leaks[0])
+
+    def after_a_redaction(*arguments):
+        while leaks:
+            redact(workspace, leaks.pop())
+        return meet(*arguments)
+
+    monkeypatch.setattr(transfer, "meet", after_a_redaction)
+    workspace.run("push" if transfer is pushing else "pull", remote)
+    assert holding_the_marker(remote if transfer is pushing else workspace.ledger) == []
 
 
 def test_a_commit_during_a_push_is_left_whole_for_the_next(workspace, remote, not_ours, monkeypatch):
