@@ -151,6 +151,15 @@ class Log:
                 yield from map(self._settle, stretches, skimmed)
 
     def _settle(self, stretch: SegmentRange, skimmed: SegmentHashes, folded: bool = False) -> Batch:
+        """Readers take no lock, so a redaction may have cut out a body, and moved the lines after it."""
+        try:
+            return self._decoded(stretch, skimmed, folded)
+        except DamageError:
+            if (again := skim(stretch)).offsets == skimmed.offsets:
+                raise
+        return self._decoded(stretch, again, folded)
+
+    def _decoded(self, stretch: SegmentRange, skimmed: SegmentHashes, folded: bool) -> Batch:
         events = []
         with stretch.path.open("rb") as stream:
             for index in skimmed.unsettled:

@@ -21,10 +21,10 @@ from ledger.sync.log_comparison import LogComparison, meet
 from ledger.sync.order import Order, order
 from ledger.sync.outcome import SyncResult
 from ledger.sync.remote_ledger import FarDamageError, RemoteLedger, lines_of, object_name
-from ledger.sync.staging import LOCK, checkpoints_in, clear, staged
+from ledger.sync.staging import LOCK, checkpoints_in, staged
 from ledger.tlog.note import VerifierKey
 from ledger.write import creation
-from ledger.write.erasure import sweep, without_bodies
+from ledger.write.erasure import clear, sweep, without_bodies
 from ledger.write.git_files import GIT_FILES, update_git_files
 from store import durable, locks
 from store.cores import in_threads

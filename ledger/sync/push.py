@@ -32,11 +32,11 @@ from ledger.sync.remote_ledger import (
     object_name,
     segment_name_in,
 )
-from ledger.sync.staging import checkpoints_in, clear, is_read_only, staged
+from ledger.sync.staging import checkpoints_in, is_read_only, staged
 from ledger.tlog.merkle import leaf_hash
 from ledger.verify.full_scan import ScannedLog
 from ledger.verify.old_copy import Lack, known_of
-from ledger.write.erasure import clear_temporary_files, without_bodies
+from ledger.write.erasure import clear, clear_temporary_files, without_bodies
 from ledger.write.git_files import GIT_FILES
 from store import durable, progress
 from store.cores import in_threads

@@ -1,14 +1,14 @@
 """The part of tmp/ that a push or a pull works in. Only one runs in a ledger at a time; writers go on meanwhile."""
 
 import errno
-import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ledger.errors import InputError
 from ledger.sync.remote_ledger import RemoteLedger
+from ledger.write.erasure import clear
 from store import durable, locks
 from store.remote import Remote
 
@@ -41,8 +41,3 @@ def is_read_only(error: OSError) -> bool:
 def checkpoints_in(root: Path) -> dict[Path, bytes]:
     """They differ after any commit."""
     return {checkpoint: checkpoint.read_bytes() for checkpoint in root.glob("logs/*/checkpoint")}
-
-
-def clear(path: Path) -> None:
-    with suppress(FileNotFoundError):
-        shutil.rmtree(path)

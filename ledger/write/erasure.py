@@ -1,8 +1,8 @@
 """Carrying out tombstones: removing redacted objects, and cutting redacted bodies out of their lines."""
 
+import errno
 import shutil
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
@@ -66,7 +66,7 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
     """
     for path in filterfalse(is_in_use, folder.tmp.iterdir()):
         if path.is_dir():
-            _remove_folder(path)
+            clear(path)
         elif path.suffix == OUTPUT_ENDING and not path.is_symlink():
             durable.truncate(path, 0)
         elif path.name not in ("lock", "sync.lock", job_logs.NOTE) and path.suffix != TICKET_ENDING:
@@ -74,8 +74,11 @@ def clear_temporary_files(folder: LedgerFolder) -> None:
     durable.sync_folder(folder.tmp)  # even if it was empty: a commit discards files there with no sync
 
 
-def _remove_folder(path: Path) -> None:
-    """The command that made it may be removing it too."""
+def clear(path: Path) -> None:
+    """Remove a folder, if it is there. A transfer may be filling it, and another command may be removing it too."""
     while path.exists():
-        with suppress(FileNotFoundError):
+        try:
             shutil.rmtree(path)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                raise

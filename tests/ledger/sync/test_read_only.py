@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from ledger import limits
+from ledger.disk import log
 from ledger.sync import pull as pulling
 from ledger.sync import push as pushing
 from ledger.sync.copies import Copy
+from ledger.write import erasure
 from store import durable
 from tests.ledger.sync.machines import MARKER, enlist, holding_the_marker, note, put, redact, verifies
 from tests.support.read_only import run_read_only
@@ -108,6 +110,38 @@ def test_a_transfer_begins_again_when_a_redaction_clears_its_files(
     monkeypatch.setattr(transfer, "meet", after_a_redaction)
     workspace.run("push" if transfer is pushing else "pull", remote)
     assert holding_the_marker(remote if transfer is pushing else workspace.ledger) == []
+
+
+def test_a_body_that_is_cut_out_while_its_file_is_read_is_no_damage(workspace, remote, monkeypatch):
+    leak = note(workspace, MARKER)
+    with monkeypatch.context() as patch:
+        patch.setattr(erasure, "without_bodies", lambda lines, ids: lines)
+        redact(workspace, leak)
+    skim = log.skim
+
+    def before_the_cut(stretch):
+        skimmed, lines = skim(stretch), stretch.path.read_bytes().splitlines(keepends=True)
+        stretch.path.write_bytes(b"".join(erasure.without_bodies(lines, {leak})))
+        return skimmed
+
+    assert holding_the_marker(workspace.ledger)
+    monkeypatch.setattr(log, "skim", before_the_cut)
+    workspace.run("push", remote)
+    assert files_under(remote) == files_under(workspace.ledger)
+
+
+def test_a_redaction_clears_a_folder_that_a_push_is_filling(workspace, monkeypatch):
+    leak, scratch, rmdir = put(workspace, MARKER), workspace.ledger / "tmp" / "sync", os.rmdir
+    scratch.mkdir()
+
+    def after_a_write(*arguments, **options):
+        monkeypatch.setattr(os, "rmdir", rmdir)
+        (scratch / "late").write_text(MARKER)
+        rmdir(*arguments, **options)
+
+    monkeypatch.setattr(os, "rmdir", after_a_write)
+    redact(workspace, leak)
+    assert holding_the_marker(workspace.ledger) == []
 
 
 def test_a_commit_during_a_push_is_left_whole_for_the_next(workspace, remote, not_ours, monkeypatch):
