@@ -96,7 +96,8 @@ def _is_of_the_system(local: Path) -> bool:
         (local.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta")
     )
     is_engine = local.name in (engine.program for engine in ENGINES.values()) and local.parent.name == "bin"
-    return is_installed or is_engine or local.parts[1] in ("dev", "proc", "sys") or "profile.d" in local.parts
+    is_the_kernels = local.parts[1] in ("dev", "proc", "sys") and not local.is_relative_to("/dev/shm")
+    return is_installed or is_engine or is_the_kernels or "profile.d" in local.parts
 
 
 def _masked(candidate: Candidate, named: NamedPath, data: bytes) -> FileRead:

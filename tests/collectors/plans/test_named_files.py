@@ -2,9 +2,11 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
+from collectors.plans import named_files
 from ledger.events.bodies.plans import PlanFrozen
 from tests.support import live
 from tests.support.releases import COMMITS, EarlierRelease
@@ -339,3 +341,8 @@ def test_a_wrapper_and_its_config_are_read_for_the_servers_options(workspace, na
 def test_the_files_that_compose_reads_unasked_are_frozen(workspace):
     freeze(workspace, command("docker compose up"), {"compose.yaml": "services: {}\n", ".env": "LEN=512\n"})
     assert sorted(frozen(workspace)) == [".env", "compose.yaml"]
+
+
+def test_a_file_in_shared_memory_is_the_users_own():
+    assert not named_files._is_of_the_system(Path("/dev/shm/t.jinja"))
+    assert named_files._is_of_the_system(Path("/dev/stdin"))
