@@ -97,8 +97,8 @@ class RunView:
         """An outcome of `incomplete` is no evidence, and nor is a value that was masked, so they are absent here."""
         if name == "engine.outcome":
             return None if self.is_cut_off else self._outcome
-        for role in self._roles(name):
-            if (observed := self.run.observed(role, name)) and MASK not in str(observed.value):
+        for observed in self.stated(name):
+            if MASK not in str(observed.value):
                 return observed
         return None
 

@@ -39,6 +39,8 @@ def stray(monkeypatch, module, builder):
 
     def strayed(*arguments):
         built = honest(*arguments)
+        if isinstance(built, str):
+            return json.dumps(json.loads(built) | {"stray": 1})
         (built.value if isinstance(built, trace.Traced) else built)["stray"] = 1
         return built
 
