@@ -35,5 +35,5 @@ def bundle(bench: Bench) -> Iterator[Row]:
 
 
 def _bundling(bench: Bench, evidence: Path, log: Path, out: Path) -> list[str | Path]:
-    bench.run(*bench.collecting(ledger := f"bundled-{out.stem}", f"log={log}", evidence))
-    return [evidence, "bundle", CANDIDATE, "--out", out, "--ledger", ledger]
+    bench.run(*bench.collecting(name := f"bundled-{out.stem}", f"log={log}", evidence))
+    return [evidence, "bundle", CANDIDATE, "--out", out, "--ledger", bench.folder / name]

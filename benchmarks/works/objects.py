@@ -79,6 +79,7 @@ def put(bench: Bench) -> Iterator[Row]:
 def hashing(bench: Bench) -> Iterator[Row]:
     files, stored = _weights(bench, 1024), bench.ledger("copy")
     bench.run(EVIDENCE, "put", *files, "--ledger", stored)
+    bench.run(EVIDENCE, "verify", stored)  # `put` goes past the page cache, in which the others find their files
     pin = EVIDENCE, "pin", files[0].parent, "--ledger"
     pinning, verifying, openssl, signing = bench.medians(
         lambda: bench.run(*pin, bench.ledger("pinned")),

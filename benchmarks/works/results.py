@@ -52,16 +52,23 @@ def _rows(
             [reading] = formats.read(stream, Source(format=format), None if path.stem == "gpu" else path.stem, work)
         _check(facts, {fact.name: fact.value for fact in reading.facts})
 
+    bare = sys.executable, bare_readers.__file__, reader.__name__, path
     whole, script, parser, loop = bench.medians(
         lambda: bench.run(*collect()),
-        partial(bench.run, sys.executable, bare_readers.__file__, reader.__name__, path),
+        partial(bench.run, *bare),
         partial(_seconds, parse),
         partial(_seconds, partial(reader, path)),
     )
     _check(facts, _recorded(bench.folder / "collected"))
     yield within(work, whole, reference, script, most)
     yield within("the same, the parser alone", parser, "the same, without Python's start", loop, most)
-    yield memory("the same", bench.peak_mb(*collect()))
+    ours = bench.peak_mb(*collect())
+    if reader is bare_readers.document:
+        theirs = bench.peak_mb(*bare)
+        measured = f"{ours / theirs:.2f} times its memory ({ours:.0f} MB, {theirs:.0f} MB)"
+        yield Row("the same", reference, measured, f"at most {most}", ours <= most * theirs)
+    else:
+        yield memory("the same", ours)
 
 
 def _seconds(work: Callable[[], None]) -> float:
