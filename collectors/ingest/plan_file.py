@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -59,6 +60,10 @@ class PlanFile:
     @property
     def folder(self) -> Path:
         return self.path.absolute().parent
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        return [*secrets_in(self.as_written)]
 
 
 def commands_in(plan: Plan) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from collectors.ingest.plan_file import FilesRead, PlanFile
@@ -18,7 +19,7 @@ from ledger.state.run import PlannedCandidate
 def counterpart(plan: Plan, candidate: Candidate, name: str) -> str | None:
     """The name of the same recipe in that plan, whatever its files hold."""
     wanted = candidate.with_files({}).id
-    names = sorted(plan.candidates, key=lambda each: each != name)
+    names = chain([name] if name in plan.candidates else [], plan.candidates)
     return next((each for each in names if plan.candidates[each].with_files({}).id == wanted), None)
 
 

@@ -84,7 +84,7 @@ def conduct(
     """The run is in the ledger before its server starts, so that whatever happens next, it cannot go unrecorded."""
     candidate = campaign.loaded.as_written.candidates[entry.name]
     with_files = environment.with_env_files(campaign.loaded, entry.name)
-    secrets = environment.secrets(campaign.loaded.as_written, with_files)
+    secrets = environment.secrets(campaign.loaded, with_files)
     with ExitStack() as held:
         with campaign.writer.commit() as commit:
             run = submitted or commit.add(announcement(campaign.writer, entry, server.mode))

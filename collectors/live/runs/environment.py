@@ -9,7 +9,7 @@ from collectors.live.servers.docker.env_files import variables_in_files
 from collectors.privacy.credentials import is_secret_name
 from collectors.privacy.credentials.vocabulary import is_placeholder
 from ledger.errors import InputError
-from ledger.plan.plan import Candidate, Plan
+from ledger.plan.plan import Candidate
 from ledger.plan.server_address import api_key_in, every_api_key_in
 
 # An allow-list: a variable that is not named here is never recorded.
@@ -60,10 +60,10 @@ def api_key(candidate: Candidate) -> str | None:
     return _of(candidate).get("VLLM_API_KEY") or None
 
 
-def secrets(plan: Plan, candidate: Candidate) -> list[str]:
+def secrets(loaded: PlanFile, candidate: Candidate) -> list[str]:
     inherited = [value for name, value in os.environ.items() if is_secret_name(name) and len(value) >= _SHORTEST_SECRET]
-    plan = plan.model_copy(update={"candidates": {**plan.candidates, "": candidate}})  # it may have more in `env`
-    return [*secrets_in(plan), *inherited, *every_api_key_in(candidate), *filter(None, [api_key(candidate)])]
+    own = secrets_in(loaded.as_written.model_copy(update={"candidates": {"": candidate}}))  # it may have more in `env`
+    return [*loaded.secrets, *own, *inherited, *every_api_key_in(candidate), *filter(None, [api_key(candidate)])]
 
 
 def recorded(candidate: Candidate) -> dict[str, str]:

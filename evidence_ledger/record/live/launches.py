@@ -63,7 +63,7 @@ def described(loaded: PlanFile, name: str) -> Launch:
     with about(name):
         server, plan = server_of(loaded, name), loaded.as_written
         told = json.dumps({"mode": server.mode, **server.describe(), "probes": schedule.in_order(plan)})
-        masked = mask_text(told, environment.secrets(plan, environment.with_env_files(loaded, name)))
+        masked = mask_text(told, environment.secrets(loaded, environment.with_env_files(loaded, name)))
         return Launch.model_validate(json.loads(masked))
 
 
