@@ -9,7 +9,7 @@ import os
 import shutil
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from io import FileIO
 
 from tests.crashes.system import SYNCS, intercepted
 
@@ -19,7 +19,19 @@ _open = os.open
 
 def image_of(root):
     """Each path's bytes, or None for a folder."""
-    return {str(path.relative_to(root)): None if path.is_dir() else path.read_bytes() for path in root.rglob("*")}
+    return dict(_entries(root, ""))
+
+
+def _entries(folder, prefix):
+    for entry in [*os.scandir(folder)]:
+        yield prefix + entry.name, None if entry.is_dir() else _bytes_of(entry)
+        if entry.is_dir():
+            yield from _entries(entry, f"{prefix}{entry.name}/")
+
+
+def _bytes_of(path):
+    with FileIO(path) as file:
+        return file.read()
 
 
 def restore(root, image):
@@ -75,7 +87,7 @@ class Recording:
             if entry.is_dir():
                 yield from self._read(entry.path, child, descriptors)
             else:
-                yield child, Path(entry).read_bytes()
+                yield child, _bytes_of(entry)
 
     def exposures(self, without=()):
         """What is at stake at each moment, had the syncs of the moments `without` not been made."""

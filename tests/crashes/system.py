@@ -36,6 +36,10 @@ class Call:
         descriptor, data, *offset = self.arguments
         return self.real(descriptor, data[: (len(data) + 1) // 2], *offset)
 
+    def make_rest(self, written):
+        descriptor, data, *offset = self.arguments
+        return self.real(descriptor, data[written:], *(each + written for each in offset))
+
     def fail(self, number):
         raise OSError(number, os.strerror(number), *([self.path] if self.name in _ON_PATHS else []))
 
@@ -83,6 +87,24 @@ def kill(at, call):
             call.make_half()
         os.kill(os.getpid(), signal.SIGKILL)
     return call.make()
+
+
+def left_by_kills(work, look, wanted=lambda call: True):
+    """By call, what `look` sees where a kill would strike: before it, or in the middle of a write.
+
+    A kill leaves the files as they are at that moment, so one attempt shows what all of them would leave.
+    """
+    seen = []
+
+    def noting(call):
+        written = call.make_half() if call.name in WRITES else None
+        if wanted(call):
+            seen.append((call, look()))
+        return call.make() if written is None else written + call.make_rest(written)
+
+    with intercepted(noting):
+        work()
+    return seen
 
 
 def forked(work):

@@ -4,8 +4,8 @@ The scheduler is a list of the jobs that it was given, none of which starts by i
 """
 
 import os
-import signal
 from functools import partial
+from itertools import groupby
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -87,16 +87,26 @@ def test_after_an_error_or_a_kill_at_any_operation_each_run_gets_one_job(submitt
         submitter.run(*RUN, code=3)
     assert any(call.path.endswith(".ticket") or ".ticket" in str(call.arguments) for call in calls)
 
-    def run(fault, number):
-        with system.intercepted(partial(fault, number)):
-            assert submitter.run(*RUN, code=None).code in (2, 3, 74)
+    def look():
+        return image_of(root), queue.file.read_text()
 
-    for call in (call for call in calls if call.name != "open" or call.arguments[1] & os.O_CREAT):
-        for fault in (system.io_error, system.kill):
-            restore(root, before)
-            queue.file.write_text("")
-            assert system.exit_code(system.forked(partial(run, fault, call.number))) in (0, -signal.SIGKILL), call
-            resume_and_check(submitter, queue)
+    def put_back(image, jobs):
+        restore(root, image)
+        queue.file.write_text(jobs)
+
+    def is_a_change(call):
+        return call.name != "open" or call.arguments[1] & os.O_CREAT
+
+    for call in filter(is_a_change, calls):
+        put_back(before, "")
+        with system.intercepted(partial(system.io_error, call.number)):
+            assert submitter.run(*RUN, code=None).code in (2, 3, 74), call
+        resume_and_check(submitter, queue)
+    put_back(before, "")
+    left = system.left_by_kills(partial(submitter.run, *RUN, code=3), look, is_a_change)
+    for state, _ in groupby(state for _, state in left):
+        put_back(*state)
+        resume_and_check(submitter, queue)
 
 
 def test_after_a_power_cut_at_any_operation_each_run_gets_one_job(submitter, queue):

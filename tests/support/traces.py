@@ -16,7 +16,7 @@ def leaves(node, pointer=""):
 
 def check_traces(workspace, folder):
     """Returns the pointers of the values that are called constant."""
-    events, constants = {event["id"]: event for event in workspace.events()}, []
+    bodies, constants = {event["id"]: json.dumps(event["body"]) for event in workspace.events()}, []
     paths = [path for path in folder.rglob("*.json") if not path.name.endswith(".trace.json")]
     assert paths
     for path in paths:
@@ -26,12 +26,12 @@ def check_traces(workspace, folder):
             if entry == {"constant": True}:
                 constants.append(pointer)
                 continue
-            stated = json.dumps([events[event]["body"] for event in entry["events"]])
+            stated = [bodies[event] for event in entry["events"]]
             assert entry["events"]
             assert "also" not in entry or trace[entry["also"]].keys() == {"events", "citations"}
             for citation in entry["citations"]:
                 data = workspace.object_path(citation["object"]).read_bytes()
                 assert citation["object"] == f"blake3:{blake3(data).hexdigest()}"
-                assert blake3(data).hexdigest() in stated
+                assert any(citation["object"].removeprefix("blake3:") in body for body in stated)
                 assert "pointer" in citation or 1 <= citation["line"] <= data.count(b"\n") + 1
     return constants

@@ -7,7 +7,8 @@ import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from unittest import mock
+
+import pytest
 
 from cli import main
 from ledger.disk.folder import LedgerFolder
@@ -99,11 +100,12 @@ class Workspace:
         out, err, given = (io.TextIOWrapper(io.BytesIO(data), encoding="utf-8") for data in (b"", b"", stdin.encode()))
         with (
             chdir(self.folder),
-            mock.patch.dict(os.environ, EVIDENCE_HOME=str(home or self.home)),
-            mock.patch.object(sys, "stdin", given),
+            pytest.MonkeyPatch.context() as patched,
             redirect_stdout(out),
             redirect_stderr(err),
         ):
+            patched.setenv("EVIDENCE_HOME", str(home or self.home))
+            patched.setattr(sys, "stdin", given)
             returned = main.run([str(argument) for argument in arguments])
             out.flush()
             err.flush()
