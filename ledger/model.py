@@ -1,8 +1,8 @@
 """The base of every model that is stored in an event, and the digest of a value."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Self
 
 import rfc8785
@@ -36,21 +36,28 @@ class Model(BaseModel):
 
     def lowest_version(self) -> int:
         """Of the bodies that can hold it. Extend this in a model where an old key takes a new kind of value."""
-        versions = [1]
-        for name, field in type(self).model_fields.items():
-            value = getattr(self, name)
-            if value != field.default:
-                versions += [mark.version for mark in field.metadata if isinstance(mark, Since)]
-                versions += [model.lowest_version() for model in _models_in(value)]
-        return max(versions)
+        keys, values = _keys_of(type(self)), vars(self)
+        used = (name for name in self.model_fields_set if values[name] != keys[name][0])
+        return max((max(keys[name][1], _lowest_in(values[name])) for name in used), default=1)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """It never changes, and pydantic would copy it each time that it serves as a default."""
+        return self
 
 
-def _models_in(value: object) -> Iterator[Model]:
-    if isinstance(value, Model):
-        yield value
-    elif isinstance(value, list | dict):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _models_in(member)
+@cache
+def _keys_of(model: type[Model]) -> dict[str, tuple[object, int]]:
+    """Each one's default, and the version that added it."""
+    return {
+        name: (field.default, max((mark.version for mark in field.metadata if isinstance(mark, Since)), default=1))
+        for name, field in model.model_fields.items()
+    }
+
+
+def _lowest_in(value: object) -> int:
+    if isinstance(value, (list, dict)):
+        return max(map(_lowest_in, value.values() if isinstance(value, dict) else value), default=1)
+    return value.lowest_version() if isinstance(value, Model) else 1
 
 
 def digest_of(value: JsonValue) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -137,7 +138,9 @@ def decode(line: bytes) -> Event:
             cause = " (its line ends were converted to CRLF)" if raw.endswith(b"\r") else ""
             raise ValueError(f"the body does not match the digest in its header{cause}")
         content, version = _read_content(raw)
-        body = _read_body(kind, version, content)
+        body = None
+        if model := versions.model_of(kind, version):
+            body = _plan_in(raw) if model is PlanFrozen else _read_body(model, version, content)
         if body is not None and list(body.subjects()) != subjects:
             raise ValueError("the header's subjects are not the body's")
     return Event(leaf_hash(header).hex(), log, int(index), kind, subjects, time, content, body, version)
@@ -153,10 +156,15 @@ def _read_content(raw: bytes) -> tuple[dict[str, Any], int]:
     return content, version
 
 
-def _read_body(kind: str, version: int, content: dict[str, Any]) -> Body | None:
-    model = versions.model_of(kind, version)
-    if model is None:
-        return None
+@lru_cache(maxsize=8)
+def _plan_in(raw: bytes) -> Body:
+    """A command reads the plans each time that it opens the ledger, and `run` does so for every start."""
+    content, version = _read_content(raw)
+    return _read_body(PlanFrozen, version, content)
+
+
+def _read_body(model: type[Body], version: int, content: dict[str, Any]) -> Body:
+    kind = model.kind
     try:
         body = model.model_validate(content)
     except ValidationError as error:

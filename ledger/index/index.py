@@ -153,7 +153,7 @@ class Index:
     def _opened(self) -> LedgerState:
         if self._state is None:
             database = self._database = sqlite3.connect(self._path or ":memory:")
-            database.executescript(f"pragma synchronous = off; {SCHEMA}")
+            database.executescript(f"pragma synchronous = off; begin; {SCHEMA} commit;")
             self._tables = Tables(database)
 
             def scan(log: Log, key: VerifierKey) -> IndexedLog:

@@ -6,7 +6,7 @@ Everything here raises ValueError for bytes that are malformed or wrongly signed
 import base64
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 
 from cryptography.exceptions import InvalidSignature
@@ -65,6 +65,7 @@ def sign_note(text: str, key: VerifierKey, private: Ed25519PrivateKey) -> bytes:
     return f"{text}\n— {key.name} {_encode(signature)}\n".encode()
 
 
+@lru_cache(maxsize=64)
 def open_note(note: bytes, key: VerifierKey) -> str:
     """The text of a note that `key` signed exactly once. Signatures by other keys are passed over."""
     if re.search(rb"[\x00-\x09\x0b-\x1f]", note):

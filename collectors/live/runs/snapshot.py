@@ -9,6 +9,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
+from collectors.live.probes.client import tls
 from collectors.live.servers.server import Server
 from collectors.parsers.records.server_record import ServedModel, Snapshot
 from ledger import limits
@@ -26,7 +27,7 @@ class UrlReader:
         self.answers: dict[str, int | httpx.HTTPError] = {}
         """By path, the last status, or why there was none."""
         headers = {b"authorization": f"Bearer {api_key}".encode()} if api_key else {}
-        self._client = httpx.Client(base_url=url, headers=headers, timeout=_SECONDS, trust_env=False)
+        self._client = httpx.Client(base_url=url, headers=headers, timeout=_SECONDS, trust_env=False, verify=tls())
 
     def close(self) -> None:
         self._client.close()

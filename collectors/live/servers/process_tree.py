@@ -44,10 +44,13 @@ class ProcessTree:
         found = []
         for pid in set(psutil.pids()) - {os.getpid()}:
             with suppress(psutil.Error, OSError):
+                its_session = os.getsid(pid)
+                if not its_session and (self._leader or self._mark):
+                    continue  # what we launch has a session, and the kernel's many threads have none
                 process = psutil.Process(pid)
                 started[process] = process.create_time()
                 children[process.ppid()].append(process)
-                if process in self._known or os.getsid(pid) == session or self._marked(process):
+                if process in self._known or its_session == session or self._marked(process):
                     found.append(process)
         for process in found:
             found.extend(children.pop(process.pid, ()))
@@ -89,7 +92,7 @@ class ProcessTree:
             return False
         for descriptor in (1, 2):
             with suppress(OSError):
-                if Path(f"/proc/{process.pid}/fd/{descriptor}").readlink() == self._mark:
+                if os.readlink(f"/proc/{process.pid}/fd/{descriptor}") == str(self._mark):  # noqa: PTH115
                     return True
         return process.environ().get(MARK) == str(self._mark)
 
