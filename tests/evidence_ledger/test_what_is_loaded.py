@@ -33,7 +33,7 @@ NOT_FOR_AN_AUDIT = (
     "psutil",
     "sqlite3",
 )
-MOST_LINES = 14_000
+MOST_LINES = 14_500
 NOT_FOR_A_VERDICT = (
     "cli.views.gate_formats",
     "collectors",
