@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from collectors.ingest.plan_file import PlanFile
 from collectors.live.runs.environment import api_key, secrets
 from ledger.plan.plan import Candidate, Gate, Plan
 
@@ -23,5 +26,8 @@ def test_the_server_is_sent_no_key_but_its_own(text, key):
 
 def test_every_programs_credentials_are_masked():
     candidate = script("client --api-key 'other key'& vllm serve --api-key own; upload --hf-token third")
-    plan = Plan(name="p", candidates={"a": candidate}, gates={"g": Gate(require=["engine.outcome == 'ready'"])})
-    assert {"other key", "own", "third"} <= set(secrets(plan, candidate))
+    both = {"a": candidate, "b": script("vllm serve --api-key neighbours")}
+    plan = Plan(name="p", candidates=both, gates={"g": Gate(require=["engine.outcome == 'ready'"])})
+    loaded = PlanFile(Path("plan.toml"), plan, b"", [], plan, {}, {})
+    from_a_file = candidate.changed(env={"HF_TOKEN": "in-an-env-file"})
+    assert {"other key", "own", "third", "neighbours", "in-an-env-file"} <= set(secrets(loaded, from_a_file))
