@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint schemas audit
+# Many images set this, and each of the tests' processes would then compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-services lint schemas audit
 
 demo: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh .demo
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --dist loadgroup -m "not alone"
+	$(BIN)/pytest --numprocesses auto --dist loadgroup -m "not service"
+
+test-services: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "service and not alone"
 	$(BIN)/pytest -m alone
 
 lint: .venv/installed

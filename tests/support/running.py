@@ -1,6 +1,7 @@
 """How the suite itself is run: a pytest plugin, which conftest.py names."""
 
 import gc
+import os
 import signal
 import tempfile
 from pathlib import Path
@@ -12,6 +13,11 @@ def pytest_configure():
     # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.set_threshold(100_000)  # as the command line does
+
+
+def pytest_xdist_auto_num_workers():
+    """More than the cores, since a test that launches a server spends most of its time waiting."""
+    return os.cpu_count() + 2
 
 
 @pytest.hookimpl(tryfirst=True)
