@@ -62,11 +62,13 @@ def is_probing(workspace, name):
 
 def kill_outright(job, workspace):
     """As the kernel would, for want of memory: the job's own process, and it has no time to record anything."""
-    [process] = [
-        each
-        for each in servers_of(workspace)
-        if each.cmdline()[-1:] == ["cli.job"] and each.environ().get("SLURM_JOB_ID") == job
-    ]
+
+    def is_its_own(process):
+        with suppress(psutil.NoSuchProcess):  # another job's may be ending
+            return process.cmdline()[-1:] == ["cli.job"] and process.environ().get("SLURM_JOB_ID") == job
+        return False
+
+    [process] = filter(is_its_own, servers_of(workspace))
     process.kill()
 
 
