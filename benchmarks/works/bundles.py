@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import CANDIDATE, EVIDENCE, Bench
+from benchmarks.bench import CANDIDATE, EVIDENCE, FIRST_RELEASE, Bench
 from benchmarks.engine_logs import production_log
 from benchmarks.rows import Row, within
 
@@ -28,10 +28,11 @@ def bundle(bench: Bench) -> Iterator[Row]:
     if len(json.loads(listed)["identifiers"]["addresses"]) < 100:
         raise SystemExit("`bundle` did not list the addresses of the log's clients")
 
-    yield within(f"`bundle` with a production log of {MEGABYTES} MB", now, "release 742ba4c", then, 0.25)
+    reference = f"release {FIRST_RELEASE}"
+    yield within(f"`bundle` with a production log of {MEGABYTES} MB", now, reference, then, 0.25)
     size, earlier = ours.stat().st_size, theirs.stat().st_size
     measured = f"{size / earlier:.2f} times its size ({size / 1e6:.3g} MB)"
-    yield Row("the same", "release 742ba4c", measured, "at most 1.1", size <= 1.1 * earlier)
+    yield Row("the same", reference, measured, "at most 1.1", size <= 1.1 * earlier)
 
 
 def _bundling(bench: Bench, evidence: Path, log: Path, out: Path) -> list[str | Path]:

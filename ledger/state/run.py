@@ -52,8 +52,8 @@ class PlannedCandidate(NamedTuple):
 
     @classmethod
     def of(cls, revision: Revision, candidate: str) -> "PlannedCandidate | None":
-        named = revision.body.plan.candidates.items()
-        return next((cls(revision, name) for name, each in named if each.id == candidate), None)
+        name = revision.body.plan.name_by_id.get(candidate)
+        return cls(revision, name) if name else None
 
     @property
     def label(self) -> str:

@@ -46,7 +46,7 @@ def own_folder(tmp: Path) -> Iterator[Path]:
         with locks.Claim(folder / _CLAIM):
             yield folder
     finally:
-        _discard_folder(folder)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def is_in_use(entry: Path) -> bool:
@@ -61,14 +61,8 @@ def is_in_use(entry: Path) -> bool:
 
 def discard_leftovers(tmp: Path) -> None:
     """What this commit staged and did not keep, and what dead commands staged. Call it with the ledger locked."""
+    durable.discard_staged(tmp)
     for name in os.listdir(tmp):  # noqa: PTH208
-        if name.startswith(durable.STAGED_PREFIX):
-            durable.discard(tmp / name)
-        elif name.startswith(durable.INCOMING_PREFIX):
-            with suppress(OSError):  # it is another user's
-                if not is_in_use(tmp / name):
-                    _discard_folder(tmp / name)
-
-
-def _discard_folder(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # it is another user's
+            if name.startswith(durable.INCOMING_PREFIX) and not is_in_use(tmp / name):
+                shutil.rmtree(tmp / name, ignore_errors=True)
