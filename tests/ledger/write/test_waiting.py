@@ -29,7 +29,7 @@ from tests.support.workspace import good_log, plan_text
 
 SECRET = "the-words-of-a-customer"
 NOTE = '{"kind": "x.note", "body": {}}\n'
-REVIEW = {"implementer": "ann", "reviewer": "bob", "scope": "all of it"}
+REVIEW = {"implementer": "one team", "reviewer": "another team", "scope": "all of it"}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists its locks")
 
 
